@@ -1,0 +1,7 @@
+//! Android's method trace layouts, and the notes that callreel adds to them.
+//! Internal to callreel: the API may change in any release.
+
+pub mod layout;
+pub mod leb128;
+pub mod note;
+pub mod write;

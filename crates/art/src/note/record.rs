@@ -1,0 +1,77 @@
+//! The kinds of note, and the order of each one's fields. Both are part of the file format: only append.
+
+use callreel_model::Times;
+use callreel_model::note::*;
+
+use super::fields::Field;
+
+macro_rules! kinds {
+    ($($variant:ident $name:literal,)*) => {
+        /// A kind's number is its offset among the reserved method ids.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Kind {
+            $($variant,)*
+        }
+
+        impl Kind {
+            pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                [$($name),*][self as usize]
+            }
+        }
+
+        pub(super) fn write(out: &mut Vec<u8>, note: &Note) -> Kind {
+            match note {
+                $(Note::$variant(body) => {
+                    body.write(out);
+                    Kind::$variant
+                })*
+            }
+        }
+
+        pub(super) fn read(kind: Kind, mut bytes: &[u8]) -> Option<Note> {
+            match kind {
+                $(Kind::$variant => Field::read(&mut bytes).map(Note::$variant),)*
+            }
+        }
+    };
+}
+
+kinds! {
+    Settings "settings",
+    Block "block",
+    Loss "loss",
+    Skipped "skipped",
+    Interpolated "interpolated",
+    Wait "wait",
+    GcPause "gc_pause",
+    PatternMatches "pattern_matches",
+    Warning "warning",
+}
+
+macro_rules! layouts {
+    ($($type:ident { $($field:ident),* })*) => {
+        $(impl Field for $type {
+            fn write(&self, out: &mut Vec<u8>) {
+                $(self.$field.write(out);)*
+            }
+
+            fn read(bytes: &mut &[u8]) -> Option<Self> {
+                Some(Self { $($field: Field::read(bytes)?),* })
+            }
+        })*
+    };
+}
+
+layouts! {
+    Settings { mode, timing, plain_event_ps, stamped_event_ps, started_unix_ns, properties }
+    BlockIndex { thread, events, stamps, first, last, closed, opened, supplied_entries, supplied_exits, guessed_ns }
+    OpenCall { method, entered, partial }
+    Times { wall_ns, cpu_ns }
+    Loss { cause, at_ns, message }
+    Skipped { class, method, reason }
+    Span { start_ns, duration_ns }
+    Wait { thread, kind, span, method }
+    PatternMatches { option, pattern, classes, near }
+}

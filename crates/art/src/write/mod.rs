@@ -1,0 +1,3 @@
+//! Writers. Each appends to a byte vector and leaves I/O to its caller.
+
+pub mod packets;

@@ -1,0 +1,61 @@
+//! The parts of one event: what happened, on which thread, and when.
+
+/// A thread's number in a trace file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadId(pub u32);
+
+/// What an event did to its thread's stack. The values are ART's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
+pub enum Action {
+    Enter = 0,
+    Return = 1,
+    /// An exit by exception.
+    Unwind = 2,
+    /// A value that no known writer uses.
+    Unknown = 3,
+}
+
+impl Action {
+    /// The action in the low two bits of `word`.
+    #[inline]
+    pub fn from_low_bits(word: u64) -> Self {
+        match word & 3 {
+            0 => Self::Enter,
+            1 => Self::Return,
+            2 => Self::Unwind,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+/// Which clocks a trace holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Clocks {
+    /// Elapsed time.
+    #[default]
+    Wall,
+    /// The time that each thread spent on a processor.
+    Cpu,
+    /// Both.
+    Dual,
+}
+
+impl Clocks {
+    pub fn has_wall(self) -> bool {
+        self != Self::Cpu
+    }
+
+    pub fn has_cpu(self) -> bool {
+        self != Self::Wall
+    }
+}
+
+/// A moment on both clocks. A clock that was not recorded reads zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Times {
+    /// Since the trace began.
+    pub wall_ns: u64,
+    /// Since the thread's first event.
+    pub cpu_ns: u64,
+}

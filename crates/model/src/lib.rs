@@ -1,0 +1,10 @@
+//! What a trace is made of, with no I/O. Internal to callreel: the API may change in any release.
+
+mod event;
+mod method;
+pub mod note;
+mod pattern;
+
+pub use event::{Action, Clocks, ThreadId, Times};
+pub use method::{Method, MethodId};
+pub use pattern::{Pattern, PatternError};

@@ -1,0 +1,161 @@
+//! What a callreel recording says beyond ART's events. Wall times count from the start of the trace.
+
+use crate::{MethodId, ThreadId, Times};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Note {
+    Settings(Settings),
+    Block(BlockIndex),
+    Loss(Loss),
+    Skipped(Skipped),
+    /// Some calls of this method have interpolated times. Written before the first such call.
+    Interpolated(MethodId),
+    Wait(Wait),
+    GcPause(Span),
+    PatternMatches(PatternMatches),
+    /// Something that the recorder could not do, which cost no events.
+    Warning(String),
+}
+
+/// How events were collected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// Every call.
+    #[default]
+    Trace,
+    Sample,
+    Count,
+    None,
+}
+
+/// Which events read the clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Timing {
+    /// Calls of slow methods read the clock, and the times of tiny ones are interpolated.
+    #[default]
+    Adaptive,
+    /// Every event reads the clock.
+    Exact,
+}
+
+/// The first note of every recording.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Settings {
+    pub mode: Mode,
+    pub timing: Timing,
+    /// What an event costs when it does not read the clock.
+    pub plain_event_ps: u64,
+    /// What an event costs when it does.
+    pub stamped_event_ps: u64,
+    /// When the trace began, since the Unix epoch.
+    pub started_unix_ns: u64,
+    /// Facts for people, such as the runtime's version and the patterns given.
+    pub properties: Vec<(String, String)>,
+}
+
+/// Describes one packet of events, so that it can be decoded without those before it.
+///
+/// The n-th of these notes belongs to the n-th packet of events in the file, and precedes it. A thread's stack starts
+/// empty; after a block it has lost its top `closed` frames and gained `opened`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BlockIndex {
+    pub thread: ThreadId,
+    pub events: u32,
+    /// How many times the thread read the clock for this block, which tells what its probes cost.
+    pub stamps: u32,
+    pub first: Times,
+    pub last: Times,
+    /// Calls from earlier blocks that end in this one.
+    pub closed: u32,
+    /// Calls that begin in this block and outlast it, outermost first.
+    pub opened: Vec<OpenCall>,
+    /// This many events at the block's start are entries that the writer supplied. Their calls are partial.
+    pub supplied_entries: u32,
+    /// This many events at the block's end are exits that the writer supplied. Their calls are partial.
+    pub supplied_exits: u32,
+    /// Wall time in long stretches without a clock reading, which was given to the likeliest call.
+    pub guessed_ns: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct OpenCall {
+    pub method: MethodId,
+    pub entered: Times,
+    /// Its entry was supplied.
+    pub partial: bool,
+}
+
+/// Events are missing, so the trace is incomplete.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Loss {
+    pub cause: LossCause,
+    pub at_ns: u64,
+    /// A sentence for the user.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LossCause {
+    /// Any cause without a name of its own, and those of later releases.
+    Other,
+    MaxSize,
+    WriteError,
+    OutputStalled,
+    TooManyThreads,
+}
+
+/// Code that was asked for and left without probes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skipped {
+    pub class: String,
+    /// Name and descriptor, such as `total(I)J`. `None` stands for the whole class.
+    pub method: Option<String>,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start_ns: u64,
+    pub duration_ns: u64,
+}
+
+/// A time in which one thread could not run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wait {
+    pub thread: ThreadId,
+    pub kind: WaitKind,
+    pub span: Span,
+    /// The innermost traced call during the wait.
+    pub method: Option<MethodId>,
+}
+
+/// Why a thread waited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum WaitKind {
+    /// Any reason without a name of its own, and those of later releases.
+    Other,
+    /// For a lock that another thread held.
+    Monitor,
+    /// For a notification, as in `Object.wait`.
+    Wait,
+    Sleep,
+    Park,
+    /// For the recorder's writer to free a buffer.
+    Recorder,
+}
+
+impl WaitKind {
+    /// Every kind, at the index that stands for it in files.
+    pub const ALL: [Self; 6] = [Self::Other, Self::Monitor, Self::Wait, Self::Sleep, Self::Park, Self::Recorder];
+}
+
+/// How one pattern of the recording's options fared.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PatternMatches {
+    /// The option that gave it: `include`, `exclude` or `time`.
+    pub option: String,
+    pub pattern: String,
+    pub classes: u64,
+    /// Similar names, when it matched nothing.
+    pub near: Vec<String>,
+}
