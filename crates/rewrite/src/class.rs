@@ -1,0 +1,61 @@
+//! The outline of a class file (§4.1).
+
+use crate::bytes::Reader;
+use crate::error::ClassError;
+use crate::method::MethodInfo;
+use crate::pool::Pool;
+use crate::utf8::decode_modified_utf8;
+
+/// A class file whose outline has been read. The code of a method is decoded only when it is asked for.
+#[derive(Debug)]
+pub struct Class<'a> {
+    pub(crate) bytes: &'a [u8],
+    pub(crate) pool: Pool<'a>,
+    pub(crate) this_class: u16,
+    pub(crate) name: &'a [u8],
+    source_file: Option<&'a [u8]>,
+    methods: Vec<MethodInfo<'a>>,
+}
+
+impl<'a> Class<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, ClassError> {
+        let mut reader = Reader::new(bytes);
+        let pool = Pool::read(&mut reader)?;
+        let _access_flags = reader.u16()?;
+        let this_class = { reader }.u16()?;
+        let name = pool.class_name(&mut reader)?;
+        let _super_class = reader.u16()?;
+        let interfaces = reader.u16()?;
+        reader.take(2 * usize::from(interfaces))?;
+        for _field in 0..reader.u16()? {
+            let _flags_name_and_descriptor = reader.take(6)?;
+            for _ in 0..reader.u16()? {
+                pool.attribute(&mut reader)?;
+            }
+        }
+        let methods = (0..reader.u16()?).map(|_| MethodInfo::read(&mut reader, &pool)).collect::<Result<_, _>>()?;
+        let mut source_file = None;
+        for _ in 0..reader.u16()? {
+            let mut attribute = pool.attribute(&mut reader)?;
+            if attribute.name == b"SourceFile" {
+                source_file = Some(pool.utf8(&mut attribute.body)?);
+            }
+        }
+        reader.expect_end()?;
+        Ok(Self { bytes, pool, this_class, name, source_file, methods })
+    }
+
+    /// The name in internal form, such as `java/util/Map$Entry`.
+    pub fn name(&self) -> String {
+        decode_modified_utf8(self.name)
+    }
+
+    pub fn source_file(&self) -> Option<String> {
+        self.source_file.map(decode_modified_utf8)
+    }
+
+    /// In the order of the file.
+    pub fn methods(&self) -> &[MethodInfo<'a>] {
+        &self.methods
+    }
+}

@@ -1,0 +1,138 @@
+//! Puts together one method's new `Code` attribute.
+
+use super::Probes;
+use super::constants::NewConstants;
+use super::debug_info::{write_line_numbers, write_local_variables, write_type_annotations};
+use super::emit::write_instructions;
+use super::exception_table::write_exception_table;
+use super::frames::write_frames;
+use super::layout::Layout;
+use super::phase::{Phase, constructor_phases};
+use super::snippets::Snippets;
+use crate::bytes::{Put, Reader};
+use crate::class::Class;
+use crate::code::Code;
+use crate::code::stack_map::{StackMap, Type};
+use crate::descriptor::MethodDescriptor;
+use crate::error::{Problem, SkipReason};
+use crate::method::MethodInfo;
+use crate::pool::Attribute;
+
+/// Java 6: stack maps exist, but the JVM infers types as before when they are missing or wrong.
+const OPTIONAL_STACK_MAPS: u16 = 50;
+const TOKEN_SLOTS: u16 = 2;
+
+/// Writes the attribute's body. After an error, what was written is to be dropped.
+pub fn rewrite<'a, 'p>(
+    class: &Class<'a>,
+    method: &MethodInfo<'a>,
+    body: Reader<'a>,
+    probes: Probes<'p>,
+    id: u32,
+    constants: &mut NewConstants<'a, 'p>,
+    out: &mut Vec<u8>,
+) -> Result<(), SkipReason> {
+    let code = Code::read(body, &class.pool)?;
+    let descriptor = MethodDescriptor::parse(method.descriptor)
+        .filter(|descriptor| descriptor.parameter_slots + u32::from(method.has_receiver()) <= code.max_locals.into())
+        .ok_or(Problem::Invalid("method descriptor").at(method.position))?;
+    // `Object`'s constructor has no super call, and HotSpot forbids it to store into local 0.
+    let is_root_constructor = method.is_constructor() && class.name == b"java/lang/Object";
+    let has_super_call = method.is_constructor() && !is_root_constructor;
+
+    let receiver = if has_super_call { Type::UninitializedThis } else { Type::Object(class.this_class) };
+    let on_entry = || locals_on_entry(method.has_receiver().then_some(receiver), descriptor, constants);
+    let stack_map = read_stack_map(&code, class.pool.major_version, on_entry)?;
+    let phases = if has_super_call {
+        constructor_phases(&code, &class.pool, stack_map.as_ref())?
+    } else {
+        vec![Phase::Body; code.bytecode.instructions.len()]
+    };
+    let snippets = Snippets::new(code.max_locals, !is_root_constructor, constants.probes(probes)?, id, constants)?;
+    let layout = Layout::new(&code, snippets, &phases)?;
+
+    out.put_u16(code.max_stack.checked_add(TOKEN_SLOTS).ok_or(SkipReason::StackTooDeep)?);
+    out.put_u16(layout.max_locals());
+    out.put_i32(layout.length as i32);
+    write_instructions(&layout, out);
+    let new_rows = write_exception_table(&layout, &phases, out)?;
+
+    let count_position = out.len();
+    out.put_u16(0);
+    let mut count: u16 = 0;
+    for attribute in &code.attributes {
+        count += u16::from(write_attribute(&layout, &new_rows, attribute, out)?);
+    }
+    if let Some(map) = stack_map.filter(|map| map.frames().next().is_some() || !layout.catch_alls.is_empty()) {
+        let throwable = Type::Object(constants.class(b"java/lang/Throwable")?);
+        out.put_attribute(constants.stack_map_name()?, |out| write_frames(&layout, &map, throwable, out))?;
+        count = count.checked_add(1).ok_or(SkipReason::TableFull("list of attributes"))?;
+    }
+    out.set_u16(count_position, count);
+    Ok(())
+}
+
+/// Returns whether the attribute was kept. One that the JVM does not read is dropped if its offsets cannot be moved.
+fn write_attribute(
+    layout: &Layout,
+    new_rows: &[Option<u16>],
+    &Attribute { name, name_index, body }: &Attribute,
+    out: &mut Vec<u8>,
+) -> Result<bool, SkipReason> {
+    match name {
+        b"LineNumberTable" => out.put_attribute(name_index, |out| write_line_numbers(layout, body, out))?,
+        b"LocalVariableTable" | b"LocalVariableTypeTable" => {
+            out.put_attribute(name_index, |out| write_local_variables(layout, body, out))?;
+        }
+        b"RuntimeVisibleTypeAnnotations" | b"RuntimeInvisibleTypeAnnotations" => {
+            let start = out.len();
+            if out.put_attribute(name_index, |out| write_type_annotations(layout, new_rows, body, out)).is_err() {
+                out.truncate(start);
+                return Ok(false);
+            }
+        }
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+/// `None` means that the method is to have no frames, because the JVM infers its types or does not verify it.
+fn read_stack_map(
+    code: &Code,
+    major_version: u16,
+    on_entry: impl FnOnce() -> Result<Vec<Type>, SkipReason>,
+) -> Result<Option<StackMap>, SkipReason> {
+    if major_version < OPTIONAL_STACK_MAPS {
+        return Ok(None);
+    }
+    let Some(attribute) = code.attributes.iter().find(|attribute| attribute.name == b"StackMapTable") else {
+        // HotSpot discards the frames of classes that it does not verify, and hands them to agents that way.
+        return Ok(code.is_straight().then(StackMap::default));
+    };
+    let map = StackMap::read(attribute.body, code, on_entry()?).and_then(|map| {
+        match code.handlers.iter().find(|handler| map.at(handler.target).is_none_or(|frame| frame.stack.len() != 1)) {
+            Some(handler) => Err(Problem::Invalid("frame for a handler").at(code.bytecode.position(handler.target)))?,
+            None => Ok(map),
+        }
+    });
+    match map {
+        Err(SkipReason::Malformed(_)) if major_version == OPTIONAL_STACK_MAPS => Ok(None),
+        map => map.map(Some),
+    }
+}
+
+fn locals_on_entry<'a>(
+    receiver: Option<Type>,
+    descriptor: MethodDescriptor<'a>,
+    constants: &mut NewConstants<'a, '_>,
+) -> Result<Vec<Type>, SkipReason> {
+    let parameters = descriptor.parameters().map(|parameter| match parameter {
+        b"J" => Ok(Type::Long),
+        b"D" => Ok(Type::Double),
+        b"F" => Ok(Type::Float),
+        [b'L', name @ .., b';'] => constants.class(name).map(Type::Object),
+        [b'[', ..] => constants.class(parameter).map(Type::Object),
+        _ => Ok(Type::Integer),
+    });
+    receiver.map(Ok).into_iter().chain(parameters).collect()
+}

@@ -1,0 +1,88 @@
+//! Adding probes to a class.
+//!
+//! For each method, `phase` finds the code that runs before a constructor's super call, `snippets` builds the inserted
+//! sequences, and `layout` gives everything its new offset. Then `emit`, `exception_table`, `frames` and `debug_info`
+//! each write their part of the new `Code` attribute, which `method` puts together.
+
+mod constants;
+mod debug_info;
+mod emit;
+mod exception_table;
+mod frames;
+mod layout;
+mod method;
+mod phase;
+mod snippets;
+mod this_tracker;
+
+use constants::NewConstants;
+
+use crate::bytes::Put;
+use crate::class::Class;
+use crate::error::SkipReason;
+use crate::pool::COUNT_POSITION;
+
+/// The name and length that precede an attribute's body.
+const ATTRIBUTE_HEADER: usize = 6;
+
+/// The static methods that instrumented code calls. `enter` returns a token, which the same call passes to the others.
+///
+/// An error that `caught` or `unwind` throws is dropped. One from `enter` or `exit` goes to the method's caller,
+/// past the method's own handlers; after `exit`, `unwind` may be called on the way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Probes<'a> {
+    /// In internal form, and not an interface.
+    pub class: &'a str,
+    /// `(I)J`: called first, with the method's id.
+    pub enter: &'a str,
+    /// `(J)V`: called before each return.
+    pub exit: &'a str,
+    /// `(J)V`: called when an exception leaves the method, unless it comes out of a constructor's super or this call,
+    /// which the verifier lets no handler cover.
+    pub unwind: &'a str,
+    /// `(J)V`: called when one of the method's own handlers catches, unless it only releases a monitor and rethrows.
+    pub caught: &'a str,
+}
+
+#[derive(Debug)]
+pub struct Instrumented {
+    /// The new class file, or `None` if no method got probes.
+    pub bytes: Option<Vec<u8>>,
+    /// The methods that were asked for and left alone, by their index in [`Class::methods`].
+    pub skipped: Vec<(usize, SkipReason)>,
+}
+
+impl Class<'_> {
+    /// Adds probes to the methods for which `probes_for` gives probes and an id. It is called once for each method
+    /// that has code, in order, with the method's index in [`Class::methods`].
+    pub fn instrument<'p>(&self, mut probes_for: impl FnMut(usize) -> Option<(Probes<'p>, u32)>) -> Instrumented {
+        let mut constants = NewConstants::after(&self.pool);
+        let mut skipped = Vec::new();
+        // What follows the constant pool. It stays empty until a method has changed.
+        let mut members = Vec::new();
+        let mut copied = self.pool.end;
+        for (index, method) in self.methods().iter().enumerate() {
+            let Some(code) = method.code else { continue };
+            let Some((probes, id)) = probes_for(index) else { continue };
+            if members.capacity() == 0 {
+                members.reserve(2 * (self.bytes.len() - self.pool.end));
+            }
+            let before = members.len();
+            members.extend_from_slice(&self.bytes[copied..code.body.position() - ATTRIBUTE_HEADER]);
+            let write = |out: &mut _| method::rewrite(self, method, code.body, probes, id, &mut constants, out);
+            match members.put_attribute(code.name_index, write) {
+                Ok(()) => copied = code.body.position() + code.body.rest().len(),
+                Err(reason) => {
+                    members.truncate(before);
+                    skipped.push((index, reason));
+                }
+            }
+        }
+        let bytes = (!members.is_empty()).then(|| {
+            let mut bytes = [&self.bytes[..self.pool.end], constants.bytes(), &members, &self.bytes[copied..]].concat();
+            bytes.set_u16(COUNT_POSITION, constants.count());
+            bytes
+        });
+        Instrumented { bytes, skipped }
+    }
+}

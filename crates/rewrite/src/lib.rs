@@ -1,0 +1,41 @@
+//! Adds probes to the methods of a JVM class file: bytes in, bytes out. Internal to callreel: the API may change in
+//! any release.
+//!
+//! This runs inside the traced JVM on every class load. So it never looks at another class, only appends to the
+//! constant pool, copies whatever it does not change, and answers bad input with an error. Section numbers (§) are
+//! those of the Java Virtual Machine Specification.
+//!
+//! ```
+//! use callreel_rewrite::{Class, ClassError, Probes};
+//!
+//! fn traced(bytes: &[u8]) -> Result<Option<Vec<u8>>, ClassError> {
+//!     let probes = Probes { class: "demo/Probe", enter: "enter", exit: "exit", unwind: "unwind", caught: "caught" };
+//!     let class = Class::parse(bytes)?;
+//!     let result = class.instrument(|index| Some((probes, index as u32)));
+//!     for (index, reason) in &result.skipped {
+//!         eprintln!("{} is not traced: {reason}", class.methods()[*index].name());
+//!     }
+//!     Ok(result.bytes)
+//! }
+//! assert_eq!(traced(b"text").unwrap_err().to_string(), "not a class file: wrong magic number at byte 0");
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod annotation;
+mod bytes;
+mod class;
+mod code;
+mod descriptor;
+mod error;
+mod instrument;
+mod method;
+mod pool;
+mod utf8;
+
+pub use class::Class;
+pub use error::{ClassError, SkipReason};
+pub use instrument::{Instrumented, Probes};
+pub use method::MethodInfo;
+pub use pool::replace_in_constants;
+pub use utf8::decode_modified_utf8;

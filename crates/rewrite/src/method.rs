@@ -1,0 +1,81 @@
+//! A method's entry in a class file (§4.6).
+
+use crate::annotation::annotation_types;
+use crate::bytes::Reader;
+use crate::code::{Bytecode, CodeHeader, opcode};
+use crate::error::{ClassError, Problem};
+use crate::pool::{Attribute, Pool};
+use crate::utf8::{decode_modified_utf8, encode_modified_utf8};
+
+const STATIC: u16 = 0x0008;
+const SYNCHRONIZED: u16 = 0x0020;
+const BRIDGE: u16 = 0x0040;
+
+#[derive(Debug)]
+pub struct MethodInfo<'a> {
+    pub(crate) position: usize,
+    flags: u16,
+    pub(crate) name: &'a [u8],
+    pub(crate) descriptor: &'a [u8],
+    pub(crate) code: Option<Attribute<'a>>,
+    annotations: Vec<&'a [u8]>,
+}
+
+impl<'a> MethodInfo<'a> {
+    pub(crate) fn read(reader: &mut Reader<'a>, pool: &Pool<'a>) -> Result<Self, ClassError> {
+        let position = reader.position();
+        let (flags, name, descriptor) = (reader.u16()?, pool.utf8(reader)?, pool.utf8(reader)?);
+        let mut method = Self { position, flags, name, descriptor, code: None, annotations: Vec::new() };
+        for _ in 0..reader.u16()? {
+            let position = reader.position();
+            let attribute = pool.attribute(reader)?;
+            match attribute.name {
+                b"Code" if method.has_code() => return Err(Problem::Invalid("second Code attribute").at(position)),
+                b"Code" => method.code = Some(attribute),
+                b"RuntimeVisibleAnnotations" => method.annotations = annotation_types(attribute.body, pool),
+                _ => {}
+            }
+        }
+        Ok(method)
+    }
+
+    pub fn name(&self) -> String {
+        decode_modified_utf8(self.name)
+    }
+
+    pub fn descriptor(&self) -> String {
+        decode_modified_utf8(self.descriptor)
+    }
+
+    /// False for abstract and native methods.
+    pub fn has_code(&self) -> bool {
+        self.code.is_some()
+    }
+
+    /// Whether this is a bridge, or has code with no call, loop, lock or throw.
+    pub fn is_trivial(&self) -> bool {
+        let Some(Attribute { mut body, .. }) = self.code else { return false };
+        let is_plain = |bytecode: Bytecode| {
+            bytecode.instructions.iter().enumerate().all(|(index, instruction)| {
+                !opcode::calls_locks_or_throws(instruction.opcode) && !bytecode.branches_back(index)
+            })
+        };
+        self.flags & BRIDGE != 0
+            || self.flags & SYNCHRONIZED == 0
+                && CodeHeader::read(&mut body).and_then(Bytecode::decode).is_ok_and(is_plain)
+    }
+
+    /// Whether the method has the runtime-visible annotation with this descriptor, such as `Ljava/lang/Deprecated;`.
+    pub fn has_annotation(&self, descriptor: &str) -> bool {
+        !self.annotations.is_empty() && self.annotations.contains(&&*encode_modified_utf8(descriptor))
+    }
+
+    pub(crate) fn has_receiver(&self) -> bool {
+        // Before version 51 the flags of a static initialiser are ignored.
+        self.flags & STATIC == 0 && self.name != b"<clinit>"
+    }
+
+    pub(crate) fn is_constructor(&self) -> bool {
+        self.name == b"<init>"
+    }
+}
