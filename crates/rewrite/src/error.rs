@@ -54,6 +54,8 @@ pub enum SkipReason {
     TableFull(&'static str),
     #[error("it is unclear which parts of this constructor run before its super or this call")]
     UnclearConstructor,
+    #[error("it is an empty finalize method, and with any code in it the JVM would finalize every instance")]
+    EmptyFinalizer,
     #[error("its code cannot be read: {0}")]
     Malformed(#[from] ClassError),
 }

@@ -96,10 +96,15 @@ fn write_scopes(layout: &Layout, body: &mut Reader, other_bytes: usize, out: &mu
         let position = body.position();
         let (start, length) = (usize::from(body.u16()?), usize::from(body.u16()?));
         // Tools know parameters by their scope starting at 0.
-        let edge = |offset| if offset == 0 { Ok(0) } else { moved(layout, offset, position) };
-        let (start, end) = (edge(start)?, edge(start + length)?);
-        out.put_u16(start);
-        out.put_u16(end - start);
+        let new_start = if start == 0 { 0 } else { moved(layout, start, position)? };
+        // A scope stops short of what was put before the next instruction, where the variable may hold nothing.
+        let new_end = match layout.code.bytecode.boundary_at(start + length) {
+            _ if length == 0 => new_start,
+            Some(next) => layout.places[next].start as u16,
+            None => moved(layout, start + length, position)?,
+        };
+        out.put_u16(new_start);
+        out.put_u16(new_end - new_start);
         out.extend_from_slice(body.take(other_bytes)?);
     }
     Ok(())

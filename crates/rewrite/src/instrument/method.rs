@@ -12,6 +12,7 @@ use super::snippets::Snippets;
 use crate::bytes::{Put, Reader};
 use crate::class::Class;
 use crate::code::Code;
+use crate::code::opcode::RETURN;
 use crate::code::stack_map::{StackMap, Type};
 use crate::descriptor::MethodDescriptor;
 use crate::error::{Problem, SkipReason};
@@ -33,6 +34,9 @@ pub fn rewrite<'a, 'p>(
     out: &mut Vec<u8>,
 ) -> Result<(), SkipReason> {
     let code = Code::read(body, &class.pool)?;
+    if method.name == b"finalize" && method.descriptor == b"()V" && code.bytecode.bytes_of(0) == [RETURN] {
+        return Err(SkipReason::EmptyFinalizer);
+    }
     let descriptor = MethodDescriptor::parse(method.descriptor)
         .filter(|descriptor| descriptor.parameter_slots + u32::from(method.has_receiver()) <= code.max_locals.into())
         .ok_or(Problem::Invalid("method descriptor").at(method.position))?;
