@@ -1,0 +1,93 @@
+//! Damaged classes must never cause a panic. Test builds also check arithmetic, and that code lands where it was laid out.
+
+use std::panic::catch_unwind;
+
+use callreel_rewrite::{Class, replace_in_constants};
+
+use crate::support::{Classes, LOGGING, Library, compile, compiled, instrument, with_version};
+
+/// SplitMix64.
+struct Random(u64);
+
+impl Random {
+    fn below(&mut self, limit: usize) -> usize {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        (mixed ^ mixed >> 31) as usize % limit
+    }
+}
+
+fn mutated(original: &[u8], random: &mut Random) -> Vec<u8> {
+    let mut bytes =
+        if random.below(4) == 0 { with_version(original, 49 + random.below(2) as u8) } else { original.into() };
+    for _ in 0..=random.below(4) {
+        let position = random.below(bytes.len() - 1);
+        match random.below(6) {
+            0 => bytes[position] = bytes[position].wrapping_add(1),
+            1 => bytes[position] = bytes[position].wrapping_sub(1),
+            2 => bytes[position..position + 2].fill([0, 0x7f, 0x80, 0xff][random.below(4)]),
+            3 => bytes[position] = bytes[random.below(bytes.len())],
+            _ => bytes[position] = random.below(256) as u8,
+        }
+    }
+    bytes
+}
+
+#[derive(Clone, Copy)]
+enum Outcome {
+    Refused,
+    PartlySkipped,
+    Rewritten,
+}
+
+fn exercise(bytes: &[u8]) -> Outcome {
+    let Ok(class) = Class::parse(bytes) else { return Outcome::Refused };
+    std::hint::black_box((class.name(), class.source_file()));
+    for method in class.methods() {
+        std::hint::black_box((method.name(), method.descriptor(), method.is_trivial(), method.has_annotation("LA;")));
+    }
+    let result = instrument(bytes, LOGGING);
+    if let Some(rewritten) = &result.bytes {
+        assert_eq!(Class::parse(rewritten).unwrap().methods().len(), class.methods().len());
+    }
+    if result.skipped.is_empty() { Outcome::Rewritten } else { Outcome::PartlySkipped }
+}
+
+fn mutate(classes: &Classes, rounds: u64) {
+    let mut outcomes = [0; 3];
+    for (name, original) in classes {
+        for seed in 0..rounds {
+            let bytes = mutated(original, &mut Random(seed << 32 | original.len() as u64));
+            let outcome = catch_unwind(|| exercise(&bytes)).unwrap_or_else(|_| panic!("{name} with seed {seed}"));
+            outcomes[outcome as usize] += 1;
+        }
+    }
+    // Mutations that all died in the outline would show nothing about the rest.
+    assert!(outcomes.iter().all(|&count| count > rounds * classes.len() as u64 / 25), "{outcomes:?}");
+}
+
+#[test]
+fn mutated_classes_never_panic() {
+    let mut classes = compile(25, &["Prologue", "Shapes"]);
+    classes.extend(compiled(&["Annotated", "Hot", "Lambdas", "Observed"]));
+    mutate(&classes, 10_000);
+}
+
+#[test]
+#[ignore = "slow: over a million mutations"]
+fn mutated_library_classes_never_panic() {
+    mutate(&Library::h2().classes, 500);
+    mutate(&Library::kotlin().classes, 500);
+}
+
+#[test]
+fn every_cut_of_a_class_is_an_error() {
+    let bytes = &compiled(&["Annotated"])["Annotated"];
+    for length in 0..bytes.len() {
+        assert_eq!(Class::parse(&bytes[..length]).unwrap_err().offset, length);
+        if let Ok(copy) = replace_in_constants(&bytes[..length], &[]) {
+            assert_eq!(copy, bytes[..length]);
+        }
+    }
+}
