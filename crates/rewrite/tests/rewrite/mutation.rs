@@ -3,8 +3,9 @@
 use std::panic::catch_unwind;
 
 use callreel_rewrite::{Class, replace_in_constants};
+use callreel_testkit::{Jdk, run};
 
-use crate::support::{Classes, LOGGING, Library, compile, compiled, instrument, with_version};
+use crate::support::{Classes, LOGGING, Library, compile, compiled, instrument, with_version, write_classes};
 
 /// SplitMix64.
 struct Random(u64);
@@ -67,11 +68,38 @@ fn mutate(classes: &Classes, rounds: u64) {
     assert!(outcomes.iter().all(|&count| count > rounds * classes.len() as u64 / 25), "{outcomes:?}");
 }
 
+fn originals() -> Classes {
+    let mut classes = compile(25, &["Prologue", "Shapes"]);
+    classes.extend(compiled(&["Annotated", "Hot", "Lambdas", "Observed", "Operations"]));
+    classes
+}
+
 #[test]
 fn mutated_classes_never_panic() {
-    let mut classes = compile(25, &["Prologue", "Shapes"]);
-    classes.extend(compiled(&["Annotated", "Hot", "Lambdas", "Observed"]));
-    mutate(&classes, 10_000);
+    mutate(&originals(), 10_000);
+}
+
+/// Mutants are valid in ways that no compiler's output is.
+#[test]
+#[ignore = "slow: has the JVM verify tens of thousands of classes"]
+fn mutants_that_verify_still_do_with_probes() {
+    let (classes, folder) = (originals(), tempfile::tempdir().unwrap());
+    let mut pairs = Vec::new();
+    for (original, seed) in classes.values().flat_map(|original| (0..6000).map(move |seed| (original, seed))) {
+        let before = mutated(original, &mut Random(seed));
+        let Ok(class) = Class::parse(&before) else { continue };
+        let Some(after) = class.instrument(|index| Some((LOGGING, index as u32))).bytes else { continue };
+        for bytes in [&before, &after] {
+            pairs.extend((bytes.len() as u32).to_be_bytes());
+            pairs.extend(bytes);
+        }
+    }
+    std::fs::write(folder.path().join("pairs"), pairs).unwrap();
+    write_classes(folder.path(), &classes);
+    write_classes(folder.path(), &compile(25, &["Compare"]));
+    let stdout =
+        run(Jdk::new(25).command("java").args(["Compare", "pairs"]).current_dir(folder.path())).success().stdout;
+    assert!(stdout.trim().parse().is_ok_and(|valid: u32| valid > 2000), "{stdout}");
 }
 
 #[test]
