@@ -1,4 +1,4 @@
-//! Damaged classes must never cause a panic. Test builds also check arithmetic, and that code lands where it was laid out.
+//! Damaged classes must never cause a panic. Test builds also check arithmetic, and that code lands as laid out.
 
 use std::panic::catch_unwind;
 

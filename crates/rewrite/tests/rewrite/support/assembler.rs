@@ -1,8 +1,8 @@
 //! Builds class files that no compiler at hand would write.
 //!
 //! A method's body is statements separated by semicolons or lines. Besides instructions there are `name:` (a label),
-//! `nops N`, `byte N`, `line N`, `catch FROM TO HANDLER [CLASS]`, `frame LOCALS... | STACK...`, `locals N`, `stack N` and
-//! `attribute NAME`. Types in a frame are `I`, `top`, `this` (uninitialised) or a class's name.
+//! `nops N`, `byte N`, `line N`, `catch FROM TO HANDLER [CLASS]`, `frame LOCALS... | STACK...`, `locals N`,
+//! `stack N` and `attribute NAME`. Types in a frame are `I`, `top`, `this` (uninitialised) or a class's name.
 
 use std::collections::HashMap;
 

@@ -11,8 +11,8 @@ use super::{Classes, LOGGING, compiled, map_classes, write_classes};
 /// Added in turn to the methods' numbers, so that each way to push an id gets used.
 const ID_BASES: [u32; 5] = [0, 100, 20_000, 40_000, 4_000_000_000];
 
-/// A call, as `Run.java` takes it, and what is to come of it. Events are `+` for enter, `-` for exit, `!` for unwind and
-/// `?` for caught, each before the method's name. A constructor goes by its class's name.
+/// A call, as `Run.java` takes it, and what is to come of it. Events are `+` for enter, `-` for exit, `!` for unwind
+/// and `?` for caught, each before the method's name. A constructor goes by its class's name.
 pub type Case<'a> = (&'a str, &'a str);
 
 pub struct Program {
