@@ -4,4 +4,5 @@
 pub mod layout;
 pub mod leb128;
 pub mod note;
+pub mod read;
 pub mod write;

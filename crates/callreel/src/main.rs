@@ -1,6 +1,8 @@
 //! The command line: arguments in, text and JSON out. Each command is one module under `commands/`.
 
 mod commands;
+mod output;
+mod reading;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

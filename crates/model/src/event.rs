@@ -59,3 +59,23 @@ pub struct Times {
     /// Since the thread's first event.
     pub cpu_ns: u64,
 }
+
+impl Times {
+    /// The time from `earlier` to this moment.
+    #[inline]
+    pub fn since(self, earlier: Self) -> Self {
+        Self { wall_ns: self.wall_ns.wrapping_sub(earlier.wall_ns), cpu_ns: self.cpu_ns.wrapping_sub(earlier.cpu_ns) }
+    }
+
+    /// Adds a duration. Like [`Self::since`] it wraps, so a running total may dip below zero and come back.
+    #[inline]
+    pub fn plus(self, other: Self) -> Self {
+        Self { wall_ns: self.wall_ns.wrapping_add(other.wall_ns), cpu_ns: self.cpu_ns.wrapping_add(other.cpu_ns) }
+    }
+
+    /// Wall time if `clocks` has it, and thread CPU time if not.
+    #[inline]
+    pub fn main_ns(self, clocks: Clocks) -> u64 {
+        if clocks.has_wall() { self.wall_ns } else { self.cpu_ns }
+    }
+}

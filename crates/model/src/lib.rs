@@ -1,10 +1,14 @@
 //! What a trace is made of, with no I/O. Internal to callreel: the API may change in any release.
 
+mod call;
 mod event;
 mod method;
 pub mod note;
 mod pattern;
+mod stack;
 
+pub use call::{Call, CallSink, Exit, MethodIndex, ThreadIndex};
 pub use event::{Action, Clocks, ThreadId, Times};
 pub use method::{Method, MethodId};
 pub use pattern::{Pattern, PatternError};
+pub use stack::{ExitMatch, StackTracker};

@@ -147,6 +147,10 @@ pub enum WaitKind {
 impl WaitKind {
     /// Every kind, at the index that stands for it in files.
     pub const ALL: [Self; 6] = [Self::Other, Self::Monitor, Self::Wait, Self::Sleep, Self::Park, Self::Recorder];
+
+    pub fn name(self) -> &'static str {
+        ["other", "monitor", "wait", "sleep", "park", "recorder"][self as usize]
+    }
 }
 
 /// How one pattern of the recording's options fared.

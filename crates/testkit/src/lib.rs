@@ -4,12 +4,14 @@
 
 mod jdk;
 mod process;
+mod recording;
 
 use std::env;
 use std::path::{Path, PathBuf};
 
 pub use jdk::Jdk;
 pub use process::{Finished, Running, run, run_within};
+pub use recording::Recording;
 
 /// The root of the checkout.
 pub fn repository() -> PathBuf {

@@ -1,12 +1,27 @@
 //! One module for each command, with its `Args` and a `run` that returns the exit status.
 
+mod dump;
+mod info;
+pub mod report;
+
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Say what a trace holds, and what it lacks
+    Info(info::Args),
+    /// Show where the time went
+    Report(report::Args),
+    /// Print a trace's events, one a line
+    Dump(dump::Args),
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+        match self {
+            Self::Info(args) => info::run(args),
+            Self::Report(args) => report::run(args),
+            Self::Dump(args) => dump::run(args),
+        }
     }
 }

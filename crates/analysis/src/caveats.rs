@@ -1,0 +1,147 @@
+//! What a reader must be told before trusting the numbers. Every output carries these sentences.
+
+use std::fmt;
+
+use callreel_model::note::{Mode, Timing};
+use callreel_source::{Facts, Repairs};
+
+use crate::Selection;
+use crate::units::{count, counted, duration};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Caveat {
+    pub kind: CaveatKind,
+    /// A whole sentence. It may quote names from the trace, so it needs escaping as they do.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CaveatKind {
+    Cut,
+    Loss,
+    Sampled,
+    Repaired,
+    Interpolated,
+    GuessedTime,
+    /// Code that the recorder left without probes.
+    Skipped,
+    Compensated,
+    Warning,
+}
+
+impl CaveatKind {
+    /// As in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cut => "cut",
+            Self::Loss => "loss",
+            Self::Sampled => "sampled",
+            Self::Repaired => "repaired",
+            Self::Interpolated => "interpolated",
+            Self::GuessedTime => "guessed_time",
+            Self::Skipped => "skipped",
+            Self::Compensated => "compensated",
+            Self::Warning => "warning",
+        }
+    }
+}
+
+impl fmt::Display for Caveat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl Selection {
+    /// The gravest first.
+    pub fn caveats(&self) -> Vec<Caveat> {
+        use CaveatKind::*;
+        let (facts, notes) = (self.trace().facts(), self.trace().notes());
+        let mut caveats = Vec::new();
+        let mut say = |kind, message: Option<String>| caveats.extend(message.map(|message| Caveat { kind, message }));
+        say(Cut, facts.cut.clone());
+        facts.losses.iter().for_each(|loss| say(Loss, Some(format!("The trace is incomplete: {loss}"))));
+        say(Sampled, facts.is_sampled().then(|| sampled(facts)));
+        say(Repaired, repaired(&facts.repairs, facts.is_sampled()));
+        let is_adaptive = facts.timing == Timing::Adaptive && facts.mode == Mode::Trace;
+        say(Interpolated, (is_adaptive || !notes.interpolated.is_empty()).then(|| self.interpolation()));
+        say(GuessedTime, (notes.guessed_ns > 0).then(|| guessed(notes.guessed_ns)));
+        say(Skipped, (!notes.skipped.is_empty()).then(|| skipped(&notes.skipped)));
+        say(Compensated, self.filters().compensate.then(|| compensated(facts)));
+        say(Warning, (facts.unlisted_methods > 0).then(|| unlisted(facts.unlisted_methods)));
+        facts.warnings.iter().chain(&self.warnings).for_each(|warning| say(Warning, Some(warning.clone())));
+        caveats
+    }
+
+    fn interpolation(&self) -> String {
+        let methods = self.interpolated().into_iter().filter(|flag| *flag).count() as u64;
+        match methods {
+            0 => "Timing is adaptive, and no method needed interpolated times.".into(),
+            _ => format!(
+                "Timing is adaptive: tiny calls do not read the clock, so {} interpolated times. Counts and order are exact.",
+                if methods == 1 { "1 method has".into() } else { format!("{} methods have", count(methods)) }
+            ),
+        }
+    }
+}
+
+fn sampled(facts: &Facts) -> String {
+    let evidence = if facts.mode_is_inferred { ", to judge by its runs of equal times" } else { "" };
+    format!(
+        "The trace is sampled{evidence}: times are estimates, short calls are missing, and there are no call counts."
+    )
+}
+
+fn repaired(repairs: &Repairs, is_sampled: bool) -> Option<String> {
+    let noun = if is_sampled { "frame" } else { "call" };
+    let partial = [
+        (repairs.exits_on_empty_stack + repairs.supplied_entries, noun, "began before recording did"),
+        (repairs.open_at_end + repairs.supplied_exits, noun, "had not ended when recording stopped"),
+        (repairs.skipped_exits, noun, "had no exit before a caller's"),
+    ];
+    let other = [
+        (repairs.stray_exits, "exit", "matched no open call and had to be dropped"),
+        (repairs.backward_steps, "time", "went backwards and had to be raised"),
+    ];
+    let clauses = partial.iter().chain(&other).filter(|(number, ..)| *number > 0);
+    let clauses: Vec<_> = clauses.map(|(number, noun, what)| format!("{} {what}", counted(*number, noun))).collect();
+    let has_partial = partial.iter().any(|(number, ..)| *number > 0);
+    let effect = if has_partial { " Such calls are partial: their times are lower bounds." } else { "" };
+    (!clauses.is_empty()).then(|| format!("Stacks were repaired: {}.{effect}", clauses.join("; ")))
+}
+
+fn guessed(ns: u64) -> String {
+    format!(
+        "{} passed in long stretches without a clock reading and went to the likeliest call; \
+         record with --time PATTERN or --timing exact to be sure of it.",
+        duration(ns)
+    )
+}
+
+fn skipped(skipped: &[callreel_model::note::Skipped]) -> String {
+    let methods = skipped.iter().filter(|skipped| skipped.method.is_some()).count() as u64;
+    let parts = [(methods, "method"), (skipped.len() as u64 - methods, "class")];
+    let parts: Vec<_> =
+        parts.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| counted(*number, noun)).collect();
+    format!(
+        "{} could not be traced, so callers hold that time; `callreel info` says which and why.",
+        parts.join(" and ")
+    )
+}
+
+fn compensated(facts: &Facts) -> String {
+    let ns = |ps: u64| format!("{:.1} ns", ps as f64 / 1000.0);
+    match (facts.plain_event_ps.filter(|_| facts.timing == Timing::Adaptive), facts.stamped_event_ps.unwrap_or(0)) {
+        (None | Some(0), 0) => "The trace does not say what its probes cost, so --compensate changes nothing.".into(),
+        (None, stamped) => format!("Times are compensated: {} was subtracted for each event.", ns(stamped)),
+        (Some(plain), stamped) => format!(
+            "Times are compensated: {} was subtracted for each event, or {} if it read the clock.",
+            ns(plain),
+            ns(stamped)
+        ),
+    }
+}
+
+fn unlisted(ids: u64) -> String {
+    format!("The file has no names for {}, shown as (unknown) with the id.", counted(ids, "method id"))
+}

@@ -1,0 +1,199 @@
+//! A trace seen through the filters that every reader shares, so that all their numbers agree.
+
+use std::ops::Range;
+
+use callreel_model::{Clocks, Method, MethodIndex, Pattern, ThreadIndex};
+use callreel_source::{Thread, Trace};
+
+use crate::fold::Parallelism;
+use crate::names::{Grouping, MethodTable};
+use crate::walk::{Restriction, Walk};
+
+#[derive(Clone, Debug, Default)]
+pub struct Filters {
+    /// Names or ids of the threads to keep. Empty keeps all.
+    pub threads: Vec<String>,
+    /// Keep only the calls of these methods, and all that they call. Empty keeps all.
+    pub focus: Vec<Pattern>,
+    /// Drop the calls of these methods. Their own time and their callees go to their callers.
+    pub hide: Vec<Pattern>,
+    /// Calls that cross either end of the range are clipped, and so partial.
+    pub from_ns: Option<u64>,
+    pub until_ns: Option<u64>,
+    /// The clocks to show. `None` shows those that were recorded.
+    pub clocks: Option<Clocks>,
+    /// Take the measured cost of a probe out of the time after each event.
+    pub compensate: bool,
+    pub grouping: Grouping,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SelectionError {
+    #[error("{name} has no {missing} clock: it was recorded with {recorded} time only; leave out --clock")]
+    Clock { name: String, missing: &'static str, recorded: &'static str },
+    #[error("--from must be earlier than --until")]
+    EmptyRange,
+}
+
+/// What the filters do with one of the trace's methods.
+#[derive(Clone, Copy)]
+pub(crate) struct Treatment {
+    pub index: MethodIndex,
+    pub is_focus: bool,
+    pub is_hidden: bool,
+}
+
+pub struct Selection {
+    trace: Trace,
+    filters: Filters,
+    methods: MethodTable,
+    threads: Vec<ThreadIndex>,
+    pub(crate) treatments: Vec<Treatment>,
+    /// Sentences about filters that had nothing to work on.
+    pub(crate) warnings: Vec<String>,
+    pub parallelism: Parallelism,
+}
+
+impl Selection {
+    pub fn new(trace: Trace, filters: &Filters) -> Result<Self, SelectionError> {
+        let recorded = trace.facts().clocks;
+        if filters.clocks.is_some_and(|wanted| recorded != Clocks::Dual && wanted != recorded) {
+            let (missing, recorded) = if recorded.has_wall() { ("cpu", "wall") } else { ("wall", "thread CPU") };
+            return Err(SelectionError::Clock { name: trace.name().to_owned(), missing, recorded });
+        } else if filters.until_ns.is_some_and(|until| until <= filters.from_ns.unwrap_or(0)) {
+            return Err(SelectionError::EmptyRange);
+        }
+        let mut warnings = Vec::new();
+        let threads = choose_threads(trace.threads(), &filters.threads, &mut warnings);
+        let (methods, treatments) = treat_methods(&trace, filters, &mut warnings);
+        let (filters, parallelism) = (filters.clone(), Parallelism::default());
+        Ok(Self { trace, filters, methods, threads, treatments, warnings, parallelism })
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    pub fn filters(&self) -> &Filters {
+        &self.filters
+    }
+
+    /// The clocks to show. Events still carry every clock that was recorded.
+    pub fn clocks(&self) -> Clocks {
+        self.filters.clocks.unwrap_or(self.trace.facts().clocks)
+    }
+
+    /// The table that the selection's calls index, which is not the trace's. Some methods may never be called.
+    pub fn methods(&self) -> &[Method] {
+        self.methods.all()
+    }
+
+    pub fn method(&self, index: MethodIndex) -> &Method {
+        &self.methods[index]
+    }
+
+    /// From an index in the trace's table to one in the selection's.
+    pub fn translate(&self, in_trace: MethodIndex) -> MethodIndex {
+        self.treatments[in_trace.get()].index
+    }
+
+    /// Whether `--focus` names a method of the trace's table.
+    pub fn is_focus(&self, in_trace: MethodIndex) -> bool {
+        self.treatments[in_trace.get()].is_focus
+    }
+
+    pub fn is_hidden(&self, in_trace: MethodIndex) -> bool {
+        self.treatments[in_trace.get()].is_hidden
+    }
+
+    /// For each method, whether some of its calls have interpolated times.
+    pub fn interpolated(&self) -> Vec<bool> {
+        let mut flags = vec![false; self.methods().len()];
+        for method in self.trace.notes().interpolated.iter().filter_map(|id| self.trace.method_index(*id)) {
+            flags[self.translate(method).get()] = true;
+        }
+        flags
+    }
+
+    /// The chosen threads, in order. Other filters may leave some of them without calls.
+    pub fn threads(&self) -> &[ThreadIndex] {
+        &self.threads
+    }
+
+    pub fn thread(&self, index: ThreadIndex) -> &Thread {
+        &self.trace.threads()[index.get()]
+    }
+
+    /// At least as many events as a whole walk yields, apart from the calls that a time range clips. It is also the
+    /// total of a walk's [`Batch::work`](crate::Batch::work).
+    pub fn work(&self) -> u64 {
+        let blocks = self.threads.iter().flat_map(|thread| &self.trace.blocks(*thread)[self.block_range(*thread)]);
+        blocks.map(|block| u64::from(block.events)).sum()
+    }
+
+    /// Every event, thread by thread.
+    pub fn walk(&self) -> Walk<&Self> {
+        Walk::new(self, Restriction::default())
+    }
+
+    /// Whether calls reach readers just as the trace has them.
+    pub(crate) fn is_plain(&self) -> bool {
+        let Filters { focus, hide, from_ns, until_ns, compensate, .. } = &self.filters;
+        let keeps_indices = self.methods().len() == self.treatments.len();
+        keeps_indices && focus.is_empty() && hide.is_empty() && from_ns.or(*until_ns).is_none() && !compensate
+    }
+
+    /// The blocks that hold the time range, with the first event after it.
+    pub(crate) fn block_range(&self, thread: ThreadIndex) -> Range<usize> {
+        let (blocks, clocks) = (self.trace.blocks(thread), self.trace.facts().clocks);
+        let (from, until) = (self.filters.from_ns.unwrap_or(0), self.filters.until_ns.unwrap_or(u64::MAX));
+        let start = blocks.partition_point(|block| block.last.main_ns(clocks) < from);
+        start..blocks.len().min(blocks.partition_point(|block| block.last.main_ns(clocks) <= until) + 1)
+    }
+
+    /// Whether the filters can start at a later block of [`Self::block_range`] as if they had seen the earlier ones.
+    pub(crate) fn can_resume(&self, thread: ThreadIndex, block: usize) -> bool {
+        let (Filters { from_ns, until_ns, compensate, .. }, clocks) = (&self.filters, self.trace.facts().clocks);
+        let time = self.trace.blocks(thread)[block - 1].last.main_ns(clocks);
+        // Compensation adds up along the thread, and the CPU time at `from` is known only to the block that holds it.
+        let has_history = *compensate || (clocks == Clocks::Dual && from_ns.is_some());
+        !has_history && from_ns.is_none_or(|from| from < time) && until_ns.is_none_or(|until| time < until)
+    }
+}
+
+fn choose_threads(threads: &[Thread], wanted: &[String], warnings: &mut Vec<String>) -> Vec<ThreadIndex> {
+    let mut chosen = vec![wanted.is_empty(); threads.len()];
+    for name in wanted {
+        let by_id = !threads.iter().any(|thread| thread.name == *name);
+        let matches = |thread: &Thread| if by_id { name.parse() == Ok(thread.id.0) } else { thread.name == *name };
+        threads.iter().zip(&mut chosen).for_each(|(thread, is_chosen)| *is_chosen |= matches(thread));
+        if !threads.iter().any(matches) {
+            warnings.push(format!("No thread with events is named \"{name}\"; `report --view threads` lists them."));
+        }
+    }
+    (0..).map(ThreadIndex).zip(chosen).filter_map(|(index, is_chosen)| is_chosen.then_some(index)).collect()
+}
+
+fn treat_methods(trace: &Trace, filters: &Filters, warnings: &mut Vec<String>) -> (MethodTable, Vec<Treatment>) {
+    let mut table = MethodTable::default();
+    let (mut focus_used, mut hide_used) = (vec![false; filters.focus.len()], vec![false; filters.hide.len()]);
+    let treatments = trace.methods().map(|method| {
+        let any_matches = |patterns: &[Pattern], used: &mut [bool]| {
+            let matching =
+                patterns.iter().zip(used).filter(|(pattern, _)| pattern.matches(&method.class, &method.name));
+            matching.map(|(_, is_used)| *is_used = true).count() > 0
+        };
+        let (is_focus, is_hidden) =
+            (any_matches(&filters.focus, &mut focus_used), any_matches(&filters.hide, &mut hide_used));
+        Treatment { index: table.intern(&filters.grouping.apply(method.clone())), is_focus, is_hidden }
+    });
+    let treatments = treatments.collect();
+    for (option, patterns, used) in [("focus", &filters.focus, focus_used), ("hide", &filters.hide, hide_used)] {
+        for (pattern, _) in patterns.iter().zip(used).filter(|(_, is_used)| !is_used) {
+            warnings.push(format!(
+                "--{option} {pattern} matches no method. Patterns look like com.acme.**, **.Order or **.Order::total."
+            ));
+        }
+    }
+    (table, treatments)
+}

@@ -1,0 +1,37 @@
+//! JSON with one row a line, written as it is made.
+
+use std::io::{self, Write};
+
+use serde_json::Value;
+
+use super::text::is_active;
+
+/// Writes `{"trace": ..., "KEY": [rows]}`, or the trace alone.
+pub fn document(
+    out: &mut impl Write,
+    trace: &Value,
+    rows: Option<(&str, &mut dyn Iterator<Item = Value>)>,
+) -> io::Result<()> {
+    write!(out, "{{\"trace\":")?;
+    value(out, trace)?;
+    if let Some((key, rows)) = rows {
+        write!(out, ",\n\"{key}\":[")?;
+        for (number, row) in rows.enumerate() {
+            writeln!(out, "{}", if number == 0 { "" } else { "," })?;
+            value(out, &row)?;
+        }
+        write!(out, "\n]")?;
+    }
+    writeln!(out, "}}")
+}
+
+/// JSON lets some characters through that a terminal acts on. They occur only inside strings, where escapes are allowed.
+pub fn value(out: &mut impl Write, value: &Value) -> io::Result<()> {
+    let text = value.to_string();
+    let mut rest = &text[..];
+    while let Some((at, active)) = rest.char_indices().find(|(_, c)| is_active(*c)) {
+        write!(out, "{}\\u{:04x}", &rest[..at], u32::from(active))?;
+        rest = &rest[at + active.len_utf8()..];
+    }
+    out.write_all(rest.as_bytes())
+}

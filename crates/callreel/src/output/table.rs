@@ -1,0 +1,115 @@
+//! A table of right-aligned figures and a last column of names, made to fit the terminal.
+
+use std::io::{self, Write};
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::text::{self, Plain};
+
+const GAP: usize = 2;
+/// Columns are dropped until names have this much room.
+const NAME_ROOM: usize = 44;
+
+pub struct Table {
+    name_title: &'static str,
+    /// What goes before each name, such as marks and indentation, and the name.
+    names: Vec<(String, String)>,
+    columns: Vec<Column>,
+}
+
+struct Column {
+    title: String,
+    cells: Vec<String>,
+    /// Of the columns that may be dropped, the highest goes first. Zero is always kept.
+    spare: u8,
+}
+
+impl Column {
+    fn width(&self) -> usize {
+        self.cells.iter().chain([&self.title]).map(|cell| cell.width()).max().unwrap_or(0)
+    }
+}
+
+impl Table {
+    pub fn new(name_title: &'static str, names: impl Iterator<Item = (String, String)>) -> Self {
+        let names = names.map(|(lead, name)| (lead, Plain(&name).to_string())).collect();
+        Self { name_title, names, columns: Vec::new() }
+    }
+
+    /// Adds a column with a cell for each name, unless they are all empty.
+    pub fn column(&mut self, title: &str, spare: u8, cells: impl Iterator<Item = String>) {
+        let cells: Vec<_> = cells.collect();
+        if cells.iter().any(|cell| !cell.is_empty()) {
+            self.columns.push(Column { title: title.to_owned(), cells, spare });
+        }
+    }
+
+    pub fn write(mut self, out: &mut impl Write) -> io::Result<()> {
+        let limit = text::width().unwrap_or(usize::MAX);
+        let longest_name = self.names.iter().map(|(lead, name)| lead.width() + name.width()).max().unwrap_or(0);
+        let mut widths: Vec<_> = self.columns.iter().map(Column::width).collect();
+        let room = |widths: &[usize]| limit.saturating_sub(widths.iter().map(|width| width + GAP).sum());
+        while room(&widths) < longest_name.min(NAME_ROOM) {
+            let sparest = self.columns.iter().enumerate().max_by_key(|(_, column)| column.spare);
+            let Some((position, _)) = sparest.filter(|(_, column)| column.spare > 0) else { break };
+            self.columns.remove(position);
+            widths.remove(position);
+        }
+        for (column, width) in self.columns.iter().zip(&widths) {
+            write!(out, "{:>width$}{:GAP$}", column.title, "")?;
+        }
+        writeln!(out, "{}", self.name_title)?;
+        for (row, (lead, name)) in self.names.iter().enumerate() {
+            let mut line = String::new();
+            for (column, width) in self.columns.iter().zip(&widths) {
+                line += &format!("{:>width$}{:GAP$}", column.cells[row], "");
+            }
+            line += lead;
+            line += &shorten(name, room(&widths).saturating_sub(lead.width()).max(8));
+            writeln!(out, "{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+/// Gives up the least telling parts first: the package's words, the parameters, the package, and then the start.
+fn shorten(name: &str, room: usize) -> String {
+    if name.width() <= room {
+        return name.to_owned();
+    }
+    let (path, parameters) = name.rfind('(').filter(|at| *at > 0).map_or((name, ""), |at| name.split_at(at));
+    let parts: Vec<_> = path.split('.').collect();
+    let (package, last) = parts.split_at(parts.len().saturating_sub(if parameters.is_empty() { 1 } else { 2 }));
+    let initials: String = package.iter().flat_map(|part| part.chars().take(1).chain(['.'])).collect();
+    let (last, elided) = (last.join("."), if parameters.len() > 2 { "(…)" } else { parameters });
+    let shorter =
+        [format!("{initials}{last}{parameters}"), format!("{initials}{last}{elided}"), format!("{last}{elided}")];
+    shorter.iter().find(|name| name.width() <= room).cloned().unwrap_or_else(|| {
+        let mut used = 1;
+        let fits = |(_, c): &(usize, char)| {
+            used += c.width().unwrap_or(0);
+            used <= room
+        };
+        let start = shorter[2].char_indices().rev().take_while(fits).last().map_or(shorter[2].len(), |(at, _)| at);
+        format!("…{}", &shorter[2][start..])
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_lose_their_least_telling_parts_first() {
+        let shown = [40, 30, 20, 14, 9].map(|room| shorten("com.acme.shop.Order.total(int, long)", room));
+        let expected = [
+            "com.acme.shop.Order.total(int, long)",
+            "c.a.s.Order.total(int, long)",
+            "c.a.s.Order.total(…)",
+            "Order.total(…)",
+            "…total(…)",
+        ];
+        assert_eq!(shown, expected);
+        assert_eq!(shorten("注文注文注文", 8), "…文注文");
+    }
+}

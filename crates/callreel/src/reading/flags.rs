@@ -1,0 +1,126 @@
+//! The flags that all readers share, and opening files with them.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use callreel_analysis::{Filters, Grouping, Selection};
+use callreel_model::{Clocks, Pattern};
+use callreel_source::{OpenOptions, Progress, Trace};
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Choosing what to read")]
+pub struct ReaderArgs {
+    /// Keep only the thread with exactly this name, or with this id (repeatable)
+    #[arg(long, value_name = "NAME")]
+    pub thread: Vec<String>,
+    /// Keep only these methods' calls and all that they call, as in com.acme.** or **.Order::total (repeatable)
+    #[arg(long, value_name = "PATTERN")]
+    pub focus: Vec<Pattern>,
+    /// Drop these methods' calls; their own time and their callees go to their callers (repeatable)
+    #[arg(long, value_name = "PATTERN")]
+    pub hide: Vec<Pattern>,
+    /// Ignore what came before this time since the trace began, such as 1.5s or 200ms
+    #[arg(long, value_name = "TIME", value_parser = parse_duration_ns)]
+    pub from: Option<u64>,
+    /// Ignore what came after this time
+    #[arg(long, value_name = "TIME", value_parser = parse_duration_ns)]
+    pub until: Option<u64>,
+    /// The clock to show [default: those recorded]
+    #[arg(long, value_enum)]
+    pub clock: Option<Clock>,
+    /// Subtract the measured cost of the probes
+    #[arg(long)]
+    pub compensate: bool,
+    /// Read every event instead of trusting the file's index
+    #[arg(long)]
+    pub reindex: bool,
+    #[arg(skip)]
+    pub grouping: Grouping,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Clock {
+    Wall,
+    #[value(alias = "thread-cpu")]
+    Cpu,
+    Dual,
+}
+
+impl ReaderArgs {
+    /// Opens one trace, or stdin if the path is `-`.
+    pub fn open(&self, path: &Path, progress: &dyn Progress) -> anyhow::Result<Selection> {
+        self.open_with(&self.filters()?, path, progress)
+    }
+
+    /// Opens traces one at a time, so that any number fits in memory. Both halves of a split trace may be named.
+    pub fn open_each(
+        &self,
+        paths: &[PathBuf],
+        progress: &dyn Progress,
+        mut each: impl FnMut(Selection) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        ensure!(paths.iter().filter(|path| *path == Path::new("-")).count() < 2, "stdin (-) can be read only once");
+        let (filters, mut other_halves) = (self.filters()?, HashSet::new());
+        for path in paths {
+            if !path.canonicalize().is_ok_and(|path| other_halves.remove(&path)) {
+                let selection = self.open_with(&filters, path, progress)?;
+                other_halves.extend(selection.trace().paths().get(1).and_then(|half| half.canonicalize().ok()));
+                each(selection)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn open_with(&self, filters: &Filters, path: &Path, progress: &dyn Progress) -> anyhow::Result<Selection> {
+        Ok(Selection::new(Trace::open(path, OpenOptions { reindex: self.reindex }, progress)?, filters)?)
+    }
+
+    fn filters(&self) -> anyhow::Result<Filters> {
+        Ok(Filters {
+            threads: self.thread.clone(),
+            focus: self.focus.clone(),
+            hide: self.hide.clone(),
+            from_ns: self.from,
+            until_ns: self.until,
+            clocks: self.clock.map(|clock| match clock {
+                Clock::Wall => Clocks::Wall,
+                Clock::Cpu => Clocks::Cpu,
+                Clock::Dual => Clocks::Dual,
+            }),
+            compensate: self.compensate,
+            grouping: self.grouping,
+        })
+    }
+}
+
+/// A number and a unit. Only zero may go without one.
+pub fn parse_duration_ns(text: &str) -> anyhow::Result<u64> {
+    const HELP: &str = "give a number and a unit (ns, us, ms, s, m or h), such as 250ms";
+    let (number, unit) =
+        text.trim().split_at(text.trim().find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.trim().len()));
+    let number: f64 = number.parse().ok().context(HELP)?;
+    let unit_ns = match unit.trim_start() {
+        "" if number == 0.0 => 0.0,
+        "ns" => 1.0,
+        "us" | "µs" | "μs" => 1e3,
+        "ms" => 1e6,
+        "s" => 1e9,
+        "m" | "min" => 60e9,
+        "h" => 3600e9,
+        _ => anyhow::bail!(HELP),
+    };
+    Ok((number * unit_ns).round() as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_need_a_unit_unless_they_are_zero() {
+        let parsed = ["0", "1.5s", "250ms", "12 µs", "0.07ms", "2m"].map(|text| parse_duration_ns(text).unwrap());
+        assert_eq!(parsed, [0, 1_500_000_000, 250_000_000, 12_000, 70_000, 120_000_000_000]);
+        assert!(["5", "", "ms", "-1s", "1,5s", "1d"].iter().all(|text| parse_duration_ns(text).is_err()));
+    }
+}

@@ -1,0 +1,81 @@
+//! Runs callreel and the independent reader, and compares what they say.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+
+use callreel_testkit::{run, shared};
+use serde_json::Value;
+
+pub fn callreel(arguments: &[&str], file: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_callreel"));
+    command.args(arguments).arg(file).env_remove("COLUMNS");
+    command
+}
+
+#[track_caller]
+pub fn text(arguments: &[&str], file: &Path) -> String {
+    run(&mut callreel(arguments, file)).success().stdout
+}
+
+#[track_caller]
+pub fn json(arguments: &[&str], file: &Path) -> Value {
+    serde_json::from_str(&text(&[arguments, &["--json"]].concat(), file)).expect("the output is JSON")
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().expect("a list")
+}
+
+/// The row of the method with this name.
+#[track_caller]
+pub fn row<'a>(report: &'a Value, name: &str) -> &'a Value {
+    list(&report["methods"]).iter().find(|row| row["name"] == name).unwrap_or_else(|| panic!("no {name} in {report}"))
+}
+
+pub fn notes<'a>(report: &'a Value, kind: &str) -> Vec<&'a Value> {
+    list(&report["trace"]["notes"]).iter().filter(|note| note["kind"] == kind).collect()
+}
+
+/// Calls, then inclusive and exclusive nanoseconds on the wall and on the CPU clock.
+pub type Figures = (Option<u64>, [Option<[u64; 2]>; 2]);
+
+/// By the names that the independent reader uses.
+pub fn figures(report: &Value) -> BTreeMap<String, Figures> {
+    let rows = list(&report["methods"]).iter().map(|row| {
+        let [class, name, signature] = ["class", "name", "signature"].map(|key| row[key].as_str().unwrap());
+        let times = |clock: &str| Some([row[clock]["inclusive_ns"].as_u64()?, row[clock]["exclusive_ns"].as_u64()?]);
+        (format!("{class}.{name} {signature}"), (row["calls"].as_u64(), ["wall", "cpu"].map(times)))
+    });
+    rows.collect()
+}
+
+/// The name under which [`figures`] has a row of the independent reader's.
+pub fn name_in_report(row: &Value) -> String {
+    match (row["name"].as_str().unwrap().split_once(' '), row["id"].as_str()) {
+        (Some((method, signature)), _) => format!("{} {signature}", method.replace('/', ".")),
+        (None, id) => format!("(unknown).{} ", id.unwrap_or("(entered before the trace)")),
+    }
+}
+
+pub fn nanoseconds(row: &Value) -> Option<[u64; 2]> {
+    let ns = |key: &str| row[key].as_f64().map(|us| (us * 1000.0).round() as u64);
+    Some([ns("inclusive_us")?, ns("exclusive_us")?])
+}
+
+/// Every method has the calls and times that `art_oracle.py` finds. Returns the report.
+#[track_caller]
+pub fn assert_matches_oracle(file: &Path) -> Value {
+    let oracle = run(Command::new("python3").arg(shared("tools/art_oracle.py")).arg(file)).success().stdout;
+    let (oracle, report): (Value, _) = (serde_json::from_str(&oracle).unwrap(), json(&["report"], file));
+    let is_sampled = report["trace"]["mode"] == "sample";
+    let expected = list(&oracle["profile"]).iter().map(|row| {
+        let calls = row["calls"].as_u64().filter(|_| !is_sampled);
+        (name_in_report(row), (calls, ["wall", "thread-cpu"].map(|clock| nanoseconds(&row[clock]))))
+    });
+    assert_eq!(figures(&report), expected.collect(), "{}", file.display());
+    assert_eq!(report["trace"]["events"], oracle["events"]);
+    assert_eq!(report["trace"]["threads"], oracle["threads_with_events"]);
+    assert_eq!(report["trace"]["version"], oracle["version"]);
+    report
+}

@@ -1,0 +1,51 @@
+//! Calls as readers see them: repaired, well nested, and numbered densely.
+
+use crate::Times;
+
+/// A position in a table of methods. Unlike a [`MethodId`](crate::MethodId), it is always small.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct MethodIndex(pub u32);
+
+impl MethodIndex {
+    #[inline]
+    pub fn get(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A position in a trace's table of threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadIndex(pub u32);
+
+impl ThreadIndex {
+    #[inline]
+    pub fn get(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A call that has begun.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Call {
+    pub method: MethodIndex,
+    pub entered: Times,
+    /// The entry was not seen: the call began at some time before `entered`.
+    pub partial: bool,
+}
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Exit {
+    /// Never before the entry, on either clock.
+    pub at: Times,
+    /// By an exception.
+    pub unwind: bool,
+    /// The entry or the exit was not seen, so the call was longer than its times say.
+    pub partial: bool,
+}
+
+/// Takes one thread's calls in order. Each exit belongs to the innermost call that was entered and has not ended.
+pub trait CallSink {
+    fn enter(&mut self, call: &Call);
+    fn exit(&mut self, call: &Call, caller: Option<MethodIndex>, exit: Exit);
+}

@@ -1,0 +1,30 @@
+//! Opens a trace of any layout and hands out its calls, repaired and well nested.
+//! Internal to callreel: the API may change in any release.
+//!
+//! Reading has two passes. [`Trace::open`] makes an index of per-thread blocks, each with the stack at its start.
+//! A [`Replay`] then decodes any block alone. Our own recordings carry that index in their notes, so opening them skips
+//! the events. Any other file is repaired and rewritten, into a spool, as the blocks that our recorder would have
+//! written. The second pass therefore knows one encoding and needs no repairs.
+
+mod error;
+mod files;
+mod index;
+mod names;
+mod notes;
+mod open;
+mod progress;
+mod replay;
+mod sampling;
+mod scan;
+mod store;
+mod trace;
+mod unpack;
+
+pub use callreel_art::read::Layout;
+pub use error::{Problem, SourceError};
+pub use index::{Block, MAX_DEPTH};
+pub use names::UNKNOWN_CLASS;
+pub use notes::Notes;
+pub use progress::Progress;
+pub use replay::Replay;
+pub use trace::{Facts, OpenOptions, RawEvent, Repairs, Thread, Trace};

@@ -1,0 +1,90 @@
+//! Gives each method an index. Ids that have the same names, as a class in two loaders does, share one.
+
+use std::collections::HashMap;
+
+use callreel_model::{Method, MethodId, MethodIndex};
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+
+/// The class of a method that the file's table lacks. Its name is its id.
+pub const UNKNOWN_CLASS: &str = "(unknown)";
+/// Ids below this are looked up in an array. Ours and those of newer Android versions all are.
+const DENSE_IDS: u64 = 1 << 24;
+
+#[derive(Default)]
+pub(crate) struct Names {
+    pub methods: IndexSet<Method, RandomState>,
+    /// The index plus one, or zero for an id that has none yet.
+    dense: Vec<u32>,
+    sparse: foldhash::HashMap<MethodId, MethodIndex>,
+    /// Methods that are listed and have no index yet. Android lists many more than are called.
+    waiting: HashMap<MethodId, Method>,
+    /// Dalvik writes class names with slashes.
+    has_slashes: bool,
+    pub unlisted: u64,
+}
+
+impl Names {
+    pub fn new(listed: HashMap<MethodId, Method>, has_slashes: bool) -> Self {
+        Self { waiting: listed, has_slashes, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn get(&self, id: u64) -> Option<MethodIndex> {
+        match self.dense.get(id as usize) {
+            Some(slot) => slot.checked_sub(1).map(MethodIndex),
+            None => self.sparse.get(&MethodId(id)).copied(),
+        }
+    }
+
+    #[inline]
+    pub fn intern(&mut self, id: MethodId) -> MethodIndex {
+        self.get(id.0).unwrap_or_else(|| self.add(id))
+    }
+
+    /// Gives every listed method an index, for when the events are not going to be scanned.
+    pub fn intern_all(&mut self) {
+        let mut ids: Vec<_> = self.waiting.keys().copied().collect();
+        ids.sort_unstable();
+        for id in ids {
+            self.add(id);
+        }
+        self.forget_uncalled();
+    }
+
+    pub fn forget_uncalled(&mut self) {
+        self.waiting = HashMap::new();
+    }
+
+    /// Stands for the calls whose exit is all that the file has, in layouts where an exit names no method.
+    pub fn before_trace(&mut self) -> MethodIndex {
+        self.insert(Method {
+            class: UNKNOWN_CLASS.into(),
+            name: "(entered before the trace)".into(),
+            ..Method::default()
+        })
+    }
+
+    #[cold]
+    fn add(&mut self, id: MethodId) -> MethodIndex {
+        let mut method = self.waiting.remove(&id).unwrap_or_else(|| {
+            self.unlisted += 1;
+            Method { class: UNKNOWN_CLASS.into(), name: format!("{:#x}", id.0), ..Method::default() }
+        });
+        if self.has_slashes && method.class.contains('/') {
+            method.class = method.class.replace('/', ".");
+        }
+        let index = self.insert(method);
+        if id.0 < DENSE_IDS {
+            self.dense.resize(self.dense.len().max(id.0 as usize + 1), 0);
+            self.dense[id.0 as usize] = index.0 + 1;
+        } else {
+            self.sparse.insert(id, index);
+        }
+        index
+    }
+
+    fn insert(&mut self, method: Method) -> MethodIndex {
+        MethodIndex(self.methods.insert_full(method).0 as u32)
+    }
+}

@@ -1,0 +1,73 @@
+//! Gathers a recording's notes, and builds the index from those that describe blocks.
+
+use std::collections::VecDeque;
+
+use callreel_art::read::{EventsPacket, Found};
+use callreel_model::MethodId;
+use callreel_model::note::{BlockIndex, Loss, Note, PatternMatches, Settings, Skipped, Span, Wait};
+
+use crate::index::{Index, Place};
+
+/// What a callreel recording says beyond its events. All empty for other files.
+#[derive(Clone, Debug, Default)]
+pub struct Notes {
+    pub settings: Option<Settings>,
+    pub losses: Vec<Loss>,
+    pub skipped: Vec<Skipped>,
+    pub interpolated: Vec<MethodId>,
+    /// By thread, then by start.
+    pub waits: Vec<Wait>,
+    pub gc_pauses: Vec<Span>,
+    pub patterns: Vec<PatternMatches>,
+    pub warnings: Vec<String>,
+    /// Wall time in long stretches without a clock reading, which the recorder gave to the likeliest call.
+    pub guessed_ns: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct NoteCollector {
+    pub notes: Notes,
+    pub index: Index,
+    pub has_block_notes: bool,
+    /// Why the index cannot be used.
+    pub fault: Option<String>,
+    awaiting_packet: VecDeque<BlockIndex>,
+}
+
+impl NoteCollector {
+    pub fn take(&mut self, found: Found) {
+        let notes = &mut self.notes;
+        match found {
+            Found::Note(Note::Block(_)) | Found::Events(_) if self.fault.is_some() => {}
+            Found::Events(packet) => {
+                if let Err(fault) = self.pair(packet) {
+                    self.fault =
+                        Some(format!("the note on the events at byte {} is wrong: {fault}", packet.body_offset));
+                }
+            }
+            Found::Note(Note::Block(block)) => {
+                self.has_block_notes = true;
+                self.awaiting_packet.push_back(block);
+            }
+            Found::Note(Note::Settings(settings)) => notes.settings = Some(settings),
+            Found::Note(Note::Loss(loss)) => notes.losses.push(loss),
+            Found::Note(Note::Skipped(skipped)) => notes.skipped.push(skipped),
+            Found::Note(Note::Interpolated(method)) => notes.interpolated.push(method),
+            Found::Note(Note::Wait(wait)) => notes.waits.push(wait),
+            Found::Note(Note::GcPause(span)) => notes.gc_pauses.push(span),
+            Found::Note(Note::PatternMatches(matches)) => notes.patterns.push(matches),
+            Found::Note(Note::Warning(warning)) => notes.warnings.push(warning),
+        }
+    }
+
+    fn pair(&mut self, packet: EventsPacket) -> Result<(), &'static str> {
+        let note = self.awaiting_packet.pop_front().ok_or("it is missing")?;
+        if (note.thread, note.events) != (packet.thread, packet.events) {
+            return Err("its thread or count differs from the packet's");
+        } else if note.events == 0 {
+            return if packet.body_bytes == 0 { Ok(()) } else { Err("it counts no events") };
+        }
+        self.notes.guessed_ns = self.notes.guessed_ns.saturating_add(note.guessed_ns);
+        self.index.push(Place { offset: packet.body_offset, bytes: packet.body_bytes, in_spool: false }, &note)
+    }
+}

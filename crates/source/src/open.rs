@@ -1,0 +1,158 @@
+//! The first pass: takes the index from the file's notes if they hold up, and scans the events if not.
+
+use callreel_art::read::{self, Encoding, Input, Layout, Survey};
+use callreel_model::note::{Mode, Timing};
+
+use crate::files::Files;
+use crate::index::Index;
+use crate::names::Names;
+use crate::notes::{NoteCollector, Notes};
+use crate::store::Store;
+use crate::{Facts, OpenOptions, Problem, Progress, Thread, Trace, scan};
+
+pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &dyn Progress) -> Result<Trace, Problem> {
+    let Files { main, text_half, paths } = files;
+    let input = main.store;
+    let mut collector = NoteCollector::default();
+    let text_half = text_half.as_ref().map(|text| text as &dyn Input);
+    let mut survey = read::survey(&input, text_half, &mut |found| collector.take(found))?;
+    let NoteCollector { mut notes, mut index, has_block_notes, mut fault, .. } = collector;
+    notes.waits.sort_unstable_by_key(|wait| (wait.thread, wait.span.start_ns));
+
+    let mut facts = Facts { compression: main.compression.map(|format| format.name()), ..declared(&survey, &notes) };
+    let mut names = Names::new(survey.take_methods(), !survey.has_notes);
+    let (mut spool, mut inherited) = (Store::default(), Default::default());
+    let wants_index = has_block_notes && !options.reindex;
+    if wants_index && fault.is_none() {
+        names.intern_all();
+        fault = index_fault(&survey, &mut index, &names).map(str::to_owned);
+    }
+    if wants_index && fault.is_none() {
+        for block in &index.blocks {
+            facts.events += u64::from(block.events);
+            facts.repairs.supplied_entries += u64::from(block.supplied_entries);
+            facts.repairs.supplied_exits += u64::from(block.supplied_exits);
+        }
+        facts.repairs.open_at_end = scan::close_unfinished(&mut index, survey.clocks, &mut spool)?;
+    } else {
+        drop(index);
+        let scanned = scan::scan((&input, &survey), &mut names, &mut spool, &mut facts.repairs, progress)?;
+        names.forget_uncalled();
+        (index, inherited, facts.events) = (scanned.index, scanned.inherited, scanned.events);
+        if scanned.looks_sampled && facts.has_times && notes.settings.is_none() && survey.key(PRECISE_KEY).is_none() {
+            (facts.mode, facts.mode_is_inferred) = (Mode::Sample, true);
+        }
+        if has_block_notes {
+            let reason = fault.filter(|_| wants_index).map(|fault| format!(" ({fault})")).unwrap_or_default();
+            facts.warnings.push(format!(
+                "The file's index was not used{reason}, so calls that the recorder saw only in part are not marked."
+            ));
+        }
+    }
+    index.finish();
+
+    let threads = threads(&index, &survey);
+    facts.calls = threads.iter().map(|thread| thread.calls).sum();
+    let ends = threads.iter().map(|thread| thread.last.main_ns(facts.clocks));
+    facts.duration_ns = ends.max().max(survey.elapsed_ns()).unwrap_or(0);
+    facts.unlisted_methods = names.unlisted;
+    facts.cut = cut(&survey, main.is_cut, input.size(), facts.events);
+    let name = name.to_owned();
+    Ok(Trace { name, paths, facts, notes, threads, names, index, inherited, survey, input, spool })
+}
+
+/// Android 17 writes it, as `false` when sampling.
+const PRECISE_KEY: &str = "is_precise_trace";
+
+fn index_fault(survey: &Survey, index: &mut Index, names: &Names) -> Option<&'static str> {
+    if survey.layout != Layout::Packets(Encoding::D) || !survey.has_plain_nanoseconds() {
+        Some("the header's clock is not the one that callreel writes")
+    } else if survey.has_unindexed_events {
+        Some("events come before the first note")
+    } else if !index.translate(|id| names.get(id)) {
+        Some("it names a method that is not listed")
+    } else {
+        None
+    }
+}
+
+/// What the header, the summary and the notes say.
+fn declared(survey: &Survey, notes: &Notes) -> Facts {
+    let settings = notes.settings.as_ref();
+    let clock_cost_ps = survey.number("clock-call-overhead-nsec").map(|ns| ns.saturating_mul(1000));
+    let is_sampled = matches!(survey.key(PRECISE_KEY), Some("false" | "0"));
+    let mut losses: Vec<_> = notes.losses.iter().map(|loss| loss.message.clone()).collect();
+    if survey.key("data-file-overflow") == Some("true") && losses.is_empty() {
+        losses.push(
+            "The trace buffer filled up, so later events were lost. Record with a larger buffer, or stream.".into(),
+        );
+    }
+    let mut warnings = notes.warnings.clone();
+    if survey.guesses_clock() {
+        let guess = if survey.layout == Layout::Packets(Encoding::C) { "microseconds" } else { "wall time" };
+        warnings.push(format!("No summary names the clock and its unit, so times are taken to be {guess}."));
+    }
+    Facts {
+        version: survey.version,
+        layout: survey.layout,
+        clocks: survey.clocks,
+        has_times: true,
+        mode: settings.map_or(if is_sampled { Mode::Sample } else { Mode::Trace }, |settings| settings.mode),
+        timing: settings.map_or(Timing::Exact, |settings| settings.timing),
+        plain_event_ps: settings.map(|settings| settings.plain_event_ps),
+        stamped_event_ps: settings.map(|settings| settings.stamped_event_ps).or(clock_cost_ps),
+        listed_threads: survey.threads.len(),
+        listed_methods: survey.methods.len(),
+        keys: survey.keys.clone(),
+        losses,
+        warnings,
+        ..Facts::default()
+    }
+}
+
+fn threads(index: &Index, survey: &Survey) -> Vec<Thread> {
+    let mut end = 0;
+    let by_thread = index.blocks.chunk_by(|a, b| a.thread == b.thread).map(|blocks| {
+        let (id, start) = (blocks[0].thread, end);
+        end += blocks.len();
+        Thread {
+            id,
+            name: survey.threads.get(&id).cloned().unwrap_or_else(|| format!("thread-{}", id.0)),
+            first: blocks[0].first,
+            last: blocks[blocks.len() - 1].last,
+            calls: blocks.iter().map(|block| u64::from(block.events)).sum::<u64>() / 2,
+            blocks: start..end,
+        }
+    });
+    by_thread.collect()
+}
+
+fn cut(survey: &Survey, compression_is_cut: bool, size: u64, events: u64) -> Option<String> {
+    let promised = survey.number("num-method-calls").filter(|promised| *promised > events);
+    let shortfall = promised.map(|promised| format!("holds {events} of the {promised} events that its summary counts"));
+    let item = if matches!(survey.layout, Layout::Packets(_)) { "packet" } else { "record" };
+    let how = match survey.cut_at {
+        _ if survey.events_at.is_none() && survey.has_summary && survey.cut_at == Some(size) => {
+            "has the text part and no events; if it is the .key half of a split trace, put the .data file beside it"
+                .into()
+        }
+        _ if survey.events_at.is_none() => format!("ends at byte {size}, before its first event"),
+        Some(offset) => {
+            let shortfall = shortfall.map(|shortfall| format!(", and {shortfall}")).unwrap_or_default();
+            format!("ends at byte {size}, inside the {item} at byte {offset}{shortfall}")
+        }
+        None if compression_is_cut => "ends inside its compressed data".into(),
+        None if !survey.has_summary => match survey.layout {
+            Layout::TextHeader => {
+                "has no text part; if it is the .data half of a split trace, put the .key file beside it"
+            }
+            Layout::Streaming => {
+                "has no summary, in it or in a .sec file beside it, so the program may have been killed"
+            }
+            Layout::Packets(_) => "has no summary, so the program was killed or is still recording",
+        }
+        .into(),
+        None => shortfall?,
+    };
+    Some(format!("The file is cut: it {how}."))
+}

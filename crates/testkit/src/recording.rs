@@ -1,0 +1,197 @@
+//! Builds a file such as the recorder writes, from a list of events.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::path::{Path, PathBuf};
+
+use callreel_art::note::NoteWriter;
+use callreel_art::write::packets::{self, Steps, Summary};
+use callreel_model::note::{BlockIndex, Note, OpenCall, Settings, Timing};
+use callreel_model::{Action, Clocks, Method, MethodId, ThreadId, Times};
+
+/// Times are nanoseconds. With two clocks, CPU time is half the wall time unless [`Recording::event`] says otherwise.
+///
+/// ```
+/// # use callreel_testkit::Recording;
+/// let mut recording = Recording::new(callreel_model::Clocks::Wall);
+/// recording.thread(1, "main").enter("com.acme.Order.total(I)J", 100).call("com.acme.Line.price", 120, 150).exit(900);
+/// assert!(recording.bytes().starts_with(b"SLOW"));
+/// ```
+pub struct Recording {
+    /// A thread's block ends after this many events.
+    pub block_events: u32,
+    clocks: Clocks,
+    out: Vec<u8>,
+    methods: BTreeMap<Method, MethodId>,
+    threads: BTreeMap<ThreadId, Lane>,
+    current: ThreadId,
+    summary: Summary,
+}
+
+#[derive(Default)]
+struct Lane {
+    block: BlockIndex,
+    steps: Steps,
+    body: Vec<u8>,
+}
+
+impl Recording {
+    pub fn new(clocks: Clocks) -> Self {
+        Self::with_settings(clocks, Settings { timing: Timing::Exact, ..Settings::default() })
+    }
+
+    pub fn with_settings(clocks: Clocks, settings: Settings) -> Self {
+        let summary = Summary { clocks, vm: "test".into(), pid: 1, ..Summary::default() };
+        let (out, methods, threads) = Default::default();
+        let mut recording = Self { block_events: 4096, clocks, out, methods, threads, current: ThreadId(1), summary };
+        packets::header(&mut recording.out, clocks, 0);
+        recording.note(Note::Settings(settings));
+        recording
+    }
+
+    /// Names a thread, and makes it the one that the next events belong to.
+    pub fn thread(&mut self, id: u32, name: &str) -> &mut Self {
+        packets::thread(&mut self.out, ThreadId(id), name);
+        self.on(id)
+    }
+
+    /// Switches to a thread without naming it.
+    pub fn on(&mut self, id: u32) -> &mut Self {
+        self.current = ThreadId(id);
+        self
+    }
+
+    /// Lists a method written as `package.Class.name`, with a descriptor if it is not `()V`.
+    pub fn method(&mut self, text: &str) -> MethodId {
+        let (path, signature) = text.find('(').map_or((text, "()V"), |at| text.split_at(at));
+        let (class, name) = path.rsplit_once('.').expect("a method is written as Class.name");
+        let source = format!("{}.java", class.rsplit('.').next().unwrap_or(class));
+        self.list(Method { class: class.into(), name: name.into(), signature: signature.into(), source })
+    }
+
+    /// Lists a method with any names.
+    pub fn list(&mut self, method: Method) -> MethodId {
+        let next = MethodId(self.methods.len() as u64 + 1);
+        *self.methods.entry(method).or_insert_with_key(|method| {
+            packets::method(&mut self.out, next, method);
+            next
+        })
+    }
+
+    pub fn enter(&mut self, method: &str, at_ns: u64) -> &mut Self {
+        let method = self.method(method);
+        self.event(Action::Enter, method, self.times(at_ns))
+    }
+
+    pub fn exit(&mut self, at_ns: u64) -> &mut Self {
+        self.event(Action::Return, MethodId::default(), self.times(at_ns))
+    }
+
+    pub fn unwind(&mut self, at_ns: u64) -> &mut Self {
+        self.event(Action::Unwind, MethodId::default(), self.times(at_ns))
+    }
+
+    /// A call that makes no calls.
+    pub fn call(&mut self, method: &str, from_ns: u64, until_ns: u64) -> &mut Self {
+        self.enter(method, from_ns).exit(until_ns)
+    }
+
+    /// An entry such as the recorder supplies for a call that is already under way.
+    pub fn supplied_entry(&mut self, method: &str, at_ns: u64) -> &mut Self {
+        self.end_block().enter(method, at_ns);
+        let block = &mut self.lane().block;
+        (block.supplied_entries, block.opened[0].partial) = (1, true);
+        self
+    }
+
+    /// An exit such as the recorder supplies when it stops.
+    pub fn supplied_exit(&mut self, at_ns: u64) -> &mut Self {
+        self.exit(at_ns).lane().block.supplied_exits = 1;
+        self.end_block()
+    }
+
+    /// Only an entry uses `method`.
+    pub fn event(&mut self, action: Action, method: MethodId, at: Times) -> &mut Self {
+        if self.lane().block.events >= self.block_events {
+            self.end_block();
+        }
+        let clocks = self.clocks;
+        let Lane { block, steps, body } = self.lane();
+        steps.event(body, clocks, action, method, at);
+        if block.events == 0 {
+            block.first = at;
+        }
+        (block.events, block.stamps, block.last) = (block.events + 1, block.stamps + 1, at);
+        if action == Action::Enter {
+            block.opened.push(OpenCall { method, entered: at, partial: false });
+        } else if block.opened.pop().is_none() {
+            block.closed += 1;
+        }
+        self.summary.elapsed_ns = self.summary.elapsed_ns.max(at.main_ns(clocks));
+        self
+    }
+
+    pub fn note(&mut self, note: Note) -> &mut Self {
+        let mut notes = NoteWriter::default();
+        notes.push(&note);
+        notes.flush(&mut self.out);
+        self
+    }
+
+    /// Writes the current thread's events so far as one block.
+    pub fn end_block(&mut self) -> &mut Self {
+        self.end_block_with(|_| {})
+    }
+
+    /// The same, after letting `edit` change the block's note.
+    pub fn end_block_with(&mut self, edit: impl FnOnce(&mut BlockIndex)) -> &mut Self {
+        let (thread, Lane { mut block, body, .. }) = (self.current, mem::take(self.lane()));
+        if let events @ 1.. = block.events {
+            block.thread = thread;
+            edit(&mut block);
+            self.note(Note::Block(block));
+            self.out.extend(packets::events_header(thread, events, body.len() as u32));
+            self.out.extend(body);
+            self.summary.events += u64::from(events);
+        }
+        self
+    }
+
+    /// Takes the packets written so far, for a file too big to hold. [`Self::bytes`] then gives the rest.
+    pub fn drain(&mut self) -> Vec<u8> {
+        mem::take(&mut self.out)
+    }
+
+    /// The file as `kill -9` leaves it, with no summary.
+    pub fn bytes_without_summary(&mut self) -> Vec<u8> {
+        for thread in self.threads.keys().copied().collect::<Vec<_>>() {
+            self.on(thread.0).end_block();
+        }
+        self.out.clone()
+    }
+
+    pub fn bytes(&mut self) -> Vec<u8> {
+        let mut bytes = self.bytes_without_summary();
+        packets::summary(&mut bytes, &self.summary);
+        bytes
+    }
+
+    /// Writes the file as `folder/name`, and returns its path.
+    pub fn save(&mut self, folder: &Path, name: &str) -> PathBuf {
+        let path = folder.join(name);
+        std::fs::write(&path, self.bytes()).expect("the recording can be written");
+        path
+    }
+
+    fn lane(&mut self) -> &mut Lane {
+        self.threads.entry(self.current).or_default()
+    }
+
+    fn times(&self, at_ns: u64) -> Times {
+        match self.clocks {
+            Clocks::Wall => Times { wall_ns: at_ns, cpu_ns: 0 },
+            Clocks::Cpu => Times { wall_ns: 0, cpu_ns: at_ns },
+            Clocks::Dual => Times { wall_ns: at_ns, cpu_ns: at_ns / 2 },
+        }
+    }
+}
