@@ -1,0 +1,130 @@
+//! Where a trace goes, and opening it without harm to another recording.
+
+use std::ffi::OsString;
+use std::fs::{File, TryLockError};
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::receipt::Receipt;
+use crate::session;
+
+/// How long a named pipe may be without a reader. The JVM does not start meanwhile.
+const READER_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Destination {
+    /// A path in which `%p` stands for the process id and `%%` for `%`.
+    File(PathBuf),
+    /// A descriptor that the JVM inherited.
+    Descriptor(i32),
+    /// The folder of a [`Session`](crate::Session), which hands out one file to each JVM.
+    Session(PathBuf),
+}
+
+#[derive(Debug)]
+pub struct Opened {
+    /// Blocking, closed on `exec`, and empty if it was opened by name.
+    pub file: File,
+    /// Keep it for as long as the JVM records: dropping it says that the JVM has ended.
+    pub receipt: Option<Receipt>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("cannot write the trace to {path:?}: {cause}. Choose a file in a folder that exists and can be written")]
+    File { path: PathBuf, cause: io::Error },
+    #[error("another process is recording to {0:?}. Choose another name; in the agent's file=, %p is the process id")]
+    InUse(PathBuf),
+    #[error("nothing reads the pipe {0:?}. Start its reader first")]
+    NoReader(PathBuf),
+    #[error("cannot write the trace to descriptor {number}: {cause}. Open it for the JVM, as in {number}>app.trace")]
+    Descriptor { number: i32, cause: io::Error },
+    #[error("cannot join the recording in {folder:?}: {cause}. The JVM must run as the user who ran callreel record")]
+    Session { folder: PathBuf, cause: io::Error },
+}
+
+impl Default for Destination {
+    fn default() -> Self {
+        Self::File("callreel-%p.trace".into())
+    }
+}
+
+impl Destination {
+    /// Opens this process's trace. `None` means that the session is over, so that there is nothing to record.
+    pub fn open(&self) -> Result<Option<Opened>, OpenError> {
+        let file = match self {
+            Self::File(template) => {
+                let path = split_at_pid(template).join(std::process::id().to_string().as_bytes());
+                replace(Path::new(&OsString::from_vec(path)))?
+            }
+            &Self::Descriptor(number) => duplicate(number).map_err(|cause| OpenError::Descriptor { number, cause })?,
+            Self::Session(folder) => return session::join(folder),
+        };
+        Ok(Some(Opened { file, receipt: None }))
+    }
+}
+
+/// The literal parts of a file's template, between which the process id goes.
+pub(crate) fn split_at_pid(template: &Path) -> Vec<Vec<u8>> {
+    let (mut parts, mut part) = (Vec::new(), Vec::new());
+    let mut bytes = template.as_os_str().as_bytes().iter().copied().peekable();
+    while let Some(byte) = bytes.next() {
+        match bytes.next_if(|next| byte == b'%' && matches!(next, b'p' | b'%')) {
+            Some(b'p') => parts.push(std::mem::take(&mut part)),
+            _ => part.push(byte),
+        }
+    }
+    parts.push(part);
+    parts
+}
+
+/// Opens `path` and empties it, unless another process is recording to it.
+pub(crate) fn replace(path: &Path) -> Result<File, OpenError> {
+    let failed = |cause| OpenError::File { path: path.to_owned(), cause };
+    let is_pipe = path.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo());
+    if is_pipe {
+        return open_pipe(path).map_err(failed)?.ok_or_else(|| OpenError::NoReader(path.to_owned()));
+    }
+    let file = File::options().write(true).create(true).truncate(false).open(path).map_err(failed)?;
+    if file.metadata().map_err(failed)?.is_file() {
+        // Any other failure means a file system without locks, which is no reason not to record.
+        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+            return Err(OpenError::InUse(path.to_owned()));
+        }
+        file.set_len(0).map_err(failed)?;
+    }
+    Ok(file)
+}
+
+/// A plain `open` would wait for a reader for ever.
+fn open_pipe(path: &Path) -> io::Result<Option<File>> {
+    let started = Instant::now();
+    while started.elapsed() < READER_PATIENCE {
+        match File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path) {
+            Err(error) if error.raw_os_error() == Some(libc::ENXIO) => std::thread::sleep(Duration::from_millis(10)),
+            Err(error) => return Err(error),
+            Ok(file) => return fcntl(file.as_raw_fd(), libc::F_SETFL, 0).map(|_| Some(file)),
+        }
+    }
+    Ok(None)
+}
+
+/// Works on a copy, so that a program which closes or reuses the number never gets the trace in a file of its own.
+fn duplicate(number: i32) -> io::Result<File> {
+    if fcntl(number, libc::F_GETFL, 0)? & libc::O_ACCMODE == libc::O_RDONLY {
+        return Err(io::Error::other("it is open only for reading"));
+    }
+    let copy = fcntl(number, libc::F_DUPFD_CLOEXEC, 3)?;
+    // SAFETY: the descriptor was just made, so nothing else owns it.
+    Ok(unsafe { File::from_raw_fd(copy) })
+}
+
+fn fcntl(descriptor: i32, command: i32, argument: i32) -> io::Result<i32> {
+    // SAFETY: the commands used in this file take an integer and touch no memory; a bad descriptor gives an error.
+    let result = unsafe { libc::fcntl(descriptor, command, argument) };
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}

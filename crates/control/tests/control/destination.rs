@@ -1,0 +1,60 @@
+use std::ffi::CString;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+
+use callreel_control::{Destination, OpenError, Opened};
+
+fn open(destination: Destination) -> Result<Opened, OpenError> {
+    destination.open().map(Option::unwrap)
+}
+
+#[test]
+fn a_file_is_named_after_the_process_and_starts_empty() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(format!("%p-5%-{}.trace", std::process::id()));
+    fs::write(&path, "an older, longer trace").unwrap();
+    open(Destination::File(folder.path().join("%%p-5%-%p.trace"))).unwrap().file.write_all(b"new").unwrap();
+    assert_eq!(fs::read(path).unwrap(), b"new");
+}
+
+#[test]
+fn a_file_that_is_being_recorded_is_left_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.trace");
+    let mut first = open(Destination::File(path.clone())).unwrap();
+    first.file.write_all(b"first").unwrap();
+    assert!(matches!(open(Destination::File(path.clone())), Err(OpenError::InUse(_))));
+    assert_eq!(fs::read(path).unwrap(), b"first");
+}
+
+#[test]
+fn a_descriptor_must_be_open_for_writing() {
+    let named = tempfile::NamedTempFile::new().unwrap();
+    open(Destination::Descriptor(named.as_raw_fd())).unwrap().file.write_all(b"copy, ").unwrap();
+    named.as_file().write_all(b"original").unwrap();
+    assert_eq!(fs::read(named.path()).unwrap(), b"copy, original");
+
+    let reader = File::open(named.path()).unwrap();
+    assert!(open(Destination::Descriptor(reader.as_raw_fd())).unwrap_err().to_string().contains("only for reading"));
+    assert!(open(Destination::Descriptor(999_999)).unwrap_err().to_string().contains("descriptor 999999"));
+}
+
+#[test]
+fn a_named_pipe_needs_a_reader() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("pipe");
+    let name = CString::new(path.as_os_str().as_bytes()).unwrap();
+    // SAFETY: `name` is a C string that outlives the call.
+    assert_eq!(unsafe { libc::mkfifo(name.as_ptr(), 0o600) }, 0);
+    assert!(matches!(open(Destination::File(path.clone())), Err(OpenError::NoReader(_))));
+
+    // More than a pipe holds, which a descriptor left non-blocking would refuse.
+    let sent = vec![7; 1 << 20];
+    std::thread::scope(|scope| {
+        let reader = scope.spawn(|| fs::read(&path).unwrap());
+        open(Destination::File(path.clone())).unwrap().file.write_all(&sent).unwrap();
+        assert!(reader.join().unwrap() == sent);
+    });
+}

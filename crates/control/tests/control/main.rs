@@ -1,0 +1,3 @@
+mod destination;
+mod options;
+mod session;

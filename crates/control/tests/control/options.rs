@@ -1,0 +1,86 @@
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
+use callreel_control::{Destination, RecordOptions, parse_max_size};
+use callreel_model::Clocks;
+use callreel_model::note::Timing;
+use proptest::prelude::*;
+
+#[test]
+fn every_option_is_read_and_printed() {
+    let text = "include=a.**,include=b.C::adds%20two,exclude=a.B,time=a.D::run,skip-trivial,timing=exact,clock=dual,\
+                max-size=500M,counter=off,file=/tmp/100%25pure%2C-%p.trace";
+    let expected = RecordOptions {
+        include: vec!["a.**".parse().unwrap(), "b.C::adds two".parse().unwrap()],
+        exclude: vec!["a.B".parse().unwrap()],
+        time: vec!["a.D::run".parse().unwrap()],
+        skip_trivial: true,
+        timing: Timing::Exact,
+        clocks: Clocks::Dual,
+        max_bytes: 500 << 20,
+        hardware_counter: false,
+        output: Destination::File("/tmp/100%%pure,-%p.trace".into()),
+    };
+    assert_eq!(text.parse(), Ok(expected.clone()));
+    assert_eq!(expected.to_string(), text);
+}
+
+#[test]
+fn no_options_mean_the_documented_defaults() {
+    let spelled_out = "mode=trace,timing=adaptive,clock=wall,max-size=4G,counter=on,file=callreel-%p.trace";
+    assert_eq!(spelled_out.parse(), Ok(RecordOptions::default()));
+    assert_eq!("".parse(), Ok(RecordOptions::default()));
+}
+
+#[test]
+fn sizes_are_powers_of_1024() {
+    for (text, bytes) in [("65536", 1 << 16), ("64k", 1 << 16), ("3MB", 3 << 20), ("2GiB", 2 << 30), ("1T", 1 << 40)] {
+        assert_eq!(parse_max_size(text), Ok(bytes), "{text}");
+    }
+}
+
+#[test]
+fn a_bad_option_is_named_with_what_to_try() {
+    for (option, advice) in [
+        ("output=x", "file=PATH"),
+        ("include", "needs a value"),
+        ("file=", "needs a value"),
+        ("include=com/acme", "dots, not slashes"),
+        ("include=%FF", "not UTF-8"),
+        ("file=100%", "%25"),
+        ("skip-trivial=no", "takes no value"),
+        ("timing=fast", "adaptive or exact"),
+        ("clock=both", "wall, cpu or dual"),
+        ("counter=1", "on or off"),
+        ("mode=sample", "only mode is trace"),
+        ("max-size=63K", "at least 64K"),
+        ("max-size=1.5G", "whole number"),
+        ("max-size=99999999999T", "that large"),
+        ("fd=-1", "open descriptor"),
+    ] {
+        let message = format!("clock=cpu,{option}").parse::<RecordOptions>().unwrap_err().to_string();
+        assert!(message.contains(&format!("{option:?}")) && message.contains(advice), "{message}");
+    }
+    assert!("fd=3,file=a".parse::<RecordOptions>().unwrap_err().to_string().contains("\"fd=3\" already says"));
+}
+
+proptest! {
+    #[test]
+    fn any_path_and_method_name_survive(path in prop::collection::vec(any::<u8>(), 1..40), name in "[^:()]{1,12}") {
+        let options = RecordOptions {
+            include: vec![format!("a.B::{name}").parse().unwrap()],
+            output: Destination::Session(OsString::from_vec(path).into()),
+            ..RecordOptions::default()
+        };
+        let text = options.to_string();
+        prop_assert!(text.bytes().all(|byte| byte.is_ascii_graphic() && !b"'\"\\".contains(&byte)), "{text}");
+        prop_assert_eq!(text.parse(), Ok(options));
+    }
+
+    #[test]
+    fn whatever_parses_prints_as_the_same_options(text in "((file|fd|time|max-size)=(%|%p|%25|p|25|64K|é|\\*){0,5},?){0,3}") {
+        if let Ok(options) = text.parse::<RecordOptions>() {
+            prop_assert_eq!(options.to_string().parse(), Ok(options));
+        }
+    }
+}
