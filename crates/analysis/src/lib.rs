@@ -5,23 +5,33 @@
 //! take any number of selections and merge them by method name.
 
 mod caveats;
+mod exceptions;
+mod figures;
 mod filter;
 mod fold;
+mod graph;
 mod histogram;
+mod mapping;
 mod names;
 mod player;
 mod profile;
 mod selection;
+mod threads;
 mod tree;
 pub mod units;
 mod waits;
 mod walk;
 
 pub use caveats::{Caveat, CaveatKind};
+pub use exceptions::{ExceptionRow, Exceptions};
+pub use figures::Figures;
 pub use fold::{Fold, Parallelism};
+pub use graph::{CallGraph, Edge};
+pub use mapping::{Mapping, MappingError};
 pub use names::{Grouping, MethodTable};
 pub use profile::{MethodRow, MethodTimes, Profile, Spread};
 pub use selection::{Filters, Selection, SelectionError};
+pub use threads::{Activity, ThreadRow};
 pub use tree::{CallTree, Node, NodeIndex};
 pub use waits::WaitTotals;
 pub use walk::{Batch, Event, Restriction, Walk};

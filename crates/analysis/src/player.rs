@@ -13,6 +13,13 @@ pub(crate) struct Player {
 }
 
 impl Player {
+    /// A player that never compensates, for matching events with notes.
+    pub fn with_recorded_times() -> Self {
+        let mut player = Self::default();
+        player.filter.keeps_recorded_times = true;
+        player
+    }
+
     /// Moves to a block and enters the calls that are open there. The block must be the first of the selection's
     /// range, or one at which it can resume.
     pub fn start(&mut self, selection: &Selection, thread: ThreadIndex, block: usize, sink: &mut impl CallSink) {

@@ -1,10 +1,10 @@
 //! Calls and times for each method.
 
-use callreel_model::{Call, CallSink, Exit, Method, MethodIndex};
+use callreel_model::{Call, CallSink, Exit, Method, MethodIndex, Times};
 use callreel_source::{Progress, SourceError};
 
 use crate::histogram::{HistogramId, Histograms};
-use crate::{Fold, MethodTable, Selection, WaitTotals};
+use crate::{Figures, Fold, MethodTable, Selection, WaitTotals};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MethodRow<'a> {
@@ -20,6 +20,14 @@ pub struct MethodRow<'a> {
     pub interpolated: bool,
     /// With this method innermost. They are part of its exclusive wall time.
     pub waits: WaitTotals,
+}
+
+impl MethodRow<'_> {
+    pub fn figures(&self) -> Figures {
+        let inclusive = Times { wall_ns: self.wall.inclusive_ns, cpu_ns: self.cpu.inclusive_ns };
+        let exclusive = Times { wall_ns: self.wall.exclusive_ns, cpu_ns: self.cpu.exclusive_ns };
+        Figures { calls: self.calls, inclusive, exclusive }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,11 +1,13 @@
 //! A trace seen through the filters that every reader shares, so that all their numbers agree.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use callreel_model::{Clocks, Method, MethodIndex, Pattern, ThreadIndex};
 use callreel_source::{Thread, Trace};
 
 use crate::fold::Parallelism;
+use crate::mapping::Mapping;
 use crate::names::{Grouping, MethodTable};
 use crate::walk::{Restriction, Walk};
 
@@ -24,6 +26,8 @@ pub struct Filters {
     pub clocks: Option<Clocks>,
     /// Take the measured cost of a probe out of the time after each event.
     pub compensate: bool,
+    /// Patterns match the restored names.
+    pub mapping: Option<Arc<Mapping>>,
     pub grouping: Grouping,
 }
 
@@ -177,7 +181,11 @@ fn choose_threads(threads: &[Thread], wanted: &[String], warnings: &mut Vec<Stri
 fn treat_methods(trace: &Trace, filters: &Filters, warnings: &mut Vec<String>) -> (MethodTable, Vec<Treatment>) {
     let mut table = MethodTable::default();
     let (mut focus_used, mut hide_used) = (vec![false; filters.focus.len()], vec![false; filters.hide.len()]);
-    let treatments = trace.methods().map(|method| {
+    let (restored, remarks) =
+        filters.mapping.as_ref().map(|mapping| mapping.restore_all(trace.methods())).unwrap_or_default();
+    warnings.extend(remarks);
+    let treatments = trace.methods().enumerate().map(|(position, method)| {
+        let method = restored.get(position).unwrap_or(method);
         let any_matches = |patterns: &[Pattern], used: &mut [bool]| {
             let matching =
                 patterns.iter().zip(used).filter(|(pattern, _)| pattern.matches(&method.class, &method.name));

@@ -1,11 +1,12 @@
 //! Time in which threads could not run, by kind and by the method that was innermost.
 
 use callreel_model::note::{Wait, WaitKind};
-use callreel_model::{MethodIndex, ThreadIndex};
+use callreel_model::{Call, CallSink, Exit, MethodIndex, ThreadIndex};
 use callreel_source::SourceError;
 use foldhash::HashMap;
 
 use crate::Selection;
+use crate::player::Player;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct WaitTotals {
@@ -38,17 +39,33 @@ impl Selection {
         &waits[waits.partition_point(|wait| wait.thread < id)..waits.partition_point(|wait| wait.thread <= id)]
     }
 
-    /// Calls `each` with the waits inside the selection's calls: the thread, the innermost method, the kind and the time.
+    /// Calls `each` with the thread, the innermost of the selection's calls, the kind and the time of each wait.
     pub(crate) fn attribute_waits(
         &self,
-        mut each: impl FnMut(ThreadIndex, MethodIndex, WaitKind, u64),
+        mut each: impl FnMut(ThreadIndex, Option<MethodIndex>, WaitKind, u64),
     ) -> Result<(), SourceError> {
+        let filters = self.filters();
+        // A note names the innermost call of all, which these filters may have removed.
+        let needs_stacks =
+            self.trace().facts().clocks.has_wall() && !(filters.focus.is_empty() && filters.hide.is_empty());
+        let mut player = Player::with_recorded_times();
         for &thread in self.threads() {
-            for wait in self.recorded_waits(thread) {
-                let method = wait.method.and_then(|id| self.trace().method_index(id));
-                if let (Some(method), Some((_, ns))) = (method, self.clip(wait)) {
-                    each(thread, self.translate(method), wait.kind, ns);
-                }
+            let waits = self.recorded_waits(thread).iter().filter_map(|wait| Some((wait, self.clip(wait)?)));
+            let mut waits = waits.peekable();
+            let blocks = self.block_range(thread);
+            if needs_stacks && waits.peek().is_some() && !blocks.is_empty() {
+                let passed = |now_ns, innermost| {
+                    while let Some((wait, (_, ns))) = waits.next_if(|(_, (start, ns))| start + ns / 2 < now_ns) {
+                        each(thread, innermost, wait.kind, ns);
+                    }
+                };
+                let mut follower = Follower { innermost: None, passed };
+                player.start(self, thread, blocks.start, &mut follower);
+                blocks.into_iter().try_for_each(|block| player.play(self, thread, block, &mut follower))?;
+            }
+            for (wait, (_, ns)) in waits {
+                let noted = wait.method.and_then(|id| self.trace().method_index(id)).filter(|_| !needs_stacks);
+                each(thread, noted.map(|method| self.translate(method)), wait.kind, ns);
             }
         }
         Ok(())
@@ -56,7 +73,11 @@ impl Selection {
 
     pub(crate) fn waits_by_method(&self) -> Result<HashMap<MethodIndex, WaitTotals>, SourceError> {
         let mut totals = HashMap::<_, WaitTotals>::default();
-        self.attribute_waits(|_, method, kind, ns| totals.entry(method).or_default().add(kind, ns))?;
+        self.attribute_waits(|_, method, kind, ns| {
+            if let Some(method) = method {
+                totals.entry(method).or_default().add(kind, ns);
+            }
+        })?;
         Ok(totals)
     }
 
@@ -66,5 +87,22 @@ impl Selection {
         let end =
             wait.span.start_ns.saturating_add(wait.span.duration_ns).min(self.filters().until_ns.unwrap_or(u64::MAX));
         (start < end).then(|| (start, end - start))
+    }
+}
+
+/// Tells `passed` of each event's wall time, and which method was innermost until then.
+struct Follower<F> {
+    innermost: Option<MethodIndex>,
+    passed: F,
+}
+
+impl<F: FnMut(u64, Option<MethodIndex>)> CallSink for Follower<F> {
+    fn enter(&mut self, call: &Call) {
+        (self.passed)(call.entered.wall_ns, self.innermost.replace(call.method));
+    }
+
+    fn exit(&mut self, call: &Call, caller: Option<MethodIndex>, exit: Exit) {
+        (self.passed)(exit.at.wall_ns, Some(call.method));
+        self.innermost = caller;
     }
 }

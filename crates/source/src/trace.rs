@@ -166,7 +166,7 @@ impl Trace {
     }
 
     /// In the order of their indices. Some may never be called.
-    pub fn methods(&self) -> impl ExactSizeIterator<Item = &Method> {
+    pub fn methods(&self) -> impl ExactSizeIterator<Item = &Method> + Clone {
         self.names.methods.iter()
     }
 

@@ -8,7 +8,7 @@ use super::text::{self, Plain};
 
 const GAP: usize = 2;
 /// Columns are dropped until names have this much room.
-const NAME_ROOM: usize = 44;
+const NAME_ROOM: usize = 36;
 
 pub struct Table {
     name_title: &'static str,
@@ -37,14 +37,20 @@ impl Table {
     }
 
     /// Adds a column with a cell for each name, unless they are all empty.
-    pub fn column(&mut self, title: &str, spare: u8, cells: impl Iterator<Item = String>) {
-        let cells: Vec<_> = cells.collect();
+    pub fn column(&mut self, title: &str, spare: u8, cells: impl IntoIterator<Item = String>) {
+        let cells: Vec<_> = cells.into_iter().collect();
         if cells.iter().any(|cell| !cell.is_empty()) {
             self.columns.push(Column { title: title.to_owned(), cells, spare });
         }
     }
 
-    pub fn write(mut self, out: &mut impl Write) -> io::Result<()> {
+    pub fn has_lead_with(&self, mark: char) -> bool {
+        self.names.iter().any(|(lead, _)| lead.contains(mark))
+    }
+
+    /// Returns the titles of the columns that did not fit.
+    pub fn write(mut self, out: &mut impl Write) -> io::Result<Vec<String>> {
+        let mut dropped = Vec::new();
         let limit = text::width().unwrap_or(usize::MAX);
         let longest_name = self.names.iter().map(|(lead, name)| lead.width() + name.width()).max().unwrap_or(0);
         let mut widths: Vec<_> = self.columns.iter().map(Column::width).collect();
@@ -52,7 +58,7 @@ impl Table {
         while room(&widths) < longest_name.min(NAME_ROOM) {
             let sparest = self.columns.iter().enumerate().max_by_key(|(_, column)| column.spare);
             let Some((position, _)) = sparest.filter(|(_, column)| column.spare > 0) else { break };
-            self.columns.remove(position);
+            dropped.insert(0, self.columns.remove(position).title);
             widths.remove(position);
         }
         for (column, width) in self.columns.iter().zip(&widths) {
@@ -68,7 +74,7 @@ impl Table {
             line += &shorten(name, room(&widths).saturating_sub(lead.width()).max(8));
             writeln!(out, "{}", line.trim_end())?;
         }
-        Ok(())
+        Ok(dropped)
     }
 }
 

@@ -1,10 +1,12 @@
 //! The flags that all readers share, and opening files with them.
 
 use std::collections::HashSet;
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use callreel_analysis::{Filters, Grouping, Selection};
+use callreel_analysis::{Filters, Grouping, Mapping, Selection};
 use callreel_model::{Clocks, Pattern};
 use callreel_source::{OpenOptions, Progress, Trace};
 
@@ -29,6 +31,9 @@ pub struct ReaderArgs {
     /// The clock to show [default: those recorded]
     #[arg(long, value_enum)]
     pub clock: Option<Clock>,
+    /// Restore obfuscated names from this R8 or ProGuard mapping.txt
+    #[arg(long, value_name = "FILE")]
+    pub mapping: Option<PathBuf>,
     /// Subtract the measured cost of the probes
     #[arg(long)]
     pub compensate: bool,
@@ -89,9 +94,15 @@ impl ReaderArgs {
                 Clock::Dual => Clocks::Dual,
             }),
             compensate: self.compensate,
+            mapping: self.mapping.as_deref().map(read_mapping).transpose()?.map(Arc::new),
             grouping: self.grouping,
         })
     }
+}
+
+fn read_mapping(path: &Path) -> anyhow::Result<Mapping> {
+    let parse = |bytes: Vec<u8>| Ok(Mapping::parse(&encoding_rs::UTF_8.decode(&bytes).0)?);
+    fs::read(path).map_err(anyhow::Error::from).and_then(parse).with_context(|| format!("--mapping {}", path.display()))
 }
 
 /// A number and a unit. Only zero may go without one.

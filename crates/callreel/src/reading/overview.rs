@@ -10,12 +10,14 @@ use callreel_model::note::{Mode, Timing, WaitKind};
 use callreel_source::{Facts, Notes};
 use serde_json::{Map, Value, json};
 
-use crate::output::text::{Plain, paragraph};
+use crate::output::text::paragraph;
 
 /// Outlives the traces that it describes.
 #[derive(Default)]
 pub struct Overview {
     files: Vec<File>,
+    /// About the output, not about any one trace.
+    own_caveats: Vec<Caveat>,
 }
 
 struct File {
@@ -31,7 +33,7 @@ struct File {
 
 impl Overview {
     pub fn of(selection: &Selection) -> Self {
-        Self { files: vec![File::new(selection)] }
+        Self { files: vec![File::new(selection)], own_caveats: Vec::new() }
     }
 
     /// Fails if the traces have no clock in common.
@@ -44,6 +46,10 @@ impl Overview {
         }
         self.files.push(file);
         Ok(())
+    }
+
+    pub fn add_caveats(&mut self, caveats: Vec<Caveat>) {
+        self.own_caveats.extend(caveats);
     }
 
     /// Those that every trace has.
@@ -67,7 +73,7 @@ impl Overview {
     /// With many traces, each sentence names its file, or says how many share it.
     pub fn caveats(&self) -> Vec<Caveat> {
         if let [file] = &self.files[..] {
-            return file.caveats.clone();
+            return [&file.caveats[..], &self.own_caveats].concat();
         }
         let mut shared = indexmap::IndexMap::<&str, (CaveatKind, &str, u64)>::new();
         for file in &self.files {
@@ -79,7 +85,7 @@ impl Overview {
             let others = if files > 1 { format!(" and {}", counted(files - 1, "other")) } else { String::new() };
             Caveat { kind, message: format!("{first}{others}: {message}") }
         });
-        let mut caveats: Vec<_> = named.collect();
+        let mut caveats: Vec<_> = named.chain(self.own_caveats.clone()).collect();
         if self.files.iter().any(|file| file.clocks != self.clocks()) {
             let message = "Only the clock that every file has is shown.".into();
             caveats.push(Caveat { kind: CaveatKind::Warning, message });
@@ -91,6 +97,13 @@ impl Overview {
     /// For outputs that have no room for the caveats.
     pub fn warn(&self) {
         crate::output::warn_of(&self.caveats());
+    }
+
+    /// For outputs that carry the caveats but go to a program or a file, where the user may never see them.
+    pub fn warn_of_faults(&self) {
+        let mut faults = self.caveats();
+        faults.retain(|caveat| matches!(caveat.kind, CaveatKind::Cut | CaveatKind::Loss | CaveatKind::Warning));
+        crate::output::warn_of(&faults);
     }
 
     /// One line, such as `app.trace: 1,200 calls on 3 threads in 1.25 s, wall clock`.
@@ -113,15 +126,25 @@ impl Overview {
         paragraph(out, "", &format!("{name}: {amount} on {threads}{}", if self.has_times() { &time } else { "" }))
     }
 
-    /// The sentences of the notes of some kinds.
+    /// The sentences of the notes of some kinds. Many traces have too many, so they give none.
     pub fn messages(&self, kinds: &[&str]) -> Vec<String> {
-        let notes = self.files.iter().flat_map(|file| &file.notes);
+        let notes = self.files.iter().filter(|_| self.files.len() == 1).flat_map(|file| &file.notes);
         let chosen = notes.filter(|note| kinds.iter().any(|kind| note["kind"] == *kind));
-        chosen.filter_map(|note| note["message"].as_str()).map(|message| Plain(message).to_string()).collect()
+        chosen.filter_map(|note| note["message"].as_str()).map(str::to_owned).collect()
     }
 
     /// For many traces the figures are sums, and `files` has each one's own object.
     pub fn json(&self) -> Value {
+        let mut json = self.files_json();
+        if let Some(notes) = json["notes"].as_array_mut() {
+            notes.extend(
+                self.own_caveats.iter().map(|caveat| json!({"kind": caveat.kind.name(), "message": caveat.message})),
+            );
+        }
+        json
+    }
+
+    fn files_json(&self) -> Value {
         if let [file] = &self.files[..] {
             return file.json();
         }

@@ -103,7 +103,7 @@ fn every_kind_of_note_reaches_the_json() {
     assert_eq!(row(&report, "slow")["waits"], json!({"monitor": 50, "sleep": 400}));
     assert_eq!([&row(&report, "main")["partial"], &row(&report, "slow")["partial"]], [1, 0]);
     let shown = text(&["report"], &path);
-    for part in ["~app.Main.tiny()", "sleep 400 ns", "incomplete: it reached --max-size", "1 method and 1 class"] {
+    for part in ["~app.Main.tiny()", "sleep+ 450 ns", "incomplete: it reached --max-size", "1 method and 1 class"] {
         assert!(shown.contains(part), "{part}: {shown}");
     }
     assert!(text(&["dump"], &path).contains(".>> renamed app.Main main"));

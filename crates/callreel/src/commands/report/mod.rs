@@ -1,33 +1,76 @@
-//! `callreel report`: where the time went, as text or JSON.
+//! `callreel report`: where the time went, in one of several views, as text, CSV or JSON.
 
+mod callers;
+mod exceptions;
 mod methods;
+mod threads;
+mod tree;
+mod view;
 
 use std::io::{self, IsTerminal, Write};
+use std::mem;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use callreel_analysis::Profile;
+use anyhow::ensure;
+use callreel_analysis::Grouping;
 
 use crate::output::progress::ProgressBar;
 use crate::output::text::paragraph;
-use crate::output::{self, json};
+use crate::output::{self, csv, json};
 use crate::reading::{Overview, ReaderArgs};
-
-const DEFAULT_TEXT_ROWS: usize = 30;
+use view::{Layout, Sort, View};
 
 #[derive(Default, clap::Args)]
 pub struct Args {
     /// Traces, which may be compressed; - reads stdin. Several are merged by method name
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Show this many rows [default: 30 as text, all as JSON]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_enum, default_value_t)]
+    view: ViewName,
+    /// Show this many rows, or "all" [default: a screenful as text, all as CSV or JSON]
+    #[arg(long, value_name = "N", value_parser = parse_top)]
     top: Option<usize>,
+    /// The order of rows [default: self for methods, total for other views]
+    #[arg(long, value_enum, value_name = "KEY")]
+    sort: Option<Sort>,
+    /// Give a row to each class or package instead of each method
+    #[arg(long, value_enum, value_name = "BY")]
+    group: Option<Group>,
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Print CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
     #[command(flatten)]
     reader: ReaderArgs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum ViewName {
+    /// Calls and times of each method
+    #[default]
+    Methods,
+    /// The heaviest call paths, from the top down
+    Tree,
+    /// Each method between its callers and its callees; here --focus picks the methods
+    Callers,
+    /// Calls, times and waits of each thread
+    Threads,
+    /// Time spent in calls that ended by an exception
+    Exceptions,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Group {
+    Method,
+    Class,
+    Package,
+}
+
+fn parse_top(text: &str) -> Result<usize, &'static str> {
+    if text == "all" { Ok(usize::MAX) } else { text.parse().map_err(|_| "give a number of rows, or all") }
 }
 
 /// Prints the default report of one trace.
@@ -36,26 +79,50 @@ pub fn print_top(path: &Path, rows: usize) -> anyhow::Result<()> {
     run(Args { files: vec![path.to_owned()], top: Some(rows), ..Args::default() }).map(drop)
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (mut overview, mut profile, progress) = (Overview::default(), Profile::default(), ProgressBar::default());
+pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
+    let needs_spread = args.sort.is_some_and(Sort::needs_spread);
+    ensure!(!needs_spread || args.view == ViewName::Methods, "only --view methods has times for each call to sort by");
+    args.reader.grouping = match args.group {
+        None | Some(Group::Method) => Grouping::Method,
+        Some(Group::Class) => Grouping::Class,
+        Some(Group::Package) => Grouping::Package,
+    };
+    match args.view {
+        ViewName::Methods => show(methods::Methods::default(), &args),
+        ViewName::Tree => show(tree::Tree::default(), &args),
+        ViewName::Callers => show(callers::Callers::of(mem::take(&mut args.reader.focus)), &args),
+        ViewName::Threads => show(threads::Threads::default(), &args),
+        ViewName::Exceptions => show(exceptions::Unwinds::default(), &args),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show<V: View>(mut view: V, args: &Args) -> anyhow::Result<()> {
+    let (mut overview, progress) = (Overview::default(), ProgressBar::default());
     args.reader.open_each(&args.files, &progress, |selection| {
         overview.add(&selection)?;
-        Ok(profile.add(&selection, &progress)?)
+        Ok(view.add(&selection, &progress)?)
     })?;
     drop(progress);
-    let (rows, mut out) = (methods::sorted(&profile, &overview), output::stdout());
+    overview.add_caveats(view.caveats());
+    let top = args.top.unwrap_or(if args.json || args.csv { usize::MAX } else { V::TEXT_ROWS });
+    let layout = Layout::new(&overview, args.sort, V::SORT, top, args.reader.grouping)?;
+    let mut out = output::stdout();
     if args.json {
-        let mut rows = rows.iter().take(args.top.unwrap_or(usize::MAX)).map(|row| methods::json(row, &overview));
-        json::document(&mut out, &overview.json(), Some(("methods", &mut rows)))?;
+        json::document(&mut out, &overview.json(), Some((V::KEY, &mut view.rows(&layout))))?;
+    } else if args.csv {
+        csv::table(&mut out, &V::columns(&layout), view.rows(&layout))?;
     } else {
         overview.write_headline(&mut out)?;
         overview.caveats().iter().try_for_each(|caveat| paragraph(&mut out, "! ", &caveat.message))?;
         writeln!(out)?;
-        methods::write_text(&mut out, &rows, args.top.unwrap_or(DEFAULT_TEXT_ROWS), &overview)?;
+        view.write_text(&mut out, &layout)?;
     }
     out.flush()?;
-    if !overview.is_complete() && !io::stdout().is_terminal() {
-        output::warn("the trace is incomplete; the report says why");
+    if args.csv {
+        overview.warn();
+    } else if args.json || !io::stdout().is_terminal() {
+        overview.warn_of_faults();
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -1,0 +1,97 @@
+//! Time spent in calls that ended by an exception.
+
+use callreel_model::{Call, CallSink, Exit, Method, MethodIndex, Times};
+use callreel_source::{Progress, SourceError};
+
+use crate::{Figures, Fold, MethodTable, Selection};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ExceptionRow<'a> {
+    pub method: &'a Method,
+    /// However they ended.
+    pub calls: u64,
+    /// Of the calls that ended by an exception. Of those that nest, only the outermost adds inclusive time.
+    pub unwound: Figures,
+    pub interpolated: bool,
+}
+
+/// Sums any number of selections by method name.
+#[derive(Default)]
+pub struct Exceptions {
+    methods: MethodTable,
+    totals: Vec<Totals>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    calls: u64,
+    unwound: Figures,
+    interpolated: bool,
+}
+
+struct Tally {
+    totals: Vec<Totals>,
+    /// For each open call: its method's inclusive time at the entry, and its callees' time so far.
+    open: Vec<(Times, Times)>,
+}
+
+impl CallSink for Tally {
+    #[inline]
+    fn enter(&mut self, call: &Call) {
+        self.open.push((self.totals[call.method.get()].unwound.inclusive, Times::default()));
+    }
+
+    #[inline]
+    fn exit(&mut self, call: &Call, _: Option<MethodIndex>, exit: Exit) {
+        let (Some((inclusive_before, in_callees)), took) = (self.open.pop(), exit.at.since(call.entered)) else {
+            return;
+        };
+        let Totals { calls, unwound, .. } = &mut self.totals[call.method.get()];
+        *calls += 1;
+        if exit.unwind {
+            unwound.calls += 1;
+            // This replaces what calls of the same method inside this one have added.
+            unwound.inclusive = inclusive_before.plus(took);
+            unwound.exclusive = unwound.exclusive.plus(took.since(in_callees));
+        }
+        if let Some((_, in_callees)) = self.open.last_mut() {
+            *in_callees = in_callees.plus(took);
+        }
+    }
+}
+
+impl Fold for Tally {
+    const NEEDS_WHOLE_THREADS: bool = true;
+}
+
+impl Exceptions {
+    pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
+        let new_tally = || Tally { totals: vec![Totals::default(); selection.methods().len()], open: Vec::new() };
+        let interpolated = selection.interpolated();
+        for tally in selection.fold(progress, new_tally)? {
+            for (method, found) in tally.totals.iter().enumerate().filter(|(_, found)| found.calls > 0) {
+                let index = self.methods.intern(&selection.methods()[method]);
+                self.totals.resize(self.methods.all().len(), Totals::default());
+                let totals = &mut self.totals[index.get()];
+                totals.calls += found.calls;
+                totals.unwound.absorb(&found.unwound);
+                totals.interpolated |= interpolated[method];
+            }
+        }
+        Ok(())
+    }
+
+    /// The methods that an exception left, by name.
+    pub fn rows(&self) -> Vec<ExceptionRow<'_>> {
+        let rows = self.methods.all().iter().zip(&self.totals).filter(|(_, totals)| totals.unwound.calls > 0);
+        let rows = rows.map(|(method, &Totals { calls, unwound, interpolated })| ExceptionRow {
+            method,
+            calls,
+            unwound,
+            interpolated,
+        });
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_unstable_by_key(|row| row.method);
+        rows
+    }
+}

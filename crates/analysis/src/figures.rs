@@ -1,0 +1,18 @@
+//! The sums that most views have for each row.
+
+use callreel_model::Times;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Figures {
+    pub calls: u64,
+    pub inclusive: Times,
+    pub exclusive: Times,
+}
+
+impl Figures {
+    pub fn absorb(&mut self, other: &Self) {
+        self.calls += other.calls;
+        self.inclusive = self.inclusive.plus(other.inclusive);
+        self.exclusive = self.exclusive.plus(other.exclusive);
+    }
+}

@@ -1,0 +1,29 @@
+//! CSV that a spreadsheet opens without running any of it.
+
+use std::io::{self, Write};
+
+use serde_json::Value;
+
+use super::text::Plain;
+
+/// Writes the JSON rows' values at `columns`, which are paths such as `wall/inclusive_ns`.
+pub fn table(out: &mut impl Write, columns: &[String], rows: impl Iterator<Item = Value>) -> io::Result<()> {
+    writeln!(out, "{}", columns.join(",").replace('/', "_"))?;
+    for row in rows {
+        let cells = columns.iter().map(|path| cell(path.split('/').fold(&row, |value, key| &value[key])));
+        writeln!(out, "{}", cells.collect::<Vec<_>>().join(","))?;
+    }
+    Ok(())
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => {
+            // A spreadsheet takes a cell that starts like this for a formula, quoted or not.
+            let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+            format!("\"{guard}{}\"", Plain(text).to_string().replace('"', "\"\""))
+        }
+        other => other.to_string(),
+    }
+}
