@@ -1,0 +1,140 @@
+//! Thread buffers and their pool. Events fill a buffer from the front and clock readings from the back.
+
+use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::Arc;
+
+use callreel_model::note::WaitKind;
+
+pub const EVENT_BYTES: u64 = 4;
+pub const STAMP_BYTES: u64 = size_of::<Stamp>() as u64;
+
+/// The low bits of an event. The first three are ART's actions.
+pub const ENTER: u32 = 0;
+pub const RETURN: u32 = 1;
+pub const UNWIND: u32 = 2;
+/// The call caught an exception, so the calls above it are over.
+pub const CAUGHT: u32 = 3;
+pub const ACTION_BITS: u32 = 3;
+
+/// A reading of a clock. The events since the stamp before it are its window.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Stamp {
+    pub reading: u64,
+    /// The events in the buffer when it was taken, its own included.
+    pub events: u32,
+    pub kind: StampKind,
+    pub tick: Tick,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StampKind {
+    /// The time of the window's last event.
+    Event,
+    /// A time after the window's last event.
+    Mark,
+    WaitBegin(WaitKind),
+    WaitEnd,
+    /// The thread's CPU time at the next stamp, in nanoseconds.
+    Cpu,
+}
+
+/// Whether the ticker cut a window short. If so, any long pause most likely lay at its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tick {
+    No,
+    Yes,
+    /// And the window was long, and the thread could not find which method was running.
+    Unexplained,
+}
+
+/// A thread starts small and moves up each time that it fills a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Size {
+    Small,
+    Medium,
+    Large,
+}
+
+impl Size {
+    pub const fn bytes(self) -> usize {
+        [1 << 10, 32 << 10, 256 << 10][self as usize]
+    }
+
+    pub fn next(self) -> Self {
+        if self == Self::Small { Self::Medium } else { Self::Large }
+    }
+}
+
+/// One thread appends to it while the writer reads what the thread has published through its slot.
+pub struct Buffer {
+    pub size: Size,
+    memory: Box<[UnsafeCell<MaybeUninit<Stamp>>]>,
+}
+
+// SAFETY: the memory is reached only through raw addresses and the unsafe readers below, whose callers keep apart.
+unsafe impl Sync for Buffer {}
+
+impl Buffer {
+    fn new(size: Size) -> Self {
+        let memory = Box::new_uninit_slice(size.bytes() / size_of::<Stamp>());
+        // SAFETY: a `MaybeUninit` needs no initialising.
+        Self { size, memory: unsafe { memory.assume_init() } }
+    }
+
+    pub fn addresses(&self) -> Range<u64> {
+        let start = UnsafeCell::raw_get(self.memory.as_ptr()).expose_provenance() as u64;
+        start..start + self.size.bytes() as u64
+    }
+
+    /// # Safety
+    /// The first `count` events are written, and the buffer is not recycled while the slice lives.
+    pub unsafe fn events(&self, count: usize) -> &[u32] {
+        assert!(count * EVENT_BYTES as usize <= self.size.bytes());
+        // SAFETY: in bounds by the assertion; written and left alone by the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.memory.as_ptr().cast(), count) }
+    }
+
+    /// The first `count` stamps, newest first.
+    ///
+    /// # Safety
+    /// They are written, and the buffer is not recycled while the slice lives.
+    pub unsafe fn stamps(&self, count: usize) -> &[Stamp] {
+        let stamps = &self.memory[self.memory.len() - count..];
+        // SAFETY: the cells have the layout of `Stamp`; written and left alone by the caller's promise.
+        unsafe { std::slice::from_raw_parts(stamps.as_ptr().cast(), count) }
+    }
+}
+
+/// Lends at most 40 MB of large buffers and 24 MB of medium ones. Small ones never run out, so no thread has to wait
+/// for a buffer that an idle thread holds.
+#[derive(Default)]
+pub struct Pool {
+    free: [Vec<Arc<Buffer>>; 3],
+    made: [usize; 3],
+}
+
+impl Pool {
+    const MOST: [usize; 3] = [usize::MAX, (24 << 20) / Size::Medium.bytes(), (40 << 20) / Size::Large.bytes()];
+
+    pub fn take(&mut self, wanted: Size) -> Arc<Buffer> {
+        for size in [Size::Large, Size::Medium].into_iter().filter(|size| size.bytes() <= wanted.bytes()) {
+            if let Some(buffer) = self.free[size as usize].pop() {
+                return buffer;
+            }
+            if self.made[size as usize] < Self::MOST[size as usize] {
+                self.made[size as usize] += 1;
+                return Arc::new(Buffer::new(size));
+            }
+        }
+        Arc::new(Buffer::new(Size::Small))
+    }
+
+    pub fn give_back(&mut self, buffer: Arc<Buffer>) {
+        if buffer.size != Size::Small {
+            self.free[buffer.size as usize].push(buffer);
+        }
+    }
+}

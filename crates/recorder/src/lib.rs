@@ -1,0 +1,48 @@
+//! Records every call of a program, in order, into a file that `callreel report` reads. It knows nothing of the JVM.
+//!
+//! ```
+//! use callreel_recorder::{Method, Options, Tracer};
+//!
+//! let tracer = Tracer::start(tempfile::tempfile()?, Options::default())?;
+//! let total = tracer.add_method(&Method { class: "Order".into(), name: "total".into(), ..Method::default() })?;
+//!
+//! let mut thread = tracer.thread("main")?;
+//! let call = thread.enter(total);
+//! thread.exit(call);
+//!
+//! let outcome = tracer.stop();
+//! assert_eq!((outcome.calls, outcome.losses.len()), (1, 0));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! What this page documents keeps working in later releases, though enums may gain variants.
+//! `examples/interpreter.rs` traces a small language.
+
+mod board;
+mod buffer;
+mod clock;
+mod cost;
+mod learning;
+mod options;
+mod os;
+mod queue;
+mod shared;
+#[cfg(test)]
+mod tests;
+mod thread;
+mod ticker;
+mod tracer;
+mod writer;
+
+pub use callreel_model::note::{Timing, WaitKind};
+pub use callreel_model::{Clocks, Method};
+pub use options::Options;
+pub use thread::{Call, ThreadRecorder};
+pub use tracer::{LimitReached, MethodKey, Outcome, Tracer};
+
+/// For probes that run as generated code. Internal to callreel: it may change in any release.
+#[doc(hidden)]
+pub mod raw {
+    pub use crate::board::{Board, MAX_METHODS, MAX_THREADS, Slot};
+    pub use crate::os::Zeroed;
+}

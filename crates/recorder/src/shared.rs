@@ -1,0 +1,106 @@
+//! The state that a tracer's threads have in common.
+
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use callreel_model::note::{Loss, LossCause};
+
+use crate::Options;
+use crate::board::Board;
+use crate::clock::{Anchor, Clock, Scale};
+use crate::learning::Learning;
+use crate::queue::Queue;
+use crate::ticker::Ticker;
+
+pub struct Shared {
+    pub options: Options,
+    pub clock: Clock,
+    pub origin: Anchor,
+    /// Good enough for thresholds. The writer measures a better one for times.
+    pub rough_scale: Scale,
+    pub board: Board,
+    pub learning: Learning,
+    pub queue: Queue,
+    pub ticker: Ticker,
+    /// What one stamp costs, which learning takes off the calls around it.
+    pub stamp_cost_ticks: AtomicU64,
+    pub written: Written,
+    losses: Mutex<Vec<Loss>>,
+}
+
+/// What has reached the output.
+#[derive(Default)]
+pub struct Written {
+    pub calls: AtomicU64,
+    pub events: AtomicU64,
+    pub bytes: AtomicU64,
+    /// Goes up before and after each write, so it is odd during one.
+    pub progress: AtomicU64,
+}
+
+impl Shared {
+    pub fn new(options: Options, clock: Clock) -> io::Result<Self> {
+        let origin = clock.anchor();
+        let rough_scale = clock.calibrate(origin, Duration::from_micros(100));
+        Ok(Self {
+            options,
+            clock,
+            origin,
+            rough_scale,
+            board: Board::new()?,
+            learning: Learning::new(rough_scale)?,
+            queue: Queue::default(),
+            ticker: Ticker::default(),
+            stamp_cost_ticks: AtomicU64::new(0),
+            written: Written::default(),
+            losses: Mutex::default(),
+        })
+    }
+
+    /// Takes no more events. The writer finishes what it has.
+    pub fn stop(&self) {
+        self.queue.close(&self.board, &self.clock);
+    }
+
+    pub fn stop_with_loss(&self, cause: LossCause, message: String) {
+        // The writer must find the loss once it sees the queue closed, and the program must not wait for `on_loss`.
+        let is_new = self.keep_loss(cause, &message);
+        self.stop();
+        if is_new {
+            (self.options.on_loss)(&message);
+        }
+    }
+
+    /// Notes a loss after which recording goes on.
+    pub fn go_on_with_loss(&self, cause: LossCause, message: String) {
+        if self.keep_loss(cause, &message) {
+            (self.options.on_loss)(&message);
+        }
+    }
+
+    /// Keeps the first loss of each cause.
+    fn keep_loss(&self, cause: LossCause, message: &str) -> bool {
+        let mut losses = lock(&self.losses);
+        let is_new = losses.iter().all(|loss| loss.cause != cause);
+        if is_new {
+            let at_ns = self.rough_scale.since_start(self.clock.ticks());
+            losses.push(Loss { cause, at_ns, message: message.to_owned() });
+        }
+        is_new
+    }
+
+    pub fn losses(&self) -> Vec<Loss> {
+        lock(&self.losses).clone()
+    }
+
+    pub fn write_in_progress(&self) -> Option<u64> {
+        Some(self.written.progress.load(Relaxed)).filter(|progress| progress % 2 == 1)
+    }
+}
+
+/// A panic on one thread must not spread to the program's others.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

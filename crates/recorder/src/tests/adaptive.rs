@@ -1,0 +1,181 @@
+//! Learning and interpolation.
+
+use callreel_model::note::Note;
+
+use super::*;
+use crate::{Clocks, Timing, WaitKind};
+
+/// Runs `slow` after each of `rounds` bursts of uneven length, and returns the trace and the time that it really took.
+fn among_bursts(options: Options, rounds: u64, mut slow: impl FnMut(&mut Stage, u64, MethodKey)) -> (Trace, u64) {
+    let mut stage = Stage::new(options);
+    let [main, tiny, method] = stage.methods(["main", "tiny", "slow"]);
+    let mut true_ns = 0;
+    stage.call(main, |stage| {
+        for round in 0..rounds {
+            stage.burst(tiny, 100 + round * 7919 % 400);
+            let start = stage.script.wall_ns();
+            stage.call(method, |stage| slow(stage, round, tiny));
+            true_ns += stage.script.wall_ns() - start;
+        }
+    });
+    (stage.finish().0, true_ns)
+}
+
+#[test]
+fn a_slow_method_among_tiny_calls_stays_exact_while_few_events_read_the_clock() {
+    let (trace, true_ns) = among_bursts(Options::default(), 3000, |stage, _, _| stage.spin(10_000));
+    assert_eq!(trace.of("slow").inclusive_ns, true_ns);
+    assert!(trace.is_interpolated("tiny") && !trace.is_interpolated("slow"));
+    assert!(trace.stamped_percent() < 3, "{} %", trace.stamped_percent());
+    assert_within(10.0, trace.of("tiny").inclusive_ns, trace.of("tiny").calls * TINY_NS);
+}
+
+#[test]
+fn a_method_that_is_slow_once_in_fifty_calls_stays_exact() {
+    let slow = |stage: &mut Stage, round, _| stage.spin(if round % 50 == 49 { 500_000 } else { TINY_NS });
+    let (trace, true_ns) = among_bursts(Options::default(), 5000, slow);
+    assert_eq!(trace.of("slow").inclusive_ns, true_ns);
+}
+
+#[test]
+fn a_tiny_method_that_turns_slow_is_learnt_again_each_time() {
+    let slow = |stage: &mut Stage, round, _| stage.spin(if round / 2500 % 2 == 1 { 20_000 } else { TINY_NS });
+    let (trace, true_ns) = among_bursts(Options::default(), 15_000, slow);
+    assert!(trace.is_interpolated("slow"));
+    assert_within(3.0, trace.of("slow").inclusive_ns, true_ns);
+}
+
+#[test]
+fn a_method_that_turns_slow_between_its_tiny_callees_gets_the_time_as_its_own() {
+    let slow = |stage: &mut Stage, round, tiny| {
+        stage.burst(tiny, 3);
+        stage.spin(if round >= 2000 { 100_000 } else { 0 });
+        stage.burst(tiny, 3);
+    };
+    let (trace, true_ns) = among_bursts(Options::default(), 4000, slow);
+    assert_within(1.0, trace.of("slow").inclusive_ns, true_ns);
+    assert_within(1.0, trace.of("slow").exclusive_ns, 2000 * 100_000);
+}
+
+#[test]
+fn one_long_pause_in_an_untimed_method_is_its_own() {
+    let slow = |stage: &mut Stage, round, _| stage.sleep(if round == 2500 { 200 * MS } else { TINY_NS });
+    let (trace, true_ns) = among_bursts(Options::default(), 3000, slow);
+    assert_within(0.1, trace.of("slow").inclusive_ns, true_ns);
+    assert!((1..=MS).contains(&trace.sum_of_blocks(|block| block.guessed_ns)));
+}
+
+#[test]
+fn a_brief_pause_between_two_ticks_goes_to_the_caller_and_is_reported_as_a_guess() {
+    let mut stage = Stage::new(Options::default());
+    let [main, tiny] = stage.methods(["main", "tiny"]);
+    stage.call(main, |stage| {
+        stage.burst(tiny, 2000);
+        stage.call(tiny, |stage| stage.spin(300_000));
+        stage.burst(tiny, 2000);
+    });
+    let (trace, _) = stage.finish();
+    assert_within(1.0, trace.of("main").exclusive_ns, 300_000 + 4000 * TINY_NS);
+    assert_within(1.0, trace.sum_of_blocks(|block| block.guessed_ns), 300_000);
+}
+
+#[test]
+fn a_method_that_is_always_timed_has_no_blind_spot() {
+    let mut stage = Stage::new(Options::default());
+    let [tiny] = stage.methods(["tiny"]);
+    stage.tracer.always_time(tiny);
+    stage.burst(tiny, 5000);
+    stage.call(tiny, |stage| stage.spin(300_000));
+    let (trace, _) = stage.finish();
+    assert_eq!(trace.of("tiny").inclusive_ns, 300_000 + 5000 * TINY_NS);
+    assert!(!trace.is_interpolated("tiny"));
+}
+
+#[test]
+fn untimed_methods_that_fill_long_windows_keep_their_time() {
+    let mut stage = Stage::new(Options::default());
+    let [main, medium] = stage.methods(["main", "medium"]);
+    stage.call(main, |stage| {
+        for _ in 0..100_000 {
+            stage.call(medium, |stage| stage.spin(400));
+            stage.spin(TINY_NS);
+        }
+    });
+    let (trace, _) = stage.finish();
+    assert!(trace.is_interpolated("medium"));
+    assert_within(3.0, trace.of("medium").inclusive_ns, 400 * 100_000);
+}
+
+#[test]
+fn deep_recursion_does_not_make_a_tiny_method_seem_slow() {
+    fn recurse(stage: &mut Stage, method: MethodKey, depth: u32) {
+        stage.spin(20);
+        if depth > 0 {
+            stage.call(method, |stage| recurse(stage, method, depth - 1));
+        }
+    }
+    let mut stage = Stage::new(Options::default());
+    let [method] = stage.methods(["recurse"]);
+    (0..200).for_each(|_| recurse(&mut stage, method, 1000));
+    assert!(stage.finish().0.stamped_percent() < 4);
+}
+
+#[test]
+fn exact_timing_stamps_every_event() {
+    let options = Options { timing: Timing::Exact, ..Options::default() };
+    let (trace, true_ns) = among_bursts(options, 1500, |stage, round, _| stage.spin(round % 7));
+    assert_eq!(trace.of("slow").inclusive_ns, true_ns);
+    assert_eq!(trace.of("tiny").inclusive_ns, trace.of("tiny").calls * TINY_NS);
+    assert!(!trace.is_interpolated("tiny"));
+}
+
+#[test]
+fn the_cpu_clock_stands_still_in_a_sleep() {
+    for (clocks, timing) in
+        [(Clocks::Dual, Timing::Adaptive), (Clocks::Cpu, Timing::Adaptive), (Clocks::Dual, Timing::Exact)]
+    {
+        let slow = |stage: &mut Stage, _, _| {
+            stage.spin(20_000);
+            stage.sleep(80_000);
+        };
+        let (trace, true_ns) = among_bursts(Options { clocks, timing, ..Options::default() }, 500, slow);
+        assert_eq!(trace.of("slow").cpu_ns, 500 * 20_000);
+        assert_eq!(trace.of("slow").inclusive_ns, if clocks.has_wall() { true_ns } else { 0 });
+    }
+}
+
+#[test]
+fn the_cpu_clock_of_a_fiber_runs_only_while_it_is_mounted() {
+    let mut stage = Stage::new(Options { clocks: Clocks::Dual, ..Options::default() });
+    let [task] = stage.methods(["task"]);
+    stage.call(task, |stage| {
+        stage.spin(1000);
+        stage.thread.unmount();
+        stage.spin(5000);
+        stage.thread.mount();
+        stage.spin(200);
+    });
+    let totals = stage.finish().0.of("task");
+    assert_eq!((totals.inclusive_ns, totals.cpu_ns), (6200, 1200));
+}
+
+#[test]
+fn a_wait_is_noted_once_with_its_method_and_is_exact_in_an_untimed_one() {
+    let mut stage = Stage::new(Options::default());
+    let [tiny] = stage.methods(["tiny"]);
+    stage.burst(tiny, 2000);
+    stage.call(tiny, |stage| {
+        stage.thread.begin_wait(WaitKind::Sleep);
+        stage.thread.begin_wait(WaitKind::Park);
+        stage.sleep(200_000);
+        stage.thread.end_wait(WaitKind::Park);
+        stage.sleep(100_000);
+        stage.thread.end_wait(WaitKind::Sleep);
+    });
+    stage.burst(tiny, 2000);
+    let (trace, _) = stage.finish();
+    let waits = trace.notes.iter().filter_map(|note| if let Note::Wait(wait) = note { Some(wait) } else { None });
+    let waits: Vec<_> = waits.map(|wait| (wait.kind, wait.span.duration_ns, wait.method.map(|id| id.0))).collect();
+    assert_eq!(waits, [(WaitKind::Sleep, 300_000, Some(tiny.id().into()))]);
+    assert_within(1.0, trace.of("tiny").inclusive_ns, 300_000 + 4000 * TINY_NS);
+}

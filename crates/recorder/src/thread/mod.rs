@@ -1,0 +1,382 @@
+//! One thread's side of a recording: the probes.
+
+mod cpu_clock;
+mod timed_calls;
+
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use callreel_model::note::{Note, Timing, WaitKind};
+use callreel_model::{MethodId, ThreadId};
+
+use crate::MethodKey;
+use crate::board::{MAX_METHODS, Slot};
+use crate::buffer::*;
+use crate::learning::LONG_WINDOW_NS;
+use crate::queue::{Job, Seat};
+use crate::shared::Shared;
+use cpu_clock::CpuClock;
+use timed_calls::{TimedCalls, innermost_open_method};
+
+/// Events between two stamps. With the stamped one that makes a prime, so stamps do not fall in step with a loop.
+pub const STRIDE: u64 = 66;
+/// The most that one stamped event writes. The fast path always leaves this much.
+const STAMPED_BYTES: u64 = EVENT_BYTES + 2 * STAMP_BYTES;
+
+/// An open call: what [`ThreadRecorder::enter`] returns and the call's other probes need.
+#[derive(Clone, Copy, Debug)]
+pub struct Call(u64);
+
+impl Call {
+    const UNRECORDED: Self = Self(0);
+
+    /// The entry's key in the high half; in the low half, where among the slots its exit finds `pos` and `limit`.
+    #[doc(hidden)]
+    pub fn bits(self) -> u64 {
+        self.0
+    }
+
+    #[doc(hidden)]
+    pub fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+
+    fn key(self) -> u32 {
+        (self.0 >> 32) as u32 & !ACTION_BITS
+    }
+
+    fn is_timed(self) -> bool {
+        self.0 & Slot::CLOSED_OFFSET != 0
+    }
+}
+
+/// Records the calls of one thread, or of one fiber. Dropping it ends the thread in the trace.
+///
+/// Once the tracer has stopped, its probes do nothing.
+pub struct ThreadRecorder {
+    shared: Arc<Shared>,
+    seat: Seat,
+    slot: NonNull<Slot>,
+    /// The addresses of the buffer's first event and of its newest stamp.
+    start: u64,
+    stamps_start: u64,
+    last_stamp_ticks: u64,
+    is_adaptive: bool,
+    long_window_ticks: u64,
+    timed_calls: TimedCalls,
+    cpu_clock: Option<CpuClock>,
+    waiting: Option<WaitKind>,
+}
+
+// SAFETY: `slot` points into `shared`, which is `Sync`, and only the holder of this value appends to its buffer.
+unsafe impl Send for ThreadRecorder {}
+
+impl ThreadRecorder {
+    pub(crate) fn new(shared: &Arc<Shared>, name: &str) -> Option<Self> {
+        let now = shared.clock.ticks();
+        let seat = shared.queue.join(&shared.board, name, now)?;
+        let addresses = seat.buffer.addresses();
+        Some(Self {
+            shared: shared.clone(),
+            slot: NonNull::from(&shared.board.slots[seat.slot as usize]),
+            seat,
+            start: addresses.start,
+            stamps_start: addresses.end,
+            last_stamp_ticks: now,
+            is_adaptive: shared.options.timing == Timing::Adaptive,
+            long_window_ticks: shared.rough_scale.ticks(LONG_WINDOW_NS),
+            timed_calls: TimedCalls::new(shared.stamp_cost_ticks.load(Relaxed)),
+            cpu_clock: shared.options.clocks.has_cpu().then(|| CpuClock::start(&shared.clock, shared.rough_scale)),
+            waiting: None,
+        })
+    }
+
+    /// Records the start of a call.
+    #[inline]
+    pub fn enter(&mut self, method: MethodKey) -> Call {
+        let untimed = self.shared.board.untimed[method.0 as usize].load(Relaxed);
+        let pos = self.pos();
+        if pos < self.slot().limit.load(Relaxed) & untimed as u64 {
+            self.append(pos, method.0 << 2 | ENTER);
+            return self.call_at(pos, false);
+        }
+        self.stamp_entry(method.0)
+    }
+
+    /// Records a normal return. Calls above `call` that are still open end by exception.
+    #[inline]
+    pub fn exit(&mut self, call: Call) {
+        let pos = self.pos();
+        if !call.is_timed() && pos < self.slot().limit.load(Relaxed) {
+            return self.append(pos, call.key() | RETURN);
+        }
+        self.stamp_exit(call, RETURN);
+    }
+
+    /// Records that an exception ended `call` and any call still open above it.
+    pub fn unwind(&mut self, call: Call) {
+        self.stamp_exit(call, UNWIND);
+    }
+
+    /// Records that `call` caught an exception, which ended any call still open above it.
+    pub fn caught(&mut self, call: Call) {
+        self.stamp_exit(call, CAUGHT);
+    }
+
+    /// Notes that the thread is about to block. A wait that begins inside another is part of it.
+    pub fn begin_wait(&mut self, kind: WaitKind) {
+        if self.waiting.is_none() && self.mark(StampKind::WaitBegin(kind)) {
+            self.waiting = Some(kind);
+            self.make_room_and_reopen();
+        }
+    }
+
+    /// Notes that the wait of this kind is over. An exception ends it too.
+    pub fn end_wait(&mut self, kind: WaitKind) {
+        if self.waiting.take_if(|waiting| *waiting == kind).is_some() && self.mark(StampKind::WaitEnd) {
+            self.make_room_and_reopen();
+        }
+    }
+
+    /// Reads the clocks now, so that calls which are still open at [`crate::Tracer::stop`] get their CPU time.
+    pub fn checkpoint(&mut self) {
+        if self.mark(StampKind::Mark) {
+            self.make_room_and_reopen();
+        }
+    }
+
+    /// Stops this thread's CPU clock. Call it before a fiber leaves the system thread that it runs on.
+    pub fn unmount(&mut self) {
+        if let Some(cpu_clock) = &mut self.cpu_clock {
+            cpu_clock.pause(&self.shared.clock);
+        }
+    }
+
+    /// Restarts the CPU clock on the system thread that calls this.
+    pub fn mount(&mut self) {
+        if let Some(cpu_clock) = &mut self.cpu_clock {
+            cpu_clock.resume(&self.shared.clock);
+        }
+    }
+
+    /// The trace shows a thread under its last name.
+    pub fn rename(&self, name: &str) {
+        self.shared.queue.push(Job::ThreadRenamed { thread: self.seat.thread, name: name.to_owned() });
+    }
+
+    #[doc(hidden)]
+    pub fn id(&self) -> ThreadId {
+        self.seat.thread
+    }
+
+    #[doc(hidden)]
+    pub fn slot_index(&self) -> u32 {
+        self.seat.slot
+    }
+
+    /// The slow path of an entry. Its own work comes before the clock is read, so that the callee is not charged.
+    #[doc(hidden)]
+    #[inline(never)]
+    pub fn stamp_entry(&mut self, method: u32) -> Call {
+        if self.has_stopped() || (self.is_nearly_full() && !(self.mark(StampKind::Mark) && self.swap_buffer())) {
+            return Call::UNRECORDED;
+        }
+        let method = method % MAX_METHODS;
+        let mut now = self.shared.clock.ticks();
+        let tick = self.learn_from_tick(now, None);
+        if self.stamp_cpu_if_due(now) {
+            now = self.shared.clock.ticks();
+        }
+        let pos = self.stamp_event(method << 2 | ENTER, now, tick);
+        let is_timed = self.shared.board.untimed[method as usize].load(Relaxed) == 0;
+        let call = self.call_at(pos, is_timed);
+        if self.is_adaptive {
+            if is_timed {
+                self.timed_calls.enter(call.key(), method, now);
+            }
+            self.reopen();
+        }
+        call
+    }
+
+    /// The slow path of an exit. Its own work comes after the clock is read.
+    #[inline(never)]
+    fn stamp_exit(&mut self, call: Call, action: u32) {
+        if let Some(kind) = self.waiting.filter(|_| action != RETURN) {
+            self.end_wait(kind);
+        }
+        if self.has_stopped() {
+            return;
+        }
+        let now = self.shared.clock.ticks();
+        let tick = self.learn_from_tick(now, Some(call));
+        self.stamp_cpu_if_due(now);
+        self.stamp_event(call.key() | action, now, tick);
+        if self.is_adaptive && call.is_timed() {
+            if action == CAUGHT {
+                self.timed_calls.close_above(call.key());
+            } else if let Some((method, ticks)) = self.timed_calls.exit(call.key(), now) {
+                let Shared { learning, board, queue, .. } = &*self.shared;
+                let note = || queue.push(Job::Note(Note::Interpolated(MethodId(method.into()))));
+                learning.timed_call(board, method, ticks, note);
+            }
+        }
+        self.make_room_and_reopen();
+    }
+
+    /// Takes a stamp that has no event. Returns false if recording has stopped.
+    fn mark(&mut self, kind: StampKind) -> bool {
+        if self.has_stopped() {
+            return false;
+        }
+        let now = self.shared.clock.ticks();
+        let tick = if kind == StampKind::WaitEnd { Tick::No } else { self.learn_from_tick(now, None) };
+        self.stamp_cpu_if_due(now);
+        self.push_stamp(Stamp { reading: now, events: self.events_before(self.pos()), kind, tick });
+        self.last_stamp_ticks = now;
+        true
+    }
+
+    /// If the ticker ended a long window, the method that was running just now becomes timed.
+    #[inline]
+    fn learn_from_tick(&mut self, now: u64, ending: Option<Call>) -> Tick {
+        if !self.is_adaptive || self.slot().limit.load(Relaxed) != 0 {
+            return Tick::No;
+        }
+        let window = now.saturating_sub(self.last_stamp_ticks);
+        if window <= self.long_window_ticks {
+            return Tick::Yes;
+        }
+        // SAFETY: this thread wrote every event before `pos`, and it still holds the buffer.
+        let events = unsafe { self.seat.buffer.events(self.events_before(self.pos()) as usize) };
+        match innermost_open_method(events, self.start as u32, ending.map(Call::key)) {
+            Some(method) => {
+                self.shared.learning.paused_in(&self.shared.board, method, window);
+                Tick::Yes
+            }
+            None => Tick::Unexplained,
+        }
+    }
+
+    #[inline]
+    fn stamp_cpu_if_due(&mut self, now: u64) -> bool {
+        let window = now.saturating_sub(self.last_stamp_ticks);
+        let cpu_clock = self.cpu_clock.as_mut();
+        let Some(reading) = cpu_clock.and_then(|cpu| cpu.read_if_due(&self.shared.clock, window)) else { return false };
+        self.push_stamp(Stamp { reading, events: 0, kind: StampKind::Cpu, tick: Tick::No });
+        true
+    }
+
+    /// Returns the event's address.
+    #[inline]
+    fn stamp_event(&mut self, event: u32, now: u64, tick: Tick) -> u64 {
+        let pos = self.pos();
+        assert!(self.start <= pos && pos + EVENT_BYTES + STAMP_BYTES <= self.stamps_start);
+        // SAFETY: by the assertion the address is in the free part of the buffer, which no one else reads.
+        unsafe { ptr::with_exposed_provenance_mut::<u32>(pos as usize).write(event) };
+        self.push_stamp(Stamp { reading: now, events: self.events_before(pos) + 1, kind: StampKind::Event, tick });
+        self.slot().pos.store(pos + EVENT_BYTES, Release);
+        self.last_stamp_ticks = now;
+        pos
+    }
+
+    #[inline]
+    fn push_stamp(&mut self, stamp: Stamp) {
+        let pos = self.pos();
+        assert!(self.start <= pos && pos + STAMP_BYTES <= self.stamps_start);
+        self.stamps_start -= STAMP_BYTES;
+        // SAFETY: by the assertion the address is in the free part of the buffer, which no one else reads.
+        unsafe { ptr::with_exposed_provenance_mut::<Stamp>(self.stamps_start as usize).write(stamp) };
+        self.slot().stamps.store(self.slot().stamps.load(Relaxed) + 1, Release);
+        self.timed_calls.count_stamp();
+    }
+
+    /// `pos` must be below the slot's limit.
+    #[inline]
+    fn append(&mut self, pos: u64, event: u32) {
+        // SAFETY: `reopen` keeps the limit inside the free part of the buffer, which no one else reads.
+        unsafe { ptr::with_exposed_provenance_mut::<u32>(pos as usize).write(event) };
+        self.slot().pos.store(pos + EVENT_BYTES, Release);
+    }
+
+    #[inline]
+    fn make_room_and_reopen(&mut self) {
+        if (!self.is_nearly_full() || self.swap_buffer()) && self.is_adaptive {
+            self.reopen();
+        }
+    }
+
+    /// Lets the fast path take another stride.
+    #[inline]
+    fn reopen(&mut self) {
+        let limit = (self.pos() + STRIDE * EVENT_BYTES).min(self.stamps_start - STAMPED_BYTES);
+        self.slot().limit.store(limit, Relaxed);
+        if !self.slot().armed.load(Relaxed) {
+            self.shared.ticker.arm(&self.shared.board, self.seat.slot);
+        }
+    }
+
+    /// The buffer must end in a stamp. Returns false if recording has stopped.
+    #[cold]
+    fn swap_buffer(&mut self) -> bool {
+        let Some((buffer, is_congested)) = self.shared.queue.swap(&self.shared.board, &self.seat) else {
+            self.slot().limit.store(0, Relaxed);
+            return false;
+        };
+        std::ops::Range { start: self.start, end: self.stamps_start } = buffer.addresses();
+        self.seat.buffer = buffer;
+        if self.is_adaptive {
+            self.reopen();
+        }
+        if is_congested {
+            self.begin_wait(WaitKind::Recorder);
+            self.shared.queue.wait_for_room();
+            self.end_wait(WaitKind::Recorder);
+        }
+        true
+    }
+
+    #[inline]
+    fn has_stopped(&self) -> bool {
+        let has_stopped = self.shared.board.is_stopped();
+        if has_stopped {
+            self.slot().limit.store(0, Relaxed);
+        }
+        has_stopped
+    }
+
+    #[inline]
+    fn is_nearly_full(&self) -> bool {
+        self.pos() + 2 * STAMPED_BYTES > self.stamps_start
+    }
+
+    #[inline]
+    fn call_at(&self, pos: u64, is_timed: bool) -> Call {
+        let slot_offset = u64::from(self.seat.slot) * size_of::<Slot>() as u64;
+        Call(pos << 32 | slot_offset | if is_timed { Slot::CLOSED_OFFSET } else { 0 })
+    }
+
+    #[inline]
+    fn events_before(&self, pos: u64) -> u32 {
+        ((pos - self.start) / EVENT_BYTES) as u32
+    }
+
+    #[inline]
+    fn pos(&self) -> u64 {
+        self.slot().pos.load(Relaxed)
+    }
+
+    #[inline]
+    fn slot(&self) -> &Slot {
+        // SAFETY: the slot is part of `shared`, which this value keeps alive.
+        unsafe { self.slot.as_ref() }
+    }
+}
+
+impl Drop for ThreadRecorder {
+    fn drop(&mut self) {
+        self.mark(StampKind::Mark);
+        self.shared.queue.leave(&self.shared.board, &self.seat);
+    }
+}

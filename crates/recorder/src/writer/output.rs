@@ -1,0 +1,152 @@
+//! Writes batches of whole packets, and leaves a readable file when a write fails.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
+use std::sync::atomic::Ordering::Relaxed;
+
+use callreel_art::note::NoteWriter;
+use callreel_model::note::{LossCause, Note};
+
+use crate::os;
+use crate::shared::Shared;
+
+const BATCH_BYTES: u64 = 192 << 10;
+/// Progress is seen only between writes, so a slow reader must get small ones.
+const PIPE_WRITE_BYTES: usize = 16 << 10;
+const FILE_WRITE_BYTES: usize = 1 << 20;
+
+/// Written in the order of its fields, so that events follow the names and notes that describe them.
+#[derive(Default)]
+pub struct Batch {
+    pub names: Vec<u8>,
+    pub notes: NoteWriter,
+    pub events: Vec<u8>,
+    pub event_count: u64,
+    pub call_count: u64,
+}
+
+impl Batch {
+    pub fn size(&self) -> u64 {
+        // Base64 adds a third, and each packet a line.
+        (self.names.len() + self.notes.pending_bytes() * 3 / 2 + self.events.len()) as u64
+    }
+}
+
+/// The end of a batch that was written whole.
+#[derive(Clone, Copy, Default)]
+struct Boundary {
+    bytes: u64,
+    events: u64,
+    calls: u64,
+}
+
+pub struct Output<'a> {
+    pub batch: Batch,
+    shared: &'a Shared,
+    file: File,
+    /// Where the trace begins, if the output is a file that can be cut back.
+    start: Option<u64>,
+    last: Boundary,
+    before_last: Boundary,
+    losses_noted: usize,
+    has_failed: bool,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(shared: &'a Shared, mut file: File) -> Self {
+        let length = file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
+        // Bytes that were in the file before are not ours to cut.
+        let start = length.filter(|length| file.stream_position().is_ok_and(|position| position == *length));
+        let (last, before_last) = Default::default();
+        Self { batch: Batch::default(), shared, file, start, last, before_last, losses_noted: 0, has_failed: false }
+    }
+
+    /// The size of the trace with the batch.
+    pub fn size(&self) -> u64 {
+        self.last.bytes + self.batch.size()
+    }
+
+    pub fn flush_if_large(&mut self) {
+        if self.batch.size() >= BATCH_BYTES {
+            self.flush();
+        }
+    }
+
+    pub fn flush(&mut self) {
+        for loss in self.shared.losses().into_iter().skip(self.losses_noted) {
+            self.batch.notes.push(&Note::Loss(loss));
+            self.losses_noted += 1;
+        }
+        let mut batch = std::mem::take(&mut self.batch);
+        batch.notes.flush(&mut batch.names);
+        let bytes = (batch.names.len() + batch.events.len()) as u64;
+        if !self.has_failed && bytes > 0 {
+            match self.write(&batch.names).and_then(|()| self.write(&batch.events)) {
+                Ok(()) => {
+                    let Boundary { bytes: old_bytes, events, calls } = self.last;
+                    let (events, calls) = (events + batch.event_count, calls + batch.call_count);
+                    self.before_last = self.last;
+                    self.reach(Boundary { bytes: old_bytes + bytes, events, calls });
+                }
+                Err(error) => self.fail(&error),
+            }
+        }
+        batch.names.clear();
+        batch.events.clear();
+        self.batch = Batch { event_count: 0, call_count: 0, ..batch };
+    }
+
+    fn reach(&mut self, boundary: Boundary) {
+        self.last = boundary;
+        let written = &self.shared.written;
+        written.bytes.store(boundary.bytes, Relaxed);
+        written.events.store(boundary.events, Relaxed);
+        written.calls.store(boundary.calls, Relaxed);
+    }
+
+    /// Cuts the file back to whole packets, which frees the room to say why it ends there.
+    fn fail(&mut self, error: &io::Error) {
+        self.has_failed = true;
+        let message =
+            format!("recording stopped because its output could not be written: {error}; later calls are missing");
+        self.shared.stop_with_loss(LossCause::WriteError, message);
+        let (mut notes, mut ending) = (NoteWriter::default(), Vec::new());
+        for loss in self.shared.losses().into_iter().filter(|loss| loss.cause == LossCause::WriteError) {
+            notes.push(&Note::Loss(loss));
+        }
+        notes.flush(&mut ending);
+        let Some(start) = self.start else { return };
+        for boundary in [self.last, self.before_last].into_iter().filter(|boundary| boundary.bytes > 0) {
+            let end = start + boundary.bytes;
+            if self.file.set_len(end).and_then(|()| self.file.seek(SeekFrom::Start(end))).is_err() {
+                return;
+            }
+            self.reach(boundary);
+            if self.write(&ending).is_ok() {
+                return self.reach(Boundary { bytes: boundary.bytes + ending.len() as u64, ..boundary });
+            }
+        }
+    }
+
+    fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        let most = if self.start.is_some() { FILE_WRITE_BYTES } else { PIPE_WRITE_BYTES };
+        while !bytes.is_empty() {
+            self.shared.written.progress.fetch_add(1, Relaxed);
+            let written = self.write_some(&bytes[..bytes.len().min(most)]);
+            self.shared.written.progress.fetch_add(1, Relaxed);
+            bytes = &bytes[written?..];
+        }
+        Ok(())
+    }
+
+    fn write_some(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        loop {
+            match self.file.write(bytes) {
+                Ok(0) => return Err(ErrorKind::WriteZero.into()),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => os::wait_until_writable(&self.file),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                result => return result,
+            }
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! The writer's view of one thread: gives each event a time from the stamps around it.
+
+use callreel_model::note::{Note, Span, Timing, Wait, WaitKind};
+use callreel_model::{MethodId, ThreadId, Times};
+
+use super::block::{Block, Events, Frame};
+use super::gaps::{Gaps, Pause};
+use super::output::Output;
+use crate::buffer::{Stamp, StampKind, Tick};
+use crate::clock::Scale;
+use crate::learning::LONG_WINDOW_NS;
+use crate::queue::Published;
+use crate::shared::Shared;
+use crate::thread::STRIDE;
+use crate::ticker::TICK;
+
+/// What all timelines use.
+pub struct Context<'a> {
+    pub shared: &'a Shared,
+    pub scale: Scale,
+    pub gaps: Gaps,
+    pub output: Output<'a>,
+}
+
+pub struct Timeline {
+    stack: Vec<Frame>,
+    cursor: Cursor,
+    /// How much of the thread's current buffer has been written.
+    taken_events: usize,
+    taken_stamps: usize,
+}
+
+struct Cursor {
+    thread: ThreadId,
+    /// The time of the last stamp or event.
+    now: Times,
+    /// A reading of the CPU clock that waits for its stamp.
+    cpu_reading: Option<u64>,
+    wait: Option<Wait>,
+    /// No call has begun or ended since `wait` began.
+    is_still: bool,
+}
+
+impl Timeline {
+    pub fn new(thread: ThreadId, started_ns: u64) -> Self {
+        let now = Times { wall_ns: started_ns, cpu_ns: 0 };
+        let cursor = Cursor { thread, now, cpu_reading: None, wait: None, is_still: false };
+        Self { stack: Vec::new(), cursor, taken_events: 0, taken_stamps: 0 }
+    }
+
+    /// The most that [`Timeline::close`] writes.
+    pub fn closing_bytes(&self) -> u64 {
+        let is_open = !self.stack.is_empty() || self.cursor.wait.is_some();
+        if is_open { 192 + 2 * self.stack.len() as u64 } else { 0 }
+    }
+
+    /// Writes the new part of a buffer as one block. Returns false if it stopped short to stay within `room` bytes.
+    pub fn take(&mut self, context: &mut Context<'_>, published: &Published, room: u64) -> bool {
+        let Context { shared, scale, gaps, output } = context;
+        // SAFETY: the thread published these counts after writing, and only this thread recycles buffers.
+        let stamps = unsafe { published.buffer.stamps(published.stamps) };
+        let stamped_events = stamps.iter().find(|stamp| stamp.kind != StampKind::Cpu).map_or(0, |stamp| stamp.events);
+        // SAFETY: as above; an event is written before its stamp is published.
+        let words = unsafe { published.buffer.events(published.events.max(stamped_events as usize)) };
+        let events = Events { words, first_key: published.buffer.addresses().start as u32 };
+
+        let mut most_bytes = output.batch.events.len() as u64 + room;
+        let mut block = Block::begin(&mut output.batch, &mut self.stack, self.cursor.thread, shared.options.clocks);
+        let mut taken = self.taken_events;
+        let mut has_room = true;
+        for stamp in stamps.iter().rev().skip(self.taken_stamps) {
+            if block.size_bound() > most_bytes {
+                has_room = false;
+                break;
+            }
+            if stamp.kind == StampKind::Cpu {
+                self.cursor.cpu_reading = Some(stamp.reading);
+                continue;
+            }
+            let end = (stamp.events as usize).max(taken);
+            self.cursor.window(&mut block, events.slice(taken..end), stamp, shared, *scale, gaps);
+            taken = end;
+            if let Some(wait) = self.cursor.follow_wait(stamp.kind, &block) {
+                let before = block.batch.size();
+                block.batch.notes.push(&Note::Wait(wait));
+                most_bytes = most_bytes.saturating_sub(block.batch.size() - before);
+            }
+        }
+        if has_room && taken < words.len() {
+            self.cursor.unfinished_window(&mut block, events.slice(taken..words.len()), gaps);
+            taken = words.len();
+        }
+        block.end();
+        (self.taken_events, self.taken_stamps) = if published.is_final { (0, 0) } else { (taken, stamps.len()) };
+        has_room
+    }
+
+    /// Ends the open calls at `wall_ns`, or else at the last time that is known of the thread.
+    pub fn close(mut self, context: &mut Context<'_>, wall_ns: Option<u64>) {
+        let Cursor { thread, now, wait, is_still, .. } = self.cursor;
+        let end = Times { wall_ns: wall_ns.unwrap_or(0).max(now.wall_ns), ..now };
+        let batch = &mut context.output.batch;
+        if let Some(wait) = wait.filter(|_| is_still) {
+            batch.notes.push(&Note::Wait(ended(wait, end)));
+        }
+        let mut block = Block::begin(batch, &mut self.stack, thread, context.shared.options.clocks);
+        block.supply_exits(end);
+        block.end();
+    }
+}
+
+impl Cursor {
+    /// Writes the events up to a stamp.
+    #[inline]
+    fn window(
+        &mut self,
+        block: &mut Block<'_>,
+        events: Events<'_>,
+        stamp: &Stamp,
+        shared: &Shared,
+        scale: Scale,
+        gaps: &mut Gaps,
+    ) {
+        let from = self.now;
+        let wall_ns = scale.since_start(stamp.reading).saturating_sub(from.wall_ns);
+        let cpu_ns = self.cpu_reading.take().map_or(wall_ns, |read| read.saturating_sub(from.cpu_ns).min(wall_ns));
+        let to = Times { wall_ns: from.wall_ns + wall_ns, cpu_ns: from.cpu_ns + cpu_ns };
+        self.now = to;
+        self.is_still &= events.words.is_empty();
+        block.index.stamps += 1;
+        let gap_count = events.words.len() + usize::from(stamp.kind != StampKind::Event);
+        if shared.options.timing == Timing::Exact {
+            return block.append(events, || to);
+        }
+        let is_long = wall_ns > LONG_WINDOW_NS;
+        // A single gap is a measurement. A whole stride of tiny ones corrects what was measured before code warmed up.
+        let is_lesson = gap_count == 1 || gap_count as u64 > STRIDE && !is_long;
+        if let Some(method) = block.running_method().filter(|_| is_lesson) {
+            gaps.learn(method, wall_ns, gap_count);
+        }
+        if gap_count > 1 && !is_long {
+            return spread_evenly(block, events, from, [wall_ns, cpu_ns], gap_count);
+        }
+
+        let (early, last) = (events.slice(0..gap_count.saturating_sub(1)), gap_count.saturating_sub(1));
+        if gap_count > 1 {
+            let pause = if stamp.tick == Tick::No { Pause::InCallOpenThroughout } else { Pause::InLastGap };
+            let usual_ns = gaps.survey(block.stack, events.words, gap_count);
+            // Whatever came after the tick is certainly in the last gap.
+            let most_guessed_ns = if pause == Pause::InLastGap { TICK.as_nanos() as u64 } else { u64::MAX };
+            block.index.guessed_ns += wall_ns.saturating_sub(usual_ns).min(most_guessed_ns);
+            let mut ends = gaps.ends(usual_ns, wall_ns, pause).zip(gaps.ends(usual_ns, cpu_ns, pause));
+            block.append(early, || after(from, ends.next().unwrap_or_default()));
+        }
+        if let Some(method) = block.running_method().filter(|_| stamp.tick == Tick::Unexplained) {
+            shared.learning.paused_in(&shared.board, method, shared.rough_scale.ticks(wall_ns));
+        }
+        block.append(events.slice(last..events.words.len()), || to);
+    }
+
+    /// Writes the events of a thread that went quiet before its next stamp. Its pause comes after them.
+    fn unfinished_window(&mut self, block: &mut Block<'_>, events: Events<'_>, gaps: &mut Gaps) {
+        let from = self.now;
+        let usual_ns = gaps.survey(block.stack, events.words, events.words.len());
+        let mut ends = gaps.ends(usual_ns, usual_ns, Pause::InLastGap);
+        block.append(events, || after(from, ends.next().map_or((0, 0), |end| (end, end))));
+        self.now = after(from, (usual_ns, usual_ns));
+        self.is_still = false;
+    }
+
+    /// Returns the wait that this stamp ends, if any.
+    #[inline]
+    fn follow_wait(&mut self, stamp: StampKind, block: &Block<'_>) -> Option<Wait> {
+        match stamp {
+            StampKind::WaitBegin(kind) => {
+                self.begin_wait(kind, block.running_method());
+                None
+            }
+            StampKind::WaitEnd => self.wait.take().map(|wait| ended(wait, self.now)),
+            _ => None,
+        }
+    }
+
+    fn begin_wait(&mut self, kind: WaitKind, method: Option<u32>) {
+        let span = Span { start_ns: self.now.wall_ns, duration_ns: 0 };
+        self.wait = Some(Wait { thread: self.thread, kind, span, method: method.map(|id| MethodId(id.into())) });
+        self.is_still = true;
+    }
+}
+
+/// `total_ns` is the window's length on the wall clock and on the CPU clock. It must be short.
+#[inline(always)]
+fn spread_evenly(block: &mut Block<'_>, events: Events<'_>, from: Times, total_ns: [u64; 2], gaps: usize) {
+    // In 16-bit fixed point, rounded up so that the last gap ends exactly at the stamp.
+    let [wall_pace, cpu_pace] = total_ns.map(|ns| u64::from(((ns as u32) << 16).div_ceil(gaps as u32)));
+    let (mut wall, mut cpu) = (0, 0);
+    block.append(events, || {
+        (wall, cpu) = (wall + wall_pace, cpu + cpu_pace);
+        after(from, (wall >> 16, cpu >> 16))
+    });
+}
+
+#[inline(always)]
+fn after(from: Times, (wall_ns, cpu_ns): (u64, u64)) -> Times {
+    Times { wall_ns: from.wall_ns + wall_ns, cpu_ns: from.cpu_ns + cpu_ns }
+}
+
+fn ended(wait: Wait, at: Times) -> Wait {
+    Wait { span: Span { duration_ns: at.wall_ns - wait.span.start_ns, ..wait.span }, ..wait }
+}
