@@ -3,6 +3,7 @@
 mod commands;
 mod output;
 mod reading;
+mod recording;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

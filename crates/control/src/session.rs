@@ -49,9 +49,14 @@ impl Session {
         RecordOptions { output: Destination::Session(self.folder.clone()), ..RecordOptions::default() }.to_string()
     }
 
-    /// Turns away any further JVM, and describes those that joined, in the order in which they did.
+    /// Turns away any further JVM, and describes those that joined.
     pub fn close(self) -> io::Result<Vec<Jvm>> {
         fs::remove_file(self.folder.join(OUTPUT))?;
+        self.jvms()
+    }
+
+    /// The JVMs so far, in the order in which they joined.
+    pub fn jvms(&self) -> io::Result<Vec<Jvm>> {
         let mut jvms = Vec::new();
         loop {
             match File::open(receipt_path(&self.folder, jvms.len() + 1)) {

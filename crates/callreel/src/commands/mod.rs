@@ -1,13 +1,19 @@
 //! One module for each command, with its `Args` and a `run` that returns the exit status.
 
+mod agent;
 mod dump;
 mod info;
+mod record;
 pub mod report;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Run a command and record every call in each JVM that it starts
+    Record(record::Args),
+    /// Print the path of the agent's library, for -agentpath
+    Agent(agent::Args),
     /// Say what a trace holds, and what it lacks
     Info(info::Args),
     /// Show where the time went
@@ -19,6 +25,8 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Record(args) => record::run(args),
+            Self::Agent(args) => agent::run(args),
             Self::Info(args) => info::run(args),
             Self::Report(args) => report::run(args),
             Self::Dump(args) => dump::run(args),

@@ -1,0 +1,185 @@
+//! The closing words of `record`, on stderr: each JVM's file, what it holds and what it lacks.
+
+use std::env;
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use callreel_analysis::units::counted;
+use callreel_control::{Jvm, Outcome, RecordOptions, Summary};
+use callreel_model::note::PatternMatches;
+
+use crate::output::text::{Plain, is_active};
+use crate::output::warn;
+
+/// The options of `java` whose value is the next argument.
+const OPTIONS_WITH_VALUE: [&str; 14] = [
+    "-cp",
+    "-classpath",
+    "--class-path",
+    "-p",
+    "--module-path",
+    "--upgrade-module-path",
+    "--add-modules",
+    "--limit-modules",
+    "--add-exports",
+    "--add-opens",
+    "--add-reads",
+    "--patch-module",
+    "--enable-native-access",
+    "--source",
+];
+
+pub fn print(jvms: &[Jvm], output: &Path, options: &RecordOptions) {
+    if jvms.is_empty() {
+        let untouched = if output.is_file() { format!(", and {} is as it was", shown(output)) } else { String::new() };
+        warn(&format!("the command started no JVM, so nothing was recorded{untouched}"));
+        detail("A JVM is recorded only if it inherits JAVA_TOOL_OPTIONS from this command. A daemon that was already");
+        detail("running does not (try gradle --no-daemon), nor does a JVM under sudo, ssh or docker.");
+    }
+    for jvm in jvms {
+        print_jvm(jvm, jvms, options);
+    }
+}
+
+fn print_jvm(jvm: &Jvm, all: &[Jvm], options: &RecordOptions) {
+    let who = format!("{}, pid {}", program_name(&jvm.arguments), jvm.pid);
+    let Some(file) = &jvm.file else {
+        let reason =
+            if let Outcome::Failed(reason) = &jvm.outcome { reason } else { "it had not opened its trace yet" };
+        return warn(&format!("not recorded ({who}): {reason}"));
+    };
+    let name = shown(file);
+    let size_so_far = file.metadata().ok().filter(|it| it.is_file()).map(|it| format!(", {}", size(it.len())));
+    let size_so_far = size_so_far.unwrap_or_default();
+    match &jvm.outcome {
+        Outcome::Finished(summary) => {
+            warn(&format!("{name}: {}, {} ({who})", counted(summary.calls, "call"), size(summary.bytes)));
+            print_details(summary, file, all, options);
+        }
+        Outcome::Running => {
+            warn(&format!("{name}: still being recorded{size_so_far} ({who})"));
+            detail("This JVM outlived the command. Its trace can be read now, and is complete when the JVM exits.");
+        }
+        Outcome::Vanished => {
+            warn(&format!("{name}: cut short{size_so_far} ({who})"));
+            detail("This JVM was killed, crashed or failed to start. Up to its last second is missing from the trace.");
+        }
+        Outcome::Failed(reason) => warn(&format!("not recorded ({who}): {reason}")),
+    }
+}
+
+fn print_details(summary: &Summary, file: &Path, all: &[Jvm], options: &RecordOptions) {
+    summary.losses.iter().for_each(|loss| detail(&format!("Incomplete: {loss}")));
+    let skipped = [(summary.skipped_methods, "method"), (summary.skipped_classes, "class")];
+    let skipped: Vec<_> = skipped.iter().filter(|(number, _)| *number > 0).map(|&(n, noun)| counted(n, noun)).collect();
+    if !skipped.is_empty() {
+        detail(&format!("{} could not be traced; see {}", skipped.join(" and "), suggestion("info", file, "")));
+    }
+    for matches in &summary.patterns {
+        let PatternMatches { option, pattern, classes, near } = matches;
+        let result = match classes {
+            0 if near.is_empty() || matched_anywhere(matches, all) => "no class".to_owned(),
+            0 => format!("no class. Near names: {}", near.join(", ")),
+            _ => counted(*classes, "class"),
+        };
+        detail(&format!("--{option} {pattern} matched {result}"));
+    }
+    if summary.calls == 0 && summary.losses.is_empty() && options.include.is_empty() {
+        detail("No traced code ran. The JDK's own classes are traced only if --include names them.");
+    }
+}
+
+/// A pattern for the tests that Maven forks is not misspelt just because Maven itself has no such class.
+fn matched_anywhere(wanted: &PatternMatches, jvms: &[Jvm]) -> bool {
+    let matched =
+        |it: &PatternMatches| (&it.option, &it.pattern) == (&wanted.option, &wanted.pattern) && it.classes > 0;
+    jvms.iter().any(|jvm| matches!(&jvm.outcome, Outcome::Finished(summary) if summary.patterns.iter().any(matched)))
+}
+
+fn detail(text: &str) {
+    // A closed stderr must not change the exit status.
+    let _ = writeln!(io::stderr(), "  {}", Plain(text));
+}
+
+/// The main class, jar or module for `java`, and the launcher's own name for any other.
+fn program_name(arguments: &[String]) -> &str {
+    let mut arguments = arguments.iter().map(String::as_str);
+    let launcher = arguments.next().map_or("a JVM", last_part);
+    while let Some(argument) = arguments.next().filter(|_| launcher == "java") {
+        if OPTIONS_WITH_VALUE.contains(&argument) {
+            arguments.next();
+        } else if let Some(module) = argument.strip_prefix("--module=") {
+            return last_part(module);
+        } else if argument.starts_with('@') {
+            // The main class may be in that file, and then what follows belongs to the program.
+            break;
+        } else if !argument.starts_with('-') {
+            return last_part(argument);
+        }
+    }
+    launcher
+}
+
+fn last_part(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// In the units of `--max-size`.
+fn size(bytes: u64) -> String {
+    match (bytes.max(1).ilog2() / 10).min(4) {
+        0 => counted(bytes, "byte"),
+        power => {
+            let unit = ["KB", "MB", "GB", "TB"][power as usize - 1];
+            format!("{:.1} {unit}", bytes as f64 / (1u64 << (10 * power)) as f64)
+        }
+    }
+}
+
+/// A command that can be pasted into the shell from which we were started.
+pub fn suggestion(command: &str, file: &Path, flags: &str) -> String {
+    let program = env::args_os().next().unwrap_or("callreel".into());
+    format!("{} {command} {} {flags}", shell_word(&program), shown(file)).trim_end().to_owned()
+}
+
+/// Relative to the working folder if it lies within, and never mistakable for a flag.
+fn shown(file: &Path) -> String {
+    let relative = env::current_dir().ok().and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(file);
+    let lead = if relative.as_os_str().as_bytes().starts_with(b"-") { "." } else { "" };
+    shell_word(Path::new(lead).join(relative).as_os_str())
+}
+
+/// Quotes a word if a shell would need that, and so that a terminal shows all of it as text.
+pub fn shell_word(word: &OsStr) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "/._-+,:@%".contains(c);
+    match word.to_str().filter(|text| !text.contains(is_active)) {
+        Some(text) if !text.is_empty() && text.chars().all(is_plain) => text.to_owned(),
+        Some(text) => format!("'{}'", text.replace('\'', r"'\''")),
+        None => format!("$'{}'", word.as_bytes().escape_ascii()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_jvm_is_named_after_what_it_runs() {
+        for (line, name) in [
+            ("/jdk/bin/java -Xmx1g -cp a.jar --add-opens a/b=c com.acme.Main x", "com.acme.Main"),
+            ("java -jar /opt/shop.jar x", "shop.jar"),
+            ("java -p mods --module=shop/com.acme.Main x", "com.acme.Main"),
+            ("java @arguments x", "java"),
+            ("java -version", "java"),
+            ("/jdk/bin/javac A.java", "javac"),
+        ] {
+            assert_eq!(program_name(&line.split(' ').map(String::from).collect::<Vec<_>>()), name);
+        }
+    }
+
+    #[test]
+    fn sizes_use_the_units_of_the_flag() {
+        assert_eq!([0, 1023, 65_536, 3 << 29].map(size), ["0 bytes", "1,023 bytes", "64.0 KB", "1.5 GB"]);
+    }
+}
