@@ -1,0 +1,120 @@
+//! The JNI functions that the agent uses. None leaves an exception pending.
+
+use std::ffi::{CStr, c_void};
+use std::marker::PhantomData;
+use std::ptr::{self, NonNull};
+
+use jvmti_bindings::sys::jni::{JNIEnv, JNINativeInterface_, JNINativeMethod, jobject};
+
+/// The calling thread's JNI environment, for the length of one call from the JVM.
+#[derive(Clone, Copy)]
+pub struct Jni<'a> {
+    pub(super) env: *mut JNIEnv,
+    call: PhantomData<&'a ()>,
+}
+
+/// A local reference that is not null.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Object<'a>(NonNull<c_void>, PhantomData<&'a ()>);
+
+impl Object<'_> {
+    pub(super) fn raw(self) -> jobject {
+        self.0.as_ptr()
+    }
+}
+
+/// A native method: its name, its descriptor, and its code.
+pub(super) type Native = (&'static CStr, &'static CStr, *mut c_void);
+
+impl<'a> Jni<'a> {
+    /// # Safety
+    /// `env` is what the JVM passed to the call that is running on this thread.
+    pub(super) unsafe fn new(env: *mut JNIEnv) -> Self {
+        Self { env, call: PhantomData }
+    }
+
+    /// # Safety
+    /// `raw` is null or a reference that is valid for this call.
+    pub(super) unsafe fn object(self, raw: jobject) -> Option<Object<'a>> {
+        NonNull::new(raw).map(|raw| Object(raw, PhantomData))
+    }
+
+    pub(super) fn functions(self) -> *const JNINativeInterface_ {
+        // SAFETY: an environment starts with the pointer to its function table.
+        unsafe { *self.env }
+    }
+
+    /// Clears any pending exception, and returns whether there was none.
+    pub(super) fn succeeded(self) -> bool {
+        // SAFETY: both functions are allowed with and without a pending exception.
+        unsafe {
+            let has_failed = ((*self.functions()).ExceptionCheck)(self.env) != 0;
+            if has_failed {
+                ((*self.functions()).ExceptionClear)(self.env);
+            }
+            !has_failed
+        }
+    }
+
+    pub(super) fn find_class(self, name: &CStr) -> Option<Object<'a>> {
+        // SAFETY: the name is terminated, and the result is a new local reference.
+        let class = unsafe { self.object(((*self.functions()).FindClass)(self.env, name.as_ptr())) };
+        if self.succeeded() { class } else { None }
+    }
+
+    pub fn define_boot_class(self, bytes: &[u8]) -> Option<Object<'a>> {
+        let (start, length) = (bytes.as_ptr().cast(), bytes.len().try_into().ok()?);
+        // SAFETY: the JVM copies the bytes, and takes the name from them. The result is a new local reference.
+        let class = unsafe {
+            self.object(((*self.functions()).DefineClass)(self.env, ptr::null(), ptr::null_mut(), start, length))
+        };
+        if self.succeeded() { class } else { None }
+    }
+
+    /// Runs the class's static initialiser, which looking up one of its static methods does.
+    pub fn initialise(self, class: Object<'_>, method: &CStr, descriptor: &CStr) -> bool {
+        // SAFETY: the class is a live reference, and the texts are terminated.
+        unsafe { ((*self.functions()).GetStaticMethodID)(self.env, class.raw(), method.as_ptr(), descriptor.as_ptr()) };
+        self.succeeded()
+    }
+
+    /// Calls a static method that takes and returns nothing.
+    pub(super) fn call_static(self, class: Object<'_>, method: &CStr) -> bool {
+        // SAFETY: the class is a live reference, the method id was just found, and its descriptor has no arguments.
+        unsafe {
+            let id = ((*self.functions()).GetStaticMethodID)(self.env, class.raw(), method.as_ptr(), c"()V".as_ptr());
+            if self.succeeded() {
+                ((*self.functions()).CallStaticVoidMethodA)(self.env, class.raw(), id, ptr::null());
+                return self.succeeded();
+            }
+        }
+        false
+    }
+
+    pub fn class_of(self, object: Object<'_>) -> Option<Object<'a>> {
+        // SAFETY: the object is a live reference, and the result is a new local one.
+        unsafe { self.object(((*self.functions()).GetObjectClass)(self.env, object.raw())) }
+    }
+
+    /// Only `-Xcheck:jni` minds how many local references a call holds.
+    pub(super) fn expect_references(self, count: usize) {
+        // SAFETY: any count is allowed.
+        unsafe { ((*self.functions()).EnsureLocalCapacity)(self.env, count.min(1 << 16) as i32) };
+        self.succeeded();
+    }
+
+    /// # Safety
+    /// Each function has the signature that JNI gives to its descriptor.
+    pub(super) unsafe fn bind(self, class: Object<'_>, natives: &[Native]) -> bool {
+        let method = |(name, descriptor, code): &Native| JNINativeMethod {
+            name: name.as_ptr(),
+            signature: descriptor.as_ptr(),
+            fnPtr: *code,
+        };
+        let methods: Vec<_> = natives.iter().map(method).collect();
+        // SAFETY: the table is as long as its count says, and the caller vouches for the functions.
+        unsafe { ((*self.functions()).RegisterNatives)(self.env, class.raw(), methods.as_ptr(), methods.len() as i32) };
+        self.succeeded()
+    }
+}

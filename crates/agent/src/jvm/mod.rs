@@ -1,0 +1,27 @@
+//! Every call to and from the JVM, behind safe types.
+
+mod blocking;
+mod events;
+mod jni;
+mod jvmti;
+mod natives;
+mod thread;
+
+use std::panic::{self, AssertUnwindSafe};
+
+use crate::agent::Agent;
+pub use events::{listen_for_program, listen_for_start_and_end};
+pub use jni::{Jni, Object};
+pub use jvmti::Jvmti;
+pub use thread::{CurrentThread, ThreadFields};
+
+/// Every entry from the JVM goes through here. A panic ends the recording instead of the JVM.
+#[inline]
+fn guarded<T: Default>(work: impl FnOnce(&'static Agent) -> T) -> T {
+    let Some(agent) = Agent::get() else { return T::default() };
+    panic::catch_unwind(AssertUnwindSafe(|| work(agent))).unwrap_or_else(|_| {
+        let message = "recording stopped because of a bug in callreel's agent; later calls are missing";
+        let _ = panic::catch_unwind(AssertUnwindSafe(|| agent.tracer.abandon(message.to_owned())));
+        T::default()
+    })
+}

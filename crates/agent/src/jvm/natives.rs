@@ -1,0 +1,91 @@
+//! The native methods of the probe class.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use callreel_model::note::Note;
+use callreel_recorder::{Call, WaitKind};
+use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jthread};
+
+use super::{CurrentThread, Jni, blocking, guarded};
+use crate::threads::with_recorder_at;
+
+/// The JVM warns about natives of `java.base` that are bound from anywhere but a method of the boot loader.
+///
+/// # Safety
+/// Only the JVM calls this.
+#[unsafe(no_mangle)]
+pub unsafe extern "system" fn Java_java_lang_CallreelProbe1_link(env: *mut JNIEnv, class: jclass) {
+    let natives = [
+        (c"constant", c"(I)J", constant as *mut c_void),
+        (c"findSlot", c"(Ljava/lang/Thread;)J", find_slot as *mut c_void),
+        (c"stampEntry", c"(JJI)J", stamp_entry as *mut c_void),
+        (c"stampExit", c"(JJI)V", stamp_exit as *mut c_void),
+        (c"noteWait", c"(JIZ)V", note_wait as *mut c_void),
+    ];
+    guarded(|agent| {
+        // SAFETY: the JVM passed the environment to this call.
+        let jni = unsafe { Jni::new(env) };
+        // SAFETY: it passed the class too, and each function below matches its descriptor.
+        let is_bound = unsafe { jni.object(class).is_some_and(|class| jni.bind(class, &natives)) };
+        for wait in if is_bound { blocking::wrap_all(agent.jvmti, jni) } else { Vec::new() } {
+            agent.tracer.note(Note::Warning(format!("time in {wait} is not noted as a wait on this JVM")));
+        }
+    });
+}
+
+extern "system" fn constant(_: *mut JNIEnv, _: jclass, index: jint) -> jlong {
+    guarded(|agent| {
+        let board = agent.tracer.board();
+        [
+            agent.threads.cache_address(),
+            board.slots.as_ptr().expose_provenance(),
+            board.untimed.as_ptr().expose_provenance(),
+            ptr::from_ref(&board.stopped).expose_provenance(),
+            usize::from(cfg!(not(target_arch = "x86_64"))),
+        ][index as usize] as jlong
+    })
+}
+
+unsafe extern "system" fn find_slot(env: *mut JNIEnv, _: jclass, thread: jthread) -> jlong {
+    // SAFETY: the probe class passes the current thread.
+    let slot_offset = guarded(|agent| unsafe {
+        let (jni, fields) = (Jni::new(env), agent.thread_fields.get()?);
+        let (current, object) = (fields.current(jni, thread)?, jni.object(thread)?);
+        Some(agent.threads.find_or_add(&agent.tracer, &current, || fields.name(jni, object)))
+    });
+    slot_offset.unwrap_or(0) as jlong
+}
+
+unsafe extern "system" fn stamp_entry(_: *mut JNIEnv, _: jclass, tid: jlong, slot: jlong, method: jint) -> jlong {
+    // SAFETY: the probe class passes the current thread's id.
+    let thread = unsafe { CurrentThread::new(tid) };
+    guarded(|agent| {
+        let call = with_recorder_at(&agent.tracer, thread, slot as u64, |recorder| recorder.stamp_entry(method as u32));
+        call.map_or(0, |call| call.bits() as jlong)
+    })
+}
+
+unsafe extern "system" fn stamp_exit(_: *mut JNIEnv, _: jclass, tid: jlong, call: jlong, action: jint) {
+    // SAFETY: the probe class passes the current thread's id.
+    let thread = unsafe { CurrentThread::new(tid) };
+    let call = Call::from_bits(call as u64);
+    guarded(|agent| {
+        with_recorder_at(&agent.tracer, thread, call.bits(), |recorder| match action {
+            1 => recorder.exit(call),
+            2 => recorder.unwind(call),
+            _ => recorder.caught(call),
+        })
+    });
+}
+
+unsafe extern "system" fn note_wait(_: *mut JNIEnv, _: jclass, tid: jlong, kind: jint, begins: jboolean) {
+    // SAFETY: the probe class passes the current thread's id.
+    let thread = unsafe { CurrentThread::new(tid) };
+    let Some(&kind) = WaitKind::ALL.get(kind as usize) else { return };
+    guarded(|agent| {
+        agent.with_recorder(Some(thread), |recorder| {
+            if begins != 0 { recorder.begin_wait(kind) } else { recorder.end_wait(kind) }
+        });
+    });
+}

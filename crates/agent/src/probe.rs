@@ -1,0 +1,28 @@
+//! The probe class, adapted to the running JDK.
+
+use callreel_rewrite::{ClassError, Probes, replace_in_constants};
+
+pub const CLASS: &str = "java/lang/CallreelProbe1";
+pub const CALLS: Probes = Probes { class: CLASS, enter: "enter", exit: "exit", unwind: "unwind", caught: "caught" };
+/// Their id is the kind of wait.
+pub const WAITS: Probes =
+    Probes { class: CLASS, enter: "beginWait", exit: "endWait", unwind: "endWait", caught: "keepWaiting" };
+
+pub fn unsafe_class(java_version: u32) -> &'static str {
+    if java_version >= 9 { "jdk/internal/misc/Unsafe" } else { "sun/misc/Unsafe" }
+}
+
+pub fn class_bytes(java_version: u32) -> Result<Vec<u8>, ClassError> {
+    let hidden =
+        if java_version >= 13 { "jdk/internal/vm/annotation/Hidden" } else { "java/lang/invoke/LambdaForm$Hidden" };
+    let dont_inline =
+        if java_version >= 9 { "jdk/internal/vm/annotation/DontInline" } else { "java/lang/invoke/DontInline" };
+    replace_in_constants(
+        include_bytes!("../java/CallreelProbe1.class"),
+        &[
+            ("sun/misc/Unsafe", unsafe_class(java_version)),
+            ("java/lang/Hidden", hidden),
+            ("java/lang/DontInline", dont_inline),
+        ],
+    )
+}
