@@ -36,7 +36,7 @@ pub fn of_class<'a>(pattern: &Pattern, classes: impl Iterator<Item = &'a str>) -
         let package_distance = || distance(wanted_package, package).unwrap_or(3);
         near.extend(name_distance.map(|edits| (edits + package_distance(), class.to_owned())));
     }
-    for package in packages {
+    for package in packages.into_iter().filter(|_| !as_package.contains('*')) {
         let lacks_start = package.strip_suffix(as_package).is_some_and(|start| start.ends_with('.'));
         near.extend(
             distance(as_package, package).or(lacks_start.then_some(1)).map(|edits| (edits, format!("{package}.**"))),
