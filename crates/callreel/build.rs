@@ -34,10 +34,6 @@ fn main() -> Result<()> {
 fn build_agent(out: &Path) -> Result<PathBuf> {
     let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").ok_or("cargo sets CARGO_MANIFEST_DIR")?);
     let workspace = package.ancestors().nth(2).ok_or("this package belongs in the workspace's crates folder")?;
-    if !workspace.join("crates/agent/Cargo.toml").exists() {
-        watch(&workspace.join("Cargo.lock"));
-        return Ok("/dev/null".into());
-    }
     let (target, folder) = (env::var("TARGET")?, build_folder(out));
     let status = Command::new(env::var_os("CARGO").ok_or("cargo sets CARGO")?)
         .args(["build", "--package", "callreel-agent", "--lib", "--release", "--locked", "--target", &target])

@@ -1,6 +1,7 @@
 //! One module for each command, with its `Args` and a `run` that returns the exit status.
 
 mod agent;
+mod demo;
 mod dump;
 mod info;
 mod record;
@@ -10,6 +11,8 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Record the Java compiler at work and show the report
+    Demo(demo::Args),
     /// Run a command and record every call in each JVM that it starts
     Record(record::Args),
     /// Print the path of the agent's library, for -agentpath
@@ -25,6 +28,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Demo(args) => demo::run(args),
             Self::Record(args) => record::run(args),
             Self::Agent(args) => agent::run(args),
             Self::Info(args) => info::run(args),

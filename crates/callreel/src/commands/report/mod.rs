@@ -74,7 +74,6 @@ fn parse_top(text: &str) -> Result<usize, &'static str> {
 }
 
 /// Prints the default report of one trace.
-#[allow(dead_code, reason = "for `demo`")]
 pub fn print_top(path: &Path, rows: usize) -> anyhow::Result<()> {
     run(Args { files: vec![path.to_owned()], top: Some(rows), ..Args::default() }).map(drop)
 }

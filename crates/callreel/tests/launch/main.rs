@@ -1,0 +1,10 @@
+//! `record`, `agent` and `demo` as a user meets them, with real JVMs.
+
+mod agent_library;
+mod demo;
+mod flags;
+mod install;
+mod many_jvms;
+mod output_file;
+mod pass_through;
+mod support;
