@@ -4,6 +4,7 @@
 //! [`Walk`] streams its events in order; a [`Fold`] sums them in parallel. [`Profile`] and [`CallTree`] are folds that
 //! take any number of selections and merge them by method name.
 
+mod calls;
 mod caveats;
 mod exceptions;
 mod figures;
@@ -16,12 +17,14 @@ mod names;
 mod player;
 mod profile;
 mod selection;
+pub mod text;
 mod threads;
 mod tree;
 pub mod units;
 mod waits;
 mod walk;
 
+pub use calls::{CallRow, CallRows};
 pub use caveats::{Caveat, CaveatKind};
 pub use exceptions::{ExceptionRow, Exceptions};
 pub use figures::Figures;

@@ -1,0 +1,70 @@
+//! Names as people read them, and as text that stays text.
+
+use std::fmt;
+
+use callreel_model::Method;
+
+/// Shows as escapes the characters that a terminal would act on, or that would reorder or break the line.
+pub struct Plain<'a>(pub &'a str);
+
+pub fn is_active(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
+impl fmt::Display for Plain<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut rest = self.0;
+        while let Some((at, active)) = rest.char_indices().find(|(_, c)| is_active(*c)) {
+            write!(f, "{}{}", &rest[..at], active.escape_default())?;
+            rest = &rest[at + active.len_utf8()..];
+        }
+        f.write_str(rest)
+    }
+}
+
+/// `com.acme.Order.total`, or the class alone for a row that stands for a class or a package.
+pub fn qualified_name(method: &Method) -> String {
+    if method.name.is_empty() { method.class.clone() } else { format!("{}.{}", method.class, method.name) }
+}
+
+/// The same with its parameters as source code has them, such as `com.acme.Order.total(int, String[])`.
+pub fn readable_name(method: &Method) -> String {
+    qualified_name(method) + &parameters(&method.signature).unwrap_or_else(|| method.signature.clone())
+}
+
+fn parameters(descriptor: &str) -> Option<String> {
+    let (mut rest, _) = descriptor.strip_prefix('(')?.split_once(')')?;
+    let mut types = Vec::new();
+    while !rest.is_empty() {
+        let element = rest.trim_start_matches('[');
+        let (name, after) = match element.split_at_checked(1)? {
+            ("L", class) => {
+                class.split_once(';').map(|(class, after)| (class.rsplit('/').next().unwrap_or(class), after))?
+            }
+            (code, after) => {
+                let names = ["boolean", "byte", "char", "short", "int", "long", "float", "double"];
+                (names["ZBCSIJFD".find(code)?], after)
+            }
+        };
+        types.push(format!("{name}{}", "[]".repeat(rest.len() - element.len())));
+        rest = after;
+    }
+    Some(format!("({})", types.join(", ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_codes_and_direction_marks_become_visible() {
+        assert_eq!(Plain("a\x1b[2J\n\u{9b}é\u{202e}").to_string(), "a\\u{1b}[2J\\n\\u{9b}é\\u{202e}");
+    }
+
+    #[test]
+    fn parameters_read_as_source_code_or_not_at_all() {
+        assert_eq!(parameters("(I[[Ljava/util/Map$Entry;J)V").unwrap(), "(int, Map$Entry[][], long)");
+        assert_eq!(["", "(Lunfinished)V", "([)V", "(é)V", "(V)V"].map(parameters), [None, None, None, None, None]);
+    }
+}
