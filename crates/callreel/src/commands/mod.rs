@@ -1,9 +1,11 @@
 //! One module for each command, with its `Args` and a `run` that returns the exit status.
 
 mod agent;
+mod convert;
 mod demo;
 mod dump;
 mod info;
+mod query;
 mod record;
 pub mod report;
 
@@ -23,6 +25,10 @@ pub enum Command {
     Report(report::Args),
     /// Print a trace's events, one a line
     Dump(dump::Args),
+    /// Write traces in another tool's format
+    Convert(convert::Args),
+    /// Run SQL over a trace's calls, methods and threads
+    Query(query::Args),
 }
 
 impl Command {
@@ -34,6 +40,8 @@ impl Command {
             Self::Info(args) => info::run(args),
             Self::Report(args) => report::run(args),
             Self::Dump(args) => dump::run(args),
+            Self::Convert(args) => convert::run(args),
+            Self::Query(args) => query::run(args),
         }
     }
 }

@@ -16,7 +16,7 @@ pub fn table(out: &mut impl Write, columns: &[String], rows: impl Iterator<Item 
     Ok(())
 }
 
-fn cell(value: &Value) -> String {
+pub fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => {

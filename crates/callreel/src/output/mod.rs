@@ -1,6 +1,7 @@
 //! How results reach the user: tables, JSON and CSV on stdout; progress and warnings on stderr.
 
 pub mod csv;
+pub mod file;
 pub mod json;
 pub mod progress;
 pub mod table;

@@ -21,6 +21,13 @@ impl Default for ProgressBar {
     }
 }
 
+impl ProgressBar {
+    /// Takes the bar off the screen while `print` runs.
+    pub fn suspend(&self, print: impl FnOnce()) {
+        self.bar.suspend(print);
+    }
+}
+
 impl Progress for ProgressBar {
     fn begin(&self, step: &'static str, total: u64) {
         let template =

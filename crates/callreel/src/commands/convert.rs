@@ -1,0 +1,103 @@
+//! `callreel convert`: traces in another tool's format.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use callreel_analysis::units::counted;
+use callreel_export::{Export, ExportError, Format, Options, Weight};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+
+use crate::output::file::OutputFile;
+use crate::output::progress::ProgressBar;
+use crate::reading::{Overview, ReaderArgs};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Traces, which may be compressed; - reads stdin. Several are merged by method name
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The format to write
+    #[arg(long, value_name = "FORMAT", value_parser = format_parser())]
+    to: Format,
+    /// The file to write, which appears only once it is whole; - writes to stdout
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// For perfetto, chrome, firefox and speedscope: one slice for each stack, not each call, so that long traces fit
+    #[arg(long)]
+    summed: bool,
+    /// For pprof, folded, svg and --summed: keep threads of different names apart
+    #[arg(long)]
+    by_thread: bool,
+    /// For folded and svg: what the widths stand for [default: time]
+    #[arg(long, value_parser = weight_parser())]
+    weight: Option<Weight>,
+    /// For dot: draw this many methods [default: 40]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    top: Option<u32>,
+    #[command(flatten)]
+    reader: ReaderArgs,
+}
+
+fn format_parser() -> impl TypedValueParser<Value = Format> {
+    let names =
+        PossibleValuesParser::new(Format::ALL.map(|format| PossibleValue::new(format.name()).help(format.purpose())));
+    names.map(|name| Format::ALL.into_iter().find(|format| format.name() == name).expect("clap has checked the name"))
+}
+
+fn weight_parser() -> impl TypedValueParser<Value = Weight> {
+    PossibleValuesParser::new(["time", "calls"]).map(|name| if name == "calls" { Weight::Calls } else { Weight::Time })
+}
+
+impl Args {
+    /// A flag that would be ignored is refused.
+    fn options(&self) -> anyhow::Result<Options> {
+        let Self { to: format, summed, by_thread, weight, top, .. } = *self;
+        let is_flame_graph = matches!(format, Format::Folded | Format::Svg);
+        ensure!(!summed || format.is_timeline(), "--summed is for perfetto, chrome, firefox and speedscope");
+        let sums_stacks = summed || is_flame_graph || format == Format::Pprof;
+        ensure!(!by_thread || sums_stacks, "--by-thread is for pprof, folded, svg and --summed");
+        ensure!(weight.is_none() || is_flame_graph, "--weight is for folded and svg");
+        ensure!(top.is_none() || format == Format::Dot, "--top is for dot");
+        let top = top.map_or(Options::new(format).top, |top| top as usize);
+        Ok(Options { format, summed, by_thread, weight: weight.unwrap_or_default(), top })
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let options = args.options()?;
+    let cannot_write = || format!("cannot write {}", args.output.display());
+    let explain = |error| match error {
+        ExportError::Write(error) => anyhow::Error::from(error).context(cannot_write()),
+        other => other.into(),
+    };
+    let mut output = OutputFile::create(&args.output).with_context(cannot_write)?;
+    ensure!(!(options.format.is_binary() && output.is_terminal()), "{} is binary; write it to a file", args.to.name());
+    let inputs = output.guard();
+    args.files.iter().chain(&args.reader.mapping).try_for_each(|input| inputs.refuse(input))?;
+    if output.appends() {
+        // Bytes that were appended to the unnamed half of a split trace could not be taken back.
+        for path in args.files.iter().filter(|path| path.is_file()) {
+            args.reader.open(path, &())?.trace().paths().iter().try_for_each(|input| inputs.refuse(input))?;
+        }
+    }
+
+    let (mut overview, mut names, progress) = (Overview::default(), Vec::new(), ProgressBar::default());
+    let tell = |sentence: &str| progress.suspend(|| crate::output::warn(sentence));
+    let mut export = Export::new(options, output.file(), &tell).map_err(explain)?;
+    args.reader.open_each(&args.files, &progress, |selection| {
+        // The other half of a split trace is an input that no argument names.
+        selection.trace().paths().iter().try_for_each(|input| inputs.refuse(input))?;
+        overview.add(&selection)?;
+        names.push(selection.trace().name().to_owned());
+        export.add(&selection, &progress).map_err(explain)
+    })?;
+    progress.suspend(|| overview.warn());
+    let title = match &names[..] {
+        [name] => Path::new(name).file_name().map_or(name.into(), |name| name.to_string_lossy()).into_owned(),
+        names => counted(names.len() as u64, "trace"),
+    };
+    export.finish(&title, &overview.caveats()).map_err(explain)?;
+    output.commit().with_context(cannot_write)?;
+    Ok(ExitCode::SUCCESS)
+}

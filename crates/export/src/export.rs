@@ -1,0 +1,127 @@
+//! Drives one format's writer over any number of selections.
+
+use std::cell::RefCell;
+use std::io::{BufWriter, Write};
+
+use callreel_analysis::units::count;
+use callreel_analysis::{Caveat, Selection};
+use callreel_model::Clocks;
+use callreel_source::Progress;
+
+use crate::about::About;
+use crate::error::Result;
+use crate::summed::{Dot, Folded, Pprof, Svg};
+use crate::timeline::{Chrome, Firefox, Perfetto, Speedscope, timelines};
+use crate::{ExportError, Format, Options, art3, art5, parquet};
+
+pub(crate) type Out<'a> = BufWriter<&'a mut (dyn Write + Send)>;
+
+pub(crate) trait Writer {
+    /// The clocks that later traces must have, given those of the first. `None` if any will do.
+    fn needs(&self, _first: Clocks) -> Option<Clocks> {
+        None
+    }
+
+    /// `clocks` is what [`Self::needs`] asked for, or else the selection's.
+    fn add(&mut self, selection: &Selection, clocks: Clocks, progress: &dyn Progress, user: &User) -> Result;
+
+    /// What the writer's own sums leave out.
+    fn caveats(&self) -> Vec<Caveat> {
+        Vec::new()
+    }
+
+    /// Must flush.
+    fn finish(self: Box<Self>, about: &About, user: &User) -> Result;
+}
+
+/// Whoever is waiting for the export.
+pub(crate) struct User<'a> {
+    tell: &'a dyn Fn(&str),
+    told: RefCell<Vec<String>>,
+}
+
+impl User<'_> {
+    /// Says a sentence at once, so that a hopeless export can be interrupted, and never again.
+    pub fn tell(&self, sentence: impl Into<String>) {
+        let (sentence, mut told) = (sentence.into(), self.told.borrow_mut());
+        if !told.contains(&sentence) {
+            (self.tell)(&sentence);
+            told.push(sentence);
+        }
+    }
+
+    pub fn too_big(&self, limit: u64, unit: &str, viewer: &str, more_advice: &str) {
+        self.tell(format!(
+            "The output passes {} {unit}, which may be too big for {viewer}. Cut it with --from and --until, --thread, \
+             --focus or --hide{more_advice}.",
+            count(limit)
+        ));
+    }
+}
+
+pub struct Export<'a> {
+    options: Options,
+    writer: Box<dyn Writer + 'a>,
+    user: User<'a>,
+    first_clocks: Option<Clocks>,
+    shared_clocks: Clocks,
+    is_sampled: bool,
+    has_calls: bool,
+    has_waits: bool,
+}
+
+impl<'a> Export<'a> {
+    /// `tell` gets a sentence for each thing that the format cannot hold, and for an output too big for its viewer.
+    pub fn new(options: Options, out: &'a mut (dyn Write + Send), tell: &'a dyn Fn(&str)) -> Result<Self> {
+        let out = BufWriter::with_capacity(1 << 16, out);
+        let writer: Box<dyn Writer> = match options.format {
+            Format::Art3 => Box::new(art3::Art3::new(out)?),
+            Format::Art5 => Box::new(art5::Art5::new(out)),
+            Format::Perfetto => timelines(Perfetto::new(out), options),
+            Format::Chrome => timelines(Chrome::new(out)?, options),
+            Format::Firefox => timelines(Firefox::new(out)?, options),
+            Format::Speedscope => timelines(Speedscope::new(out)?, options),
+            Format::Pprof => Box::new(Pprof::new(out, options)),
+            Format::Folded => Box::new(Folded::new(out, options)),
+            Format::Svg => Box::new(Svg::new(out, options)),
+            Format::Dot => Box::new(Dot::new(out, options)),
+            Format::Parquet => Box::new(parquet::Parquet::new(out)?),
+        };
+        let user = User { tell, told: RefCell::default() };
+        let (first_clocks, is_sampled, has_calls, has_waits) = Default::default();
+        Ok(Self { options, writer, user, first_clocks, shared_clocks: Clocks::Dual, is_sampled, has_calls, has_waits })
+    }
+
+    /// The traces must have a clock in common.
+    pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result {
+        let (trace, own) = (selection.trace(), selection.clocks());
+        let clocks = self.writer.needs(*self.first_clocks.get_or_insert(own)).unwrap_or(own);
+        if own != Clocks::Dual && own != clocks {
+            let (missing, shared) = if own.has_wall() { ("cpu", "wall") } else { ("wall", "cpu") };
+            return Err(ExportError::Clock { name: trace.name().to_owned(), missing, shared });
+        }
+        if own != Clocks::Dual {
+            self.shared_clocks = own;
+        }
+        self.is_sampled |= trace.facts().is_sampled();
+        self.has_waits |= !trace.notes().waits.is_empty() || !trace.notes().gc_pauses.is_empty();
+        self.has_calls = self.has_calls || selection.walk().next_batch()?.is_some();
+        self.writer.add(selection, clocks, progress, &self.user)
+    }
+
+    /// `caveats` are those of all the selections. They go into the output wherever it has room.
+    pub fn finish(self, title: &str, caveats: &[Caveat]) -> Result {
+        let own_caveats = self.writer.caveats();
+        own_caveats.iter().for_each(|caveat| self.user.tell(&caveat.message));
+        let caveats = [caveats, &own_caveats].concat();
+        let about = About { title: title.to_owned(), caveats, clocks: self.shared_clocks, is_sampled: self.is_sampled };
+        self.writer.finish(&about, &self.user)?;
+        if self.has_waits && self.options.format != Format::Art5 {
+            self.user.tell("Waits and GC pauses are not shown as such: their time is in the calls that they held up.");
+        }
+        if !self.has_calls {
+            self.user.tell("There are no calls to write, so the output is empty.");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,200 @@
+//! A call graph of the methods that matter most, for Graphviz.
+
+use std::cmp::Reverse;
+use std::io::Write;
+
+use callreel_analysis::units::{count, counted, duration};
+use callreel_analysis::{CallGraph, Edge, MethodRow, MethodTimes, Profile, Selection};
+use callreel_model::{Clocks, Method};
+use callreel_source::Progress;
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexSet;
+
+use super::svg::text;
+use crate::Options;
+use crate::about::About;
+use crate::error::Result;
+use crate::export::{Out, User, Writer};
+use crate::names::labels;
+
+const COMFORTABLE_METHODS: usize = 300;
+/// Graphviz's time grows fast with edges, so the lightest go once there are this many for each method.
+const EDGES_PER_METHOD: usize = 3;
+const LINE_CHARACTERS: usize = 110;
+/// Graphviz refuses very long strings and very wide boxes.
+const NAME_CHARACTERS: usize = 200;
+
+pub(crate) struct Dot<'a> {
+    out: Out<'a>,
+    profile: Profile,
+    graph: CallGraph,
+    top: usize,
+}
+
+impl<'a> Dot<'a> {
+    pub fn new(out: Out<'a>, options: Options) -> Self {
+        Self { out, profile: Profile::default(), graph: CallGraph::default(), top: options.top }
+    }
+}
+
+/// An arrow between two drawn methods, by their positions in the profile's rows.
+struct Arrow {
+    caller: usize,
+    callee: usize,
+    ns: u64,
+    calls: u64,
+    /// How many methods that are not drawn lie between them.
+    skipped: u64,
+}
+
+fn times(row: &MethodRow, about: &About) -> MethodTimes {
+    if about.clocks.has_wall() { row.wall } else { row.cpu }
+}
+
+/// Heaviest first.
+fn all_arrows(rows: &[MethodRow], edges: &[Edge], about: &About) -> Vec<Arrow> {
+    fn key(method: &Method) -> [&str; 3] {
+        [&method.class, &method.name, &method.signature]
+    }
+    let positions: HashMap<_, _> = rows.iter().enumerate().map(|(position, row)| (key(row.method), position)).collect();
+    let arrows = edges.iter().filter_map(|Edge { caller, callee, figures }| {
+        let (caller, callee) = (*positions.get(&key((*caller)?))?, *positions.get(&key(callee))?);
+        Some(Arrow { caller, callee, ns: figures.inclusive.main_ns(about.clocks), calls: figures.calls, skipped: 0 })
+    });
+    let mut arrows: Vec<_> = arrows.collect();
+    arrows.sort_by_key(|arrow| Reverse((arrow.ns, arrow.calls)));
+    arrows
+}
+
+/// From each method to the other that spends most time in it.
+fn main_callers(arrows: &[Arrow]) -> HashMap<usize, usize> {
+    arrows.iter().rev().filter(|arrow| arrow.caller != arrow.callee).map(|arrow| (arrow.callee, arrow.caller)).collect()
+}
+
+/// By turns: the method with the most time of its own, its main caller, and the method with the most time in all.
+fn choose(rows: &[MethodRow], main_callers: &HashMap<usize, usize>, top: usize, about: &About) -> IndexSet<usize> {
+    let ranked = |ns: fn(MethodTimes) -> u64| {
+        let mut positions: Vec<_> = (0..rows.len()).collect();
+        positions.sort_by_key(|row| Reverse((ns(times(&rows[*row], about)), rows[*row].calls)));
+        positions
+    };
+    let turns = ranked(|times| times.exclusive_ns).into_iter().zip(ranked(|times| times.inclusive_ns));
+    let turns = turns.flat_map(|(hot, wide)| [hot, main_callers.get(&hot).copied().unwrap_or(hot), wide]);
+    let mut chosen: IndexSet<_> = turns.collect();
+    chosen.truncate(top);
+    chosen
+}
+
+/// The arrows from main callers come first, so that they are kept however light they are.
+fn between(chosen: &IndexSet<usize>, all: Vec<Arrow>, main_callers: &HashMap<usize, usize>) -> Vec<Arrow> {
+    let (mut main, mut others) = (Vec::new(), Vec::new());
+    for mut arrow in all.into_iter().filter(|arrow| chosen.contains(&arrow.callee)) {
+        if main_callers.get(&arrow.callee) != Some(&arrow.caller) {
+            others.extend(chosen.contains(&arrow.caller).then_some(arrow));
+            continue;
+        }
+        let mut passed = HashSet::default();
+        while !chosen.contains(&arrow.caller) && passed.insert(arrow.caller) {
+            arrow.caller = main_callers.get(&arrow.caller).copied().unwrap_or(arrow.caller);
+            arrow.skipped += 1;
+        }
+        main.extend(chosen.contains(&arrow.caller).then_some(arrow));
+    }
+    main.extend(others);
+    main
+}
+
+impl Writer for Dot<'_> {
+    fn add(&mut self, selection: &Selection, _: Clocks, progress: &dyn Progress, _: &User) -> Result {
+        self.profile.add(selection, progress)?;
+        Ok(self.graph.add(selection, progress)?)
+    }
+
+    fn finish(mut self: Box<Self>, about: &About, user: &User) -> Result {
+        let (rows, out) = (self.profile.rows(), &mut self.out);
+        let arrows = all_arrows(&rows, &self.graph.edges(), about);
+        let main_callers = main_callers(&arrows);
+        let chosen = choose(&rows, &main_callers, self.top, about);
+        let mut arrows = between(&chosen, arrows, &main_callers);
+        let total_ns = rows.iter().map(|row| times(row, about).exclusive_ns).fold(0, u64::saturating_add);
+        let share = |ns: u64| (ns as f64 / total_ns.max(1) as f64).min(1.0);
+        let calls = |calls| if about.is_sampled { String::new() } else { format!("\\n{}", counted(calls, "call")) };
+
+        let mut legend =
+            vec![format!("{}: {} of {} over all threads", about.title, duration(total_ns), about.clock_name())];
+        if chosen.len() < rows.len() {
+            let (drawn, all) = (count(chosen.len() as u64), count(rows.len() as u64));
+            legend.push(format!("The graph shows {drawn} of {all} methods; --top draws more."));
+        }
+        if let light @ 1.. = arrows.len().saturating_sub(EDGES_PER_METHOD * chosen.len()) {
+            arrows.truncate(arrows.len() - light);
+            legend.push(format!("The graph leaves out {}.", counted(light as u64, "light arrow")));
+        }
+        legend[1..].iter().for_each(|sentence| user.tell(sentence));
+        legend.extend(about.caveats.iter().map(|caveat| caveat.message.clone()));
+        let legend: Vec<_> = legend.iter().flat_map(|line| wrap(line)).map(|line| format!("\"{line}\\l\"")).collect();
+        writeln!(out, "digraph calls {{")?;
+        writeln!(out, "  graph [fontname=Helvetica, labelloc=t, labeljust=l, label={}];", legend.join("\n    + "))?;
+        writeln!(out, "  node [fontname=Helvetica, shape=box, style=\"filled,rounded\"];")?;
+        writeln!(out, "  edge [fontname=Helvetica, fontsize=10, color=gray40];")?;
+
+        for (&position, label) in chosen.iter().zip(labels(chosen.iter().map(|position| rows[*position].method))) {
+            let (row, MethodTimes { inclusive_ns, exclusive_ns, .. }) =
+                (&rows[position], times(&rows[position], about));
+            let (package, class) = row.method.class.rsplit_once('.').unwrap_or(("", &row.method.class));
+            let name = escape(&label[row.method.class.len() - class.len()..]);
+            let package = if package.is_empty() { String::new() } else { escape(package) + "\\n" };
+            let figure = |what, ns| {
+                let about_sign = if row.interpolated { "~" } else { "" };
+                format!("\\n{what} {about_sign}{} ({:.1} %)", duration(ns), 100.0 * share(ns))
+            };
+            let figures = [figure("self", exclusive_ns), figure("total", inclusive_ns), calls(row.calls)].concat();
+            let heat = share(exclusive_ns).sqrt();
+            let style = format!("fontsize={:.0}, fillcolor=\"0.05 {:.2} 1\"", 11.0 + 14.0 * heat, 0.03 + 0.75 * heat);
+            writeln!(
+                out,
+                "  m{position} [label=\"{package}{name}{figures}\", tooltip=\"{}\", {style}];",
+                escape(&label)
+            )?;
+        }
+        for Arrow { caller, callee, ns, calls: number, skipped } in arrows {
+            let width = 1.0 + 5.0 * share(ns);
+            // The figures are those of the last step, which not all of the caller's calls lead to.
+            let (label, style) = match skipped {
+                0 => (format!(" {}{}", duration(ns), calls(number)), "solid"),
+                _ => (format!(" via {}", counted(skipped, "method")), "dashed"),
+            };
+            writeln!(out, "  m{caller} -> m{callee} [label=\"{label}\", penwidth={width:.1}, style={style}];")?;
+        }
+        writeln!(out, "}}")?;
+
+        if chosen.len() > COMFORTABLE_METHODS {
+            user.too_big(COMFORTABLE_METHODS as u64, "methods", "Graphviz", ", or lower --top");
+        }
+        if about.clocks == Clocks::Dual {
+            user.tell("The graph shows one clock, so it has wall time; --clock cpu gives the other.");
+        }
+        Ok(out.flush()?)
+    }
+}
+
+/// For a quoted string, in which Graphviz reads backslash codes and HTML entities.
+fn escape(raw: &str) -> String {
+    let mut text = text(raw);
+    if let Some((end, _)) = text.char_indices().nth(NAME_CHARACTERS) {
+        text.replace_range(end.., "…");
+    }
+    text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
+}
+
+/// Escaped lines.
+fn wrap(sentence: &str) -> Vec<String> {
+    let mut lines = Vec::<String>::new();
+    for word in sentence.split(' ').map(escape) {
+        match lines.last_mut().filter(|line| line.len() + word.len() < LINE_CHARACTERS) {
+            Some(line) => *line += &format!(" {word}"),
+            None => lines.push(word),
+        }
+    }
+    lines
+}

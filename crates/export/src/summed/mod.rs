@@ -1,0 +1,13 @@
+//! Formats that add calls up. They write nothing until every trace has been read.
+
+mod dot;
+mod folded;
+mod pprof;
+mod pprof_messages;
+mod stacks;
+mod svg;
+
+pub(crate) use dot::Dot;
+pub(crate) use folded::Folded;
+pub(crate) use pprof::Pprof;
+pub(crate) use svg::Svg;

@@ -1,0 +1,109 @@
+//! pprof's gzipped protobuf: a sample for each stack, with its calls and its own time on each clock.
+
+use std::io::Write;
+
+use callreel_analysis::text::{Plain, qualified_name};
+use callreel_analysis::{CallTree, Caveat, Selection};
+use callreel_model::Clocks;
+use callreel_source::Progress;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use indexmap::IndexSet;
+use prost::Message;
+
+use super::pprof_messages::*;
+use super::stacks::{Stack, outwards, stacks};
+use crate::Options;
+use crate::about::About;
+use crate::error::Result;
+use crate::export::{Out, User, Writer};
+use crate::names::labels;
+
+const COMFORTABLE_FRAMES: u64 = 50_000_000;
+const SAMPLES_AT_ONCE: usize = 256;
+const MAPPING: u64 = 1;
+
+pub(crate) struct Pprof<'a> {
+    out: Out<'a>,
+    tree: CallTree,
+}
+
+impl<'a> Pprof<'a> {
+    pub fn new(out: Out<'a>, options: Options) -> Self {
+        Self { out, tree: CallTree::new(options.by_thread) }
+    }
+}
+
+struct Strings(IndexSet<String>);
+
+impl Strings {
+    /// pprof prints names to the terminal as they are.
+    fn position(&mut self, text: &str) -> u64 {
+        self.0.insert_full(Plain(text).to_string()).0 as u64
+    }
+}
+
+/// A kind of value's name and unit, and how to get it.
+type Column = (&'static str, &'static str, fn(&Stack) -> u64);
+
+fn columns(about: &About) -> Vec<Column> {
+    let all: [(bool, Column); 3] = [
+        (!about.is_sampled, ("calls", "count", |stack| stack.calls)),
+        (about.clocks.has_cpu(), ("cpu", "nanoseconds", |stack| stack.exclusive.cpu_ns)),
+        (about.clocks.has_wall(), ("wall", "nanoseconds", |stack| stack.exclusive.wall_ns)),
+    ];
+    all.into_iter().filter_map(|(is_there, column)| is_there.then_some(column)).collect()
+}
+
+/// Everything but the samples. A method's function and its location both have its index plus one as their id.
+fn tables(tree: &CallTree, about: &About, columns: &[Column], mut strings: Strings) -> Profile {
+    let mut profile = Profile::default();
+    for (name, unit, _) in columns {
+        profile.default_value_type = strings.position(name);
+        profile.value_types.push(ValueType { name: strings.position(name), unit: strings.position(unit) });
+    }
+    // Without one that says it has names, pprof looks for a program to take them from.
+    let file = strings.position(&about.title);
+    profile.mappings.push(Mapping { id: MAPPING, file, has_functions: true, has_file_names: true });
+    for ((id, method), label) in (1..).zip(tree.methods().all()).zip(labels(tree.methods().all())) {
+        // pprof strips the brackets from a name that equals its system name, as if it were C++.
+        let system_name = format!("{} {}", qualified_name(method), method.signature);
+        let [name, system_name, file] = [&label, &system_name, &method.source].map(|text| strings.position(text));
+        profile.functions.push(Function { id, name, system_name, file });
+        profile.locations.push(Location { id, mapping: MAPPING, lines: vec![Line { function: id }] });
+    }
+    profile.comments = about.caveats.iter().map(|caveat| strings.position(&caveat.message)).collect();
+    Profile { strings: strings.0.into_iter().collect(), ..profile }
+}
+
+impl Writer for Pprof<'_> {
+    fn add(&mut self, selection: &Selection, _: Clocks, progress: &dyn Progress, _: &User) -> Result {
+        Ok(self.tree.add(selection, progress)?)
+    }
+
+    fn caveats(&self) -> Vec<Caveat> {
+        self.tree.caveats()
+    }
+
+    fn finish(self: Box<Self>, about: &About, user: &User) -> Result {
+        let (stacks, columns) = (stacks(&self.tree, user), columns(about));
+        if stacks.iter().map(|stack| u64::from(stack.depth)).sum::<u64>() > COMFORTABLE_FRAMES {
+            user.too_big(COMFORTABLE_FRAMES, "frames", "pprof", "");
+        }
+        let mut strings = Strings(IndexSet::from([String::new()]));
+        let mut out = GzEncoder::new(self.out, Compression::new(3));
+        for some in stacks.chunks(SAMPLES_AT_ONCE) {
+            let samples = some.iter().map(|stack| Sample {
+                locations: outwards(&stacks, stack).map(|stack| u64::from(stack.method.0) + 1).collect(),
+                values: columns.iter().map(|(.., value)| value(stack)).collect(),
+                labels: Vec::from_iter(
+                    stack.thread.map(|name| Label { key: strings.position("thread"), value: strings.position(name) }),
+                ),
+            });
+            out.write_all(&Profile { samples: samples.collect(), ..Profile::default() }.encode_to_vec())?;
+        }
+        out.write_all(&tables(&self.tree, about, &columns, strings).encode_to_vec())?;
+        user.tell("pprof holds sums by stack, not the order of calls or the time of each.");
+        Ok(out.finish()?.flush()?)
+    }
+}

@@ -1,0 +1,125 @@
+//! A flame graph, drawn by inferno from folded stacks.
+
+use std::io::Write;
+
+use callreel_analysis::text::{Plain, qualified_name};
+use callreel_analysis::{CallTree, Caveat, Selection};
+use callreel_model::Clocks;
+use callreel_source::Progress;
+use foldhash::HashMap;
+use inferno::flamegraph;
+
+use super::folded::{frame, frames, thread_frame};
+use super::stacks::{Stack, outwards, stacks};
+use crate::about::About;
+use crate::error::Result;
+use crate::export::{Out, User, Writer};
+use crate::{ExportError, Options, Weight};
+
+/// A frame narrower than the whole over this is left to its caller, which bounds the file's size.
+const NARROWEST: u64 = 5000;
+/// The graph's script is inferno's, whose licence asks that copies say so.
+const SCRIPT_NOTICE: &str = "Drawn by inferno. Its script is under the CDDL 1.0; the source is at \
+                             https://github.com/jonhoo/inferno";
+
+pub(crate) struct Svg<'a> {
+    out: Out<'a>,
+    tree: CallTree,
+    weight: Weight,
+}
+
+impl<'a> Svg<'a> {
+    pub fn new(out: Out<'a>, options: Options) -> Self {
+        Self { out, tree: CallTree::new(options.by_thread), weight: options.weight }
+    }
+
+    /// The folded lines of the stacks that are wide enough, from left to right.
+    fn lines<'t>(&'t self, about: &About, user: &User) -> Result<Vec<String>> {
+        let stacks = stacks(&self.tree, user);
+        let mut own: Vec<_> = stacks.iter().map(|stack| self.weight.of(stack, about)).collect();
+        let total = own.iter().try_fold(0u64, |total, own| total.checked_add(*own));
+        let total = total.ok_or_else(|| ExportError::Limit("the times add up to over 500 years".into()))?;
+        let (narrowest, mut widths, mut is_pruned) = (total / NARROWEST, own.clone(), false);
+        for (index, stack) in stacks.iter().enumerate().rev() {
+            let Some(caller) = stack.caller else { continue };
+            widths[caller] += widths[index];
+            if widths[index] < narrowest {
+                is_pruned |= widths[index] > 0;
+                own[caller] += std::mem::take(&mut own[index]);
+            }
+        }
+        if is_pruned {
+            user.tell("Frames under 0.02 % of the whole are left to their callers; --focus enlarges a part.");
+        }
+        // A narrow frame shows only the end of its name, so parameters are added only to tell siblings apart.
+        let short: Vec<_> = self.tree.methods().all().iter().map(|method| frame(&qualified_name(method))).collect();
+        let (long, mut namesakes) = (frames(&self.tree), HashMap::<_, u32>::default());
+        let place = |stack: &Stack<'t>| (stack.thread, stack.caller, &short[stack.method.get()]);
+        for (stack, _) in
+            stacks.iter().zip(widths).filter(|(stack, width)| stack.caller.is_none() || *width >= narrowest)
+        {
+            *namesakes.entry(place(stack)).or_default() += 1;
+        }
+        let name =
+            |stack: &Stack<'t>| &(if namesakes[&place(stack)] > 1 { &long } else { &short })[stack.method.get()][..];
+        let paths = stacks.iter().zip(own).filter(|(_, own)| *own > 0).map(|(stack, own)| {
+            let mut path: Vec<_> = outwards(&stacks, stack).map(name).collect();
+            path.reverse();
+            (stack.thread, path, own)
+        });
+        let mut paths: Vec<_> = paths.collect();
+        paths.sort_unstable();
+        let line = |(thread, path, own): (Option<&str>, Vec<&str>, u64)| {
+            format!("{}{} {own}", thread.map(|name| thread_frame(name) + ";").unwrap_or_default(), path.join(";"))
+        };
+        Ok(paths.into_iter().map(line).collect())
+    }
+}
+
+impl Writer for Svg<'_> {
+    fn add(&mut self, selection: &Selection, _: Clocks, progress: &dyn Progress, _: &User) -> Result {
+        self.weight.check(selection)?;
+        Ok(self.tree.add(selection, progress)?)
+    }
+
+    fn caveats(&self) -> Vec<Caveat> {
+        self.tree.caveats()
+    }
+
+    fn finish(mut self: Box<Self>, about: &About, user: &User) -> Result {
+        let lines = self.lines(about, user)?;
+        let (subject, unit) =
+            if self.weight == Weight::Calls { ("calls", "calls") } else { (about.clock_name(), "ns") };
+        let mut drawing = Vec::new();
+        if lines.is_empty() {
+            let title = markup(&about.one_line(&format!("{}: no {subject} to draw", about.title)));
+            write!(drawing, r#"<svg xmlns="http://www.w3.org/2000/svg" width="1200" height="40">"#)?;
+            write!(drawing, r#"<text x="10" y="24" font-family="monospace">{title}</text></svg>"#)?;
+        } else {
+            let mut options = flamegraph::Options::default();
+            options.title = text(&about.title);
+            options.subtitle = Some(about.one_line(subject));
+            (options.count_name, options.name_type) = (unit.into(), "Method:".into());
+            (options.deterministic, options.min_width, options.notes) = (true, 0.0, SCRIPT_NOTICE.into());
+            // inferno's own sorting splits a frame whose name starts another's. As a chart it only reverses the lines.
+            options.flame_chart = true;
+            flamegraph::from_lines(&mut options, lines.iter().rev().map(String::as_str), &mut drawing)?;
+        }
+        let notes: Vec<_> = about.caveats.iter().map(|caveat| markup(&caveat.message)).collect();
+        self.out.write_all(drawing.strip_suffix(b"</svg>").expect("a drawing ends with its root's end"))?;
+        writeln!(self.out, "<desc>{}</desc></svg>", notes.join("\n"))?;
+        if about.clocks == Clocks::Dual && self.weight == Weight::Time {
+            user.tell("A flame graph shows one clock, so it has wall time; --clock cpu gives the other.");
+        }
+        Ok(self.out.flush()?)
+    }
+}
+
+/// Without the characters that XML cannot hold at all.
+pub(super) fn text(text: &str) -> String {
+    Plain(text).to_string().replace(['\u{FFFE}', '\u{FFFF}'], "\u{FFFD}")
+}
+
+fn markup(raw: &str) -> String {
+    text(raw).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}

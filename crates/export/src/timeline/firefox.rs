@@ -1,0 +1,171 @@
+//! Firefox Profiler's processed format. It knows only samples, so the time between two events is one sample that
+//! weighs as much as it lasts. The `fxprof-processed-profile` crate is no help: its weights are whole milliseconds, and
+//! it keeps every sample in memory.
+
+use std::io::Write;
+
+use callreel_model::Method;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use serde_json::{Value, json};
+
+use super::{Decimal, Marks, Moment, Process, Timeline, Traits, json};
+use crate::about::About;
+use crate::error::Result;
+use crate::export::Out;
+use crate::spool::Spool;
+
+/// The last version whose tables are per thread. The viewer upgrades old versions as it loads them.
+const FORMAT_VERSION: u32 = 55;
+const CATEGORIES: [(&str, &str); 3] = [("Other", "grey"), ("Method", "blue"), ("Interpolated times", "lightblue")];
+
+pub(crate) struct Firefox<'a> {
+    out: Out<'a>,
+    /// Each frame's label and source file.
+    frames: Vec<(String, String)>,
+    process: (u32, String),
+    has_threads: bool,
+    /// The samples' stacks go straight out, and these two columns follow them.
+    times: Spool,
+    weights: Spool,
+    thread: Thread,
+}
+
+#[derive(Default)]
+struct Thread {
+    id: u32,
+    name: String,
+    /// The frames that it uses, and their categories.
+    frames: IndexSet<(u32, usize), RandomState>,
+    /// Each stack's caller, and its position in `frames`.
+    stacks: IndexSet<(Option<usize>, usize), RandomState>,
+    stack: Option<usize>,
+    first_ns: u64,
+    latest_ns: Option<u64>,
+    samples: u64,
+}
+
+impl<'a> Firefox<'a> {
+    pub fn new(mut out: Out<'a>) -> Result<Self> {
+        write!(out, r#"{{"libs":[],"threads":["#)?;
+        let (frames, process, has_threads, thread) = Default::default();
+        Ok(Self { out, frames, process, has_threads, times: Spool::new()?, weights: Spool::new()?, thread })
+    }
+
+    /// Gives the time since the latest event to the current stack.
+    fn advance(&mut self, ns: u64) -> Result {
+        match self.thread.latest_ns.replace(ns) {
+            Some(latest) if latest < ns => return self.sample(latest, ns - latest),
+            Some(_) => {}
+            None => self.thread.first_ns = ns,
+        }
+        Ok(())
+    }
+
+    fn sample(&mut self, at_ns: u64, length_ns: u64) -> Result {
+        let separator = if self.thread.samples > 0 { "," } else { "" };
+        self.thread.samples += 1;
+        match self.thread.stack {
+            Some(stack) => write!(self.out, "{separator}{stack}")?,
+            None => write!(self.out, "{separator}null")?,
+        }
+        let weight_ns = if self.thread.stack.is_some() { length_ns } else { 0 };
+        self.times.write(|out| write!(out, "{separator}{}", Decimal::<6>(at_ns)))?;
+        self.weights.write(|out| write!(out, "{separator}{}", Decimal::<6>(weight_ns)))
+    }
+
+    /// A frame, its function and its two strings all have the same position.
+    fn tables(&self) -> Value {
+        let (Thread { id, name, frames, stacks, first_ns, .. }, length) = (&self.thread, self.thread.frames.len());
+        let all = |value: Value| vec![value; length];
+        let names = || frames.iter().map(|(frame, _)| &self.frames[*frame as usize]);
+        let files = names().enumerate().map(|(at, (_, file))| (!file.is_empty()).then_some(2 * at + 1));
+        json!({
+            "name": name, "tid": id, "pid": self.process.0.to_string(), "processName": self.process.1,
+            "processType": "default", "isMainThread": false, "processStartupTime": 0, "processShutdownTime": null,
+            "registerTime": *first_ns as f64 / 1e6, "unregisterTime": null, "pausedRanges": [],
+            "stringArray": Value::from_iter(names().flat_map(|(label, file)| [&label[..], &file[..]])),
+            "stackTable": {
+                "length": stacks.len(),
+                "prefix": Value::from_iter(stacks.iter().map(|(caller, _)| *caller)),
+                "frame": Value::from_iter(stacks.iter().map(|(_, frame)| *frame)),
+            },
+            "frameTable": {
+                "length": length, "func": Value::from_iter(0..length),
+                "category": Value::from_iter(frames.iter().map(|(_, category)| *category)),
+                "subcategory": all(0.into()), "address": all((-1).into()), "inlineDepth": all(0.into()),
+                "innerWindowID": all(0.into()), "nativeSymbol": all(Value::Null), "line": all(Value::Null),
+                "column": all(Value::Null),
+            },
+            "funcTable": {
+                "length": length, "name": Value::from_iter((0..length).map(|at| 2 * at)),
+                "fileName": Value::from_iter(files), "isJS": all(false.into()), "relevantForJS": all(false.into()),
+                "resource": all((-1).into()), "lineNumber": all(Value::Null), "columnNumber": all(Value::Null),
+            },
+            "resourceTable": {"length": 0, "lib": [], "name": [], "host": [], "type": []},
+            "nativeSymbols": {"length": 0, "address": [], "functionSize": [], "libIndex": [], "name": []},
+            "markers": {"length": 0, "category": [], "data": [], "endTime": [], "name": [], "phase": [], "startTime": []},
+        })
+    }
+}
+
+impl Timeline for Firefox<'_> {
+    const TRAITS: Traits =
+        Traits { viewer: "Firefox Profiler", comfortable_events: 10_000_000, max_depth: None, has_details: false };
+
+    fn define(&mut self, label: &str, method: &Method) {
+        self.frames.push((label.to_owned(), method.source.clone()));
+    }
+
+    fn begin_process(&mut self, process: &Process) -> Result {
+        self.process = (process.id, process.name.to_owned());
+        Ok(())
+    }
+
+    fn begin_thread(&mut self, id: u32, name: &str) -> Result {
+        self.thread = Thread { id, name: name.to_owned(), ..Thread::default() };
+        let separator = if std::mem::replace(&mut self.has_threads, true) { "," } else { "" };
+        writeln!(self.out, "{separator}")?;
+        Ok(write!(self.out, r#"{{"samples":{{"weightType":"tracing-ms","stack":["#)?)
+    }
+
+    fn enter(&mut self, frame: u32, at: Moment, is_interpolated: bool) -> Result {
+        self.advance(at.ns)?;
+        let (frame, _) = self.thread.frames.insert_full((frame, 1 + usize::from(is_interpolated)));
+        self.thread.stack = Some(self.thread.stacks.insert_full((self.thread.stack, frame)).0);
+        Ok(())
+    }
+
+    fn exit(&mut self, _: u32, at: Moment, _: Marks) -> Result {
+        self.advance(at.ns)?;
+        self.thread.stack = self.thread.stack.and_then(|stack| self.thread.stacks[stack].0);
+        Ok(())
+    }
+
+    fn end_thread(&mut self) -> Result {
+        // A sample is drawn up to the next one, so the last call needs one after it.
+        self.sample(self.thread.latest_ns.unwrap_or(0), 0)?;
+        write!(self.out, "],\n\"time\":[")?;
+        self.times.drain_into(&mut self.out)?;
+        write!(self.out, "],\n\"weight\":[")?;
+        self.weights.drain_into(&mut self.out)?;
+        // The tables continue the thread's object.
+        let tables = json(&self.tables());
+        Ok(write!(self.out, "],\"length\":{}}},\n{}", self.thread.samples, &tables[1..])?)
+    }
+
+    fn finish(mut self, about: &About) -> Result {
+        let entry = |label: &str, value: &str| json!({"label": label, "format": "string", "value": value});
+        let notes = about.caveats.iter().map(|caveat| entry(caveat.kind.name(), &caveat.message));
+        let entries = Value::from_iter([entry("clock", about.clock_name())].into_iter().chain(notes));
+        let meta = json!({
+            "version": 24, "preprocessedProfileVersion": FORMAT_VERSION, "product": about.one_line(&about.title),
+            "importedFrom": "callreel", "interval": 0.001, "startTime": 0, "processType": 0, "symbolicated": true,
+            "usesOnlyOneStackType": true, "sourceCodeIsNotOnSearchfox": true, "keepProfileThreadOrder": true,
+            "categories": CATEGORIES.map(|(name, color)| json!({"name": name, "color": color, "subcategories": ["Other"]})),
+            "markerSchema": [], "extra": [{"label": "callreel", "entries": entries}],
+        });
+        writeln!(self.out, "],\n\"meta\":{}}}", json(&meta))?;
+        Ok(self.out.flush()?)
+    }
+}

@@ -1,0 +1,117 @@
+//! Perfetto's protobuf: track events on one sequence, with interned names. The thread's track is a default of the
+//! sequence, so that no event repeats it.
+
+use std::io::Write;
+
+use callreel_model::Method;
+
+use super::perfetto_messages::*;
+use super::{Marks, Moment, Process, Timeline, Traits};
+use crate::about::About;
+use crate::error::Result;
+use crate::export::Out;
+
+const SEQUENCE: u32 = 1;
+const STATE_CLEARED: u32 = 1;
+const SLICE_BEGIN: i32 = 1;
+const SLICE_END: i32 = 2;
+const COUNTER_THREAD_TIME_NS: i32 = 1;
+const INTERPOLATED_CATEGORY: u64 = 1;
+
+pub(crate) struct Perfetto<'a> {
+    out: Out<'a>,
+    buffer: Vec<u8>,
+    /// Those that the next packet must carry.
+    new_names: Vec<Interned>,
+    names: u64,
+    tracks: u64,
+    process: u32,
+    has_cpu: bool,
+}
+
+impl<'a> Perfetto<'a> {
+    pub fn new(out: Out<'a>) -> Self {
+        Self { out, buffer: Vec::new(), new_names: Vec::new(), names: 0, tracks: 0, process: 0, has_cpu: false }
+    }
+
+    /// A trace is its packets, each as field 1.
+    #[inline]
+    fn write(&mut self, mut packet: Packet) -> Result {
+        packet.sequence = SEQUENCE;
+        self.buffer.clear();
+        prost::encoding::message::encode(1, &packet, &mut self.buffer);
+        Ok(self.out.write_all(&self.buffer)?)
+    }
+
+    fn add_track(&mut self, track: Track) -> Result<u64> {
+        self.tracks += 1;
+        self.write(Packet { track: Some(Box::new(Track { uuid: self.tracks, ..track })), ..Packet::default() })?;
+        Ok(self.tracks)
+    }
+
+    #[inline]
+    fn event(&mut self, at: Moment, event: Event) -> Result {
+        let interned = (!self.new_names.is_empty())
+            .then(|| Box::new(InternedData { names: std::mem::take(&mut self.new_names), categories: Vec::new() }));
+        let event = Some(Event { thread_time_ns: self.has_cpu.then_some(at.cpu_ns), ..event });
+        self.write(Packet { timestamp_ns: Some(at.ns), event, interned, ..Packet::default() })
+    }
+}
+
+impl Timeline for Perfetto<'_> {
+    const TRAITS: Traits = Traits {
+        viewer: "Perfetto in a browser",
+        comfortable_events: 20_000_000,
+        max_depth: Some(512),
+        has_details: true,
+    };
+
+    fn define(&mut self, label: &str, _: &Method) {
+        self.names += 1;
+        self.new_names.push(Interned { id: self.names, name: label.to_owned() });
+    }
+
+    fn begin_process(&mut self, process: &Process) -> Result {
+        if !process.is_later {
+            let categories = vec![Interned { id: INTERPOLATED_CATEGORY, name: "interpolated".into() }];
+            let interned = Some(Box::new(InternedData { categories, names: Vec::new() }));
+            self.write(Packet { flags: STATE_CLEARED, interned, ..Packet::default() })?;
+        }
+        (self.process, self.has_cpu) = (process.id, process.has_cpu);
+        let labels = process.tags.iter().map(|tag| (*tag).to_owned()).collect();
+        let process = Some(ProcessTrack { pid: process.id, name: process.name.to_owned(), labels });
+        self.add_track(Track { process, ..Track::default() }).map(drop)
+    }
+
+    fn begin_thread(&mut self, id: u32, name: &str) -> Result {
+        let thread = Some(ThreadTrack { pid: self.process, tid: id, name: name.to_owned() });
+        let track = self.add_track(Track { thread, ..Track::default() })?;
+        let counter =
+            Track { parent: track, counter: Some(Counter { kind: COUNTER_THREAD_TIME_NS }), ..Track::default() };
+        let thread_time_track = self.has_cpu.then(|| self.add_track(counter)).transpose()?;
+        let defaults = Some(Box::new(Defaults { event: Some(EventDefaults { track, thread_time_track }) }));
+        self.write(Packet { defaults, ..Packet::default() })
+    }
+
+    fn enter(&mut self, frame: u32, at: Moment, is_interpolated: bool) -> Result {
+        let category = if is_interpolated { INTERPOLATED_CATEGORY } else { 0 };
+        self.event(at, Event { kind: SLICE_BEGIN, name: u64::from(frame) + 1, category, ..Event::default() })
+    }
+
+    fn exit(&mut self, _: u32, at: Moment, marks: Marks) -> Result {
+        let annotations = marks.names().map(|name| Annotation { name: name.to_owned(), value: true }).collect();
+        self.event(at, Event { kind: SLICE_END, annotations, ..Event::default() })
+    }
+
+    fn end_thread(&mut self) -> Result {
+        Ok(())
+    }
+
+    fn finish(mut self, about: &About) -> Result {
+        // Not as events, which would be counted with the calls.
+        let notes = (1..).zip(&about.caveats);
+        let entries = notes.map(|(number, caveat)| Entry { name: format!("note-{number}"), value: caveat.to_string() });
+        self.write(Packet { metadata: Some(Box::new(Metadata { entries: entries.collect() })), ..Packet::default() })?;
+        Ok(self.out.flush()?)
+    }
+}
