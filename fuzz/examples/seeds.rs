@@ -1,0 +1,73 @@
+//! Writes valid inputs for the fuzzers to start from. usage: seeds FOLDER
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use callreel_model::note::{Loss, LossCause, Note, Settings, Span, Wait, WaitKind};
+use callreel_model::{Clocks, ThreadId};
+use callreel_testkit::{Jdk, Recording, h2_jar, run};
+
+const MAX_CLASS_BYTES: u64 = 4096;
+const OPTIONS: &str = "include=a.**,exclude=a.B::c,time=*,skip-trivial,timing=exact,clock=dual,max-size=1.5G,\
+                       counter=off,file=a%25%p.trace";
+const MAPPING: &str = r#"a.a b (La/b;[I)J
+# {"id":"com.android.tools.r8.mapping","version":"2.2"}
+com.acme.Order -> a.a:
+# {"id":"sourceFile","fileName":"Order.kt"}
+    int count -> a
+    1:3:long com.acme.Line.price():20:22 -> b
+    1:3:long total(com.acme.Line,int[]):10 -> b
+      # {"id":"com.android.tools.r8.residualsignature","signature":"(La/b;[I)J"}
+    void clear() -> b
+      # {"id":"com.android.tools.r8.synthesized"}
+com.acme.Line -> a.b:
+"#;
+
+fn main() -> io::Result<()> {
+    let corpus = PathBuf::from(env::args_os().nth(1).expect("usage: seeds FOLDER"));
+    let save = |target: &str, name: &str, bytes: &[u8]| {
+        fs::create_dir_all(corpus.join(target))?;
+        fs::write(corpus.join(target).join(name), bytes)
+    };
+    for clocks in [Clocks::Wall, Clocks::Cpu, Clocks::Dual] {
+        save("trace", &format!("recording-{clocks:?}"), &recording(clocks))?;
+    }
+    save("pattern", "nested", b"com.acme.*Dao\ncom.acme.OrderDao$1\nrun")?;
+    save("pattern", "method", b"**.Order::to*l\ncom.acme.Order\ntotal")?;
+    save("agent_options", "all", OPTIONS.as_bytes())?;
+    save("agent_options", "descriptor", b"fd=3,mode=trace")?;
+    save("agent_options", "session", b"session=a%2Cb")?;
+    save("mapping", "r8", MAPPING.as_bytes())?;
+    let classes = corpus.join("class_file");
+    if !classes.exists() {
+        fs::create_dir_all(&classes)?;
+        run(Jdk::new(17).command("jar").arg("xf").arg(h2_jar()).current_dir(&classes)).success();
+        keep_small_classes(&classes)?;
+    }
+    Ok(())
+}
+
+fn recording(clocks: Clocks) -> Vec<u8> {
+    let settings = Settings { plain_event_ps: 2000, stamped_event_ps: 9000, ..Settings::default() };
+    let mut recording = Recording::with_settings(clocks, settings);
+    recording.block_events = 4;
+    recording.thread(1, "main").supplied_entry("a.A.main", 10).enter("a.B.run", 20).call("a.B.run", 30, 4000);
+    recording.thread(2, "worker").enter("a.B.run", 25).call("a.C.parse(I)J", 26, 27).unwind(90);
+    recording.on(1).exit(5000).supplied_exit(9000);
+    let (method, span) = (recording.method("a.B.run"), Span { start_ns: 100, duration_ns: 2000 });
+    recording.note(Note::Wait(Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span, method: Some(method) }));
+    recording.note(Note::Interpolated(method)).note(Note::GcPause(span));
+    recording.note(Note::Loss(Loss { cause: LossCause::MaxSize, at_ns: 9000, message: "Full.".into() })).bytes()
+}
+
+fn keep_small_classes(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() {
+            keep_small_classes(&path)?;
+        } else if path.metadata()?.len() > MAX_CLASS_BYTES || path.extension().is_none_or(|suffix| suffix != "class") {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
+}

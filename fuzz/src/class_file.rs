@@ -1,0 +1,25 @@
+//! The class-file parser and the rewriter.
+
+use std::hint::black_box;
+
+use callreel_rewrite::{Class, Probes, replace_in_constants};
+
+const PROBES: Probes = Probes { class: "fuzz/Probe", enter: "enter", exit: "exit", unwind: "unwind", caught: "caught" };
+
+pub fn check(bytes: &[u8]) {
+    black_box(replace_in_constants(bytes, &[("java/lang/Object", "fuzz/Renamed")]).ok());
+    let Ok(class) = Class::parse(bytes) else { return };
+    black_box((class.name(), class.source_file()));
+    for method in class.methods() {
+        black_box((method.is_trivial(), method.has_annotation("Ljava/lang/Deprecated;")));
+    }
+    // Small and large ids are pushed by different instructions.
+    let Some(rewritten) = class.instrument(|index| Some((PROBES, (index as u32).wrapping_mul(20_000)))).bytes else {
+        return;
+    };
+    let again = Class::parse(&rewritten).expect("a rewritten class parses");
+    let names = |class: &Class| -> Vec<_> { class.methods().iter().map(|m| (m.name(), m.descriptor())).collect() };
+    assert_eq!(names(&again), names(&class));
+    // Another agent's output is our input, so our own must be too.
+    black_box(again.instrument(|index| Some((PROBES, index as u32))));
+}
