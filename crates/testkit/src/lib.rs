@@ -5,6 +5,7 @@
 mod jdk;
 mod process;
 mod recording;
+mod usage;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 pub use jdk::Jdk;
 pub use process::{Finished, Running, run, run_within};
 pub use recording::Recording;
+pub use usage::{Usage, measure};
 
 /// The root of the checkout.
 pub fn repository() -> PathBuf {

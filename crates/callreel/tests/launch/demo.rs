@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use callreel_testkit::{Jdk, repository, run};
+use callreel_testkit::{Jdk, run};
 
 use crate::support::{Desk, assert_says, methods};
 
@@ -53,11 +53,4 @@ fn a_broken_jdk_is_named() {
     symlink("/bin/false", desk.path("bin/javac")).unwrap();
     let stderr = run(desk.callreel("demo").env("JAVA_HOME", desk.path(""))).exits_with(2).stderr;
     assert_says(&stderr, "Set JAVA_HOME to a working JDK");
-}
-
-#[test]
-fn the_demos_source_passes_the_linter() {
-    let desk = Desk::new();
-    desk.jdk.compile(&[repository().join("crates/callreel/demo/Orders.java")], &desk.path(""));
-    assert!(desk.path("Orders.class").is_file());
 }

@@ -4,6 +4,7 @@ mod agent_library;
 mod demo;
 mod flags;
 mod install;
+mod java_lint;
 mod many_jvms;
 mod output_file;
 mod pass_through;
