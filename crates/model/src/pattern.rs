@@ -25,13 +25,12 @@ pub struct PatternError {
 impl Pattern {
     /// Whether some method of the class, named with dots, can match.
     pub fn matches_class(&self, class: &str) -> bool {
-        let outer_classes = class.match_indices('$').map(|(at, _)| &class[..at]).filter(|_| self.method.is_none());
-        std::iter::once(class).chain(outer_classes).any(|name| glob_matches(&self.class, name))
+        glob_matches(&self.class, class, self.method.is_none())
     }
 
     /// Whether the method matches, given that its class does.
     pub fn matches_method_name(&self, name: &str) -> bool {
-        self.method.as_ref().is_none_or(|method| glob_matches(method, name))
+        self.method.as_ref().is_none_or(|method| glob_matches(method, name, false))
     }
 
     pub fn matches(&self, class: &str, method: &str) -> bool {
@@ -80,9 +79,13 @@ impl fmt::Display for Pattern {
     }
 }
 
-/// Tracks every position that the glob so far can reach, so that no input makes it backtrack.
-fn glob_matches(glob: &str, text: &str) -> bool {
-    let Some(first_star) = glob.find('*') else { return glob == text };
+/// Tracks every position that the glob so far can reach, so that no input makes it backtrack. With `or_outer_class`,
+/// the match may also end before a `$`.
+fn glob_matches(glob: &str, text: &str, or_outer_class: bool) -> bool {
+    let is_end = |rest: &[u8]| rest.first().is_none_or(|next| or_outer_class && *next == b'$');
+    let Some(first_star) = glob.find('*') else {
+        return text.strip_prefix(glob).map(str::as_bytes).is_some_and(is_end);
+    };
     let Some(text) = text.strip_prefix(&glob[..first_star]) else { return false };
     let (mut glob, text) = (&glob.as_bytes()[first_star..], text.as_bytes());
     if glob == b"**" {
@@ -104,7 +107,7 @@ fn glob_matches(glob: &str, text: &str) -> bool {
         }
         glob = rest;
     }
-    reached[text.len()]
+    (0..=text.len()).any(|at| reached[at] && is_end(&text[at..]))
 }
 
 #[cfg(test)]
@@ -161,5 +164,13 @@ mod tests {
         for text in ["com.acme.**", "a.BKt::adds two numbers"] {
             assert_eq!(text.parse::<Pattern>().unwrap().to_string(), text);
         }
+    }
+
+    /// A sweep for each outer class would take hours here.
+    #[test]
+    fn any_number_of_outer_classes_takes_one_sweep() {
+        let (pattern, nested) = ("**.*Dao".parse::<Pattern>().unwrap(), "$".repeat(1_000_000));
+        assert!(!pattern.matches_class(&format!("a.{nested}")));
+        assert!(pattern.matches_class(&format!("a.{nested}Dao{nested}")));
     }
 }
