@@ -12,23 +12,24 @@ import sun.misc.Unsafe;
  * with scripts/build-probe.
  */
 public final class CallreelProbe1 {
-    private static final long CACHE_INDEX_BITS = 0xFFFF;
-    private static final int CACHE_TID_SHIFT = 28;
-    private static final int METHOD_BITS = 0x3F_FFFF;
-    /** Whatever a program passes as a call, these bits of it name a cursor. */
-    private static final long CURSOR_BITS = 0x7FF_FFA0;
-    private static final int LIMIT = 8;
-    private static final int RETURN = 1;
-    private static final int UNWIND = 2;
-    private static final int CAUGHT = 3;
+    static final long CACHE_INDEX_BITS = 0xFFFF;
+    static final int METHOD_BITS = 0x3F_FFFF;
+    /** Whatever a program passes as a call, these bits of it name a slot, and with one more a cursor. */
+    static final long SLOT_BITS = 0x7FF_FF80;
+    static final long CURSOR_BITS = SLOT_BITS | 32;
+    static final int LIMIT = 8;
+    static final int OWNER = 24;
+    static final int RETURN = 1;
+    static final int UNWIND = 2;
+    static final int CAUGHT = 3;
 
     private static final Unsafe U = Unsafe.getUnsafe();
-    private static final long TID;
-    private static final long THREAD_CACHE;
-    private static final long SLOTS;
-    private static final long UNTIMED;
-    private static final long STOPPED;
-    private static final boolean STORES_NEED_FENCE;
+    static final long TID;
+    static final long THREAD_CACHE;
+    static final long SLOTS;
+    static final long UNTIMED;
+    static final long STOPPED;
+    static final boolean STORES_NEED_FENCE;
 
     static {
         try {
@@ -50,16 +51,17 @@ public final class CallreelProbe1 {
     @Hidden
     public static long enter(int method) {
         long tid = U.getLong(Thread.currentThread(), TID);
-        long slot = U.getLong(null, THREAD_CACHE + ((tid & CACHE_INDEX_BITS) << 3)) ^ tid << CACHE_TID_SHIFT;
-        if (slot >>> CACHE_TID_SHIFT == 0) {
-            long pos = U.getLong(null, SLOTS + slot);
-            if (pos < (U.getLong(null, SLOTS + LIMIT + slot) & U.getByte(null, UNTIMED + (method & METHOD_BITS)))) {
+        long slot = U.getInt(null, THREAD_CACHE + ((tid & CACHE_INDEX_BITS) << 2));
+        long cursor = SLOTS + slot;
+        if (U.getLong(null, cursor + OWNER) == tid) {
+            long pos = U.getLong(null, cursor);
+            if (pos < (U.getLong(null, cursor + LIMIT) & U.getByte(null, UNTIMED + (method & METHOD_BITS)))) {
                 U.putInt(null, pos, method << 2);
                 if (STORES_NEED_FENCE) {
                     U.storeFence();
                 }
                 // Last, so that a stack overflow in this method leaves no entry behind.
-                U.putLong(null, SLOTS + slot, pos + 4);
+                U.putLong(null, cursor, pos + 4);
                 return pos << 32 | slot;
             }
         }
@@ -112,8 +114,9 @@ public final class CallreelProbe1 {
         if (U.getByte(null, STOPPED) != 0) {
             return 0;
         }
-        long slot = cachedSlot >>> CACHE_TID_SHIFT == 0 ? cachedSlot : findSlot(Thread.currentThread());
-        return slot == 0 ? 0 : stampEntry(tid(), slot, method);
+        long tid = tid();
+        long slot = U.getLong(null, SLOTS + OWNER + cachedSlot) == tid ? cachedSlot : findSlot(Thread.currentThread());
+        return slot == 0 ? 0 : stampEntry(tid, slot, method);
     }
 
     @Hidden
@@ -132,7 +135,7 @@ public final class CallreelProbe1 {
     /** The only native that the JVM looks up, since looking up runs Java code. It binds the others. */
     private static native void link();
 
-    private static native long constant(int index);
+    static native long constant(int index);
 
     @Hidden
     private static native long findSlot(Thread current);

@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use callreel_control::{Opened, Receipt, RecordOptions, Summary};
 use callreel_model::note::Note;
-use callreel_recorder::{Options, ThreadRecorder, Tracer};
+use callreel_recorder::{Clocks, Options, ThreadRecorder, Tracer};
 
 use crate::classes::Classes;
 use crate::jvm::{self, CurrentThread, Jni, Jvmti, Object, ThreadFields};
@@ -23,7 +23,7 @@ pub struct Agent {
     pub classes: Classes,
     pub thread_fields: OnceLock<ThreadFields>,
     pub gc_started_ticks: AtomicU64,
-    needs_cpu_clock: bool,
+    clocks: Clocks,
     receipt: Mutex<Option<Receipt>>,
 }
 
@@ -58,7 +58,7 @@ impl Agent {
             classes: Classes::new(options, jvmti.java_version()),
             thread_fields: OnceLock::new(),
             gc_started_ticks: AtomicU64::new(0),
-            needs_cpu_clock: options.clocks.has_cpu(),
+            clocks: options.clocks,
             receipt: Mutex::new(receipt),
         });
         jvm::listen_for_start_and_end(jvmti).map_err(|error| not_recorded(&error))
@@ -81,7 +81,24 @@ impl Agent {
         if !jni.initialise(class, c"enter", c"(I)J") {
             return Err("the probe class does not work on this JVM; HotSpot 8 to 25 is supported".to_owned());
         }
-        jvm::listen_for_program(self.jvmti, self.needs_cpu_clock).map_err(|error| error.to_string())
+        if self.tracer.is_plainly_exact() && self.install_leaf_probes(jni) {
+            self.classes.probes.get_or_init(|| probe::LEAF_CALLS);
+        }
+        jvm::listen_for_program(self.jvmti, self.clocks.has_cpu()).map_err(|error| error.to_string())
+    }
+
+    /// These probes run code of the JDK, all of which they load as they start. So none of that may be traced.
+    fn install_leaf_probes(&self, jni: Jni<'_>) -> bool {
+        let traces_jdk = || {
+            let is_traced = |name: &str| self.classes.selection.includes(ClassName { name, is_of_jdk: true });
+            self.loaded_classes(jni).iter().any(|(_, name, is_of_jdk)| *is_of_jdk && is_traced(name))
+        };
+        self.jvmti.java_version() >= 22
+            && !traces_jdk()
+            && jni
+                .define_boot_class(probe::LEAF_CLASS_BYTES)
+                .is_some_and(|class| jni.initialise(class, c"enter", c"(I)J"))
+            && !traces_jdk()
     }
 
     fn transform_loaded_classes(&self, jni: Jni<'_>) {

@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, Hash, RandomState};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use callreel_control::RecordOptions;
 use callreel_model::Method;
 use callreel_model::note::{Note, Skipped, WaitKind};
 use callreel_recorder::{LimitReached, Tracer};
-use callreel_rewrite::{Class, MethodInfo};
+use callreel_rewrite::{Class, MethodInfo, Probes};
 
 use crate::selection::{ClassName, Selection};
 use crate::{probe, untraceable};
@@ -34,6 +34,8 @@ pub struct SkippedCounts {
 
 pub struct Classes {
     pub selection: Selection,
+    /// Set if other probes than the usual ones are to be used.
+    pub probes: OnceLock<Probes<'static>>,
     skip_trivial: bool,
     java_version: u32,
     seen: Mutex<Seen>,
@@ -43,7 +45,14 @@ pub struct Classes {
 impl Classes {
     pub fn new(options: &RecordOptions, java_version: u32) -> Self {
         let (selection, skip_trivial) = (Selection::new(options), options.skip_trivial);
-        Self { selection, skip_trivial, java_version, seen: Mutex::default(), hashers: Default::default() }
+        Self {
+            selection,
+            probes: OnceLock::new(),
+            skip_trivial,
+            java_version,
+            seen: Mutex::default(),
+            hashers: Default::default(),
+        }
     }
 
     /// Whether [`Classes::transform`] has anything to do with the class.
@@ -67,7 +76,11 @@ impl Classes {
             if self.selection.includes(name) { self.choose_methods(tracer, name, &class) } else { HashMap::new() };
         let instrumented = class.instrument(|index| {
             let wait = || wait_kind(&class.methods()[index]).map(|kind| (probe::WAITS, kind as u32));
-            if name.name == VIRTUAL_THREAD { wait() } else { ids.get(&index).map(|id| (probe::CALLS, *id)) }
+            if name.name == VIRTUAL_THREAD {
+                wait()
+            } else {
+                ids.get(&index).map(|id| (*self.probes.get().unwrap_or(&probe::CALLS), *id))
+            }
         });
         for (index, reason) in instrumented.skipped {
             self.skip(tracer, name.name, Some(&class.methods()[index]), &reason.to_string());
@@ -156,9 +169,7 @@ impl Classes {
 
 /// Another agent may redefine a class with bytes that have been through here. Its calls must not count twice.
 fn has_probes(bytes: &[u8]) -> bool {
-    let name = probe::CLASS.as_bytes();
-    let is_constant = |window: &[u8]| usize::from(window[0]) == name.len() && &window[1..] == name;
-    bytes.windows(name.len() + 1).any(is_constant)
+    bytes.windows(probe::CLASS.len()).any(|window| window == probe::CLASS.as_bytes())
 }
 
 fn wait_kind(method: &MethodInfo<'_>) -> Option<WaitKind> {

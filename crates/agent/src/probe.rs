@@ -4,6 +4,9 @@ use callreel_rewrite::{ClassError, Probes, replace_in_constants};
 
 pub const CLASS: &str = "java/lang/CallreelProbe1";
 pub const CALLS: Probes = Probes { class: CLASS, enter: "enter", exit: "exit", unwind: "unwind", caught: "caught" };
+/// Faster for exact timing, from Java 22 on, provided that no class of the JDK is traced.
+pub const LEAF_CALLS: Probes = Probes { class: "java/lang/CallreelProbe1Leaf", ..CALLS };
+pub const LEAF_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe1Leaf.class");
 /// Their id is the kind of wait.
 pub const WAITS: Probes =
     Probes { class: CLASS, enter: "beginWait", exit: "endWait", unwind: "endWait", caught: "keepWaiting" };

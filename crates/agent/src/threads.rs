@@ -1,10 +1,10 @@
 //! Finds the recorder of a Java thread, virtual or not, by its `Thread.tid`.
 //!
-//! Probes look in a cache whose entry for a thread is `tid << 28 | the offset of its slot`. Threads can push each
-//! other out of it, so a map has them all.
+//! Probes look up the offset of a slot in a cache, and check that the slot is their thread's. Threads can push each
+//! other out of the cache, so a map has them all.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{io, ptr};
 
@@ -15,10 +15,11 @@ use callreel_recorder::{ThreadRecorder, Tracer};
 use crate::jvm::CurrentThread;
 
 const CACHE_ENTRIES: usize = 1 << 16;
-const CACHE_TID_SHIFT: u32 = 28;
 const SLOT_BYTES: u64 = size_of::<Slot>() as u64;
 /// The offset of the slot that takes no events.
 const UNRECORDED: u64 = 0;
+/// The owner of a slot that was given up. Zero would match a thread that has no id yet.
+const NOBODY: u64 = u64::MAX;
 
 struct Known {
     slot_offset: u64,
@@ -27,14 +28,17 @@ struct Known {
 }
 
 pub struct Threads {
-    cache: Zeroed<AtomicU64>,
+    cache: Zeroed<AtomicU32>,
+    /// Recent threads that have ended or got no slot. If JDK classes are traced, an ended thread may still make calls.
+    refused: Zeroed<AtomicU64>,
     by_tid: Mutex<HashMap<u64, Known>>,
 }
 
 impl Threads {
     pub fn new() -> io::Result<Self> {
         // SAFETY: zero is a valid integer.
-        Ok(Self { cache: unsafe { Zeroed::new(CACHE_ENTRIES)? }, by_tid: Mutex::default() })
+        let (cache, refused) = unsafe { (Zeroed::new(CACHE_ENTRIES)?, Zeroed::new(CACHE_ENTRIES)?) };
+        Ok(Self { cache, refused, by_tid: Mutex::default() })
     }
 
     pub fn cache_address(&self) -> usize {
@@ -44,39 +48,39 @@ impl Threads {
     /// The offset of the thread's slot. A thread gets one with its first traced call.
     pub fn find_or_add(&self, tracer: &Tracer, thread: &CurrentThread, name: impl FnOnce() -> String) -> u64 {
         // A native thread that is attaching runs its own constructor before it has an id.
-        if thread.tid() == 0 {
+        if thread.tid() == 0 || self.refused[cache_index(thread)].load(Relaxed) == thread.tid() {
             return UNRECORDED;
         }
-        self.find(thread).unwrap_or_else(|| {
-            let name = name();
-            let slot_offset = tracer.thread(&name).map_or(UNRECORDED, |recorder| {
-                let (index, id) = (recorder.slot_index(), recorder.id());
-                let slot = &tracer.board().slots[index as usize];
-                slot.host.store(Box::into_raw(Box::new(recorder)).cast(), Relaxed);
-                slot.owner.store(thread.tid(), Relaxed);
-                let slot_offset = u64::from(index) * SLOT_BYTES;
-                self.map().insert(thread.tid(), Known { slot_offset, id, name });
-                slot_offset
-            });
-            self.remember(thread, slot_offset);
-            slot_offset
-        })
+        self.find(tracer, thread).unwrap_or_else(|| self.add(tracer, thread, name()))
+    }
+
+    fn add(&self, tracer: &Tracer, thread: &CurrentThread, name: String) -> u64 {
+        let Ok(recorder) = tracer.thread(&name) else {
+            self.refused[cache_index(thread)].store(thread.tid(), Relaxed);
+            return UNRECORDED;
+        };
+        let (slot_offset, id) = (u64::from(recorder.slot_index()) * SLOT_BYTES, recorder.id());
+        let slot = slot_at(tracer, slot_offset);
+        slot.host.store(Box::into_raw(Box::new(recorder)).cast(), Relaxed);
+        slot.owner.store(thread.tid(), Relaxed);
+        self.map().insert(thread.tid(), Known { slot_offset, id, name });
+        self.cache[cache_index(thread)].store(slot_offset as u32, Relaxed);
+        slot_offset
     }
 
     /// Runs `work` if the thread has made a traced call.
     pub fn with_recorder(&self, tracer: &Tracer, thread: CurrentThread, work: impl FnOnce(&mut ThreadRecorder)) {
-        if let Some(slot_offset) = self.find(&thread) {
+        if let Some(slot_offset) = self.find(tracer, &thread) {
             with_recorder_at(tracer, thread, slot_offset, work);
         }
     }
 
     pub fn end(&self, tracer: &Tracer, thread: CurrentThread, name: impl FnOnce() -> String) {
-        // If JDK classes are traced, a little traced code may still run. It must not bring the thread back.
-        self.remember(&thread, UNRECORDED);
+        self.refused[cache_index(&thread)].store(thread.tid(), Relaxed);
         let Some(known) = self.map().remove(&thread.tid()) else { return };
         let slot = slot_at(tracer, known.slot_offset);
-        slot.owner.store(0, Relaxed);
-        // SAFETY: `find_or_add` put a box here, only its thread gets this far, and the map no longer leads to it.
+        slot.owner.store(NOBODY, Relaxed);
+        // SAFETY: `add` put a box here, only its thread gets this far, and the map no longer leads to it.
         let recorder = unsafe { Box::from_raw(slot.host.swap(ptr::null_mut(), Relaxed).cast::<ThreadRecorder>()) };
         let name = name();
         if name != known.name {
@@ -92,22 +96,15 @@ impl Threads {
         }
     }
 
-    fn find(&self, thread: &CurrentThread) -> Option<u64> {
-        let cached = self.entry(thread).load(Relaxed) ^ thread.tid() << CACHE_TID_SHIFT;
-        if cached >> CACHE_TID_SHIFT == 0 {
+    fn find(&self, tracer: &Tracer, thread: &CurrentThread) -> Option<u64> {
+        let entry = &self.cache[cache_index(thread)];
+        let cached = entry.load(Relaxed).into();
+        if slot_at(tracer, cached).owner.load(Relaxed) == thread.tid() {
             return Some(cached);
         }
         let slot_offset = self.map().get(&thread.tid())?.slot_offset;
-        self.remember(thread, slot_offset);
+        entry.store(slot_offset as u32, Relaxed);
         Some(slot_offset)
-    }
-
-    fn remember(&self, thread: &CurrentThread, slot_offset: u64) {
-        self.entry(thread).store(thread.tid() << CACHE_TID_SHIFT | slot_offset, Relaxed);
-    }
-
-    fn entry(&self, thread: &CurrentThread) -> &AtomicU64 {
-        &self.cache[thread.tid() as usize % CACHE_ENTRIES]
     }
 
     /// No call into the JVM is made under this lock, since the JVM may suspend a thread in any of them.
@@ -125,12 +122,16 @@ pub fn with_recorder_at<T>(
     work: impl FnOnce(&mut ThreadRecorder) -> T,
 ) -> Option<T> {
     let slot = slot_at(tracer, offset);
-    if thread.tid() == 0 || slot.owner.load(Relaxed) != thread.tid() {
+    if slot.owner.load(Relaxed) != thread.tid() {
         return None;
     }
-    // SAFETY: a slot that has an owner holds that thread's recorder. Only that thread passes the test above, and it
+    // SAFETY: a slot holds its owner's recorder, or null. Only that thread passes the test above, and it
     // gave up its one `CurrentThread` to get here, so this is the only reference.
     unsafe { slot.host.load(Relaxed).cast::<ThreadRecorder>().as_mut() }.map(work)
+}
+
+fn cache_index(thread: &CurrentThread) -> usize {
+    thread.tid() as usize % CACHE_ENTRIES
 }
 
 #[inline]

@@ -6,9 +6,12 @@
 //!
 //! Anything else takes the slow path, which reads the clock.
 
-use std::io;
-use std::sync::atomic::{AtomicBool, AtomicI8, AtomicPtr, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI8, AtomicPtr, AtomicU32, AtomicU64};
+use std::{io, ptr};
 
+use crate::buffer::{EVENT_BYTES, STAMP_BYTES, Stamp, StampKind, Tick, is_nearly_full};
+use crate::clock::counter;
 use crate::os::Zeroed;
 
 /// Method ids are below this. Id 0 is the recorder's own.
@@ -23,20 +26,46 @@ pub struct Slot {
     pub(crate) pos: AtomicU64,
     /// Zero sends the next event to the slow path.
     pub(crate) limit: AtomicU64,
-    /// How many stamps the thread's buffer holds.
-    pub(crate) stamps: AtomicU32,
-    /// The ticker has this slot on its list.
-    pub(crate) armed: AtomicBool,
+    /// The address of the buffer's newest stamp, or of its end.
+    pub(crate) stamps_start: AtomicU64,
     /// For the runtime: its id of the thread.
     pub owner: AtomicU64,
     /// A second `pos` and `limit` that stay zero. A timed call's exit is pointed here, so it needs no test of its own.
     closed: [u64; 2],
+    /// The key of the buffer's first event.
+    pub(crate) first_key: AtomicU32,
+    /// The ticker has this slot on its list.
+    pub(crate) armed: AtomicBool,
+    /// Each event gets a reading of the processor's counter and nothing else.
+    pub(crate) is_plainly_exact: AtomicBool,
     /// For the runtime: its state of the thread.
     pub host: AtomicPtr<()>,
 }
 
 impl Slot {
     pub(crate) const CLOSED_OFFSET: u64 = std::mem::offset_of!(Self, closed) as u64;
+
+    /// Records an event if that takes nothing but reading the counter, and returns its address. Never blocks or panics.
+    ///
+    /// # Safety
+    /// Only the slot's own thread may call this, and not from within a method of its recorder.
+    #[inline]
+    pub unsafe fn try_stamp(&self, event: u32) -> Option<u64> {
+        let (pos, stamps_start) = (self.pos.load(Relaxed), self.stamps_start.load(Relaxed));
+        if !self.is_plainly_exact.load(Relaxed) || is_nearly_full(pos, stamps_start) {
+            return None;
+        }
+        let events = (pos as u32).wrapping_sub(self.first_key.load(Relaxed)) / EVENT_BYTES as u32 + 1;
+        let stamp = Stamp { reading: counter::read(), events, kind: StampKind::Event, tick: Tick::No };
+        // SAFETY: both addresses are in the free part of the thread's buffer, which no one else reads.
+        unsafe {
+            ptr::with_exposed_provenance_mut::<u32>(pos as usize).write(event);
+            ptr::with_exposed_provenance_mut::<Stamp>((stamps_start - STAMP_BYTES) as usize).write(stamp);
+        }
+        self.stamps_start.store(stamps_start - STAMP_BYTES, Release);
+        self.pos.store(pos + EVENT_BYTES, Release);
+        Some(pos)
+    }
 }
 
 const _: () = assert!(size_of::<Slot>() == 128 && Slot::CLOSED_OFFSET == 32);

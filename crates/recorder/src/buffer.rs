@@ -9,6 +9,13 @@ use callreel_model::note::WaitKind;
 
 pub const EVENT_BYTES: u64 = 4;
 pub const STAMP_BYTES: u64 = size_of::<Stamp>() as u64;
+/// The most that one stamped event writes. Every probe leaves at least this much.
+pub const STAMPED_BYTES: u64 = EVENT_BYTES + 2 * STAMP_BYTES;
+
+#[inline]
+pub fn is_nearly_full(pos: u64, stamps_start: u64) -> bool {
+    pos + 2 * STAMPED_BYTES > stamps_start
+}
 
 /// The low bits of an event. The first three are ART's actions.
 pub const ENTER: u32 = 0;

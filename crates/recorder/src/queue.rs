@@ -8,7 +8,7 @@ use callreel_model::ThreadId;
 use callreel_model::note::Note;
 
 use crate::board::{Board, MAX_THREADS, Slot};
-use crate::buffer::{Buffer, EVENT_BYTES, Pool, Size};
+use crate::buffer::{Buffer, EVENT_BYTES, Pool, STAMP_BYTES, Size};
 use crate::clock::Clock;
 use crate::shared::lock;
 
@@ -61,7 +61,7 @@ impl Holder {
     fn publish(&self, slot: &Slot, is_final: bool) -> Published {
         // The slow path publishes a stamp before its event, so in this order no event is seen without its stamp.
         let events = ((slot.pos.load(Acquire) - self.buffer.addresses().start) / EVENT_BYTES) as usize;
-        let stamps = slot.stamps.load(Acquire) as usize;
+        let stamps = ((self.buffer.addresses().end - slot.stamps_start.load(Acquire)) / STAMP_BYTES) as usize;
         Published { thread: self.thread, buffer: self.buffer.clone(), events, stamps, is_final }
     }
 }
@@ -216,7 +216,8 @@ impl State {
         let cursor = &board.slots[slot as usize];
         cursor.limit.store(0, Relaxed);
         cursor.pos.store(buffer.addresses().start, Relaxed);
-        cursor.stamps.store(0, Relaxed);
+        cursor.first_key.store(buffer.addresses().start as u32, Relaxed);
+        cursor.stamps_start.store(buffer.addresses().end, Relaxed);
         self.holders[slot as usize] = Some(Holder { thread, buffer: buffer.clone(), shown: (0, 0) });
         buffer
     }

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use callreel_model::note::{Loss, LossCause};
+use callreel_model::Clocks;
+use callreel_model::note::{Loss, LossCause, Timing};
 
 use crate::Options;
 use crate::board::Board;
@@ -57,6 +58,12 @@ impl Shared {
             written: Written::default(),
             losses: Mutex::default(),
         })
+    }
+
+    /// Each event gets a reading of the processor's counter and nothing else.
+    pub fn is_plainly_exact(&self) -> bool {
+        (self.options.timing, self.options.clocks) == (Timing::Exact, Clocks::Wall)
+            && matches!(self.clock, Clock::Counter)
     }
 
     /// Takes no more events. The writer finishes what it has.

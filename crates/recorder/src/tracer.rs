@@ -142,6 +142,11 @@ impl Tracer {
         &self.shared.board
     }
 
+    /// Whether [`crate::raw::Slot::try_stamp`] is of use.
+    pub fn is_plainly_exact(&self) -> bool {
+        self.shared.is_plainly_exact()
+    }
+
     pub fn note(&self, note: Note) {
         self.shared.queue.push(Job::Note(note));
     }

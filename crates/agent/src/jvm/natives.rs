@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use callreel_model::note::Note;
+use callreel_recorder::raw::Slot;
 use callreel_recorder::{Call, WaitKind};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jthread};
 
@@ -43,6 +44,7 @@ extern "system" fn constant(_: *mut JNIEnv, _: jclass, index: jint) -> jlong {
             board.untimed.as_ptr().expose_provenance(),
             ptr::from_ref(&board.stopped).expose_provenance(),
             usize::from(cfg!(not(target_arch = "x86_64"))),
+            stamp_as_leaf as *const () as usize,
         ][index as usize] as jlong
     })
 }
@@ -61,7 +63,8 @@ unsafe extern "system" fn stamp_entry(_: *mut JNIEnv, _: jclass, tid: jlong, slo
     // SAFETY: the probe class passes the current thread's id.
     let thread = unsafe { CurrentThread::new(tid) };
     guarded(|agent| {
-        let call = with_recorder_at(&agent.tracer, thread, slot as u64, |recorder| recorder.stamp_entry(method as u32));
+        let call =
+            with_recorder_at(&agent.tracer, thread, slot as u64, |recorder| recorder.enter_slowly(method as u32));
         call.map_or(0, |call| call.bits() as jlong)
     })
 }
@@ -88,4 +91,10 @@ unsafe extern "system" fn note_wait(_: *mut JNIEnv, _: jclass, tid: jlong, kind:
             if begins != 0 { recorder.begin_wait(kind) } else { recorder.end_wait(kind) }
         });
     });
+}
+
+/// Called without leaving Java's thread state, so it must not block. Zero sends the caller to the usual probe.
+unsafe extern "C" fn stamp_as_leaf(slot: *const Slot, event: u32) -> u64 {
+    // SAFETY: the probe class passes the current thread's slot, or the one that is always closed.
+    unsafe { (*slot).try_stamp(event) }.unwrap_or(0)
 }

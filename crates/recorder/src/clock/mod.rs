@@ -2,7 +2,7 @@
 
 #[cfg_attr(all(target_arch = "x86_64", target_os = "linux"), path = "counter_x86_64_linux.rs")]
 #[cfg_attr(not(all(target_arch = "x86_64", target_os = "linux")), path = "counter_none.rs")]
-mod counter;
+pub mod counter;
 
 use std::time::Duration;
 

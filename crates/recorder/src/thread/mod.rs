@@ -10,19 +10,17 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use callreel_model::note::{Note, Timing, WaitKind};
 use callreel_model::{MethodId, ThreadId};
 
-use crate::MethodKey;
 use crate::board::{MAX_METHODS, Slot};
 use crate::buffer::*;
 use crate::learning::LONG_WINDOW_NS;
 use crate::queue::{Job, Seat};
 use crate::shared::Shared;
+use crate::{MethodKey, Options};
 use cpu_clock::CpuClock;
 use timed_calls::{TimedCalls, innermost_open_method};
 
 /// Events between two stamps. With the stamped one that makes a prime, so stamps do not fall in step with a loop.
-pub const STRIDE: u64 = 66;
-/// The most that one stamped event writes. The fast path always leaves this much.
-const STAMPED_BYTES: u64 = EVENT_BYTES + 2 * STAMP_BYTES;
+pub const STRIDE: u64 = 70;
 
 /// An open call: what [`ThreadRecorder::enter`] returns and the call's other probes need.
 #[derive(Clone, Copy, Debug)]
@@ -58,9 +56,8 @@ pub struct ThreadRecorder {
     shared: Arc<Shared>,
     seat: Seat,
     slot: NonNull<Slot>,
-    /// The addresses of the buffer's first event and of its newest stamp.
+    /// The address of the buffer's first event.
     start: u64,
-    stamps_start: u64,
     last_stamp_ticks: u64,
     is_adaptive: bool,
     long_window_ticks: u64,
@@ -76,18 +73,19 @@ impl ThreadRecorder {
     pub(crate) fn new(shared: &Arc<Shared>, name: &str) -> Option<Self> {
         let now = shared.clock.ticks();
         let seat = shared.queue.join(&shared.board, name, now)?;
-        let addresses = seat.buffer.addresses();
+        let (start, slot) = (seat.buffer.addresses().start, &shared.board.slots[seat.slot as usize]);
+        let Options { timing, clocks, .. } = shared.options;
+        slot.is_plainly_exact.store(shared.is_plainly_exact(), Relaxed);
         Some(Self {
             shared: shared.clone(),
-            slot: NonNull::from(&shared.board.slots[seat.slot as usize]),
+            slot: NonNull::from(slot),
             seat,
-            start: addresses.start,
-            stamps_start: addresses.end,
+            start,
             last_stamp_ticks: now,
-            is_adaptive: shared.options.timing == Timing::Adaptive,
+            is_adaptive: timing == Timing::Adaptive,
             long_window_ticks: shared.rough_scale.ticks(LONG_WINDOW_NS),
             timed_calls: TimedCalls::new(shared.stamp_cost_ticks.load(Relaxed)),
-            cpu_clock: shared.options.clocks.has_cpu().then(|| CpuClock::start(&shared.clock, shared.rough_scale)),
+            cpu_clock: clocks.has_cpu().then(|| CpuClock::start(&shared.clock, shared.rough_scale)),
             waiting: None,
         })
     }
@@ -101,7 +99,7 @@ impl ThreadRecorder {
             self.append(pos, method.0 << 2 | ENTER);
             return self.call_at(pos, false);
         }
-        self.stamp_entry(method.0)
+        self.enter_slowly(method.0)
     }
 
     /// Records a normal return. Calls above `call` that are still open end by exception.
@@ -111,7 +109,9 @@ impl ThreadRecorder {
         if !call.is_timed() && pos < self.slot().limit.load(Relaxed) {
             return self.append(pos, call.key() | RETURN);
         }
-        self.stamp_exit(call, RETURN);
+        if self.try_stamp(call.key() | RETURN).is_none() {
+            self.stamp_exit(call, RETURN);
+        }
     }
 
     /// Records that an exception ended `call` and any call still open above it.
@@ -175,14 +175,28 @@ impl ThreadRecorder {
         self.seat.slot
     }
 
-    /// The slow path of an entry. Its own work comes before the clock is read, so that the callee is not charged.
     #[doc(hidden)]
+    #[inline]
+    pub fn enter_slowly(&mut self, method: u32) -> Call {
+        let method = method % MAX_METHODS;
+        match self.try_stamp(method << 2 | ENTER) {
+            Some(pos) => self.call_at(pos, true),
+            None => self.stamp_entry(method),
+        }
+    }
+
+    #[inline]
+    fn try_stamp(&mut self, event: u32) -> Option<u64> {
+        // SAFETY: this is the slot's recorder, and it is between two of its steps.
+        unsafe { self.slot().try_stamp(event) }
+    }
+
+    /// The slow path of an entry. Its own work comes before the clock is read, so that the callee is not charged.
     #[inline(never)]
-    pub fn stamp_entry(&mut self, method: u32) -> Call {
+    fn stamp_entry(&mut self, method: u32) -> Call {
         if self.has_stopped() || (self.is_nearly_full() && !(self.mark(StampKind::Mark) && self.swap_buffer())) {
             return Call::UNRECORDED;
         }
-        let method = method % MAX_METHODS;
         let mut now = self.shared.clock.ticks();
         let tick = self.learn_from_tick(now, None);
         if self.stamp_cpu_if_due(now) {
@@ -272,7 +286,7 @@ impl ThreadRecorder {
     #[inline]
     fn stamp_event(&mut self, event: u32, now: u64, tick: Tick) -> u64 {
         let pos = self.pos();
-        assert!(self.start <= pos && pos + EVENT_BYTES + STAMP_BYTES <= self.stamps_start);
+        assert!(self.start <= pos && pos + EVENT_BYTES + STAMP_BYTES <= self.stamps_start());
         // SAFETY: by the assertion the address is in the free part of the buffer, which no one else reads.
         unsafe { ptr::with_exposed_provenance_mut::<u32>(pos as usize).write(event) };
         self.push_stamp(Stamp { reading: now, events: self.events_before(pos) + 1, kind: StampKind::Event, tick });
@@ -284,11 +298,11 @@ impl ThreadRecorder {
     #[inline]
     fn push_stamp(&mut self, stamp: Stamp) {
         let pos = self.pos();
-        assert!(self.start <= pos && pos + STAMP_BYTES <= self.stamps_start);
-        self.stamps_start -= STAMP_BYTES;
+        assert!(self.start <= pos && pos + STAMP_BYTES <= self.stamps_start());
+        let address = self.stamps_start() - STAMP_BYTES;
         // SAFETY: by the assertion the address is in the free part of the buffer, which no one else reads.
-        unsafe { ptr::with_exposed_provenance_mut::<Stamp>(self.stamps_start as usize).write(stamp) };
-        self.slot().stamps.store(self.slot().stamps.load(Relaxed) + 1, Release);
+        unsafe { ptr::with_exposed_provenance_mut::<Stamp>(address as usize).write(stamp) };
+        self.slot().stamps_start.store(address, Release);
         self.timed_calls.count_stamp();
     }
 
@@ -310,7 +324,7 @@ impl ThreadRecorder {
     /// Lets the fast path take another stride.
     #[inline]
     fn reopen(&mut self) {
-        let limit = (self.pos() + STRIDE * EVENT_BYTES).min(self.stamps_start - STAMPED_BYTES);
+        let limit = (self.pos() + STRIDE * EVENT_BYTES).min(self.stamps_start() - STAMPED_BYTES);
         self.slot().limit.store(limit, Relaxed);
         if !self.slot().armed.load(Relaxed) {
             self.shared.ticker.arm(&self.shared.board, self.seat.slot);
@@ -324,7 +338,7 @@ impl ThreadRecorder {
             self.slot().limit.store(0, Relaxed);
             return false;
         };
-        std::ops::Range { start: self.start, end: self.stamps_start } = buffer.addresses();
+        self.start = buffer.addresses().start;
         self.seat.buffer = buffer;
         if self.is_adaptive {
             self.reopen();
@@ -348,7 +362,7 @@ impl ThreadRecorder {
 
     #[inline]
     fn is_nearly_full(&self) -> bool {
-        self.pos() + 2 * STAMPED_BYTES > self.stamps_start
+        is_nearly_full(self.pos(), self.stamps_start())
     }
 
     #[inline]
@@ -368,6 +382,11 @@ impl ThreadRecorder {
     }
 
     #[inline]
+    fn stamps_start(&self) -> u64 {
+        self.slot().stamps_start.load(Relaxed)
+    }
+
+    #[inline]
     fn slot(&self) -> &Slot {
         // SAFETY: the slot is part of `shared`, which this value keeps alive.
         unsafe { self.slot.as_ref() }
@@ -377,6 +396,7 @@ impl ThreadRecorder {
 impl Drop for ThreadRecorder {
     fn drop(&mut self) {
         self.mark(StampKind::Mark);
+        self.slot().is_plainly_exact.store(false, Relaxed);
         self.shared.queue.leave(&self.shared.board, &self.seat);
     }
 }

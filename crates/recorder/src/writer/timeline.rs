@@ -3,7 +3,7 @@
 use callreel_model::note::{Note, Span, Timing, Wait, WaitKind};
 use callreel_model::{MethodId, ThreadId, Times};
 
-use super::block::{Block, Events, Frame};
+use super::block::{Block, EvenTimes, Events, Frame};
 use super::gaps::{Gaps, Pause};
 use super::output::Output;
 use crate::buffer::{Stamp, StampKind, Tick};
@@ -68,11 +68,20 @@ impl Timeline {
         let mut block = Block::begin(&mut output.batch, &mut self.stack, self.cursor.thread, shared.options.clocks);
         let mut taken = self.taken_events;
         let mut has_room = true;
-        for stamp in stamps.iter().rev().skip(self.taken_stamps) {
+        let mut new_stamps = &stamps[..stamps.len() - self.taken_stamps];
+        while let Some((stamp, later_stamps)) = new_stamps.split_last() {
             if block.size_bound() > most_bytes {
                 has_room = false;
                 break;
             }
+            if shared.options.timing == Timing::Exact {
+                let run = self.cursor.exact_run(&mut block, events.slice(taken..words.len()), new_stamps, *scale);
+                (taken, new_stamps) = (taken + run, &new_stamps[..new_stamps.len() - run]);
+                if run > 0 {
+                    continue;
+                }
+            }
+            new_stamps = later_stamps;
             if stamp.kind == StampKind::Cpu {
                 self.cursor.cpu_reading = Some(stamp.reading);
                 continue;
@@ -110,6 +119,24 @@ impl Timeline {
 }
 
 impl Cursor {
+    /// Writes some of the leading events that have one plain stamp each, and returns how many. Timing must be exact.
+    #[inline(never)]
+    fn exact_run(&mut self, block: &mut Block<'_>, events: Events<'_>, stamps: &[Stamp], scale: Scale) -> usize {
+        let most = if self.cpu_reading.is_some() { 0 } else { events.words.len().min(STRIDE as usize) };
+        let run = stamps.iter().rev().take(most).take_while(|stamp| stamp.kind == StampKind::Event).count();
+        let (mut readings, from) = (stamps.iter().rev().map(|stamp| stamp.reading), self.now);
+        let mut passed_ns = 0;
+        block.append(events.slice(0..run), || {
+            let wall_ns = scale.since_start(readings.next().unwrap_or(0));
+            passed_ns = wall_ns.saturating_sub(from.wall_ns).max(passed_ns);
+            after(from, (passed_ns, passed_ns))
+        });
+        self.now = after(from, (passed_ns, passed_ns));
+        self.is_still &= run == 0;
+        block.index.stamps += run as u32;
+        run
+    }
+
     /// Writes the events up to a stamp.
     #[inline]
     fn window(
@@ -139,7 +166,7 @@ impl Cursor {
             gaps.learn(method, wall_ns, gap_count);
         }
         if gap_count > 1 && !is_long {
-            return spread_evenly(block, events, from, [wall_ns, cpu_ns], gap_count);
+            return block.append_even(events, EvenTimes::new(from, to, gap_count));
         }
 
         let (early, last) = (events.slice(0..gap_count.saturating_sub(1)), gap_count.saturating_sub(1));
@@ -186,18 +213,6 @@ impl Cursor {
         self.wait = Some(Wait { thread: self.thread, kind, span, method: method.map(|id| MethodId(id.into())) });
         self.is_still = true;
     }
-}
-
-/// `total_ns` is the window's length on the wall clock and on the CPU clock. It must be short.
-#[inline(always)]
-fn spread_evenly(block: &mut Block<'_>, events: Events<'_>, from: Times, total_ns: [u64; 2], gaps: usize) {
-    // In 16-bit fixed point, rounded up so that the last gap ends exactly at the stamp.
-    let [wall_pace, cpu_pace] = total_ns.map(|ns| u64::from(((ns as u32) << 16).div_ceil(gaps as u32)));
-    let (mut wall, mut cpu) = (0, 0);
-    block.append(events, || {
-        (wall, cpu) = (wall + wall_pace, cpu + cpu_pace);
-        after(from, (wall >> 16, cpu >> 16))
-    });
 }
 
 #[inline(always)]

@@ -1,0 +1,79 @@
+package java.lang;
+
+import static java.lang.CallreelProbe1.*;
+
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.lang.invoke.MethodHandle;
+import jdk.internal.misc.Unsafe;
+import jdk.internal.vm.annotation.Hidden;
+
+/**
+ * Probes for exact timing that reach the recorder by a plain call. A JNI call ends in a memory fence, which on some
+ * processors costs as much as reading the clock. Whatever might block is left to {@link CallreelProbe1}.
+ */
+public final class CallreelProbe1Leaf {
+    /** Method handles generate classes at their first calls, which must not happen on a stack that is nearly full. */
+    private static final int WARM_UP_CALLS = 300;
+
+    private static final Unsafe U = Unsafe.getUnsafe();
+    private static final MethodHandle STAMP = link();
+
+    static {
+        try {
+            for (int i = 0; i < WARM_UP_CALLS; i++) {
+                stamp(0, 0);
+            }
+        } catch (Throwable error) {
+            throw new LinkageError("the recorder cannot be called", error);
+        }
+    }
+
+    private CallreelProbe1Leaf() {}
+
+    @Hidden
+    public static long enter(int method) throws Throwable {
+        long tid = U.getLong(Thread.currentThread(), TID);
+        long slot = U.getInt(null, THREAD_CACHE + ((tid & CACHE_INDEX_BITS) << 2));
+        if (U.getLong(null, SLOTS + OWNER + slot) == tid) {
+            long pos = stamp(slot, method << 2);
+            if (pos != 0) {
+                return pos << 32 | slot;
+            }
+        }
+        return CallreelProbe1.enter(method);
+    }
+
+    @Hidden
+    public static void exit(long call) throws Throwable {
+        long slot = call & SLOT_BITS;
+        if (U.getLong(null, SLOTS + OWNER + slot) != U.getLong(Thread.currentThread(), TID)
+                || stamp(slot, (int) (call >>> 32) | RETURN) == 0) {
+            CallreelProbe1.exit(call);
+        }
+    }
+
+    @Hidden
+    public static void unwind(long call) {
+        CallreelProbe1.unwind(call);
+    }
+
+    @Hidden
+    public static void caught(long call) {
+        CallreelProbe1.caught(call);
+    }
+
+    @Hidden
+    private static long stamp(long slot, int event) throws Throwable {
+        return (long) STAMP.invokeExact(SLOTS + slot, event);
+    }
+
+    @SuppressWarnings("restricted")
+    private static MethodHandle link() {
+        MemorySegment code = MemorySegment.ofAddress(constant(5));
+        var descriptor = FunctionDescriptor.of(ValueLayout.JAVA_LONG, ValueLayout.JAVA_LONG, ValueLayout.JAVA_INT);
+        return Linker.nativeLinker().downcallHandle(code, descriptor, Linker.Option.critical(false));
+    }
+}

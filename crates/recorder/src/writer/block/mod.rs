@@ -1,0 +1,161 @@
+//! Encodes one packet of a thread's events, keeping the thread's stack so that the file is well nested.
+
+mod append;
+mod even;
+mod put;
+mod vectors;
+
+use callreel_art::layout::EVENTS_HEADER_BYTES;
+use callreel_art::write::packets::{self, Steps};
+use callreel_model::note::{BlockIndex, Note, OpenCall};
+use callreel_model::{Action, Clocks, MethodId, ThreadId, Times};
+
+use super::output::Batch;
+use crate::buffer::{ACTION_BITS, CAUGHT, ENTER, EVENT_BYTES};
+pub use even::EvenTimes;
+use even::TimeCodes;
+
+/// The most that an open call adds to the block's note and to the exits at the end.
+const OPEN_CALL_BYTES: u64 = 48;
+
+#[derive(Clone, Copy)]
+pub struct Frame {
+    key: u32,
+    pub method: u32,
+    entered: Times,
+}
+
+/// A run of events as their thread stored them.
+#[derive(Clone, Copy)]
+pub struct Events<'a> {
+    pub words: &'a [u32],
+    /// The low half of the first one's address.
+    pub first_key: u32,
+}
+
+impl Events<'_> {
+    pub fn slice(self, range: std::ops::Range<usize>) -> Self {
+        let first_key = self.first_key.wrapping_add(range.start as u32 * EVENT_BYTES as u32);
+        Self { words: &self.words[range], first_key }
+    }
+}
+
+pub struct Block<'a> {
+    pub index: BlockIndex,
+    pub batch: &'a mut Batch,
+    pub stack: &'a mut Vec<Frame>,
+    codes: TimeCodes,
+    clocks: Clocks,
+    steps: Steps,
+    header_at: usize,
+    starting_depth: usize,
+    lowest_depth: usize,
+}
+
+impl<'a> Block<'a> {
+    pub fn begin(batch: &'a mut Batch, stack: &'a mut Vec<Frame>, thread: ThreadId, clocks: Clocks) -> Self {
+        let header_at = batch.events.len();
+        batch.events.extend([0; EVENTS_HEADER_BYTES]);
+        let (index, depth) = (BlockIndex { thread, ..BlockIndex::default() }, stack.len());
+        let steps = Steps::default();
+        Self {
+            index,
+            batch,
+            stack,
+            codes: TimeCodes::default(),
+            clocks,
+            steps,
+            header_at,
+            starting_depth: depth,
+            lowest_depth: depth,
+        }
+    }
+
+    /// The size of the batch if the block ended now.
+    #[inline]
+    pub fn size_bound(&self) -> u64 {
+        self.batch.events.len() as u64 + self.stack.len() as u64 * OPEN_CALL_BYTES
+    }
+
+    pub fn running_method(&self) -> Option<u32> {
+        self.stack.last().map(|frame| frame.method)
+    }
+
+    /// An exit first closes the calls above its own, whose exits went unseen. One that matches no call is dropped.
+    #[cold]
+    fn append_any(&mut self, word: u32, own_key: u32, at: Times) {
+        let at = self.recorded(at);
+        let action = word & ACTION_BITS;
+        if action == ENTER {
+            self.stack.push(Frame { key: own_key, method: word >> 2, entered: at });
+            return self.write(Action::Enter, word >> 2, at);
+        }
+        let Some(depth) = self.stack.iter().rposition(|frame| frame.key == word - action) else { return };
+        while self.stack.len() > depth + 1 {
+            self.pop(Action::Unwind, at);
+        }
+        if action != CAUGHT {
+            self.pop(Action::from_low_bits(action.into()), at);
+        }
+    }
+
+    /// Ends every open call, as partial.
+    pub fn supply_exits(&mut self, at: Times) {
+        self.index.supplied_exits = self.stack.len() as u32;
+        while !self.stack.is_empty() {
+            self.pop(Action::Return, self.recorded(at));
+        }
+    }
+
+    fn pop(&mut self, action: Action, at: Times) {
+        self.stack.pop();
+        self.lowest_depth = self.lowest_depth.min(self.stack.len());
+        self.write(action, 0, at);
+    }
+
+    fn write(&mut self, action: Action, method: u32, at: Times) {
+        if self.index.events == 0 {
+            self.index.first = at;
+        }
+        self.index.events += 1;
+        self.steps.event(&mut self.batch.events, self.clocks, action, MethodId(method.into()), at);
+    }
+
+    fn recorded(&self, at: Times) -> Times {
+        recorded(at, self.clocks.has_wall(), self.clocks.has_cpu())
+    }
+
+    fn last_time(&self) -> Times {
+        let Steps { stamp, cpu_ns, .. } = self.steps;
+        match self.clocks {
+            Clocks::Cpu => Times { wall_ns: 0, cpu_ns: stamp >> 2 },
+            Clocks::Wall | Clocks::Dual => Times { wall_ns: stamp >> 2, cpu_ns },
+        }
+    }
+
+    pub fn end(self) {
+        let last = self.last_time();
+        let Self { mut index, batch, stack, header_at, starting_depth, lowest_depth, .. } = self;
+        let events = index.events;
+        if events == 0 {
+            return batch.events.truncate(header_at);
+        }
+        let (header, body) = batch.events[header_at..].split_at_mut(EVENTS_HEADER_BYTES);
+        header.copy_from_slice(&packets::events_header(index.thread, events, body.len() as u32));
+        index.last = last;
+        index.closed = (starting_depth - lowest_depth) as u32;
+        let open_call =
+            |frame: &Frame| OpenCall { method: MethodId(frame.method.into()), entered: frame.entered, partial: false };
+        index.opened = stack[lowest_depth..].iter().map(open_call).collect();
+        batch.event_count += u64::from(events);
+        batch.call_count += (events as usize + stack.len() - starting_depth) as u64 / 2;
+        batch.notes.push(&Note::Block(index));
+        // Most threads are idle most of the time, and there may be a million of them.
+        stack.shrink_to_fit();
+    }
+}
+
+#[inline(always)]
+fn recorded(at: Times, wall: bool, cpu: bool) -> Times {
+    Times { wall_ns: if wall { at.wall_ns } else { 0 }, cpu_ns: if cpu { at.cpu_ns } else { 0 } }
+}
