@@ -6,7 +6,7 @@
 use std::error::Error;
 use std::fs::File;
 
-use callreel_recorder::{Method, MethodKey, Options, ThreadRecorder, Tracer};
+use callreel_recorder::{Method, MethodKey, Options, Outcome, ThreadRecorder, Tracer};
 
 enum Expression {
     Number(i64),
@@ -71,9 +71,15 @@ fn program() -> [(&'static str, Expression); 3] {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let path = std::env::args_os().nth(1).ok_or("usage: interpreter OUTPUT.trace")?;
+    let (result, outcome) = run_traced(File::create(path)?, 30)?;
+    println!("fib(30) = {result}, in {} calls and {} bytes", outcome.calls, outcome.bytes);
+    outcome.losses.into_iter().next().map_or(Ok(()), |loss| Err(loss.into()))
+}
+
+fn run_traced(output: File, argument: i64) -> Result<(i64, Outcome), Box<dyn Error>> {
     let mut options = Options::default();
     options.runtime = "example".to_owned();
-    let tracer = Tracer::start(File::create(path)?, options)?;
+    let tracer = Tracer::start(output, options)?;
 
     let mut functions = Vec::new();
     for (name, body) in program() {
@@ -81,9 +87,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         functions.push(Function { key: tracer.add_method(&method)?, body });
     }
     let mut interpreter = Interpreter { functions: &functions, recorder: tracer.thread("main")? };
-    let result = interpreter.call(functions.len() - 1, 30).map_err(|_| "division by zero")?;
+    let result = interpreter.call(functions.len() - 1, argument).map_err(|_| "division by zero")?;
+    Ok((result, tracer.stop()))
+}
 
-    let outcome = tracer.stop();
-    println!("fib(30) = {result}, in {} calls and {} bytes", outcome.calls, outcome.bytes);
-    outcome.losses.into_iter().next().map_or(Ok(()), |loss| Err(loss.into()))
+#[test]
+fn records_main_the_failing_call_and_each_call_of_fib() {
+    let (result, outcome) = run_traced(tempfile::tempfile().unwrap(), 10).unwrap();
+    assert_eq!((result, outcome.calls, outcome.losses.len()), (55, 2 + 177, 0));
 }

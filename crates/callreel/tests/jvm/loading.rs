@@ -45,6 +45,16 @@ fn the_whole_jdk_can_be_traced(jdk: &Jdk) {
     assert!(report.notes("skipped_class").iter().any(|note| note.contains("misc.Unsafe")));
 }
 
+#[test]
+fn exact_timing_can_trace_the_classes_that_its_fastest_probes_would_use() {
+    for pattern in ["**", "java.lang.invoke.**", "jdk.internal.foreign.**"] {
+        let options = ["--timing", "exact", "--include", "UsesJdk", "--include", pattern];
+        let (trace, run) = Trace::record(&options, java(&Jdk::new(25)).arg("UsesJdk"));
+        assert_eq!(run.success().stdout, "10000\n");
+        assert_eq!(trace.report(&[]).method("UsesJdk", "work")["calls"], 1);
+    }
+}
+
 on_jdks!(the_whole_jdk_can_be_traced_under_virtual_threads: jdk21 21, jdk25 25);
 fn the_whole_jdk_can_be_traced_under_virtual_threads(jdk: &Jdk) {
     let (trace, run) =

@@ -53,14 +53,15 @@ fn every_shape_gives_its_events_on_its_own_thread(jdk: &Jdk) {
 
 on_jdks!(a_caught_stack_overflow_unwinds_exactly_the_calls_that_began);
 fn a_caught_stack_overflow_unwinds_exactly_the_calls_that_began(jdk: &Jdk) {
-    let (trace, run) = Trace::record(&[], java(jdk).args(["-Xss256k", "Overflow"]));
-    let bodies: u64 = run.success().stdout.parse().unwrap();
-    let report = trace.report(&[]);
-    let dive = report.method("Overflow", "dive");
-    assert_eq!([&dive["calls"], &dive["unwinds"], &dive["partial"]].map(number), [bodies, bodies, 0]);
-    let outside_dives = trace.report(&["--focus", "Overflow::dive"]);
-    assert_eq!(report.method("Overflow", "recovered")["calls"], 100);
-    assert!(outside_dives.find("Overflow", "recovered").is_none());
+    for timing in ["adaptive", "exact"] {
+        let (trace, run) = Trace::record(&["--timing", timing], java(jdk).args(["-Xss256k", "Overflow"]));
+        let bodies: u64 = run.success().stdout.parse().unwrap();
+        let report = trace.report(&[]);
+        let dive = report.method("Overflow", "dive");
+        assert_eq!([&dive["calls"], &dive["unwinds"], &dive["partial"]].map(number), [bodies, bodies, 0]);
+        assert_eq!(report.method("Overflow", "recovered")["calls"], 100);
+        assert!(trace.report(&["--focus", "Overflow::dive"]).find("Overflow", "recovered").is_none());
+    }
 }
 
 #[test]

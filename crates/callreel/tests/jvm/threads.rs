@@ -50,8 +50,8 @@ fn waits_of_a_virtual_thread_are_noted(jdk: &Jdk) {
 
 on_jdks!(ten_thousand_parked_virtual_threads_give_one_balanced_tree_each: jdk21 21, jdk25 25);
 fn ten_thousand_parked_virtual_threads_give_one_balanced_tree_each(jdk: &Jdk) {
-    for clock in ["wall", "dual"] {
-        let (trace, run) = Trace::record(&["--clock", clock], java(jdk).args(["VirtualThreads", "10000"]));
+    for options in [["--clock", "wall"], ["--clock", "dual"], ["--timing", "exact"]] {
+        let (trace, run) = Trace::record(&options, java(jdk).args(["VirtualThreads", "10000"]));
         run.success();
         let mut stories = trace.stories();
         stories.remove("main").unwrap();

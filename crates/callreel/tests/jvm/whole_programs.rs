@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
 use callreel_testkit::{Jdk, h2_jar, run, shared};
@@ -36,10 +35,10 @@ fn javac_traced_whole_writes_the_same_class_files(jdk: &Jdk) {
 
 #[test]
 fn the_oracle_finds_the_same_calls_and_times_in_h2() {
-    for (clock, timing) in [("wall", "adaptive"), ("dual", "adaptive"), ("cpu", "exact")] {
-        let mut queries = java(&Jdk::new(17));
-        let programs = Path::new(queries.get_args().last().unwrap()).to_owned();
-        queries.arg("-cp").arg(std::env::join_paths([programs, h2_jar()]).unwrap()).arg("Queries");
+    for (clock, timing) in [("wall", "adaptive"), ("dual", "adaptive"), ("cpu", "exact"), ("wall", "exact")] {
+        let mut queries = java(&Jdk::new(25));
+        let programs: Vec<_> = std::env::split_paths(queries.get_args().last().unwrap()).collect();
+        queries.arg("-cp").arg(std::env::join_paths(programs.into_iter().chain([h2_jar()])).unwrap()).arg("Queries");
         let (trace, traced) = Trace::record(&["--clock", clock, "--timing", timing], &queries);
         assert_eq!(traced.success().stdout, "23505\n5050\n");
 

@@ -31,7 +31,7 @@ fn the_size_limit_holds_however_deep_the_stack_and_the_file_stays_whole() {
         }
         stage.burst(tiny, 1_000_000);
         let (trace, outcome) = stage.finish();
-        assert!(trace.bytes <= max_bytes && (depth > 3000 || trace.bytes > max_bytes * 3 / 4), "{}", trace.bytes);
+        assert!(trace.bytes <= max_bytes && (depth > 3000 || trace.bytes > max_bytes / 2), "{}", trace.bytes);
         assert_eq!(loss_causes(&trace), [LossCause::MaxSize]);
         assert!(outcome.losses[0].contains("size limit"));
         assert!(trace.summary.unwrap().contains("data-file-overflow=true"));

@@ -1,6 +1,7 @@
 //! One thread's side of a recording: the probes.
 
 mod cpu_clock;
+mod stride;
 mod timed_calls;
 
 use std::ptr::{self, NonNull};
@@ -17,10 +18,9 @@ use crate::queue::{Job, Seat};
 use crate::shared::Shared;
 use crate::{MethodKey, Options};
 use cpu_clock::CpuClock;
+use stride::Stride;
+pub use stride::{LONG_STRIDE, STRIDE};
 use timed_calls::{TimedCalls, innermost_open_method};
-
-/// Events between two stamps. With the stamped one that makes a prime, so stamps do not fall in step with a loop.
-pub const STRIDE: u64 = 70;
 
 /// An open call: what [`ThreadRecorder::enter`] returns and the call's other probes need.
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +61,7 @@ pub struct ThreadRecorder {
     last_stamp_ticks: u64,
     is_adaptive: bool,
     long_window_ticks: u64,
+    stride: Stride,
     timed_calls: TimedCalls,
     cpu_clock: Option<CpuClock>,
     waiting: Option<WaitKind>,
@@ -84,6 +85,7 @@ impl ThreadRecorder {
             last_stamp_ticks: now,
             is_adaptive: timing == Timing::Adaptive,
             long_window_ticks: shared.rough_scale.ticks(LONG_WINDOW_NS),
+            stride: Stride::new(shared.rough_scale),
             timed_calls: TimedCalls::new(shared.stamp_cost_ticks.load(Relaxed)),
             cpu_clock: clocks.has_cpu().then(|| CpuClock::start(&shared.clock, shared.rough_scale)),
             waiting: None,
@@ -198,7 +200,7 @@ impl ThreadRecorder {
             return Call::UNRECORDED;
         }
         let mut now = self.shared.clock.ticks();
-        let tick = self.learn_from_tick(now, None);
+        let tick = self.learn_from_window(now, None);
         if self.stamp_cpu_if_due(now) {
             now = self.shared.clock.ticks();
         }
@@ -224,7 +226,7 @@ impl ThreadRecorder {
             return;
         }
         let now = self.shared.clock.ticks();
-        let tick = self.learn_from_tick(now, Some(call));
+        let tick = self.learn_from_window(now, Some(call));
         self.stamp_cpu_if_due(now);
         self.stamp_event(call.key() | action, now, tick);
         if self.is_adaptive && call.is_timed() {
@@ -245,20 +247,26 @@ impl ThreadRecorder {
             return false;
         }
         let now = self.shared.clock.ticks();
-        let tick = if kind == StampKind::WaitEnd { Tick::No } else { self.learn_from_tick(now, None) };
+        let tick = if kind == StampKind::WaitEnd { Tick::No } else { self.learn_from_window(now, None) };
         self.stamp_cpu_if_due(now);
         self.push_stamp(Stamp { reading: now, events: self.events_before(self.pos()), kind, tick });
         self.last_stamp_ticks = now;
         true
     }
 
-    /// If the ticker ended a long window, the method that was running just now becomes timed.
+    /// Adapts the stride. If the ticker ended a long window, the method that was running just now becomes timed.
     #[inline]
-    fn learn_from_tick(&mut self, now: u64, ending: Option<Call>) -> Tick {
-        if !self.is_adaptive || self.slot().limit.load(Relaxed) != 0 {
+    fn learn_from_window(&mut self, now: u64, ending: Option<Call>) -> Tick {
+        if !self.is_adaptive {
             return Tick::No;
         }
-        let window = now.saturating_sub(self.last_stamp_ticks);
+        let (window, limit) = (now.saturating_sub(self.last_stamp_ticks), self.slot().limit.load(Relaxed));
+        if limit != 0 {
+            if self.pos() >= limit {
+                self.stride.completed_in(window);
+            }
+            return Tick::No;
+        }
         if window <= self.long_window_ticks {
             return Tick::Yes;
         }
@@ -324,7 +332,7 @@ impl ThreadRecorder {
     /// Lets the fast path take another stride.
     #[inline]
     fn reopen(&mut self) {
-        let limit = (self.pos() + STRIDE * EVENT_BYTES).min(self.stamps_start() - STAMPED_BYTES);
+        let limit = (self.pos() + self.stride.events() * EVENT_BYTES).min(self.stamps_start() - STAMPED_BYTES);
         self.slot().limit.store(limit, Relaxed);
         if !self.slot().armed.load(Relaxed) {
             self.shared.ticker.arm(&self.shared.board, self.seat.slot);

@@ -18,15 +18,16 @@ use callreel_model::note::{LossCause, Mode, Note, Settings, Span};
 use crate::cost::ProbeCost;
 use crate::queue::{Job, Published};
 use crate::shared::Shared;
+use block::TimeCodes;
 use gaps::Gaps;
 use output::Output;
-use timeline::{Context, Timeline};
+use timeline::{Context, Timeline, Tools};
 
 /// Half of the second that `kill -9` may cost.
 const DRAIN_INTERVAL: Duration = Duration::from_millis(500);
 const CALIBRATION: Duration = Duration::from_millis(20);
 /// Kept free under the size limit for one more window, the losses and the summary.
-const ENDING_BYTES: u64 = 8 << 10;
+const ENDING_BYTES: u64 = 24 << 10;
 
 pub fn run(shared: &Shared, file: File, cost: ProbeCost) {
     if panic::catch_unwind(AssertUnwindSafe(|| Writer::start(shared, file, cost).run())).is_err() {
@@ -64,12 +65,13 @@ impl<'a> Writer<'a> {
         }));
         output.flush();
         let scale = shared.clock.calibrate(shared.origin, CALIBRATION);
-        let context = Context { shared, scale, gaps: Gaps::new(cost.stamped_event_ps / 1000), output };
+        let gaps = Gaps::new(cost.stamped_event_ps / 1000);
+        let context = Context { tools: Tools { shared, scale, gaps, codes: TimeCodes::default() }, output };
         Self { context, cost, threads: BTreeMap::new(), closing_bytes: 0, is_full: false }
     }
 
     fn run(mut self) {
-        let Shared { queue, board, .. } = self.context.shared;
+        let Shared { queue, board, .. } = self.context.tools.shared;
         let mut next_drain = Instant::now() + DRAIN_INTERVAL;
         loop {
             let patience = next_drain.saturating_duration_since(Instant::now());
@@ -92,7 +94,7 @@ impl<'a> Writer<'a> {
     }
 
     fn handle(&mut self, job: Job) {
-        let (scale, batch) = (self.context.scale, &mut self.context.output.batch);
+        let (scale, batch) = (self.context.tools.scale, &mut self.context.output.batch);
         let before = batch.names.len();
         match job {
             Job::Events(published) => return self.events(published),
@@ -133,18 +135,18 @@ impl<'a> Writer<'a> {
             }
         }
         if published.is_final {
-            self.context.shared.queue.give_back(published.buffer);
+            self.context.tools.shared.queue.give_back(published.buffer);
         }
     }
 
     fn room(&self) -> u64 {
         let needed = self.context.output.size() + self.closing_bytes + ENDING_BYTES;
-        self.context.shared.options.max_bytes.saturating_sub(needed)
+        self.context.tools.shared.options.max_bytes.saturating_sub(needed)
     }
 
     fn reach_size_limit(&mut self) {
         self.is_full = true;
-        let shared = self.context.shared;
+        let shared = self.context.tools.shared;
         let message = format!(
             "recording stopped at the size limit of {} bytes; later calls are missing. \
              Raise --max-size, or trace less with --include, --exclude or --skip-trivial",
@@ -154,8 +156,8 @@ impl<'a> Writer<'a> {
     }
 
     fn finish(mut self, closed_at: u64) {
-        let shared = self.context.shared;
-        let elapsed_ns = self.context.scale.since_start(closed_at);
+        let shared = self.context.tools.shared;
+        let elapsed_ns = self.context.tools.scale.since_start(closed_at);
         for timeline in std::mem::take(&mut self.threads).into_values() {
             // Once events have been dropped, nothing is known of a thread after its last one.
             timeline.close(&mut self.context, Some(elapsed_ns).filter(|_| !self.is_full));

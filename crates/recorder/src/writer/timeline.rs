@@ -3,7 +3,7 @@
 use callreel_model::note::{Note, Span, Timing, Wait, WaitKind};
 use callreel_model::{MethodId, ThreadId, Times};
 
-use super::block::{Block, EvenTimes, Events, Frame};
+use super::block::{Block, EvenTimes, Events, Frame, TimeCodes};
 use super::gaps::{Gaps, Pause};
 use super::output::Output;
 use crate::buffer::{Stamp, StampKind, Tick};
@@ -16,10 +16,15 @@ use crate::ticker::TICK;
 
 /// What all timelines use.
 pub struct Context<'a> {
+    pub tools: Tools<'a>,
+    pub output: Output<'a>,
+}
+
+pub struct Tools<'a> {
     pub shared: &'a Shared,
     pub scale: Scale,
     pub gaps: Gaps,
-    pub output: Output<'a>,
+    pub codes: TimeCodes,
 }
 
 pub struct Timeline {
@@ -56,7 +61,8 @@ impl Timeline {
 
     /// Writes the new part of a buffer as one block. Returns false if it stopped short to stay within `room` bytes.
     pub fn take(&mut self, context: &mut Context<'_>, published: &Published, room: u64) -> bool {
-        let Context { shared, scale, gaps, output } = context;
+        let Context { tools, output } = context;
+        let shared = tools.shared;
         // SAFETY: the thread published these counts after writing, and only this thread recycles buffers.
         let stamps = unsafe { published.buffer.stamps(published.stamps) };
         let stamped_events = stamps.iter().find(|stamp| stamp.kind != StampKind::Cpu).map_or(0, |stamp| stamp.events);
@@ -75,7 +81,7 @@ impl Timeline {
                 break;
             }
             if shared.options.timing == Timing::Exact {
-                let run = self.cursor.exact_run(&mut block, events.slice(taken..words.len()), new_stamps, *scale);
+                let run = self.cursor.exact_run(&mut block, events.slice(taken..words.len()), new_stamps, tools.scale);
                 (taken, new_stamps) = (taken + run, &new_stamps[..new_stamps.len() - run]);
                 if run > 0 {
                     continue;
@@ -87,7 +93,7 @@ impl Timeline {
                 continue;
             }
             let end = (stamp.events as usize).max(taken);
-            self.cursor.window(&mut block, events.slice(taken..end), stamp, shared, *scale, gaps);
+            self.cursor.window(&mut block, events.slice(taken..end), stamp, tools);
             taken = end;
             if let Some(wait) = self.cursor.follow_wait(stamp.kind, &block) {
                 let before = block.batch.size();
@@ -96,7 +102,7 @@ impl Timeline {
             }
         }
         if has_room && taken < words.len() {
-            self.cursor.unfinished_window(&mut block, events.slice(taken..words.len()), gaps);
+            self.cursor.unfinished_window(&mut block, events.slice(taken..words.len()), &mut tools.gaps);
             taken = words.len();
         }
         block.end();
@@ -112,7 +118,7 @@ impl Timeline {
         if let Some(wait) = wait.filter(|_| is_still) {
             batch.notes.push(&Note::Wait(ended(wait, end)));
         }
-        let mut block = Block::begin(batch, &mut self.stack, thread, context.shared.options.clocks);
+        let mut block = Block::begin(batch, &mut self.stack, thread, context.tools.shared.options.clocks);
         block.supply_exits(end);
         block.end();
     }
@@ -139,15 +145,8 @@ impl Cursor {
 
     /// Writes the events up to a stamp.
     #[inline]
-    fn window(
-        &mut self,
-        block: &mut Block<'_>,
-        events: Events<'_>,
-        stamp: &Stamp,
-        shared: &Shared,
-        scale: Scale,
-        gaps: &mut Gaps,
-    ) {
+    fn window(&mut self, block: &mut Block<'_>, events: Events<'_>, stamp: &Stamp, tools: &mut Tools<'_>) {
+        let Tools { shared, scale, gaps, codes } = tools;
         let from = self.now;
         let wall_ns = scale.since_start(stamp.reading).saturating_sub(from.wall_ns);
         let cpu_ns = self.cpu_reading.take().map_or(wall_ns, |read| read.saturating_sub(from.cpu_ns).min(wall_ns));
@@ -166,7 +165,7 @@ impl Cursor {
             gaps.learn(method, wall_ns, gap_count);
         }
         if gap_count > 1 && !is_long {
-            return block.append_even(events, EvenTimes::new(from, to, gap_count));
+            return block.append_even(events, EvenTimes::new(from, to, gap_count), codes);
         }
 
         let (early, last) = (events.slice(0..gap_count.saturating_sub(1)), gap_count.saturating_sub(1));

@@ -3,7 +3,7 @@
 use callreel_art::write::packets::Steps;
 use callreel_model::{Clocks, Times};
 
-use super::even::{EvenTimes, MOST_EVENTS};
+use super::even::{EvenTimes, MOST_EVENTS, TimeCodes};
 use super::put::{put_signed, put_unsigned};
 use super::{Block, Events, Frame, recorded};
 use crate::buffer::{ACTION_BITS, CAUGHT, ENTER, EVENT_BYTES, RETURN};
@@ -33,12 +33,12 @@ impl Block<'_> {
 
     /// Appends events whose times are evenly spaced, as nearly all are.
     #[inline]
-    pub fn append_even(&mut self, events: Events<'_>, times: EvenTimes) {
+    pub fn append_even(&mut self, events: Events<'_>, times: EvenTimes, codes: &mut TimeCodes) {
         let follows_last_event = self.index.events > 0 && self.last_time() == self.recorded(times.from);
         let taken = if follows_last_event && events.words.len() <= MOST_EVENTS {
             super::vectors::widest(
                 #[inline(always)]
-                || self.append_coded(events, times),
+                || self.append_coded(events, times, codes),
             )
         } else {
             0
@@ -52,9 +52,9 @@ impl Block<'_> {
 
     /// The writer's hottest loop. Takes entries and returns of the innermost call, and says how many it took.
     #[inline(always)]
-    fn append_coded(&mut self, events: Events<'_>, times: EvenTimes) -> usize {
+    fn append_coded(&mut self, events: Events<'_>, times: EvenTimes, codes: &mut TimeCodes) -> usize {
         let Events { words, first_key } = events;
-        self.codes.fill(words, self.steps.stamp as u32 & ACTION_BITS, times, self.clocks);
+        codes.fill(words, self.steps.stamp as u32 & ACTION_BITS, times, self.clocks);
         let (bytes, stack) = (&mut self.batch.events, &mut *self.stack);
         bytes.reserve(words.len() * MOST_EVENT_BYTES);
         stack.reserve(words.len());
@@ -64,7 +64,7 @@ impl Block<'_> {
         // only below `top`, where all are written, and the rest of each new frame is written before the length covers it.
         unsafe {
             let (mut out, mut top) = (start.add(bytes.len()), bottom.add(stack.len()));
-            for ((&word, &code), &length) in words.iter().zip(&self.codes.bytes).zip(&self.codes.lengths) {
+            for ((&word, &code), &length) in words.iter().zip(&codes.bytes).zip(&codes.lengths) {
                 out.cast::<u32>().write_unaligned(code.to_le());
                 if word & ACTION_BITS == ENTER {
                     out = put_signed(out.add(length as usize), i64::from(word >> 2) - i64::from(method));

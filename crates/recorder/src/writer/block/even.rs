@@ -4,10 +4,11 @@ use callreel_model::{Clocks, Times};
 
 use crate::buffer::ACTION_BITS;
 use crate::learning::LONG_WINDOW_NS;
-use crate::thread::STRIDE;
+use crate::thread::LONG_STRIDE;
 
 /// A window, rounded up to whole vectors.
-pub const MOST_EVENTS: usize = (STRIDE as usize + 1).next_multiple_of(8);
+pub const MOST_EVENTS: usize = (LONG_STRIDE as usize + 1).next_multiple_of(LANES);
+const LANES: usize = 8;
 const FRACTION_BITS: u32 = 16;
 
 // With at least two gaps, each step of time × 4 + action then fits two bytes.
@@ -64,13 +65,14 @@ impl TimeCodes {
         for (step, before) in self.action_steps[1..].iter_mut().zip(words) {
             *step -= action(before);
         }
+        let count = words.len().next_multiple_of(LANES).min(MOST_EVENTS);
         let pace = if clocks.has_wall() { times.wall_pace } else { times.cpu_pace };
-        for (index, gap_ns) in (0..MOST_EVENTS).zip(gaps(pace)) {
+        for (index, gap_ns) in (0..count).map(|index| (index, gap_ns(index, pace))) {
             let step = gap_ns as i32 * 4 + self.action_steps[index];
             (self.bytes[index], self.lengths[index]) = two_byte_code(step, step >= 64);
         }
         if clocks == Clocks::Dual {
-            for (index, gap_ns) in (0..MOST_EVENTS).zip(gaps(times.cpu_pace)) {
+            for (index, gap_ns) in (0..count).map(|index| (index, gap_ns(index, times.cpu_pace))) {
                 let (bytes, length) = two_byte_code(gap_ns as i32, gap_ns >= 128);
                 self.bytes[index] |= if self.lengths[index] == 1 { bytes << 8 } else { bytes << 16 };
                 self.lengths[index] += length;
@@ -80,9 +82,9 @@ impl TimeCodes {
 }
 
 #[inline(always)]
-fn gaps(pace: u32) -> impl Iterator<Item = u32> {
-    let fraction = move |index: u32| index.wrapping_mul(pace) & ((1 << FRACTION_BITS) - 1);
-    (0..MOST_EVENTS as u32).map(move |index| (fraction(index) + pace) >> FRACTION_BITS)
+fn gap_ns(index: usize, pace: u32) -> u32 {
+    let fraction_before = (index as u32).wrapping_mul(pace) & ((1 << FRACTION_BITS) - 1);
+    (fraction_before + pace) >> FRACTION_BITS
 }
 
 #[inline(always)]

@@ -12,8 +12,7 @@ use callreel_model::{Action, Clocks, MethodId, ThreadId, Times};
 
 use super::output::Batch;
 use crate::buffer::{ACTION_BITS, CAUGHT, ENTER, EVENT_BYTES};
-pub use even::EvenTimes;
-use even::TimeCodes;
+pub use even::{EvenTimes, TimeCodes};
 
 /// The most that an open call adds to the block's note and to the exits at the end.
 const OPEN_CALL_BYTES: u64 = 48;
@@ -44,7 +43,6 @@ pub struct Block<'a> {
     pub index: BlockIndex,
     pub batch: &'a mut Batch,
     pub stack: &'a mut Vec<Frame>,
-    codes: TimeCodes,
     clocks: Clocks,
     steps: Steps,
     header_at: usize,
@@ -58,17 +56,7 @@ impl<'a> Block<'a> {
         batch.events.extend([0; EVENTS_HEADER_BYTES]);
         let (index, depth) = (BlockIndex { thread, ..BlockIndex::default() }, stack.len());
         let steps = Steps::default();
-        Self {
-            index,
-            batch,
-            stack,
-            codes: TimeCodes::default(),
-            clocks,
-            steps,
-            header_at,
-            starting_depth: depth,
-            lowest_depth: depth,
-        }
+        Self { index, batch, stack, clocks, steps, header_at, starting_depth: depth, lowest_depth: depth }
     }
 
     /// The size of the batch if the block ended now.
