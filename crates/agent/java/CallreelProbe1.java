@@ -22,6 +22,7 @@ public final class CallreelProbe1 {
     static final int RETURN = 1;
     static final int UNWIND = 2;
     static final int CAUGHT = 3;
+    static final int NO_WAIT = -1;
 
     private static final Unsafe U = Unsafe.getUnsafe();
     static final long TID;
@@ -80,7 +81,12 @@ public final class CallreelProbe1 {
             U.putLong(null, cursor, pos + 4);
             return;
         }
-        exitSlowly(call, RETURN);
+        try {
+            exitSlowly(call, RETURN);
+        } catch (StackOverflowError tooDeepForTheRecorder) {
+            // The method has done its work and must return. The exit of a caller will close its call.
+            return;
+        }
     }
 
     @Hidden
@@ -96,8 +102,7 @@ public final class CallreelProbe1 {
     /** The probes of the JDK's methods in which a virtual thread waits. */
     @Hidden
     public static long beginWait(int kind) {
-        noteWait(tid(), kind, true);
-        return kind;
+        return noteWait(tid(), kind, true) ? kind : NO_WAIT;
     }
 
     @Hidden
@@ -147,7 +152,7 @@ public final class CallreelProbe1 {
     private static native void stampExit(long tid, long call, int action);
 
     @Hidden
-    private static native void noteWait(long tid, int kind, boolean begins);
+    private static native boolean noteWait(long tid, int kind, boolean begins);
 }
 
 /** Stands for the JDK's annotation that keeps a method out of stack traces. The agent puts in its real name. */

@@ -49,9 +49,13 @@ public final class CallreelProbe1Leaf {
     @Hidden
     public static void exit(long call) throws Throwable {
         long slot = call & SLOT_BITS;
-        if (U.getLong(null, SLOTS + OWNER + slot) != U.getLong(Thread.currentThread(), TID)
-                || stamp(slot, (int) (call >>> 32) | RETURN) == 0) {
-            CallreelProbe1.exit(call);
+        try {
+            if (U.getLong(null, SLOTS + OWNER + slot) != U.getLong(Thread.currentThread(), TID)
+                    || stamp(slot, (int) (call >>> 32) | RETURN) == 0) {
+                CallreelProbe1.exit(call);
+            }
+        } catch (StackOverflowError tooDeepForTheRecorder) {
+            return;
         }
     }
 

@@ -153,10 +153,12 @@ impl Agent {
         loader.is_none_or(|loader| jni.class_of(loader).is_some_and(is_listed))
     }
 
-    pub fn with_recorder(&self, thread: Option<CurrentThread>, work: impl FnOnce(&mut ThreadRecorder)) {
-        if let Some(thread) = thread {
-            self.threads.with_recorder(&self.tracer, thread, work);
-        }
+    pub fn with_recorder<T>(
+        &self,
+        thread: Option<CurrentThread>,
+        work: impl FnOnce(&mut ThreadRecorder) -> T,
+    ) -> Option<T> {
+        self.threads.with_recorder(&self.tracer, thread?, work)
     }
 
     pub fn on_vm_death(&self, jni: Jni<'_>, exiting_thread: Option<CurrentThread>) {

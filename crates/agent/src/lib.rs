@@ -14,7 +14,13 @@ mod untraceable;
 
 use std::io::Write;
 
-/// `eprintln!` would panic if the program has closed stderr.
+/// Unlike `eprintln!`, it does not panic if stderr is closed, nor hang if it is a pipe that no one reads.
 fn warn(message: &str) {
+    const PATIENCE_MS: i32 = 200;
+    let mut stderr = libc::pollfd { fd: libc::STDERR_FILENO, events: libc::POLLOUT, revents: 0 };
+    // SAFETY: the pointer is to one `pollfd`, as the count says.
+    if unsafe { libc::poll(&mut stderr, 1, PATIENCE_MS) } != 1 {
+        return;
+    }
     let _ = std::io::stderr().write_all(format!("callreel: {message}\n").as_bytes());
 }

@@ -69,10 +69,14 @@ impl Threads {
     }
 
     /// Runs `work` if the thread has made a traced call.
-    pub fn with_recorder(&self, tracer: &Tracer, thread: CurrentThread, work: impl FnOnce(&mut ThreadRecorder)) {
-        if let Some(slot_offset) = self.find(tracer, &thread) {
-            with_recorder_at(tracer, thread, slot_offset, work);
-        }
+    pub fn with_recorder<T>(
+        &self,
+        tracer: &Tracer,
+        thread: CurrentThread,
+        work: impl FnOnce(&mut ThreadRecorder) -> T,
+    ) -> Option<T> {
+        let slot_offset = self.find(tracer, &thread)?;
+        with_recorder_at(tracer, thread, slot_offset, work)
     }
 
     pub fn end(&self, tracer: &Tracer, thread: CurrentThread, name: impl FnOnce() -> String) {

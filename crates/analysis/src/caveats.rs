@@ -59,7 +59,7 @@ impl Selection {
         let (facts, notes) = (self.trace().facts(), self.trace().notes());
         let mut caveats = Vec::new();
         let mut say = |kind, message: Option<String>| caveats.extend(message.map(|message| Caveat { kind, message }));
-        say(Cut, facts.cut.clone());
+        say(Cut, facts.cut.as_ref().map(|cut| cut.clone() + &self.silence_before_cut().unwrap_or_default()));
         facts.losses.iter().for_each(|loss| say(Loss, Some(format!("The trace is incomplete: {loss}"))));
         say(Sampled, facts.is_sampled().then(|| sampled(facts)));
         say(Repaired, repaired(&facts.repairs, facts.is_sampled()));
@@ -71,6 +71,18 @@ impl Selection {
         say(Warning, (facts.unlisted_methods > 0).then(|| unlisted(facts.unlisted_methods)));
         facts.warnings.iter().chain(&self.warnings).for_each(|warning| say(Warning, Some(warning.clone())));
         caveats
+    }
+
+    /// Repair ends open calls at their thread's last event, which hides a hang.
+    fn silence_before_cut(&self) -> Option<String> {
+        const LEAST_NS: u64 = 1_000_000_000;
+        let trace = self.trace();
+        let last_event_ns = trace.threads().iter().map(|thread| thread.last.wall_ns).max()?;
+        let silence_ns = trace.notes().alive_at_ns?.saturating_sub(last_event_ns);
+        (trace.facts().clocks.has_wall() && silence_ns >= LEAST_NS).then(|| {
+            let silence = crate::units::duration(silence_ns);
+            format!(" The program ran for {silence} after its last event, which the times of its open calls leave out.")
+        })
     }
 
     fn interpolation(&self) -> String {

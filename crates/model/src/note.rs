@@ -15,6 +15,8 @@ pub enum Note {
     PatternMatches(PatternMatches),
     /// Something that the recorder could not do, which cost no events.
     Warning(String),
+    /// The program still ran at this time, which the events of a hung program do not tell.
+    AliveAt(u64),
 }
 
 /// How events were collected.

@@ -57,7 +57,7 @@ pub enum Tick {
     Unexplained,
 }
 
-/// A thread starts small and moves up each time that it fills a buffer.
+/// A thread starts small and moves up as it fills buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Size {
     Small,
@@ -68,10 +68,6 @@ pub enum Size {
 impl Size {
     pub const fn bytes(self) -> usize {
         [1 << 10, 32 << 10, 256 << 10][self as usize]
-    }
-
-    pub fn next(self) -> Self {
-        if self == Self::Small { Self::Medium } else { Self::Large }
     }
 }
 
@@ -137,6 +133,11 @@ impl Pool {
             }
         }
         Arc::new(Buffer::new(Size::Small))
+    }
+
+    /// Whether over half of the buffers of this size are lent.
+    pub fn is_scarce(&self, size: Size) -> bool {
+        size != Size::Small && self.made[size as usize] - self.free[size as usize].len() > Self::MOST[size as usize] / 2
     }
 
     pub fn give_back(&mut self, buffer: Arc<Buffer>) {

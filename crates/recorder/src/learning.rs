@@ -1,11 +1,11 @@
 //! Decides which methods read the clock.
 //!
-//! Every method starts timed. Each timed call adds a microsecond to its method's debt and pays off as much as it
-//! lasted; at a millisecond of debt the method turns untimed. So a method stays timed as long as its calls average a
-//! microsecond, however uneven they are. It turns timed again when the ticker catches it in a long pause.
+//! Each timed call adds a microsecond to its method's debt and pays off as much as it lasted. Every method starts timed
+//! and without debt, and turns untimed at a millisecond of it. So a method stays timed as long as its calls average a
+//! microsecond, however uneven they are. It turns timed again when the ticker finds it open during a long pause.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
 use crate::board::{Board, MAX_METHODS};
 use crate::clock::Scale;
@@ -13,11 +13,13 @@ use crate::os::Zeroed;
 
 const SLOW_CALL_NS: u64 = 1_000;
 const MOST_DEBT_NS: u64 = 1_000_000;
+/// Learning a method again loses about a tick. With this much credit, that is rare enough to cost under 2 %.
+const MOST_CREDIT_NS: u64 = 7_000_000;
 /// A window longer than this held more than a stride of tiny calls.
 pub const LONG_WINDOW_NS: u64 = 4_000;
 
 struct Account {
-    debt_ticks: AtomicU32,
+    debt_ticks: AtomicI32,
     always_timed: AtomicBool,
     was_untimed: AtomicBool,
 }
@@ -25,8 +27,9 @@ struct Account {
 /// Threads update accounts without locks. A lost update only delays a decision.
 pub struct Learning {
     accounts: Zeroed<Account>,
-    slow_call_ticks: u64,
-    most_debt_ticks: u64,
+    slow_call_ticks: i64,
+    most_debt_ticks: i64,
+    most_credit_ticks: i64,
 }
 
 impl Learning {
@@ -34,8 +37,9 @@ impl Learning {
         Ok(Self {
             // SAFETY: an account is made of integers and booleans, for which zero is valid.
             accounts: unsafe { Zeroed::new(MAX_METHODS as usize)? },
-            slow_call_ticks: scale.ticks(SLOW_CALL_NS),
-            most_debt_ticks: scale.ticks(MOST_DEBT_NS),
+            slow_call_ticks: scale.ticks(SLOW_CALL_NS) as i64,
+            most_debt_ticks: scale.ticks(MOST_DEBT_NS) as i64,
+            most_credit_ticks: scale.ticks(MOST_CREDIT_NS) as i64,
         })
     }
 
@@ -48,11 +52,13 @@ impl Learning {
     #[inline]
     pub fn timed_call(&self, board: &Board, method: u32, ticks: u64, first_untimed: impl FnOnce()) {
         let account = &self.accounts[method as usize];
-        let before = u64::from(account.debt_ticks.load(Relaxed));
-        let debt = (before + self.slow_call_ticks).saturating_sub(ticks).min(self.most_debt_ticks);
-        // Slow methods stay at zero, and threads that share them should not fight over the cache line.
+        let before = i64::from(account.debt_ticks.load(Relaxed));
+        let debt = (before + self.slow_call_ticks)
+            .saturating_sub_unsigned(ticks)
+            .clamp(-self.most_credit_ticks, self.most_debt_ticks);
+        // Slow methods stay at full credit, and threads that share them should not fight over the cache line.
         if debt != before {
-            account.debt_ticks.store(debt as u32, Relaxed);
+            account.debt_ticks.store(debt as i32, Relaxed);
         }
         if debt == self.most_debt_ticks && !account.always_timed.load(Relaxed) {
             if !account.was_untimed.swap(true, Relaxed) {
@@ -62,11 +68,13 @@ impl Learning {
         }
     }
 
-    /// Times a method that was running during a pause of `ticks`.
+    /// Times a method that was open during a pause of `ticks`.
     pub fn paused_in(&self, board: &Board, method: u32, ticks: u64) {
         let Some(account) = self.accounts.get(method as usize) else { return };
-        let debt = u64::from(account.debt_ticks.load(Relaxed)).saturating_sub(ticks);
-        account.debt_ticks.store(debt as u32, Relaxed);
+        // The pause may have been the scheduler's doing, so it earns no credit.
+        let before = i64::from(account.debt_ticks.load(Relaxed));
+        let debt = before.saturating_sub_unsigned(ticks).max(before.min(0));
+        account.debt_ticks.store(debt as i32, Relaxed);
         board.untimed[method as usize].store(0, Relaxed);
     }
 }

@@ -19,7 +19,7 @@ pub struct Options {
     pub runtime: String,
     /// Facts for people, which `callreel info` shows.
     pub properties: Vec<(String, String)>,
-    /// Told at once, with a sentence for the user, when events are lost.
+    /// Told at once, with a sentence for the user, when events are lost. It must not block.
     pub on_loss: fn(&str),
 }
 

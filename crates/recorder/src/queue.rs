@@ -22,8 +22,9 @@ pub enum Job {
     /// Method packets.
     Packets(Vec<u8>),
     Note(Note),
-    /// A garbage collector's pause, in ticks.
-    GcPause {
+    /// In ticks: an ended thread's wait for the writer or, with no thread, a garbage collector's pause.
+    Pause {
+        thread: Option<ThreadId>,
         start: u64,
         end: u64,
     },
@@ -92,6 +93,7 @@ pub struct Seat {
     pub thread: ThreadId,
     pub slot: u32,
     pub buffer: Arc<Buffer>,
+    pub is_buffer_scarce: bool,
 }
 
 impl Queue {
@@ -117,30 +119,30 @@ impl Queue {
         if state.closed_at.is_none() {
             state.jobs.push(Job::ThreadStarted { thread, name: name.to_owned(), ticks });
         }
-        Some(Seat { thread, slot, buffer: state.lend(board, thread, slot, Size::Small) })
+        Some(Seat { thread, slot, buffer: state.lend(board, thread, slot, Size::Small), is_buffer_scarce: false })
     }
 
     /// Swaps a thread's buffer for an empty one, and says whether the thread should wait. `None` once closed.
-    pub fn swap(&self, board: &Board, seat: &Seat) -> Option<(Arc<Buffer>, bool)> {
+    pub fn swap(&self, board: &Board, seat: &mut Seat, size: Size) -> Option<bool> {
         let mut state = lock(&self.state);
         if state.closed_at.is_some() {
             return None;
         }
         state.take_back(board, seat.slot);
-        let buffer = state.lend(board, seat.thread, seat.slot, seat.buffer.size.next());
-        Some((buffer, self.wake_writer_if_due(state)))
+        seat.buffer = state.lend(board, seat.thread, seat.slot, size);
+        seat.is_buffer_scarce = state.pool.is_scarce(seat.buffer.size);
+        Some(self.wake_writer_if_due(state))
     }
 
-    pub fn leave(&self, board: &Board, seat: &Seat) {
+    /// Says whether the thread should wait.
+    pub fn leave(&self, board: &Board, seat: &Seat) -> bool {
         let mut state = lock(&self.state);
         state.take_back(board, seat.slot);
         state.free_slots.push(seat.slot);
         if state.closed_at.is_none() {
             state.jobs.push(Job::ThreadEnded(seat.thread));
         }
-        if self.wake_writer_if_due(state) {
-            self.wait_for_room();
-        }
+        self.wake_writer_if_due(state)
     }
 
     /// Returns whether the queue is congested.
@@ -235,6 +237,10 @@ impl State {
         for (holder, slot) in self.holders.iter_mut().zip(board.slots.iter()) {
             let Some(holder) = holder else { continue };
             let is_busy = slot.limit.load(Relaxed) != 0;
+            if is_busy && !slot.armed.load(Relaxed) {
+                // It woke just as the ticker gave up on it.
+                slot.limit.store(0, Relaxed);
+            }
             let mut published = holder.publish(slot, false);
             if is_busy && !everything {
                 // The events after its last stamp will soon get a better time than a guess.

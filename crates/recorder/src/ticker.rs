@@ -1,6 +1,6 @@
 //! The thread that makes running threads read the clock each millisecond, and watches the writer.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -103,13 +103,13 @@ pub fn run(shared: &Shared) {
 /// Returns whether the slot stays armed. The thread may overwrite the zero, which only loses this tick.
 pub fn tick(board: &Board, slot: u32) -> bool {
     let slot = &board.slots[slot as usize];
-    let was_active = slot.limit.load(Relaxed) != 0;
-    if was_active {
+    if slot.limit.load(Relaxed) != 0 {
         slot.limit.store(0, Relaxed);
-    } else {
-        slot.armed.store(false, Relaxed);
+        return true;
     }
-    was_active
+    // A thread that wakes just now may have seen itself still armed.
+    slot.armed.store(false, SeqCst);
+    slot.limit.load(SeqCst) != 0 && !slot.armed.swap(true, Relaxed)
 }
 
 struct Watchdog {

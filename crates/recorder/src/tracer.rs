@@ -157,7 +157,7 @@ impl Tracer {
 
     /// Notes a pause of all threads, from a reading of [`Tracer::ticks`] until now.
     pub fn gc_pause_since(&self, start: u64) {
-        self.shared.queue.push(Job::GcPause { start, end: self.ticks() });
+        self.shared.queue.push(Job::Pause { thread: None, start, end: self.ticks() });
     }
 
     pub fn rename_thread(&self, thread: ThreadId, name: String) {

@@ -22,6 +22,8 @@ pub struct Notes {
     pub warnings: Vec<String>,
     /// Wall time in long stretches without a clock reading, which the recorder gave to the likeliest call.
     pub guessed_ns: u64,
+    /// The last time at which the program is known to have run.
+    pub alive_at_ns: Option<u64>,
 }
 
 #[derive(Default)]
@@ -57,6 +59,7 @@ impl NoteCollector {
             Found::Note(Note::GcPause(span)) => notes.gc_pauses.push(span),
             Found::Note(Note::PatternMatches(matches)) => notes.patterns.push(matches),
             Found::Note(Note::Warning(warning)) => notes.warnings.push(warning),
+            Found::Note(Note::AliveAt(at_ns)) => notes.alive_at_ns = Some(at_ns),
         }
     }
 

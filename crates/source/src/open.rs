@@ -54,7 +54,7 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
     let threads = threads(&index, &survey);
     facts.calls = threads.iter().map(|thread| thread.calls).sum();
     let ends = threads.iter().map(|thread| thread.last.main_ns(facts.clocks));
-    facts.duration_ns = ends.max().max(survey.elapsed_ns()).unwrap_or(0);
+    facts.duration_ns = ends.max().max(survey.elapsed_ns().or(notes.alive_at_ns)).unwrap_or(0);
     facts.unlisted_methods = names.unlisted;
     facts.cut = cut(&survey, main.is_cut, input.size(), facts.events);
     let name = name.to_owned();

@@ -109,8 +109,7 @@ unsafe fn noting(env: *mut JNIEnv, kind: WaitKind, wait: impl FnOnce()) {
         // SAFETY: JVMTI names the thread that is running here.
         let thread = unsafe { agent.thread_fields.get()?.current(Jni::new(env), agent.jvmti.current_thread())? };
         let tid = thread.tid();
-        agent.with_recorder(Some(thread), |recorder| recorder.begin_wait(kind));
-        Some(tid)
+        agent.with_recorder(Some(thread), |recorder| recorder.begin_wait(kind))?.then_some(tid)
     });
     wait();
     // SAFETY: a thread cannot be switched while it is in a native method.

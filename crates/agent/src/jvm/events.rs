@@ -136,7 +136,7 @@ unsafe extern "system" fn thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread:
 
 /// # Safety
 /// The JVM passed `env` and `thread` to an event that runs on that thread.
-unsafe fn on_own_thread(env: *mut JNIEnv, thread: jthread, work: impl FnOnce(&mut ThreadRecorder)) {
+unsafe fn on_own_thread<T>(env: *mut JNIEnv, thread: jthread, work: impl FnOnce(&mut ThreadRecorder) -> T) {
     guarded(|agent| {
         // SAFETY: by the caller's promise.
         let current = agent.thread_fields.get().and_then(|fields| unsafe { fields.current(Jni::new(env), thread) });

@@ -5,7 +5,7 @@ use std::ptr;
 
 use callreel_model::note::Note;
 use callreel_recorder::raw::Slot;
-use callreel_recorder::{Call, WaitKind};
+use callreel_recorder::{Call, ThreadRecorder, WaitKind};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jthread};
 
 use super::{CurrentThread, Jni, blocking, guarded};
@@ -22,7 +22,7 @@ pub unsafe extern "system" fn Java_java_lang_CallreelProbe1_link(env: *mut JNIEn
         (c"findSlot", c"(Ljava/lang/Thread;)J", find_slot as *mut c_void),
         (c"stampEntry", c"(JJI)J", stamp_entry as *mut c_void),
         (c"stampExit", c"(JJI)V", stamp_exit as *mut c_void),
-        (c"noteWait", c"(JIZ)V", note_wait as *mut c_void),
+        (c"noteWait", c"(JIZ)Z", note_wait as *mut c_void),
     ];
     guarded(|agent| {
         // SAFETY: the JVM passed the environment to this call.
@@ -82,15 +82,18 @@ unsafe extern "system" fn stamp_exit(_: *mut JNIEnv, _: jclass, tid: jlong, call
     });
 }
 
-unsafe extern "system" fn note_wait(_: *mut JNIEnv, _: jclass, tid: jlong, kind: jint, begins: jboolean) {
+/// Says whether a wait has begun that the caller must end.
+unsafe extern "system" fn note_wait(_: *mut JNIEnv, _: jclass, tid: jlong, kind: jint, begins: jboolean) -> jboolean {
     // SAFETY: the probe class passes the current thread's id.
     let thread = unsafe { CurrentThread::new(tid) };
-    let Some(&kind) = WaitKind::ALL.get(kind as usize) else { return };
-    guarded(|agent| {
-        agent.with_recorder(Some(thread), |recorder| {
-            if begins != 0 { recorder.begin_wait(kind) } else { recorder.end_wait(kind) }
-        });
-    });
+    let Some(&kind) = WaitKind::ALL.get(kind as usize) else { return 0 };
+    let note = |recorder: &mut ThreadRecorder| {
+        if begins == 0 {
+            recorder.end_wait(kind);
+        }
+        begins != 0 && recorder.begin_wait(kind)
+    };
+    guarded(|agent| agent.with_recorder(Some(thread), note)).unwrap_or(false).into()
 }
 
 /// Called without leaving Java's thread state, so it must not block. Zero sends the caller to the usual probe.

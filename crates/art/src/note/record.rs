@@ -48,6 +48,7 @@ kinds! {
     GcPause "gc_pause",
     PatternMatches "pattern_matches",
     Warning "warning",
+    AliveAt "alive_at",
 }
 
 macro_rules! layouts {

@@ -32,6 +32,18 @@ fn after_kill_9_the_file_holds_all_but_the_last_second_and_says_that_it_is_cut()
 }
 
 #[test]
+fn a_hung_program_that_is_killed_leaves_word_of_how_long_it_hung() {
+    let trace = Trace::new();
+    let mut jvm = Running::start(&mut steady(&trace, "file=run.trace", &["1", "hang"]), TIMEOUT);
+    jvm.wait_for_stdout("hanging");
+    std::thread::sleep(Duration::from_millis(2500));
+    drop(jvm);
+    let report = trace.report(&[]);
+    assert!(number(&report.0["trace"]["duration_ns"]) >= 1_500_000_000);
+    assert!(report.notes("cut")[0].contains("after its last event"));
+}
+
+#[test]
 fn at_the_size_limit_recording_stops_and_the_file_is_whole() {
     let (trace, run) = Trace::record(&["--max-size", "1M"], java(&Jdk::new(21)).args(["Steady", "20000000"]));
     let run = run.success();
@@ -73,6 +85,15 @@ fn a_stalled_pipe_leaves_the_program_running_and_lets_it_exit() {
     reader.read_to_end(&mut bytes).unwrap();
     fs::write(trace.path(), bytes).unwrap();
     assert!(!trace.report(&[]).is_complete());
+}
+
+#[test]
+fn the_program_exits_even_if_its_stderr_is_the_stalled_pipe() {
+    let (trace, (_reader, writer)) = (Trace::new(), std::io::pipe().unwrap());
+    let jvm = steady(&trace, "fd=0", &["50000000"]);
+    let mut merged = Command::new("bash");
+    merged.args(["-c", "exec \"$@\" 2>&0", "-"]).arg(jvm.get_program()).args(jvm.get_args());
+    assert_eq!(run(merged.stdin(Stdio::from(writer))).success().stdout, "made 50000000\n");
 }
 
 #[test]

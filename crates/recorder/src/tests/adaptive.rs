@@ -1,9 +1,7 @@
 //! Learning and interpolation.
 
-use callreel_model::note::Note;
-
 use super::*;
-use crate::{Clocks, Timing, WaitKind};
+use crate::{Clocks, Timing};
 
 /// Runs `slow` after each of `rounds` bursts of uneven length, and returns the trace and the time that it really took.
 fn among_bursts(options: Options, rounds: u64, mut slow: impl FnMut(&mut Stage, u64, MethodKey)) -> (Trace, u64) {
@@ -39,8 +37,8 @@ fn a_method_that_is_slow_once_in_fifty_calls_stays_exact() {
 
 #[test]
 fn a_tiny_method_that_turns_slow_is_learnt_again_each_time() {
-    let slow = |stage: &mut Stage, round, _| stage.spin(if round / 2500 % 2 == 1 { 20_000 } else { TINY_NS });
-    let (trace, true_ns) = among_bursts(Options::default(), 15_000, slow);
+    let slow = |stage: &mut Stage, round, _| stage.spin(if round % 12_500 >= 10_000 { 20_000 } else { TINY_NS });
+    let (trace, true_ns) = among_bursts(Options::default(), 37_500, slow);
     assert!(trace.is_interpolated("slow"));
     assert_within(3.0, trace.of("slow").inclusive_ns, true_ns);
 }
@@ -55,6 +53,21 @@ fn a_method_that_turns_slow_between_its_tiny_callees_gets_the_time_as_its_own() 
     let (trace, true_ns) = among_bursts(Options::default(), 4000, slow);
     assert_within(1.0, trace.of("slow").inclusive_ns, true_ns);
     assert_within(1.0, trace.of("slow").exclusive_ns, 2000 * 100_000);
+}
+
+#[test]
+fn a_tiny_method_that_turns_slow_through_a_callee_that_is_mostly_tiny_is_learnt_too() {
+    let slow =
+        |stage: &mut Stage, round, tiny| stage.call(tiny, |stage| stage.spin(if round >= 3000 { 30_000 } else { 0 }));
+    let (trace, true_ns) = among_bursts(Options::default(), 11_000, slow);
+    assert_within(1.0, trace.of("slow").inclusive_ns, true_ns);
+}
+
+#[test]
+fn a_method_that_keeps_switching_between_tiny_and_slow_stays_timed() {
+    let slow = |stage: &mut Stage, round, _| stage.spin(if round % 1300 < 100 { 130_000 } else { TINY_NS });
+    let (trace, true_ns) = among_bursts(Options::default(), 13_000, slow);
+    assert_eq!(trace.of("slow").inclusive_ns, true_ns);
 }
 
 #[test]
@@ -157,25 +170,4 @@ fn the_cpu_clock_of_a_fiber_runs_only_while_it_is_mounted() {
     });
     let totals = stage.finish().0.of("task");
     assert_eq!((totals.inclusive_ns, totals.cpu_ns), (6200, 1200));
-}
-
-#[test]
-fn a_wait_is_noted_once_with_its_method_and_is_exact_in_an_untimed_one() {
-    let mut stage = Stage::new(Options::default());
-    let [tiny] = stage.methods(["tiny"]);
-    stage.burst(tiny, 2000);
-    stage.call(tiny, |stage| {
-        stage.thread.begin_wait(WaitKind::Sleep);
-        stage.thread.begin_wait(WaitKind::Park);
-        stage.sleep(200_000);
-        stage.thread.end_wait(WaitKind::Park);
-        stage.sleep(100_000);
-        stage.thread.end_wait(WaitKind::Sleep);
-    });
-    stage.burst(tiny, 2000);
-    let (trace, _) = stage.finish();
-    let waits = trace.notes.iter().filter_map(|note| if let Note::Wait(wait) = note { Some(wait) } else { None });
-    let waits: Vec<_> = waits.map(|wait| (wait.kind, wait.span.duration_ns, wait.method.map(|id| id.0))).collect();
-    assert_eq!(waits, [(WaitKind::Sleep, 300_000, Some(tiny.id().into()))]);
-    assert_within(1.0, trace.of("tiny").inclusive_ns, 300_000 + 4000 * TINY_NS);
 }

@@ -4,6 +4,7 @@ mod adaptive;
 mod decode;
 mod losses;
 mod nesting;
+mod waits;
 
 use std::fs::File;
 use std::sync::Arc;

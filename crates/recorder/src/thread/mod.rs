@@ -3,12 +3,13 @@
 mod cpu_clock;
 mod stride;
 mod timed_calls;
+mod waits;
 
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use callreel_model::note::{Note, Timing, WaitKind};
+use callreel_model::note::{Note, Timing};
 use callreel_model::{MethodId, ThreadId};
 
 use crate::board::{MAX_METHODS, Slot};
@@ -20,7 +21,8 @@ use crate::{MethodKey, Options};
 use cpu_clock::CpuClock;
 use stride::Stride;
 pub use stride::{LONG_STRIDE, STRIDE};
-use timed_calls::{TimedCalls, innermost_open_method};
+use timed_calls::{TimedCalls, open_methods};
+use waits::OpenWait;
 
 /// An open call: what [`ThreadRecorder::enter`] returns and the call's other probes need.
 #[derive(Clone, Copy, Debug)]
@@ -58,13 +60,14 @@ pub struct ThreadRecorder {
     slot: NonNull<Slot>,
     /// The address of the buffer's first event.
     start: u64,
+    filled_bytes: usize,
     last_stamp_ticks: u64,
     is_adaptive: bool,
     long_window_ticks: u64,
     stride: Stride,
     timed_calls: TimedCalls,
     cpu_clock: Option<CpuClock>,
-    waiting: Option<WaitKind>,
+    waiting: Option<OpenWait>,
 }
 
 // SAFETY: `slot` points into `shared`, which is `Sync`, and only the holder of this value appends to its buffer.
@@ -82,6 +85,7 @@ impl ThreadRecorder {
             slot: NonNull::from(slot),
             seat,
             start,
+            filled_bytes: 0,
             last_stamp_ticks: now,
             is_adaptive: timing == Timing::Adaptive,
             long_window_ticks: shared.rough_scale.ticks(LONG_WINDOW_NS),
@@ -124,21 +128,6 @@ impl ThreadRecorder {
     /// Records that `call` caught an exception, which ended any call still open above it.
     pub fn caught(&mut self, call: Call) {
         self.stamp_exit(call, CAUGHT);
-    }
-
-    /// Notes that the thread is about to block. A wait that begins inside another is part of it.
-    pub fn begin_wait(&mut self, kind: WaitKind) {
-        if self.waiting.is_none() && self.mark(StampKind::WaitBegin(kind)) {
-            self.waiting = Some(kind);
-            self.make_room_and_reopen();
-        }
-    }
-
-    /// Notes that the wait of this kind is over. An exception ends it too.
-    pub fn end_wait(&mut self, kind: WaitKind) {
-        if self.waiting.take_if(|waiting| *waiting == kind).is_some() && self.mark(StampKind::WaitEnd) {
-            self.make_room_and_reopen();
-        }
     }
 
     /// Reads the clocks now, so that calls which are still open at [`crate::Tracer::stop`] get their CPU time.
@@ -196,7 +185,9 @@ impl ThreadRecorder {
     /// The slow path of an entry. Its own work comes before the clock is read, so that the callee is not charged.
     #[inline(never)]
     fn stamp_entry(&mut self, method: u32) -> Call {
-        if self.has_stopped() || (self.is_nearly_full() && !(self.mark(StampKind::Mark) && self.swap_buffer())) {
+        if self.has_stopped()
+            || (self.is_nearly_full() && !(self.mark(StampKind::Mark) && self.swap_buffer(self.next_size())))
+        {
             return Call::UNRECORDED;
         }
         let mut now = self.shared.clock.ticks();
@@ -219,8 +210,8 @@ impl ThreadRecorder {
     /// The slow path of an exit. Its own work comes after the clock is read.
     #[inline(never)]
     fn stamp_exit(&mut self, call: Call, action: u32) {
-        if let Some(kind) = self.waiting.filter(|_| action != RETURN) {
-            self.end_wait(kind);
+        if action != RETURN {
+            self.end_wait_by_exception();
         }
         if self.has_stopped() {
             return;
@@ -254,7 +245,7 @@ impl ThreadRecorder {
         true
     }
 
-    /// Adapts the stride. If the ticker ended a long window, the method that was running just now becomes timed.
+    /// Adapts the stride. If the ticker ended a long window, the methods that were open just now turn timed.
     #[inline]
     fn learn_from_window(&mut self, now: u64, ending: Option<Call>) -> Tick {
         if !self.is_adaptive {
@@ -272,13 +263,9 @@ impl ThreadRecorder {
         }
         // SAFETY: this thread wrote every event before `pos`, and it still holds the buffer.
         let events = unsafe { self.seat.buffer.events(self.events_before(self.pos()) as usize) };
-        match innermost_open_method(events, self.start as u32, ending.map(Call::key)) {
-            Some(method) => {
-                self.shared.learning.paused_in(&self.shared.board, method, window);
-                Tick::Yes
-            }
-            None => Tick::Unexplained,
-        }
+        let learn = |method| self.shared.learning.paused_in(&self.shared.board, method, window);
+        let learnt = open_methods(events, self.start as u32, ending.map(Call::key)).map(learn).count();
+        if learnt > 0 { Tick::Yes } else { Tick::Unexplained }
     }
 
     #[inline]
@@ -324,7 +311,7 @@ impl ThreadRecorder {
 
     #[inline]
     fn make_room_and_reopen(&mut self) {
-        if (!self.is_nearly_full() || self.swap_buffer()) && self.is_adaptive {
+        if (!self.is_nearly_full() || self.swap_buffer(self.next_size())) && self.is_adaptive {
             self.reopen();
         }
     }
@@ -339,22 +326,29 @@ impl ThreadRecorder {
         }
     }
 
+    /// A thread earns a size by filling as much as the size below holds.
+    fn next_size(&self) -> Size {
+        if self.filled_bytes + self.seat.buffer.size.bytes() < Size::Medium.bytes() {
+            Size::Medium
+        } else {
+            Size::Large
+        }
+    }
+
     /// The buffer must end in a stamp. Returns false if recording has stopped.
     #[cold]
-    fn swap_buffer(&mut self) -> bool {
-        let Some((buffer, is_congested)) = self.shared.queue.swap(&self.shared.board, &self.seat) else {
+    fn swap_buffer(&mut self, size: Size) -> bool {
+        self.filled_bytes = self.filled_bytes.saturating_add(self.seat.buffer.size.bytes());
+        let Some(is_congested) = self.shared.queue.swap(&self.shared.board, &mut self.seat, size) else {
             self.slot().limit.store(0, Relaxed);
             return false;
         };
-        self.start = buffer.addresses().start;
-        self.seat.buffer = buffer;
+        self.start = self.seat.buffer.addresses().start;
         if self.is_adaptive {
             self.reopen();
         }
         if is_congested {
-            self.begin_wait(WaitKind::Recorder);
-            self.shared.queue.wait_for_room();
-            self.end_wait(WaitKind::Recorder);
+            self.wait_for_writer();
         }
         true
     }
@@ -405,6 +399,12 @@ impl Drop for ThreadRecorder {
     fn drop(&mut self) {
         self.mark(StampKind::Mark);
         self.slot().is_plainly_exact.store(false, Relaxed);
-        self.shared.queue.leave(&self.shared.board, &self.seat);
+        let Shared { queue, board, clock, .. } = &*self.shared;
+        // Threads that end before they fill a buffer are held back only here.
+        if queue.leave(board, &self.seat) {
+            let start = clock.ticks();
+            queue.wait_for_room();
+            queue.push(Job::Pause { thread: Some(self.seat.thread), start, end: clock.ticks() });
+        }
     }
 }

@@ -6,7 +6,7 @@ use crate::buffer::{ACTION_BITS, CAUGHT, ENTER, EVENT_BYTES};
 const MOST_CALLS: usize = 256;
 /// How far apart two calls of one method can be and still count as recursion.
 const RECURSION_REACH: usize = 8;
-const MOST_SEARCH_STEPS: usize = 1024;
+const MOST_SEARCH_STEPS: usize = 512;
 
 struct TimedCall {
     key: u32,
@@ -55,30 +55,31 @@ impl TimedCalls {
         Some((call.method, ticks.saturating_sub(call.recursive_ticks)))
     }
 
+    /// Gives back the memory of a stack that was once deep.
+    pub fn shrink(&mut self) {
+        self.open.shrink_to(32.max(self.open.len()));
+    }
+
     #[inline]
     pub fn close_above(&mut self, key: u32) {
         while self.open.pop_if(|call| call.key != key).is_some() {}
     }
 }
 
-/// The method that is running after `events`, whose first has the key `first_key`. `ending` is the key of its call, if
-/// that is known. `None` if its entry is not in reach.
-pub fn innermost_open_method(events: &[u32], first_key: u32, ending: Option<u32>) -> Option<u32> {
-    let index_of = |key: u32| ((key & !ACTION_BITS).wrapping_sub(first_key) / EVENT_BYTES as u32) as usize;
-    let entry_at =
-        |index: usize| events.get(index).filter(|event| *event & ACTION_BITS == ENTER).map(|event| event >> 2);
-    if let Some(key) = ending {
-        return entry_at(index_of(key));
-    }
-    let mut end = events.len();
-    for _ in 0..MOST_SEARCH_STEPS {
-        let event = *events[..end].last()?;
-        match event & ACTION_BITS {
-            ENTER => return Some(event >> 2),
-            CAUGHT => return entry_at(index_of(event)),
+/// The methods that are open after `events`, innermost first, as far as their entries are in reach. The first event
+/// has the key `first_key`. `ending` is the key of the innermost call, if that is known.
+pub fn open_methods(events: &[u32], first_key: u32, ending: Option<u32>) -> impl Iterator<Item = u32> {
+    let index_of = move |key: u32| ((key & !ACTION_BITS).wrapping_sub(first_key) / EVENT_BYTES as u32) as usize;
+    let mut unseen = ending.map_or(Some(events), |key| events.get(..=index_of(key))).unwrap_or_default();
+    let step = move |_| {
+        let (event, earlier) = unseen.split_last()?;
+        unseen = match event & ACTION_BITS {
+            ENTER => earlier,
+            CAUGHT => earlier.get(..=index_of(*event))?,
             // An exit leads straight to its entry, over all the calls between.
-            _ => end = Some(index_of(event)).filter(|entry| *entry < end)?,
-        }
-    }
-    None
+            _ => earlier.get(..index_of(*event))?,
+        };
+        Some((event & ACTION_BITS == ENTER).then_some(event >> 2))
+    };
+    (0..MOST_SEARCH_STEPS).map_while(step).flatten()
 }

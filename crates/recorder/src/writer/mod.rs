@@ -13,7 +13,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use callreel_art::write::packets::{self, Summary};
 use callreel_model::ThreadId;
-use callreel_model::note::{LossCause, Mode, Note, Settings, Span};
+use callreel_model::note::{LossCause, Mode, Note, Settings, Span, Wait, WaitKind};
 
 use crate::cost::ProbeCost;
 use crate::queue::{Job, Published};
@@ -71,12 +71,14 @@ impl<'a> Writer<'a> {
     }
 
     fn run(mut self) {
-        let Shared { queue, board, .. } = self.context.tools.shared;
+        let Shared { queue, board, clock, .. } = self.context.tools.shared;
         let mut next_drain = Instant::now() + DRAIN_INTERVAL;
         loop {
             let patience = next_drain.saturating_duration_since(Instant::now());
             if patience.is_zero() {
+                let now_ns = self.context.tools.scale.since_start(clock.ticks());
                 queue.drain_held_buffers(board);
+                queue.push(Job::Note(Note::AliveAt(now_ns)));
                 next_drain = Instant::now() + DRAIN_INTERVAL;
             }
             let (jobs, closed_at) = queue.take(patience);
@@ -101,10 +103,11 @@ impl<'a> Writer<'a> {
             _ if self.is_full => return,
             Job::Packets(bytes) => batch.names.extend(bytes),
             Job::Note(note) => batch.notes.push(&note),
-            Job::GcPause { start, end } => {
+            Job::Pause { thread, start, end } => {
                 let span =
                     Span { start_ns: scale.since_start(start), duration_ns: scale.ns(end.saturating_sub(start)) };
-                batch.notes.push(&Note::GcPause(span));
+                let wait = |thread| Note::Wait(Wait { thread, kind: WaitKind::Recorder, span, method: None });
+                batch.notes.push(&thread.map_or(Note::GcPause(span), wait));
             }
             Job::ThreadStarted { thread, name, ticks } => {
                 packets::thread(&mut batch.names, thread, &name);

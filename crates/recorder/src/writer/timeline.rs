@@ -14,6 +14,8 @@ use crate::shared::Shared;
 use crate::thread::STRIDE;
 use crate::ticker::TICK;
 
+const MOST_FRAMES_LEARNT: usize = 8;
+
 /// What all timelines use.
 pub struct Context<'a> {
     pub tools: Tools<'a>,
@@ -178,8 +180,10 @@ impl Cursor {
             let mut ends = gaps.ends(usual_ns, wall_ns, pause).zip(gaps.ends(usual_ns, cpu_ns, pause));
             block.append(early, || after(from, ends.next().unwrap_or_default()));
         }
-        if let Some(method) = block.running_method().filter(|_| stamp.tick == Tick::Unexplained) {
-            shared.learning.paused_in(&shared.board, method, shared.rough_scale.ticks(wall_ns));
+        if stamp.tick == Tick::Unexplained {
+            for frame in block.stack.iter().rev().take(MOST_FRAMES_LEARNT) {
+                shared.learning.paused_in(&shared.board, frame.method, shared.rough_scale.ticks(wall_ns));
+            }
         }
         block.append(events.slice(last..events.words.len()), || to);
     }
