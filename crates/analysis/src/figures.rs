@@ -10,6 +10,7 @@ pub struct Figures {
 }
 
 impl Figures {
+    #[inline]
     pub fn absorb(&mut self, other: &Self) {
         self.calls += other.calls;
         self.inclusive = self.inclusive.plus(other.inclusive);

@@ -5,14 +5,13 @@
 //! it once and whole, however the runs fall.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{iter, panic, thread};
 
 use callreel_model::{Call, CallSink, ThreadIndex};
-use callreel_source::{Progress, SourceError};
+use callreel_source::{CallEnds, Progress, SourceError, default_workers, share_out};
 
 use crate::Selection;
 use crate::player::Player;
+use crate::sum::{Sum, Summing};
 
 pub trait Fold: CallSink + Send {
     /// Whether each thread must come as one run, because what happens at an exit depends on more than the stack.
@@ -35,9 +34,7 @@ pub struct Parallelism {
 
 impl Default for Parallelism {
     fn default() -> Self {
-        // Each worker has its own tables, so memory grows with their number.
-        const MAX_WORKERS: usize = 8;
-        Self { workers: thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS), run_events: 1 << 18 }
+        Self { workers: default_workers(), run_events: 1 << 17 }
     }
 }
 
@@ -53,31 +50,33 @@ impl Selection {
         progress: &dyn Progress,
         new_fold: impl Fn() -> F + Sync,
     ) -> Result<Vec<F>, SourceError> {
-        let (runs, next_run) = (self.runs(F::NEEDS_WHOLE_THREADS), AtomicUsize::new(0));
+        let runs = self.runs(F::NEEDS_WHOLE_THREADS);
         progress.begin("reading", self.work());
-        let work = || {
-            let (mut fold, mut player) = (new_fold(), Player::default());
-            for number in iter::repeat_with(|| next_run.fetch_add(1, Ordering::Relaxed)).take_while(|n| *n < runs.len())
-            {
-                if let Err(error) = self.play_run(&runs[number], &mut player, &mut fold, progress) {
-                    next_run.store(runs.len(), Ordering::Relaxed);
-                    return Err((number, error));
-                }
-            }
-            Ok(fold)
-        };
-        let mut outcomes: Vec<_> = thread::scope(|scope| {
-            // If no thread can be started, this one does all the work.
-            let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
-            let helpers: Vec<_> = (1..self.parallelism.workers.min(runs.len())).filter_map(spawn).collect();
-            let own = work();
-            let joined =
-                helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
-            joined.chain([own]).collect()
-        });
-        // The earliest damage is the one that a serial read would report.
-        outcomes.sort_by_key(|outcome| outcome.as_ref().err().map(|(number, _)| *number));
-        outcomes.into_iter().map(|outcome| outcome.map_err(|(_, error)| error)).collect()
+        let new_worker = || (new_fold(), Player::default());
+        let workers = share_out(runs.len(), self.parallelism.workers, new_worker, |(fold, player), number| {
+            self.play_run(&runs[number], player, fold, progress)
+        })?;
+        Ok(workers.into_iter().map(|(fold, _)| fold).collect())
+    }
+
+    /// The same for sums that need only each call's duration and caller, which is several times faster.
+    pub fn sum<S: Sum>(&self, progress: &dyn Progress, new_sum: impl Fn() -> S + Sync) -> Result<Vec<S>, SourceError> {
+        if !self.is_plain() {
+            let folds = self.fold(progress, || Summing::new(new_sum(), self.methods().len()))?;
+            return Ok(folds.into_iter().map(Summing::finish).collect());
+        }
+        let runs = self.runs(false);
+        progress.begin("reading", self.work());
+        let new_worker = || (new_sum(), CallEnds::new(self.trace()));
+        let workers = share_out(runs.len(), self.parallelism.workers, new_worker, |(sum, ends), number| {
+            let blocks = &self.trace().blocks(runs[number].thread)[runs[number].blocks.clone()];
+            ends.seek(&blocks[0]);
+            blocks.iter().try_for_each(|block| {
+                progress.advance(block.events.into());
+                ends.play(block, &mut |calls| sum.add(calls))
+            })
+        })?;
+        Ok(workers.into_iter().map(|(sum, _)| sum).collect())
     }
 
     fn play_run(

@@ -3,31 +3,28 @@
 //! Each power of two has 64 buckets, so a bucket's middle is within 0.8 % of all that it holds. A power of two is one
 //! page of 64 one-byte counts, which is one cache line, made when first used. A count that overflows carries into a map.
 
-use std::collections::HashMap;
-
 const BUCKETS: usize = 64;
 const PAGES: usize = 60;
-
-/// One method's histogram. The default is an empty one.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct HistogramId(u32);
+/// All the pages together outgrow the cache, so values wait in a queue for each group of this many histograms, whose
+/// pages are then fetched once for many values.
+const GROUP: usize = 128;
+const QUEUE_VALUES: usize = 4096;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Page([u8; BUCKETS]);
 
+/// Histograms are known by number. Any number below the count given at the start may be used.
 pub(crate) struct Histograms {
-    /// Each histogram's pages by power of two. The first table and the first page stay empty and stand for none.
+    /// Each histogram's table. The first table and the first page stay empty, and stand for none.
+    table_numbers: Vec<u32>,
+    /// Pages by power of two.
     tables: Vec<[u32; PAGES]>,
     pages: Vec<Page>,
-    /// Multiples of 256, by page and bucket.
-    carries: HashMap<(u32, u8), u64, foldhash::fast::RandomState>,
-}
-
-impl Default for Histograms {
-    fn default() -> Self {
-        Self { tables: vec![[0; PAGES]], pages: vec![Page([0; BUCKETS])], carries: HashMap::default() }
-    }
+    /// Multiples of 256, by page.
+    carries: foldhash::HashMap<u32, Box<[u64; BUCKETS]>>,
+    /// For each group: the position in the group, the power of two and the bucket, packed.
+    queues: Vec<Vec<u32>>,
 }
 
 /// The page and the bucket. Values below 128 have a bucket each.
@@ -46,77 +43,121 @@ fn middle(power: usize, bucket: usize) -> u64 {
 }
 
 impl Histograms {
-    #[inline]
-    pub fn record(&mut self, id: &mut HistogramId, value: u64) {
-        let (power, bucket) = place(value);
-        let page = self.page(id, power);
-        let count = &mut self.pages[page as usize].0[bucket];
-        *count = count.wrapping_add(1);
-        if *count == 0 {
-            self.carry(page, bucket, 256);
+    pub fn new(count: usize) -> Self {
+        let (tables, pages, queues) =
+            (vec![[0; PAGES]], vec![Page([0; BUCKETS])], vec![Vec::new(); count.div_ceil(GROUP)]);
+        Self { table_numbers: vec![0; count], tables, pages, carries: Default::default(), queues }
+    }
+
+    /// Call [`Self::settle`] after the last value.
+    #[inline(always)]
+    pub fn record(&mut self, histogram: usize, value: u64) {
+        let ((power, bucket), queue) = (place(value), &mut self.queues[histogram / GROUP]);
+        queue.push(((histogram % GROUP) << 12 | power << 6 | bucket) as u32);
+        if queue.len() == QUEUE_VALUES {
+            self.settle_group(histogram / GROUP);
         }
     }
 
+    pub fn settle(&mut self) {
+        (0..self.queues.len()).for_each(|group| self.settle_group(group));
+    }
+
+    #[inline(never)]
+    fn settle_group(&mut self, group: usize) {
+        let mut queue = std::mem::take(&mut self.queues[group]);
+        for packed in queue.drain(..).map(|packed| packed as usize) {
+            let (page, bucket) = (self.page(group * GROUP + (packed >> 12), packed >> 6 & 63), packed & 63);
+            let count = &mut self.pages[page as usize].0[bucket];
+            *count = count.wrapping_add(1);
+            if *count == 0 {
+                self.carries_of(page)[bucket] += 256;
+            }
+        }
+        self.queues[group] = queue;
+    }
+
     #[inline]
-    fn page(&mut self, id: &mut HistogramId, power: usize) -> u32 {
-        match self.tables[id.0 as usize][power] {
-            0 => self.add_page(id, power),
+    fn page(&mut self, histogram: usize, power: usize) -> u32 {
+        match self.tables[self.table_numbers[histogram] as usize][power] {
+            0 => self.add_page(histogram, power),
             page => page,
         }
     }
 
     #[cold]
-    fn add_page(&mut self, id: &mut HistogramId, power: usize) -> u32 {
-        if id.0 == 0 {
-            id.0 = self.tables.len() as u32;
+    fn add_page(&mut self, histogram: usize, power: usize) -> u32 {
+        if self.table_numbers[histogram] == 0 {
+            self.table_numbers[histogram] = self.tables.len() as u32;
             self.tables.push([0; PAGES]);
         }
         let page = self.pages.len() as u32;
         self.pages.push(Page([0; BUCKETS]));
-        self.tables[id.0 as usize][power] = page;
+        self.tables[self.table_numbers[histogram] as usize][power] = page;
         page
     }
 
     #[cold]
-    fn carry(&mut self, page: u32, bucket: usize, count: u64) {
-        *self.carries.entry((page, bucket as u8)).or_default() += count;
+    fn carries_of(&mut self, page: u32) -> &mut [u64; BUCKETS] {
+        self.carries.entry(page).or_insert_with(|| Box::new([0; BUCKETS]))
     }
 
-    /// Adds a histogram of another set to one of this.
-    pub fn absorb(&mut self, id: &mut HistogramId, other: &Self, other_id: HistogramId) {
-        for (power, bucket, count) in other.buckets(other_id) {
-            let page = self.page(id, power);
-            let low = &mut self.pages[page as usize].0[bucket];
-            let sum = u64::from(*low) + count;
-            *low = sum as u8;
-            if sum > 255 {
-                self.carry(page, bucket, sum & !255);
+    /// Makes a set in which each histogram is the sum of some of the given ones.
+    pub fn merged<'a, P: Iterator<Item = (&'a Self, usize)> + Clone>(sums: impl ExactSizeIterator<Item = P>) -> Self {
+        let mut merged = Self::new(sums.len());
+        for (histogram, parts) in sums.enumerate() {
+            for (power, counts) in summed_pages(parts) {
+                let page = merged.page(histogram, power);
+                merged.pages[page as usize].0 = counts.map(|count| count as u8);
+                if counts.iter().any(|count| *count > 255) {
+                    *merged.carries_of(page) = counts.map(|count| count & !255);
+                }
             }
         }
+        merged
     }
 
-    /// The value of each rank, counted from 1 in ascending order.
-    pub fn ranked<const N: usize>(&self, id: HistogramId, ranks: [u64; N]) -> [u64; N] {
-        let (mut values, mut seen) = ([0; N], 0);
-        for (power, bucket, count) in self.buckets(id) {
-            for (value, _) in values.iter_mut().zip(ranks).filter(|(_, rank)| *rank > seen) {
-                *value = middle(power, bucket);
+    /// The value of each rank, counted from 1 in ascending order, in the sum of some histograms.
+    pub fn ranked<'a, const N: usize>(
+        parts: impl Iterator<Item = (&'a Self, usize)> + Clone,
+        ranks: [u64; N],
+    ) -> [u64; N] {
+        let (mut values, mut below) = ([0; N], 0);
+        for (power, counts) in summed_pages(parts) {
+            let total: u64 = counts.iter().sum();
+            for (value, rank) in
+                values.iter_mut().zip(ranks).filter(|(_, rank)| (below + 1..=below + total).contains(rank))
+            {
+                let mut seen = below;
+                let reaches = |count: &u64| {
+                    seen += count;
+                    seen >= rank
+                };
+                *value = middle(power, counts.iter().position(reaches).unwrap_or(0));
             }
-            seen += count;
+            below += total;
         }
         values
     }
+}
 
-    /// The power of two, the bucket and the count of each bucket in use, in ascending order.
-    fn buckets(&self, id: HistogramId) -> impl Iterator<Item = (usize, usize, u64)> {
-        let pages = self.tables[id.0 as usize].iter().enumerate().filter(|(_, page)| **page != 0);
-        pages.flat_map(move |(power, &page)| {
-            self.pages[page as usize].0.iter().enumerate().filter_map(move |(bucket, &low)| {
-                let count = u64::from(low) + self.carries.get(&(page, bucket as u8)).unwrap_or(&0);
-                (count > 0).then_some((power, bucket, count))
-            })
-        })
-    }
+/// Each power of two that is in use, in ascending order, with its counts.
+fn summed_pages<'a>(
+    parts: impl Iterator<Item = (&'a Histograms, usize)> + Clone,
+) -> impl Iterator<Item = (usize, [u64; BUCKETS])> {
+    let tables = parts.map(|(set, histogram)| (set, &set.tables[set.table_numbers[histogram] as usize]));
+    let powers = |table: &[u32; PAGES]| table.iter().rev().fold(0, |powers, page| powers << 1 | u64::from(*page != 0));
+    let used = tables.clone().fold(0, |used, (_, table)| used | powers(table));
+    (0..PAGES).filter(move |power| used >> power & 1 == 1).map(move |power| {
+        let mut counts = [0; BUCKETS];
+        for (set, page) in tables.clone().map(|(set, table)| (set, table[power])) {
+            counts.iter_mut().zip(set.pages[page as usize].0).for_each(|(count, low)| *count += u64::from(low));
+            if let Some(carries) = set.carries.get(&page) {
+                counts.iter_mut().zip(**carries).for_each(|(count, carry)| *count += carry);
+            }
+        }
+        (power, counts)
+    })
 }
 
 #[cfg(test)]
@@ -134,13 +175,16 @@ mod tests {
 
     #[test]
     fn counts_survive_overflow_and_merging() {
-        let (mut first, mut second) = (Histograms::default(), Histograms::default());
-        let (mut first_id, mut second_id) = Default::default();
-        (0..512).for_each(|_| first.record(&mut first_id, 7));
-        (0..200).for_each(|_| first.record(&mut first_id, 100));
-        (0..700).for_each(|_| second.record(&mut second_id, 100));
-        second.record(&mut second_id, 120);
-        first.absorb(&mut first_id, &second, second_id);
-        assert_eq!(first.ranked(first_id, [1, 512, 513, 1412, 1413]), [7, 7, 100, 100, 120]);
+        let (mut first, mut second) = (Histograms::new(1), Histograms::new(2));
+        (0..512).for_each(|_| first.record(0, 7));
+        (0..200).for_each(|_| first.record(0, 100));
+        (0..1700).for_each(|_| second.record(1, 100));
+        second.record(1, 120);
+        first.settle();
+        second.settle();
+        let (parts, ranks) = ([(&first, 0), (&second, 1)], [1, 512, 513, 2412, 2413]);
+        assert_eq!(Histograms::ranked(parts.into_iter(), ranks), [7, 7, 100, 100, 120]);
+        let merged = Histograms::merged([parts.into_iter()].into_iter());
+        assert_eq!(Histograms::ranked([(&merged, 0)].into_iter(), ranks), [7, 7, 100, 100, 120]);
     }
 }

@@ -17,9 +17,15 @@ pub fn write_signed(out: &mut Vec<u8>, mut value: i64) {
 }
 
 /// Takes a number off the front of `bytes`. `None` if they end inside it or it is longer than ten bytes.
+#[inline]
 pub fn read_unsigned(bytes: &mut &[u8]) -> Option<u64> {
-    let length = bytes.iter().take(10).position(|byte| *byte < 0x80)? + 1;
-    let (number, rest) = bytes.split_at(length);
-    *bytes = rest;
-    Some(number.iter().rev().fold(0, |value, byte| value << 7 | u64::from(byte & 0x7F)))
+    let mut value = 0;
+    for (position, byte) in bytes.iter().take(10).enumerate() {
+        value |= u64::from(byte & 0x7F) << (7 * position);
+        if *byte < 0x80 {
+            *bytes = &bytes[position + 1..];
+            return Some(value);
+        }
+    }
+    None
 }

@@ -1,5 +1,6 @@
 //! The command line: arguments in, text and JSON out. Each command is one module under `commands/`.
 
+mod allocator;
 mod commands;
 mod output;
 mod reading;

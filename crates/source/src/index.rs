@@ -41,8 +41,17 @@ impl Block {
 pub(crate) struct Place {
     pub offset: u64,
     pub bytes: u32,
-    /// The block was written by repair, and names methods by index. Otherwise it is in the user's file.
-    pub in_spool: bool,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Form {
+    /// The body of a packet in the user's file.
+    Packet,
+    /// The same encoding in the spool, with methods named by index.
+    Spooled,
+    /// A batch of fixed records in the user's file.
+    Records,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -2,16 +2,22 @@
 //! Internal to callreel: the API may change in any release.
 //!
 //! Reading has two passes. [`Trace::open`] makes an index of per-thread blocks, each with the stack at its start.
-//! A [`Replay`] then decodes any block alone. Our own recordings carry that index in their notes, so opening them skips
-//! the events. Any other file is repaired and rewritten, into a spool, as the blocks that our recorder would have
-//! written. The second pass therefore knows one encoding and needs no repairs.
+//! A [`Replay`] then decodes any block alone, as does [`CallEnds`] for sums that need no order.
+//! Our own recordings carry that index in their notes, so opening them skips
+//! the events. Fixed records in sound per-thread batches are indexed where they lie. Any other file is repaired and
+//! rewritten, into a spool, as the blocks that our recorder would have written. The second pass never repairs.
 
+mod batches;
+mod decode;
+mod ends;
 mod error;
 mod files;
 mod index;
+mod lane;
 mod names;
 mod notes;
 mod open;
+mod parallel;
 mod progress;
 mod replay;
 mod sampling;
@@ -21,10 +27,12 @@ mod trace;
 mod unpack;
 
 pub use callreel_art::read::Layout;
+pub use ends::{CallEnds, EndedCall};
 pub use error::{Problem, SourceError};
 pub use index::{Block, MAX_DEPTH};
 pub use names::UNKNOWN_CLASS;
 pub use notes::Notes;
+pub use parallel::{default_workers, share_out};
 pub use progress::Progress;
 pub use replay::Replay;
 pub use trace::{Facts, OpenOptions, RawEvent, Repairs, Thread, Trace};

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use callreel_art::write::packets::Steps;
 use callreel_model::{Method, MethodId, MethodIndex};
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -9,13 +10,12 @@ use indexmap::IndexSet;
 /// The class of a method that the file's table lacks. Its name is its id.
 pub const UNKNOWN_CLASS: &str = "(unknown)";
 /// Ids below this are looked up in an array. Ours and those of newer Android versions all are.
-const DENSE_IDS: u64 = 1 << 24;
+const DENSE_IDS: u64 = 1 << 22;
 
 #[derive(Default)]
 pub(crate) struct Names {
     pub methods: IndexSet<Method, RandomState>,
-    /// The index plus one, or zero for an id that has none yet.
-    dense: Vec<u32>,
+    dense: Vec<MethodIndex>,
     sparse: foldhash::HashMap<MethodId, MethodIndex>,
     /// Methods that are listed and have no index yet. Android lists many more than are called.
     waiting: HashMap<MethodId, Method>,
@@ -25,16 +25,36 @@ pub(crate) struct Names {
 }
 
 impl Names {
+    /// Beyond any table.
+    pub const NONE: MethodIndex = MethodIndex(u32::MAX);
+
     pub fn new(listed: HashMap<MethodId, Method>, has_slashes: bool) -> Self {
         Self { waiting: listed, has_slashes, ..Self::default() }
     }
 
     #[inline]
     pub fn get(&self, id: u64) -> Option<MethodIndex> {
-        match self.dense.get(id as usize) {
-            Some(slot) => slot.checked_sub(1).map(MethodIndex),
-            None => self.sparse.get(&MethodId(id)).copied(),
+        Some(self.dense.get(id as usize).copied().unwrap_or_else(|| self.get_sparse(id)))
+            .filter(|index| *index != Self::NONE)
+    }
+
+    /// The index of each small id, or [`Self::NONE`].
+    pub fn dense(&self) -> &[MethodIndex] {
+        &self.dense
+    }
+
+    /// Replaces each event's id by its index, or by one beyond any table.
+    #[inline(never)]
+    pub fn translate(&self, events: &mut [Steps]) {
+        let dense = &self.dense[..];
+        for Steps { method, .. } in events {
+            *method = dense.get(*method as usize).copied().unwrap_or_else(|| self.get_sparse(*method)).0.into();
         }
+    }
+
+    #[cold]
+    fn get_sparse(&self, id: u64) -> MethodIndex {
+        self.sparse.get(&MethodId(id)).copied().unwrap_or(Self::NONE)
     }
 
     #[inline]
@@ -49,7 +69,6 @@ impl Names {
         for id in ids {
             self.add(id);
         }
-        self.forget_uncalled();
     }
 
     pub fn forget_uncalled(&mut self) {
@@ -76,8 +95,8 @@ impl Names {
         }
         let index = self.insert(method);
         if id.0 < DENSE_IDS {
-            self.dense.resize(self.dense.len().max(id.0 as usize + 1), 0);
-            self.dense[id.0 as usize] = index.0 + 1;
+            self.dense.resize(self.dense.len().max(id.0 as usize + 1), Self::NONE);
+            self.dense[id.0 as usize] = index;
         } else {
             self.sparse.insert(id, index);
         }

@@ -6,7 +6,7 @@ use callreel_art::read::{EventsPacket, Found};
 use callreel_model::MethodId;
 use callreel_model::note::{BlockIndex, Loss, Note, PatternMatches, Settings, Skipped, Span, Wait};
 
-use crate::index::{Index, Place};
+use crate::index::{Form, Index, Place};
 
 /// What a callreel recording says beyond its events. All empty for other files.
 #[derive(Clone, Debug, Default)]
@@ -71,6 +71,6 @@ impl NoteCollector {
             return if packet.body_bytes == 0 { Ok(()) } else { Err("it counts no events") };
         }
         self.notes.guessed_ns = self.notes.guessed_ns.saturating_add(note.guessed_ns);
-        self.index.push(Place { offset: packet.body_offset, bytes: packet.body_bytes, in_spool: false }, &note)
+        self.index.push(Place { offset: packet.body_offset, bytes: packet.body_bytes, form: Form::Packet }, &note)
     }
 }

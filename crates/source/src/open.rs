@@ -1,18 +1,19 @@
 //! The first pass: takes the index from the file's notes if they hold up, and scans the events if not.
 
-use callreel_art::read::{self, Encoding, Input, Layout, Survey};
+use callreel_art::read::{self, Dump, Encoding, Input, Layout, Survey};
 use callreel_model::note::{Mode, Timing};
 
 use crate::files::Files;
 use crate::index::Index;
 use crate::names::Names;
 use crate::notes::{NoteCollector, Notes};
+use crate::scan::Scanned;
 use crate::store::Store;
-use crate::{Facts, OpenOptions, Problem, Progress, Thread, Trace, scan};
+use crate::{Facts, OpenOptions, Problem, Progress, Thread, Trace, batches, lane, scan};
 
 pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &dyn Progress) -> Result<Trace, Problem> {
     let Files { main, text_half, paths } = files;
-    let input = main.store;
+    let input = main.store.without_thread_dump()?;
     let mut collector = NoteCollector::default();
     let text_half = text_half.as_ref().map(|text| text as &dyn Input);
     let mut survey = read::survey(&input, text_half, &mut |found| collector.take(found))?;
@@ -25,6 +26,7 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
     let wants_index = has_block_notes && !options.reindex;
     if wants_index && fault.is_none() {
         names.intern_all();
+        names.forget_uncalled();
         fault = index_fault(&survey, &mut index, &names).map(str::to_owned);
     }
     if wants_index && fault.is_none() {
@@ -33,13 +35,19 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
             facts.repairs.supplied_entries += u64::from(block.supplied_entries);
             facts.repairs.supplied_exits += u64::from(block.supplied_exits);
         }
-        facts.repairs.open_at_end = scan::close_unfinished(&mut index, survey.clocks, &mut spool)?;
+        facts.repairs.open_at_end = lane::close_unfinished(&mut index, survey.clocks, &mut spool)?;
     } else {
         drop(index);
-        let scanned = scan::scan((&input, &survey), &mut names, &mut spool, &mut facts.repairs, progress)?;
+        let in_place = if options.reindex { None } else { batches::scan(&input, &survey, &mut names, progress)? };
+        let scanned = in_place.map_or_else(|| scan::scan(&input, &survey, &mut names, &mut spool, progress), Ok)?;
         names.forget_uncalled();
-        (index, inherited, facts.events) = (scanned.index, scanned.inherited, scanned.events);
-        if scanned.looks_sampled && facts.has_times && notes.settings.is_none() && survey.key(PRECISE_KEY).is_none() {
+        let Scanned { blocks, signs, .. } = scanned;
+        (inherited, facts.events, facts.repairs) = (scanned.inherited, scanned.events, scanned.repairs);
+        index = lane::index_with_inherited(blocks, &inherited, survey.clocks, &mut spool)?;
+        facts.repairs.exits_on_empty_stack = inherited.values().map(|calls| calls.methods.len() as u64).sum();
+        facts.repairs.open_at_end += lane::close_unfinished(&mut index, survey.clocks, &mut spool)?;
+        let looks_sampled = inherited.is_empty() && signs.is_sampled(facts.repairs.open_at_end > 0);
+        if looks_sampled && facts.has_times && notes.settings.is_none() && survey.key(PRECISE_KEY).is_none() {
             (facts.mode, facts.mode_is_inferred) = (Mode::Sample, true);
         }
         if has_block_notes {
@@ -83,9 +91,17 @@ fn declared(survey: &Survey, notes: &Notes) -> Facts {
     let is_sampled = matches!(survey.key(PRECISE_KEY), Some("false" | "0"));
     let mut losses: Vec<_> = notes.losses.iter().map(|loss| loss.message.clone()).collect();
     if survey.key("data-file-overflow") == Some("true") && losses.is_empty() {
-        losses.push(
-            "The trace buffer filled up, so later events were lost. Record with a larger buffer, or stream.".into(),
-        );
+        losses.push("its buffer filled up, so later events were lost. Record with a larger buffer, or stream.".into());
+    }
+    if let Layout::LowOverhead(dump) = survey.layout {
+        losses.push(match dump {
+            Dump::AllMethods { .. } => {
+                "this low-overhead dump has only each thread's latest events, and no times.".into()
+            }
+            Dump::LongRunning => {
+                "this low-overhead dump has only the calls that ran for some milliseconds or more.".into()
+            }
+        });
     }
     let mut warnings = notes.warnings.clone();
     if survey.guesses_clock() {
@@ -96,7 +112,7 @@ fn declared(survey: &Survey, notes: &Notes) -> Facts {
         version: survey.version,
         layout: survey.layout,
         clocks: survey.clocks,
-        has_times: true,
+        has_times: !matches!(survey.layout, Layout::LowOverhead(Dump::AllMethods { .. })),
         mode: settings.map_or(if is_sampled { Mode::Sample } else { Mode::Trace }, |settings| settings.mode),
         timing: settings.map_or(Timing::Exact, |settings| settings.timing),
         plain_event_ps: settings.map(|settings| settings.plain_event_ps),
@@ -130,7 +146,7 @@ fn threads(index: &Index, survey: &Survey) -> Vec<Thread> {
 fn cut(survey: &Survey, compression_is_cut: bool, size: u64, events: u64) -> Option<String> {
     let promised = survey.number("num-method-calls").filter(|promised| *promised > events);
     let shortfall = promised.map(|promised| format!("holds {events} of the {promised} events that its summary counts"));
-    let item = if matches!(survey.layout, Layout::Packets(_)) { "packet" } else { "record" };
+    let item = if matches!(survey.layout, Layout::TextHeader | Layout::Streaming) { "record" } else { "packet" };
     let how = match survey.cut_at {
         _ if survey.events_at.is_none() && survey.has_summary && survey.cut_at == Some(size) => {
             "has the text part and no events; if it is the .key half of a split trace, put the .data file beside it"
@@ -149,6 +165,8 @@ fn cut(survey: &Survey, compression_is_cut: bool, size: u64, events: u64) -> Opt
             Layout::Streaming => {
                 "has no summary, in it or in a .sec file beside it, so the program may have been killed"
             }
+            Layout::LowOverhead(_) if !survey.methods.is_empty() => return None,
+            Layout::LowOverhead(_) => "ends before its table of methods",
             Layout::Packets(_) => "has no summary, so the program was killed or is still recording",
         }
         .into(),

@@ -27,8 +27,16 @@ impl SamplingSigns {
         self.instant_calls += u64::from(is_tie & (previous_action == Action::Enter) & (action != Action::Enter));
         self.ticks += u64::from(!is_tie);
         // Thread CPU time says nothing here: a thread may run only briefly between two ticks.
-        self.short_ticks += u64::from((1..SHORTEST_INTERVAL_NS).contains(&(at.wall_ns - previous.wall_ns)));
+        self.short_ticks += u64::from((1..SHORTEST_INTERVAL_NS).contains(&(at.since(previous).wall_ns)));
         self.unwinds += u64::from(action == Action::Unwind);
+    }
+
+    pub fn absorb(&mut self, other: &Self) {
+        self.ties += other.ties;
+        self.instant_calls += other.instant_calls;
+        self.ticks += other.ticks;
+        self.short_ticks += other.short_ticks;
+        self.unwinds += other.unwinds;
     }
 
     /// A sampler never closes its last stacks, so a file that does needs more evidence, and may have been converted:

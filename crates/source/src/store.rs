@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
-use callreel_art::read::Input;
+use callreel_art::read::{self, IDENTIFY_BYTES, Input, Start};
 
 use crate::Problem;
 
@@ -52,6 +52,14 @@ impl Store {
         buffer.resize(buffer.len().max(length), 0);
         self.read_at(offset, &mut buffer[..length])?;
         Ok(&buffer[..length])
+    }
+
+    /// The low-overhead dump inside a thread dump. Anything else is left as it is.
+    pub fn without_thread_dump(self) -> Result<Self, Problem> {
+        if read::identify(&self.first_bytes(IDENTIFY_BYTES)?)? != Start::ThreadDump {
+            return Ok(self);
+        }
+        Ok(read::embedded_dump(&self.first_bytes(read::MAX_PACKET_BYTES as usize)?).map_or(self, Self::Memory))
     }
 
     pub fn first_bytes(&self, count: usize) -> io::Result<Vec<u8>> {

@@ -9,6 +9,7 @@ use callreel_model::{Action, Clocks, Method, MethodId, MethodIndex, ThreadId, Th
 use foldhash::HashMap;
 
 use crate::index::{Block, Index};
+use crate::lane::Inherited;
 use crate::names::Names;
 use crate::notes::Notes;
 use crate::store::Store;
@@ -22,7 +23,7 @@ pub struct Trace {
     pub(crate) threads: Vec<Thread>,
     pub(crate) names: Names,
     pub(crate) index: Index,
-    pub(crate) inherited: HashMap<ThreadId, Vec<MethodIndex>>,
+    pub(crate) inherited: HashMap<ThreadId, Inherited>,
     pub(crate) survey: Survey,
     pub(crate) input: Store,
     pub(crate) spool: Store,
@@ -30,7 +31,7 @@ pub struct Trace {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OpenOptions {
-    /// Scan the events even if the file carries an index.
+    /// Scan and rewrite the events one by one, even if the file carries an index or could be indexed in place.
     pub reindex: bool,
 }
 
@@ -186,7 +187,7 @@ impl Trace {
 
     /// The methods of the calls whose exits are in the file and whose entries are not, outermost first.
     pub fn inherited(&self, thread: ThreadIndex) -> &[MethodIndex] {
-        self.inherited.get(&self.threads[thread.get()].id).map_or(&[], Vec::as_slice)
+        self.inherited.get(&self.threads[thread.get()].id).map_or(&[], |calls| &calls.methods)
     }
 
     /// Reads the file again for its own events, in its own order.

@@ -2,6 +2,7 @@
 //!
 //! Nothing here skips a test: a missing tool is a failure that says how to install it.
 
+mod android;
 mod jdk;
 mod process;
 mod recording;
@@ -10,6 +11,7 @@ mod usage;
 use std::env;
 use std::path::{Path, PathBuf};
 
+pub use android::{AndroidEvent, AndroidLayout, AndroidTrace};
 pub use jdk::Jdk;
 pub use process::{Finished, Running, run, run_within};
 pub use recording::Recording;

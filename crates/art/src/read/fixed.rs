@@ -6,6 +6,7 @@ use super::input::{Cursor, little_endian};
 use super::wrap::{Unwrapper, WallClock};
 use super::{Damage, Layout, MAX_PACKET_BYTES, ReadError, Record, Survey, text};
 use crate::layout::*;
+use crate::write::packets::Steps;
 
 const OPCODE_METHOD: u8 = 1;
 const OPCODE_THREAD: u8 = 2;
@@ -115,9 +116,62 @@ fn survey_stream(cursor: &mut Cursor, survey: &mut Survey) -> Result<(), ReadErr
     Ok(())
 }
 
+/// By the id in records, which has only the low 16 bits of the id in the table of threads.
+fn whole_thread_ids(survey: &Survey) -> Vec<ThreadId> {
+    let mut ids: Vec<_> = (0..=u16::MAX).map(|id| ThreadId(id.into())).collect();
+    for &id in survey.threads.keys() {
+        // A stream names a thread by its short id first, and by the whole id in the summary.
+        let known = &mut ids[id.0 as u16 as usize];
+        *known = id.max(*known);
+    }
+    ids
+}
+
+/// The records of version 2 or 3 where nothing comes between them, so that they can be read from any one on.
+#[derive(Clone, Copy, Debug)]
+pub struct PlainRecords {
+    pub offset: u64,
+    pub record_bytes: usize,
+}
+
+impl PlainRecords {
+    /// `None` for other layouts, and for a recording long enough to wrap.
+    pub fn of(survey: &Survey) -> Option<Self> {
+        let may_wrap = survey.elapsed_ns().is_some_and(|ns| ns / 1000 > u32::MAX.into());
+        let offset = survey.events_at.filter(|_| [2, 3].contains(&survey.version) && !may_wrap)?;
+        Some(Self { offset, record_bytes: survey.record_bytes })
+    }
+
+    pub fn thread_ids(survey: &Survey) -> Vec<ThreadId> {
+        whole_thread_ids(survey)
+    }
+
+    /// An index into [`Self::thread_ids`].
+    #[inline(always)]
+    pub fn thread(record: &[u8]) -> u16 {
+        little_endian(&record[..2]) as u16
+    }
+
+    /// The method's id with the action in its low bits, and the first and last time. With one clock they are the same.
+    #[inline(always)]
+    pub fn fields<const TWO_CLOCKS: bool>(record: &[u8]) -> (u32, [u32; 2]) {
+        let record = &record[..if TWO_CLOCKS { TWO_CLOCK_RECORD_BYTES } else { 10 }];
+        let [word, first, last] = [2, 6, record.len() - 4].map(|at| little_endian(&record[at..at + 4]) as u32);
+        (word, [first, last])
+    }
+
+    /// The record as encoding D would have it, taking its times not to have wrapped.
+    #[inline(always)]
+    pub fn event<const TWO_CLOCKS: bool>(record: &[u8]) -> Steps {
+        let (word, times) = Self::fields::<TWO_CLOCKS>(record);
+        let (word, [first_ns, last_ns]) = (u64::from(word), times.map(|us| u64::from(us) * 1000));
+        Steps { stamp: last_ns << 2 | word & 3, cpu_ns: if TWO_CLOCKS { first_ns } else { 0 }, method: word & !3 }
+    }
+}
+
 /// Turns a record's bytes into an event.
 struct Decoder {
-    /// By the id in records, which has only the low 16 bits of the id in the table of threads.
+    /// By the id in records.
     threads: Vec<(ThreadId, Unwrapper)>,
     wall: WallClock,
     id_bytes: usize,
@@ -126,12 +180,7 @@ struct Decoder {
 
 impl Decoder {
     fn new(survey: &Survey) -> Self {
-        let mut threads: Vec<_> = (0..=u16::MAX).map(|id| (ThreadId(id.into()), Unwrapper::default())).collect();
-        for &id in survey.threads.keys() {
-            // A stream names a thread by its short id first, and by the whole id in the summary.
-            let known = &mut threads[id.0 as u16 as usize].0;
-            *known = id.max(*known);
-        }
+        let threads = whole_thread_ids(survey).into_iter().map(|id| (id, Unwrapper::default())).collect();
         let wall = WallClock::new(survey.clocks, survey.elapsed_ns());
         Self {
             threads,

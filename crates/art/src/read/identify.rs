@@ -19,6 +19,8 @@ pub enum Start {
     Packets,
     /// Packets with no header, as in a low-overhead dump. Only reading them all can confirm it.
     BarePackets,
+    /// What ART prints on SIGQUIT, which may have a low-overhead dump inside.
+    ThreadDump,
 }
 
 const SIGNATURES: &[(&[u8], &str)] = &[
@@ -54,6 +56,8 @@ pub fn identify(first_bytes: &[u8]) -> Result<Start, ReadError> {
         }
     } else if first_bytes.starts_with(MAGIC) || MAGIC.starts_with(first_bytes) || b"*version".starts_with(first_bytes) {
         Err(ReadError::CutHeader(first_bytes.len() as u64))
+    } else if text.starts_with(b"----- pid ") || text.starts_with(super::low_overhead::MARKER) {
+        Ok(Start::ThreadDump)
     } else if let Some((_, what)) = SIGNATURES.iter().find(|(signature, _)| first_bytes.starts_with(signature)) {
         Err(ReadError::Foreign(what))
     } else if is_perfetto(first_bytes) {

@@ -101,6 +101,12 @@ impl<'a> Cursor<'a> {
         Ok(self.take(length as usize)?.map(|text| (id, text)))
     }
 
+    /// Whether the input ends here, or goes on as the text of a thread dump.
+    pub fn at_text_end(&mut self) -> io::Result<bool> {
+        let next = self.peek(6)?;
+        Ok(next.starts_with(b"\n-----") || next.starts_with(b"\n\n") || self.at_blank_end()?)
+    }
+
     /// Whether only line ends are left, as a shell adds to a file that is copied through it.
     pub fn at_blank_end(&mut self) -> io::Result<bool> {
         Ok(self.remaining() <= 2 && self.peek(2)?.iter().all(|byte| b"\r\n".contains(byte)))

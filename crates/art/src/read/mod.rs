@@ -5,6 +5,7 @@ mod error;
 mod fixed;
 mod identify;
 mod input;
+mod low_overhead;
 mod packets;
 mod steps;
 mod text;
@@ -17,9 +18,11 @@ use callreel_model::note::Note;
 use callreel_model::{Action, Clocks, Method, MethodId, ThreadId, Times};
 
 pub use error::{Damage, ReadError};
+pub use fixed::PlainRecords;
 pub use identify::{IDENTIFY_BYTES, Start, identify};
 use input::Cursor;
 pub use input::Input;
+pub use low_overhead::{Dump, embedded_dump};
 pub use steps::StepReader;
 
 /// The most that one packet, summary or line may take. A size field beyond it is damage, not a cut.
@@ -35,6 +38,7 @@ pub enum Layout {
     TextHeader,
     Streaming,
     Packets(Encoding),
+    LowOverhead(Dump),
 }
 
 /// How a packet stores its events. The version number does not tell.
@@ -51,6 +55,8 @@ impl fmt::Display for Layout {
         match self {
             Self::TextHeader => f.write_str("text header"),
             Self::Streaming => f.write_str("streaming"),
+            Self::LowOverhead(Dump::AllMethods { .. }) => f.write_str("low-overhead dump of all methods"),
+            Self::LowOverhead(Dump::LongRunning) => f.write_str("low-overhead dump of long-running methods"),
             Self::Packets(encoding) => write!(f, "packets, encoding {encoding:?}"),
         }
     }
@@ -104,7 +110,7 @@ impl Survey {
     /// Whether the clock or the unit of time is a guess, because only the missing summary would tell.
     pub fn guesses_clock(&self) -> bool {
         let header_tells = match self.layout {
-            Layout::Packets(Encoding::D) => true,
+            Layout::Packets(Encoding::D) | Layout::LowOverhead(_) => true,
             Layout::Packets(Encoding::C) => false,
             _ => self.clocks == Clocks::Dual,
         };
@@ -116,9 +122,9 @@ impl Survey {
         if self.key("clock") == Some("thread-cpu") { Clocks::Cpu } else { Clocks::Wall }
     }
 
-    /// Moves the methods' names out. In encoding C their ids stay, since decoding consults them.
+    /// Moves the methods' names out. Their ids stay in the layouts whose decoding consults them.
     pub fn take_methods(&mut self) -> HashMap<MethodId, Method> {
-        if self.layout != Layout::Packets(Encoding::C) {
+        if !matches!(self.layout, Layout::Packets(Encoding::C) | Layout::LowOverhead(_)) {
             return mem::take(&mut self.methods);
         }
         self.methods.iter_mut().map(|(id, method)| (*id, mem::take(method))).collect()
@@ -192,7 +198,10 @@ pub fn survey(
         }
         Start::Records | Start::Stream => fixed::survey(&mut cursor, &mut survey)?,
         Start::Packets => return packets::survey(input, &survey, found),
-        Start::BarePackets => return Err(ReadError::Unrecognised),
+        Start::BarePackets => return low_overhead::survey(input),
+        Start::ThreadDump => {
+            return Err(ReadError::Foreign("a thread dump with no LongRunningMethods, not a method trace"));
+        }
     }
     Ok(survey)
 }
@@ -207,6 +216,7 @@ pub fn records<E: From<ReadError>>(
     let cursor = Cursor::new(input, offset);
     match survey.layout {
         Layout::TextHeader | Layout::Streaming => fixed::records(cursor, survey, each),
+        Layout::LowOverhead(dump) => low_overhead::records(cursor, survey, dump, each),
         Layout::Packets(encoding) => entries::records(cursor, survey, encoding, each),
     }
 }

@@ -89,55 +89,45 @@ pub(super) fn survey(input: &dyn Input, known: &Survey, found: &mut dyn FnMut(Fo
         ..known.clone()
     };
     if start.frequency_hz != 0 {
-        return survey_as(Encoding::D, input, start, found);
+        let mut survey = start;
+        return survey_as(Encoding::D, input, &mut survey, found).map(|()| survey);
     }
-    // The encoding that fits is the one whose packets chain up to the summary and whose ids are listed.
-    let mut best: Option<((bool, i64), Survey)> = None;
-    let mut furthest_damage: Option<(u64, Damage)> = None;
+    // The encoding that fits is the one whose packets chain up to the summary and whose ids are listed. Damage is
+    // reported as that encoding sees it.
+    let mut best = None;
     for encoding in [Encoding::C, Encoding::B, Encoding::A] {
-        match survey_as(encoding, input, start.clone(), &mut |_| {}).and_then(|survey| rate(input, survey)) {
-            Ok(rated) if best.as_ref().is_none_or(|best| rated.0 > best.0) => best = Some(rated),
-            Ok(_) => {}
-            Err(ReadError::Damaged { offset, problem }) => {
-                furthest_damage = furthest_damage.filter(|(known, _)| *known >= offset).or(Some((offset, problem)));
-            }
-            Err(other) => return Err(other),
+        let mut survey = start.clone();
+        let outcome = survey_as(encoding, input, &mut survey, &mut |_| {});
+        let fit = (outcome.is_ok() && survey.has_summary, listed_events(input, &survey), outcome.is_ok());
+        if best.as_ref().is_none_or(|(best_fit, _)| fit > *best_fit) {
+            best = Some((fit, outcome.map(|()| survey)));
         }
     }
-    match (best, furthest_damage) {
-        // A wrong encoding often looks like a file that is cut at its first events, and must not hide the damage.
-        (Some(((false, ..=0), survey)), Some((offset, problem)))
-            if survey.cut_at.is_some_and(|cut| cut + 64 < offset) =>
-        {
-            Err(problem.at(offset))
-        }
-        (Some((_, survey)), _) => Ok(survey),
-        (None, damage) => Err(damage.map_or(ReadError::Unrecognised, |(offset, problem)| problem.at(offset))),
-    }
+    best.map_or(Err(ReadError::Unrecognised), |(_, outcome)| outcome)
 }
 
-fn rate(input: &dyn Input, survey: Survey) -> Result<((bool, i64), Survey), ReadError> {
+/// Of the first events that can be decoded, those whose method is listed less the others.
+fn listed_events(input: &dyn Input, survey: &Survey) -> i64 {
     let (mut seen, mut listed) = (0, 0);
-    let outcome = super::records(input, &survey, |record| {
+    // Damage only ends the trial. It is reported when the events are read.
+    let _: Result<(), Option<ReadError>> = super::records(input, survey, |record| {
         listed += if record.method.is_some_and(|id| survey.methods.contains_key(&id)) { 1 } else { -1 };
         seen += 1;
         if seen < TRIAL_EVENTS { Ok(()) } else { Err(None) }
     });
-    match outcome {
-        Err(Some(error)) => Err(error),
-        _ => Ok(((survey.has_summary, listed), survey)),
-    }
+    listed
 }
 
 fn survey_as(
     encoding: Encoding,
     input: &dyn Input,
-    mut survey: Survey,
+    survey: &mut Survey,
     found: &mut dyn FnMut(Found),
-) -> Result<Survey, ReadError> {
+) -> Result<(), ReadError> {
     let is_dual = survey.version & !STREAMING == VERSION_PACKETS_TWO_CLOCKS;
     let mut cursor = Cursor::new(input, HEADER_BYTES as u64);
     let mut notes = NoteReader::default();
+    (survey.layout, survey.clocks) = (Layout::Packets(encoding), if is_dual { Clocks::Dual } else { Clocks::Wall });
     while cursor.remaining() > 0 && survey.cut_at.is_none() {
         let offset = cursor.offset();
         match next(&mut cursor, encoding, is_dual)? {
@@ -157,20 +147,17 @@ fn survey_as(
                 }
             }
             Some(Packet::Summary { length }) => {
-                text::summary(&mut cursor, length, &mut survey)?;
+                text::summary(&mut cursor, length, survey)?;
                 break;
             }
             Some(Packet::Events(_)) | None if ends_with_summary(input)? => return Err(Damage::Overrun.at(offset)),
             Some(Packet::Events(_)) | None => survey.cut_at = Some(offset),
         }
     }
-    survey.layout = Layout::Packets(encoding);
-    survey.clocks = match survey.frequency_hz {
-        _ if is_dual => Clocks::Dual,
-        FREQUENCY_CPU_ONLY => Clocks::Cpu,
-        _ => survey.single_clock(),
-    };
-    Ok(survey)
+    if !is_dual {
+        survey.clocks = if survey.frequency_hz == FREQUENCY_CPU_ONLY { Clocks::Cpu } else { survey.single_clock() };
+    }
+    Ok(())
 }
 
 fn ends_with_summary(input: &dyn Input) -> Result<bool, ReadError> {

@@ -1,5 +1,13 @@
 //! The numbers inside a packet of events. This is the hottest code in reading.
 
+use std::hint::select_unpredictable;
+
+use crate::leb128;
+use crate::write::packets::Steps;
+
+/// The bit of each byte that says that its number goes on.
+const MARKS: u64 = 0x8080_8080_8080_8080;
+
 /// Takes LEB128 numbers off a packet's body. Each read gives `None` if the body ends inside the number.
 #[derive(Clone, Copy)]
 pub struct StepReader<'a> {
@@ -17,52 +25,161 @@ impl<'a> StepReader<'a> {
         self.rest.len()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn unsigned(&mut self) -> Option<u64> {
-        self.number().map(|(value, _)| value)
+        leb128::read_unsigned(&mut self.rest)
     }
 
     /// In two's complement, for adding with wrap-around.
-    #[inline(always)]
+    #[inline]
     pub fn signed(&mut self) -> Option<u64> {
-        self.number().map(|(value, unused_bits)| ((value << unused_bits) as i64 >> unused_bits) as u64)
+        let before = self.rest.len();
+        let value = self.unsigned()?;
+        Some(signed_field(value, 0, 64.min(7 * (before - self.rest.len()) as u32)))
     }
 
-    /// The value, and how many of its top bits the encoding left out.
-    #[inline(always)]
-    fn number(&mut self) -> Option<(u64, u32)> {
-        // Lengths vary without pattern, so numbers of up to four bytes take one path with no branch on the length.
-        if let Some(word) = self.rest.first_chunk().map(|bytes| u32::from_le_bytes(*bytes))
-            && let ends @ 1.. = !word & 0x8080_8080
-        {
-            let bytes = ends.trailing_zeros() / 8 + 1;
-            let word = word & (ends ^ (ends - 1));
-            let pairs = (word & 0x007F_007F) | (word & 0x7F00_7F00) >> 1;
-            self.rest = &self.rest[bytes as usize..];
-            return Some((((pairs & 0x3FFF) | (pairs >> 16) << 14).into(), 64 - 7 * bytes));
+    /// Fills `events` with the running values after each of the next events in encoding D, going on from `previous`.
+    /// Also gives `None` if a time goes backwards.
+    pub fn events<const TWO_CLOCKS: bool>(&mut self, previous: Steps, events: &mut [Steps]) -> Option<()> {
+        #[cfg(target_arch = "x86_64")]
+        if bmi::is_fast() {
+            // SAFETY: `is_fast` has checked that the processor has the features.
+            return unsafe { bmi::events::<TWO_CLOCKS>(self, previous, events) };
         }
-        let (value, bytes) = long_number(self.rest)?;
-        self.rest = self.rest.get(bytes as usize..)?;
-        Some((value, 64u32.saturating_sub(7 * bytes)))
+        self.events_with::<TWO_CLOCKS>(previous, events, without_marks)
+    }
+
+    /// Neither the lengths of numbers nor the order of entries and exits follows a pattern, and a mispredicted branch
+    /// costs more than a whole event. So all of an event's numbers are cut out of one eight-byte load.
+    #[inline(always)]
+    fn events_with<const TWO_CLOCKS: bool>(
+        &mut self,
+        previous: Steps,
+        events: &mut [Steps],
+        without_marks: impl Fn(u64) -> u64,
+    ) -> Option<()> {
+        let mut rest = self.rest;
+        let Steps { mut stamp, mut cpu_ns, mut method } = previous;
+        for event in events {
+            let word = rest.first_chunk().map_or(u64::MAX, |word| u64::from_le_bytes(*word));
+            // In each, the lowest bit that is set marks the last byte of a number.
+            let stamp_end = !word & MARKS;
+            let times_end = if TWO_CLOCKS { stamp_end & stamp_end.wrapping_sub(1) } else { stamp_end };
+            let method_end = times_end & times_end.wrapping_sub(1);
+            let (stamp_step, cpu_step, method_step, length);
+            if method_end == 0 {
+                ([stamp_step, cpu_step, method_step], length) = long_event(rest, stamp, TWO_CLOCKS)?;
+            } else {
+                let is_entry = stamp.wrapping_add(word) & 3 == 0;
+                let last_bit = select_unpredictable(is_entry, method_end, times_end).trailing_zeros();
+                let [stamp_bits, times_bits, all_bits] =
+                    [stamp_end.trailing_zeros(), times_end.trailing_zeros(), last_bit].map(|bit| bit - bit / 8);
+                let digits = without_marks(word);
+                stamp_step = signed_field(digits, 0, stamp_bits);
+                cpu_step = (digits & !(u64::MAX << times_bits)) >> stamp_bits;
+                method_step = select_unpredictable(is_entry, signed_field(digits, times_bits, all_bits), 0);
+                length = last_bit as usize / 8 + 1;
+            }
+            stamp = Some(stamp.wrapping_add(stamp_step)).filter(|next| next | 3 >= stamp)?;
+            if TWO_CLOCKS {
+                cpu_ns = cpu_ns.checked_add(cpu_step)?;
+                event.cpu_ns = cpu_ns;
+            }
+            (method, rest) = (method.wrapping_add(method_step), rest.get(length..)?);
+            (event.stamp, event.method) = (stamp, method);
+        }
+        self.rest = rest;
+        Some(())
     }
 }
 
+/// The same decoder with x86's instructions for shifts by a variable and for gathering bits, which take a third off it.
+#[cfg(target_arch = "x86_64")]
+mod bmi {
+    use std::arch::x86_64::{__cpuid, _pext_u64};
+    use std::sync::LazyLock;
+
+    use super::{MARKS, StepReader, Steps};
+
+    pub fn is_fast() -> bool {
+        static IS_FAST: LazyLock<bool> = LazyLock::new(|| {
+            // AMD's families 15h to 18h, up to Zen 2, take hundreds of cycles to gather bits.
+            let family = (__cpuid(1).eax >> 8 & 0xF) + (__cpuid(1).eax >> 20 & 0xFF);
+            is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2") && !(0x15..=0x18).contains(&family)
+        });
+        *IS_FAST
+    }
+
+    #[target_feature(enable = "bmi1,bmi2")]
+    pub fn events<const TWO_CLOCKS: bool>(
+        reader: &mut StepReader,
+        previous: Steps,
+        events: &mut [Steps],
+    ) -> Option<()> {
+        reader.events_with::<TWO_CLOCKS>(previous, events, |word| _pext_u64(word, !MARKS))
+    }
+}
+
+/// Bits `from..to`, extended from their sign.
+#[inline(always)]
+fn signed_field(bits: u64, from: u32, to: u32) -> u64 {
+    (bits.wrapping_shl(to.wrapping_neg()) as i64).wrapping_shr(from.wrapping_sub(to)) as u64
+}
+
+/// Packs the low seven bits of each byte together.
+#[inline(always)]
+fn without_marks(word: u64) -> u64 {
+    let pairs = (word & 0x007F_007F_007F_007F) | (word >> 1 & 0x3F80_3F80_3F80_3F80);
+    let quads = (pairs & 0x0000_3FFF_0000_3FFF) | (pairs >> 2 & 0x0FFF_C000_0FFF_C000);
+    u64::from(quads as u32) | quads >> 32 << 28
+}
+
+/// The three steps and the length of an event whose numbers pass eight bytes, or of one at the end of the body.
 #[cold]
-fn long_number(bytes: &[u8]) -> Option<(u64, u32)> {
-    let mut rest = bytes;
-    let value = crate::leb128::read_unsigned(&mut rest)?;
-    Some((value, (bytes.len() - rest.len()) as u32))
+fn long_event(bytes: &[u8], stamp: u64, two_clocks: bool) -> Option<([u64; 3], usize)> {
+    let mut reader = StepReader::new(bytes);
+    let stamp_step = reader.signed()?;
+    let cpu_step = if two_clocks { reader.unsigned()? } else { 0 };
+    let method_step = if stamp.wrapping_add(stamp_step) & 3 == 0 { reader.signed()? } else { 0 };
+    Some(([stamp_step, cpu_step, method_step], bytes.len() - reader.remaining()))
 }
 
 #[cfg(test)]
 mod tests {
+    use callreel_model::{Action, Clocks, MethodId, Times};
     use proptest::prelude::*;
 
     use super::*;
-    use crate::leb128;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn reads_back_events_of_every_length(
+            is_dual: bool,
+            steps in prop::collection::vec((0..3u64, [any::<i64>(); 3], [34..64u32, 34..64, 34..64], 0..40u32), 0..40),
+        ) {
+            let (mut bytes, mut running, mut expected) = (Vec::new(), Steps::default(), Vec::new());
+            for (action, numbers, shifts, rarely_zero) in steps {
+                let step = |field: usize| numbers[field] >> if rarely_zero == 0 { 8 } else { shifts[field] };
+                let wall_ns = (running.stamp >> 2) + step(0).unsigned_abs();
+                let at = Times { wall_ns, cpu_ns: running.cpu_ns + step(1).unsigned_abs() };
+                let clocks = if is_dual { Clocks::Dual } else { Clocks::Wall };
+                let method = running.method.wrapping_add_signed(step(2));
+                running.event(&mut bytes, clocks, Action::from_low_bits(action), MethodId(method), at);
+                expected.push(running);
+            }
+            for is_portable in [false, true] {
+                let (mut reader, mut found) = (StepReader::new(&bytes), vec![Steps::default(); expected.len()]);
+                let read = match (is_portable, is_dual) {
+                    (false, false) => reader.events::<false>(Steps::default(), &mut found),
+                    (false, true) => reader.events::<true>(Steps::default(), &mut found),
+                    (true, false) => reader.events_with::<false>(Steps::default(), &mut found, without_marks),
+                    (true, true) => reader.events_with::<true>(Steps::default(), &mut found, without_marks),
+                };
+                prop_assert_eq!((read, &found, reader.remaining()), (Some(()), &expected, 0));
+            }
+        }
 
         #[test]
         fn reads_back_numbers_of_every_length(numbers in prop::collection::vec((any::<i64>(), 0..64u32), 0..20)) {

@@ -9,12 +9,14 @@ use super::text::{self, Plain};
 const GAP: usize = 2;
 /// Columns are dropped until names have this much room.
 const NAME_ROOM: usize = 36;
+const LEAST_NAME: usize = 16;
 
 pub struct Table {
     name_title: &'static str,
     /// What goes before each name, such as marks and indentation, and the name.
     names: Vec<(String, String)>,
     columns: Vec<Column>,
+    omissions: Vec<String>,
 }
 
 struct Column {
@@ -33,7 +35,7 @@ impl Column {
 impl Table {
     pub fn new(name_title: &'static str, names: impl Iterator<Item = (String, String)>) -> Self {
         let names = names.map(|(lead, name)| (lead, Plain(&name).to_string())).collect();
-        Self { name_title, names, columns: Vec::new() }
+        Self { name_title, names, columns: Vec::new(), omissions: Vec::new() }
     }
 
     /// Adds a column with a cell for each name, unless they are all empty.
@@ -44,11 +46,16 @@ impl Table {
         }
     }
 
+    /// Names something that the table leaves out, and how to get it.
+    pub fn mention(&mut self, omission: &str) {
+        self.omissions.push(omission.to_owned());
+    }
+
     pub fn has_lead_with(&self, mark: char) -> bool {
         self.names.iter().any(|(lead, _)| lead.contains(mark))
     }
 
-    /// Returns the titles of the columns that did not fit.
+    /// Returns what was left out, the columns that did not fit included.
     pub fn write(mut self, out: &mut impl Write) -> io::Result<Vec<String>> {
         let mut dropped = Vec::new();
         let limit = text::width().unwrap_or(usize::MAX);
@@ -70,11 +77,17 @@ impl Table {
             for (column, width) in self.columns.iter().zip(&widths) {
                 line += &format!("{:>width$}{:GAP$}", column.cells[row], "");
             }
-            line += lead;
-            line += &shorten(name, room(&widths).saturating_sub(lead.width()).max(8));
+            // A deep row keeps its name and gives up some of its indentation.
+            let excess = (lead.width() + LEAST_NAME).saturating_sub(room(&widths)).min(lead.matches(' ').count());
+            let lead = lead.replacen(' ', "", excess);
+            line += &lead;
+            line += &shorten(name, room(&widths).saturating_sub(lead.width()).max(LEAST_NAME));
             writeln!(out, "{}", line.trim_end())?;
         }
-        Ok(dropped)
+        if !dropped.is_empty() {
+            self.omissions.push(format!("{} (widen the terminal)", dropped.join(", ")));
+        }
+        Ok(self.omissions)
     }
 }
 

@@ -1,5 +1,9 @@
 //! `info`, `report` and `dump`, run as a user runs them.
 
+mod bad_input;
+mod layouts;
+mod mapping;
 mod real_traces;
 mod recordings;
 mod support;
+mod views;

@@ -1,11 +1,15 @@
 //! Runs callreel and the independent reader, and compares what they say.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use callreel_testkit::{run, shared};
+use callreel_model::Action;
+use callreel_testkit::{AndroidEvent, run, shared};
 use serde_json::Value;
+use tempfile::TempDir;
 
 pub fn callreel(arguments: &[&str], file: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_callreel"));
@@ -21,6 +25,26 @@ pub fn text(arguments: &[&str], file: &Path) -> String {
 #[track_caller]
 pub fn json(arguments: &[&str], file: &Path) -> Value {
     serde_json::from_str(&text(&[arguments, &["--json"]].concat(), file)).expect("the output is JSON")
+}
+
+pub fn save(folder: &TempDir, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+    let path = folder.path().join(name);
+    fs::write(&path, bytes).unwrap();
+    path
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// Events of thread 1 as action, method and microseconds. CPU time is half the wall time.
+pub fn android_events(events: impl IntoIterator<Item = (Action, u32, u64)>) -> Vec<AndroidEvent> {
+    events
+        .into_iter()
+        .map(|(action, method, wall_us)| AndroidEvent { thread: 1, action, method, wall_us, cpu_us: wall_us / 2 })
+        .collect()
 }
 
 pub fn list(value: &Value) -> &[Value] {

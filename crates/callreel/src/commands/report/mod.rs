@@ -37,6 +37,9 @@ pub struct Args {
     /// Give a row to each class or package instead of each method
     #[arg(long, value_enum, value_name = "BY")]
     group: Option<Group>,
+    /// Add the minimum, median, p99 and maximum time of a call to the text; CSV and JSON always have them
+    #[arg(long, alias = "percentiles")]
+    per_call: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -79,15 +82,18 @@ pub fn print_top(path: &Path, rows: usize) -> anyhow::Result<()> {
 }
 
 pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
-    let needs_spread = args.sort.is_some_and(Sort::needs_spread);
-    ensure!(!needs_spread || args.view == ViewName::Methods, "only --view methods has times for each call to sort by");
+    let needs_spread = args.per_call || args.sort.is_some_and(Sort::needs_spread);
+    ensure!(
+        !needs_spread || args.view == ViewName::Methods,
+        "only --view methods has the minimum, median, p99 and maximum"
+    );
     args.reader.grouping = match args.group {
         None | Some(Group::Method) => Grouping::Method,
         Some(Group::Class) => Grouping::Class,
         Some(Group::Package) => Grouping::Package,
     };
     match args.view {
-        ViewName::Methods => show(methods::Methods::default(), &args),
+        ViewName::Methods => show(methods::Methods::new(needs_spread || args.json || args.csv), &args),
         ViewName::Tree => show(tree::Tree::default(), &args),
         ViewName::Callers => show(callers::Callers::of(mem::take(&mut args.reader.focus)), &args),
         ViewName::Threads => show(threads::Threads::default(), &args),

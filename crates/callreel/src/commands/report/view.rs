@@ -163,13 +163,10 @@ impl<'a> Layout<'a> {
             return writeln!(out, "No calls to show.");
         }
         let has_marks = table.has_lead_with(INTERPOLATED_MARK);
-        let dropped = table.write(out)?;
-        let mut omissions = Vec::new();
+        let mut omissions = table.write(out)?;
         if all_rows > self.top {
-            omissions.push(format!("{} (--top all)", counted((all_rows - self.top) as u64, &format!("more {noun}"))));
-        }
-        if !dropped.is_empty() {
-            omissions.push(format!("{} (widen the terminal)", dropped.join(", ")));
+            omissions
+                .insert(0, format!("{} (--top all)", counted((all_rows - self.top) as u64, &format!("more {noun}"))));
         }
         if has_marks || !omissions.is_empty() {
             writeln!(out)?;

@@ -1,0 +1,111 @@
+//! Notes come back from a file as they went in.
+
+use callreel_art::note::NoteWriter;
+use callreel_art::read::{self, Found, ReadError};
+use callreel_art::write::packets;
+use callreel_model::note::*;
+use callreel_model::{Clocks, MethodId, ThreadId, Times};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+fn file(notes: &[Note]) -> Vec<u8> {
+    let (mut bytes, mut writer) = (Vec::new(), NoteWriter::default());
+    packets::header(&mut bytes, Clocks::Wall, 0);
+    for note in notes {
+        writer.push(note);
+        writer.flush(&mut bytes);
+    }
+    bytes
+}
+
+fn read(bytes: &Vec<u8>) -> Result<Vec<Note>, ReadError> {
+    let mut notes = Vec::new();
+    let survey = read::survey(bytes, None, &mut |found| {
+        notes.extend(if let Found::Note(note) = found { Some(note) } else { None })
+    })?;
+    assert!(survey.methods.is_empty(), "notes are not methods");
+    Ok(notes)
+}
+
+fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other: String) -> Vec<Note> {
+    let (first, last, span) =
+        (Times { wall_ns: a, cpu_ns: b }, Times { wall_ns: c, cpu_ns: d }, Span { start_ns: a, duration_ns: b });
+    let (thread, method, flag) = (ThreadId(e), MethodId(c), e % 2 == 0);
+    let (mode, timing) = if flag { (Mode::Count, Timing::Exact) } else { (Mode::Sample, Timing::Adaptive) };
+    let (properties, opened) =
+        (vec![(text.clone(), other.clone())], vec![OpenCall { method, entered: last, partial: flag }; 2]);
+    vec![
+        Note::Settings(Settings {
+            mode,
+            timing,
+            plain_event_ps: a,
+            stamped_event_ps: b,
+            started_unix_ns: c,
+            properties,
+        }),
+        Note::Block(BlockIndex {
+            thread,
+            events: f,
+            stamps: g,
+            first,
+            last,
+            closed: e,
+            opened,
+            supplied_entries: g,
+            supplied_exits: f,
+            guessed_ns: d,
+        }),
+        Note::Loss(Loss {
+            cause: if flag { LossCause::MaxSize } else { LossCause::TooManyThreads },
+            at_ns: d,
+            message: text.clone(),
+        }),
+        Note::Skipped(Skipped { class: text.clone(), method: flag.then(|| other.clone()), reason: other.clone() }),
+        Note::Interpolated(method),
+        Note::Wait(Wait {
+            thread,
+            kind: WaitKind::ALL[f as usize % WaitKind::ALL.len()],
+            span,
+            method: flag.then_some(method),
+        }),
+        Note::GcPause(span),
+        Note::PatternMatches(PatternMatches {
+            option: other.clone(),
+            pattern: text.clone(),
+            classes: a,
+            near: vec![other],
+        }),
+        Note::Warning(text),
+    ]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn every_kind_comes_back_and_any_cut_keeps_those_before_it(wide: [u64; 4], narrow: [u32; 3], text: String, other: String, cut: prop::sample::Index) {
+        let notes = one_of_each(wide, narrow, text, other);
+        let bytes = file(&notes);
+        prop_assert_eq!(&read(&bytes).unwrap(), &notes);
+        let length = 32 + cut.index(bytes.len() - 32);
+        let whole = (0..=notes.len()).rev().find(|count| file(&notes[..*count]).len() <= length).unwrap();
+        prop_assert_eq!(&read(&bytes[..length].to_vec()).unwrap()[..], &notes[..whole]);
+    }
+}
+
+#[test]
+fn a_note_longer_than_a_packet_is_joined_again() {
+    let notes = [Note::Warning("é".repeat(100_000)), Note::Warning("next".into())];
+    assert_eq!(read(&file(&notes)).unwrap(), notes);
+}
+
+#[test]
+fn unknown_kinds_are_skipped_and_a_newer_format_is_refused() {
+    let bytes = file(&[Note::Warning("a".into())]);
+    let mut unknown_kind = bytes.clone();
+    unknown_kind[33] = 200;
+    assert_eq!(read(&unknown_kind).unwrap(), []);
+    let mut newer = bytes.clone();
+    newer[bytes.iter().rposition(|byte| *byte == b':').unwrap() - 1] = b'2';
+    assert!(read(&newer).unwrap_err().to_string().starts_with("at byte 32, its notes are in format 2"));
+}

@@ -1,0 +1,186 @@
+//! The views, filters and orders of `report`, on calls few enough to check by eye.
+
+use std::path::PathBuf;
+
+use callreel_model::note::{Note, Settings, Span, Timing, Wait, WaitKind};
+use callreel_model::{Clocks, ThreadId};
+use callreel_testkit::{Recording, run, shared};
+use serde_json::{Value, json};
+use tempfile::{TempDir, tempdir};
+use unicode_width::UnicodeWidthStr;
+
+use crate::support::*;
+
+/// ```text
+/// main    order 0-1000 ( find 100-400 ( query 200-380, asleep for 100 ), find! 500-900 ( find! 600-700 ) )
+/// worker  query 0-50
+/// ```
+fn shop(clocks: Clocks) -> (TempDir, PathBuf) {
+    let settings = Settings { timing: Timing::Exact, stamped_event_ps: 10_000, ..Settings::default() };
+    let mut recording = Recording::with_settings(clocks, settings);
+    recording.block_events = 3;
+    recording.thread(1, "main").enter("shop.Api.order", 0).enter("shop.db.Dao.find(I)V", 100);
+    recording.call("shop.db.Db.query", 200, 380).exit(400).enter("shop.db.Dao.find(I)V", 500);
+    recording.enter("shop.db.Dao.find(I)V", 600).unwind(700).unwind(900).exit(1000);
+    recording.thread(2, "worker").call("shop.db.Db.query", 0, 50);
+    let (span, method) = (Span { start_ns: 250, duration_ns: 100 }, Some(recording.method("shop.db.Db.query")));
+    let folder = tempdir().unwrap();
+    let path = recording
+        .note(Note::Wait(Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span, method }))
+        .save(folder.path(), "shop");
+    (folder, path)
+}
+
+/// Each row's values at the given paths, as one line.
+fn lines(rows: &Value, paths: &[&str]) -> Vec<String> {
+    let cell = |row: &Value, path: &str| row.pointer(path).unwrap_or(&Value::Null).to_string().replace('"', "");
+    list(rows).iter().map(|row| paths.iter().map(|path| cell(row, path)).collect::<Vec<_>>().join(" ")).collect()
+}
+
+/// Name, calls, total and self time of each method.
+fn methods(options: &[&str]) -> Vec<String> {
+    let (_folder, path) = shop(Clocks::Dual);
+    lines(
+        &json(&[&["report"], options].concat(), &path)["methods"],
+        &["/name", "/calls", "/wall/inclusive_ns", "/wall/exclusive_ns"],
+    )
+}
+
+fn table(options: &[&str]) -> String {
+    let (_folder, path) = shop(Clocks::Wall);
+    text(&[&["report"], options].concat(), &path).split_once("\n\n").unwrap().1.to_owned()
+}
+
+#[test]
+fn methods_as_text_show_the_spread_of_calls_and_what_was_waiting() {
+    let expected = "  self     %    total  calls      min   median      p99      max   self waited  method
+520 ns  49.5   700 ns      3   100 ns   302 ns   400 ns   400 ns                shop.db.Dao.find(int)
+300 ns  28.6  1.00 µs      1  1.00 µs  1.00 µs  1.00 µs  1.00 µs                shop.Api.order()
+230 ns  21.9   230 ns      2    50 ns    50 ns   180 ns   180 ns  sleep 100 ns  shop.db.Db.query()
+Threads spent 100 ns asleep (1 time).
+";
+    assert_eq!(table(&["--per-call"]), expected);
+}
+
+#[test]
+fn the_tree_keeps_the_heaviest_paths_under_their_callers() {
+    let expected = "  total     %    self  calls  method
+1.00 µs  95.2  300 ns      1  shop.Api.order()
+ 700 ns  66.7  420 ns      2    shop.db.Dao.find(int)
+ 180 ns  17.1  180 ns      1      shop.db.Db.query()
+
+Not shown: 2 more call paths (--top all).
+";
+    assert_eq!(table(&["--view", "tree", "--top", "3"]), expected);
+    let (_folder, path) = shop(Clocks::Wall);
+    let rows = lines(&json(&["report", "--view", "tree"], &path)["tree"], &["/id", "/parent", "/name"]);
+    assert_eq!(rows, ["0 null order", "1 0 find", "2 1 query", "3 1 find", "4 null query"]);
+}
+
+#[test]
+fn callers_shows_the_focus_between_its_callers_and_callees() {
+    let expected = " total    self  calls  method
+700 ns  520 ns      3  shop.db.Dao.find(int)
+700 ns  420 ns      2    from shop.Api.order()
+100 ns  100 ns      1    from shop.db.Dao.find(int)
+180 ns  180 ns      1    calls shop.db.Db.query()
+100 ns  100 ns      1    calls shop.db.Dao.find(int)
+";
+    assert_eq!(table(&["--view", "callers", "--focus", "**::find"]), expected);
+}
+
+#[test]
+fn threads_and_exceptions_have_both_clocks() {
+    let (_folder, path) = shop(Clocks::Dual);
+    let paths = ["/name", "/calls", "/unwinds", "/wall/inclusive_ns", "/cpu/inclusive_ns"];
+    let threads = &json(&["report", "--view", "threads"], &path)["threads"];
+    assert_eq!(lines(threads, &paths), ["main 5 2 1000 500", "worker 1 0 50 25"]);
+    assert_eq!(lines(threads, &["/max_depth", "/waits/sleep"]), ["3 100", "1 null"]);
+    assert_eq!(lines(&json(&["report", "--view", "exceptions"], &path)["exceptions"], &paths), ["find 3 2 400 200"]);
+}
+
+#[test]
+fn filters_choose_threads_methods_and_times() {
+    assert_eq!(methods(&[]), ["find 3 700 520", "order 1 1000 300", "query 2 230 230"]);
+    assert_eq!([methods(&["--thread", "worker"]), methods(&["--thread", "2"])], [["query 1 50 50"], ["query 1 50 50"]]);
+    assert_eq!(methods(&["--focus", "shop.db.Dao"]), ["find 3 700 520", "query 1 180 180"]);
+    assert_eq!(methods(&["--hide", "**::find"]), ["order 1 1000 820", "query 2 230 230"]);
+    assert_eq!(methods(&["--from", "400ns", "--until", "0.65us"]), ["find 2 150 150", "order 1 250 100"]);
+    assert_eq!(
+        methods(&["--compensate", "--thread", "main"]),
+        ["find 3 640 470", "order 1 910 270", "query 1 170 170"]
+    );
+    let (_folder, path) = shop(Clocks::Dual);
+    let clipped = json(&["report", "--from", "300ns", "--clock", "cpu"], &path);
+    assert_eq!(lines(&clipped["methods"], &["/name", "/partial", "/wall", "/cpu/inclusive_ns"])[1], "order 1 null 350");
+    assert_eq!(notes(&json(&["report", "--thread", "mai", "--hide", "shop.Ap"], &path), "warning").len(), 2);
+}
+
+#[test]
+fn waits_follow_the_filters() {
+    let (_folder, path) = shop(Clocks::Wall);
+    let waits = |options: &[&str]| {
+        let rows = lines(&json(&[&["report"], options].concat(), &path)["methods"], &["/name", "/waits/sleep"]);
+        rows.into_iter().filter(|row| !row.ends_with("null")).collect::<Vec<_>>()
+    };
+    assert_eq!([waits(&[]), waits(&["--until", "280ns"])], [["query 100"], ["query 30"]]);
+    assert_eq!(
+        [waits(&["--hide", "shop.db.Db"]), waits(&["--hide", "shop.db.*", "--compensate"])],
+        [["find 100"], ["order 100"]]
+    );
+    assert!(waits(&["--thread", "worker"]).is_empty());
+}
+
+#[test]
+fn groups_count_nested_calls_once_and_rows_can_be_sorted() {
+    let (_folder, path) = shop(Clocks::Wall);
+    let groups =
+        |by| lines(&json(&["report", "--group", by], &path)["methods"], &["/class", "/calls", "/wall/inclusive_ns"]);
+    assert_eq!(groups("package"), ["shop.db 5 750", "shop 1 1000"]);
+    assert_eq!(groups("class"), ["shop.db.Dao 3 700", "shop.Api 1 1000", "shop.db.Db 2 230"]);
+    let order = |key| methods(&["--sort", key]).iter().map(|row| &row[..1]).collect::<String>();
+    assert_eq!(["total", "calls", "min", "cpu-self", "name"].map(order), ["ofq", "fqo", "ofq", "foq", "ofq"]);
+    assert_eq!(methods(&["--top", "1"]).len(), 1);
+}
+
+#[test]
+fn requests_that_cannot_be_met_are_refused() {
+    let ((_folder, wall), (_other, cpu)) = (shop(Clocks::Wall), shop(Clocks::Cpu));
+    for (options, reason) in [
+        (&["--clock", "cpu"][..], "no cpu clock"),
+        (&["--sort", "cpu-self"], "no CPU time"),
+        (&["--from", "2s", "--until", "1s"], "earlier than"),
+        (&["--from", "2"], "a unit"),
+        (&["--view", "tree", "--sort", "p99"], "only --view methods"),
+        (&[cpu.to_str().unwrap()], "no clock in common"),
+    ] {
+        let refusal = run(&mut callreel(&[&["report"], options].concat(), &wall)).exits_with(2).stderr;
+        assert!(refusal.contains(reason), "{refusal}");
+    }
+}
+
+#[test]
+fn many_files_are_merged_by_name_whatever_their_ids() {
+    let (folder, first) = shop(Clocks::Dual);
+    let mut other = Recording::new(Clocks::Wall);
+    other.call("shop.db.Db.query", 0, 7000).call("shop.db.Db.query", 7000, 7060).call("shop.New.only", 8000, 8001);
+    let second = save(&folder, "cut", other.bytes_without_summary());
+    let report = json(&["report", first.to_str().unwrap(), first.to_str().unwrap()], &second);
+    let paths = ["/name", "/calls", "/wall/inclusive_ns", "/wall/median_ns", "/wall/max_ns", "/cpu"];
+    assert_eq!(lines(&report["methods"], &paths)[0], "query 6 7520 60 7000 null");
+    assert_eq!((list(&report["methods"]).len(), &report["trace"]["events"]), (4, &json!(30)));
+    assert_eq!((&report["trace"]["complete"], &notes(&report, "cut")[0]["file"]), (&json!(false), &json!(second)));
+}
+
+#[test]
+fn text_fits_the_terminal() {
+    let path = shared("traces/perflib-char_2_bytes.trace");
+    for (view, columns) in
+        ["methods", "tree", "callers", "threads"].into_iter().flat_map(|view| [(view, 60), (view, 80), (view, 120)])
+    {
+        let shown =
+            run(callreel(&["report", "--view", view], &path).env("COLUMNS", columns.to_string())).success().stdout;
+        let table = shown.split_once("\n\n").unwrap().1;
+        assert!(table.lines().all(|line| line.width() <= columns), "{columns}:\n{table}");
+    }
+}
