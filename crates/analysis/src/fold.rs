@@ -7,11 +7,10 @@
 use std::ops::Range;
 
 use callreel_model::{Call, CallSink, ThreadIndex};
-use callreel_source::{CallEnds, Progress, SourceError, default_workers, share_out};
+use callreel_source::{Progress, SourceError, Totaller, default_workers, share_out};
 
 use crate::Selection;
 use crate::player::Player;
-use crate::sum::{Sum, Summing};
 
 pub trait Fold: CallSink + Send {
     /// Whether each thread must come as one run, because what happens at an exit depends on more than the stack.
@@ -59,24 +58,21 @@ impl Selection {
         Ok(workers.into_iter().map(|(fold, _)| fold).collect())
     }
 
-    /// The same for sums that need only each call's duration and caller, which is several times faster.
-    pub fn sum<S: Sum>(&self, progress: &dyn Progress, new_sum: impl Fn() -> S + Sync) -> Result<Vec<S>, SourceError> {
-        if !self.is_plain() {
-            let folds = self.fold(progress, || Summing::new(new_sum(), self.methods().len()))?;
-            return Ok(folds.into_iter().map(Summing::finish).collect());
-        }
+    /// Each worker's totals by method. The selection must be plain.
+    pub(crate) fn totals(&self, progress: &dyn Progress) -> Result<Vec<Totaller<'_>>, SourceError> {
         let runs = self.runs(false);
         progress.begin("reading", self.work());
-        let new_worker = || (new_sum(), CallEnds::new(self.trace()));
-        let workers = share_out(runs.len(), self.parallelism.workers, new_worker, |(sum, ends), number| {
-            let blocks = &self.trace().blocks(runs[number].thread)[runs[number].blocks.clone()];
-            ends.seek(&blocks[0]);
-            blocks.iter().try_for_each(|block| {
-                progress.advance(block.events.into());
-                ends.play(block, &mut |calls| sum.add(calls))
-            })
-        })?;
-        Ok(workers.into_iter().map(|(sum, _)| sum).collect())
+        share_out(
+            runs.len(),
+            self.parallelism.workers,
+            || Totaller::new(self.trace()),
+            |totaller, number| {
+                let Run { thread, blocks } = &runs[number];
+                let (before, blocks) = self.trace().blocks(*thread)[..blocks.end].split_at(blocks.start);
+                progress.advance(blocks.iter().map(|block| u64::from(block.events)).sum());
+                totaller.add(before.last(), blocks)
+            },
+        )
     }
 
     fn play_run(

@@ -1,7 +1,7 @@
 //! Calls and times for each method.
 
 use callreel_model::{Method, MethodIndex};
-use callreel_source::{Progress, SourceError};
+use callreel_source::{Progress, SourceError, Totaller};
 
 use crate::histogram::Histograms;
 use crate::tally::{Extremes, Sums, Tally, spread_number};
@@ -10,17 +10,26 @@ use crate::{Figures, MethodTable, Selection, WaitTotals};
 #[derive(Clone, Copy)]
 pub struct MethodRow<'a> {
     pub method: &'a Method,
-    /// The calls include the unwinds and the partial ones. Of recursive calls, only the outermost adds inclusive time.
-    /// A clock that was not recorded reads zero.
-    pub figures: Figures,
+    /// With the unwinds and the partial calls.
+    pub calls: u64,
     pub unwinds: u64,
     pub partial: u64,
+    /// Zero for a clock that was not recorded.
+    pub wall: MethodTimes,
+    pub cpu: MethodTimes,
     /// Some of its calls have interpolated times.
     pub interpolated: bool,
     /// With this method innermost. They are part of its exclusive wall time.
     pub waits: WaitTotals,
     profile: &'a Profile,
     index: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MethodTimes {
+    /// Of recursive calls, only the outermost counts.
+    pub inclusive_ns: u64,
+    pub exclusive_ns: u64,
 }
 
 /// Of the inclusive times of a method's calls that are not partial. The extremes are exact, and the others within 1 %.
@@ -33,6 +42,10 @@ pub struct Spread {
 }
 
 impl MethodRow<'_> {
+    pub fn figures(&self) -> Figures {
+        self.profile.totals[self.index].sums.figures
+    }
+
     /// `None` if every call is partial, without that clock, or if the profile was not made [`Profile::with_spreads`].
     pub fn wall_spread(&self) -> Option<Spread> {
         self.spread(false)
@@ -45,7 +58,7 @@ impl MethodRow<'_> {
     fn spread(&self, is_cpu: bool) -> Option<Spread> {
         let Extremes { min_ns, max_ns } = self.profile.totals[self.index].extremes[usize::from(is_cpu)];
         (min_ns <= max_ns).then(|| {
-            let whole_calls = self.figures.calls - self.partial;
+            let whole_calls = self.calls - self.partial;
             let ranks = [whole_calls.div_ceil(2), whole_calls - whole_calls / 100];
             let ranked = Histograms::ranked(self.profile.histograms(self.index, is_cpu), ranks);
             let [median_ns, p99_ns] = ranked.map(|ns| ns.clamp(min_ns, max_ns));
@@ -78,7 +91,7 @@ struct Totals {
 }
 
 impl Profile {
-    /// A profile that also knows how the times of single calls are spread, which takes about twice as long.
+    /// A profile that also knows how the times of single calls are spread, which takes two or three times as long.
     pub fn with_spreads() -> Self {
         Self { has_spreads: true, ..Self::default() }
     }
@@ -88,7 +101,13 @@ impl Profile {
             self.merge_histograms();
         }
         let (count, spread_clocks) = (selection.methods().len(), self.has_spreads.then_some(selection.clocks()));
-        let tallies = selection.sum(progress, || Tally::new(count, spread_clocks))?;
+        let tallies = if selection.is_plain() && !self.has_spreads {
+            let tally =
+                |worker: Totaller| Tally { sums: worker.totals().iter().map(Sums::from).collect(), spreads: None };
+            selection.totals(progress)?.into_iter().map(tally).collect()
+        } else {
+            selection.fold(progress, || Tally::new(count, spread_clocks))?
+        };
         let (interpolated, waits) = (selection.interpolated(), selection.waits_by_method()?);
         for method in (0..count).filter(|method| tallies.iter().any(|tally| tally.sums[*method].figures.calls > 0)) {
             let index = self.methods.intern(&selection.methods()[method]).get();
@@ -132,8 +151,22 @@ impl Profile {
         let mut order: Vec<_> = (0..methods.len()).collect();
         order.sort_unstable_by_key(|index| &methods[*index]);
         let rows = order.into_iter().map(|index| {
-            let Totals { sums: Sums { figures, unwinds, partial }, interpolated, waits, .. } = self.totals[index];
-            MethodRow { method: &methods[index], figures, unwinds, partial, interpolated, waits, profile: self, index }
+            let Totals { sums: Sums { figures, unwinds, partial, .. }, interpolated, waits, .. } = self.totals[index];
+            let Figures { calls, inclusive, exclusive } = figures;
+            let wall = MethodTimes { inclusive_ns: inclusive.wall_ns, exclusive_ns: exclusive.wall_ns };
+            let cpu = MethodTimes { inclusive_ns: inclusive.cpu_ns, exclusive_ns: exclusive.cpu_ns };
+            MethodRow {
+                method: &methods[index],
+                calls,
+                wall,
+                cpu,
+                unwinds,
+                partial,
+                interpolated,
+                waits,
+                profile: self,
+                index,
+            }
         });
         rows.collect()
     }

@@ -1,19 +1,22 @@
-//! One worker's sums for each method. This runs for every call, so it is laid out for the cache.
+//! One worker's sums for each method, for when there are filters or the times of single calls are wanted.
 
-use callreel_model::{Clocks, Times};
-use callreel_source::EndedCall;
+use std::hint::select_unpredictable;
+
+use callreel_model::{Call, CallSink, Clocks, Exit, MethodIndex, Times};
+use callreel_source::MethodTotals;
 
 use crate::histogram::Histograms;
-use crate::{Figures, Sum};
+use crate::{Figures, Fold};
 
 /// All that a call adds to, in one cache line.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
 pub(crate) struct Sums {
-    /// The exclusive time is that of the method's calls less their callees. One worker may see only the callees.
+    /// One worker may see a method's callees and not its exit, so times mean something only when all are added up.
     pub figures: Figures,
     pub unwinds: u64,
     pub partial: u64,
+    open_calls: u32,
 }
 
 impl Sums {
@@ -21,6 +24,13 @@ impl Sums {
         self.figures.absorb(&other.figures);
         self.unwinds += other.unwinds;
         self.partial += other.partial;
+    }
+}
+
+impl From<&MethodTotals> for Sums {
+    fn from(totals: &MethodTotals) -> Self {
+        let figures = Figures { calls: totals.calls(), inclusive: totals.inclusive, exclusive: totals.exclusive };
+        Self { figures, unwinds: totals.unwinds, partial: totals.partial, open_calls: 0 }
     }
 }
 
@@ -54,8 +64,16 @@ pub(crate) fn spread_number(method: usize, is_cpu: bool) -> usize {
     2 * method + usize::from(is_cpu)
 }
 
+impl Spreads {
+    #[inline(always)]
+    fn add(&mut self, number: usize, ns: u64) {
+        self.extremes[number].absorb(Extremes { min_ns: ns, max_ns: ns });
+        self.histograms.record(number, ns);
+    }
+}
+
 pub(crate) struct Tally {
-    /// By the selection's method indices, with one more for the caller of calls that have none.
+    /// By the selection's method indices.
     pub sums: Vec<Sums>,
     pub spreads: Option<Spreads>,
 }
@@ -67,44 +85,44 @@ impl Tally {
             extremes: vec![Extremes::default(); 2 * methods],
             histograms: Histograms::new(2 * methods),
         };
-        Self { sums: vec![Sums::default(); methods + 1], spreads: spread_clocks.map(spreads) }
+        Self { sums: vec![Sums::default(); methods], spreads: spread_clocks.map(spreads) }
     }
 }
 
-impl Sum for Tally {
-    fn add(&mut self, calls: &[EndedCall]) {
-        let all = &mut self.sums[..];
-        for call in calls {
-            let (sums, took) = (&mut all[call.method.get()], call.took);
-            // A mask, since a branch on recursion would often be mispredicted.
-            let outermost = u64::from(call.open_around == 0).wrapping_neg();
-            let inclusive = Times { wall_ns: took.wall_ns & outermost, cpu_ns: took.cpu_ns & outermost };
-            sums.figures.absorb(&Figures { calls: 1, inclusive, exclusive: took });
-            if !call.is_ordinary() {
-                sums.unwinds += u64::from(call.is_unwind());
-                sums.partial += u64::from(call.is_partial());
-            }
-            let caller = &mut all[call.caller.get()].figures;
-            caller.exclusive = caller.exclusive.since(took);
-        }
-        if let Some(spreads) = &mut self.spreads {
+impl CallSink for Tally {
+    #[inline(always)]
+    fn enter(&mut self, call: &Call) {
+        self.sums[call.method.get()].open_calls += 1;
+    }
+
+    #[inline(always)]
+    fn exit(&mut self, call: &Call, caller: Option<MethodIndex>, exit: Exit) {
+        let (method, took) = (call.method.get(), exit.at.since(call.entered));
+        let sums = &mut self.sums[method];
+        sums.open_calls -= 1;
+        let outermost = select_unpredictable(sums.open_calls == 0, u64::MAX, 0);
+        let inclusive = Times { wall_ns: took.wall_ns & outermost, cpu_ns: took.cpu_ns & outermost };
+        sums.figures.absorb(&Figures { calls: 1, inclusive, exclusive: took });
+        sums.unwinds += u64::from(exit.unwind);
+        if exit.partial {
+            sums.partial += 1;
+        } else if let Some(spreads) = &mut self.spreads {
             if spreads.clocks.has_wall() {
-                spreads.add::<false>(calls);
+                spreads.add(spread_number(method, false), took.wall_ns);
             }
             if spreads.clocks.has_cpu() {
-                spreads.add::<true>(calls);
+                spreads.add(spread_number(method, true), took.cpu_ns);
             }
+        }
+        if let Some(caller) = caller {
+            let caller = &mut self.sums[caller.get()].figures;
+            caller.exclusive = caller.exclusive.since(took);
         }
     }
 }
 
-impl Spreads {
-    fn add<const CPU: bool>(&mut self, calls: &[EndedCall]) {
-        for call in calls.iter().filter(|call| !call.is_partial()) {
-            let (number, ns) =
-                (spread_number(call.method.get(), CPU), if CPU { call.took.cpu_ns } else { call.took.wall_ns });
-            self.extremes[number].absorb(Extremes { min_ns: ns, max_ns: ns });
-            self.histograms.record(number, ns);
-        }
+impl Fold for Tally {
+    fn leave(&mut self, call: &Call) {
+        self.sums[call.method.get()].open_calls -= 1;
     }
 }

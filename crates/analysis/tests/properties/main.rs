@@ -123,8 +123,14 @@ fn assert_every_view_sums(selection: &Selection, calls: &[PlainCall]) {
         .into_iter()
         .for_each(Result::unwrap);
     let last = |path: &[u32]| path[path.len() - 1];
-    let by_method: BTreeMap<_, _> = profile.rows().iter().map(|row| (number(row.method), row.figures)).collect();
+    let by_method: BTreeMap<_, _> = profile.rows().iter().map(|row| (number(row.method), row.figures())).collect();
     assert_eq!(by_method, plain::sum_by(calls, last));
+    let mut without_spreads = Profile::default();
+    without_spreads.add(selection, &()).unwrap();
+    let counts = |profile: &Profile| {
+        profile.rows().iter().map(|row| (row.figures(), row.unwinds, row.partial)).collect::<Vec<_>>()
+    };
+    assert_eq!(counts(&without_spreads), counts(&profile));
     let clocks = selection.clocks();
     for row in profile.rows() {
         let own = || calls.iter().filter(|call| last(&call.path) == number(row.method));
@@ -166,11 +172,11 @@ fn assert_every_view_sums(selection: &Selection, calls: &[PlainCall]) {
 /// Reads all that there is, and returns the number of records and whether the file is complete.
 fn read_through(bytes: &[u8]) -> Result<(u64, bool), SourceError> {
     let selection = Selection::new(open(bytes, false)?, &Filters::default()).unwrap();
-    let (mut profile, mut walk, facts) = (Profile::with_spreads(), selection.walk(), selection.trace().facts());
+    let (mut profile, mut walk, facts) = (Profile::default(), selection.walk(), selection.trace().facts());
     let summed = profile.add(&selection, &());
     while walk.next_batch().inspect_err(|_| assert!(summed.is_err()))?.is_some() {}
     summed.expect("sums and walks find the same damage");
-    assert_eq!(profile.rows().iter().map(|row| row.figures.calls).sum::<u64>(), facts.calls);
+    assert_eq!(profile.rows().iter().map(|row| row.calls).sum::<u64>(), facts.calls);
     Ok((facts.events, facts.is_complete()))
 }
 

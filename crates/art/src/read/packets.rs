@@ -98,7 +98,8 @@ pub(super) fn survey(input: &dyn Input, known: &Survey, found: &mut dyn FnMut(Fo
     for encoding in [Encoding::C, Encoding::B, Encoding::A] {
         let mut survey = start.clone();
         let outcome = survey_as(encoding, input, &mut survey, &mut |_| {});
-        let fit = (outcome.is_ok() && survey.has_summary, listed_events(input, &survey), outcome.is_ok());
+        let end = if let Err(ReadError::Damaged { offset, .. }) = outcome { offset } else { input.size() };
+        let fit = (outcome.is_ok() && survey.has_summary, listed_events(input, &survey, end), outcome.is_ok());
         if best.as_ref().is_none_or(|(best_fit, _)| fit > *best_fit) {
             best = Some((fit, outcome.map(|()| survey)));
         }
@@ -106,14 +107,17 @@ pub(super) fn survey(input: &dyn Input, known: &Survey, found: &mut dyn FnMut(Fo
     best.map_or(Err(ReadError::Unrecognised), |(_, outcome)| outcome)
 }
 
-/// Of the first events that can be decoded, those whose method is listed less the others.
-fn listed_events(input: &dyn Input, survey: &Survey) -> i64 {
+/// Of the first events before `end`, those whose method is listed less the others.
+fn listed_events(input: &dyn Input, survey: &Survey, end: u64) -> i64 {
     let (mut seen, mut listed) = (0, 0);
     // Damage only ends the trial. It is reported when the events are read.
     let _: Result<(), Option<ReadError>> = super::records(input, survey, |record| {
+        if seen == TRIAL_EVENTS || record.offset > end {
+            return Err(None);
+        }
         listed += if record.method.is_some_and(|id| survey.methods.contains_key(&id)) { 1 } else { -1 };
         seen += 1;
-        if seen < TRIAL_EVENTS { Ok(()) } else { Err(None) }
+        Ok(())
     });
     listed
 }

@@ -106,6 +106,8 @@ fn every_kind_of_note_reaches_the_json() {
     for part in ["~app.Main.tiny()", "sleep+ 450 ns", "incomplete: it reached --max-size", "1 method and 1 class"] {
         assert!(shown.contains(part), "{part}: {shown}");
     }
+    let main_row = shown.lines().find(|line| line.ends_with("app.Main.main()")).unwrap();
+    assert_eq!(main_row.split_whitespace().collect::<Vec<_>>()[..7], ["995", "ns", "49.8", "2.00", "µs", "1", "1"]);
     assert!(text(&["dump"], &path).contains(".>> renamed app.Main main"));
 }
 

@@ -78,7 +78,7 @@ impl View for Callers {
         let (mut methods, edges) = (self.profile.rows(), self.edges(layout));
         let interpolated = interpolated(&methods);
         methods.retain(|row| self.is_wanted(row.method));
-        methods.sort_by_cached_key(|row| layout.rank(&row.figures));
+        methods.sort_by_cached_key(|row| layout.rank(&row.figures()));
         let mut neighbours = HashMap::<_, [Vec<_>; 2]>::new();
         for &Edge { caller, callee, figures } in &edges {
             neighbours.entry(key(callee)).or_default()[0].push((caller, figures));
@@ -90,7 +90,7 @@ impl View for Callers {
         let mut lines: Vec<((String, String), Option<Figures>)> = Vec::new();
         for row in methods.iter().take(layout.top) {
             lines.extend(lines.last().map(|_| Default::default()));
-            lines.push((marked_name("", row.method, row.interpolated), Some(row.figures)));
+            lines.push((marked_name("", row.method, row.interpolated), Some(row.figures())));
             for (mut side, lead) in
                 neighbours.remove(&key(row.method)).into_iter().flatten().zip(["  from ", "  calls "])
             {

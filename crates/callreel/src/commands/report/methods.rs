@@ -44,7 +44,7 @@ impl Methods {
         let mut rows = self.profile.rows();
         match STATISTICS.into_iter().find(|(_, sort, ..)| *sort == layout.sort) {
             Some((.., statistic)) => rows.sort_by_cached_key(|row| Reverse(spread(row, layout).map(statistic))),
-            None => rows.sort_by_cached_key(|row| layout.rank(&row.figures)),
+            None => rows.sort_by_cached_key(|row| layout.rank(&row.figures())),
         }
         rows
     }
@@ -62,9 +62,9 @@ impl View for Methods {
         self.sorted(layout).into_iter().take(layout.top).map(|row| {
             let counts = json!({
                 "class": row.method.class, "name": row.method.name, "signature": row.method.signature,
-                "calls": layout.calls_json(row.figures.calls), "unwinds": row.unwinds, "partial": row.partial,
+                "calls": layout.calls_json(row.calls), "unwinds": row.unwinds, "partial": row.partial,
             });
-            let mut json = layout.with_times(counts, &row.figures);
+            let mut json = layout.with_times(counts, &row.figures());
             for (clock, spread) in [("wall", row.wall_spread()), ("cpu", row.cpu_spread())] {
                 if let Some(json) = json[clock].as_object_mut() {
                     let spread = spread.filter(|_| layout.has_counts);
@@ -85,12 +85,12 @@ impl View for Methods {
 
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()> {
         let all = self.sorted(layout);
-        let whole_ns = all.iter().map(|row| layout.main_ns(row.figures.exclusive)).fold(0, u64::saturating_add);
+        let whole_ns = all.iter().map(|row| layout.main_ns(row.figures().exclusive)).fold(0, u64::saturating_add);
         let rows = &all[..layout.top.min(all.len())];
         let mut table = Table::new(layout.noun, rows.iter().map(|row| marked_name("", row.method, row.interpolated)));
-        let figures: Vec<_> = rows.iter().map(|row| Some(row.figures)).collect();
+        let figures: Vec<_> = rows.iter().map(|row| Some(row.figures())).collect();
         layout.time_columns(&mut table, &figures, Sort::Own, Some(whole_ns));
-        layout.count_column(&mut table, "calls", 0, rows.iter().map(|row| Some(row.figures.calls)));
+        layout.count_column(&mut table, "calls", 0, rows.iter().map(|row| Some(row.calls)));
         layout.count_column(&mut table, "partial", 8, rows.iter().map(|row| unless_zero(row.partial)));
         let spreads: Vec<_> = rows.iter().map(|row| spread(row, layout)).collect();
         for (name, sort, spare, statistic) in STATISTICS {

@@ -1,0 +1,151 @@
+//! The second pass for the commonest question: each method's calls and times, with no filter.
+//!
+//! Entries and exits follow no pattern, and a mispredicted branch costs more than a whole event, so every event does
+//! the same work. The time since the last event goes to the innermost method. An outermost call subtracts its entry time
+//! from its method's inclusive time and adds its exit time. Sums wrap, so blocks can be added by any workers in any
+//! order, and only the total of all workers means anything.
+
+use std::hint::select_unpredictable;
+
+use callreel_art::write::packets::Steps;
+use callreel_model::{Action, Call, Clocks, MethodIndex, Times};
+
+use crate::decode::{BATCH_EVENTS, BELOW_FLOOR, Batch, Decoder, Fault, TOO_DEEP, UNLISTED, check_stack, times};
+use crate::index::{Block, MAX_DEPTH};
+use crate::lane::SUPPLIED_EXIT;
+use crate::{SourceError, Trace};
+
+/// The low bits of `calls_and_open` count open calls, so that one addition serves both.
+const OPEN_BITS: u32 = 22;
+const OPEN_MASK: u64 = (1 << OPEN_BITS) - 1;
+const _: () = assert!(2 * MAX_DEPTH + BATCH_EVENTS < OPEN_MASK as usize);
+
+/// All that an event touches of one method, in one cache line.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+pub struct MethodTotals {
+    pub inclusive: Times,
+    pub exclusive: Times,
+    pub unwinds: u64,
+    pub partial: u64,
+    calls_and_open: u64,
+}
+
+impl MethodTotals {
+    pub fn calls(&self) -> u64 {
+        self.calls_and_open >> OPEN_BITS
+    }
+}
+
+/// A position in one of a trace's threads, and the totals of all that it has been through.
+pub struct Totaller<'a> {
+    trace: &'a Trace,
+    decoder: Decoder,
+    /// By method, and one more for the time outside any call.
+    totals: Vec<MethodTotals>,
+    /// The open calls are `stack[1..=depth]`. The first stands for no call, and those above are scratch.
+    stack: Vec<Call>,
+    depth: usize,
+}
+
+impl<'a> Totaller<'a> {
+    pub fn new(trace: &'a Trace) -> Self {
+        let methods = trace.methods().len();
+        let stack = vec![Call { method: MethodIndex(methods as u32), ..Call::default() }];
+        Self { trace, decoder: Decoder::default(), totals: vec![MethodTotals::default(); methods + 1], stack, depth: 0 }
+    }
+
+    /// Adds blocks that follow each other in one thread. `previous` is the block before them.
+    /// After an error the totals are not to be trusted.
+    pub fn add(&mut self, previous: Option<&Block>, blocks: &[Block]) -> Result<(), SourceError> {
+        let Some(first) = blocks.first() else { return Ok(()) };
+        self.seek(first);
+        let mut latest = previous.map_or(first.first, |block| block.last);
+        blocks.iter().try_for_each(|block| self.add_block(block, &mut latest))
+    }
+
+    /// In the order of the trace's methods.
+    pub fn totals(&self) -> &[MethodTotals] {
+        &self.totals[..self.totals.len() - 1]
+    }
+
+    fn seek(&mut self, block: &Block) {
+        self.stack[1..=self.depth].iter().for_each(|call| self.totals[call.method.get()].calls_and_open -= 1);
+        self.stack.truncate(1);
+        self.stack.extend(self.trace.index.calls(block.before));
+        self.stack[1..].reverse();
+        self.stack[1..].iter().for_each(|call| self.totals[call.method.get()].calls_and_open += 1);
+        self.depth = block.depth_before();
+    }
+
+    fn add_block(&mut self, block: &Block, latest: &mut Times) -> Result<(), SourceError> {
+        let Self { trace, decoder, totals, stack, depth } = self;
+        let (clocks, floor) = (trace.facts().clocks, block.floor as usize);
+        decoder.decode(trace, block, |Batch { events, supplied }| {
+            stack.resize(stack.len().max(*depth + BATCH_EVENTS + 2), Call::default());
+            let add_events = match (clocks, supplied) {
+                (Clocks::Wall, false) => add_events::<true, false, false>,
+                (Clocks::Cpu, false) => add_events::<false, true, false>,
+                (Clocks::Dual, false) => add_events::<true, true, false>,
+                (Clocks::Cpu, true) => add_events::<false, true, true>,
+                (_, true) => add_events::<true, true, true>,
+            };
+            *depth = floor + add_events(events, *latest, &mut stack[floor..], *depth - floor, totals)?;
+            *latest = events.last().map_or(*latest, |event| times(event, clocks));
+            if *depth > 2 * MAX_DEPTH { Err(TOO_DEEP) } else { Ok(()) }
+        })?;
+        check_stack(trace, block, stack[1..=*depth].iter().copied())
+    }
+}
+
+/// `stack` starts at the block's floor, and `height` is counted from there. Returns the new height.
+/// `WALL` and `CPU` say which clocks to write; the other stays zero.
+#[inline(never)]
+fn add_events<const WALL: bool, const CPU: bool, const SUPPLIED: bool>(
+    events: &[Steps],
+    mut latest: Times,
+    stack: &mut [Call],
+    mut height: usize,
+    totals: &mut [MethodTotals],
+) -> Result<usize, Fault> {
+    let add = |sum: &mut Times, more: Times| {
+        if WALL {
+            sum.wall_ns = sum.wall_ns.wrapping_add(more.wall_ns);
+        }
+        if CPU {
+            sum.cpu_ns = sum.cpu_ns.wrapping_add(more.cpu_ns);
+        }
+    };
+    for event in events {
+        let (action, at) = (event.stamp & 3, times(event, if WALL { Clocks::Dual } else { Clocks::Cpu }));
+        let is_entry = action == Action::Enter as u64;
+        let [top, above] = stack.get_mut(height..).and_then(<[_]>::first_chunk_mut).ok_or(BELOW_FLOOR)?;
+        add(&mut totals[top.method.get()].exclusive, at.since(latest));
+        latest = at;
+
+        let method = select_unpredictable(is_entry, MethodIndex(event.method as u32), top.method);
+        let own = totals.get_mut(method.get()).ok_or(UNLISTED)?;
+        let before = own.calls_and_open;
+        own.calls_and_open = before.wrapping_add(select_unpredictable(is_entry, 1, OPEN_MASK));
+        let is_outermost = (before | own.calls_and_open) & OPEN_MASK == 1;
+        let step = select_unpredictable(is_entry, 1, usize::MAX);
+        let sign = select_unpredictable(is_outermost, step.wrapping_neg() as u64, 0);
+        add(&mut own.inclusive, Times { wall_ns: at.wall_ns.wrapping_mul(sign), cpu_ns: at.cpu_ns.wrapping_mul(sign) });
+        if SUPPLIED || action > Action::Return as u64 {
+            // A call counts as partial at the first of its ends that was supplied.
+            let is_supplied = SUPPLIED || action == SUPPLIED_EXIT as u64;
+            own.partial += u64::from(is_supplied && (is_entry || !top.partial));
+            own.unwinds += u64::from(action == Action::Unwind as u64);
+        }
+
+        (above.method, above.partial) = (method, SUPPLIED);
+        if WALL {
+            above.entered.wall_ns = at.wall_ns;
+        }
+        if CPU {
+            above.entered.cpu_ns = at.cpu_ns;
+        }
+        height = height.wrapping_add(step);
+    }
+    if height < stack.len() { Ok(height) } else { Err(BELOW_FLOOR) }
+}
