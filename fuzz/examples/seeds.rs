@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use callreel_art::leb128;
+use callreel_art::write::packets;
 use callreel_model::note::{Loss, LossCause, Note, Settings, Span, Wait, WaitKind};
-use callreel_model::{Clocks, ThreadId};
-use callreel_testkit::{Jdk, Recording, h2_jar, run};
+use callreel_model::{Action, Clocks, Method, MethodId, ThreadId};
+use callreel_testkit::{AndroidEvent, AndroidLayout, AndroidTrace, Jdk, Recording, h2_jar, run};
 
 const MAX_CLASS_BYTES: u64 = 4096;
 const OPTIONS: &str = "include=a.**,exclude=a.B::c,time=*,skip-trivial,timing=exact,clock=dual,max-size=1.5G,\
@@ -31,7 +33,18 @@ fn main() -> io::Result<()> {
     };
     for clocks in [Clocks::Wall, Clocks::Cpu, Clocks::Dual] {
         save("trace", &format!("recording-{clocks:?}"), &recording(clocks))?;
+        for layout in AndroidLayout::all(clocks) {
+            save(
+                "trace",
+                &format!("{layout:?}-{clocks:?}"),
+                &AndroidTrace::new(layout, clocks, &unbalanced()).bytes(),
+            )?;
+        }
     }
+    save("trace", "all-methods", &low_overhead_dump(6, &[0x1000, 0x1000, 1, 0x1FFF, 1, 0]))?;
+    let long_running = low_overhead_dump(4, &[2_000_000, 0x1000, 2000, 0x1000, 10_001, 4000]);
+    save("trace", "long-running", &long_running)?;
+    save("trace", "thread-dump", &[b"\nLongRunningMethods: ", &long_running[..], b"\n----- end 7 -----\n"].concat())?;
     save("pattern", "nested", b"com.acme.*Dao\ncom.acme.OrderDao$1\nrun")?;
     save("pattern", "method", b"**.Order::to*l\ncom.acme.Order\ntotal")?;
     save("agent_options", "all", OPTIONS.as_bytes())?;
@@ -58,6 +71,27 @@ fn recording(clocks: Clocks) -> Vec<u8> {
     recording.note(Note::Wait(Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span, method: Some(method) }));
     recording.note(Note::Interpolated(method)).note(Note::GcPause(span));
     recording.note(Note::Loss(Loss { cause: LossCause::MaxSize, at_ns: 9000, message: "Full.".into() })).bytes()
+}
+
+fn unbalanced() -> Vec<AndroidEvent> {
+    use Action::*;
+    let events =
+        [(1, Return, 4), (1, Enter, 1), (2, Enter, 2), (1, Enter, 2), (1, Enter, 3), (1, Unwind, 2), (2, Return, 2)];
+    let event =
+        |(step, (thread, action, method))| AndroidEvent { thread, action, method, wall_us: 50 * step, cpu_us: step };
+    (1..).zip(events).map(event).collect()
+}
+
+fn low_overhead_dump(events: u32, steps: &[i64]) -> Vec<u8> {
+    let mut body = Vec::new();
+    steps.iter().for_each(|step| leb128::write_signed(&mut body, *step));
+    let mut dump = [&packets::events_header(ThreadId(7), events, body.len() as u32)[..], &body].concat();
+    for (id, name) in [(0x1000, "outer"), (0x2000, "inner")] {
+        let method =
+            Method { class: "a.A".into(), name: name.into(), signature: "()V".into(), source: "A.java".into() };
+        packets::method(&mut dump, MethodId(id), &method);
+    }
+    dump
 }
 
 fn keep_small_classes(folder: &Path) -> io::Result<()> {

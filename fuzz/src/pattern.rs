@@ -1,11 +1,12 @@
 //! Patterns. The input's lines are a pattern, a class and a method.
 
-use std::collections::HashSet;
-
 use callreel_model::Pattern;
 
+/// Both matchers take time for each pair of a pattern's and a name's bytes, and longer inputs reach no new code.
+const MAX_BYTES: usize = 400;
+
 pub fn check(bytes: &[u8]) {
-    let text = String::from_utf8_lossy(bytes);
+    let text = String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_BYTES)]);
     let mut lines = text.splitn(3, '\n');
     let [source, class, method] = [(); 3].map(|()| lines.next().unwrap_or_default());
     let pattern = match source.parse::<Pattern>() {
@@ -13,26 +14,25 @@ pub fn check(bytes: &[u8]) {
         Err(error) => return assert!(!error.to_string().contains('\x1b')),
     };
     assert_eq!(pattern.to_string(), source);
+    let class_ends = ends(pattern.class_part(), class);
     let expected = match pattern.method_part() {
-        Some(glob) => matches(pattern.class_part(), class) && matches(glob, method),
-        None => {
-            let mut ends = class.match_indices('$').map(|(at, _)| at).chain([class.len()]);
-            ends.any(|end| matches(pattern.class_part(), &class[..end]))
-        }
+        Some(glob) => class_ends.contains(&class.len()) && ends(glob, method).contains(&method.len()),
+        None => class_ends.iter().any(|end| class.as_bytes().get(*end).is_none_or(|next| *next == b'$')),
     };
     assert_eq!(pattern.matches(class, method), expected);
 }
 
-/// A second opinion, by search instead of by sweep.
-fn matches(glob: &str, text: &str) -> bool {
+/// The lengths of the text's starts that the glob matches: a second opinion, by search instead of by sweep.
+fn ends(glob: &str, text: &str) -> Vec<usize> {
     let (glob, text) = (glob.as_bytes(), text.as_bytes());
-    let (mut pending, mut seen) = (vec![(0, 0)], HashSet::new());
+    let (mut pending, mut ends) = (vec![(0, 0)], Vec::new());
+    let mut seen = vec![false; (glob.len() + 1) * (text.len() + 1)];
     while let Some((in_glob, in_text)) = pending.pop() {
-        if !seen.insert((in_glob, in_text)) {
+        if std::mem::replace(&mut seen[in_glob * (text.len() + 1) + in_text], true) {
             continue;
         }
         match (&glob[in_glob..], text.get(in_text)) {
-            ([], None) => return true,
+            ([], _) => ends.push(in_text),
             ([b'*', rest @ ..], next) => {
                 let is_double = rest.first() == Some(&b'*');
                 pending.push((in_glob + 1 + usize::from(is_double), in_text));
@@ -42,5 +42,5 @@ fn matches(glob: &str, text: &str) -> bool {
             _ => {}
         }
     }
-    false
+    ends
 }
