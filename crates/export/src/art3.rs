@@ -94,7 +94,7 @@ impl<'a> Art3<'a> {
             user.tell("art3 has no room for warnings or for marks on partial calls; --to art5 keeps them.");
         }
         if about.is_sampled {
-            user.tell("art3 cannot say that a trace is sampled, so other readers will show sampled frames as calls.");
+            user.tell("Most readers of art3 ignore its mark for a sampled trace, and will show frames as calls.");
         }
         if self.methods.all().iter().any(|method| !method.signature.starts_with('(')) {
             user.tell("art3 needs a signature for every method, so those that have none get ()V.");
@@ -173,7 +173,7 @@ impl Writer for Art3<'_> {
         let elapsed_ns = summary.elapsed_ns.max(u64::from(self.latest_us) * 1000);
         let summary = Summary { events: self.events, elapsed_ns, ..summary };
         let (mut header, threads) = (Vec::new(), self.threads.iter().map(|(id, name)| (*id, name.as_str())));
-        records::header(&mut header, &summary, 0, threads, self.methods.all().iter());
+        records::header(&mut header, &summary, about.is_sampled, threads, self.methods.all().iter());
         self.out.write_all(&header)?;
         self.records.drain_into(&mut self.out)?;
         Ok(self.out.flush()?)

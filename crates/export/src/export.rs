@@ -12,7 +12,7 @@ use crate::about::About;
 use crate::error::Result;
 use crate::summed::{Dot, Folded, Pprof, Svg};
 use crate::timeline::{Chrome, Firefox, Perfetto, Speedscope, timelines};
-use crate::{ExportError, Format, Options, art3, art5, parquet};
+use crate::{ExportError, Format, Options, Weight, art3, art5, parquet};
 
 pub(crate) type Out<'a> = BufWriter<&'a mut (dyn Write + Send)>;
 
@@ -102,6 +102,12 @@ impl<'a> Export<'a> {
         }
         if own != Clocks::Dual {
             self.shared_clocks = own;
+        }
+        if !trace.facts().has_times && self.options.weight == Weight::Time && self.options.format != Format::Parquet {
+            self.user.tell(format!(
+                "{} has no times, so its calls all take 0 ns here. --to svg --weight calls draws their numbers.",
+                trace.name()
+            ));
         }
         self.is_sampled |= trace.facts().is_sampled();
         self.has_waits |= !trace.notes().waits.is_empty() || !trace.notes().gc_pauses.is_empty();

@@ -38,7 +38,7 @@ struct Source<'a> {
 
 impl Source<'_> {
     fn wall(&self, ns: u64) -> Option<u64> {
-        self.selection.clocks().has_wall().then_some(ns)
+        (self.selection.clocks().has_wall() && self.selection.trace().facts().has_times).then_some(ns)
     }
 
     fn cpu(&self, ns: u64) -> Option<u64> {

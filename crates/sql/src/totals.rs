@@ -53,6 +53,11 @@ impl Totals {
     }
 }
 
+/// A dump without times passes for one whose wall clock stands still.
+fn has_wall(selection: &Selection) -> bool {
+    selection.clocks().has_wall() && selection.trace().facts().has_times
+}
+
 fn fill_methods(connection: &Connection, selection: &Selection, progress: &dyn Progress) -> Result<(), QueryError> {
     let mut profile = Profile::default();
     profile.add(selection, progress)?;
@@ -63,7 +68,7 @@ fn fill_methods(connection: &Connection, selection: &Selection, progress: &dyn P
         let both = |times: MethodTimes, is_there: bool| {
             [times.inclusive_ns, times.exclusive_ns].map(|ns| is_there.then_some(ns as i64))
         };
-        let (method, wall, cpu) = (row.method, both(row.wall, clocks.has_wall()), both(row.cpu, clocks.has_cpu()));
+        let (method, wall, cpu) = (row.method, both(row.wall, has_wall(selection)), both(row.cpu, clocks.has_cpu()));
         let (calls, unwinds, partial) =
             ((!is_sampled).then_some(row.calls as i64), row.unwinds as i64, row.partial as i64);
         insert.execute(params![
@@ -91,7 +96,7 @@ fn fill_threads(connection: &Connection, selection: &Selection, progress: &dyn P
     for row in selection.thread_rows(progress)? {
         let [first, last] = [row.first, row.last].map(|at| at.main_ns(facts.clocks) as i64);
         let calls = (!facts.is_sampled()).then_some(row.activity.calls as i64);
-        let wall = clocks.has_wall().then_some(row.activity.traced.wall_ns as i64);
+        let wall = has_wall(selection).then_some(row.activity.traced.wall_ns as i64);
         let cpu = clocks.has_cpu().then_some(row.activity.traced.cpu_ns as i64);
         let max_depth = row.activity.max_depth.checked_sub(1);
         insert.execute(params![row.id.0, row.name, first, last, calls, max_depth, wall, cpu])?;

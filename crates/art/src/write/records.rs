@@ -16,7 +16,7 @@ pub const MAX_METHODS: usize = (1 << 29) - 1;
 pub fn header<'a>(
     out: &mut Vec<u8>,
     summary: &Summary,
-    start_us: u64,
+    is_sampled: bool,
     threads: impl Iterator<Item = (u16, &'a str)>,
     methods: impl Iterator<Item = &'a Method>,
 ) {
@@ -29,8 +29,13 @@ pub fn header<'a>(
     let (elapsed_us, vm) = (elapsed_ns / 1000, field(vm, "unknown").replace('=', " "));
     let mut text = format!(
         "*version\n{VERSION}\ndata-file-overflow={overflow}\nclock={clock}\nelapsed-time-usec={elapsed_us}\n\
-         num-method-calls={events}\nclock-call-overhead-nsec={clock_overhead_ns}\nvm={vm}\npid={pid}\n*threads\n"
+         num-method-calls={events}\nclock-call-overhead-nsec={clock_overhead_ns}\nvm={vm}\npid={pid}\n"
     );
+    if is_sampled {
+        // Android 17's key. It is written only when needed, since some older parsers refuse keys that they do not know.
+        text += "is_precise_trace=false\n";
+    }
+    text += "*threads\n";
     for (id, name) in threads {
         let _ = writeln!(text, "{id}\t{}", field(name, "(unnamed)"));
     }
@@ -49,7 +54,7 @@ pub fn header<'a>(
     out.extend(MAGIC);
     out.extend(VERSION.to_le_bytes());
     out.extend((HEADER_BYTES as u16).to_le_bytes());
-    out.extend(start_us.to_le_bytes());
+    out.extend(0u64.to_le_bytes());
     out.extend((RECORD_BYTES as u16).to_le_bytes());
     out.resize(end, 0);
 }

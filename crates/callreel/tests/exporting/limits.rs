@@ -4,6 +4,7 @@ use std::fs;
 
 use callreel_model::Clocks;
 use callreel_testkit::{Recording, run};
+use serde_json::json;
 
 use crate::summed::folded_totals;
 use crate::support::consumers::*;
@@ -93,4 +94,19 @@ fn caveats_go_to_stderr_and_into_every_format_that_has_room() {
             assert!(inside.contains(caveat) || ["art3", "folded"].contains(&format), "{format}: {caveat}");
         }
     }
+}
+
+#[test]
+fn a_dump_without_times_has_null_times_or_a_warning() {
+    let (desk, line) = (Desk::new(), b"a.A\tm\t()V\tA.java\n");
+    let events = [2, 7, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0x80, 0x20, 1];
+    fs::write(desk.path("dump"), [&events[..], &[1, 0, 0x10, 0, 0, 0, 0, 0, 0, line.len() as u8, 0], line].concat())
+        .unwrap();
+    assert_says(&desk.convert("dump", "svg"), "dump has no times");
+    desk.convert("dump --weight calls", "folded");
+    assert_eq!(desk.read("out.folded"), "a.A.m 1\n");
+    desk.convert("dump", "parquet");
+    assert_eq!(duckdb(&desk, "SELECT wall_ns FROM 'out.parquet'"), [json!({"wall_ns": null})]);
+    let sql = "SELECT coalesce(wall_ns, wall_inclusive_ns, wall_traced_ns) AS ns FROM calls, methods, threads";
+    assert_eq!(desk.query("dump", sql), [json!({"ns": null})]);
 }

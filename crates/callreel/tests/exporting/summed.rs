@@ -150,7 +150,7 @@ fn arrows_carry_the_callers_share_or_say_what_they_skip() {
         let graph = graphviz(&desk);
         let name = |end: &serde_json::Value| drawn(&graph["objects"][end.as_u64().unwrap() as usize])[1];
         let arrow = |edge: &serde_json::Value| {
-            format!("{} > {}:{}", name(&edge["tail"]), name(&edge["head"]), drawn(edge).join(", "))
+            format!("{} > {}: {}", name(&edge["tail"]), name(&edge["head"]), drawn(edge).join(", "))
         };
         list(&graph["edges"]).iter().map(arrow).collect::<Vec<_>>()
     };

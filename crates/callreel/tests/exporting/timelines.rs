@@ -69,6 +69,16 @@ fn perfetto_opens_art3_of_one_clock() {
     assert_eq!(answer["finished"], desk.report("javac.trace")["trace"]["calls"]);
 }
 
+#[test]
+fn perfetto_and_firefox_profiler_open_art3_that_says_it_is_sampled() {
+    let desk = Desk::new();
+    desk.convert("sampled.trace", "art3");
+    let total: u64 = desk.totals("sampled.trace", "/wall/exclusive_ns").values().sum();
+    assert_eq!(perfetto(&desk, "art3", "'total', (SELECT sum(dur) FROM slice WHERE depth = 0)")["total"], total);
+    std::fs::rename(desk.path("out.art3"), desk.path("out.firefox")).unwrap();
+    assert_says(&Firefox::load(&desk).ask("thread list").to_string(), "main");
+}
+
 fn firefox_totals(functions: &[Value], key: &str) -> Totals {
     totals(functions.iter().map(|row| (text(&row["name"]), (row[key].as_f64().unwrap() * 1e6).round() as u64)))
 }

@@ -161,8 +161,8 @@ impl Writer for Dot<'_> {
             let width = 1.0 + 5.0 * share(ns);
             // The figures are those of the last step, which not all of the caller's calls lead to.
             let (label, style) = match skipped {
-                0 => (format!(" {}{}", duration(ns), calls(number)), "solid"),
-                _ => (format!(" via {}", counted(skipped, "method")), "dashed"),
+                0 => (format!("  {}{}", duration(ns), calls(number).replace("\\n", "\\n  ")), "solid"),
+                _ => (format!("  via {}", counted(skipped, "method")), "dashed"),
             };
             writeln!(out, "  m{caller} -> m{callee} [label=\"{label}\", penwidth={width:.1}, style={style}];")?;
         }

@@ -121,7 +121,7 @@ pub fn graphviz(desk: &Desk) -> Value {
 
 /// The lines of text that Graphviz draws for a graph, a node or an edge.
 pub fn drawn(item: &Value) -> Vec<&str> {
-    list(&item["_ldraw_"]).iter().filter_map(|step| step["text"].as_str()).collect()
+    list(&item["_ldraw_"]).iter().filter_map(|step| step["text"].as_str()).map(str::trim).collect()
 }
 
 /// The texts of the SVG's elements of one kind, by a strict XML parser.
