@@ -5,7 +5,13 @@ use callreel_source::{Progress, SourceError};
 use foldhash::HashMap;
 use indexmap::IndexSet;
 
-use crate::{Caveat, Fold, MethodTable, Selection};
+use crate::units::count;
+use crate::{Caveat, CaveatKind, Fold, MethodTable, Selection};
+
+/// The most paths kept of one trace. Each takes about 150 bytes while the tree is built.
+const MAX_PATHS: usize = 4_000_000;
+/// The depths at which a tree with more paths is cut off, tried in turn.
+const DEPTHS: [usize; 8] = [usize::MAX, 128, 64, 48, 32, 16, 4, 1];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeIndex(pub u32);
@@ -67,6 +73,10 @@ impl Nodes {
 #[derive(Default)]
 pub struct CallTree {
     by_thread: bool,
+    /// In place of the usual limit on the paths of one trace.
+    pub max_paths: Option<usize>,
+    /// The least depth at which a trace had to be cut off.
+    cut_at_depth: Option<usize>,
     methods: MethodTable,
     interpolated: Vec<bool>,
     thread_names: IndexSet<String>,
@@ -80,17 +90,27 @@ struct Grower<'a> {
     nodes: Nodes,
     /// The thread's root, then the open calls' nodes.
     path: Vec<Above>,
+    max_depth: usize,
+    max_paths: usize,
+    /// Open calls that have no node, being too deep or too many.
+    beyond: usize,
 }
 
 impl CallSink for Grower<'_> {
     #[inline]
     fn enter(&mut self, call: &Call) {
-        self.path.push(Above(self.nodes.child(self.path[self.path.len() - 1], call.method)));
+        if self.path.len() > self.max_depth || self.nodes.list.len() > self.max_paths {
+            self.beyond += 1;
+        } else {
+            self.path.push(Above(self.nodes.child(self.path[self.path.len() - 1], call.method)));
+        }
     }
 
     #[inline]
     fn exit(&mut self, call: &Call, _: Option<MethodIndex>, exit: Exit) {
-        if let Some(Above(index)) = self.path.pop() {
+        if self.beyond > 0 {
+            self.beyond -= 1;
+        } else if let Some(Above(index)) = self.path.pop() {
             let node = &mut self.nodes.list[index as usize];
             node.calls += 1;
             node.inclusive = node.inclusive.plus(exit.at.since(call.entered));
@@ -100,9 +120,25 @@ impl CallSink for Grower<'_> {
 
 impl Fold for Grower<'_> {
     fn begin(&mut self, thread: ThreadIndex) {
+        self.beyond = 0;
         self.path.clear();
         self.path.push(self.roots[thread.get()]);
     }
+}
+
+/// Counts a path once however many workers met it, so that the answer is the same on every run.
+fn has_at_most(paths: usize, grown: &[Vec<Node>]) -> bool {
+    let mut distinct = HashMap::default();
+    let mut fits = |nodes: &Vec<Node>| {
+        let mut numbers: Vec<u32> = Vec::with_capacity(nodes.len());
+        for node in nodes {
+            let (above, next) =
+                (node.parent().map_or(node.above, |parent| Above(numbers[parent.get()])), distinct.len());
+            numbers.push(*distinct.entry((above, node.method)).or_insert(next as u32));
+        }
+        distinct.len() <= paths
+    };
+    grown.iter().map(Vec::len).sum::<usize>() <= paths || grown.iter().all(&mut fits)
 }
 
 impl CallTree {
@@ -117,9 +153,20 @@ impl CallTree {
             Above(Above::ROOT | name as u32)
         });
         let roots: Vec<_> = roots.collect();
-        let growers =
-            selection.fold(progress, || Grower { roots: &roots, nodes: Nodes::default(), path: Vec::new() })?;
-        let grown: Vec<_> = growers.into_iter().map(|grower| grower.nodes.list).collect();
+        let (max_paths, mut grown) = (self.max_paths.unwrap_or(MAX_PATHS), Vec::new());
+        for max_depth in DEPTHS {
+            // The roots are always kept, so that no time is lost.
+            let max_paths = if max_depth == 1 { usize::MAX } else { max_paths };
+            let new_grower =
+                || Grower { roots: &roots, nodes: Nodes::default(), path: Vec::new(), max_depth, max_paths, beyond: 0 };
+            grown.clear();
+            grown.extend(selection.fold(progress, new_grower)?.into_iter().map(|grower| grower.nodes.list));
+            if has_at_most(max_paths, &grown) {
+                self.cut_at_depth =
+                    self.cut_at_depth.into_iter().chain((max_depth < usize::MAX).then_some(max_depth)).min();
+                break;
+            }
+        }
         let methods = self.adopt_methods(selection, &grown);
         grown.into_iter().for_each(|nodes| self.absorb(&nodes, &methods));
         self.put_in_order();
@@ -203,6 +250,15 @@ impl CallTree {
 
     /// What the tree itself leaves out. The selections have their own caveats.
     pub fn caveats(&self) -> Vec<Caveat> {
-        Vec::new()
+        let paths = count(self.max_paths.unwrap_or(MAX_PATHS) as u64);
+        let message = |depth| {
+            format!(
+                "There are over {paths} call paths, so calls deeper than {depth} count as their callers' own time; --focus, --hide or a time range gives fewer."
+            )
+        };
+        self.cut_at_depth
+            .map(|depth| Caveat { kind: CaveatKind::Warning, message: message(depth) })
+            .into_iter()
+            .collect()
     }
 }

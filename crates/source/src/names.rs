@@ -47,9 +47,14 @@ impl Names {
     #[inline(never)]
     pub fn translate(&self, events: &mut [Steps]) {
         let dense = &self.dense[..];
-        for Steps { method, .. } in events {
-            *method = dense.get(*method as usize).copied().unwrap_or_else(|| self.get_sparse(*method)).0.into();
-        }
+        let translate = |Steps { method, .. }: &mut Steps| {
+            *method =
+                dense.get(*method as usize).map_or_else(|| self.get_sparse(*method).0.into(), |index| index.0.into());
+        };
+        // In fours, since the loop itself would cost as much as the work.
+        let (fours, rest) = events.as_chunks_mut::<4>();
+        fours.iter_mut().for_each(|four| four.iter_mut().for_each(translate));
+        rest.iter_mut().for_each(translate);
     }
 
     #[cold]

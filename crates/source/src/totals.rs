@@ -15,10 +15,16 @@ use crate::index::{Block, MAX_DEPTH};
 use crate::lane::SUPPLIED_EXIT;
 use crate::{SourceError, Trace};
 
-/// The low bits of `calls_and_open` count open calls, so that one addition serves both.
-const OPEN_BITS: u32 = 22;
-const OPEN_MASK: u64 = (1 << OPEN_BITS) - 1;
-const _: () = assert!(2 * MAX_DEPTH + BATCH_EVENTS < OPEN_MASK as usize);
+/// The top 22 bits of `open_and_calls` count open calls, so that one addition serves both.
+const OPEN_CALL: u64 = 1 << 42;
+const _: () = assert!(((2 * MAX_DEPTH + BATCH_EVENTS) as u64) < u64::MAX / OPEN_CALL);
+/// By action: what an event adds to `open_and_calls`, and to the stack's height. A load is cheaper than choosing.
+static EFFECTS: [[u64; 4]; 2] = {
+    const EXIT: u64 = 1u64.wrapping_sub(OPEN_CALL);
+    [[OPEN_CALL, EXIT, EXIT, EXIT], [1, u64::MAX, u64::MAX, u64::MAX]]
+};
+/// How many frames one batch can reach. Being constant, it makes one comparison serve for every bound of the stack.
+const WINDOW: usize = 2 * BATCH_EVENTS + 2;
 
 /// All that an event touches of one method, in one cache line.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,12 +34,12 @@ pub struct MethodTotals {
     pub exclusive: Times,
     pub unwinds: u64,
     pub partial: u64,
-    calls_and_open: u64,
+    open_and_calls: u64,
 }
 
 impl MethodTotals {
     pub fn calls(&self) -> u64 {
-        self.calls_and_open >> OPEN_BITS
+        self.open_and_calls % OPEN_CALL
     }
 }
 
@@ -70,11 +76,11 @@ impl<'a> Totaller<'a> {
     }
 
     fn seek(&mut self, block: &Block) {
-        self.stack[1..=self.depth].iter().for_each(|call| self.totals[call.method.get()].calls_and_open -= 1);
+        self.stack[1..=self.depth].iter().for_each(|call| self.totals[call.method.get()].open_and_calls -= OPEN_CALL);
         self.stack.truncate(1);
         self.stack.extend(self.trace.index.calls(block.before));
         self.stack[1..].reverse();
-        self.stack[1..].iter().for_each(|call| self.totals[call.method.get()].calls_and_open += 1);
+        self.stack[1..].iter().for_each(|call| self.totals[call.method.get()].open_and_calls += OPEN_CALL);
         self.depth = block.depth_before();
     }
 
@@ -82,7 +88,8 @@ impl<'a> Totaller<'a> {
         let Self { trace, decoder, totals, stack, depth } = self;
         let (clocks, floor) = (trace.facts().clocks, block.floor as usize);
         decoder.decode(trace, block, |Batch { events, supplied }| {
-            stack.resize(stack.len().max(*depth + BATCH_EVENTS + 2), Call::default());
+            let base = floor.max(depth.saturating_sub(BATCH_EVENTS));
+            stack.resize(stack.len().max(base + WINDOW), Call::default());
             let add_events = match (clocks, supplied) {
                 (Clocks::Wall, false) => add_events::<true, false, false>,
                 (Clocks::Cpu, false) => add_events::<false, true, false>,
@@ -90,7 +97,8 @@ impl<'a> Totaller<'a> {
                 (Clocks::Cpu, true) => add_events::<false, true, true>,
                 (_, true) => add_events::<true, true, true>,
             };
-            *depth = floor + add_events(events, *latest, &mut stack[floor..], *depth - floor, totals)?;
+            let window = stack[base..].first_chunk_mut().ok_or(TOO_DEEP)?;
+            *depth = base + add_events(events, *latest, window, *depth - base, totals)?;
             *latest = events.last().map_or(*latest, |event| times(event, clocks));
             if *depth > 2 * MAX_DEPTH { Err(TOO_DEEP) } else { Ok(()) }
         })?;
@@ -98,13 +106,13 @@ impl<'a> Totaller<'a> {
     }
 }
 
-/// `stack` starts at the block's floor, and `height` is counted from there. Returns the new height.
+/// `stack` starts at the block's floor or out of the batch's reach, and `height` is counted from there. Returns the new height.
 /// `WALL` and `CPU` say which clocks to write; the other stays zero.
 #[inline(never)]
 fn add_events<const WALL: bool, const CPU: bool, const SUPPLIED: bool>(
     events: &[Steps],
     mut latest: Times,
-    stack: &mut [Call],
+    stack: &mut [Call; WINDOW],
     mut height: usize,
     totals: &mut [MethodTotals],
 ) -> Result<usize, Fault> {
@@ -116,36 +124,42 @@ fn add_events<const WALL: bool, const CPU: bool, const SUPPLIED: bool>(
             sum.cpu_ns = sum.cpu_ns.wrapping_add(more.cpu_ns);
         }
     };
+    if height > WINDOW - 2 {
+        return Err(TOO_DEEP);
+    }
     for event in events {
-        let (action, at) = (event.stamp & 3, times(event, if WALL { Clocks::Dual } else { Clocks::Cpu }));
-        let is_entry = action == Action::Enter as u64;
-        let [top, above] = stack.get_mut(height..).and_then(<[_]>::first_chunk_mut).ok_or(BELOW_FLOOR)?;
-        add(&mut totals[top.method.get()].exclusive, at.since(latest));
+        let (action, at) = (event.stamp as usize & 3, times(event, if WALL { Clocks::Dual } else { Clocks::Cpu }));
+        let (is_entry, step, innermost) = (action == Action::Enter as usize, EFFECTS[1][action], stack[height].method);
+        add(&mut totals.get_mut(innermost.get()).ok_or(UNLISTED)?.exclusive, at.since(latest));
         latest = at;
 
-        let method = select_unpredictable(is_entry, MethodIndex(event.method as u32), top.method);
-        let own = totals.get_mut(method.get()).ok_or(UNLISTED)?;
-        let before = own.calls_and_open;
-        own.calls_and_open = before.wrapping_add(select_unpredictable(is_entry, 1, OPEN_MASK));
-        let is_outermost = (before | own.calls_and_open) & OPEN_MASK == 1;
-        let step = select_unpredictable(is_entry, 1, usize::MAX);
-        let sign = select_unpredictable(is_outermost, step.wrapping_neg() as u64, 0);
+        let method = select_unpredictable(is_entry, event.method as usize, innermost.get());
+        let own = totals.get_mut(method).ok_or(UNLISTED)?;
+        let before = own.open_and_calls;
+        own.open_and_calls = before.wrapping_add(EFFECTS[0][action]);
+        let is_outermost = before | own.open_and_calls < 2 * OPEN_CALL;
+        let sign = select_unpredictable(is_outermost, step.wrapping_neg(), 0);
         add(&mut own.inclusive, Times { wall_ns: at.wall_ns.wrapping_mul(sign), cpu_ns: at.cpu_ns.wrapping_mul(sign) });
-        if SUPPLIED || action > Action::Return as u64 {
+        if SUPPLIED || action > Action::Return as usize {
+            std::hint::cold_path();
             // A call counts as partial at the first of its ends that was supplied.
-            let is_supplied = SUPPLIED || action == SUPPLIED_EXIT as u64;
-            own.partial += u64::from(is_supplied && (is_entry || !top.partial));
-            own.unwinds += u64::from(action == Action::Unwind as u64);
+            let is_supplied = SUPPLIED || action == SUPPLIED_EXIT as usize;
+            own.partial += u64::from(is_supplied && (is_entry || !stack[height].partial));
+            own.unwinds += u64::from(action == Action::Unwind as usize);
         }
 
-        (above.method, above.partial) = (method, SUPPLIED);
+        let above = &mut stack[height + 1];
+        (above.method, above.partial) = (MethodIndex(method as u32), SUPPLIED);
         if WALL {
             above.entered.wall_ns = at.wall_ns;
         }
         if CPU {
             above.entered.cpu_ns = at.cpu_ns;
         }
-        height = height.wrapping_add(step);
+        height = height.wrapping_add(step as usize);
+        if height > WINDOW - 2 {
+            return Err(BELOW_FLOOR);
+        }
     }
-    if height < stack.len() { Ok(height) } else { Err(BELOW_FLOOR) }
+    Ok(height)
 }

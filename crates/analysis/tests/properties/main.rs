@@ -180,6 +180,23 @@ fn read_through(bytes: &[u8]) -> Result<(u64, bool), SourceError> {
     Ok((facts.events, facts.is_complete()))
 }
 
+#[test]
+fn a_tree_with_too_many_paths_is_cut_off_and_keeps_its_total() {
+    let event = |n: u64| {
+        let action = if n < 40 { Action::Enter } else { Action::Return };
+        AndroidEvent { thread: 1, action, method: 0, wall_us: n, cpu_us: 0 }
+    };
+    let selection =
+        select(&recording(&(0..80).map(event).collect::<Vec<_>>(), Clocks::Wall, 7), &Filters::default(), PARALLEL);
+    for (max_paths, nodes, caveats) in [(40, 40, 0), (39, 32, 1), (0, 1, 1)] {
+        let mut tree = CallTree::new(false);
+        tree.max_paths = Some(max_paths);
+        tree.add(&selection, &()).unwrap();
+        assert_eq!((tree.nodes().len(), tree.caveats().len()), (nodes, caveats));
+        assert_eq!(tree.nodes().iter().map(|node| node.exclusive.wall_ns).sum::<u64>(), 79_000);
+    }
+}
+
 fn any_file(events: &[AndroidEvent], clocks: Clocks, choice: Index) -> Vec<u8> {
     let layouts: Vec<_> = AndroidLayout::all(clocks).into_iter().map(Some).chain([None, None]).collect();
     choice

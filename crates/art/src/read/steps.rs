@@ -1,7 +1,5 @@
 //! The numbers inside a packet of events. This is the hottest code in reading.
 
-use std::hint::select_unpredictable;
-
 use crate::leb128;
 use crate::write::packets::Steps;
 
@@ -35,7 +33,8 @@ impl<'a> StepReader<'a> {
     pub fn signed(&mut self) -> Option<u64> {
         let before = self.rest.len();
         let value = self.unsigned()?;
-        Some(signed_field(value, 0, 64.min(7 * (before - self.rest.len()) as u32)))
+        let unused_bits = 64usize.saturating_sub(7 * (before - self.rest.len()));
+        Some(((value << unused_bits) as i64 >> unused_bits) as u64)
     }
 
     /// Fills `events` with the running values after each of the next events in encoding D, going on from `previous`.
@@ -46,46 +45,38 @@ impl<'a> StepReader<'a> {
             // SAFETY: `is_fast` has checked that the processor has the features.
             return unsafe { bmi::events::<TWO_CLOCKS>(self, previous, events) };
         }
-        self.events_with::<TWO_CLOCKS>(previous, events, without_marks)
+        self.events_with::<TWO_CLOCKS>(previous, events, split)
     }
 
     /// Neither the lengths of numbers nor the order of entries and exits follows a pattern, and a mispredicted branch
-    /// costs more than a whole event. So all of an event's numbers are cut out of one eight-byte load.
+    /// costs more than a whole event. So all of an event's numbers are cut out of one eight-byte load, by a table.
     #[inline(always)]
     fn events_with<const TWO_CLOCKS: bool>(
         &mut self,
         previous: Steps,
         events: &mut [Steps],
-        without_marks: impl Fn(u64) -> u64,
+        split: impl Fn(u64) -> (u8, u64),
     ) -> Option<()> {
-        let mut rest = self.rest;
+        let (mut rest, cuts) = (self.rest, &CUTS[usize::from(TWO_CLOCKS)]);
         let Steps { mut stamp, mut cpu_ns, mut method } = previous;
         for event in events {
-            let word = rest.first_chunk().map_or(u64::MAX, |word| u64::from_le_bytes(*word));
-            // In each, the lowest bit that is set marks the last byte of a number.
-            let stamp_end = !word & MARKS;
-            let times_end = if TWO_CLOCKS { stamp_end & stamp_end.wrapping_sub(1) } else { stamp_end };
-            let method_end = times_end & times_end.wrapping_sub(1);
-            let (stamp_step, cpu_step, method_step, length);
-            if method_end == 0 {
-                ([stamp_step, cpu_step, method_step], length) = long_event(rest, stamp, TWO_CLOCKS)?;
+            let ([stamp_step, cpu_step, method_step], after) = if let Some(word) = rest.first_chunk::<8>()
+                && let word = u64::from_le_bytes(*word)
+                && let (marks, digits) = split(word)
+                && let cut = &cuts[usize::from(marks) * 4 + (stamp.wrapping_add(word) & 3) as usize]
+                && cut.length < 8
+            {
+                (cut.steps(digits), &rest[usize::from(cut.length) + 1..])
             } else {
-                let is_entry = stamp.wrapping_add(word) & 3 == 0;
-                let last_bit = select_unpredictable(is_entry, method_end, times_end).trailing_zeros();
-                let [stamp_bits, times_bits, all_bits] =
-                    [stamp_end.trailing_zeros(), times_end.trailing_zeros(), last_bit].map(|bit| bit - bit / 8);
-                let digits = without_marks(word);
-                stamp_step = signed_field(digits, 0, stamp_bits);
-                cpu_step = (digits & !(u64::MAX << times_bits)) >> stamp_bits;
-                method_step = select_unpredictable(is_entry, signed_field(digits, times_bits, all_bits), 0);
-                length = last_bit as usize / 8 + 1;
-            }
+                long_event(rest, stamp, TWO_CLOCKS)?
+            };
+            rest = after;
             stamp = Some(stamp.wrapping_add(stamp_step)).filter(|next| next | 3 >= stamp)?;
             if TWO_CLOCKS {
                 cpu_ns = cpu_ns.checked_add(cpu_step)?;
                 event.cpu_ns = cpu_ns;
             }
-            (method, rest) = (method.wrapping_add(method_step), rest.get(length..)?);
+            method = method.wrapping_add(method_step);
             (event.stamp, event.method) = (stamp, method);
         }
         self.rest = rest;
@@ -93,7 +84,7 @@ impl<'a> StepReader<'a> {
     }
 }
 
-/// The same decoder with x86's instructions for shifts by a variable and for gathering bits, which take a third off it.
+/// The same decoder with x86's instructions for shifts by a variable and for gathering bits.
 #[cfg(target_arch = "x86_64")]
 mod bmi {
     use std::arch::x86_64::{__cpuid, _pext_u64};
@@ -116,32 +107,71 @@ mod bmi {
         previous: Steps,
         events: &mut [Steps],
     ) -> Option<()> {
-        reader.events_with::<TWO_CLOCKS>(previous, events, |word| _pext_u64(word, !MARKS))
+        reader
+            .events_with::<TWO_CLOCKS>(previous, events, |word| (_pext_u64(word, MARKS) as u8, _pext_u64(word, !MARKS)))
     }
 }
 
-/// Bits `from..to`, extended from their sign.
-#[inline(always)]
-fn signed_field(bits: u64, from: u32, to: u32) -> u64 {
-    (bits.wrapping_shl(to.wrapping_neg()) as i64).wrapping_shr(from.wrapping_sub(to)) as u64
+/// Where the stamp, CPU and method steps lie in the digits of eight bytes. Multiplying moves a number to the top of the
+/// word, or clears one that the event lacks, and shifting brings it down with its sign.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+struct Cut {
+    multipliers: [u64; 3],
+    shifts: [u8; 3],
+    /// In bytes, less one. Eight or more if the event does not fit.
+    length: u8,
 }
 
-/// Packs the low seven bits of each byte together.
+/// For one clock and for two: by the eight marks, then by the action.
+static CUTS: [[Cut; 1024]; 2] = [Cut::table(false), Cut::table(true)];
+
+impl Cut {
+    const fn table(two_clocks: bool) -> [Self; 1024] {
+        let mut table = [Self { multipliers: [0; 3], shifts: [0; 3], length: 0 }; 1024];
+        let mut index = 0;
+        while index < table.len() {
+            let (cut, marks, present) = (&mut table[index], index / 4, [true, two_clocks, index % 4 == 0]);
+            let (mut field, mut end) = (0, 0);
+            while field < 3 {
+                let bytes = if present[field] { (marks >> end).trailing_ones() + 1 } else { 0 };
+                end += bytes;
+                if present[field] && end <= 8 {
+                    (cut.multipliers[field], cut.shifts[field]) = (1 << (64 - 7 * end), 64 - 7 * bytes as u8);
+                }
+                field += 1;
+            }
+            cut.length = end as u8 - 1;
+            index += 1;
+        }
+        table
+    }
+
+    #[inline(always)]
+    fn steps(&self, digits: u64) -> [u64; 3] {
+        let at_top = |field: usize| digits.wrapping_mul(self.multipliers[field]);
+        let signed = |field: usize| (at_top(field) as i64).wrapping_shr(self.shifts[field].into()) as u64;
+        [signed(0), at_top(1).wrapping_shr(self.shifts[1].into()), signed(2)]
+    }
+}
+
+/// The top bit of each byte, and the low seven bits of each, packed together.
 #[inline(always)]
-fn without_marks(word: u64) -> u64 {
+fn split(word: u64) -> (u8, u64) {
+    let marks = (word & MARKS).wrapping_mul(0x0002_0408_1020_4081) >> 56;
     let pairs = (word & 0x007F_007F_007F_007F) | (word >> 1 & 0x3F80_3F80_3F80_3F80);
     let quads = (pairs & 0x0000_3FFF_0000_3FFF) | (pairs >> 2 & 0x0FFF_C000_0FFF_C000);
-    u64::from(quads as u32) | quads >> 32 << 28
+    (marks as u8, u64::from(quads as u32) | quads >> 32 << 28)
 }
 
-/// The three steps and the length of an event whose numbers pass eight bytes, or of one at the end of the body.
+/// The three steps, and the bytes after them, of an event whose numbers pass eight bytes, or of one at the end of the body.
 #[cold]
-fn long_event(bytes: &[u8], stamp: u64, two_clocks: bool) -> Option<([u64; 3], usize)> {
+fn long_event(bytes: &[u8], stamp: u64, two_clocks: bool) -> Option<([u64; 3], &[u8])> {
     let mut reader = StepReader::new(bytes);
     let stamp_step = reader.signed()?;
     let cpu_step = if two_clocks { reader.unsigned()? } else { 0 };
     let method_step = if stamp.wrapping_add(stamp_step) & 3 == 0 { reader.signed()? } else { 0 };
-    Some(([stamp_step, cpu_step, method_step], bytes.len() - reader.remaining()))
+    Some(([stamp_step, cpu_step, method_step], reader.rest))
 }
 
 #[cfg(test)]
@@ -174,8 +204,8 @@ mod tests {
                 let read = match (is_portable, is_dual) {
                     (false, false) => reader.events::<false>(Steps::default(), &mut found),
                     (false, true) => reader.events::<true>(Steps::default(), &mut found),
-                    (true, false) => reader.events_with::<false>(Steps::default(), &mut found, without_marks),
-                    (true, true) => reader.events_with::<true>(Steps::default(), &mut found, without_marks),
+                    (true, false) => reader.events_with::<false>(Steps::default(), &mut found, split),
+                    (true, true) => reader.events_with::<true>(Steps::default(), &mut found, split),
                 };
                 prop_assert_eq!((read, &found, reader.remaining()), (Some(()), &expected, 0));
             }
