@@ -2,7 +2,7 @@
 //!
 //! usage: scripts/bench record [call | javac | h2 | accuracy | memory]...
 //! Exits with a failure if a figure misses its target. The files go under `target/tmp` and take up to 4 GB.
-//! `CALLREEL_BENCH_SECONDS` (9 by default, 120 at most) gives javac and H2 longer to warm up under each tracer.
+//! `CALLREEL_BENCH_SECONDS` (25 by default, 120 at most) is how long javac and H2 run under each tracer.
 
 mod accuracy;
 mod call;

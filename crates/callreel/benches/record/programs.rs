@@ -7,7 +7,7 @@ use callreel_testkit::run;
 use crate::lab::{Lab, Tracer, numbers};
 
 /// For each tracer. A slower one gets fewer rounds, and so less warm-up, which the table shows.
-const DEFAULT_SECONDS: &str = "9";
+const DEFAULT_SECONDS: &str = "25";
 const CLASS_LOG: &str = "loaded.txt";
 
 pub fn javac(lab: &Lab) -> bool {
