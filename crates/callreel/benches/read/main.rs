@@ -1,6 +1,6 @@
 //! How fast `report` is beside dmtracedump, and how fast and small it stays on our own format.
 //!
-//! usage: cargo bench --bench read [-- dmtracedump | 100m | 1000m]...
+//! usage: scripts/bench read [dmtracedump | 100m | 1000m]...
 //! Exits with a failure if a figure misses its target. The files go under `target/tmp` and take up to 3 GB.
 
 mod workload;
@@ -46,9 +46,12 @@ fn report(path: &Path) -> Command {
 
 /// The median time and the highest memory of some runs.
 fn typical(command: &mut Command, runs: usize) -> Usage {
-    let mut usages: Vec<_> = (0..runs).map(|_| measure(command, TIMEOUT)).collect();
+    summed_up((0..runs).map(|_| measure(command, TIMEOUT)).collect())
+}
+
+fn summed_up(mut usages: Vec<Usage>) -> Usage {
     usages.sort_by_key(|usage| usage.elapsed);
-    Usage { peak_bytes: usages.iter().map(|usage| usage.peak_bytes).max().unwrap_or(0), ..usages[runs / 2] }
+    Usage { peak_bytes: usages.iter().map(|usage| usage.peak_bytes).max().unwrap_or(0), ..usages[usages.len() / 2] }
 }
 
 /// A fast report that lost calls would prove nothing.
@@ -69,8 +72,12 @@ fn beside_dmtracedump(path: &Path) -> bool {
     fs::File::open(path).and_then(|file| file.sync_all()).expect("the trace reaches the disk");
     assert_counts_every_call(path, 7_100_000);
     println!("make_big_trace.py's default file: version 3, two clocks, 100 MB");
-    let theirs = typical(Command::new(tool("dmtracedump/usr/bin/dmtracedump")).arg(path), 3);
-    let (ours, as_json) = (typical(&mut report(path), 11), typical(report(path).arg("--json"), 11));
+    // In turns, so that a slow spell of the machine falls on all alike.
+    let rounds = [(); 5].map(|()| {
+        let theirs = typical(Command::new(tool("dmtracedump/usr/bin/dmtracedump")).arg(path), 1);
+        [theirs, typical(&mut report(path), 5), typical(report(path).arg("--json"), 3)]
+    });
+    let [theirs, ours, as_json] = [0, 1, 2].map(|index| summed_up(rounds.iter().map(|round| round[index]).collect()));
     for (name, usage) in [("dmtracedump", theirs), ("report", ours), ("report --json", as_json)] {
         println!("  {name:<14} {:>7.3} s {:>5} MB", usage.elapsed.as_secs_f64(), usage.peak_bytes / 1_000_000);
     }
