@@ -17,6 +17,18 @@ pub enum Note {
     Warning(String),
     /// The program still ran at this time, which the events of a hung program do not tell.
     AliveAt(u64),
+    Edge(EdgeCount),
+    /// Recording was paused, so the calls of this time are not in the trace.
+    Paused(Span),
+    /// The trace was saved from a ring, which had dropped the events before this time.
+    RingStart(u64),
+    Trigger(Trigger),
+    ProbesRemoved(ProbesRemoved),
+    Stack(Stack),
+    AllocatedClass(AllocatedClass),
+    Allocation(Allocation),
+    Code(Code),
+    CodeUnloaded(CodeUnloaded),
 }
 
 /// How events were collected.
@@ -164,4 +176,91 @@ pub struct PatternMatches {
     pub classes: u64,
     /// Similar names, when it matched nothing.
     pub near: Vec<String>,
+}
+
+/// Calls of one method from another, over all threads, in a trace that only counts. Notes on one pair add up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct EdgeCount {
+    /// `None` at the bottom of a thread's traced calls.
+    pub caller: Option<MethodId>,
+    pub callee: MethodId,
+    /// With those that were unwound or are partial.
+    pub calls: u64,
+    pub unwinds: u64,
+    pub partial: u64,
+}
+
+/// The call for which a ring was saved.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Trigger {
+    /// As it was given, such as `com.acme.Api::order>250ms`.
+    pub rule: String,
+    pub thread: ThreadId,
+    pub method: MethodId,
+    /// Exactly the call's times in the events, unless it began before the ring's start.
+    pub span: Span,
+    pub threw: bool,
+}
+
+/// From this time on a method's calls are not recorded, so its count is a lower bound.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ProbesRemoved {
+    pub method: MethodId,
+    pub at_ns: u64,
+}
+
+/// A stack that other notes name by its id.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Stack {
+    pub id: u32,
+    /// Innermost first.
+    pub frames: Vec<MethodId>,
+    /// It had more frames at its outer end.
+    pub is_cut: bool,
+}
+
+/// A class that allocations name by its id.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct AllocatedClass {
+    pub id: u32,
+    /// As in source code: `com.acme.Order$Line`, `byte[]`.
+    pub name: String,
+}
+
+/// One allocation, or several of one class.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Allocation {
+    /// `None` for a total over all threads, which is written at `at_ns`.
+    pub thread: Option<ThreadId>,
+    pub at_ns: u64,
+    pub class: u32,
+    /// `None` for a total over all stacks.
+    pub stack: Option<u32>,
+    pub count: u64,
+    pub bytes: u64,
+    /// False if the figures are scaled up from a sample.
+    pub exact: bool,
+}
+
+/// One compiled version of a method.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Code {
+    pub method: MethodId,
+    pub address: u64,
+    /// `None` if it was compiled before the trace began.
+    pub loaded_ns: Option<u64>,
+    pub tier: Option<u32>,
+    /// As Rust names it, such as `x86_64`.
+    pub architecture: String,
+    pub machine_code: MachineCode,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct MachineCode(pub Vec<u8>);
+
+/// The end of the latest [`Code`] at this address.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CodeUnloaded {
+    pub address: u64,
+    pub at_ns: u64,
 }

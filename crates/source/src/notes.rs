@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use callreel_art::read::{EventsPacket, Found};
 use callreel_model::MethodId;
-use callreel_model::note::{BlockIndex, Loss, Note, PatternMatches, Settings, Skipped, Span, Wait};
+use callreel_model::note::*;
 
 use crate::index::{Form, Index, Place};
 
@@ -24,6 +24,18 @@ pub struct Notes {
     pub guessed_ns: u64,
     /// The last time at which the program is known to have run.
     pub alive_at_ns: Option<u64>,
+    /// All the calls of a trace that only counts.
+    pub edges: Vec<EdgeCount>,
+    pub paused: Vec<Span>,
+    /// A ring had dropped the events before this time.
+    pub ring_start_ns: Option<u64>,
+    pub trigger: Option<Trigger>,
+    pub probes_removed: Vec<ProbesRemoved>,
+    pub stacks: Vec<Stack>,
+    pub allocated_classes: Vec<AllocatedClass>,
+    pub allocations: Vec<Allocation>,
+    pub codes: Vec<Code>,
+    pub unloaded_codes: Vec<CodeUnloaded>,
 }
 
 #[derive(Default)]
@@ -60,6 +72,16 @@ impl NoteCollector {
             Found::Note(Note::PatternMatches(matches)) => notes.patterns.push(matches),
             Found::Note(Note::Warning(warning)) => notes.warnings.push(warning),
             Found::Note(Note::AliveAt(at_ns)) => notes.alive_at_ns = Some(at_ns),
+            Found::Note(Note::Edge(edge)) => notes.edges.push(edge),
+            Found::Note(Note::Paused(span)) => notes.paused.push(span),
+            Found::Note(Note::RingStart(at_ns)) => notes.ring_start_ns = Some(at_ns),
+            Found::Note(Note::Trigger(trigger)) => notes.trigger = Some(trigger),
+            Found::Note(Note::ProbesRemoved(removed)) => notes.probes_removed.push(removed),
+            Found::Note(Note::Stack(stack)) => notes.stacks.push(stack),
+            Found::Note(Note::AllocatedClass(class)) => notes.allocated_classes.push(class),
+            Found::Note(Note::Allocation(allocation)) => notes.allocations.push(allocation),
+            Found::Note(Note::Code(code)) => notes.codes.push(code),
+            Found::Note(Note::CodeUnloaded(unloaded)) => notes.unloaded_codes.push(unloaded),
         }
     }
 

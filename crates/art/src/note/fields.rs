@@ -1,6 +1,6 @@
 //! How the values in a note are stored: numbers as unsigned LEB128, text and lists behind their length.
 
-use callreel_model::note::{LossCause, Mode, Timing, WaitKind};
+use callreel_model::note::{LossCause, MachineCode, Mode, Timing, WaitKind};
 use callreel_model::{MethodId, ThreadId};
 
 use crate::leb128;
@@ -22,14 +22,32 @@ impl Field for u64 {
 
 impl Field for String {
     fn write(&self, out: &mut Vec<u8>) {
-        (self.len() as u64).write(out);
-        out.extend(self.as_bytes());
+        write_bytes(out, self.as_bytes());
     }
 
     fn read(bytes: &mut &[u8]) -> Option<Self> {
-        let length = u64::read(bytes)?.try_into().ok()?;
-        Some(String::from_utf8_lossy(bytes.split_off(..length)?).into_owned())
+        Some(String::from_utf8_lossy(read_bytes(bytes)?).into_owned())
     }
+}
+
+impl Field for MachineCode {
+    fn write(&self, out: &mut Vec<u8>) {
+        write_bytes(out, &self.0);
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        Some(Self(read_bytes(bytes)?.to_vec()))
+    }
+}
+
+fn write_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    (bytes.len() as u64).write(out);
+    out.extend(bytes);
+}
+
+fn read_bytes<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = u64::read(bytes)?.try_into().ok()?;
+    bytes.split_off(..length)
 }
 
 impl<T: Field> Field for Vec<T> {

@@ -49,6 +49,16 @@ kinds! {
     PatternMatches "pattern_matches",
     Warning "warning",
     AliveAt "alive_at",
+    Edge "edge",
+    Paused "paused",
+    RingStart "ring_start",
+    Trigger "trigger",
+    ProbesRemoved "probes_removed",
+    Stack "stack",
+    AllocatedClass "allocated_class",
+    Allocation "allocation",
+    Code "code",
+    CodeUnloaded "code_unloaded",
 }
 
 macro_rules! layouts {
@@ -75,4 +85,12 @@ layouts! {
     Span { start_ns, duration_ns }
     Wait { thread, kind, span, method }
     PatternMatches { option, pattern, classes, near }
+    EdgeCount { caller, callee, calls, unwinds, partial }
+    Trigger { rule, thread, method, span, threw }
+    ProbesRemoved { method, at_ns }
+    Stack { id, frames, is_cut }
+    AllocatedClass { id, name }
+    Allocation { thread, at_ns, class, stack, count, bytes, exact }
+    Code { method, address, loaded_ns, tier, architecture, machine_code }
+    CodeUnloaded { address, at_ns }
 }
