@@ -68,12 +68,17 @@ impl Exceptions {
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
         let new_tally = || Tally { totals: vec![Totals::default(); selection.methods().len()], open: Vec::new() };
         let interpolated = selection.interpolated();
-        for tally in selection.fold(progress, new_tally)? {
+        let mut counted = new_tally();
+        for edge in selection.counted_edges() {
+            let Totals { calls, unwound, .. } = &mut counted.totals[edge.callee.get()];
+            (*calls, unwound.calls) = (calls.saturating_add(edge.calls), unwound.calls.saturating_add(edge.unwinds));
+        }
+        for tally in selection.fold(progress, new_tally)?.into_iter().chain([counted]) {
             for (method, found) in tally.totals.iter().enumerate().filter(|(_, found)| found.calls > 0) {
                 let index = self.methods.intern(&selection.methods()[method]);
                 self.totals.resize(self.methods.all().len(), Totals::default());
                 let totals = &mut self.totals[index.get()];
-                totals.calls += found.calls;
+                totals.calls = totals.calls.saturating_add(found.calls);
                 totals.unwound.absorb(&found.unwound);
                 totals.interpolated |= interpolated[method];
             }

@@ -12,7 +12,7 @@ pub struct Figures {
 impl Figures {
     #[inline]
     pub fn absorb(&mut self, other: &Self) {
-        self.calls += other.calls;
+        self.calls = self.calls.saturating_add(other.calls);
         self.inclusive = self.inclusive.plus(other.inclusive);
         self.exclusive = self.exclusive.plus(other.exclusive);
     }

@@ -6,6 +6,7 @@
 
 mod calls;
 mod caveats;
+mod counted;
 mod exceptions;
 mod figures;
 mod filter;
@@ -27,6 +28,7 @@ mod walk;
 
 pub use calls::{CallRow, CallRows};
 pub use caveats::{Caveat, CaveatKind};
+pub use counted::CountedEdge;
 pub use exceptions::{ExceptionRow, Exceptions};
 pub use figures::Figures;
 pub use fold::{Fold, Parallelism};

@@ -101,7 +101,9 @@ impl Profile {
             self.merge_histograms();
         }
         let (count, spread_clocks) = (selection.methods().len(), self.has_spreads.then_some(selection.clocks()));
-        let tallies = if selection.is_plain() && !self.has_spreads {
+        let tallies = if selection.only_counts() {
+            vec![Tally::of_edges(count, selection.counted_edges())]
+        } else if selection.is_plain() && !self.has_spreads {
             let tally =
                 |worker: Totaller| Tally { sums: worker.totals().iter().map(Sums::from).collect(), spreads: None };
             selection.totals(progress)?.into_iter().map(tally).collect()

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use callreel_model::{Clocks, Method, MethodIndex, Pattern, ThreadIndex};
 use callreel_source::{Thread, Trace};
 
+use crate::counted::{self, CountedEdge};
 use crate::fold::Parallelism;
 use crate::mapping::Mapping;
 use crate::names::{Grouping, MethodTable};
@@ -37,6 +38,11 @@ pub enum SelectionError {
     Clock { name: String, missing: &'static str, recorded: &'static str },
     #[error("--from must be earlier than --until")]
     EmptyRange,
+    #[error(
+        "{what} needs a timeline, and {name} has only call counts (it was recorded with --mode count); try report, \
+         report --view callers or convert --to dot, or record with --mode trace"
+    )]
+    NoTimeline { name: String, what: String },
 }
 
 /// What the filters do with one of the trace's methods.
@@ -53,6 +59,7 @@ pub struct Selection {
     methods: MethodTable,
     threads: Vec<ThreadIndex>,
     pub(crate) treatments: Vec<Treatment>,
+    pub(crate) counted: Vec<CountedEdge>,
     /// Sentences about filters that had nothing to work on.
     pub(crate) warnings: Vec<String>,
     pub parallelism: Parallelism,
@@ -70,8 +77,9 @@ impl Selection {
         let mut warnings = Vec::new();
         let threads = choose_threads(trace.threads(), &filters.threads, &mut warnings);
         let (methods, treatments) = treat_methods(&trace, filters, &mut warnings);
+        let counted = counted::edges(&trace, filters, &treatments, &mut warnings)?;
         let (filters, parallelism) = (filters.clone(), Parallelism::default());
-        Ok(Self { trace, filters, methods, threads, treatments, warnings, parallelism })
+        Ok(Self { trace, filters, methods, threads, treatments, counted, warnings, parallelism })
     }
 
     pub fn trace(&self) -> &Trace {

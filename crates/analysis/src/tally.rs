@@ -6,7 +6,7 @@ use callreel_model::{Call, CallSink, Clocks, Exit, MethodIndex, Times};
 use callreel_source::MethodTotals;
 
 use crate::histogram::Histograms;
-use crate::{Figures, Fold};
+use crate::{CountedEdge, Figures, Fold};
 
 /// All that a call adds to, in one cache line.
 #[derive(Clone, Copy, Default)]
@@ -16,14 +16,14 @@ pub(crate) struct Sums {
     pub figures: Figures,
     pub unwinds: u64,
     pub partial: u64,
-    open_calls: u32,
+    pub open_calls: u32,
 }
 
 impl Sums {
     pub fn absorb(&mut self, other: &Self) {
         self.figures.absorb(&other.figures);
-        self.unwinds += other.unwinds;
-        self.partial += other.partial;
+        self.unwinds = self.unwinds.saturating_add(other.unwinds);
+        self.partial = self.partial.saturating_add(other.partial);
     }
 }
 
@@ -31,6 +31,12 @@ impl From<&MethodTotals> for Sums {
     fn from(totals: &MethodTotals) -> Self {
         let figures = Figures { calls: totals.calls(), inclusive: totals.inclusive, exclusive: totals.exclusive };
         Self { figures, unwinds: totals.unwinds, partial: totals.partial, open_calls: 0 }
+    }
+}
+
+impl From<&CountedEdge> for Sums {
+    fn from(&CountedEdge { calls, unwinds, partial, .. }: &CountedEdge) -> Self {
+        Self { figures: Figures { calls, ..Figures::default() }, unwinds, partial, open_calls: 0 }
     }
 }
 
@@ -86,6 +92,12 @@ impl Tally {
             histograms: Histograms::new(2 * methods),
         };
         Self { sums: vec![Sums::default(); methods], spreads: spread_clocks.map(spreads) }
+    }
+
+    pub fn of_edges(methods: usize, edges: &[CountedEdge]) -> Self {
+        let mut tally = Self::new(methods, None);
+        edges.iter().for_each(|edge| tally.sums[edge.callee.get()].absorb(&edge.into()));
+        tally
     }
 }
 

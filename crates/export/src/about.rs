@@ -10,6 +10,8 @@ pub(crate) struct About {
     pub clocks: Clocks,
     /// If any trace is, no figure is a count of calls.
     pub is_sampled: bool,
+    /// If any trace only counts, no figure is a time.
+    pub only_counts: bool,
 }
 
 impl About {

@@ -3,13 +3,16 @@
 use std::io::Write;
 use std::mem;
 
-use callreel_analysis::{CaveatKind, Event, MethodTable, Selection};
+use callreel_analysis::{CaveatKind, CountedEdge, Event, MethodTable, Selection};
 use callreel_art::note::NoteWriter;
 use callreel_art::write::packets::{self, Steps, Summary};
-use callreel_model::note::{BlockIndex, Loss, LossCause, Mode, Note, OpenCall, Settings, Span, Timing, Wait};
+use callreel_model::note::{
+    BlockIndex, EdgeCount, Loss, LossCause, Mode, Note, OpenCall, Settings, Span, Timing, Wait,
+};
 use callreel_model::{Action, Clocks, MethodId, MethodIndex, ThreadId, ThreadIndex, Times};
 use callreel_source::{Block, Progress};
 
+use crate::ExportError;
 use crate::about::About;
 use crate::error::Result;
 use crate::export::{Out, User, Writer};
@@ -204,6 +207,10 @@ impl Writer for Art5<'_> {
     }
 
     fn add(&mut self, selection: &Selection, clocks: Clocks, progress: &dyn Progress, user: &User) -> Result {
+        if self.settings.as_ref().is_some_and(|first| (first.mode == Mode::Count) != selection.only_counts()) {
+            let message = "one file cannot hold both counts and a timeline; convert the traces of --mode count apart";
+            return Err(ExportError::Limit(message.into()));
+        }
         if self.summary.is_none() {
             packets::header(&mut self.packets, clocks, 0);
         }
@@ -211,6 +218,11 @@ impl Writer for Art5<'_> {
         self.note_settings(selection);
         self.note_caveats(selection);
         let mut listed = Listed { ids: vec![None; selection.methods().len()], interpolated: selection.interpolated() };
+        for &CountedEdge { caller, callee, calls, unwinds, partial } in selection.counted_edges() {
+            let caller = caller.map(|caller| self.method_id(selection, &mut listed, caller));
+            let callee = self.method_id(selection, &mut listed, callee);
+            self.notes.push(&Note::Edge(EdgeCount { caller, callee, calls, unwinds, partial }));
+        }
         let (mut walk, mut threads, mut lane) = (selection.walk(), Vec::new(), Lane::default());
         progress.begin("writing", selection.work());
         while let Some(batch) = walk.next_batch()? {

@@ -66,6 +66,7 @@ pub struct Export<'a> {
     first_clocks: Option<Clocks>,
     shared_clocks: Clocks,
     is_sampled: bool,
+    only_counts: bool,
     has_calls: bool,
     has_waits: bool,
 }
@@ -88,13 +89,29 @@ impl<'a> Export<'a> {
             Format::Parquet => Box::new(parquet::Parquet::new(out)?),
         };
         let user = User { tell, told: RefCell::default() };
-        let (first_clocks, is_sampled, has_calls, has_waits) = Default::default();
-        Ok(Self { options, writer, user, first_clocks, shared_clocks: Clocks::Dual, is_sampled, has_calls, has_waits })
+        let (first_clocks, is_sampled, only_counts, has_calls, has_waits) = Default::default();
+        Ok(Self {
+            options,
+            writer,
+            user,
+            first_clocks,
+            shared_clocks: Clocks::Dual,
+            is_sampled,
+            only_counts,
+            has_calls,
+            has_waits,
+        })
     }
 
     /// The traces must have a clock in common.
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result {
         let (trace, own) = (selection.trace(), selection.clocks());
+        if !matches!(self.options.format, Format::Art5 | Format::Dot) {
+            let what = format!("--to {}", self.options.format.name());
+            selection.require_timeline(&what).map_err(|error| ExportError::Limit(error.to_string()))?;
+        }
+        self.only_counts |= selection.only_counts();
+        self.has_calls |= !selection.counted_edges().is_empty();
         let clocks = self.writer.needs(*self.first_clocks.get_or_insert(own)).unwrap_or(own);
         if own != Clocks::Dual && own != clocks {
             let (missing, shared) = if own.has_wall() { ("cpu", "wall") } else { ("wall", "cpu") };
@@ -103,7 +120,8 @@ impl<'a> Export<'a> {
         if own != Clocks::Dual {
             self.shared_clocks = own;
         }
-        if !trace.facts().has_times && self.options.weight == Weight::Time && self.options.format != Format::Parquet {
+        let lacks_times = !trace.facts().has_times && !selection.only_counts();
+        if lacks_times && self.options.weight == Weight::Time && self.options.format != Format::Parquet {
             self.user.tell(format!(
                 "{} has no times, so its calls all take 0 ns here. --to svg --weight calls draws their numbers.",
                 trace.name()
@@ -120,7 +138,8 @@ impl<'a> Export<'a> {
         let own_caveats = self.writer.caveats();
         own_caveats.iter().for_each(|caveat| self.user.tell(&caveat.message));
         let caveats = [caveats, &own_caveats].concat();
-        let about = About { title: title.to_owned(), caveats, clocks: self.shared_clocks, is_sampled: self.is_sampled };
+        let Self { shared_clocks: clocks, is_sampled, only_counts, .. } = self;
+        let about = About { title: title.to_owned(), caveats, clocks, is_sampled, only_counts };
         self.writer.finish(&about, &self.user)?;
         if self.has_waits && self.options.format != Format::Art5 {
             self.user.tell("Waits and GC pauses are not shown as such: their time is in the calls that they held up.");

@@ -22,6 +22,9 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
 
     let mut facts = Facts { compression: main.compression.map(|format| format.name()), ..declared(&survey, &notes) };
     let mut names = Names::new(survey.take_methods(), !survey.has_notes);
+    for id in notes.edges.iter().flat_map(|edge| edge.caller.into_iter().chain([edge.callee])) {
+        names.intern(id);
+    }
     let (mut spool, mut inherited) = (Store::default(), Default::default());
     let wants_index = has_block_notes && !options.reindex;
     if wants_index && fault.is_none() {
@@ -61,6 +64,10 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
 
     let threads = threads(&index, &survey);
     facts.calls = threads.iter().map(|thread| thread.calls).sum();
+    if facts.mode == Mode::Count {
+        facts.calls = notes.edges.iter().map(|edge| edge.calls).fold(0, u64::saturating_add);
+        facts.has_times = false;
+    }
     let ends = threads.iter().map(|thread| thread.last.main_ns(facts.clocks));
     facts.duration_ns = ends.max().max(survey.elapsed_ns().or(notes.alive_at_ns)).unwrap_or(0);
     facts.unlisted_methods = names.unlisted;

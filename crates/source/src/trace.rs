@@ -43,7 +43,7 @@ pub struct Facts {
     /// "gzip" or "zstd".
     pub compression: Option<&'static str>,
     pub clocks: Clocks,
-    /// False for the one kind of low-overhead dump that has no times. They all read zero.
+    /// False for a trace that only counts, and for one kind of low-overhead dump. Times then all read zero.
     pub has_times: bool,
     pub mode: Mode,
     /// The file does not say that it is sampled; its events do.

@@ -176,6 +176,9 @@ fn narrow(range: &mut RangeInclusive<u64>, sign: &str, value: ValueRef) {
 unsafe impl VTabCursor for Cursor {
     fn filter(&mut self, needs: c_int, plan: Option<&CStr>, values: &Filters<'_>) -> Result<()> {
         let selection = &self.source.selection;
+        selection
+            .require_timeline("the table calls")
+            .map_err(|error| rusqlite::Error::ModuleError(error.to_string()))?;
         let (mut threads, mut start_ns, mut end_ns) = (selection.threads().to_vec(), 0..=u64::MAX, 0..=u64::MAX);
         let plan = plan.and_then(|plan| plan.to_str().ok()).unwrap_or_default();
         for (constraint, value) in plan.split_whitespace().zip(values.iter()) {

@@ -68,7 +68,11 @@ fn fill_methods(connection: &Connection, selection: &Selection, progress: &dyn P
         let both = |times: MethodTimes, is_there: bool| {
             [times.inclusive_ns, times.exclusive_ns].map(|ns| is_there.then_some(ns as i64))
         };
-        let (method, wall, cpu) = (row.method, both(row.wall, has_wall(selection)), both(row.cpu, clocks.has_cpu()));
+        let (method, wall, cpu) = (
+            row.method,
+            both(row.wall, has_wall(selection)),
+            both(row.cpu, clocks.has_cpu() && !selection.only_counts()),
+        );
         let (calls, unwinds, partial) =
             ((!is_sampled).then_some(row.calls as i64), row.unwinds as i64, row.partial as i64);
         insert.execute(params![
@@ -91,6 +95,7 @@ fn fill_methods(connection: &Connection, selection: &Selection, progress: &dyn P
 }
 
 fn fill_threads(connection: &Connection, selection: &Selection, progress: &dyn Progress) -> Result<(), QueryError> {
+    selection.require_timeline("the table threads").map_err(|error| QueryError::Sql(error.to_string()))?;
     let (clocks, facts) = (selection.clocks(), selection.trace().facts());
     let mut insert = connection.prepare("INSERT INTO main.threads VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
     for row in selection.thread_rows(progress)? {

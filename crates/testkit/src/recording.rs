@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use callreel_art::note::NoteWriter;
 use callreel_art::write::packets::{self, Steps, Summary};
-use callreel_model::note::{BlockIndex, Note, OpenCall, Settings, Timing};
+use callreel_model::note::{BlockIndex, EdgeCount, Mode, Note, OpenCall, Settings, Timing};
 use callreel_model::{Action, Clocks, Method, MethodId, ThreadId, Times};
 
 /// Times are nanoseconds. With two clocks, CPU time is half the wall time unless [`Recording::event`] says otherwise.
@@ -129,6 +129,17 @@ impl Recording {
         }
         self.summary.elapsed_ns = self.summary.elapsed_ns.max(at.main_ns(clocks));
         self
+    }
+
+    /// A recording of `--mode count`, to be filled by [`Self::edge`].
+    pub fn counting() -> Self {
+        Self::with_settings(Clocks::Wall, Settings { mode: Mode::Count, ..Settings::default() })
+    }
+
+    /// Counts calls. An empty `caller` stands for the bottom of a stack.
+    pub fn edge(&mut self, caller: &str, callee: &str, calls: u64) -> &mut Self {
+        let (caller, callee) = ((!caller.is_empty()).then(|| self.method(caller)), self.method(callee));
+        self.note(Note::Edge(EdgeCount { caller, callee, calls, ..EdgeCount::default() }))
     }
 
     pub fn note(&mut self, note: Note) -> &mut Self {

@@ -59,6 +59,7 @@ struct Dump<'a> {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let selection = args.reader.open(&args.file, &ProgressBar::default())?;
+    selection.require_timeline("dump")?;
     let (overview, mut out) = (Overview::of(&selection), output::stdout());
     let mut dump = Dump::new(&selection, &args);
     if args.json {

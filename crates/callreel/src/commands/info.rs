@@ -74,7 +74,10 @@ fn figures(selection: &Selection, json: &Value) -> Vec<(String, String)> {
         ("mode", word(&json["mode"])),
         ("timing", if facts.is_sampled() || !facts.has_times { String::new() } else { word(&json["timing"]) }),
         ("clocks", if clocks.is_empty() { "none".to_owned() } else { clocks.join(", ") }),
-        ("duration", if facts.has_times { duration(facts.duration_ns) } else { String::new() }),
+        (
+            "duration",
+            if facts.has_times || selection.only_counts() { duration(facts.duration_ns) } else { String::new() },
+        ),
         ("events", count(facts.events)),
         ("calls", if facts.is_sampled() { String::new() } else { count(facts.calls) }),
         (

@@ -61,6 +61,11 @@ impl Overview {
         self.files.iter().all(|file| file.facts.has_times)
     }
 
+    /// If any trace only counts, the calls have no times and no threads.
+    pub fn only_counts(&self) -> bool {
+        self.files.iter().any(|file| file.facts.mode == Mode::Count)
+    }
+
     /// If any trace is sampled, no figure is a count of calls.
     pub fn is_sampled(&self) -> bool {
         self.files.iter().any(|file| file.facts.is_sampled())
@@ -123,6 +128,9 @@ impl Overview {
             Clocks::Dual => "wall and thread CPU clocks",
         };
         let time = format!(" in {}, {clocks}", duration(self.sum(|file| file.facts.duration_ns)));
+        if self.only_counts() {
+            return paragraph(out, "", &format!("{name}: {amount}, counted without times"));
+        }
         paragraph(out, "", &format!("{name}: {amount} on {threads}{}", if self.has_times() { &time } else { "" }))
     }
 

@@ -1,6 +1,7 @@
 //! `info`, `report` and `dump`, run as a user runs them.
 
 mod bad_input;
+mod counts;
 mod layouts;
 mod mapping;
 mod real_traces;

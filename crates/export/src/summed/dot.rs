@@ -47,7 +47,11 @@ struct Arrow {
     skipped: u64,
 }
 
+/// Where there are no times, calls stand in for them.
 fn times(row: &MethodRow, about: &About) -> MethodTimes {
+    if about.only_counts {
+        return MethodTimes { inclusive_ns: row.calls, exclusive_ns: row.calls };
+    }
     if about.clocks.has_wall() { row.wall } else { row.cpu }
 }
 
@@ -57,9 +61,10 @@ fn all_arrows(rows: &[MethodRow], edges: &[Edge], about: &About) -> Vec<Arrow> {
         [&method.class, &method.name, &method.signature]
     }
     let positions: HashMap<_, _> = rows.iter().enumerate().map(|(position, row)| (key(row.method), position)).collect();
-    let arrows = edges.iter().filter_map(|Edge { caller, callee, figures }| {
+    let arrows = edges.iter().filter_map(|Edge { caller, callee, figures, .. }| {
         let (caller, callee) = (*positions.get(&key((*caller)?))?, *positions.get(&key(callee))?);
-        Some(Arrow { caller, callee, ns: figures.inclusive.main_ns(about.clocks), calls: figures.calls, skipped: 0 })
+        let ns = if about.only_counts { figures.calls } else { figures.inclusive.main_ns(about.clocks) };
+        Some(Arrow { caller, callee, ns, calls: figures.calls, skipped: 0 })
     });
     let mut arrows: Vec<_> = arrows.collect();
     arrows.sort_by_key(|arrow| Reverse((arrow.ns, arrow.calls)));
@@ -120,8 +125,11 @@ impl Writer for Dot<'_> {
         let share = |ns: u64| (ns as f64 / total_ns.max(1) as f64).min(1.0);
         let calls = |calls| if about.is_sampled { String::new() } else { format!("\\n{}", counted(calls, "call")) };
 
-        let mut legend =
-            vec![format!("{}: {} of {} over all threads", about.title, duration(total_ns), about.clock_name())];
+        let whole = match about.only_counts {
+            true => counted(total_ns, "call"),
+            false => format!("{} of {}", duration(total_ns), about.clock_name()),
+        };
+        let mut legend = vec![format!("{}: {whole} over all threads", about.title)];
         if chosen.len() < rows.len() {
             let (drawn, all) = (count(chosen.len() as u64), count(rows.len() as u64));
             legend.push(format!("The graph shows {drawn} of {all} methods; --top draws more."));
@@ -148,7 +156,12 @@ impl Writer for Dot<'_> {
                 let about_sign = if row.interpolated { "~" } else { "" };
                 format!("\\n{what} {about_sign}{} ({:.1} %)", duration(ns), 100.0 * share(ns))
             };
-            let figures = [figure("self", exclusive_ns), figure("total", inclusive_ns), calls(row.calls)].concat();
+            let times = if about.only_counts {
+                String::new()
+            } else {
+                figure("self", exclusive_ns) + &figure("total", inclusive_ns)
+            };
+            let figures = times + &calls(row.calls);
             let heat = share(exclusive_ns).sqrt();
             let style = format!("fontsize={:.0}, fillcolor=\"0.05 {:.2} 1\"", 11.0 + 14.0 * heat, 0.03 + 0.75 * heat);
             writeln!(
@@ -161,6 +174,7 @@ impl Writer for Dot<'_> {
             let width = 1.0 + 5.0 * share(ns);
             // The figures are those of the last step, which not all of the caller's calls lead to.
             let (label, style) = match skipped {
+                0 if about.only_counts => (format!("  {}", counted(number, "call")), "solid"),
                 0 => (format!("  {}{}", duration(ns), calls(number).replace("\\n", "\\n  ")), "solid"),
                 _ => (format!("  via {}", counted(skipped, "method")), "dashed"),
             };
@@ -171,7 +185,7 @@ impl Writer for Dot<'_> {
         if chosen.len() > COMFORTABLE_METHODS {
             user.too_big(COMFORTABLE_METHODS as u64, "methods", "Graphviz", ", or lower --top");
         }
-        if about.clocks == Clocks::Dual {
+        if about.clocks == Clocks::Dual && !about.only_counts {
             user.tell("The graph shows one clock, so it has wall time; --clock cpu gives the other.");
         }
         Ok(out.flush()?)

@@ -1,5 +1,6 @@
 //! The view of who calls whom.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::io::{self, Write};
 
@@ -59,19 +60,23 @@ impl View for Callers {
 
     fn rows(&self, layout: &Layout) -> impl Iterator<Item = Value> {
         let interpolated = interpolated(&self.profile.rows());
-        self.edges(layout).into_iter().take(layout.top).map(move |Edge { caller, callee, figures }| {
-            let row = json!({
-                "caller": caller.map(qualified_name), "caller_signature": caller.map(|caller| &caller.signature),
-                "callee": qualified_name(callee), "callee_signature": callee.signature,
-                "calls": layout.calls_json(figures.calls), "interpolated": interpolated.get(&key(callee)),
-            });
-            layout.with_times(row, &figures)
-        })
+        self.edges(layout).into_iter().take(layout.top).map(
+            move |Edge { caller, callee, figures, unwinds, partial }| {
+                let row = json!({
+                    "caller": caller.map(qualified_name), "caller_signature": caller.map(|caller| &caller.signature),
+                    "callee": qualified_name(callee), "callee_signature": callee.signature,
+                    "calls": layout.calls_json(figures.calls), "interpolated": interpolated.get(&key(callee)),
+                    "unwinds": unwinds, "partial": partial,
+                });
+                layout.with_times(row, &figures)
+            },
+        )
     }
 
     fn columns(layout: &Layout) -> Vec<String> {
         let plain = ["caller", "caller_signature", "callee", "callee_signature", "calls", "interpolated"];
-        layout.csv_columns(&plain, &["inclusive_ns", "exclusive_ns"])
+        let columns = layout.csv_columns(&plain, &["inclusive_ns", "exclusive_ns"]);
+        columns.into_iter().chain(["unwinds", "partial"].map(String::from)).collect()
     }
 
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()> {
@@ -80,7 +85,7 @@ impl View for Callers {
         methods.retain(|row| self.is_wanted(row.method));
         methods.sort_by_cached_key(|row| layout.rank(&row.figures()));
         let mut neighbours = HashMap::<_, [Vec<_>; 2]>::new();
-        for &Edge { caller, callee, figures } in &edges {
+        for &Edge { caller, callee, figures, .. } in &edges {
             neighbours.entry(key(callee)).or_default()[0].push((caller, figures));
             caller
                 .into_iter()
@@ -94,7 +99,7 @@ impl View for Callers {
             for (mut side, lead) in
                 neighbours.remove(&key(row.method)).into_iter().flatten().zip(["  from ", "  calls "])
             {
-                side.sort_by_key(|(_, figures)| std::cmp::Reverse(layout.main_ns(figures.inclusive)));
+                side.sort_by_key(|(_, figures)| Reverse((layout.main_ns(figures.inclusive), figures.calls)));
                 lines.extend(side.iter().take(limit).map(|&(method, figures)| {
                     let name = match method {
                         Some(method) => marked_name(lead, method, interpolated.get(&key(method)) == Some(&true)),

@@ -105,6 +105,9 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
 fn show<V: View>(mut view: V, args: &Args) -> anyhow::Result<()> {
     let (mut overview, progress) = (Overview::default(), ProgressBar::default());
     args.reader.open_each(&args.files, &progress, |selection| {
+        if V::NEEDS_TIMELINE {
+            selection.require_timeline(&format!("--view {}", V::KEY))?;
+        }
         overview.add(&selection)?;
         Ok(view.add(&selection, &progress)?)
     })?;

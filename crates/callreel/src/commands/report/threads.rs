@@ -31,6 +31,7 @@ impl Threads {
 
 impl View for Threads {
     const KEY: &'static str = "threads";
+    const NEEDS_TIMELINE: bool = true;
 
     fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
         self.files.push((selection.trace().name().to_owned(), selection.thread_rows(progress)?));

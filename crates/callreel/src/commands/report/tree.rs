@@ -62,6 +62,7 @@ impl Tree {
 
 impl View for Tree {
     const KEY: &'static str = "tree";
+    const NEEDS_TIMELINE: bool = true;
     const TEXT_ROWS: usize = 60;
 
     fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
