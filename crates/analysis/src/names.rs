@@ -55,6 +55,10 @@ impl MethodTable {
         index
     }
 
+    pub fn find(&self, method: &Method) -> Option<MethodIndex> {
+        self.indices.find(self.hasher.hash_one(key(method)), |index| key(&self[*index]) == key(method)).copied()
+    }
+
     /// In the order of their indices.
     pub fn all(&self) -> &[Method] {
         &self.methods

@@ -54,7 +54,7 @@ pub(crate) struct Treatment {
 }
 
 pub struct Selection {
-    trace: Trace,
+    trace: Arc<Trace>,
     filters: Filters,
     methods: MethodTable,
     threads: Vec<ThreadIndex>,
@@ -67,6 +67,15 @@ pub struct Selection {
 
 impl Selection {
     pub fn new(trace: Trace, filters: &Filters) -> Result<Self, SelectionError> {
+        Self::of_shared(Arc::new(trace), filters)
+    }
+
+    /// The same trace through other filters. With the same mapping and grouping, methods keep their indices.
+    pub fn refiltered(&self, filters: &Filters) -> Result<Self, SelectionError> {
+        Self::of_shared(Arc::clone(&self.trace), filters)
+    }
+
+    fn of_shared(trace: Arc<Trace>, filters: &Filters) -> Result<Self, SelectionError> {
         let recorded = trace.facts().clocks;
         if filters.clocks.is_some_and(|wanted| recorded != Clocks::Dual && wanted != recorded) {
             let (missing, recorded) = if recorded.has_wall() { ("cpu", "wall") } else { ("wall", "thread CPU") };
