@@ -3,6 +3,7 @@
 //! Nothing here skips a test: a missing tool is a failure that says how to install it.
 
 mod android;
+mod browser;
 mod jdk;
 mod process;
 mod recording;
@@ -12,6 +13,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 pub use android::{AndroidEvent, AndroidLayout, AndroidTrace};
+pub use browser::{chromium, playwright};
 pub use jdk::Jdk;
 pub use process::{Finished, Running, run, run_within};
 pub use recording::Recording;
