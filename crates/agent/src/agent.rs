@@ -41,10 +41,12 @@ impl Agent {
         let not_recorded = |error: &dyn std::fmt::Display| format!("this JVM is not recorded: {error}");
         jvmti.add_capabilities().map_err(|error| not_recorded(&error))?;
         let threads = Threads::new().map_err(|error| not_recorded(&error))?;
-        let Some(Opened { file, receipt }) = options.output.open().map_err(|error| not_recorded(&error))? else {
+        let Some(Opened { output, receipt, notice }) = options.open_output().map_err(|error| not_recorded(&error))?
+        else {
             return Ok(());
         };
-        let tracer = match Tracer::start(file, recorder_options(jvmti, options)) {
+        notice.iter().for_each(|notice| warn(notice));
+        let tracer = match Tracer::start(output.file, recorder_options(jvmti, options)) {
             Ok(tracer) => tracer,
             Err(error) => {
                 receipt.into_iter().for_each(|receipt| receipt.fail(&error.to_string()));
@@ -183,6 +185,7 @@ impl Agent {
                 skipped_methods: skipped.methods,
                 skipped_classes: skipped.classes,
                 patterns,
+                saved: Vec::new(),
             });
         }
     }

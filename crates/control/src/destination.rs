@@ -9,6 +9,7 @@ use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use crate::output::Output;
 use crate::receipt::Receipt;
 use crate::session;
 
@@ -27,10 +28,11 @@ pub enum Destination {
 
 #[derive(Debug)]
 pub struct Opened {
-    /// Blocking, closed on `exec`, and empty if it was opened by name.
-    pub file: File,
+    pub output: Output,
     /// Keep it for as long as the JVM records: dropping it says that the JVM has ended.
     pub receipt: Option<Receipt>,
+    /// Something to tell the user: which files of an earlier recording were renamed.
+    pub notice: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,17 +56,24 @@ impl Default for Destination {
 }
 
 impl Destination {
-    /// Opens this process's trace. `None` means that the session is over, so that there is nothing to record.
-    pub fn open(&self) -> Result<Option<Opened>, OpenError> {
-        let file = match self {
+    pub(crate) fn open(&self, is_ring: bool) -> Result<Option<Opened>, OpenError> {
+        let (output, receipt) = match self {
             Self::File(template) => {
                 let path = split_at_pid(template).join(std::process::id().to_string().as_bytes());
-                replace(Path::new(&OsString::from_vec(path)))?
+                let path = PathBuf::from(OsString::from_vec(path));
+                (Output::named(replace(&path)?, &path, is_ring), None)
             }
-            &Self::Descriptor(number) => duplicate(number).map_err(|cause| OpenError::Descriptor { number, cause })?,
-            Self::Session(folder) => return session::join(folder),
+            &Self::Descriptor(number) => {
+                let file = duplicate(number).map_err(|cause| OpenError::Descriptor { number, cause })?;
+                (Output { file, siblings: None, name: format!("descriptor {number}") }, None)
+            }
+            Self::Session(folder) => {
+                let Some((file, path, receipt)) = session::join(folder)? else { return Ok(None) };
+                (Output::named(file, &path, is_ring), Some(receipt))
+            }
         };
-        Ok(Some(Opened { file, receipt: None }))
+        let notice = output.siblings.as_ref().and_then(|siblings| siblings.set_aside(&siblings.existing()));
+        Ok(Some(Opened { output, receipt, notice }))
     }
 }
 

@@ -7,8 +7,8 @@
 //!
 //! // `load`, not `parse`: a session keeps its options in its folder.
 //! let options = RecordOptions::load("include=com.acme.**,file=shop.trace")?;
-//! if let Some(opened) = options.output.open()? {
-//!     // Record into `opened.file` until the JVM exits, and then:
+//! if let Some(opened) = options.open_output()? {
+//!     // Record into `opened.output.file` until the JVM exits, and then:
 //!     if let Some(receipt) = opened.receipt {
 //!         receipt.finish(&Summary::default());
 //!     }
@@ -18,15 +18,32 @@
 
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing))]
 
+mod combination;
 mod destination;
+mod message;
 mod options;
+mod output;
 mod percent;
+mod process;
 mod receipt;
 mod session;
+mod socket;
+mod trigger;
 mod values;
+mod wire;
 
+pub use combination::{Conflict, GivenOptions};
 pub use destination::{Destination, OpenError, Opened};
-pub use options::{OptionError, RecordOptions};
+pub use message::{Reply, Request, State, Status};
+pub use options::{IDLE, OptionError, RecordOptions};
+pub use output::{Output, Sibling, Siblings};
+pub use process::{Process, ProcessError};
 pub use receipt::{Jvm, Outcome, Receipt, Summary};
 pub use session::Session;
-pub use values::{parse_clocks, parse_max_size, parse_timing};
+pub use socket::{Client, ClientError, Connection, Listener};
+pub use trigger::{Condition, Trigger};
+pub use values::{
+    duration_text, mode_name, parse_alloc, parse_alloc_sample, parse_buffer_size, parse_clocks, parse_duration,
+    parse_interval, parse_keep, parse_max_size, parse_mode, parse_overhead, parse_timing, size_text,
+};
+pub use wire::Malformed;

@@ -5,21 +5,36 @@ use std::fmt;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::time::Duration;
 
-use callreel_model::note::Timing;
+use callreel_model::note::{Mode, Timing};
 use callreel_model::{Clocks, Pattern};
 
-use crate::destination::{Destination, split_at_pid};
-use crate::values::{clocks_name, parse_clocks, parse_max_size, parse_timing, size_text, timing_name};
+use crate::combination::{Conflict, GivenOptions, implied_mode};
+use crate::destination::{Destination, OpenError, Opened, split_at_pid};
+use crate::trigger::Trigger;
+use crate::values::{
+    clocks_name, duration_text, mode_name, overhead_text, parse_alloc, parse_alloc_sample, parse_buffer_size,
+    parse_clocks, parse_interval, parse_keep, parse_max_size, parse_mode, parse_overhead, parse_timing, size_text,
+    timing_name,
+};
 use crate::{percent, session};
 
+/// In place of all options: the agent records nothing yet, and waits for requests.
+pub const IDLE: &str = "idle";
+
 const KNOWN: &str = "the options are include=PATTERN, exclude=PATTERN, time=PATTERN, skip-trivial, \
-                     timing=adaptive|exact, clock=wall|cpu|dual, max-size=SIZE, counter=on|off, mode=trace, file=PATH \
-                     and fd=NUMBER. Write a comma inside a value as %2C";
+                     mode=trace|sample|count|none, interval=TIME, timing=adaptive|exact, clock=wall|cpu|dual, \
+                     max-size=SIZE, buffer=SIZE, ring=SIZE, when=RULE, keep=NUMBER, max-overhead=PERCENT, alloc=CLASS, \
+                     count-allocs, alloc-sample=SIZE, jit, counter=on|off, file=PATH and fd=NUMBER, or idle alone. \
+                     Write a comma inside a value as %2C";
 const STRAY_PERCENT: &str = "a % must be followed by two hexadecimal digits; write % itself as %25";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct RecordOptions {
+    pub mode: Mode,
+    /// The time between two samples.
+    pub interval: Duration,
     /// What to trace. With none, every class but those of the boot and platform loaders.
     pub include: Vec<Pattern>,
     /// What not to trace, even if it is included.
@@ -33,6 +48,23 @@ pub struct RecordOptions {
     pub max_bytes: u64,
     /// Whether the processor's counter may serve as the clock, where it can be trusted.
     pub hardware_counter: bool,
+    /// Keep this many bytes of events, and then stop.
+    pub buffer: Option<u64>,
+    /// Keep the latest this many bytes of events.
+    pub ring: Option<u64>,
+    /// The calls for which the ring is saved.
+    pub when: Vec<Trigger>,
+    /// How many files triggers may save.
+    pub keep: u32,
+    /// The share of the program's time that probes may cost: 0.05 for 5 %.
+    pub max_overhead: Option<f64>,
+    /// Whose allocations to trace: class names, patterns, or array types such as `byte[]`.
+    pub alloc: Vec<String>,
+    pub count_allocs: bool,
+    /// The mean number of bytes between two sampled allocations.
+    pub alloc_sample: Option<u64>,
+    /// Whether to record compiled code.
+    pub jit: bool,
     pub output: Destination,
 }
 
@@ -46,6 +78,8 @@ pub struct OptionError {
 impl Default for RecordOptions {
     fn default() -> Self {
         Self {
+            mode: Mode::Trace,
+            interval: Duration::from_millis(1),
             include: Vec::new(),
             exclude: Vec::new(),
             time: Vec::new(),
@@ -54,6 +88,15 @@ impl Default for RecordOptions {
             clocks: Clocks::default(),
             max_bytes: 4 << 30,
             hardware_counter: true,
+            buffer: None,
+            ring: None,
+            when: Vec::new(),
+            keep: 10,
+            max_overhead: None,
+            alloc: Vec::new(),
+            count_allocs: false,
+            alloc_sample: None,
+            jit: false,
             output: Destination::default(),
         }
     }
@@ -68,7 +111,22 @@ impl RecordOptions {
         let Destination::Session(folder) = &options.output else { return Ok(options) };
         // If the session cannot be read, opening the destination says why.
         let Ok(stored) = session::stored_options(folder) else { return Ok(options) };
-        stored.parse::<Self>()?.with(text)
+        GivenOptions::default().with(&stored)?.with(text)?.resolve_text(text)
+    }
+
+    /// Opens this process's trace. `None` means that the session is over, so that there is nothing to record.
+    pub fn open_output(&self) -> Result<Option<Opened>, OpenError> {
+        self.output.open(self.ring.is_some())
+    }
+}
+
+impl GivenOptions {
+    fn resolve_text(self, text: &str) -> Result<RecordOptions, OptionError> {
+        let error = |conflict: Conflict| OptionError {
+            option: text.to_owned(),
+            problem: conflict.to_string().replace("--mode ", "mode=").replace("--", ""),
+        };
+        self.resolve().map_err(error)
     }
 
     fn with(mut self, text: &str) -> Result<Self, OptionError> {
@@ -88,25 +146,36 @@ impl RecordOptions {
 
     fn set(&mut self, key: &str, value: Option<&str>) -> Result<(), String> {
         let given = || value.filter(|value| !value.is_empty()).ok_or_else(|| format!("it needs a value after {key}="));
+        let switch = || value.map_or(Ok(true), |_| Err("it takes no value; leave it out to turn it off"));
+        let options = &mut self.rest;
         match key {
-            "include" => self.include.push(parse_pattern(given()?)?),
-            "exclude" => self.exclude.push(parse_pattern(given()?)?),
-            "time" => self.time.push(parse_pattern(given()?)?),
-            "skip-trivial" if value.is_none() => self.skip_trivial = true,
-            "skip-trivial" => return Err("it takes no value; leave it out to trace trivial methods".into()),
-            "timing" => self.timing = parse_timing(given()?)?,
-            "clock" => self.clocks = parse_clocks(given()?)?,
-            "max-size" => self.max_bytes = parse_max_size(given()?)?,
-            "counter" if matches!(given()?, "on" | "off") => self.hardware_counter = value == Some("on"),
+            "include" => options.include.push(parse_pattern(given()?)?),
+            "exclude" => options.exclude.push(parse_pattern(given()?)?),
+            "time" => options.time.push(parse_pattern(given()?)?),
+            "skip-trivial" => options.skip_trivial = switch()?,
+            "count-allocs" => options.count_allocs = switch()?,
+            "jit" => options.jit = switch()?,
+            "timing" => options.timing = parse_timing(given()?)?,
+            "clock" => options.clocks = parse_clocks(given()?)?,
+            "max-size" => options.max_bytes = parse_max_size(given()?)?,
+            "counter" if matches!(given()?, "on" | "off") => options.hardware_counter = value == Some("on"),
             "counter" => return Err("use on or off".into()),
-            "mode" if given()? == "trace" => {}
-            "mode" => return Err("the only mode is trace".into()),
-            "file" => self.output = Destination::File(parse_template(given()?)?),
+            "mode" => self.mode = Some(parse_mode(given()?)?),
+            "interval" => self.interval = Some(parse_interval(given()?)?),
+            "buffer" => options.buffer = Some(parse_buffer_size(given()?)?),
+            "ring" => options.ring = Some(parse_buffer_size(given()?)?),
+            "when" => options.when.push(decoded(given()?)?.parse()?),
+            "keep" => self.keep = Some(parse_keep(given()?)?),
+            "max-overhead" => options.max_overhead = Some(parse_overhead(&given()?.replace("%25", "%"))?),
+            "alloc" => options.alloc.push(parse_alloc(&decoded(given()?)?)?),
+            "alloc-sample" => options.alloc_sample = Some(parse_alloc_sample(given()?)?),
+            IDLE => return Err("it stands alone; give the other options to `callreel ctl PID start`".into()),
+            "file" => options.output = Destination::File(parse_template(given()?)?),
             "fd" => {
                 let number = given()?.parse().ok().filter(|&number| number >= 0);
-                self.output = Destination::Descriptor(number.ok_or("give the number of an open descriptor")?);
+                options.output = Destination::Descriptor(number.ok_or("give the number of an open descriptor")?);
             }
-            "session" => self.output = Destination::Session(path(percent::decode(given()?).ok_or(STRAY_PERCENT)?)),
+            "session" => options.output = Destination::Session(path(percent::decode(given()?).ok_or(STRAY_PERCENT)?)),
             _ => return Err(KNOWN.into()),
         }
         Ok(())
@@ -117,9 +186,12 @@ fn path(bytes: Vec<u8>) -> PathBuf {
     OsString::from_vec(bytes).into()
 }
 
+fn decoded(value: &str) -> Result<String, &'static str> {
+    String::from_utf8(percent::decode(value).ok_or(STRAY_PERCENT)?).map_err(|_| "it is not UTF-8")
+}
+
 fn parse_pattern(value: &str) -> Result<Pattern, String> {
-    let text = String::from_utf8(percent::decode(value).ok_or(STRAY_PERCENT)?).map_err(|_| "it is not UTF-8")?;
-    text.parse::<Pattern>().map_err(|error| error.to_string())
+    decoded(value)?.parse::<Pattern>().map_err(|error| error.to_string())
 }
 
 /// Keeps `%p`, and doubles each encoded `%` so that it cannot be taken for the start of one.
@@ -137,7 +209,7 @@ impl FromStr for RecordOptions {
     type Err = OptionError;
 
     fn from_str(text: &str) -> Result<Self, OptionError> {
-        Self::default().with(text)
+        GivenOptions::default().with(text)?.resolve_text(text)
     }
 }
 
@@ -150,8 +222,31 @@ impl fmt::Display for RecordOptions {
                 write!(f, "{key}={},", percent::encode(pattern.to_string().as_bytes()))?;
             }
         }
-        if self.skip_trivial {
-            f.write_str("skip-trivial,")?;
+        let triggers = self.when.iter().map(|trigger| ("when", trigger.to_string()));
+        for (key, value) in triggers.chain(self.alloc.iter().map(|class| ("alloc", class.clone()))) {
+            write!(f, "{key}={},", percent::encode(value.as_bytes()))?;
+        }
+        for (key, is_on) in
+            [("skip-trivial", self.skip_trivial), ("count-allocs", self.count_allocs), ("jit", self.jit)]
+        {
+            if is_on {
+                write!(f, "{key},")?;
+            }
+        }
+        if self.mode != implied_mode(self) {
+            write!(f, "mode={},", mode_name(self.mode))?;
+        }
+        if self.mode == Mode::Sample && self.interval != defaults.interval {
+            write!(f, "interval={},", duration_text(self.interval))?;
+        }
+        for (key, size) in [("buffer", self.buffer), ("ring", self.ring), ("alloc-sample", self.alloc_sample)] {
+            size.iter().try_for_each(|&bytes| write!(f, "{key}={},", size_text(bytes)))?;
+        }
+        if !self.when.is_empty() && self.keep != defaults.keep {
+            write!(f, "keep={},", self.keep)?;
+        }
+        if let Some(share) = self.max_overhead {
+            write!(f, "max-overhead={},", overhead_text(share))?;
         }
         if self.timing != defaults.timing {
             write!(f, "timing={},", timing_name(self.timing))?;

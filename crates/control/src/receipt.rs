@@ -25,6 +25,8 @@ pub struct Summary {
     pub skipped_methods: u64,
     pub skipped_classes: u64,
     pub patterns: Vec<PatternMatches>,
+    /// The files to which the ring was saved.
+    pub saved: Vec<String>,
 }
 
 /// The JVM's end of a receipt. A failure to write it is ignored, since the trace holds the same facts.
@@ -75,6 +77,7 @@ impl Receipt {
     /// Says that the trace is finished, and how it went.
     pub fn finish(self, summary: &Summary) {
         let mut text: String = summary.losses.iter().map(|loss| line("loss", [loss])).collect();
+        text.extend(summary.saved.iter().map(|name| line("saved", [name])));
         for PatternMatches { option, pattern, classes, near } in &summary.patterns {
             text += &line("pattern", [option, pattern, &classes.to_string()].into_iter().chain(near));
         }
@@ -116,6 +119,7 @@ impl Jvm {
             "file" => self.file = Some(OsString::from_vec(fields.get(1)?.clone()).into()),
             "failed" => self.outcome = Outcome::Failed(texts.next()?),
             "loss" => summary.losses.push(texts.next()?),
+            "saved" => summary.saved.push(texts.next()?),
             "pattern" => summary.patterns.push(PatternMatches {
                 option: texts.next()?,
                 pattern: texts.next()?,

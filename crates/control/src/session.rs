@@ -11,7 +11,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::destination::{self, Destination, OpenError, Opened};
+use crate::destination::{self, Destination, OpenError};
 use crate::options::RecordOptions;
 use crate::receipt::{Jvm, Receipt};
 
@@ -98,7 +98,7 @@ pub(crate) fn stored_options(folder: &Path) -> io::Result<String> {
 }
 
 /// The JVM's end: leaves a receipt and opens a trace that no other JVM has.
-pub(crate) fn join(folder: &Path) -> Result<Option<Opened>, OpenError> {
+pub(crate) fn join(folder: &Path) -> Result<Option<(File, PathBuf, Receipt)>, OpenError> {
     let joined = fs::read(folder.join(OUTPUT)).and_then(|output| Ok((output, claim_receipt(folder)?)));
     let (output, (receipt, is_first)) = match joined {
         Ok((output, claim)) => (PathBuf::from(OsString::from_vec(output)), claim),
@@ -108,7 +108,7 @@ pub(crate) fn join(folder: &Path) -> Result<Option<Opened>, OpenError> {
     match open_trace(output, is_first) {
         Ok((file, path)) => {
             receipt.name_trace(&path);
-            Ok(Some(Opened { file, receipt: Some(receipt) }))
+            Ok(Some((file, path, receipt)))
         }
         Err(error) => {
             receipt.fail(&error.to_string());

@@ -1,10 +1,37 @@
 //! The values that an agent option and the flag of the same name have in common.
 
-use callreel_model::Clocks;
-use callreel_model::note::Timing;
+use std::time::Duration;
+
+use callreel_model::note::{Mode, Timing};
+use callreel_model::{Clocks, Pattern};
 
 const SIZE_UNITS: [(char, u64); 4] = [('T', 1 << 40), ('G', 1 << 30), ('M', 1 << 20), ('K', 1 << 10)];
 const LEAST_MAX_BYTES: u64 = 64 << 10;
+const SECOND_NS: u64 = 1_000_000_000;
+const TIME_UNITS: [(&str, u64); 8] = [
+    ("h", 3600 * SECOND_NS),
+    ("m", 60 * SECOND_NS),
+    ("min", 60 * SECOND_NS),
+    ("s", SECOND_NS),
+    ("ms", 1_000_000),
+    ("us", 1000),
+    ("µs", 1000),
+    ("ns", 1),
+];
+
+pub fn parse_mode(text: &str) -> Result<Mode, &'static str> {
+    let all = [Mode::Trace, Mode::Sample, Mode::Count, Mode::None];
+    all.into_iter().find(|&it| mode_name(it) == text).ok_or("use trace, sample, count or none")
+}
+
+pub fn mode_name(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Trace => "trace",
+        Mode::Sample => "sample",
+        Mode::Count => "count",
+        Mode::None => "none",
+    }
+}
 
 pub fn parse_timing(text: &str) -> Result<Timing, &'static str> {
     [Timing::Adaptive, Timing::Exact].into_iter().find(|&it| timing_name(it) == text).ok_or("use adaptive or exact")
@@ -36,6 +63,16 @@ pub fn parse_max_size(text: &str) -> Result<u64, &'static str> {
     if bytes < LEAST_MAX_BYTES { Err("a trace needs at least 64K") } else { Ok(bytes) }
 }
 
+pub fn parse_buffer_size(text: &str) -> Result<u64, &'static str> {
+    let bytes = parse_size(text)?;
+    if bytes < LEAST_MAX_BYTES { Err("less than 64K is too small to be of use; try 8M") } else { Ok(bytes) }
+}
+
+/// Reads the mean number of bytes between two sampled allocations, which the JVM takes as an `int`.
+pub fn parse_alloc_sample(text: &str) -> Result<u64, &'static str> {
+    Some(parse_size(text)?).filter(|bytes| (1..=1 << 30).contains(bytes)).ok_or("give from 1 byte to 1G, such as 512K")
+}
+
 fn parse_size(text: &str) -> Result<u64, &'static str> {
     let text = text.to_ascii_uppercase();
     let text = text.strip_suffix("IB").or(text.strip_suffix('B')).unwrap_or(&text);
@@ -51,5 +88,54 @@ pub fn size_text(bytes: u64) -> String {
     match SIZE_UNITS.iter().find(|(_, unit)| bytes.is_multiple_of(*unit)) {
         Some((letter, unit)) => format!("{}{letter}", bytes / unit),
         None => bytes.to_string(),
+    }
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    const FORM: &str = "a time is a number with ns, us, ms, s, m or h after it, such as 250ms";
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let number: f64 = text.strip_suffix(unit).and_then(|number| number.parse().ok()).ok_or(FORM)?;
+    let &(_, unit_ns) = TIME_UNITS.iter().find(|(name, _)| *name == unit.trim_start()).ok_or(FORM)?;
+    let ns = (number * unit_ns as f64).round();
+    // Up to here every count of nanoseconds is a float.
+    if ns < (1u64 << 53) as f64 { Ok(Duration::from_nanos(ns as u64)) } else { Err("the limit is 100 days") }
+}
+
+pub fn duration_text(duration: Duration) -> String {
+    let ns = duration.as_nanos() as u64;
+    let (name, unit_ns) =
+        TIME_UNITS.into_iter().find(|(_, unit)| ns >= *unit && ns.is_multiple_of(*unit)).unwrap_or(("ms", 1));
+    format!("{}{name}", ns / unit_ns)
+}
+
+pub fn parse_interval(text: &str) -> Result<Duration, &'static str> {
+    let range = Duration::from_micros(10)..=Duration::from_secs(3600);
+    Some(parse_duration(text)?).filter(|it| range.contains(it)).ok_or("give from 10us to 1h, such as 1ms")
+}
+
+pub fn parse_keep(text: &str) -> Result<u32, &'static str> {
+    text.parse().ok().filter(|&files| files > 0).ok_or("give a number of files, at least 1")
+}
+
+/// Reads a share such as `5%`, to a hundredth of a percent, as 0.05.
+pub fn parse_overhead(text: &str) -> Result<f64, &'static str> {
+    let percent = text.strip_suffix('%').and_then(|number| number.parse::<f64>().ok());
+    let percent = percent.filter(|it| (0.01..=1000.0).contains(it)).ok_or("give from 0.01% to 1000%, such as 5%")?;
+    Ok((percent * 100.0).round() / 10_000.0)
+}
+
+pub fn overhead_text(share: f64) -> String {
+    format!("{}%", (share * 10_000.0).round() / 100.0)
+}
+
+/// Checks what `--alloc` names: a class, a pattern of classes, or an array type such as `byte[]`.
+pub fn parse_alloc(text: &str) -> Result<String, String> {
+    let element = text.trim_end_matches("[]");
+    if element.contains(['[', ']']) {
+        return Err("write an array type as in source code, such as byte[]".into());
+    }
+    match element.parse::<Pattern>().map_err(|error| error.to_string())?.method_part() {
+        Some(_) => Err("name the class that is allocated, without a method".into()),
+        None => Ok(text.to_owned()),
     }
 }

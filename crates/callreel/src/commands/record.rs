@@ -33,7 +33,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let program = &args.command[0];
     let mut command = Command::new(program);
     command.args(&args.command[1..]);
-    match recording::launch(command, &args.output, &args.options.into())? {
+    match recording::launch(command, &args.output, &args.options.options()?)? {
         Ok(Recorded { status, jvms }) => {
             if let Some(file) = fullest_trace(&jvms) {
                 warn(&format!("next: {}", suggestion("report", file, "")));

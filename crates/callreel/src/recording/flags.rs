@@ -1,7 +1,12 @@
 //! The flags that say what to record. Each has an agent option of the same name.
 
-use callreel_control::{RecordOptions, parse_clocks, parse_max_size, parse_timing};
-use callreel_model::note::Timing;
+use std::time::Duration;
+
+use callreel_control::{
+    Conflict, GivenOptions, RecordOptions, Trigger, parse_alloc, parse_alloc_sample, parse_buffer_size, parse_clocks,
+    parse_interval, parse_keep, parse_max_size, parse_mode, parse_overhead, parse_timing,
+};
+use callreel_model::note::{Mode, Timing};
 use callreel_model::{Clocks, Pattern};
 
 #[derive(clap::Args)]
@@ -16,9 +21,13 @@ pub struct RecordArgs {
     /// Do not trace bridges, nor methods with no call, loop, lock or throw, such as getters
     #[arg(long)]
     skip_trivial: bool,
-    /// What to collect: trace is every call
-    #[arg(long, value_parser = ["trace"], default_value = "trace")]
-    mode: String,
+    /// What to collect: every call, samples of the stacks, counts of calls by caller, or no calls
+    /// [default: trace, or none if only allocations or compiled code are asked for]
+    #[arg(long, value_name = "trace|sample|count|none", value_parser = parse_mode)]
+    mode: Option<Mode>,
+    /// The time between two samples [default: 1ms]
+    #[arg(long, value_name = "TIME", value_parser = parse_interval)]
+    interval: Option<Duration>,
     /// adaptive reads the clock for slow methods and interpolates tiny ones; exact reads it at every event
     #[arg(long, value_name = "adaptive|exact", value_parser = parse_timing, default_value = "adaptive")]
     timing: Timing,
@@ -31,11 +40,57 @@ pub struct RecordArgs {
     /// Stop recording, and let the program go on, when a JVM's trace reaches this size
     #[arg(long, value_name = "SIZE", value_parser = parse_max_size, default_value = "4G")]
     max_size: u64,
+    /// Keep the first events, and stop when they fill this size
+    #[arg(long, value_name = "SIZE", value_parser = parse_buffer_size)]
+    buffer: Option<u64>,
+    /// Keep only the latest events of this size, in memory, and write them at the end or for a snapshot
+    #[arg(long, value_name = "SIZE", value_parser = parse_buffer_size)]
+    ring: Option<u64>,
+    /// Save the ring as NAME-1.trace, NAME-2.trace and so on when a call is slow or throws: 'PATTERN>250ms' or
+    /// 'PATTERN throws' (repeatable) [implies --ring 64M]
+    #[arg(long, value_name = "RULE")]
+    when: Vec<Trigger>,
+    /// How many files --when may save [default: 10]
+    #[arg(long, value_name = "N", value_parser = parse_keep)]
+    keep: Option<u32>,
+    /// Stop tracing the hottest tiny methods until tracing costs no more than this, as in 5%
+    #[arg(long, value_name = "PERCENT", value_parser = parse_overhead)]
+    max_overhead: Option<f64>,
+    /// Record each allocation of these classes with its stack, as in com.acme.Order or 'byte[]' (repeatable)
+    #[arg(long, value_name = "CLASS", value_parser = parse_alloc)]
+    alloc: Vec<String>,
+    /// Count all allocations by class
+    #[arg(long)]
+    count_allocs: bool,
+    /// Sample allocations of all classes, one for about this many bytes, as in 512K
+    #[arg(long, value_name = "SIZE", value_parser = parse_alloc_sample)]
+    alloc_sample: Option<u64>,
+    /// Record the code that the JIT compiles
+    #[arg(long)]
+    jit: bool,
 }
 
-impl From<RecordArgs> for RecordOptions {
-    fn from(args: RecordArgs) -> Self {
-        let RecordArgs { include, exclude, skip_trivial, mode: _, timing, time, clock, max_size } = args;
-        Self { include, exclude, time, skip_trivial, timing, clocks: clock, max_bytes: max_size, ..Self::default() }
+impl RecordArgs {
+    /// Fails if the flags do not go together.
+    pub fn options(self) -> Result<RecordOptions, Conflict> {
+        let rest = RecordOptions {
+            include: self.include,
+            exclude: self.exclude,
+            time: self.time,
+            skip_trivial: self.skip_trivial,
+            timing: self.timing,
+            clocks: self.clock,
+            max_bytes: self.max_size,
+            buffer: self.buffer,
+            ring: self.ring,
+            when: self.when,
+            max_overhead: self.max_overhead,
+            alloc: self.alloc,
+            count_allocs: self.count_allocs,
+            alloc_sample: self.alloc_sample,
+            jit: self.jit,
+            ..RecordOptions::default()
+        };
+        GivenOptions { mode: self.mode, interval: self.interval, keep: self.keep, rest }.resolve()
     }
 }

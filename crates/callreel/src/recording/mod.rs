@@ -14,7 +14,7 @@ use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use callreel_control::{Jvm, Outcome, RecordOptions, Session};
+use callreel_control::{Client, Jvm, Outcome, RecordOptions, Session};
 
 pub use child::end_like;
 pub use flags::RecordArgs;
@@ -66,6 +66,12 @@ pub fn launch(
         }
     };
     Ok(Ok(Recorded { status, jvms }))
+}
+
+/// Connects to the agent in a running JVM.
+#[allow(dead_code)]
+pub fn connect_or_attach(pid: u32) -> anyhow::Result<Client> {
+    Ok(Client::connect(pid)?)
 }
 
 fn close(session: Session) -> io::Result<Vec<Jvm>> {

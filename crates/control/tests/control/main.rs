@@ -1,3 +1,4 @@
 mod destination;
 mod options;
 mod session;
+mod socket;

@@ -20,6 +20,7 @@ fn every_option_is_read_and_printed() {
         max_bytes: 500 << 20,
         hardware_counter: false,
         output: Destination::File("/tmp/100%%pure,-%p.trace".into()),
+        ..RecordOptions::default()
     };
     assert_eq!(text.parse(), Ok(expected.clone()));
     assert_eq!(expected.to_string(), text);
@@ -52,7 +53,19 @@ fn a_bad_option_is_named_with_what_to_try() {
         ("timing=fast", "adaptive or exact"),
         ("clock=both", "wall, cpu or dual"),
         ("counter=1", "on or off"),
-        ("mode=sample", "only mode is trace"),
+        ("mode=fast", "trace, sample, count or none"),
+        ("buffer=63K", "too small"),
+        ("ring=1", "too small"),
+        ("when=a.B", "PATTERN>250ms"),
+        ("when=a.B::<init>", "PATTERN>250ms"),
+        ("when=a.B>250", "such as 250ms"),
+        ("keep=0", "at least 1"),
+        ("interval=0ms", "10us"),
+        ("max-overhead=5", "such as 5%"),
+        ("max-overhead=NaN%", "such as 5%"),
+        ("alloc=[B", "byte[]"),
+        ("alloc=a.B::new", "without a method"),
+        ("idle", "stands alone"),
         ("max-size=63K", "at least 64K"),
         ("max-size=1.5G", "whole number"),
         ("max-size=99999999999T", "that large"),
@@ -62,6 +75,44 @@ fn a_bad_option_is_named_with_what_to_try() {
         assert!(message.contains(&format!("{option:?}")) && message.contains(advice), "{message}");
     }
     assert!("fd=3,file=a".parse::<RecordOptions>().unwrap_err().to_string().contains("\"fd=3\" already says"));
+}
+
+#[test]
+fn options_imply_others_and_survive_their_text_form() {
+    for (given, meant) in [
+        ("when=a.B::<init> > 0.25s", "when=a.B::<init>>250ms,ring=64M,keep=10,mode=trace"),
+        ("when=a.B throws,ring=1M,keep=3", "keep=3,ring=1024K,when=a.B%20throws"),
+        ("alloc=byte[]", "alloc=byte[],mode=none"),
+        ("alloc-sample=512K,jit", "alloc-sample=512K,jit,mode=none"),
+        ("jit,include=a.B", "jit,include=a.B,mode=trace"),
+        ("jit,mode=trace", "mode=trace,jit"),
+        ("count-allocs,buffer=8M", "count-allocs,buffer=8M,mode=trace"),
+        ("mode=sample,interval=0.5ms", "mode=sample,interval=500us"),
+        ("max-overhead=7.1%", "max-overhead=7.10%25"),
+    ] {
+        let options: RecordOptions = given.parse().unwrap();
+        assert_eq!(meant.parse(), Ok(options.clone()), "{given}");
+        assert_eq!(options.to_string().parse(), Ok(options), "{given}");
+    }
+    assert_eq!("max-overhead=5%".parse::<RecordOptions>().unwrap().max_overhead, Some(0.05));
+}
+
+#[test]
+fn options_that_do_not_go_together_are_refused_with_the_reason() {
+    for (text, reason) in [
+        ("buffer=1M,ring=1M", "give only one"),
+        ("buffer=1M,when=a.B throws", "use ring"),
+        ("mode=sample,when=a.B throws", "mode=sample does not record"),
+        ("mode=sample,max-overhead=5%", "mode=sample makes none"),
+        ("mode=count,ring=1M", "mode=count records none"),
+        ("mode=count,buffer=1M", "mode=count records none"),
+        ("jit,ring=1M", "mode=none records none"),
+        ("interval=1ms", "needs mode=sample"),
+        ("keep=2", "needs when"),
+    ] {
+        let message = text.parse::<RecordOptions>().unwrap_err().to_string();
+        assert!(message.contains(reason), "{message}");
+    }
 }
 
 proptest! {

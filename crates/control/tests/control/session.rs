@@ -10,7 +10,7 @@ fn start(parent: &Path, output: &str) -> Session {
 }
 
 fn join(agent_options: &str) -> Option<Opened> {
-    RecordOptions::load(agent_options).unwrap().output.open().unwrap()
+    RecordOptions::load(agent_options).unwrap().open_output().unwrap()
 }
 
 #[test]
@@ -25,6 +25,7 @@ fn each_jvm_gets_its_own_file_and_its_fate_is_known() {
         losses: vec!["the disk\nis 100% full".into()],
         skipped_methods: 3,
         skipped_classes: 4,
+        saved: vec!["a b-1.trace".into()],
         patterns: vec![PatternMatches { option: "include".into(), pattern: "a.C::x y".into(), classes: 0, near }],
     };
     finished.receipt.unwrap().finish(&summary);
@@ -76,7 +77,7 @@ fn a_jvm_that_comes_too_late_records_nothing() {
 fn a_jvm_that_cannot_open_its_trace_says_why() {
     let folder = tempfile::tempdir().unwrap();
     let session = start(folder.path(), "missing/a.trace");
-    let error = RecordOptions::load(&session.agent_options()).unwrap().output.open().unwrap_err();
+    let error = RecordOptions::load(&session.agent_options()).unwrap().open_output().unwrap_err();
     assert_eq!(session.close().unwrap()[0].outcome, Outcome::Failed(error.to_string()));
 }
 

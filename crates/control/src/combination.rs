@@ -1,0 +1,80 @@
+//! What options imply, and which do not go together. Flags and agent options both pass through here.
+
+use std::time::Duration;
+
+use callreel_model::note::Mode;
+
+use crate::options::RecordOptions;
+use crate::values::mode_name;
+
+const RING_FOR_TRIGGERS_BYTES: u64 = 64 << 20;
+
+/// Options as a user gave them. Those whose absence means something stand apart from `rest`.
+#[derive(Clone, Debug, Default)]
+pub struct GivenOptions {
+    pub mode: Option<Mode>,
+    pub interval: Option<Duration>,
+    pub keep: Option<u32>,
+    pub rest: RecordOptions,
+}
+
+/// Why options do not go together, in terms of flags.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Conflict(String);
+
+impl GivenOptions {
+    pub fn resolve(self) -> Result<RecordOptions, Conflict> {
+        let mut options = self.rest;
+        options.mode = self.mode.unwrap_or(implied_mode(&options));
+        if self.interval.is_some() && options.mode != Mode::Sample {
+            return refuse("--interval is the time between samples, so it needs --mode sample");
+        }
+        if self.keep.is_some() && options.when.is_empty() {
+            return refuse("--keep limits the files that triggers save, so it needs --when");
+        }
+        options.interval = self.interval.unwrap_or(options.interval);
+        options.keep = self.keep.unwrap_or(options.keep);
+        check_mode(&options)?;
+        if options.buffer.is_some() && options.ring.is_some() {
+            return refuse("--buffer keeps the first events and --ring the latest; give only one");
+        }
+        if !options.when.is_empty() {
+            if options.buffer.is_some() {
+                return refuse("--when saves the latest events, which --buffer does not keep; use --ring");
+            }
+            options.ring.get_or_insert(RING_FOR_TRIGGERS_BYTES);
+        }
+        Ok(options)
+    }
+}
+
+/// Whoever asks only for allocations or compiled code should not pay for tracing every call.
+pub(crate) fn implied_mode(options: &RecordOptions) -> Mode {
+    let asks_for_calls = !options.include.is_empty() || !options.when.is_empty() || options.max_overhead.is_some();
+    if (follows_allocations(options) || options.jit) && !asks_for_calls { Mode::None } else { Mode::Trace }
+}
+
+fn follows_allocations(options: &RecordOptions) -> bool {
+    !options.alloc.is_empty() || options.alloc_sample.is_some()
+}
+
+fn check_mode(options: &RecordOptions) -> Result<(), Conflict> {
+    let (mode, name) = (options.mode, mode_name(options.mode));
+    let has_timeline = matches!(mode, Mode::Trace | Mode::Sample) || mode == Mode::None && follows_allocations(options);
+    if !options.when.is_empty() && mode != Mode::Trace {
+        refuse(&format!("--when needs each call's start and end, which --mode {name} does not record"))
+    } else if options.max_overhead.is_some() && mode != Mode::Trace {
+        refuse(&format!("--max-overhead gives up the calls of hot methods in a trace, and --mode {name} makes none"))
+    } else if options.ring.is_some() && !has_timeline {
+        refuse(&format!("--ring keeps the latest part of a timeline, and --mode {name} records none"))
+    } else if options.buffer.is_some() && mode == Mode::Count {
+        refuse("--buffer holds events, and --mode count records none; its file does not grow with time")
+    } else {
+        Ok(())
+    }
+}
+
+fn refuse<T>(reason: &str) -> Result<T, Conflict> {
+    Err(Conflict(reason.to_owned()))
+}

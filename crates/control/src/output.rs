@@ -1,0 +1,139 @@
+//! The open files of a recording. They travel as descriptors, which mean the same in any mount namespace.
+
+use std::ffi::{CString, OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirEntryExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+/// Leaves room in a name of 255 bytes for the number and the endings.
+const LONGEST_STEM_BYTES: usize = 220;
+
+#[derive(Debug)]
+pub struct Output {
+    /// Blocking, closed on `exec`, and empty if it was opened by name.
+    pub file: File,
+    /// Present for a ring whose `file` is a plain file with a name.
+    pub siblings: Option<Siblings>,
+    /// For people: the absolute path, if there is one.
+    pub name: String,
+}
+
+/// The files `NAME-1.trace`, `NAME-2.trace` and so on beside `NAME.trace`, to which a ring is saved.
+#[derive(Debug)]
+pub struct Siblings {
+    pub(crate) folder: File,
+    /// `NAME`, after the folder's path as its opener saw it.
+    pub(crate) stem: PathBuf,
+}
+
+/// A numbered file that is there.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Sibling {
+    pub number: u64,
+    inode: u64,
+}
+
+impl Output {
+    pub fn named(file: File, path: &Path, is_ring: bool) -> Self {
+        let path = std::path::absolute(path).unwrap_or(path.to_owned());
+        let has_siblings = is_ring && file.metadata().is_ok_and(|it| it.is_file());
+        let siblings = has_siblings.then(|| Siblings::beside(&path).ok()).flatten();
+        Self { file, siblings, name: path.to_string_lossy().into_owned() }
+    }
+}
+
+impl Siblings {
+    pub fn beside(trace: &Path) -> io::Result<Self> {
+        let trace = std::path::absolute(trace)?;
+        let name = trace.file_name().unwrap_or_default().as_bytes();
+        let stem = name.strip_suffix(b".trace").filter(|stem| !matches!(*stem, b"" | b"." | b"..")).unwrap_or(name);
+        let stem = trace.with_file_name(OsStr::from_bytes(stem.get(..LONGEST_STEM_BYTES).unwrap_or(stem)));
+        let folder = stem.parent().unwrap_or(&stem);
+        Ok(Self { folder: File::options().read(true).custom_flags(libc::O_PATH).open(folder)?, stem })
+    }
+
+    /// Makes `NAME-number.trace`, and gives its name for people. A file that has the name is set aside.
+    pub fn create(&self, number: u32) -> io::Result<(File, String)> {
+        let number = u64::from(number);
+        let file = match self.create_new(number) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                self.rename_to_old(number)?;
+                self.create_new(number)
+            }
+            created => created,
+        };
+        Ok((file?, self.path(number).to_string_lossy().into_owned()))
+    }
+
+    pub fn path(&self, number: u64) -> PathBuf {
+        self.stem.with_file_name(self.name(number))
+    }
+
+    /// In the order of their numbers.
+    pub fn existing(&self) -> Vec<Sibling> {
+        let sibling = |entry: fs::DirEntry| {
+            let name = entry.file_name();
+            let number = name.to_string_lossy().strip_suffix(".trace")?.rsplit_once('-')?.1.parse().ok()?;
+            (name == self.name(number) && number > 0).then(|| Sibling { number, inode: entry.ino() })
+        };
+        let mut found: Vec<_> =
+            fs::read_dir(self.route()).into_iter().flatten().flatten().filter_map(sibling).collect();
+        found.sort();
+        found
+    }
+
+    /// Renames the files of an earlier recording, which would pass for this one's, and tells the user what it did.
+    ///
+    /// A recording numbers its files from 1 without gaps, so any beyond a gap, such as `NAME-2025.trace`, are not ours.
+    pub fn set_aside(&self, earlier: &[Sibling]) -> Option<String> {
+        let is_unchanged = |old: &&Sibling| {
+            self.route().join(self.name(old.number)).symlink_metadata().is_ok_and(|it| it.ino() == old.inode)
+        };
+        let ours = earlier.iter().zip(1..).take_while(|(old, number)| old.number == *number).map(|(old, _)| old);
+        let tell = |old: &Sibling| match self.rename_to_old(old.number) {
+            Ok(name) => format!("{} is now {}", self.name(old.number).display(), name.display()),
+            Err(error) => format!("{} cannot be renamed ({error})", self.name(old.number).display()),
+        };
+        let told: Vec<_> = ours.filter(is_unchanged).map(tell).collect();
+        (!told.is_empty()).then(|| format!("from an earlier recording, {}", told.join(", ")))
+    }
+
+    fn name(&self, number: u64) -> OsString {
+        let mut name = self.stem.file_name().unwrap_or_default().to_owned();
+        name.push(format!("-{number}.trace"));
+        name
+    }
+
+    /// A path that leads to the folder wherever that is mounted.
+    fn route(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.folder.as_raw_fd()).into()
+    }
+
+    fn create_new(&self, number: u64) -> io::Result<File> {
+        const FLAGS: i32 = libc::O_WRONLY | libc::O_CREAT | libc::O_EXCL | libc::O_CLOEXEC;
+        let name = CString::new(self.name(number).as_bytes())?;
+        // SAFETY: `name` is a C string, and a descriptor that `openat` returns is new, so nothing else owns it.
+        unsafe {
+            match libc::openat(self.folder.as_raw_fd(), name.as_ptr(), FLAGS, 0o666) {
+                ..0 => Err(io::Error::last_os_error()),
+                descriptor => Ok(File::from_raw_fd(descriptor)),
+            }
+        }
+    }
+
+    /// To the first free one of `NAME-n.trace.old`, `NAME-n.trace.old2` and so on.
+    fn rename_to_old(&self, number: u64) -> io::Result<OsString> {
+        let candidate = |attempt: u32| {
+            let mut name = self.name(number);
+            name.push(if attempt == 1 { ".old".to_owned() } else { format!(".old{attempt}") });
+            name
+        };
+        let is_free = |name: &OsString| self.route().join(name).symlink_metadata().is_err();
+        let free = (1..u32::MAX).map(candidate).find(is_free).ok_or(ErrorKind::AlreadyExists)?;
+        fs::rename(self.route().join(self.name(number)), self.route().join(&free))?;
+        Ok(free)
+    }
+}

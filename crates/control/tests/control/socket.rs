@@ -1,0 +1,87 @@
+use std::fs::{self, File};
+use std::io::Write;
+
+use callreel_control::{Client, ClientError, Listener, Output, Reply, Request, State, Status, Summary};
+use callreel_model::note::{Mode, PatternMatches};
+
+fn replies() -> Vec<Reply> {
+    let texts = || vec![String::new(), "é\n".to_owned()];
+    let status = Status {
+        state: State::Paused,
+        mode: Mode::Sample,
+        output: "a.trace".into(),
+        buffer_bytes: Some(1),
+        is_ring: true,
+        calls: 2,
+        bytes: u64::MAX,
+        losses: texts(),
+        saved: vec!["a-1.trace".into()],
+    };
+    let matches = PatternMatches { option: "include".into(), pattern: "a.B".into(), classes: 5, near: texts() };
+    let summary = Summary {
+        calls: 1,
+        bytes: 2,
+        losses: texts(),
+        skipped_methods: 3,
+        skipped_classes: 4,
+        patterns: vec![matches],
+        saved: status.saved.clone(),
+    };
+    vec![
+        Reply::Done(Status::default()),
+        Reply::Unchanged { reason: "no".into(), status },
+        Reply::Stopped(summary),
+        Reply::Saved { name: "a".into() },
+        Reply::Rows(vec![texts(), Vec::new()]),
+        Reply::Failed("why".into()),
+    ]
+}
+
+#[test]
+fn a_reply_survives_whole_and_is_refused_when_cut() {
+    for reply in replies() {
+        let bytes = reply.encode();
+        assert!((0..bytes.len()).all(|length| Reply::decode(&bytes[..length]).is_err()), "{reply:?}");
+        assert_eq!(Reply::decode(&[&bytes[..], b"a later field"].concat()), Ok(reply));
+    }
+}
+
+/// One test, since a process has one socket.
+#[test]
+fn requests_and_their_files_reach_the_listener() {
+    let pid = std::process::id();
+    assert!(matches!(Client::connect(pid), Err(ClientError::NoAgent(_))));
+    let listener = Listener::bind().unwrap();
+    let client = Client::connect(pid).unwrap();
+    listener.remove_socket();
+    let long = Reply::Rows(vec![vec!["x".repeat(100)]; 100_000]);
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.trace");
+    let options = || "when=a.B>1s,keep=2".parse().unwrap();
+
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let connection = listener.accept().unwrap();
+            let Some(Request::Start { options: got, mut output, ends_with_connection: true }) =
+                connection.receive().unwrap()
+            else {
+                panic!("not the start");
+            };
+            assert_eq!(got, options());
+            output.file.write_all(b"trace").unwrap();
+            let (mut sibling, name) = output.siblings.unwrap().create(1).unwrap();
+            sibling.write_all(b"ring").unwrap();
+            connection.send(&Reply::Saved { name }).unwrap();
+            assert!(matches!(connection.receive(), Ok(Some(Request::Status))));
+            connection.send(&long).unwrap();
+            assert!(matches!(connection.receive(), Ok(Some(Request::Stop))));
+        });
+        let output = Output::named(File::create(&path).unwrap(), &path, true);
+        let reply = client.ask(Request::Start { options: options(), output, ends_with_connection: true }).unwrap();
+        let sibling = folder.path().join("a-1.trace");
+        assert_eq!(reply, Reply::Saved { name: sibling.to_str().unwrap().into() });
+        assert_eq!([&path, &sibling].map(|path| fs::read_to_string(path).unwrap()), ["trace", "ring"]);
+        assert!(client.ask(Request::Status).unwrap() == long);
+        assert!(matches!(client.ask(Request::Stop), Err(ClientError::Gone(_))));
+    });
+}
