@@ -20,6 +20,14 @@ pub enum CaveatKind {
     Cut,
     Loss,
     Sampled,
+    /// Allocations that are scaled up from samples.
+    Estimated,
+    /// Times in which nothing was recorded, on request.
+    Paused,
+    /// A ring had dropped the earlier calls.
+    Ring,
+    /// Methods whose counts are lower bounds.
+    ProbesRemoved,
     Repaired,
     Interpolated,
     GuessedTime,
@@ -36,6 +44,10 @@ impl CaveatKind {
             Self::Cut => "cut",
             Self::Loss => "loss",
             Self::Sampled => "sampled",
+            Self::Estimated => "estimated",
+            Self::Paused => "paused",
+            Self::Ring => "ring",
+            Self::ProbesRemoved => "probes_removed",
             Self::Repaired => "repaired",
             Self::Interpolated => "interpolated",
             Self::GuessedTime => "guessed_time",

@@ -4,6 +4,7 @@
 //! [`Walk`] streams its events in order; a [`Fold`] sums them in parallel. [`Profile`] and [`CallTree`] are folds that
 //! take any number of selections and merge them by method name.
 
+mod allocations;
 mod calls;
 mod caveats;
 mod counted;
@@ -26,6 +27,7 @@ pub mod units;
 mod waits;
 mod walk;
 
+pub use allocations::{AllocationEntry, AllocationLog, AllocationRow, AllocationStack, Allocations};
 pub use calls::{CallRow, CallRows};
 pub use caveats::{Caveat, CaveatKind};
 pub use counted::CountedEdge;

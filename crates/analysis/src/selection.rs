@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use callreel_model::{Clocks, Method, MethodIndex, Pattern, ThreadIndex};
+use callreel_model::{Clocks, Method, MethodIndex, Pattern, ThreadId, ThreadIndex};
 use callreel_source::{Thread, Trace};
+use foldhash::HashSet;
 
 use crate::counted::{self, CountedEdge};
 use crate::fold::Parallelism;
@@ -58,6 +59,8 @@ pub struct Selection {
     filters: Filters,
     methods: MethodTable,
     threads: Vec<ThreadIndex>,
+    /// With those that only allocate. `None` stands for all.
+    chosen_ids: Option<HashSet<ThreadId>>,
     pub(crate) treatments: Vec<Treatment>,
     pub(crate) counted: Vec<CountedEdge>,
     /// Sentences about filters that had nothing to work on.
@@ -84,11 +87,14 @@ impl Selection {
             return Err(SelectionError::EmptyRange);
         }
         let mut warnings = Vec::new();
-        let threads = choose_threads(trace.threads(), &filters.threads, &mut warnings);
+        let chosen_ids = choose_threads(&trace, &filters.threads, &mut warnings);
+        let is_chosen = |thread: &Thread| chosen_ids.as_ref().is_none_or(|ids| ids.contains(&thread.id));
+        let threads = (0..).map(ThreadIndex).zip(trace.threads()).filter(|(_, thread)| is_chosen(thread));
+        let threads = threads.map(|(index, _)| index).collect();
         let (methods, treatments) = treat_methods(&trace, filters, &mut warnings);
         let counted = counted::edges(&trace, filters, &treatments, &mut warnings)?;
         let (filters, parallelism) = (filters.clone(), Parallelism::default());
-        Ok(Self { trace, filters, methods, threads, treatments, counted, warnings, parallelism })
+        Ok(Self { trace, filters, methods, threads, chosen_ids, treatments, counted, warnings, parallelism })
     }
 
     pub fn trace(&self) -> &Trace {
@@ -141,6 +147,11 @@ impl Selection {
         &self.threads
     }
 
+    /// Whether `--thread` keeps a thread that a note names, which may have no calls.
+    pub fn keeps_thread(&self, id: ThreadId) -> bool {
+        self.chosen_ids.as_ref().is_none_or(|ids| ids.contains(&id))
+    }
+
     pub fn thread(&self, index: ThreadIndex) -> &Thread {
         &self.trace.threads()[index.get()]
     }
@@ -182,17 +193,25 @@ impl Selection {
     }
 }
 
-fn choose_threads(threads: &[Thread], wanted: &[String], warnings: &mut Vec<String>) -> Vec<ThreadIndex> {
-    let mut chosen = vec![wanted.is_empty(); threads.len()];
+/// Of the threads that have calls or allocations. `None` stands for all.
+fn choose_threads(trace: &Trace, wanted: &[String], warnings: &mut Vec<String>) -> Option<HashSet<ThreadId>> {
+    if wanted.is_empty() {
+        return None;
+    }
+    let allocating = trace.notes().allocations.iter().filter_map(|allocation| allocation.thread);
+    let threads: HashSet<_> = trace.threads().iter().map(|thread| thread.id).chain(allocating).collect();
+    let mut chosen = HashSet::default();
     for name in wanted {
-        let by_id = !threads.iter().any(|thread| thread.name == *name);
-        let matches = |thread: &Thread| if by_id { name.parse() == Ok(thread.id.0) } else { thread.name == *name };
-        threads.iter().zip(&mut chosen).for_each(|(thread, is_chosen)| *is_chosen |= matches(thread));
-        if !threads.iter().any(matches) {
+        let mut named: Vec<_> = threads.iter().copied().filter(|id| trace.thread_name(*id) == **name).collect();
+        if named.is_empty() {
+            named.extend(name.parse().ok().map(ThreadId).filter(|id| threads.contains(id)));
+        }
+        if named.is_empty() {
             warnings.push(format!("No thread with events is named \"{name}\"; `report --view threads` lists them."));
         }
+        chosen.extend(named);
     }
-    (0..).map(ThreadIndex).zip(chosen).filter_map(|(index, is_chosen)| is_chosen.then_some(index)).collect()
+    Some(chosen)
 }
 
 fn treat_methods(trace: &Trace, filters: &Filters, warnings: &mut Vec<String>) -> (MethodTable, Vec<Treatment>) {

@@ -76,7 +76,11 @@ impl Names {
         }
     }
 
-    pub fn forget_uncalled(&mut self) {
+    /// Drops the methods that no event names, apart from those that notes do.
+    pub fn forget_all_but(&mut self, noted: impl Iterator<Item = MethodId>) {
+        for id in noted {
+            self.intern(id);
+        }
         self.waiting = HashMap::new();
     }
 

@@ -38,6 +38,18 @@ pub struct Notes {
     pub unloaded_codes: Vec<CodeUnloaded>,
 }
 
+impl Notes {
+    /// The methods that may have no events, and yet must be named.
+    pub(crate) fn method_ids(&self) -> impl Iterator<Item = MethodId> {
+        let frames = self.stacks.iter().flat_map(|stack| stack.frames.iter().copied());
+        frames
+            .chain(self.edges.iter().flat_map(|edge| edge.caller.into_iter().chain([edge.callee])))
+            .chain(self.codes.iter().map(|code| code.method))
+            .chain(self.probes_removed.iter().map(|removed| removed.method))
+            .chain(self.trigger.iter().map(|trigger| trigger.method))
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct NoteCollector {
     pub notes: Notes,

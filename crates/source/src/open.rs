@@ -1,6 +1,9 @@
 //! The first pass: takes the index from the file's notes if they hold up, and scans the events if not.
 
+use std::borrow::Cow;
+
 use callreel_art::read::{self, Dump, Encoding, Input, Layout, Survey};
+use callreel_model::ThreadId;
 use callreel_model::note::{Mode, Timing};
 
 use crate::files::Files;
@@ -29,7 +32,6 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
     let wants_index = has_block_notes && !options.reindex;
     if wants_index && fault.is_none() {
         names.intern_all();
-        names.forget_uncalled();
         fault = index_fault(&survey, &mut index, &names).map(str::to_owned);
     }
     if wants_index && fault.is_none() {
@@ -43,7 +45,6 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
         drop(index);
         let in_place = if options.reindex { None } else { batches::scan(&input, &survey, &mut names, progress)? };
         let scanned = in_place.map_or_else(|| scan::scan(&input, &survey, &mut names, &mut spool, progress), Ok)?;
-        names.forget_uncalled();
         let Scanned { blocks, signs, .. } = scanned;
         (inherited, facts.events, facts.repairs) = (scanned.inherited, scanned.events, scanned.repairs);
         index = lane::index_with_inherited(blocks, &inherited, survey.clocks, &mut spool)?;
@@ -61,6 +62,7 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
         }
     }
     index.finish();
+    names.forget_all_but(notes.method_ids());
 
     let threads = threads(&index, &survey);
     facts.calls = threads.iter().map(|thread| thread.calls).sum();
@@ -133,6 +135,10 @@ fn declared(survey: &Survey, notes: &Notes) -> Facts {
     }
 }
 
+pub(crate) fn thread_name(survey: &Survey, id: ThreadId) -> Cow<'_, str> {
+    survey.threads.get(&id).map_or_else(|| format!("thread-{}", id.0).into(), Cow::from)
+}
+
 fn threads(index: &Index, survey: &Survey) -> Vec<Thread> {
     let mut end = 0;
     let by_thread = index.blocks.chunk_by(|a, b| a.thread == b.thread).map(|blocks| {
@@ -140,7 +146,7 @@ fn threads(index: &Index, survey: &Survey) -> Vec<Thread> {
         end += blocks.len();
         Thread {
             id,
-            name: survey.threads.get(&id).cloned().unwrap_or_else(|| format!("thread-{}", id.0)),
+            name: thread_name(survey, id).into_owned(),
             first: blocks[0].first,
             last: blocks[blocks.len() - 1].last,
             calls: blocks.iter().map(|block| u64::from(block.events)).sum::<u64>() / 2,

@@ -1,5 +1,6 @@
 //! An open trace: what is known of it, and its index.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -164,6 +165,11 @@ impl Trace {
 
     pub fn thread_index(&self, id: ThreadId) -> Option<ThreadIndex> {
         self.threads.binary_search_by_key(&id, |thread| thread.id).ok().map(|position| ThreadIndex(position as u32))
+    }
+
+    /// Of any thread, with events or without: its last name, or `thread-ID` if the file gives none.
+    pub fn thread_name(&self, id: ThreadId) -> Cow<'_, str> {
+        open::thread_name(&self.survey, id)
     }
 
     /// In the order of their indices. Some may never be called.

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use callreel_art::note::NoteWriter;
 use callreel_art::write::packets::{self, Steps, Summary};
-use callreel_model::note::{BlockIndex, EdgeCount, Mode, Note, OpenCall, Settings, Timing};
+use callreel_model::note::{
+    AllocatedClass, Allocation, BlockIndex, EdgeCount, Mode, Note, OpenCall, Settings, Stack, Timing,
+};
 use callreel_model::{Action, Clocks, Method, MethodId, ThreadId, Times};
 
 /// Times are nanoseconds. With two clocks, CPU time is half the wall time unless [`Recording::event`] says otherwise.
@@ -24,6 +26,8 @@ pub struct Recording {
     out: Vec<u8>,
     methods: BTreeMap<Method, MethodId>,
     threads: BTreeMap<ThreadId, Lane>,
+    classes: Vec<String>,
+    stacks: Vec<Vec<MethodId>>,
     current: ThreadId,
     summary: Summary,
 }
@@ -42,8 +46,9 @@ impl Recording {
 
     pub fn with_settings(clocks: Clocks, settings: Settings) -> Self {
         let summary = Summary { clocks, vm: "test".into(), pid: 1, ..Summary::default() };
-        let (out, methods, threads) = Default::default();
-        let mut recording = Self { block_events: 4096, clocks, out, methods, threads, current: ThreadId(1), summary };
+        let (out, methods, threads, classes, stacks) = Default::default();
+        let mut recording =
+            Self { block_events: 4096, clocks, out, methods, threads, classes, stacks, current: ThreadId(1), summary };
         packets::header(&mut recording.out, clocks, 0);
         recording.note(Note::Settings(settings));
         recording
@@ -140,6 +145,46 @@ impl Recording {
     pub fn edge(&mut self, caller: &str, callee: &str, calls: u64) -> &mut Self {
         let (caller, callee) = ((!caller.is_empty()).then(|| self.method(caller)), self.method(callee));
         self.note(Note::Edge(EdgeCount { caller, callee, calls, ..EdgeCount::default() }))
+    }
+
+    /// Lists a class that allocations can name.
+    pub fn allocated_class(&mut self, name: &str) -> u32 {
+        let id = self.classes.iter().position(|known| known == name).unwrap_or(self.classes.len()) as u32;
+        if id as usize == self.classes.len() {
+            self.classes.push(name.into());
+            self.note(Note::AllocatedClass(AllocatedClass { id, name: name.into() }));
+        }
+        id
+    }
+
+    /// One traced object of the current thread. The stack is innermost first.
+    pub fn allocation(&mut self, class: &str, stack: &[&str], bytes: u64, at_ns: u64) -> &mut Self {
+        let allocation = Allocation { count: 1, bytes, exact: true, ..self.allocation_at(class, stack, at_ns) };
+        self.note(Note::Allocation(allocation))
+    }
+
+    /// What one sample stands for.
+    pub fn estimated_allocation(
+        &mut self,
+        class: &str,
+        stack: &[&str],
+        count: u64,
+        bytes: u64,
+        at_ns: u64,
+    ) -> &mut Self {
+        let allocation = Allocation { count, bytes, exact: false, ..self.allocation_at(class, stack, at_ns) };
+        self.note(Note::Allocation(allocation))
+    }
+
+    fn allocation_at(&mut self, class: &str, stack: &[&str], at_ns: u64) -> Allocation {
+        let frames: Vec<_> = stack.iter().map(|frame| self.method(frame)).collect();
+        let id = self.stacks.iter().position(|known| *known == frames).unwrap_or(self.stacks.len()) as u32;
+        if id as usize == self.stacks.len() {
+            self.stacks.push(frames.clone());
+            self.note(Note::Stack(Stack { id, frames, is_cut: false }));
+        }
+        let (thread, class) = (Some(self.current), self.allocated_class(class));
+        Allocation { thread, at_ns, class, stack: Some(id), ..Allocation::default() }
     }
 
     pub fn note(&mut self, note: Note) -> &mut Self {

@@ -90,6 +90,12 @@ impl Mapping {
         (restored, warnings)
     }
 
+    /// A class or an array type, named as in source code.
+    pub(crate) fn restore_class(&self, name: &str) -> String {
+        let (element, brackets) = name.split_at(name.trim_end_matches("[]").len());
+        self.classes.get(element).map_or(element, |class| &class.original).to_owned() + brackets
+    }
+
     fn restore(&self, method: &Method, by_name: bool) -> (Method, Fit) {
         let mut restored = Method { signature: self.restore_types(&method.signature), ..method.clone() };
         let Some(class) = self.classes.get(&method.class) else {

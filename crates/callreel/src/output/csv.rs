@@ -24,6 +24,9 @@ pub fn cell(value: &Value) -> String {
             let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
             format!("\"{guard}{}\"", Plain(text).to_string().replace('"', "\"\""))
         }
+        Value::Array(items) if items.iter().all(Value::is_string) => {
+            cell(&items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(";").into())
+        }
         other => other.to_string(),
     }
 }

@@ -1,5 +1,6 @@
 //! `info`, `report` and `dump`, run as a user runs them.
 
+mod allocations;
 mod bad_input;
 mod counts;
 mod layouts;

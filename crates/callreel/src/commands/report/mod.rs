@@ -1,5 +1,6 @@
 //! `callreel report`: where the time went, in one of several views, as text, CSV or JSON.
 
+mod allocations;
 mod callers;
 mod exceptions;
 mod methods;
@@ -31,7 +32,7 @@ pub struct Args {
     /// Show this many rows, or "all" [default: a screenful as text, all as CSV or JSON]
     #[arg(long, value_name = "N", value_parser = parse_top)]
     top: Option<usize>,
-    /// The order of rows [default: self for methods, total for other views]
+    /// The order of rows [default: self for methods, bytes for allocations, total for other views]
     #[arg(long, value_enum, value_name = "KEY")]
     sort: Option<Sort>,
     /// Give a row to each class or package instead of each method
@@ -63,6 +64,8 @@ enum ViewName {
     Threads,
     /// Time spent in calls that ended by an exception
     Exceptions,
+    /// Objects and bytes by class and stack, from a recording with --alloc, --count-allocs or --alloc-sample
+    Allocations,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -87,6 +90,10 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         !needs_spread || args.view == ViewName::Methods,
         "only --view methods has the minimum, median, p99 and maximum"
     );
+    ensure!(
+        !matches!(args.sort, Some(Sort::Bytes | Sort::Objects)) || args.view == ViewName::Allocations,
+        "only --view allocations has bytes and objects"
+    );
     args.reader.grouping = match args.group {
         None | Some(Group::Method) => Grouping::Method,
         Some(Group::Class) => Grouping::Class,
@@ -98,6 +105,7 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         ViewName::Callers => show(callers::Callers::of(mem::take(&mut args.reader.focus)), &args),
         ViewName::Threads => show(threads::Threads::default(), &args),
         ViewName::Exceptions => show(exceptions::Unwinds::default(), &args),
+        ViewName::Allocations => show(allocations::Allocated::new(args.reader.grouping, args.sort)?, &args),
     }?;
     Ok(ExitCode::SUCCESS)
 }

@@ -48,6 +48,11 @@ pub enum Sort {
     /// Inclusive thread CPU time
     CpuTotal,
     Calls,
+    /// For allocations
+    Bytes,
+    /// For allocations
+    #[value(alias = "count")]
+    Objects,
     Min,
     Median,
     P99,
@@ -109,7 +114,7 @@ impl<'a> Layout<'a> {
             Sort::CpuSelf => figures.exclusive.cpu_ns,
             Sort::CpuTotal => figures.inclusive.cpu_ns,
             Sort::Calls => figures.calls,
-            Sort::Name | Sort::Min | Sort::Median | Sort::P99 | Sort::Max => 0,
+            Sort::Bytes | Sort::Objects | Sort::Name | Sort::Min | Sort::Median | Sort::P99 | Sort::Max => 0,
         })
     }
 

@@ -1,0 +1,11 @@
+//! What was allocated, and where.
+//!
+//! A trace has three sorts of allocation notes: traced ones, estimates scaled up from samples, and totals by class that
+//! include the traced ones. [`AllocationLog`] turns them into entries that never overlap, and [`Allocations`] sums those.
+
+mod log;
+mod sums;
+mod totals;
+
+pub use log::{AllocationEntry, AllocationLog, AllocationStack};
+pub use sums::{AllocationRow, Allocations};
