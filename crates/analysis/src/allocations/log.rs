@@ -145,10 +145,11 @@ impl AllocationLog<'_> {
             let which = if self.entries().any(|entry| entry.exact) { "Some" } else { "The" };
             say(CaveatKind::Estimated, format!("{which} allocation figures are estimates, scaled up from samples."));
         }
-        if !self.remainders.is_empty() && !(filters.threads.is_empty() && filters.focus.is_empty()) {
+        let has_totals = !self.remainders.is_empty();
+        if has_totals && filters.threads.len() + filters.focus.len() > 0 {
             let message = "Totals by class have no thread and no stack, so --thread and --focus leave them out.";
             say(CaveatKind::Warning, message.into());
-        } else if !self.remainders.is_empty() && filters.from_ns.or(filters.until_ns).is_some() {
+        } else if has_totals && filters.from_ns.or(filters.until_ns).is_some() {
             let message = "Totals by class are written at intervals, so those at the ends of the time range count \
                            whole or not at all.";
             say(CaveatKind::Warning, message.into());

@@ -88,7 +88,7 @@ impl<'a> Layout<'a> {
     ) -> anyhow::Result<Self> {
         let (clocks, has_times, has_counts) = (overview.clocks(), overview.has_times(), !overview.is_sampled());
         let sort = sort.unwrap_or(if has_times { default } else { Sort::Calls });
-        let is_by_time = !matches!(sort, Sort::Calls | Sort::Name);
+        let is_by_time = !matches!(sort, Sort::Calls | Sort::Name | Sort::Bytes | Sort::Objects);
         ensure!(!(is_by_time && overview.only_counts()), "--mode count records no times to sort by; try --sort calls");
         ensure!(has_counts || !(sort == Sort::Calls || sort.needs_spread()), "a sampled trace has no calls to sort by");
         ensure!(clocks.has_cpu() || !matches!(sort, Sort::CpuSelf | Sort::CpuTotal), "there is no CPU time to sort by");
