@@ -1,0 +1,190 @@
+//! Questions about a JVM's classes and heap, as they travel in [`Request::Ask`] and [`Reply::Rows`].
+
+use std::str::FromStr;
+
+use crate::{Client, ClientError, Reply, Request};
+
+type Row = Vec<String>;
+
+/// Only [`Question::TraceAllocations`] needs a recording.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Question {
+    Heap { collects_first: bool },
+    Classes,
+    Class { id: u64 },
+    TraceAllocations { class: String, is_on: bool },
+}
+
+/// A class or an array type. The JVM has one for each loader that defines the name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LoadedClass {
+    /// From 1. It stays the same for the class's life, and no other class ever has it.
+    pub id: u64,
+    /// As in source code and in allocation notes: `com.acme.Order$Line`, `byte[]`.
+    pub name: String,
+    /// Whether the running recording traces its allocations.
+    pub is_traced: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HeapRow {
+    /// Id 0 stands for the classes that were loaded while the heap was being counted.
+    pub class: LoadedClass,
+    pub objects: u64,
+    /// Of the objects themselves, without what they refer to.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ClassDetails {
+    pub class: LoadedClass,
+    /// The access flags of the class file format, here and in members.
+    pub modifiers: u32,
+    pub superclass: Option<LoadedClass>,
+    pub source_file: Option<String>,
+    /// The JVM tells a class's members only once it has linked it. Until then both lists are empty.
+    pub is_linked: bool,
+    /// Its own, as they are declared.
+    pub fields: Vec<Member>,
+    /// Its own, by name and descriptor, so that positions last.
+    pub methods: Vec<Member>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Member {
+    pub name: String,
+    pub descriptor: String,
+    pub modifiers: u32,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum AskError {
+    #[error(transparent)]
+    Client(#[from] ClientError),
+    /// The agent's reason.
+    #[error("{0}")]
+    Refused(String),
+    #[error("the agent's answer cannot be read; it may be from another release of callreel")]
+    Unreadable,
+}
+
+impl Client {
+    /// The classes that have objects, most bytes first. Without a collection first, garbage may be counted too.
+    pub fn heap(&self, collects_first: bool) -> Result<Vec<HeapRow>, AskError> {
+        let rows = self.rows(Question::Heap { collects_first })?;
+        rows.iter().map(|row| HeapRow::from_row(row)).collect::<Option<_>>().ok_or(AskError::Unreadable)
+    }
+
+    /// By id.
+    pub fn classes(&self) -> Result<Vec<LoadedClass>, AskError> {
+        let rows = self.rows(Question::Classes)?;
+        rows.iter().map(|row| LoadedClass::from_row(row)).collect::<Option<_>>().ok_or(AskError::Unreadable)
+    }
+
+    /// `None` if no class has that id, or it has been unloaded.
+    pub fn class(&self, id: u64) -> Result<Option<ClassDetails>, AskError> {
+        let rows = self.rows(Question::Class { id })?;
+        (!rows.is_empty()).then(|| ClassDetails::from_rows(&rows).ok_or(AskError::Unreadable)).transpose()
+    }
+
+    /// For every class of that name, in the running recording. Returns once it is in effect.
+    pub fn trace_allocations(&self, class: &str, is_on: bool) -> Result<(), AskError> {
+        self.rows(Question::TraceAllocations { class: class.to_owned(), is_on }).map(drop)
+    }
+
+    fn rows(&self, question: Question) -> Result<Vec<Row>, AskError> {
+        match self.ask(question.into())? {
+            Reply::Rows(rows) => Ok(rows),
+            Reply::Failed(reason) | Reply::Unchanged { reason, .. } => Err(AskError::Refused(reason)),
+            _ => Err(AskError::Unreadable),
+        }
+    }
+}
+
+impl From<Question> for Request {
+    fn from(question: Question) -> Self {
+        let (question, arguments) = match question {
+            Question::Heap { collects_first } => ("heap", vec![collects_first.to_string()]),
+            Question::Classes => ("classes", Vec::new()),
+            Question::Class { id } => ("class", vec![id.to_string()]),
+            Question::TraceAllocations { class, is_on } => ("trace-allocations", vec![class, is_on.to_string()]),
+        };
+        Self::Ask { question: question.to_owned(), arguments }
+    }
+}
+
+impl Question {
+    /// `None` for any other question, and for wrong arguments.
+    pub fn parse(question: &str, arguments: &[String]) -> Option<Self> {
+        Some(match (question, arguments) {
+            ("heap", [collects_first]) => Self::Heap { collects_first: collects_first.parse().ok()? },
+            ("classes", []) => Self::Classes,
+            ("class", [id]) => Self::Class { id: id.parse().ok()? },
+            ("trace-allocations", [class, is_on]) => {
+                Self::TraceAllocations { class: class.clone(), is_on: is_on.parse().ok()? }
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn cell<T: FromStr>(row: &[String], position: usize) -> Option<T> {
+    row.get(position)?.parse().ok()
+}
+
+impl LoadedClass {
+    pub fn to_row(&self) -> Row {
+        vec![self.id.to_string(), self.name.clone(), self.is_traced.to_string()]
+    }
+
+    fn from_row(row: &[String]) -> Option<Self> {
+        Some(Self { id: cell(row, 0)?, name: cell(row, 1)?, is_traced: cell(row, 2)? })
+    }
+}
+
+impl HeapRow {
+    pub fn to_row(&self) -> Row {
+        [vec![self.objects.to_string(), self.bytes.to_string()], self.class.to_row()].concat()
+    }
+
+    fn from_row(row: &[String]) -> Option<Self> {
+        Some(Self { objects: cell(row, 0)?, bytes: cell(row, 1)?, class: LoadedClass::from_row(row.get(2..)?)? })
+    }
+}
+
+impl ClassDetails {
+    /// Each row starts with a word that says what it holds.
+    pub fn to_rows(&self) -> Vec<Row> {
+        let row = |kind: &str, cells: Row| [vec![kind.to_owned()], cells].concat();
+        let member = |kind, Member { name, descriptor, modifiers }: &Member| {
+            row(kind, vec![name.clone(), descriptor.clone(), modifiers.to_string()])
+        };
+        let mut rows = vec![
+            row("class", self.class.to_row()),
+            row("state", vec![self.modifiers.to_string(), self.is_linked.to_string()]),
+        ];
+        rows.extend(self.superclass.iter().map(|class| row("superclass", class.to_row())));
+        rows.extend(self.source_file.iter().map(|file| row("source", vec![file.clone()])));
+        rows.extend(self.fields.iter().map(|field| member("field", field)));
+        rows.extend(self.methods.iter().map(|method| member("method", method)));
+        rows
+    }
+
+    fn from_rows(rows: &[Row]) -> Option<Self> {
+        let member = |row| Some(Member { name: cell(row, 0)?, descriptor: cell(row, 1)?, modifiers: cell(row, 2)? });
+        let mut details = Self::default();
+        for row in rows {
+            let (kind, row) = row.split_first()?;
+            match kind.as_str() {
+                "class" => details.class = LoadedClass::from_row(row)?,
+                "state" => (details.modifiers, details.is_linked) = (cell(row, 0)?, cell(row, 1)?),
+                "superclass" => details.superclass = Some(LoadedClass::from_row(row)?),
+                "source" => details.source_file = Some(cell(row, 0)?),
+                "field" => details.fields.push(member(row)?),
+                "method" => details.methods.push(member(row)?),
+                _ => {}
+            }
+        }
+        Some(details)
+    }
+}
