@@ -8,6 +8,7 @@ mod allocations;
 mod calls;
 mod caveats;
 mod counted;
+pub mod code;
 mod exceptions;
 mod figures;
 mod filter;

@@ -253,6 +253,8 @@ pub struct Code {
     /// As Rust names it, such as `x86_64`.
     pub architecture: String,
     pub machine_code: MachineCode,
+    /// It is entered in the middle of a running loop (on-stack replacement). False if the tier is unknown.
+    pub is_osr: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -91,6 +91,6 @@ layouts! {
     Stack { id, frames, is_cut }
     AllocatedClass { id, name }
     Allocation { thread, at_ns, class, stack, count, bytes, exact }
-    Code { method, address, loaded_ns, tier, architecture, machine_code }
+    Code { method, address, loaded_ns, tier, architecture, machine_code, is_osr }
     CodeUnloaded { address, at_ns }
 }
