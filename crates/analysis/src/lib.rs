@@ -7,8 +7,8 @@
 mod allocations;
 mod calls;
 mod caveats;
-mod counted;
 pub mod code;
+mod counted;
 mod exceptions;
 mod figures;
 mod filter;

@@ -3,6 +3,7 @@
 mod allocations;
 mod bad_input;
 mod counts;
+mod jit;
 mod layouts;
 mod mapping;
 mod real_traces;

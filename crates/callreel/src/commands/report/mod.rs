@@ -3,6 +3,7 @@
 mod allocations;
 mod callers;
 mod exceptions;
+mod jit;
 mod methods;
 mod threads;
 mod tree;
@@ -66,6 +67,8 @@ enum ViewName {
     Exceptions,
     /// Objects and bytes by class and stack, from a recording with --alloc, --count-allocs or --alloc-sample
     Allocations,
+    /// The methods that the JIT compiled most often; with --focus, their machine code
+    Jit,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -106,6 +109,7 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         ViewName::Threads => show(threads::Threads::default(), &args),
         ViewName::Exceptions => show(exceptions::Unwinds::default(), &args),
         ViewName::Allocations => show(allocations::Allocated::new(args.reader.grouping, args.sort)?, &args),
+        ViewName::Jit => show(jit::Jit::new(!args.reader.focus.is_empty()), &args),
     }?;
     Ok(ExitCode::SUCCESS)
 }
