@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use callreel_model::note::{Mode, Timing};
+use callreel_model::note::{Mode, Sampling, Timing};
 use callreel_source::{Facts, Repairs};
 
 use crate::Selection;
@@ -74,6 +74,7 @@ impl Selection {
         say(Cut, facts.cut.as_ref().map(|cut| cut.clone() + &self.silence_before_cut().unwrap_or_default()));
         facts.losses.iter().for_each(|loss| say(Loss, Some(format!("The trace is incomplete: {loss}"))));
         say(Sampled, facts.is_sampled().then(|| sampled(facts)));
+        say(Sampled, notes.sampling.as_ref().map(technique));
         say(Repaired, repaired(&facts.repairs, facts.is_sampled()));
         let is_adaptive = facts.timing == Timing::Adaptive && facts.mode == Mode::Trace;
         say(Interpolated, (is_adaptive || !notes.interpolated.is_empty()).then(|| self.interpolation()));
@@ -114,6 +115,19 @@ fn sampled(facts: &Facts) -> String {
     format!(
         "The trace is sampled{evidence}: times are estimates, short calls are missing, and there are no call counts."
     )
+}
+
+fn technique(Sampling { technique, interval_ns, samples, failed, at_safepoints, cut }: &Sampling) -> String {
+    let (interval, taken, failed) = (duration(*interval_ns), counted(*samples, "stack"), counted(*failed, "attempt"));
+    let mut text = format!("Sampling used {technique}, every {interval}. It took {taken}, and {failed} failed.");
+    if *at_safepoints > 0 {
+        let biased = counted(*at_safepoints, "stack");
+        text += &format!(" For {biased} running code first had to reach a safepoint, which hides inlined methods.");
+    }
+    if *cut > 0 {
+        text += &format!(" The outermost frames of {} were cut off.", counted(*cut, "stack"));
+    }
+    text
 }
 
 fn repaired(repairs: &Repairs, is_sampled: bool) -> Option<String> {

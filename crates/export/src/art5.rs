@@ -95,6 +95,7 @@ impl<'a> Art5<'a> {
                 self.notes.push(&Note::Warning(format!("Before it was converted: {caveat}")));
             }
         }
+        notes.sampling.iter().for_each(|sampling| self.notes.push(&Note::Sampling(sampling.clone())));
         notes.skipped.iter().for_each(|skipped| self.notes.push(&Note::Skipped(skipped.clone())));
         notes.patterns.iter().for_each(|matches| self.notes.push(&Note::PatternMatches(matches.clone())));
         self.guessed_ns = self.guessed_ns.saturating_add(notes.guessed_ns);

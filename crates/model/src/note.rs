@@ -29,6 +29,7 @@ pub enum Note {
     Allocation(Allocation),
     Code(Code),
     CodeUnloaded(CodeUnloaded),
+    Sampling(Sampling),
 }
 
 /// How events were collected.
@@ -265,4 +266,21 @@ pub struct MachineCode(pub Vec<u8>);
 pub struct CodeUnloaded {
     pub address: u64,
     pub at_ns: u64,
+}
+
+/// How a sampled trace got its stacks. The figures run from the start of the recording, so the last note counts.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Sampling {
+    /// Such as `AsyncGetCallTrace`.
+    pub technique: String,
+    /// The mean time between two ticks, which can be longer than was asked for.
+    pub interval_ns: u64,
+    /// Stacks that were taken. A thread that has not run since its last one needs no other.
+    pub samples: u64,
+    /// Attempts that gave no stack.
+    pub failed: u64,
+    /// Of `samples`, those for which running Java code had to reach a safepoint first.
+    pub at_safepoints: u64,
+    /// Of `samples`, those that lack their outermost frames.
+    pub cut: u64,
 }

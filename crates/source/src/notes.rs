@@ -36,6 +36,7 @@ pub struct Notes {
     pub allocations: Vec<Allocation>,
     pub codes: Vec<Code>,
     pub unloaded_codes: Vec<CodeUnloaded>,
+    pub sampling: Option<Sampling>,
 }
 
 impl Notes {
@@ -94,6 +95,7 @@ impl NoteCollector {
             Found::Note(Note::Allocation(allocation)) => notes.allocations.push(allocation),
             Found::Note(Note::Code(code)) => notes.codes.push(code),
             Found::Note(Note::CodeUnloaded(unloaded)) => notes.unloaded_codes.push(unloaded),
+            Found::Note(Note::Sampling(sampling)) => notes.sampling = Some(sampling),
         }
     }
 

@@ -59,6 +59,7 @@ kinds! {
     Allocation "allocation",
     Code "code",
     CodeUnloaded "code_unloaded",
+    Sampling "sampling",
 }
 
 macro_rules! layouts {
@@ -93,4 +94,5 @@ layouts! {
     Allocation { thread, at_ns, class, stack, count, bytes, exact }
     Code { method, address, loaded_ns, tier, architecture, machine_code, is_osr }
     CodeUnloaded { address, at_ns }
+    Sampling { technique, interval_ns, samples, failed, at_safepoints, cut }
 }

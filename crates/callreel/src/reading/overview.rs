@@ -190,6 +190,10 @@ impl File {
             "started_unix_ns": settings.map(|settings| settings.started_unix_ns),
             "properties": object(settings.map_or(&[], |settings| &settings.properties)),
             "guessed_ns": notes.guessed_ns,
+            "sampling": notes.sampling.as_ref().map(|it| json!({
+                "technique": it.technique, "interval_ns": it.interval_ns, "samples": it.samples, "failed": it.failed,
+                "at_safepoints": it.at_safepoints, "cut": it.cut,
+            })),
         });
         Self {
             name: trace.name().to_owned(),
