@@ -5,6 +5,7 @@ use std::{env, fs, io};
 
 use callreel_art::leb128;
 use callreel_art::write::packets;
+use callreel_control::{Output, Reply, Request, Status, Summary};
 use callreel_model::note::{Loss, LossCause, Note, Settings, Span, Wait, WaitKind};
 use callreel_model::{Action, Clocks, Method, MethodId, ThreadId};
 use callreel_testkit::{AndroidEvent, AndroidLayout, AndroidTrace, Jdk, Recording, h2_jar, run};
@@ -50,6 +51,11 @@ fn main() -> io::Result<()> {
     save("agent_options", "all", OPTIONS.as_bytes())?;
     save("agent_options", "descriptor", b"fd=3,mode=trace")?;
     save("agent_options", "session", b"session=a%2Cb")?;
+    save("agent_options", "ring", b"when=a.B::c>1.5ms,when=a.B throws,keep=2,ring=1M,max-overhead=5%,alloc=byte[]")?;
+    save("agent_options", "sample", b"mode=sample,interval=2ms,buffer=8M,count-allocs,alloc-sample=1K,jit")?;
+    for (number, message) in messages()?.iter().enumerate() {
+        save("messages", &number.to_string(), message)?;
+    }
     save("mapping", "r8", MAPPING.as_bytes())?;
     let classes = corpus.join("class_file");
     if !classes.exists() {
@@ -58,6 +64,18 @@ fn main() -> io::Result<()> {
         keep_small_classes(&classes)?;
     }
     Ok(())
+}
+
+fn messages() -> io::Result<Vec<Vec<u8>>> {
+    let output = Output { file: fs::File::open("/dev/null")?, siblings: None, name: "a.trace".into() };
+    let texts = vec!["a".to_owned(), String::new()];
+    let requests = [
+        Request::Start { options: "when=a.B>1s".parse().unwrap(), output, ends_with_connection: true },
+        Request::Snapshot { file: None },
+        Request::Ask { question: "heap".into(), arguments: texts.clone() },
+    ];
+    let replies = [Reply::Done(Status::default()), Reply::Stopped(Summary::default()), Reply::Rows(vec![texts])];
+    Ok(requests.iter().map(|request| request.encode().0).chain(replies.iter().map(Reply::encode)).collect())
 }
 
 fn recording(clocks: Clocks) -> Vec<u8> {

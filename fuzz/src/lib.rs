@@ -6,6 +6,7 @@
 pub mod agent_options;
 pub mod class_file;
 pub mod mapping;
+pub mod messages;
 pub mod notes;
 pub mod pattern;
 pub mod trace;

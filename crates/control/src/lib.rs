@@ -18,6 +18,7 @@
 
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing))]
 
+mod attach;
 mod combination;
 mod destination;
 mod message;
@@ -33,12 +34,13 @@ mod trigger;
 mod values;
 mod wire;
 
+pub use attach::{AgentLibrary, AttachError, JvmFacts, LIBRARY_PREFIX, Obstacle, connect_or_attach};
 pub use combination::{Conflict, GivenOptions};
 pub use destination::{Destination, OpenError, Opened};
 pub use message::{Reply, Request, State, Status};
 pub use options::{IDLE, OptionError, RecordOptions};
 pub use output::{Output, Sibling, Siblings};
-pub use process::{Process, ProcessError};
+pub use process::{Process, ProcessError, WrittenFile, is_mounted_noexec};
 pub use questions::{AskError, ClassDetails, HeapRow, LoadedClass, Member, Question};
 pub use receipt::{Jvm, Outcome, Receipt, Summary};
 pub use session::Session;

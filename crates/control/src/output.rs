@@ -8,6 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirEntryExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use crate::process::route;
+
 /// Leaves room in a name of 255 bytes for the number and the endings.
 const LONGEST_STEM_BYTES: usize = 220;
 
@@ -107,9 +109,8 @@ impl Siblings {
         name
     }
 
-    /// A path that leads to the folder wherever that is mounted.
     fn route(&self) -> PathBuf {
-        format!("/proc/self/fd/{}", self.folder.as_raw_fd()).into()
+        route(&self.folder)
     }
 
     fn create_new(&self, number: u64) -> io::Result<File> {

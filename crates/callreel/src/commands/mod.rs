@@ -2,9 +2,11 @@
 
 mod agent;
 mod convert;
+mod ctl;
 mod demo;
 mod dump;
 mod info;
+mod ps;
 mod query;
 mod record;
 pub mod report;
@@ -15,8 +17,12 @@ use std::process::ExitCode;
 pub enum Command {
     /// Record the Java compiler at work and show the report
     Demo(demo::Args),
-    /// Run a command and record every call in each JVM that it starts
-    Record(record::Args),
+    /// Record every call in each JVM that a command starts, or in one that is running
+    Record(Box<record::Args>),
+    /// Start, stop, pause or ask about the recording in a running JVM
+    Ctl(ctl::Args),
+    /// List the JVMs that are running
+    Ps(ps::Args),
     /// Print the path of the agent's library, for -agentpath
     Agent(agent::Args),
     /// Say what a trace holds, and what it lacks
@@ -35,7 +41,9 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Demo(args) => demo::run(args),
-            Self::Record(args) => record::run(args),
+            Self::Record(args) => record::run(*args),
+            Self::Ctl(args) => ctl::run(args),
+            Self::Ps(args) => ps::run(args),
             Self::Agent(args) => agent::run(args),
             Self::Info(args) => info::run(args),
             Self::Report(args) => report::run(args),

@@ -1,14 +1,15 @@
-//! `callreel record`: runs a command and traces every JVM that it starts.
+//! `callreel record`: traces every JVM that a command starts, or a program that is running.
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::time::Duration;
 
-use callreel_control::{Jvm, Outcome};
+use callreel_control::{Jvm, Outcome, RecordOptions, parse_duration};
 
 use crate::output::warn;
-use crate::recording::{self, NotStarted, RecordArgs, Recorded, shell_word, suggestion};
+use crate::recording::{self, NotStarted, RecordArgs, Recorded, attached, shell_word, suggestion};
 
 // As a shell reports them.
 const NOT_EXECUTABLE: u8 = 126;
@@ -17,23 +18,51 @@ const NOT_FOUND: u8 = 127;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   callreel record -- java -jar shop.jar
-  callreel record --include 'com.acme.**' -o tests.trace -- mvn test")]
+  callreel record --include 'com.acme.**' -o tests.trace -- mvn test
+  callreel record --pid 4182 --for 10s
+  callreel record --pid 4182 --when 'com.acme.Api::order>250ms' -o slow.trace")]
 pub struct Args {
-    /// The first JVM's trace; any others get NAME.PID.trace beside it
+    /// The trace. If a command starts several JVMs, the others get NAME.PID.trace beside it
     #[arg(short, long, value_name = "FILE", default_value = "callreel.trace")]
     output: PathBuf,
+    /// Stop after this time, as in 10s [default: at Ctrl-C]
+    #[arg(long = "for", value_name = "TIME", value_parser = parse_duration, conflicts_with = "command")]
+    length: Option<Duration>,
+    /// With --pid: list the methods that would be traced, and record nothing
+    #[arg(long, requires = "pid", conflicts_with = "command")]
+    dry_run: bool,
+    #[command(flatten)]
+    target: Target,
     #[command(flatten)]
     options: RecordArgs,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct Target {
+    /// Record this running JVM, and then restore its code
+    #[arg(long)]
+    pid: Option<u32>,
     /// The command and its arguments
-    #[arg(required = true, trailing_var_arg = true)]
+    #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let program = &args.command[0];
+pub fn run(Args { output, length, dry_run, target, options }: Args) -> anyhow::Result<ExitCode> {
+    let options = options.options()?;
+    match target {
+        Target { pid: Some(pid), .. } if dry_run => attached::dry_run(pid, options)?,
+        Target { pid: Some(pid), .. } => attached::record(pid, &output, &options, length)?,
+        Target { command, .. } => return launch(&command, &output, &options),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn launch(words: &[OsString], output: &Path, options: &RecordOptions) -> anyhow::Result<ExitCode> {
+    let program = &words[0];
     let mut command = Command::new(program);
-    command.args(&args.command[1..]);
-    match recording::launch(command, &args.output, &args.options.options()?)? {
+    command.args(&words[1..]);
+    match recording::launch(command, output, options)? {
         Ok(Recorded { status, jvms }) => {
             if let Some(file) = fullest_trace(&jvms) {
                 warn(&format!("next: {}", suggestion("report", file, "")));

@@ -96,6 +96,11 @@ impl OutputFile {
         self.guard
     }
 
+    /// Whether it is stdout, a pipe or a device.
+    pub fn is_stream(&self) -> bool {
+        matches!(self.state, State::Stream)
+    }
+
     pub fn is_terminal(&self) -> bool {
         self.file.is_terminal()
     }

@@ -1,19 +1,16 @@
 //! The agent's library, which travels inside this binary and must be a file for a JVM to load it.
 
 use std::env;
-use std::ffi::CString;
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
-use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use callreel_control::{LIBRARY_PREFIX, is_mounted_noexec};
 
 pub const FOLDER_VARIABLE: &str = "CALLREEL_AGENT_DIR";
-/// How the name of every build of the library begins.
-pub const NAME_PREFIX: &str = "libcallreel_agent";
 
 static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent.so"));
 
@@ -23,9 +20,14 @@ pub struct Library {
     pub path: PathBuf,
 }
 
+pub fn bytes() -> anyhow::Result<&'static [u8]> {
+    ensure!(!LIBRARY.is_empty(), "this callreel has no agent; build it again without CALLREEL_AGENT_LIBRARY");
+    Ok(LIBRARY)
+}
+
 /// Makes sure that the library is on disk, in the first folder that is fit for it.
 pub fn unpack() -> anyhow::Result<Library> {
-    ensure!(!LIBRARY.is_empty(), "this callreel has no agent; build it again without CALLREEL_AGENT_LIBRARY");
+    bytes()?;
     let mut problems = Vec::new();
     for folder in candidate_folders() {
         match unpack_into(&folder) {
@@ -63,9 +65,12 @@ fn unpack_into(folder: &Path) -> anyhow::Result<Library> {
         "other users can write to it, and so replace the agent (chmod go-w ends that)"
     );
     ensure!(!folder.as_os_str().as_bytes().contains(&b'='), "the JVM cannot load an agent whose path has an = in it");
-    ensure!(!is_mounted_noexec(&folder)?, "it is on a file system mounted noexec, from which no library can be loaded");
+    ensure!(
+        !is_mounted_noexec(&File::open(&folder)?)?,
+        "it is on a file system mounted noexec, from which no library can be loaded"
+    );
 
-    let path = folder.join(format!("{NAME_PREFIX}-{}.so", env!("CALLREEL_AGENT_HASH")));
+    let path = folder.join(format!("{LIBRARY_PREFIX}-{}.so", env!("CALLREEL_AGENT_HASH")));
     if !fs::read(&path).is_ok_and(|bytes| bytes == LIBRARY) {
         write_atomically(&folder, &path).context("it cannot be written")?;
     }
@@ -84,16 +89,4 @@ fn write_atomically(folder: &Path, path: &Path) -> io::Result<()> {
 fn user_id() -> u32 {
     // SAFETY: `geteuid` takes nothing and cannot fail.
     unsafe { libc::geteuid() }
-}
-
-fn is_mounted_noexec(folder: &Path) -> io::Result<bool> {
-    let path = CString::new(folder.as_os_str().as_bytes())?;
-    let mut facts = MaybeUninit::uninit();
-    // SAFETY: `path` is a C string, and `facts` has room for the result and is read only after success has filled it.
-    unsafe {
-        match libc::statvfs(path.as_ptr(), facts.as_mut_ptr()) {
-            0 => Ok(facts.assume_init().f_flag & libc::ST_NOEXEC != 0),
-            _ => Err(io::Error::last_os_error()),
-        }
-    }
 }

@@ -1,9 +1,15 @@
-//! What the commands that record share: the flags, the agent's library, and running a command with it.
+//! What the commands that record share: the flags, the agent's library, running a command with it, and reaching a
+//! JVM that is running.
 
+pub mod attached;
 mod child;
+pub mod ending;
 mod flags;
+mod handover;
 pub mod library;
 mod output_path;
+pub mod running;
+pub mod status;
 mod summary;
 mod tool_options;
 
@@ -14,11 +20,13 @@ use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use callreel_control::{Client, Jvm, Outcome, RecordOptions, Session};
+use callreel_control::{Jvm, Outcome, RecordOptions, Session};
 
 pub use child::end_like;
 pub use flags::RecordArgs;
-pub use summary::{shell_word, suggestion};
+pub use handover::Handover;
+pub use running::connect_or_attach;
+pub use summary::{print_stopped, program_name, shell_word, shown, suggestion};
 
 use crate::output::warn;
 
@@ -66,12 +74,6 @@ pub fn launch(
         }
     };
     Ok(Ok(Recorded { status, jvms }))
-}
-
-/// Connects to the agent in a running JVM.
-#[allow(dead_code)]
-pub fn connect_or_attach(pid: u32) -> anyhow::Result<Client> {
-    Ok(Client::connect(pid)?)
 }
 
 fn close(session: Session) -> io::Result<Vec<Jvm>> {

@@ -8,8 +8,9 @@ use std::path::Path;
 
 use callreel_analysis::units::counted;
 use callreel_control::{Jvm, Outcome, RecordOptions, Summary};
-use callreel_model::note::PatternMatches;
+use callreel_model::note::{Mode, PatternMatches};
 
+use super::status::counts_calls;
 use crate::output::text::{Plain, is_active};
 use crate::output::warn;
 
@@ -55,8 +56,11 @@ fn print_jvm(jvm: &Jvm, all: &[Jvm], options: &RecordOptions) {
     let size_so_far = size_so_far.unwrap_or_default();
     match &jvm.outcome {
         Outcome::Finished(summary) => {
-            warn(&format!("{name}: {}, {} ({who})", counted(summary.calls, "call"), size(summary.bytes)));
-            print_details(summary, file, all, options);
+            print_finished(summary, file, &who, options.mode, all);
+            let is_empty = summary.calls == 0 && summary.losses.is_empty();
+            if is_empty && options.include.is_empty() && counts_calls(options.mode) {
+                detail("No traced code ran. The JDK's own classes are traced only if --include names them.");
+            }
         }
         Outcome::Running => {
             warn(&format!("{name}: still being recorded{size_so_far} ({who})"));
@@ -70,7 +74,15 @@ fn print_jvm(jvm: &Jvm, all: &[Jvm], options: &RecordOptions) {
     }
 }
 
-fn print_details(summary: &Summary, file: &Path, all: &[Jvm], options: &RecordOptions) {
+/// For a JVM that goes on running.
+pub fn print_stopped(summary: &Summary, file: &Path, pid: u32, mode: Mode) {
+    print_finished(summary, file, &format!("pid {pid}"), mode, &[]);
+}
+
+fn print_finished(summary: &Summary, file: &Path, who: &str, mode: Mode, all: &[Jvm]) {
+    let calls = if counts_calls(mode) { counted(summary.calls, "call") + ", " } else { String::new() };
+    warn(&format!("{}: {calls}{} ({who})", shown(file), size(summary.bytes)));
+    summary.saved.iter().for_each(|name| detail(&format!("Saved {}", shown(Path::new(name)))));
     summary.losses.iter().for_each(|loss| detail(&format!("Incomplete: {loss}")));
     let skipped = [(summary.skipped_methods, "method"), (summary.skipped_classes, "class")];
     let skipped: Vec<_> = skipped.iter().filter(|(number, _)| *number > 0).map(|&(n, noun)| counted(n, noun)).collect();
@@ -85,9 +97,6 @@ fn print_details(summary: &Summary, file: &Path, all: &[Jvm], options: &RecordOp
             _ => counted(*classes, "class"),
         };
         detail(&format!("--{option} {pattern} matched {result}"));
-    }
-    if summary.calls == 0 && summary.losses.is_empty() && options.include.is_empty() {
-        detail("No traced code ran. The JDK's own classes are traced only if --include names them.");
     }
 }
 
@@ -104,7 +113,7 @@ fn detail(text: &str) {
 }
 
 /// The main class, jar or module for `java`, and the launcher's own name for any other.
-fn program_name(arguments: &[String]) -> &str {
+pub fn program_name(arguments: &[String]) -> &str {
     let mut arguments = arguments.iter().map(String::as_str);
     let launcher = arguments.next().map_or("a JVM", last_part);
     while let Some(argument) = arguments.next().filter(|_| launcher == "java") {
@@ -127,7 +136,7 @@ fn last_part(path: &str) -> &str {
 }
 
 /// In the units of `--max-size`.
-fn size(bytes: u64) -> String {
+pub fn size(bytes: u64) -> String {
     match (bytes.max(1).ilog2() / 10).min(4) {
         0 => counted(bytes, "byte"),
         power => {
@@ -144,7 +153,7 @@ pub fn suggestion(command: &str, file: &Path, flags: &str) -> String {
 }
 
 /// Relative to the working folder if it lies within, and never mistakable for a flag.
-fn shown(file: &Path) -> String {
+pub fn shown(file: &Path) -> String {
     let relative = env::current_dir().ok().and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(file);
     let lead = if relative.as_os_str().as_bytes().starts_with(b"-") { "." } else { "" };
     shell_word(Path::new(lead).join(relative).as_os_str())

@@ -6,7 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use super::library::NAME_PREFIX;
+use callreel_control::LIBRARY_PREFIX;
 
 pub const VARIABLE: &str = "JAVA_TOOL_OPTIONS";
 const LONGEST_FOR_JDK_8: usize = 1023;
@@ -54,7 +54,7 @@ fn split(text: &[u8]) -> Vec<&[u8]> {
 fn is_our_agent(option: &[u8]) -> bool {
     let unquoted = String::from_utf8_lossy(option).replace(['"', '\''], "");
     let library = unquoted.strip_prefix("-agentpath:").and_then(|rest| rest.split('=').next());
-    library.and_then(|path| path.rsplit('/').next()).is_some_and(|name| name.starts_with(NAME_PREFIX))
+    library.and_then(|path| path.rsplit('/').next()).is_some_and(|name| name.starts_with(LIBRARY_PREFIX))
 }
 
 fn quote(text: &[u8]) -> Vec<u8> {

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::time::Duration;
 
 use super::frame::{self, LONGEST_REPLY, LONGEST_REQUEST};
@@ -42,9 +43,9 @@ impl Client {
     }
 
     pub fn connect_to(process: &Process) -> Result<Self, ClientError> {
-        process.check_access()?;
+        process.check_reachable()?;
         let name = socket_name(process.pid_namespace(), process.inner_pid);
-        let stream = FOLDERS.iter().find_map(|folder| process.connect(&format!("{folder}/{name}")).ok());
+        let stream = FOLDERS.iter().find_map(|folder| process.connect(&Path::new(folder).join(&name)).ok());
         Ok(Self {
             stream: stream.ok_or(ClientError::NoAgent(process.pid))?,
             pid: process.pid,

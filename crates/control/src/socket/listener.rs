@@ -33,9 +33,9 @@ impl Listener {
         let name = socket_name(namespace, std::process::id());
         let mut problems = Vec::new();
         for folder in FOLDERS {
-            match Self::bind_at(Path::new("/").join(folder).join(&name)) {
+            match Self::bind_at(Path::new(folder).join(&name)) {
                 Ok(listener) => return Ok(listener),
-                Err(error) => problems.push(format!("/{folder}: {error}")),
+                Err(error) => problems.push(format!("{folder}: {error}")),
             }
         }
         Err(io::Error::other(format!("cannot make the control socket in {}", problems.join(", nor in "))))

@@ -15,7 +15,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 
 /// The first that works is used: a container's `/tmp` may be read-only, and another user's file may have the name.
-const FOLDERS: [&str; 3] = ["tmp", "dev/shm", "var/tmp"];
+const FOLDERS: [&str; 3] = ["/tmp", "/dev/shm", "/var/tmp"];
 
 /// Containers that share a `/tmp` may each have a process 1, so the name also holds the namespace.
 fn socket_name(pid_namespace: u64, pid: u32) -> String {

@@ -1,0 +1,141 @@
+//! `record --pid`: a recording in a running JVM that lasts only as long as we do.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+use callreel_analysis::units::counted;
+use callreel_control::{Client, ClientError, RecordOptions, Reply, Request, Siblings, State, Status, Summary};
+use callreel_source::{OpenOptions, Trace};
+
+use super::ending::Ending;
+use super::running::{self, Started, failure};
+use super::summary::{self, shown, suggestion};
+use crate::output::progress::ProgressBar;
+use crate::output::text::Plain;
+use crate::output::{self, warn};
+
+const STATUS_INTERVAL: Duration = Duration::from_millis(200);
+/// For a JVM that is exiting, or that someone else told to stop, to finish its file.
+const CLOSING_PATIENCE: Duration = Duration::from_secs(30);
+
+enum End {
+    Stopped(Summary),
+    /// The recording is over without a word to us, for this reason.
+    Elsewhere(&'static str),
+}
+
+pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<Duration>) -> anyhow::Result<()> {
+    let (client, status) = match running::start(pid, output, options, true)? {
+        (client, Started::Now(status)) => (client, status),
+        (_, Started::Already(status)) => bail!(
+            "JVM {pid} is being recorded already, to {}. `callreel ctl {pid} stop` ends that",
+            shown(Path::new(&status.output))
+        ),
+    };
+    let ending = Ending::after(length);
+    warn(&format!("recording JVM {pid} to {} {}", shown(output), ending.describe()));
+    let mut announced = Vec::new();
+    let end = match follow(&client, &status, &ending, &mut announced) {
+        Err(error) if matches!(error.downcast_ref(), Some(ClientError::Gone(_))) => {
+            End::Elsewhere("the JVM has exited")
+        }
+        end => end?,
+    };
+    match end {
+        End::Stopped(mut summary) => {
+            announce(&std::mem::take(&mut summary.saved), &mut announced);
+            summary::print_stopped(&summary, output, pid, options.mode);
+        }
+        End::Elsewhere(reason) => {
+            warn(reason);
+            describe_file(output, pid, options, &mut announced);
+        }
+    }
+    if let Some(file) = announced.first().map(Path::new).or(output.is_file().then_some(output)) {
+        warn(&format!("next: {}", suggestion("report", file, "")));
+    }
+    Ok(())
+}
+
+fn follow(client: &Client, ours: &Status, ending: &Ending, announced: &mut Vec<String>) -> anyhow::Result<End> {
+    const STOPPED_ELSEWHERE: End = End::Elsewhere("someone else has stopped the recording");
+    loop {
+        let is_over = ending.wait(STATUS_INTERVAL);
+        let status = running::status(client)?;
+        if status.state == State::Idle || status.output != ours.output {
+            return Ok(STOPPED_ELSEWHERE);
+        }
+        announce(&status.saved, announced);
+        if is_over || status.state == State::Full {
+            return match client.ask(Request::Stop)? {
+                Reply::Stopped(summary) => Ok(End::Stopped(summary)),
+                Reply::Unchanged { .. } => Ok(STOPPED_ELSEWHERE),
+                other => Err(failure(client.pid(), other)),
+            };
+        }
+    }
+}
+
+fn announce(saved: &[String], announced: &mut Vec<String>) {
+    for name in saved {
+        if !announced.contains(name) {
+            warn(&format!("saved {}", shown(Path::new(name))));
+            announced.push(name.clone());
+        }
+    }
+}
+
+/// With no summary from the agent, the files must tell.
+fn describe_file(output: &Path, pid: u32, options: &RecordOptions, announced: &mut Vec<String>) {
+    let Some(file) = output.is_file().then(|| File::open(output).ok()).flatten() else { return };
+    let started = Instant::now();
+    while matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock))
+        && started.elapsed() < CLOSING_PATIENCE
+    {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    if let Some(siblings) = options.ring.and_then(|_| Siblings::beside(output).ok()) {
+        let saved = (1..).map(|number| siblings.path(number)).take_while(|path| path.exists());
+        announce(&saved.map(|path| path.to_string_lossy().into_owned()).collect::<Vec<_>>(), announced);
+    }
+    let bytes = file.metadata().map_or(0, |metadata| metadata.len());
+    match Trace::open(output, OpenOptions::default(), &ProgressBar::default()) {
+        Ok(trace) if trace.facts().is_complete() => {
+            let summary = Summary { calls: trace.facts().calls, bytes, ..Summary::default() };
+            summary::print_stopped(&summary, output, pid, options.mode);
+        }
+        Ok(_) => warn(&format!("{}: incomplete; see {}", shown(output), suggestion("info", output, ""))),
+        Err(_) => warn(&format!("{}: the JVM was killed before it wrote a trace", shown(output))),
+    }
+}
+
+/// Lists on stdout the methods that would get probes.
+pub fn dry_run(pid: u32, options: RecordOptions) -> anyhow::Result<()> {
+    let mut rows = match super::connect_or_attach(pid)?.ask(Request::DryRun { options })? {
+        Reply::Rows(rows) => rows,
+        other => return Err(failure(pid, other)),
+    };
+    rows.sort();
+    rows.dedup();
+    let (mut out, mut classes, mut skipped) = (output::stdout(), Vec::new(), 0);
+    for row in &rows {
+        let [class, method, reason, ..] = &row[..] else { bail!("JVM {pid} listed a method without its class") };
+        let name = if method.is_empty() { class.clone() } else { format!("{class}::{method}") };
+        if reason.is_empty() {
+            writeln!(out, "{}", Plain(&name))?;
+            classes.push(class);
+        } else {
+            writeln!(out, "{}  skipped: {}", Plain(&name), Plain(reason))?;
+            skipped += 1;
+        }
+    }
+    out.flush()?;
+    let methods = counted(classes.len() as u64, "method");
+    classes.dedup();
+    let classes = counted(classes.len() as u64, "class");
+    warn(&format!("{methods} of {classes} would be traced and {skipped} skipped, among the classes loaded so far"));
+    Ok(())
+}
