@@ -3,7 +3,7 @@
 use std::fmt;
 
 use callreel_model::note::{Mode, Sampling, Timing};
-use callreel_source::{Facts, Repairs};
+use callreel_source::{Facts, Notes, Repairs};
 
 use crate::Selection;
 use crate::units::{count, counted, duration};
@@ -26,6 +26,8 @@ pub enum CaveatKind {
     Paused,
     /// A ring had dropped the earlier calls.
     Ring,
+    /// The call for which a ring was saved.
+    Trigger,
     /// Methods whose counts are lower bounds.
     ProbesRemoved,
     Repaired,
@@ -47,6 +49,7 @@ impl CaveatKind {
             Self::Estimated => "estimated",
             Self::Paused => "paused",
             Self::Ring => "ring",
+            Self::Trigger => "trigger",
             Self::ProbesRemoved => "probes_removed",
             Self::Repaired => "repaired",
             Self::Interpolated => "interpolated",
@@ -75,7 +78,8 @@ impl Selection {
         facts.losses.iter().for_each(|loss| say(Loss, Some(format!("The trace is incomplete: {loss}"))));
         say(Sampled, facts.is_sampled().then(|| sampled(facts)));
         say(Sampled, notes.sampling.as_ref().map(technique));
-        say(Repaired, repaired(&facts.repairs, facts.is_sampled()));
+        self.interruptions().into_iter().for_each(|caveat| say(caveat.kind, Some(caveat.message)));
+        say(Repaired, repaired(&facts.repairs, facts.is_sampled(), notes));
         let is_adaptive = facts.timing == Timing::Adaptive && facts.mode == Mode::Trace;
         say(Interpolated, (is_adaptive || !notes.interpolated.is_empty()).then(|| self.interpolation()));
         say(GuessedTime, (notes.guessed_ns > 0).then(|| guessed(notes.guessed_ns)));
@@ -130,11 +134,16 @@ fn technique(Sampling { technique, interval_ns, samples, failed, at_safepoints, 
     text
 }
 
-fn repaired(repairs: &Repairs, is_sampled: bool) -> Option<String> {
+fn repaired(repairs: &Repairs, is_sampled: bool, notes: &Notes) -> Option<String> {
+    let (unseen_entry, unseen_exit) = match (notes.paused.is_empty(), notes.ring_start_ns) {
+        (false, _) => ("began before the trace or during a pause", "had not ended when recording paused or stopped"),
+        (true, Some(_)) => ("began before the ring's start", "had not ended when the ring was saved"),
+        (true, None) => ("began before recording did", "had not ended when recording stopped"),
+    };
     let noun = if is_sampled { "frame" } else { "call" };
     let partial = [
-        (repairs.exits_on_empty_stack + repairs.supplied_entries, noun, "began before recording did"),
-        (repairs.open_at_end + repairs.supplied_exits, noun, "had not ended when recording stopped"),
+        (repairs.exits_on_empty_stack + repairs.supplied_entries, noun, unseen_entry),
+        (repairs.open_at_end + repairs.supplied_exits, noun, unseen_exit),
         (repairs.skipped_exits, noun, "had no exit before a caller's"),
     ];
     let other = [

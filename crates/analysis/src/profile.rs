@@ -19,6 +19,8 @@ pub struct MethodRow<'a> {
     pub cpu: MethodTimes,
     /// Some of its calls have interpolated times.
     pub interpolated: bool,
+    /// It lost its probes while it was being recorded, so later calls are not counted.
+    pub is_lower_bound: bool,
     /// With this method innermost. They are part of its exclusive wall time.
     pub waits: WaitTotals,
     profile: &'a Profile,
@@ -85,6 +87,7 @@ struct Totals {
     /// Wall, then CPU.
     extremes: [Extremes; 2],
     interpolated: bool,
+    is_lower_bound: bool,
     waits: WaitTotals,
     /// The method's index in the latest selection.
     in_latest: Option<usize>,
@@ -111,12 +114,14 @@ impl Profile {
             selection.fold(progress, || Tally::new(count, spread_clocks))?
         };
         let (interpolated, waits) = (selection.interpolated(), selection.waits_by_method()?);
+        let lower_bounds = selection.lower_bounds();
         for method in (0..count).filter(|method| tallies.iter().any(|tally| tally.sums[*method].figures.calls > 0)) {
             let index = self.methods.intern(&selection.methods()[method]).get();
             self.totals.resize(self.methods.all().len(), Totals::default());
             let totals = &mut self.totals[index];
             totals.in_latest = Some(method);
             totals.interpolated |= interpolated[method];
+            totals.is_lower_bound |= lower_bounds[method];
             totals.waits.absorb(&waits.get(&MethodIndex(method as u32)).copied().unwrap_or_default());
             for tally in &tallies {
                 totals.sums.absorb(&tally.sums[method]);
@@ -165,6 +170,7 @@ impl Profile {
                 unwinds,
                 partial,
                 interpolated,
+                is_lower_bound: self.totals[index].is_lower_bound,
                 waits,
                 profile: self,
                 index,

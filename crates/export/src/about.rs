@@ -41,6 +41,7 @@ pub(crate) fn tags(caveats: &[Caveat]) -> Vec<&'static str> {
             CaveatKind::Estimated => "allocations are estimates where marked",
             CaveatKind::Paused => "paused for a time",
             CaveatKind::Ring => "only the latest calls",
+            CaveatKind::Trigger => "saved by a trigger",
             CaveatKind::ProbesRemoved => "some counts are lower bounds",
             CaveatKind::Repaired => "repaired stacks",
             CaveatKind::Interpolated => "tiny calls' times may be interpolated",

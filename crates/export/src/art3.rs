@@ -118,10 +118,12 @@ impl Writer for Art3<'_> {
 
     fn add(&mut self, selection: &Selection, clocks: Clocks, progress: &dyn Progress, user: &User) -> Result {
         // Otherwise no part of a long trace would fit.
-        let from_ns = selection.filters().from_ns.filter(|_| clocks.has_wall()).unwrap_or(0);
+        let from_ns = selection.filters().from_ns.unwrap_or(0).max(selection.trace().facts().start_ns);
+        let from_ns = if clocks.has_wall() { from_ns } else { 0 };
         merge_summary(&mut self.summary, selection, clocks, from_ns);
         if from_ns > 0 {
-            user.tell("In art3, times count from --from.");
+            let origin = if Some(from_ns) == selection.filters().from_ns { "--from" } else { "the ring's start" };
+            user.tell(format!("In art3, times count from {origin}."));
         }
         let mut positions = vec![None; selection.methods().len()];
         let (mut walk, mut thread, mut lane) = (selection.walk(), None, Lane::default());

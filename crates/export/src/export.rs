@@ -30,6 +30,11 @@ pub(crate) trait Writer {
         Vec::new()
     }
 
+    /// Asked once every trace has been added.
+    fn holds_allocations(&self) -> bool {
+        false
+    }
+
     /// Must flush.
     fn finish(self: Box<Self>, about: &About, user: &User) -> Result;
 }
@@ -69,6 +74,15 @@ pub struct Export<'a> {
     only_counts: bool,
     has_calls: bool,
     has_waits: bool,
+    /// Of the other things that not every format holds.
+    has: Extras,
+}
+
+#[derive(Default)]
+struct Extras {
+    allocations: bool,
+    code: bool,
+    trigger: bool,
 }
 
 impl<'a> Export<'a> {
@@ -100,6 +114,7 @@ impl<'a> Export<'a> {
             only_counts,
             has_calls,
             has_waits,
+            has: Extras::default(),
         })
     }
 
@@ -121,7 +136,10 @@ impl<'a> Export<'a> {
             self.shared_clocks = own;
         }
         let lacks_times = !trace.facts().has_times && !selection.only_counts();
-        if lacks_times && self.options.weight == Weight::Time && self.options.format != Format::Parquet {
+        if lacks_times
+            && self.options.weight.is_none_or(|weight| weight == Weight::Time)
+            && self.options.format != Format::Parquet
+        {
             self.user.tell(format!(
                 "{} has no times, so its calls all take 0 ns here. --to svg --weight calls draws their numbers.",
                 trace.name()
@@ -129,6 +147,9 @@ impl<'a> Export<'a> {
         }
         self.is_sampled |= trace.facts().is_sampled();
         self.has_waits |= !trace.notes().waits.is_empty() || !trace.notes().gc_pauses.is_empty();
+        self.has.allocations |= selection.has_allocations();
+        self.has.code |= !trace.notes().codes.is_empty();
+        self.has.trigger |= trace.notes().trigger.is_some();
         self.has_calls = self.has_calls || selection.walk().next_batch()?.is_some();
         self.writer.add(selection, clocks, progress, &self.user)
     }
@@ -140,11 +161,27 @@ impl<'a> Export<'a> {
         let caveats = [caveats, &own_caveats].concat();
         let Self { shared_clocks: clocks, is_sampled, only_counts, .. } = self;
         let about = About { title: title.to_owned(), caveats, clocks, is_sampled, only_counts };
+        let (Options { format, summed, .. }, holds_allocations) = (self.options, self.writer.holds_allocations());
         self.writer.finish(&about, &self.user)?;
+        if self.has.allocations && !holds_allocations {
+            self.user
+                .tell("Allocations are left out; art5 and pprof hold them, as do folded and svg with --weight bytes.");
+        }
+        if self.has.code && format != Format::Art5 {
+            self.user.tell("Compiled code is left out; only art5 holds it.");
+        }
+        let marks_trigger = matches!(format, Format::Art5 | Format::Perfetto | Format::Chrome | Format::Firefox);
+        if self.has.trigger && (summed || !marks_trigger) {
+            self.user
+                .tell("The triggering call is not marked here; the perfetto, chrome and firefox timelines mark it.");
+        }
+        let has_others = self.has.allocations && holds_allocations || self.has.code && format == Format::Art5;
         if self.has_waits && self.options.format != Format::Art5 {
             self.user.tell("Waits and GC pauses are not shown as such: their time is in the calls that they held up.");
         }
-        if !self.has_calls {
+        if self.options.weight.is_some_and(Weight::is_of_allocations) && !self.has.allocations {
+            self.user.tell("There are no allocations to write, so the output is empty.");
+        } else if !self.has_calls && !has_others {
             self.user.tell("There are no calls to write, so the output is empty.");
         }
         Ok(())

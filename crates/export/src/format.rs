@@ -46,7 +46,7 @@ impl Format {
             Self::Art5 => ("art5", "callreel's own format: to trim, merge or deobfuscate traces"),
             Self::Perfetto => ("perfetto", "a timeline for ui.perfetto.dev and its trace processor"),
             Self::Chrome => ("chrome", "a timeline as trace-event JSON, for chrome://tracing and many others"),
-            Self::Pprof => ("pprof", "calls and times by stack, for go tool pprof"),
+            Self::Pprof => ("pprof", "calls, times and allocations by stack, for go tool pprof"),
             Self::Firefox => ("firefox", "a timeline and call tree for profiler.firefox.com"),
             Self::Speedscope => ("speedscope", "a timeline and flame graph for speedscope"),
             Self::Folded => ("folded", "one stack a line, for flame graph tools"),
@@ -67,11 +67,19 @@ impl Format {
 }
 
 /// What a flame graph's widths stand for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Weight {
-    #[default]
     Time,
     Calls,
+    /// Those allocated.
+    Bytes,
+    Objects,
+}
+
+impl Weight {
+    pub(crate) fn is_of_allocations(self) -> bool {
+        matches!(self, Self::Bytes | Self::Objects)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -81,14 +89,14 @@ pub struct Options {
     pub summed: bool,
     /// For outputs that sum by stack: keep threads of different names apart.
     pub by_thread: bool,
-    /// For folded and svg.
-    pub weight: Weight,
+    /// For folded and svg. `None` is time, or bytes if there are allocations and no calls.
+    pub weight: Option<Weight>,
     /// For dot: how many methods to draw.
     pub top: usize,
 }
 
 impl Options {
     pub fn new(format: Format) -> Self {
-        Self { format, summed: false, by_thread: false, weight: Weight::Time, top: 40 }
+        Self { format, summed: false, by_thread: false, weight: None, top: 40 }
     }
 }

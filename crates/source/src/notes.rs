@@ -87,7 +87,9 @@ impl NoteCollector {
             Found::Note(Note::AliveAt(at_ns)) => notes.alive_at_ns = Some(at_ns),
             Found::Note(Note::Edge(edge)) => notes.edges.push(edge),
             Found::Note(Note::Paused(span)) => notes.paused.push(span),
-            Found::Note(Note::RingStart(at_ns)) => notes.ring_start_ns = Some(at_ns),
+            Found::Note(Note::RingStart(at_ns)) => {
+                notes.ring_start_ns = Some(notes.ring_start_ns.map_or(at_ns, |earlier| earlier.min(at_ns)));
+            }
             Found::Note(Note::Trigger(trigger)) => notes.trigger = Some(trigger),
             Found::Note(Note::ProbesRemoved(removed)) => notes.probes_removed.push(removed),
             Found::Note(Note::Stack(stack)) => notes.stacks.push(stack),

@@ -72,6 +72,8 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
     }
     let ends = threads.iter().map(|thread| thread.last.main_ns(facts.clocks));
     facts.duration_ns = ends.max().max(survey.elapsed_ns().or(notes.alive_at_ns)).unwrap_or(0);
+    let starts = threads.iter().map(|thread| thread.first.main_ns(facts.clocks));
+    facts.start_ns = starts.fold(notes.ring_start_ns.unwrap_or(0), u64::min).min(facts.duration_ns);
     facts.unlisted_methods = names.unlisted;
     facts.cut = cut(&survey, main.is_cut, input.size(), facts.events);
     let name = name.to_owned();

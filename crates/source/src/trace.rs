@@ -54,7 +54,9 @@ pub struct Facts {
     pub events: u64,
     /// After repair.
     pub calls: u64,
-    /// By the summary, or up to the last event if that is later.
+    /// Where the trace begins on its own time axis: zero, unless a ring had dropped earlier events.
+    pub start_ns: u64,
+    /// From time zero to the end: by the summary, or up to the last event if that is later.
     pub duration_ns: u64,
     /// What a probe costs that does not read the clock, if that was measured.
     pub plain_event_ps: Option<u64>,
@@ -78,6 +80,11 @@ pub struct Facts {
 impl Facts {
     pub fn is_complete(&self) -> bool {
         self.cut.is_none() && self.losses.is_empty()
+    }
+
+    /// The time that the trace covers.
+    pub fn span_ns(&self) -> u64 {
+        self.duration_ns.saturating_sub(self.start_ns)
     }
 
     /// Counts of a sampled trace's calls are not counts of real calls.

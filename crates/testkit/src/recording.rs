@@ -29,7 +29,7 @@ pub struct Recording {
     classes: Vec<String>,
     stacks: Vec<Vec<MethodId>>,
     current: ThreadId,
-    summary: Summary,
+    pub summary: Summary,
 }
 
 #[derive(Default)]

@@ -154,6 +154,9 @@ impl AllocationLog<'_> {
                            whole or not at all.";
             say(CaveatKind::Warning, message.into());
         }
+        if notes.iter().any(|note| !note.exact && self.classes_with_totals.contains(&self.class_of[&note.class])) {
+            say(CaveatKind::Warning, "Estimates are left out for the classes that have exact totals.".into());
+        }
         let unlisted_stacks = notes.iter().filter_map(|note| note.stack).filter(|id| !self.stack_of.contains_key(id));
         let unlisted_stacks = unlisted_stacks.collect::<HashSet<_>>().len() as u64;
         for (number, noun) in [(self.unlisted_classes, "class"), (unlisted_stacks, "stack")] {

@@ -29,7 +29,7 @@ pub struct Args {
     /// For pprof, folded, svg and --summed: keep threads of different names apart
     #[arg(long)]
     by_thread: bool,
-    /// For folded and svg: what the widths stand for [default: time]
+    /// For folded and svg: what the widths stand for [default: time, or bytes if there are only allocations]
     #[arg(long, value_parser = weight_parser())]
     weight: Option<Weight>,
     /// For dot: draw this many methods [default: 40]
@@ -46,7 +46,12 @@ fn format_parser() -> impl TypedValueParser<Value = Format> {
 }
 
 fn weight_parser() -> impl TypedValueParser<Value = Weight> {
-    PossibleValuesParser::new(["time", "calls"]).map(|name| if name == "calls" { Weight::Calls } else { Weight::Time })
+    PossibleValuesParser::new(["time", "calls", "bytes", "objects"]).map(|name| match name.as_str() {
+        "calls" => Weight::Calls,
+        "bytes" => Weight::Bytes,
+        "objects" => Weight::Objects,
+        _ => Weight::Time,
+    })
 }
 
 impl Args {
@@ -60,7 +65,7 @@ impl Args {
         ensure!(weight.is_none() || is_flame_graph, "--weight is for folded and svg");
         ensure!(top.is_none() || format == Format::Dot, "--top is for dot");
         let top = top.map_or(Options::new(format).top, |top| top as usize);
-        Ok(Options { format, summed, by_thread, weight: weight.unwrap_or_default(), top })
+        Ok(Options { format, summed, by_thread, weight, top })
     }
 }
 

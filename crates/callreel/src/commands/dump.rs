@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use callreel_analysis::Selection;
+use callreel_analysis::{Selection, TriggeringCall};
 use callreel_model::{Action, Call, ExitMatch, Method, MethodIndex, StackTracker, ThreadIndex};
 use callreel_source::RawEvent;
 use serde_json::json;
@@ -55,6 +55,7 @@ struct Dump<'a> {
     rules: Vec<Rule>,
     /// `None` for threads that were not chosen.
     lanes: Vec<Option<Lane>>,
+    trigger: Option<TriggeringCall<'a>>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -103,8 +104,8 @@ impl<'a> Dump<'a> {
                 text: Plain(&text).to_string(),
             }
         });
-        let mut dump =
-            Self { selection, rules: rules.collect(), lanes: trace.threads().iter().map(|_| None).collect() };
+        let lanes = trace.threads().iter().map(|_| None).collect();
+        let mut dump = Self { selection, rules: rules.collect(), lanes, trigger: selection.triggering_call() };
         for &thread in selection.threads() {
             let mut lane = Lane { name: Plain(&selection.thread(thread).name).to_string(), ..Lane::default() };
             for &method in trace.inherited(thread) {
@@ -136,22 +137,36 @@ impl<'a> Dump<'a> {
         const DOTS: [u8; 256] = [b'.'; 256];
         (0..depth).step_by(DOTS.len()).try_for_each(|done| out.write_all(&DOTS[..DOTS.len().min(depth - done)]))?;
         let arrow = [">> ", "<< ", "<<E ", "?? "][event.action as usize];
-        let parts = [arrow, self.thread_name(event.thread), " ", &self.rules[method.get()].text, "\n"];
+        let end = if self.is_triggering(event, method) { " [trigger]\n" } else { "\n" };
+        let parts = [arrow, self.thread_name(event.thread), " ", &self.rules[method.get()].text, end];
         parts.iter().try_for_each(|part| out.write_all(part.as_bytes()))
     }
 
     fn write_json(&self, out: &mut impl Write, event: RawEvent, depth: usize, method: MethodIndex) -> io::Result<()> {
+        let is_triggering = self.is_triggering(event, method);
         let (method, thread) =
             (self.selection.method(self.selection.translate(method)), self.selection.thread(event.thread));
         let (clocks, has_times) = (self.selection.clocks(), self.selection.trace().facts().has_times);
         let action = ["enter", "return", "unwind", "unknown"][event.action as usize];
-        let row = json!({
+        let mut row = json!({
             "thread": thread.name, "thread_id": thread.id.0, "action": action, "depth": depth,
             "class": method.class, "name": method.name, "signature": method.signature,
             "wall_ns": (has_times && clocks.has_wall()).then_some(event.at.wall_ns),
             "cpu_ns": (has_times && clocks.has_cpu()).then_some(event.at.cpu_ns),
         });
+        if is_triggering {
+            row["trigger"] = true.into();
+        }
         json::value(out, &row)
+    }
+
+    /// Whether this is the entry or the exit of the call for which a ring was saved.
+    fn is_triggering(&self, RawEvent { thread, action, at, .. }: RawEvent, method: MethodIndex) -> bool {
+        self.trigger.is_some_and(|call| {
+            let wanted_ns = if action == Action::Enter { call.note.span.start_ns } else { call.end_ns() };
+            (call.thread, call.method) == (Some(thread), self.selection.translate(method))
+                && at.main_ns(self.selection.trace().facts().clocks) == wanted_ns
+        })
     }
 
     fn thread_name(&self, thread: ThreadIndex) -> &str {

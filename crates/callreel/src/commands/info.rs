@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use callreel_analysis::Selection;
 use callreel_analysis::units::{count, duration};
-use callreel_analysis::{CaveatKind, Selection};
 use serde_json::Value;
 
 use crate::output::progress::ProgressBar;
@@ -13,8 +13,8 @@ use crate::output::text::{Plain, paragraph};
 use crate::output::{self, json};
 use crate::reading::{Overview, ReaderArgs};
 
-/// The most skipped methods and classes that the text lists.
-const MAX_SKIPPED: usize = 50;
+/// The most that the text lists of one kind of note.
+const MAX_ITEMS: usize = 50;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,13 +43,19 @@ fn write_text(out: &mut impl Write, selection: &Selection, overview: &Overview) 
     for (label, value) in figures(selection, &overview.json()) {
         paragraph(out, &format!("{:<13} ", Plain(&label).to_string()), &value)?;
     }
-    let caveats = overview.caveats().into_iter().filter(|caveat| caveat.kind != CaveatKind::Skipped);
+    let caveats = overview.caveats().into_iter().filter(|caveat| !Overview::is_itemised(caveat.kind));
     let mut notes: Vec<_> = caveats.map(|caveat| caveat.message).collect();
     notes.extend(overview.messages(&["pattern", "wait", "gc_pause"]));
-    let skipped = overview.messages(&["skipped_method", "skipped_class"]);
-    notes.extend(skipped.iter().take(MAX_SKIPPED).cloned());
-    if skipped.len() > MAX_SKIPPED {
-        notes.push(format!("{} more were not traced; --json lists all", count((skipped.len() - MAX_SKIPPED) as u64)));
+    for (kinds, rest) in [
+        (&["paused"][..], "pauses followed"),
+        (&["probes_removed"], "lost their probes"),
+        (&["skipped_method", "skipped_class"], "were not traced"),
+    ] {
+        let items = overview.messages(kinds);
+        notes.extend(items.iter().take(MAX_ITEMS).cloned());
+        if items.len() > MAX_ITEMS {
+            notes.push(format!("{} more {rest}; --json lists all", count((items.len() - MAX_ITEMS) as u64)));
+        }
     }
     if !notes.is_empty() {
         writeln!(out)?;
@@ -76,8 +82,9 @@ fn figures(selection: &Selection, json: &Value) -> Vec<(String, String)> {
         ("clocks", if clocks.is_empty() { "none".to_owned() } else { clocks.join(", ") }),
         (
             "duration",
-            if facts.has_times || selection.only_counts() { duration(facts.duration_ns) } else { String::new() },
+            if facts.has_times || selection.only_counts() { duration(facts.span_ns()) } else { String::new() },
         ),
+        ("begins at", if facts.start_ns > 0 { duration(facts.start_ns) } else { String::new() }),
         ("events", count(facts.events)),
         ("calls", if facts.is_sampled() { String::new() } else { count(facts.calls) }),
         (

@@ -1,6 +1,7 @@
 //! What every command that reads traces shares: its flags, the opening of files, and the account of what they hold.
 
 mod flags;
+mod interruptions;
 mod overview;
 
 pub use flags::ReaderArgs;

@@ -10,6 +10,7 @@ use callreel_model::note::{Mode, Timing, WaitKind};
 use callreel_source::{Facts, Notes};
 use serde_json::{Map, Value, json};
 
+use super::interruptions;
 use crate::output::text::paragraph;
 
 /// Outlives the traces that it describes.
@@ -25,10 +26,12 @@ struct File {
     facts: Facts,
     clocks: Clocks,
     threads: u64,
+    has_allocations: bool,
     caveats: Vec<Caveat>,
     /// The recording's notes that are not caveats, as JSON.
     notes: Vec<Value>,
     json_extras: Value,
+    trigger: Value,
 }
 
 impl Overview {
@@ -46,6 +49,11 @@ impl Overview {
         }
         self.files.push(file);
         Ok(())
+    }
+
+    /// Whether there is a note for each item, which JSON and `info` give in place of the caveat that sums them up.
+    pub fn is_itemised(kind: CaveatKind) -> bool {
+        matches!(kind, CaveatKind::Skipped | CaveatKind::Paused | CaveatKind::ProbesRemoved)
     }
 
     pub fn add_caveats(&mut self, caveats: Vec<Caveat>) {
@@ -69,6 +77,10 @@ impl Overview {
     /// If any trace is sampled, no figure is a count of calls.
     pub fn is_sampled(&self) -> bool {
         self.files.iter().any(|file| file.facts.is_sampled())
+    }
+
+    pub fn has_allocations(&self) -> bool {
+        self.files.iter().any(|file| file.has_allocations)
     }
 
     pub fn is_complete(&self) -> bool {
@@ -117,6 +129,10 @@ impl Overview {
             [file] => file.name.clone(),
             files => counted(files.len() as u64, "trace"),
         };
+        if self.files.iter().all(|file| file.facts.mode == Mode::None && file.facts.events == 0) {
+            let span = duration(self.sum(|file| file.facts.span_ns()));
+            return paragraph(out, "", &format!("{name}: {span}, recorded without calls"));
+        }
         let amount = match self.is_sampled() {
             true => "samples".to_owned(),
             false => counted(self.sum(|file| file.facts.calls), "call"),
@@ -127,7 +143,7 @@ impl Overview {
             Clocks::Cpu => "thread CPU clock",
             Clocks::Dual => "wall and thread CPU clocks",
         };
-        let time = format!(" in {}, {clocks}", duration(self.sum(|file| file.facts.duration_ns)));
+        let time = format!(" in {}, {clocks}", duration(self.sum(|file| file.facts.span_ns())));
         if self.only_counts() {
             return paragraph(out, "", &format!("{name}: {amount}, counted without times"));
         }
@@ -172,7 +188,7 @@ impl Overview {
             "complete": self.is_complete(),
             "notes": notes.collect::<Vec<_>>(),
             "calls": (!self.is_sampled()).then(|| self.sum(|file| file.facts.calls)),
-            "duration_ns": self.sum(|file| file.facts.duration_ns),
+            "duration_ns": self.sum(|file| file.facts.span_ns()),
             "files": files,
         })
     }
@@ -200,20 +216,23 @@ impl File {
             facts: trace.facts().clone(),
             clocks: selection.clocks(),
             threads: trace.threads().len() as u64,
+            has_allocations: selection.has_allocations(),
             caveats: selection.caveats(),
-            notes: listed_notes(notes),
+            notes: [listed_notes(notes), interruptions::listed(selection)].concat(),
+            trigger: interruptions::trigger(selection),
             json_extras,
         }
     }
 
     fn json(&self) -> Value {
         let (facts, repairs) = (&self.facts, &self.facts.repairs);
-        // Skipped code has a note for each item instead.
-        let caveats = self.caveats.iter().filter(|caveat| caveat.kind != CaveatKind::Skipped);
+        let caveats = self.caveats.iter().filter(|caveat| !Overview::is_itemised(caveat.kind));
         let caveats = caveats.map(|Caveat { kind, message }| match kind {
             CaveatKind::GuessedTime => {
                 json!({"kind": kind.name(), "message": message, "total_ns": self.json_extras["guessed_ns"]})
             }
+            CaveatKind::Ring => json!({"kind": kind.name(), "message": message, "start_ns": facts.start_ns}),
+            CaveatKind::Trigger => merged(json!({"kind": kind.name(), "message": message}), self.trigger.clone()),
             _ => json!({"kind": kind.name(), "message": message}),
         });
         let nanoseconds = |ps: Option<u64>| ps.map(|ps| ps as f64 / 1000.0);
@@ -229,7 +248,8 @@ impl File {
             "file": self.name,
             "layout": facts.layout.to_string(),
             "calls": (!facts.is_sampled()).then_some(facts.calls),
-            "duration_ns": facts.duration_ns,
+            "start_ns": facts.start_ns,
+            "duration_ns": facts.span_ns(),
             "listed_threads": facts.listed_threads,
             "listed_methods": facts.listed_methods,
             "unlisted_methods": facts.unlisted_methods,

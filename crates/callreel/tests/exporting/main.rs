@@ -4,6 +4,7 @@ mod android;
 mod files;
 mod hostile_names;
 mod limits;
+mod notes;
 mod parquet;
 mod query;
 mod summed;

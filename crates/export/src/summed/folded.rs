@@ -3,45 +3,49 @@
 use std::io::Write;
 
 use callreel_analysis::text::Plain;
-use callreel_analysis::{CallTree, Caveat, Selection};
+use callreel_analysis::{Caveat, MethodTable, Selection};
 use callreel_model::Clocks;
 use callreel_source::Progress;
 
-use super::stacks::{Stack, outwards, stacks};
+use super::stacks::{Stack, outwards};
+use super::sums::{Stacks, Sums};
 use crate::about::About;
 use crate::error::Result;
 use crate::export::{Out, User, Writer};
 use crate::names::labels;
-use crate::{ExportError, Options, Weight};
+use crate::{Options, Weight};
 
 const COMFORTABLE_MEGABYTES: u64 = 500;
 
 pub(crate) struct Folded<'a> {
     out: Out<'a>,
-    tree: CallTree,
-    weight: Weight,
+    sums: Sums,
 }
 
 impl<'a> Folded<'a> {
     pub fn new(out: Out<'a>, options: Options) -> Self {
-        Self { out, tree: CallTree::new(options.by_thread), weight: options.weight }
+        Self { out, sums: Sums::new(options) }
     }
 }
 
 impl Writer for Folded<'_> {
     fn add(&mut self, selection: &Selection, _: Clocks, progress: &dyn Progress, _: &User) -> Result {
-        self.weight.check(selection)?;
-        Ok(self.tree.add(selection, progress)?)
+        self.sums.add(selection, progress)
     }
 
     fn caveats(&self) -> Vec<Caveat> {
-        self.tree.caveats()
+        self.sums.caveats()
+    }
+
+    fn holds_allocations(&self) -> bool {
+        self.sums.weight().is_of_allocations()
     }
 
     fn finish(mut self: Box<Self>, about: &About, user: &User) -> Result {
-        let (stacks, frames) = (stacks(&self.tree, user), frames(&self.tree));
+        let (Stacks { list: stacks, methods }, weight) = (self.sums.weighed(user), self.sums.weight());
+        let frames = frames(&methods);
         let (mut path, mut bytes) = (Vec::new(), 0);
-        for stack in stacks.iter().filter(|stack| self.weight.of(stack, about) > 0) {
+        for stack in stacks.iter().filter(|stack| weight.of(stack, about) > 0) {
             let thread = stack.thread.map(|name| thread_frame(name) + ";").unwrap_or_default();
             self.out.write_all(thread.as_bytes())?;
             path.extend(outwards(&stacks, stack).map(|stack| &frames[stack.method.get()]));
@@ -50,48 +54,41 @@ impl Writer for Folded<'_> {
                 self.out.write_all(if path.is_empty() { b" " } else { b";" })?;
                 bytes += frame.len() as u64 + 1;
             }
-            writeln!(self.out, "{}", self.weight.of(stack, about))?;
+            writeln!(self.out, "{}", weight.of(stack, about))?;
             if bytes > COMFORTABLE_MEGABYTES * 1_000_000 {
                 bytes = 0;
                 user.too_big(COMFORTABLE_MEGABYTES, "MB", "flame graph tools", "");
             }
         }
-        user.tell(format!(
-            "Folded stacks have no room for units or warnings: the numbers are {}.",
-            self.weight.unit(about)
-        ));
+        user.tell(format!("Folded stacks have no room for units or warnings: the numbers are {}.", weight.unit(about)));
         Ok(self.out.flush()?)
     }
 }
 
 impl Weight {
-    pub(super) fn check(self, selection: &Selection) -> Result {
-        if self == Self::Calls && selection.trace().facts().is_sampled() {
-            let name = selection.trace().name();
-            return Err(ExportError::Limit(format!("{name} is sampled, so it has no call counts for --weight calls")));
-        }
-        Ok(())
-    }
-
     pub(super) fn of(self, stack: &Stack, about: &About) -> u64 {
         match self {
             Self::Time => stack.exclusive.main_ns(about.clocks),
             Self::Calls => stack.calls,
+            Self::Bytes => stack.bytes,
+            Self::Objects => stack.objects,
         }
     }
 
     pub(super) fn unit(self, about: &About) -> String {
         match (self, about.clocks) {
             (Self::Calls, _) => "calls".into(),
+            (Self::Bytes, _) => "allocated bytes".into(),
+            (Self::Objects, _) => "allocated objects".into(),
             (Self::Time, Clocks::Dual) => "nanoseconds of wall time (--clock cpu gives the other clock)".into(),
             (Self::Time, _) => format!("nanoseconds of {}", about.clock_name()),
         }
     }
 }
 
-/// For each of the tree's methods.
-pub(super) fn frames(tree: &CallTree) -> Vec<String> {
-    labels(tree.methods().all()).iter().map(|label| frame(label)).collect()
+/// For each of the methods.
+pub(super) fn frames(methods: &MethodTable) -> Vec<String> {
+    labels(methods.all()).iter().map(|label| frame(label)).collect()
 }
 
 pub(super) fn thread_frame(name: &str) -> String {

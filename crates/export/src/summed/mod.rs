@@ -5,6 +5,7 @@ mod folded;
 mod pprof;
 mod pprof_messages;
 mod stacks;
+mod sums;
 mod svg;
 
 pub(crate) use dot::Dot;

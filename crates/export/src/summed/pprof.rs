@@ -1,9 +1,10 @@
-//! pprof's gzipped protobuf: a sample for each stack, with its calls and its own time on each clock.
+//! pprof's gzipped protobuf: a sample for each stack, with its calls and its own time on each clock,
+//! or with the objects and bytes that it allocated.
 
 use std::io::Write;
 
 use callreel_analysis::text::{Plain, qualified_name};
-use callreel_analysis::{CallTree, Caveat, Selection};
+use callreel_analysis::{Caveat, MethodTable, Selection};
 use callreel_model::Clocks;
 use callreel_source::Progress;
 use flate2::Compression;
@@ -12,7 +13,8 @@ use indexmap::IndexSet;
 use prost::Message;
 
 use super::pprof_messages::*;
-use super::stacks::{Stack, outwards, stacks};
+use super::stacks::{Stack, outwards};
+use super::sums::{Stacks, Sums};
 use crate::Options;
 use crate::about::About;
 use crate::error::Result;
@@ -25,12 +27,12 @@ const MAPPING: u64 = 1;
 
 pub(crate) struct Pprof<'a> {
     out: Out<'a>,
-    tree: CallTree,
+    sums: Sums,
 }
 
 impl<'a> Pprof<'a> {
     pub fn new(out: Out<'a>, options: Options) -> Self {
-        Self { out, tree: CallTree::new(options.by_thread) }
+        Self { out, sums: Sums::new(options) }
     }
 }
 
@@ -46,17 +48,21 @@ impl Strings {
 /// A kind of value's name and unit, and how to get it.
 type Column = (&'static str, &'static str, fn(&Stack) -> u64);
 
-fn columns(about: &About) -> Vec<Column> {
-    let all: [(bool, Column); 3] = [
-        (!about.is_sampled, ("calls", "count", |stack| stack.calls)),
-        (about.clocks.has_cpu(), ("cpu", "nanoseconds", |stack| stack.exclusive.cpu_ns)),
-        (about.clocks.has_wall(), ("wall", "nanoseconds", |stack| stack.exclusive.wall_ns)),
+/// The last is the default.
+fn columns(about: &About, sums: &Sums) -> Vec<Column> {
+    let has_calls = sums.has_calls() || !sums.has_allocations();
+    let all: [(bool, Column); 5] = [
+        (sums.has_allocations(), ("alloc_objects", "count", |stack| stack.objects)),
+        (sums.has_allocations(), ("alloc_space", "bytes", |stack| stack.bytes)),
+        (has_calls && !about.is_sampled, ("calls", "count", |stack| stack.calls)),
+        (has_calls && about.clocks.has_cpu(), ("cpu", "nanoseconds", |stack| stack.exclusive.cpu_ns)),
+        (has_calls && about.clocks.has_wall(), ("wall", "nanoseconds", |stack| stack.exclusive.wall_ns)),
     ];
     all.into_iter().filter_map(|(is_there, column)| is_there.then_some(column)).collect()
 }
 
 /// Everything but the samples. A method's function and its location both have its index plus one as their id.
-fn tables(tree: &CallTree, about: &About, columns: &[Column], mut strings: Strings) -> Profile {
+fn tables(methods: &MethodTable, about: &About, columns: &[Column], mut strings: Strings) -> Profile {
     let mut profile = Profile::default();
     for (name, unit, _) in columns {
         profile.default_value_type = strings.position(name);
@@ -65,7 +71,7 @@ fn tables(tree: &CallTree, about: &About, columns: &[Column], mut strings: Strin
     // Without one that says it has names, pprof looks for a program to take them from.
     let file = strings.position(&about.title);
     profile.mappings.push(Mapping { id: MAPPING, file, has_functions: true, has_file_names: true });
-    for ((id, method), label) in (1..).zip(tree.methods().all()).zip(labels(tree.methods().all())) {
+    for ((id, method), label) in (1..).zip(methods.all()).zip(labels(methods.all())) {
         // pprof strips the brackets from a name that equals its system name, as if it were C++.
         let system_name = format!("{} {}", qualified_name(method), method.signature);
         let [name, system_name, file] = [&label, &system_name, &method.source].map(|text| strings.position(text));
@@ -78,22 +84,27 @@ fn tables(tree: &CallTree, about: &About, columns: &[Column], mut strings: Strin
 
 impl Writer for Pprof<'_> {
     fn add(&mut self, selection: &Selection, _: Clocks, progress: &dyn Progress, _: &User) -> Result {
-        Ok(self.tree.add(selection, progress)?)
+        self.sums.add(selection, progress)
     }
 
     fn caveats(&self) -> Vec<Caveat> {
-        self.tree.caveats()
+        self.sums.caveats()
+    }
+
+    fn holds_allocations(&self) -> bool {
+        true
     }
 
     fn finish(self: Box<Self>, about: &About, user: &User) -> Result {
-        let (stacks, columns) = (stacks(&self.tree, user), columns(about));
+        let (Stacks { list: stacks, methods }, columns) = (self.sums.stacks(true, user), columns(about, &self.sums));
         if stacks.iter().map(|stack| u64::from(stack.depth)).sum::<u64>() > COMFORTABLE_FRAMES {
             user.too_big(COMFORTABLE_FRAMES, "frames", "pprof", "");
         }
         let mut strings = Strings(IndexSet::from([String::new()]));
         let mut out = GzEncoder::new(self.out, Compression::new(3));
         for some in stacks.chunks(SAMPLES_AT_ONCE) {
-            let samples = some.iter().map(|stack| Sample {
+            let samples = some.iter().filter(|stack| columns.iter().any(|(.., value)| value(stack) > 0));
+            let samples = samples.map(|stack| Sample {
                 locations: outwards(&stacks, stack).map(|stack| u64::from(stack.method.0) + 1).collect(),
                 values: columns.iter().map(|(.., value)| value(stack)).collect(),
                 labels: Vec::from_iter(
@@ -102,7 +113,7 @@ impl Writer for Pprof<'_> {
             });
             out.write_all(&Profile { samples: samples.collect(), ..Profile::default() }.encode_to_vec())?;
         }
-        out.write_all(&tables(&self.tree, about, &columns, strings).encode_to_vec())?;
+        out.write_all(&tables(&methods, about, &columns, strings).encode_to_vec())?;
         user.tell("pprof holds sums by stack, not the order of calls or the time of each.");
         Ok(out.finish()?.flush()?)
     }

@@ -14,6 +14,7 @@ use crate::export::User;
 
 const WHOLE_DEPTH: u32 = 1000;
 
+#[derive(Default)]
 pub(super) struct Stack<'a> {
     /// Always earlier in the list.
     pub caller: Option<usize>,
@@ -24,6 +25,9 @@ pub(super) struct Stack<'a> {
     pub depth: u32,
     pub calls: u64,
     pub exclusive: Times,
+    /// Allocated, if the innermost frame stands for a class.
+    pub objects: u64,
+    pub bytes: u64,
 }
 
 /// A node of the tree whose callees are being visited.
@@ -52,7 +56,7 @@ pub(super) fn stacks<'a>(tree: &'a CallTree, user: &User) -> Vec<Stack<'a>> {
         };
         if own == stacks.len() {
             let thread = caller.map_or(tree.thread_name(node), |caller| stacks[caller].thread);
-            stacks.push(Stack { caller, method, thread, depth, calls: 0, exclusive: Times::default() });
+            stacks.push(Stack { caller, method, thread, depth, ..Stack::default() });
         }
         stacks[own].calls += node.calls;
         stacks[own].exclusive = stacks[own].exclusive.plus(node.exclusive);

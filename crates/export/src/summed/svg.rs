@@ -3,14 +3,15 @@
 use std::io::Write;
 
 use callreel_analysis::text::{Plain, qualified_name};
-use callreel_analysis::{CallTree, Caveat, Selection};
+use callreel_analysis::{Caveat, Selection};
 use callreel_model::Clocks;
 use callreel_source::Progress;
 use foldhash::HashMap;
 use inferno::flamegraph;
 
 use super::folded::{frame, frames, thread_frame};
-use super::stacks::{Stack, outwards, stacks};
+use super::stacks::{Stack, outwards};
+use super::sums::{Stacks, Sums};
 use crate::about::About;
 use crate::error::Result;
 use crate::export::{Out, User, Writer};
@@ -24,21 +25,20 @@ const SCRIPT_NOTICE: &str = "Drawn by inferno. Its script is under the CDDL 1.0;
 
 pub(crate) struct Svg<'a> {
     out: Out<'a>,
-    tree: CallTree,
-    weight: Weight,
+    sums: Sums,
 }
 
 impl<'a> Svg<'a> {
     pub fn new(out: Out<'a>, options: Options) -> Self {
-        Self { out, tree: CallTree::new(options.by_thread), weight: options.weight }
+        Self { out, sums: Sums::new(options) }
     }
 
     /// The folded lines of the stacks that are wide enough, from left to right.
     fn lines<'t>(&'t self, about: &About, user: &User) -> Result<Vec<String>> {
-        let stacks = stacks(&self.tree, user);
-        let mut own: Vec<_> = stacks.iter().map(|stack| self.weight.of(stack, about)).collect();
+        let (Stacks { list: stacks, methods }, weight) = (self.sums.weighed(user), self.sums.weight());
+        let mut own: Vec<_> = stacks.iter().map(|stack| weight.of(stack, about)).collect();
         let total = own.iter().try_fold(0u64, |total, own| total.checked_add(*own));
-        let total = total.ok_or_else(|| ExportError::Limit("the times add up to over 500 years".into()))?;
+        let total = total.ok_or_else(|| ExportError::Limit("the figures add up to more than 64 bits hold".into()))?;
         let (narrowest, mut widths, mut is_pruned) = (total / NARROWEST, own.clone(), false);
         for (index, stack) in stacks.iter().enumerate().rev() {
             let Some(caller) = stack.caller else { continue };
@@ -52,8 +52,8 @@ impl<'a> Svg<'a> {
             user.tell("Frames under 0.02 % of the whole are left to their callers; --focus enlarges a part.");
         }
         // A narrow frame shows only the end of its name, so parameters are added only to tell siblings apart.
-        let short: Vec<_> = self.tree.methods().all().iter().map(|method| frame(&qualified_name(method))).collect();
-        let (long, mut namesakes) = (frames(&self.tree), HashMap::<_, u32>::default());
+        let short: Vec<_> = methods.all().iter().map(|method| frame(&qualified_name(method))).collect();
+        let (long, mut namesakes) = (frames(&methods), HashMap::<_, u32>::default());
         let place = |stack: &Stack<'t>| (stack.thread, stack.caller, &short[stack.method.get()]);
         for (stack, _) in
             stacks.iter().zip(widths).filter(|(stack, width)| stack.caller.is_none() || *width >= narrowest)
@@ -78,18 +78,25 @@ impl<'a> Svg<'a> {
 
 impl Writer for Svg<'_> {
     fn add(&mut self, selection: &Selection, _: Clocks, progress: &dyn Progress, _: &User) -> Result {
-        self.weight.check(selection)?;
-        Ok(self.tree.add(selection, progress)?)
+        self.sums.add(selection, progress)
     }
 
     fn caveats(&self) -> Vec<Caveat> {
-        self.tree.caveats()
+        self.sums.caveats()
+    }
+
+    fn holds_allocations(&self) -> bool {
+        self.sums.weight().is_of_allocations()
     }
 
     fn finish(mut self: Box<Self>, about: &About, user: &User) -> Result {
         let lines = self.lines(about, user)?;
-        let (subject, unit) =
-            if self.weight == Weight::Calls { ("calls", "calls") } else { (about.clock_name(), "ns") };
+        let (subject, unit) = match self.sums.weight() {
+            Weight::Time => (about.clock_name(), "ns"),
+            Weight::Calls => ("calls", "calls"),
+            Weight::Bytes => ("allocated bytes", "bytes"),
+            Weight::Objects => ("allocated objects", "objects"),
+        };
         let mut drawing = Vec::new();
         if lines.is_empty() {
             let title = markup(&about.one_line(&format!("{}: no {subject} to draw", about.title)));
@@ -108,7 +115,7 @@ impl Writer for Svg<'_> {
         let notes: Vec<_> = about.caveats.iter().map(|caveat| markup(&caveat.message)).collect();
         self.out.write_all(drawing.strip_suffix(b"</svg>").expect("a drawing ends with its root's end"))?;
         writeln!(self.out, "<desc>{}</desc></svg>", notes.join("\n"))?;
-        if about.clocks == Clocks::Dual && self.weight == Weight::Time {
+        if about.clocks == Clocks::Dual && self.sums.weight() == Weight::Time {
             user.tell("A flame graph shows one clock, so it has wall time; --clock cpu gives the other.");
         }
         Ok(self.out.flush()?)

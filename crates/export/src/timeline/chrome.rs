@@ -69,7 +69,7 @@ impl Timeline for Chrome<'_> {
 
     fn exit(&mut self, _: u32, at: Moment, marks: Marks) -> Result {
         self.begin_event(",\n{\"ph\":\"E\",", at)?;
-        if marks.unwind || marks.partial {
+        if marks.names().next().is_some() {
             write!(self.out, r#","args":{}"#, Value::from_iter(marks.names().map(|name| (name, true))))?;
         }
         Ok(self.out.write_all(b"}")?)

@@ -17,6 +17,7 @@ use crate::spool::Spool;
 
 /// The last version whose tables are per thread. The viewer upgrades old versions as it loads them.
 const FORMAT_VERSION: u32 = 55;
+const INTERVAL_PHASE: u32 = 1;
 const CATEGORIES: [(&str, &str); 3] = [("Other", "grey"), ("Method", "blue"), ("Interpolated times", "lightblue")];
 
 pub(crate) struct Firefox<'a> {
@@ -43,6 +44,8 @@ struct Thread {
     first_ns: u64,
     latest_ns: Option<u64>,
     samples: u64,
+    /// The start and end of the triggering call, which becomes a marker.
+    triggers: Vec<(u64, u64)>,
 }
 
 impl<'a> Firefox<'a> {
@@ -80,11 +83,13 @@ impl<'a> Firefox<'a> {
         let all = |value: Value| vec![value; length];
         let names = || frames.iter().map(|(frame, _)| &self.frames[*frame as usize]);
         let files = names().enumerate().map(|(at, (_, file))| (!file.is_empty()).then_some(2 * at + 1));
+        let triggers = &self.thread.triggers;
+        let each = |cell: &dyn Fn((u64, u64)) -> Value| Value::from_iter(triggers.iter().copied().map(cell));
         json!({
             "name": name, "tid": id, "pid": self.process.0.to_string(), "processName": self.process.1,
             "processType": "default", "isMainThread": false, "processStartupTime": 0, "processShutdownTime": null,
             "registerTime": *first_ns as f64 / 1e6, "unregisterTime": null, "pausedRanges": [],
-            "stringArray": Value::from_iter(names().flat_map(|(label, file)| [&label[..], &file[..]])),
+            "stringArray": Value::from_iter(names().flat_map(|(label, file)| [&label[..], &file[..]]).chain(["trigger"])),
             "stackTable": {
                 "length": stacks.len(),
                 "prefix": Value::from_iter(stacks.iter().map(|(caller, _)| *caller)),
@@ -104,7 +109,12 @@ impl<'a> Firefox<'a> {
             },
             "resourceTable": {"length": 0, "lib": [], "name": [], "host": [], "type": []},
             "nativeSymbols": {"length": 0, "address": [], "functionSize": [], "libIndex": [], "name": []},
-            "markers": {"length": 0, "category": [], "data": [], "endTime": [], "name": [], "phase": [], "startTime": []},
+            "markers": {
+                "length": triggers.len(), "name": each(&|_| (2 * length).into()), "category": each(&|_| 0.into()),
+                "phase": each(&|_| INTERVAL_PHASE.into()), "data": each(&|_| Value::Null),
+                "startTime": each(&|(start, _)| (start as f64 / 1e6).into()),
+                "endTime": each(&|(_, end)| (end as f64 / 1e6).into()),
+            },
         })
     }
 }
@@ -136,7 +146,8 @@ impl Timeline for Firefox<'_> {
         Ok(())
     }
 
-    fn exit(&mut self, _: u32, at: Moment, _: Marks) -> Result {
+    fn exit(&mut self, _: u32, at: Moment, marks: Marks) -> Result {
+        self.thread.triggers.extend(marks.trigger.map(|entered| (entered.ns, at.ns)));
         self.advance(at.ns)?;
         self.thread.stack = self.thread.stack.and_then(|stack| self.thread.stacks[stack].0);
         Ok(())

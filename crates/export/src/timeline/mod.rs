@@ -89,11 +89,14 @@ pub(crate) struct Moment {
 pub(crate) struct Marks {
     pub unwind: bool,
     pub partial: bool,
+    /// For the call for which a ring was saved: when it began.
+    pub trigger: Option<Moment>,
 }
 
 impl Marks {
     fn names(self) -> impl Iterator<Item = &'static str> {
-        [("exception", self.unwind), ("partial", self.partial)].into_iter().filter(|mark| mark.1).map(|mark| mark.0)
+        let all = [("exception", self.unwind), ("partial", self.partial), ("trigger", self.trigger.is_some())];
+        all.into_iter().filter(|mark| mark.1).map(|mark| mark.0)
     }
 }
 

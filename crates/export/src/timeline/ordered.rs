@@ -62,7 +62,7 @@ impl<T: Timeline> Writer for Ordered<T> {
         let ids = self.begin_process(selection, axis)?;
         let moment = |at: Times| Moment { ns: at.main_ns(axis), cpu_ns: at.cpu_ns };
         let (mut walk, mut thread, mut depth, mut max_depth) = (selection.walk(), None, 0, 0);
-        let mut has_marks = false;
+        let (mut has_marks, trigger) = (false, selection.triggering_call());
         progress.begin("writing", selection.work());
         while let Some(batch) = walk.next_batch()? {
             if thread != Some(batch.thread) {
@@ -81,7 +81,10 @@ impl<T: Timeline> Writer for Ordered<T> {
                 if let Event::Exit(_, exit) = event {
                     depth -= 1;
                     has_marks |= exit.unwind | exit.partial;
-                    self.timeline.exit(frame, moment(exit.at), Marks { unwind: exit.unwind, partial: exit.partial })?;
+                    let trigger = trigger.filter(|trigger| selection.is_triggering(trigger, batch.thread, call, exit));
+                    let trigger = trigger.map(|_| moment(call.entered));
+                    let marks = Marks { unwind: exit.unwind, partial: exit.partial, trigger };
+                    self.timeline.exit(frame, moment(exit.at), marks)?;
                 } else {
                     depth += 1;
                     max_depth = max_depth.max(depth);

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use callreel_analysis::units::duration;
+use callreel_analysis::units::{count, duration};
 use callreel_analysis::{MethodRow, Profile, Selection, Spread};
 use callreel_source::{Progress, SourceError};
 use serde_json::{Value, json};
@@ -72,6 +72,7 @@ impl View for Methods {
                 }
             }
             json["interpolated"] = row.interpolated.into();
+            json["lower_bound"] = row.is_lower_bound.into();
             json["waits"] = waits_json(&row.waits).into();
             json
         })
@@ -80,7 +81,7 @@ impl View for Methods {
     fn columns(layout: &Layout) -> Vec<String> {
         let plain = ["class", "name", "signature", "calls", "unwinds", "partial", "interpolated"];
         let of_clock = ["inclusive_ns", "exclusive_ns", "min_ns", "median_ns", "p99_ns", "max_ns"];
-        layout.csv_columns(&plain, &of_clock).into_iter().chain(wait_columns()).collect()
+        layout.csv_columns(&plain, &of_clock).into_iter().chain(wait_columns()).chain(["lower_bound".into()]).collect()
     }
 
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()> {
@@ -90,7 +91,10 @@ impl View for Methods {
         let mut table = Table::new(layout.noun, rows.iter().map(|row| marked_name("", row.method, row.interpolated)));
         let figures: Vec<_> = rows.iter().map(|row| Some(row.figures())).collect();
         layout.time_columns(&mut table, &figures, Sort::Own, Some(whole_ns));
-        layout.count_column(&mut table, "calls", 0, rows.iter().map(|row| Some(row.calls)));
+        if layout.has_counts {
+            let calls = |row: &MethodRow| format!("{}{}", if row.is_lower_bound { "≥" } else { "" }, count(row.calls));
+            table.column("calls", 0, rows.iter().map(calls));
+        }
         layout.count_column(&mut table, "partial", 8, rows.iter().map(|row| unless_zero(row.partial)));
         let spreads: Vec<_> = rows.iter().map(|row| spread(row, layout)).collect();
         for (name, sort, spare, statistic) in STATISTICS {

@@ -169,7 +169,8 @@ impl<'a> Layout<'a> {
     /// Writes the table, or says that it is empty, and then what was left out.
     pub fn finish(&self, out: &mut impl Write, table: Table, all_rows: usize, noun: &str) -> io::Result<()> {
         if all_rows == 0 {
-            return writeln!(out, "No calls to show.");
+            let hint = if self.overview.has_allocations() { " Try --view allocations." } else { "" };
+            return writeln!(out, "No calls to show.{hint}");
         }
         let has_marks = table.has_lead_with(INTERPOLATED_MARK);
         let mut omissions = table.write(out)?;

@@ -1,5 +1,8 @@
 //! The format of our own recordings, with the index and the notes.
 
+mod allocations;
+mod carried;
+
 use std::io::Write;
 use std::mem;
 
@@ -12,6 +15,7 @@ use callreel_model::note::{
 use callreel_model::{Action, Clocks, MethodId, MethodIndex, ThreadId, ThreadIndex, Times};
 use callreel_source::{Block, Progress};
 
+use self::allocations::AllocationNotes;
 use crate::ExportError;
 use crate::about::About;
 use crate::error::Result;
@@ -33,6 +37,8 @@ pub(crate) struct Art5<'a> {
     events: u64,
     /// The trace's guessed time, until a block's note has carried it.
     guessed_ns: u64,
+    allocations: AllocationNotes,
+    has_trigger: bool,
 }
 
 /// One thread's unfinished block.
@@ -55,7 +61,8 @@ struct Listed {
 impl<'a> Art5<'a> {
     pub fn new(out: Out<'a>) -> Self {
         let (packets, notes, summary, settings, ids, methods, events, guessed_ns) = Default::default();
-        Self { out, packets, notes, summary, settings, ids, methods, events, guessed_ns }
+        let (allocations, has_trigger) = Default::default();
+        Self { out, packets, notes, summary, settings, ids, methods, events, guessed_ns, allocations, has_trigger }
     }
 
     /// A reader goes by the last settings, so a later trace can still make the whole sampled or adaptive.
@@ -247,10 +254,19 @@ impl Writer for Art5<'_> {
         } else if !notes.waits.is_empty() || !notes.gc_pauses.is_empty() {
             user.tell("Waits and GC pauses are left out: they do not fit calls that were filtered or timed anew.");
         }
+        let mut ids = threads.iter().map(|&(index, id)| (selection.thread(index).id, id)).collect();
+        self.note_interruptions(selection, &mut listed, &mut ids, user);
+        self.note_allocations(selection, &mut listed, &mut ids, user);
+        self.note_code(selection, &mut listed);
         Ok(())
     }
 
+    fn holds_allocations(&self) -> bool {
+        true
+    }
+
     fn finish(mut self: Box<Self>, _: &About, _: &User) -> Result {
+        self.allocations.finish(&mut self.notes);
         self.notes.flush(&mut self.packets);
         packets::summary(&mut self.packets, &Summary { events: self.events, ..self.summary.unwrap_or_default() });
         self.out.write_all(&self.packets)?;

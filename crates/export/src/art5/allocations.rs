@@ -1,0 +1,66 @@
+//! Writes the allocations of any number of traces as the notes of one.
+
+use std::collections::BTreeMap;
+
+use callreel_analysis::{AllocationEntry, AllocationStack};
+use callreel_art::note::NoteWriter;
+use callreel_model::note::{AllocatedClass, Allocation, Note, Stack};
+use callreel_model::{MethodId, ThreadId};
+use foldhash::HashMap;
+
+#[derive(Default)]
+pub(crate) struct AllocationNotes {
+    classes: HashMap<String, u32>,
+    stacks: u32,
+    /// By class and time. In a file they include the traced allocations, so they wait until all those are known.
+    totals: BTreeMap<(u32, u64), Allocation>,
+    traced: Vec<Allocation>,
+}
+
+impl AllocationNotes {
+    pub fn class(&mut self, name: &str, notes: &mut NoteWriter) -> u32 {
+        let id = self.classes.len() as u32;
+        *self.classes.entry(name.to_owned()).or_insert_with(|| {
+            notes.push(&Note::AllocatedClass(AllocatedClass { id, name: name.to_owned() }));
+            id
+        })
+    }
+
+    pub fn stack(&mut self, stack: &AllocationStack, frames: Vec<MethodId>, notes: &mut NoteWriter) -> u32 {
+        self.stacks += 1;
+        notes.push(&Note::Stack(Stack { id: self.stacks, frames, is_cut: stack.is_cut }));
+        self.stacks
+    }
+
+    /// The ids are those of the output.
+    pub fn add(
+        &mut self,
+        AllocationEntry { at_ns, count, bytes, exact, .. }: AllocationEntry,
+        (thread, class, stack): (Option<ThreadId>, u32, Option<u32>),
+        notes: &mut NoteWriter,
+    ) {
+        let allocation = Allocation { thread, at_ns, class, stack, count, bytes, exact };
+        if exact && thread.is_none() && stack.is_none() {
+            return self.add_to_total(at_ns, &allocation);
+        } else if exact {
+            self.traced.push(allocation);
+        }
+        notes.push(&Note::Allocation(allocation));
+    }
+
+    fn add_to_total(&mut self, at_ns: u64, &Allocation { class, count, bytes, .. }: &Allocation) {
+        let empty = Allocation { at_ns, class, exact: true, ..Allocation::default() };
+        let total = self.totals.entry((class, at_ns)).or_insert(empty);
+        (total.count, total.bytes) = (total.count.saturating_add(count), total.bytes.saturating_add(bytes));
+    }
+
+    pub fn finish(mut self, notes: &mut NoteWriter) {
+        for traced in std::mem::take(&mut self.traced) {
+            let covering = self.totals.range((traced.class, traced.at_ns)..=(traced.class, u64::MAX)).next();
+            if let Some((&(_, at_ns), _)) = covering {
+                self.add_to_total(at_ns, &traced);
+            }
+        }
+        self.totals.into_values().for_each(|total| notes.push(&Note::Allocation(total)));
+    }
+}

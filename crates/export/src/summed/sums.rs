@@ -1,0 +1,94 @@
+//! The calls and the allocations of all traces, as stacks over one table of frames.
+
+use callreel_analysis::{AllocationRow, Allocations, CallTree, Caveat, MethodTable, Selection};
+use callreel_model::Method;
+use callreel_source::Progress;
+use foldhash::HashMap;
+
+use super::stacks::{Stack, stacks};
+use crate::error::Result;
+use crate::export::User;
+use crate::{ExportError, Options, Weight};
+
+pub(super) struct Sums {
+    tree: CallTree,
+    allocations: Allocations,
+    /// `None` sums both calls and allocations.
+    asked: Option<Weight>,
+}
+
+/// Stacks, and the methods that they index.
+pub(super) struct Stacks<'a> {
+    pub list: Vec<Stack<'a>>,
+    pub methods: MethodTable,
+}
+
+impl Sums {
+    pub fn new(Options { by_thread, weight, .. }: Options) -> Self {
+        Self { tree: CallTree::new(by_thread), allocations: Allocations::new(by_thread), asked: weight }
+    }
+
+    pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result {
+        if self.asked == Some(Weight::Calls) && selection.trace().facts().is_sampled() {
+            let name = selection.trace().name();
+            return Err(ExportError::Limit(format!("{name} is sampled, so it has no call counts for --weight calls")));
+        }
+        if self.asked.is_none_or(Weight::is_of_allocations) {
+            self.allocations.add(selection);
+        }
+        if !self.asked.is_some_and(Weight::is_of_allocations) {
+            self.tree.add(selection, progress)?;
+        }
+        Ok(())
+    }
+
+    pub fn has_calls(&self) -> bool {
+        !self.tree.nodes().is_empty()
+    }
+
+    pub fn has_allocations(&self) -> bool {
+        !self.allocations.is_empty()
+    }
+
+    /// For a format that has one figure for each stack.
+    pub fn weight(&self) -> Weight {
+        self.asked.unwrap_or(if self.has_allocations() && !self.has_calls() { Weight::Bytes } else { Weight::Time })
+    }
+
+    pub fn caveats(&self) -> Vec<Caveat> {
+        [self.tree.caveats(), self.allocations.caveats()].concat()
+    }
+
+    /// Those that have the figure of [`Self::weight`].
+    pub fn weighed(&self, user: &User) -> Stacks<'_> {
+        self.stacks(self.weight().is_of_allocations(), user)
+    }
+
+    pub fn stacks(&self, with_allocations: bool, user: &User) -> Stacks<'_> {
+        let mut all = Stacks { list: stacks(&self.tree, user), methods: self.tree.methods().clone() };
+        let mut places = HashMap::default();
+        for row in if with_allocations { self.allocations.rows() } else { Vec::new() } {
+            let mut caller = None;
+            for (depth, method) in (1..).zip(self.frames(&row)) {
+                let method = all.methods.intern(&method);
+                caller = Some(*places.entry((row.thread, caller, method)).or_insert_with(|| {
+                    all.list.push(Stack { caller, method, thread: row.thread, depth, ..Stack::default() });
+                    all.list.len() - 1
+                }));
+            }
+            if let Some(stack) = caller.map(|class| &mut all.list[class]) {
+                stack.objects = stack.objects.saturating_add(row.count);
+                stack.bytes = stack.bytes.saturating_add(row.bytes);
+            }
+        }
+        all
+    }
+
+    /// Outermost first. The class is the innermost frame, so that no viewer adds an estimate to an exact figure there.
+    fn frames(&self, row: &AllocationRow) -> impl Iterator<Item = Method> {
+        let named = |class: String| Method { class, ..Method::default() };
+        let class = named(format!("{}{}", row.class, if row.exact { "" } else { " (estimate)" }));
+        let methods = row.stack.iter().rev().map(|frame| self.allocations.methods()[frame.get()].clone());
+        row.is_cut.then(|| named("(deeper stacks)".into())).into_iter().chain(methods).chain([class])
+    }
+}
