@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use callreel_rewrite::{Class, Probes, replace_in_constants};
+use callreel_rewrite::{AllocationProbes, Class, Probes, replace_in_constants};
 
 const PROBES: Probes = Probes { class: "fuzz/Probe", enter: "enter", exit: "exit", unwind: "unwind", caught: "caught" };
 
@@ -12,6 +12,11 @@ pub fn check(bytes: &[u8]) {
     black_box((class.name(), class.source_file()));
     for method in class.methods() {
         black_box((method.is_trivial(), method.has_annotation("Ljava/lang/Deprecated;")));
+    }
+    let (constructed, cloning, returning) = (Some("new"), Some(["clone", "super"]), Some(("get", "made")));
+    let allocating = AllocationProbes { class: PROBES.class, constructed, cloning, returning };
+    if let Some(rewritten) = class.instrument_allocations(allocating).bytes {
+        Class::parse(&rewritten).expect("a class with allocation probes parses");
     }
     // Small and large ids are pushed by different instructions.
     let Some(rewritten) = class.instrument(|index| Some((PROBES, (index as u32).wrapping_mul(20_000)))).bytes else {

@@ -6,11 +6,14 @@ use crate::method::MethodInfo;
 use crate::pool::Pool;
 use crate::utf8::decode_modified_utf8;
 
+const INTERFACE_OR_ABSTRACT: u16 = 0x0200 | 0x0400;
+
 /// A class file whose outline has been read. The code of a method is decoded only when it is asked for.
 #[derive(Debug)]
 pub struct Class<'a> {
     pub(crate) bytes: &'a [u8],
     pub(crate) pool: Pool<'a>,
+    flags: u16,
     pub(crate) this_class: u16,
     pub(crate) name: &'a [u8],
     source_file: Option<&'a [u8]>,
@@ -21,7 +24,7 @@ impl<'a> Class<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, ClassError> {
         let mut reader = Reader::new(bytes);
         let pool = Pool::read(&mut reader)?;
-        let _access_flags = reader.u16()?;
+        let flags = reader.u16()?;
         let this_class = { reader }.u16()?;
         let name = pool.class_name(&mut reader)?;
         let _super_class = reader.u16()?;
@@ -42,12 +45,17 @@ impl<'a> Class<'a> {
             }
         }
         reader.expect_end()?;
-        Ok(Self { bytes, pool, this_class, name, source_file, methods })
+        Ok(Self { bytes, pool, flags, this_class, name, source_file, methods })
     }
 
     /// The name in internal form, such as `java/util/Map$Entry`.
     pub fn name(&self) -> String {
         decode_modified_utf8(self.name)
+    }
+
+    /// Whether no object can be of exactly this class.
+    pub fn is_abstract(&self) -> bool {
+        self.flags & INTERFACE_OR_ABSTRACT != 0
     }
 
     pub fn source_file(&self) -> Option<String> {

@@ -35,7 +35,7 @@ mod utf8;
 
 pub use class::Class;
 pub use error::{ClassError, SkipReason};
-pub use instrument::{Instrumented, Probes};
+pub use instrument::{AllocationProbes, Instrumented, Probes, is_delegation};
 pub use method::MethodInfo;
 pub use pool::replace_in_constants;
 pub use utf8::decode_modified_utf8;

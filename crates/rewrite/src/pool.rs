@@ -104,6 +104,11 @@ impl<'a> Pool<'a> {
         Ok((self.utf8(&mut name_and_type)?, self.utf8(&mut name_and_type)?))
     }
 
+    /// The class that a call names.
+    pub fn member_owner(&self, reader: &mut Reader) -> Result<&'a [u8], ClassError> {
+        self.class_name(&mut self.follow(reader, &[tag::METHOD_REF, tag::INTERFACE_METHOD_REF], "a method")?)
+    }
+
     pub fn attribute(&self, reader: &mut Reader<'a>) -> Result<Attribute<'a>, ClassError> {
         let name_index = { *reader }.u16()?;
         let name = self.utf8(reader)?;

@@ -23,6 +23,7 @@ pub struct NewConstants<'a, 'p> {
     bytes: Vec<u8>,
     count: u16,
     probes: Vec<(Probes<'p>, ProbeRefs)>,
+    methods: BTreeMap<[&'p str; 3], u16>,
     classes: BTreeMap<&'a [u8], u16>,
     stack_map_name: Option<u16>,
 }
@@ -33,6 +34,7 @@ impl<'a, 'p> NewConstants<'a, 'p> {
             bytes: Vec::new(),
             count: pool.count(),
             probes: Vec::new(),
+            methods: BTreeMap::new(),
             classes: BTreeMap::new(),
             stack_map_name: None,
         }
@@ -66,6 +68,19 @@ impl<'a, 'p> NewConstants<'a, 'p> {
         };
         self.probes.push((probes, refs));
         Ok(refs)
+    }
+
+    pub fn method(&mut self, class: &'p str, name: &'p str, descriptor: &'p str) -> Result<u16, SkipReason> {
+        let key = [class, name, descriptor];
+        if let Some(&index) = self.methods.get(&key) {
+            return Ok(index);
+        }
+        let class = self.add_class(&encode_modified_utf8(class))?;
+        let fields = [self.add_utf8(&encode_modified_utf8(name))?, self.add_utf8(descriptor.as_bytes())?];
+        let name_and_type = self.add(tag::NAME_AND_TYPE, &fields)?;
+        let index = self.add(tag::METHOD_REF, &[class, name_and_type])?;
+        self.methods.insert(key, index);
+        Ok(index)
     }
 
     pub fn class(&mut self, name: &'a [u8]) -> Result<u16, SkipReason> {

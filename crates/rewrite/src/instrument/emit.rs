@@ -15,6 +15,8 @@ pub fn write_instructions(layout: &Layout, out: &mut Vec<u8>) {
             write_lead_in(layout, index, out);
         }
         debug_assert_eq!(out.len() - base, label);
+        let splice = layout.splices.get(index);
+        splice.iter().for_each(|splice| out.extend_from_slice(&splice.before));
         match instruction.opcode {
             GOTO | GOTO_W | JSR | JSR_W if instruction.opcode >= GOTO_W || layout.is_widened(index) => {
                 let opcode = if matches!(instruction.opcode, GOTO | GOTO_W) { GOTO_W } else { JSR_W };
@@ -28,6 +30,7 @@ pub fn write_instructions(layout: &Layout, out: &mut Vec<u8>) {
             }
             _ => out.extend_from_slice(code.bytecode.bytes_of(index)),
         }
+        splice.iter().for_each(|splice| out.extend_from_slice(&splice.after));
     }
     for catch_all in catch_alls {
         out.extend_from_slice(&catch_all.handler.code);

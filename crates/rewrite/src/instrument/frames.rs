@@ -49,7 +49,6 @@ struct Writer<'w> {
     out: &'w mut Vec<u8>,
     count: u16,
     next_offset: usize,
-    /// Empty at first, which matches no frame since all hold the token.
     previous: Vec<Type>,
     locals: Vec<Type>,
     types: usize,
@@ -61,12 +60,14 @@ impl Writer<'_> {
         let mut locals = std::mem::take(&mut self.locals);
         locals.clear();
         locals.extend_from_slice(own);
-        locals.resize(own.len() + usize::from(self.layout.snippets.token) - slots(own), Type::Top);
-        locals.push(Type::Long);
-        locals.extend(spare);
+        if self.layout.snippets.has_token() {
+            locals.resize(own.len() + usize::from(self.layout.snippets.token) - slots(own), Type::Top);
+            locals.push(Type::Long);
+            locals.extend(spare);
+        }
 
         let delta = (offset - self.next_offset) as u16;
-        match (locals == self.previous, stack.len(), delta) {
+        match (self.count > 0 && locals == self.previous, stack.len(), delta) {
             (true, 0, ..64) => self.out.push(SAME + delta as u8),
             (true, 1, ..64) => self.out.push(SAME_LOCALS_ONE_ITEM + delta as u8),
             (true, 0, _) => self.header(SAME_EXTENDED, delta),

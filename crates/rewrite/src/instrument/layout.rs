@@ -7,7 +7,7 @@
 //!         goto_w ...      islands
 //! catch:  caught probe    if this starts a handler
 //! label:  exit probe      if this is a return
-//!         the instruction
+//!         the instruction, between its splices if it has any
 //! ```
 //!
 //! An island serves a conditional branch whose 16 bits no longer reach. The usual cure, the opposite condition around
@@ -15,6 +15,7 @@
 
 use std::ops::Range;
 
+use super::allocations::Splice;
 use super::phase::Phase;
 use super::snippets::{Guarded, Snippets};
 use crate::code::opcode::*;
@@ -53,6 +54,8 @@ pub struct CatchAll {
 pub struct Layout<'c> {
     pub code: &'c Code<'c>,
     pub snippets: Snippets,
+    /// Empty, or one for each instruction. Jumps have none.
+    pub splices: Vec<Splice>,
     /// One for each instruction, and one for the end of the method's own code.
     pub places: Vec<Place>,
     /// In the order of their hosts.
@@ -62,10 +65,15 @@ pub struct Layout<'c> {
 }
 
 impl<'c> Layout<'c> {
-    pub fn new(code: &'c Code<'c>, snippets: Snippets, phases: &[Phase]) -> Result<Self, SkipReason> {
+    pub fn new(
+        code: &'c Code<'c>,
+        snippets: Snippets,
+        splices: Vec<Splice>,
+        phases: &[Phase],
+    ) -> Result<Self, SkipReason> {
         let bytecode = &code.bytecode;
         let mut places = vec![Place::default(); bytecode.instructions.len() + 1];
-        for handler in &code.handlers {
+        for handler in code.handlers.iter().filter(|_| snippets.has_token()) {
             places[handler.target].has_caught_probe = !only_unlocks_and_rethrows(bytecode, handler.target);
         }
         // Code that cannot throw needs no handler, as is so for nearly every prologue. A loop can be stopped from
@@ -73,10 +81,11 @@ impl<'c> Layout<'c> {
         let can_fail = |index: usize| can_throw(bytecode.instructions[index].opcode) || bytecode.branches_back(index);
         let catch_alls = [Phase::Prologue, Phase::Body]
             .into_iter()
+            .filter(|_| snippets.has_token())
             .filter(|&phase| phases.iter().enumerate().any(|(index, &other)| other == phase && can_fail(index)))
             .map(|phase| CatchAll { phase, offset: 0, handler: snippets.unwind(phase) })
             .collect();
-        let mut layout = Self { code, snippets, places, islands: Vec::new(), catch_alls, length: 0 };
+        let mut layout = Self { code, snippets, splices, places, islands: Vec::new(), catch_alls, length: 0 };
         layout.assign_offsets()?;
         while layout.length > i16::MAX as usize && layout.extend_branches()? {
             layout.assign_offsets()?;
@@ -113,6 +122,9 @@ impl<'c> Layout<'c> {
 
     pub fn max_locals(&self) -> u16 {
         let Snippets { token, caught, .. } = &self.snippets;
+        if !self.snippets.has_token() {
+            return self.code.max_locals;
+        }
         let uses_spare = self.catch_alls.iter().any(|catch_all| catch_all.handler.saved == caught.saved)
             || self.code.handlers.iter().any(|handler| self.places[handler.target].has_caught_probe);
         token + 2 + u16::from(uses_spare)
@@ -140,6 +152,7 @@ impl<'c> Layout<'c> {
                 offset += self.snippets.caught.code.len();
             }
             self.places[index].label = offset;
+            offset += self.splices.get(index).map_or(0, |splice| splice.before.len() + splice.after.len());
             let length = usize::from(instruction.length);
             offset += match instruction.opcode {
                 IRETURN..=RETURN => self.snippets.exit.len() + length,

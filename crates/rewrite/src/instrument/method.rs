@@ -1,6 +1,5 @@
 //! Puts together one method's new `Code` attribute.
 
-use super::Probes;
 use super::constants::NewConstants;
 use super::debug_info::{write_line_numbers, write_local_variables, write_type_annotations};
 use super::emit::write_instructions;
@@ -9,6 +8,7 @@ use super::frames::write_frames;
 use super::layout::Layout;
 use super::phase::{Phase, constructor_phases};
 use super::snippets::Snippets;
+use super::{AllocationProbes, Probes};
 use crate::bytes::{Put, Reader};
 use crate::class::Class;
 use crate::code::Code;
@@ -21,15 +21,23 @@ use crate::pool::Attribute;
 
 /// Java 6: stack maps exist, but the JVM infers types as before when they are missing or wrong.
 const OPTIONAL_STACK_MAPS: u16 = 50;
-const TOKEN_SLOTS: u16 = 2;
+/// No probe takes more: a token, or an object and its class.
+const ARGUMENT_SLOTS: u16 = 2;
+
+/// The probes that one method is to get.
+#[derive(Clone, Copy)]
+pub enum Plan<'p> {
+    /// With the method's id.
+    Calls(Probes<'p>, u32),
+    Allocations(AllocationProbes<'p>),
+}
 
 /// Writes the attribute's body. After an error, what was written is to be dropped.
 pub fn rewrite<'a, 'p>(
     class: &Class<'a>,
     method: &MethodInfo<'a>,
     body: Reader<'a>,
-    probes: Probes<'p>,
-    id: u32,
+    plan: Plan<'p>,
     constants: &mut NewConstants<'a, 'p>,
     out: &mut Vec<u8>,
 ) -> Result<(), SkipReason> {
@@ -52,10 +60,16 @@ pub fn rewrite<'a, 'p>(
     } else {
         vec![Phase::Body; code.bytecode.instructions.len()]
     };
-    let snippets = Snippets::new(code.max_locals, !is_root_constructor, constants.probes(probes)?, id, constants)?;
-    let layout = Layout::new(&code, snippets, &phases)?;
+    let (snippets, splices) = match plan {
+        Plan::Calls(probes, id) => (
+            Snippets::new(code.max_locals, !is_root_constructor, constants.probes(probes)?, id, constants)?,
+            Vec::new(),
+        ),
+        Plan::Allocations(probes) => (Snippets::default(), probes.splices((class, method, &code), &phases, constants)?),
+    };
+    let layout = Layout::new(&code, snippets, splices, &phases)?;
 
-    out.put_u16(code.max_stack.checked_add(TOKEN_SLOTS).ok_or(SkipReason::StackTooDeep)?);
+    out.put_u16(code.max_stack.checked_add(ARGUMENT_SLOTS).ok_or(SkipReason::StackTooDeep)?);
     out.put_u16(layout.max_locals());
     out.put_i32(layout.length as i32);
     write_instructions(&layout, out);

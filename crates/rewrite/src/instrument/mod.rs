@@ -1,9 +1,10 @@
 //! Adding probes to a class.
 //!
-//! For each method, `phase` finds the code that runs before a constructor's super call, `snippets` builds the inserted
-//! sequences, and `layout` gives everything its new offset. Then `emit`, `exception_table`, `frames` and `debug_info`
-//! each write their part of the new `Code` attribute, which `method` puts together.
+//! For each method, `phase` finds the code that runs before a constructor's super call, `snippets` or `allocations`
+//! builds the inserted sequences, and `layout` gives everything its new offset. Then `emit`, `exception_table`, `frames`
+//! and `debug_info` each write their part of the new `Code` attribute, which `method` puts together.
 
+mod allocations;
 mod constants;
 mod debug_info;
 mod emit;
@@ -15,7 +16,9 @@ mod phase;
 mod snippets;
 mod this_tracker;
 
+pub use allocations::{AllocationProbes, is_delegation};
 use constants::NewConstants;
+use method::Plan;
 
 use crate::bytes::Put;
 use crate::class::Class;
@@ -56,6 +59,15 @@ impl Class<'_> {
     /// Adds probes to the methods for which `probes_for` gives probes and an id. It is called once for each method
     /// that has code, in order, with the method's index in [`Class::methods`].
     pub fn instrument<'p>(&self, mut probes_for: impl FnMut(usize) -> Option<(Probes<'p>, u32)>) -> Instrumented {
+        self.rewrite(|index| probes_for(index).map(|(probes, id)| Plan::Calls(probes, id)))
+    }
+
+    /// Works as well before [`Class::instrument`] as after it.
+    pub fn instrument_allocations(&self, probes: AllocationProbes) -> Instrumented {
+        self.rewrite(|index| probes.concern(self, &self.methods()[index]).then_some(Plan::Allocations(probes)))
+    }
+
+    fn rewrite<'p>(&self, mut plan_for: impl FnMut(usize) -> Option<Plan<'p>>) -> Instrumented {
         let mut constants = NewConstants::after(&self.pool);
         let mut skipped = Vec::new();
         // What follows the constant pool. It stays empty until a method has changed.
@@ -63,13 +75,13 @@ impl Class<'_> {
         let mut copied = self.pool.end;
         for (index, method) in self.methods().iter().enumerate() {
             let Some(code) = method.code else { continue };
-            let Some((probes, id)) = probes_for(index) else { continue };
+            let Some(plan) = plan_for(index) else { continue };
             if members.capacity() == 0 {
                 members.reserve(2 * (self.bytes.len() - self.pool.end));
             }
             let before = members.len();
             members.extend_from_slice(&self.bytes[copied..code.body.position() - ATTRIBUTE_HEADER]);
-            let write = |out: &mut _| method::rewrite(self, method, code.body, probes, id, &mut constants, out);
+            let write = |out: &mut _| method::rewrite(self, method, code.body, plan, &mut constants, out);
             match members.put_attribute(code.name_index, write) {
                 Ok(()) => copied = code.body.position() + code.body.rest().len(),
                 Err(reason) => {

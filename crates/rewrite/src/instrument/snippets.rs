@@ -25,19 +25,19 @@ impl Deref for Snippet {
 }
 
 impl Snippet {
-    fn then(mut self, bytes: &[u8]) -> Self {
+    pub fn then(mut self, bytes: &[u8]) -> Self {
         self.bytes[self.length..][..bytes.len()].copy_from_slice(bytes);
         self.length += bytes.len();
         self
     }
 
-    fn with_operand(self, opcode: u8, operand: u16) -> Self {
+    pub fn with_operand(self, opcode: u8, operand: u16) -> Self {
         let [high, low] = operand.to_be_bytes();
         self.then(&[opcode, high, low])
     }
 
     /// A load or store, in its shortest form.
-    fn with_local(self, opcode: u8, local: u16) -> Self {
+    pub fn with_local(self, opcode: u8, local: u16) -> Self {
         match u8::try_from(local) {
             Ok(local @ ..4) if opcode <= ALOAD => self.then(&[ILOAD_0 + 4 * (opcode - ILOAD) + local]),
             Ok(local @ ..4) => self.then(&[ISTORE_0 + 4 * (opcode - ISTORE) + local]),
@@ -52,6 +52,7 @@ impl Snippet {
 ///
 /// The probe's own handler is never reached by a jump or by falling into it, because C1 refuses such a method. It
 /// catches everything, so that HotSpot's monitor matching sees no other way out of the call.
+#[derive(Default)]
 pub struct Guarded {
     pub code: Snippet,
     /// The local that holds the exception during the call.
@@ -76,6 +77,8 @@ impl Guarded {
     }
 }
 
+/// The default is that of a method whose calls are not traced: all empty.
+#[derive(Default)]
 pub struct Snippets {
     /// The first of the two slots of the long that `enter` returned.
     pub token: u16,
@@ -128,6 +131,10 @@ impl Snippets {
             unwind_probe: refs.unwind,
             may_overwrite_first_local: may_overwrite_first_local && max_locals > 0,
         })
+    }
+
+    pub fn has_token(&self) -> bool {
+        !self.enter.is_empty()
     }
 
     /// The catch-all handler for the code of one phase:

@@ -7,8 +7,8 @@ use callreel_rewrite::{Class, Probes, replace_in_constants};
 use callreel_testkit::{Jdk, run};
 
 use crate::support::{
-    COUNTING, Classes, Library, compiled, instrument, map_classes, read_classes, unpack, with_version, write_classes,
-    write_list,
+    ALLOCATING, COUNTING, Classes, Library, compiled, instrument, map_classes, read_classes, unpack, with_version,
+    write_classes, write_list,
 };
 
 /// Every module can reach a class in `java.lang`.
@@ -162,6 +162,28 @@ fn h2() {
 #[test]
 fn kotlin_standard_library_and_coroutines() {
     check_library(&Jdk::new(17), &Library::kotlin(), "kotlin/SynchronizedLazyImpl");
+}
+
+/// The agent puts them into classes that may have the probes of calls already.
+#[test]
+fn allocation_probes_in_kotlin_and_in_traced_h2() {
+    let mut h2 = Library::h2();
+    h2.classes = rewrite(&h2.classes, COUNTING, &mut Vec::new());
+    for (library, victim) in [(Library::kotlin(), "kotlin/SynchronizedLazyImpl"), (h2, "org/h2/engine/Database")] {
+        let (jdk, folder) = (Jdk::new(25), tempfile::tempdir().unwrap());
+        let rewritten = map_classes(&library.classes, |bytes| {
+            let result = Class::parse(bytes).unwrap().instrument_allocations(ALLOCATING);
+            assert_eq!(result.skipped, []);
+            result.bytes.unwrap_or_else(|| bytes.to_vec())
+        });
+        write_classes(folder.path(), &rewritten);
+        let options = ["-cp".into(), library.class_path(folder.path())];
+        assert_eq!(link(&jdk, &options, folder.path(), &rewritten.keys().collect::<Vec<_>>()), [""; 0]);
+
+        let broken = replace_in_constants(&rewritten[victim], &[("(Ljava/lang/Object;Ljava/lang/Class;)V", "(II)V")]);
+        write_classes(folder.path(), &[(victim.to_owned(), broken.unwrap())].into());
+        assert_all_rejected(&link(&jdk, &options, folder.path(), &[&victim.to_owned()]), 1);
+    }
 }
 
 /// Lowers to Java 5 the classes that use nothing newer, which sends them to the verifier that infers types.

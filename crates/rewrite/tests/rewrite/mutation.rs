@@ -5,7 +5,9 @@ use std::panic::catch_unwind;
 use callreel_rewrite::{Class, replace_in_constants};
 use callreel_testkit::{Jdk, run};
 
-use crate::support::{Classes, LOGGING, Library, compile, compiled, instrument, with_version, write_classes};
+use crate::support::{
+    ALLOCATING, Classes, LOGGING, Library, compile, compiled, instrument, with_version, write_classes,
+};
 
 /// SplitMix64.
 struct Random(u64);
@@ -47,6 +49,9 @@ fn exercise(bytes: &[u8]) -> Outcome {
     std::hint::black_box((class.name(), class.source_file()));
     for method in class.methods() {
         std::hint::black_box((method.name(), method.descriptor(), method.is_trivial(), method.has_annotation("LA;")));
+    }
+    if let Some(rewritten) = class.instrument_allocations(ALLOCATING).bytes {
+        assert_eq!(Class::parse(&rewritten).unwrap().methods().len(), class.methods().len());
     }
     let result = instrument(bytes, LOGGING);
     if let Some(rewritten) = &result.bytes {

@@ -10,13 +10,19 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 pub use assembler::ClassFile;
-use callreel_rewrite::{Class, Instrumented, Probes, replace_in_constants};
+use callreel_rewrite::{AllocationProbes, Class, Instrumented, Probes, replace_in_constants};
 use callreel_testkit::{Jdk, run};
 pub use library::{Library, unpack};
 pub use program::Program;
 
 pub const LOGGING: Probes = Probes { class: "Probe", enter: "enter", exit: "exit", unwind: "unwind", caught: "caught" };
 pub const COUNTING: Probes = Probes { class: "Counter", ..LOGGING };
+pub const ALLOCATING: AllocationProbes = AllocationProbes {
+    class: "Counter",
+    constructed: Some("constructed"),
+    cloning: Some(["cloning", "superCloning"]),
+    returning: Some(("get", "made")),
+};
 
 /// Class files by their internal names.
 pub type Classes = BTreeMap<String, Vec<u8>>;
