@@ -41,7 +41,7 @@ pub use message::{Reply, Request, State, Status};
 pub use options::{IDLE, OptionError, RecordOptions};
 pub use output::{Output, Sibling, Siblings};
 pub use process::{Process, ProcessError, WrittenFile, is_mounted_noexec};
-pub use questions::{AskError, ClassDetails, HeapRow, LoadedClass, Member, Question};
+pub use questions::{AskError, ClassDetails, HeapRow, LoadedClass, Member, Memory, Question};
 pub use receipt::{Jvm, Outcome, Receipt, Summary};
 pub use session::Session;
 pub use socket::{Client, ClientError, Connection, Listener};

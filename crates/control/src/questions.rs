@@ -10,6 +10,7 @@ type Row = Vec<String>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Question {
     Heap { collects_first: bool },
+    Memory,
     Classes,
     Class { id: u64 },
     TraceAllocations { class: String, is_on: bool },
@@ -35,12 +36,24 @@ pub struct HeapRow {
     pub bytes: u64,
 }
 
+/// Of the whole heap. The JVM's tool interface knows nothing of generations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Memory {
+    pub used_bytes: u64,
+    pub capacity_bytes: u64,
+    /// The collector's pauses since the agent was first asked about classes or the heap.
+    pub pauses: u64,
+    pub paused_ns: u64,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ClassDetails {
     pub class: LoadedClass,
     /// The access flags of the class file format, here and in members.
     pub modifiers: u32,
     pub superclass: Option<LoadedClass>,
+    /// Those that it names itself. Empty until it is linked.
+    pub interfaces: Vec<LoadedClass>,
     pub source_file: Option<String>,
     /// The JVM tells a class's members only once it has linked it. Until then both lists are empty.
     pub is_linked: bool,
@@ -75,6 +88,11 @@ impl Client {
         rows.iter().map(|row| HeapRow::from_row(row)).collect::<Option<_>>().ok_or(AskError::Unreadable)
     }
 
+    /// Cheap enough to poll.
+    pub fn memory(&self) -> Result<Memory, AskError> {
+        self.rows(Question::Memory)?.first().and_then(|row| Memory::from_row(row)).ok_or(AskError::Unreadable)
+    }
+
     /// By id.
     pub fn classes(&self) -> Result<Vec<LoadedClass>, AskError> {
         let rows = self.rows(Question::Classes)?;
@@ -105,6 +123,7 @@ impl From<Question> for Request {
     fn from(question: Question) -> Self {
         let (question, arguments) = match question {
             Question::Heap { collects_first } => ("heap", vec![collects_first.to_string()]),
+            Question::Memory => ("memory", Vec::new()),
             Question::Classes => ("classes", Vec::new()),
             Question::Class { id } => ("class", vec![id.to_string()]),
             Question::TraceAllocations { class, is_on } => ("trace-allocations", vec![class, is_on.to_string()]),
@@ -118,6 +137,7 @@ impl Question {
     pub fn parse(question: &str, arguments: &[String]) -> Option<Self> {
         Some(match (question, arguments) {
             ("heap", [collects_first]) => Self::Heap { collects_first: collects_first.parse().ok()? },
+            ("memory", []) => Self::Memory,
             ("classes", []) => Self::Classes,
             ("class", [id]) => Self::Class { id: id.parse().ok()? },
             ("trace-allocations", [class, is_on]) => {
@@ -152,6 +172,17 @@ impl HeapRow {
     }
 }
 
+impl Memory {
+    pub fn to_row(&self) -> Row {
+        [self.used_bytes, self.capacity_bytes, self.pauses, self.paused_ns].map(|figure| figure.to_string()).into()
+    }
+
+    fn from_row(row: &[String]) -> Option<Self> {
+        let (used_bytes, capacity_bytes) = (cell(row, 0)?, cell(row, 1)?);
+        Some(Self { used_bytes, capacity_bytes, pauses: cell(row, 2)?, paused_ns: cell(row, 3)? })
+    }
+}
+
 impl ClassDetails {
     /// Each row starts with a word that says what it holds.
     pub fn to_rows(&self) -> Vec<Row> {
@@ -164,6 +195,7 @@ impl ClassDetails {
             row("state", vec![self.modifiers.to_string(), self.is_linked.to_string()]),
         ];
         rows.extend(self.superclass.iter().map(|class| row("superclass", class.to_row())));
+        rows.extend(self.interfaces.iter().map(|class| row("interface", class.to_row())));
         rows.extend(self.source_file.iter().map(|file| row("source", vec![file.clone()])));
         rows.extend(self.fields.iter().map(|field| member("field", field)));
         rows.extend(self.methods.iter().map(|method| member("method", method)));
@@ -179,6 +211,7 @@ impl ClassDetails {
                 "class" => details.class = LoadedClass::from_row(row)?,
                 "state" => (details.modifiers, details.is_linked) = (cell(row, 0)?, cell(row, 1)?),
                 "superclass" => details.superclass = Some(LoadedClass::from_row(row)?),
+                "interface" => details.interfaces.push(LoadedClass::from_row(row)?),
                 "source" => details.source_file = Some(cell(row, 0)?),
                 "field" => details.fields.push(member(row)?),
                 "method" => details.methods.push(member(row)?),
