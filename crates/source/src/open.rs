@@ -28,6 +28,10 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
     for id in notes.edges.iter().flat_map(|edge| edge.caller.into_iter().chain([edge.callee])) {
         names.intern(id);
     }
+    if facts.mode == Mode::Count {
+        // Those that were never called are the gaps in its coverage.
+        names.intern_all();
+    }
     let (mut spool, mut inherited) = (Store::default(), Default::default());
     let wants_index = has_block_notes && !options.reindex;
     if wants_index && fault.is_none() {

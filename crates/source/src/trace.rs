@@ -1,6 +1,7 @@
 //! An open trace: what is known of it, and its index.
 
 use std::borrow::Cow;
+use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -139,6 +140,13 @@ impl Trace {
         files::open(path, progress)
             .and_then(|files| open::trace(&name, files, options, progress))
             .map_err(|problem| problem.of(&name))
+    }
+
+    /// Opens an uncompressed file that may have no name. What is appended to it later is not seen.
+    pub fn from_file(name: &str, file: File) -> Result<Self, SourceError> {
+        let size = file.metadata().map_err(|error| Problem::from(error).of(name))?.len();
+        let input = unpack::Unpacked { store: Store::File { file, size }, compression: None, is_cut: false };
+        open::trace(name, input.into(), OpenOptions::default(), &()).map_err(|problem| problem.of(name))
     }
 
     /// Opens a trace that is not in a file of its own.

@@ -10,6 +10,7 @@ mod ps;
 mod query;
 mod record;
 pub mod report;
+mod serve;
 
 use std::process::ExitCode;
 
@@ -35,6 +36,8 @@ pub enum Command {
     Convert(convert::Args),
     /// Run SQL over a trace's calls, methods and threads
     Query(query::Args),
+    /// Serve a trace or a running JVM to Dart DevTools
+    Serve(serve::Args),
 }
 
 impl Command {
@@ -50,6 +53,7 @@ impl Command {
             Self::Dump(args) => dump::run(args),
             Self::Convert(args) => convert::run(args),
             Self::Query(args) => query::run(args),
+            Self::Serve(args) => serve::run(args),
         }
     }
 }

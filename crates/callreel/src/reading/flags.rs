@@ -81,7 +81,7 @@ impl ReaderArgs {
         Ok(Selection::new(Trace::open(path, OpenOptions { reindex: self.reindex }, progress)?, filters)?)
     }
 
-    fn filters(&self) -> anyhow::Result<Filters> {
+    pub fn filters(&self) -> anyhow::Result<Filters> {
         Ok(Filters {
             threads: self.thread.clone(),
             focus: self.focus.clone(),

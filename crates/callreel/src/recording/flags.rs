@@ -11,6 +11,16 @@ use callreel_model::{Clocks, Pattern};
 
 #[derive(clap::Args)]
 pub struct RecordArgs {
+    #[command(flatten)]
+    rest: RecordArgsButClock,
+    /// Record elapsed time, each thread's CPU time, or both
+    #[arg(long, value_name = "wall|cpu|dual", value_parser = parse_clocks, default_value = "wall")]
+    clock: Clocks,
+}
+
+// Commands that both record and read have the readers' --clock.
+#[derive(clap::Args)]
+pub struct RecordArgsButClock {
     /// Trace only these, as in com.acme.**, com.acme.*Dao or com.acme.Order::total (repeatable)
     /// [default: every class but those of the boot and platform loaders]
     #[arg(long, value_name = "PATTERN")]
@@ -34,9 +44,6 @@ pub struct RecordArgs {
     /// Always read the clock for these methods, if they are traced (repeatable)
     #[arg(long, value_name = "PATTERN")]
     time: Vec<Pattern>,
-    /// Record elapsed time, each thread's CPU time, or both
-    #[arg(long, value_name = "wall|cpu|dual", value_parser = parse_clocks, default_value = "wall")]
-    clock: Clocks,
     /// Stop recording, and let the program go on, when a JVM's trace reaches this size
     #[arg(long, value_name = "SIZE", value_parser = parse_max_size, default_value = "4G")]
     max_size: u64,
@@ -73,13 +80,29 @@ pub struct RecordArgs {
 impl RecordArgs {
     /// Fails if the flags do not go together.
     pub fn options(self) -> Result<RecordOptions, Conflict> {
+        self.rest.options(self.clock)
+    }
+}
+
+impl RecordArgsButClock {
+    /// For a recording that is read while it runs. Unless told what to do with calls, it samples and keeps JIT code.
+    pub fn live_options(mut self, clocks: Option<Clocks>) -> Result<RecordOptions, Conflict> {
+        if self.mode.is_none() && self.include.is_empty() && self.max_overhead.is_none() {
+            (self.mode, self.jit) = (Some(Mode::Sample), true);
+        }
+        // Most threads of a server wait, and a sample's CPU time costs nothing more.
+        let usual_clocks = if self.mode == Some(Mode::Sample) { Clocks::Dual } else { Clocks::Wall };
+        self.options(clocks.unwrap_or(usual_clocks))
+    }
+
+    fn options(self, clocks: Clocks) -> Result<RecordOptions, Conflict> {
         let rest = RecordOptions {
             include: self.include,
             exclude: self.exclude,
             time: self.time,
             skip_trivial: self.skip_trivial,
             timing: self.timing,
-            clocks: self.clock,
+            clocks,
             max_bytes: self.max_size,
             buffer: self.buffer,
             ring: self.ring,

@@ -7,6 +7,7 @@ pub mod ending;
 mod flags;
 mod handover;
 pub mod library;
+pub mod live;
 mod output_path;
 pub mod running;
 pub mod status;

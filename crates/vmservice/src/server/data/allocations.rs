@@ -1,0 +1,54 @@
+//! Traced allocations as samples, one for each object.
+
+use callreel_analysis::units::count;
+
+use super::samples::{MAX_SAMPLES, Sample, Samples, Stack};
+use super::snapshot::Snapshot;
+use super::window::Window;
+use crate::server::objects::catalog::{Catalog, ClassKey};
+
+/// If the objects are too many, every n-th is taken.
+pub fn allocation_samples(
+    snapshot: &Snapshot,
+    catalog: &Catalog,
+    wanted: Option<ClassKey>,
+    window: &Window,
+    max_frames: usize,
+) -> Samples {
+    let log = snapshot.selection.allocation_log();
+    let classes: Vec<_> = log.classes().iter().map(|name| catalog.find_class(name)).collect();
+    let entries = || {
+        let chosen = log.entries().filter(|entry| wanted.is_none_or(|class| classes[entry.class] == Some(class)));
+        chosen.filter(|entry| window.ns.contains(&entry.at_ns)).filter_map(|it| Some((it, it.thread?, it.stack?)))
+    };
+    let (objects, frames, is_exact) = entries().fold((0, 0, true), |(objects, frames, is_exact), (entry, _, stack)| {
+        let (count, depth) = (u128::from(entry.count), log.stacks()[stack].frames.len() as u128);
+        (objects + count, frames + count * depth, is_exact && entry.exact)
+    });
+    let one_in = objects.div_ceil(MAX_SAMPLES as u128).max(frames.div_ceil(max_frames as u128)).max(1);
+
+    let (mut taken, mut passed, mut stacks) = (Samples::default(), 0, vec![None; log.stacks().len()]);
+    for (entry, thread, stack) in entries() {
+        passed += u128::from(entry.count);
+        let due = passed.div_ceil(one_in) as usize;
+        if due > taken.samples.len() {
+            let stack = *stacks[stack].get_or_insert_with(|| {
+                let noted = &log.stacks()[stack];
+                taken.stacks.insert_full(Stack::new(noted.frames.iter().copied(), noted.is_cut)).0
+            });
+            let class = classes[entry.class].map(ClassKey::number);
+            taken.samples.resize(due, Sample { at_ns: entry.at_ns, thread, stack, vm_tag: "Allocation", class });
+        }
+    }
+    taken.samples.sort_by_key(|sample| sample.at_ns);
+    if one_in > 1 {
+        taken.notes.push(format!(
+            "There are too many traced allocations for one reply, so it holds one in {}. Ask for a shorter time range.",
+            count(u64::try_from(one_in).unwrap_or(u64::MAX))
+        ));
+    }
+    if !is_exact {
+        taken.notes.push("Allocations were sampled, so each is repeated for the objects that it stands for.".into());
+    }
+    taken
+}

@@ -1,0 +1,192 @@
+//! Takes samples of a trace's stacks, one for each period that a thread spent in them.
+//!
+//! The protocol's samples have no weight, so all in one reply must stand for the same time. Each thread's clock is
+//! sampled at the multiples of the period. If the samples outgrow their limit, the period doubles and those at its odd
+//! multiples go, which leaves just what the longer period would have taken from the start.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use callreel_analysis::units::{count, duration};
+use callreel_analysis::{Event, Selection};
+use callreel_model::note::{Span, WaitKind};
+use callreel_model::{Call, Clocks, Exit, MethodIndex, ThreadIndex, Times};
+use callreel_source::SourceError;
+
+use super::samples::{MAX_SAMPLES, Sample, Samples, Stack};
+use super::window::Window;
+
+const USUAL_PERIOD_NS: u64 = 1_000_000;
+/// A short trace of every call gets a period that gives its longest thread at least this many samples.
+const ENOUGH_SAMPLES: u64 = 5_000;
+const LONGEST_PERIOD_NS: u64 = 1 << 60;
+
+/// Thread CPU time if the selection has it, as befits a CPU profiler.
+fn sampled_clock(selection: &Selection) -> Clocks {
+    if selection.clocks().has_cpu() { Clocks::Cpu } else { Clocks::Wall }
+}
+
+/// In whole microseconds, as the protocol has it. A recording that is under way gives its interval.
+pub fn period_ns(selection: &Selection, live_interval: Option<Duration>) -> u64 {
+    let noted_ns = selection.trace().notes().sampling.as_ref().map(|sampling| sampling.interval_ns);
+    let interval_ns = live_interval.map(|interval| interval.as_nanos() as u64).or(noted_ns).filter(|ns| *ns > 0);
+    if interval_ns.is_some() || selection.trace().facts().is_sampled() {
+        return interval_ns.map_or(USUAL_PERIOD_NS, |ns| (ns / 1000).max(1) * 1000);
+    }
+    let (filters, clock) = (selection.filters(), sampled_clock(selection));
+    let lives = selection.threads().iter().map(|thread| selection.thread(*thread));
+    let longest_ns = lives.map(|thread| thread.last.since(thread.first).main_ns(clock)).max().unwrap_or(0);
+    let chosen_ns = filters.until_ns.unwrap_or(u64::MAX).saturating_sub(filters.from_ns.unwrap_or(0));
+    let is_enough = |period_ns: &u64| longest_ns.min(chosen_ns) / period_ns >= ENOUGH_SAMPLES;
+    [USUAL_PERIOD_NS, 100_000, 10_000].into_iter().find(is_enough).unwrap_or(1_000)
+}
+
+pub fn resample(
+    selection: &Selection,
+    window: &Window,
+    period_ns: u64,
+    max_frames: usize,
+) -> Result<Samples, SourceError> {
+    let (axis, clock) = (selection.trace().facts().clocks, sampled_clock(selection));
+    let taken = Samples { period_ns, ..Samples::default() };
+    let mut sampler = Sampler { selection, axis, clock, max_frames, taken, ticks: Vec::new(), frames: 0 };
+    let (mut walk, mut lane) = (window.walk(selection), None::<Lane>);
+    while let Some(batch) = walk.next_batch()? {
+        lane.take_if(|lane| lane.thread != batch.thread);
+        let lane = lane.get_or_insert_with(|| Lane::new(batch.thread, clock));
+        for event in batch.events {
+            let (Event::Enter(Call { entered: at, .. }) | Event::Exit(_, Exit { at, .. })) = *event;
+            if at.main_ns(clock) > lane.next_tick_ns {
+                sampler.advance(lane, at, &window.ns);
+            }
+            lane.latest = at;
+            match event {
+                Event::Enter(call) => lane.stack.push(call.method),
+                Event::Exit(..) => drop(lane.stack.pop()),
+            }
+        }
+    }
+    let mut taken = sampler.taken;
+    taken.samples.sort_by_key(|sample| sample.at_ns);
+    if taken.period_ns > period_ns {
+        taken.notes.push(format!(
+            "A reply holds at most {} samples and {} frames, so these are {} apart, not {}. A shorter time range or \
+             fewer threads give more detail.",
+            count(MAX_SAMPLES as u64),
+            count(max_frames as u64),
+            duration(taken.period_ns),
+            duration(period_ns)
+        ));
+    }
+    if selection.only_counts() || !selection.trace().facts().has_times {
+        taken.notes.push("The trace has no times, so there are no CPU samples.".into());
+    }
+    Ok(taken)
+}
+
+struct Lane {
+    thread: ThreadIndex,
+    /// Outermost first.
+    stack: Vec<MethodIndex>,
+    latest: Times,
+    /// No tick before this is left to take.
+    next_tick_ns: u64,
+    /// Every thread's CPU clock starts at zero, so with no shift each would be sampled at once, however short.
+    shift_ns: u64,
+}
+
+impl Lane {
+    fn new(thread: ThreadIndex, clock: Clocks) -> Self {
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        let shift_ns = if clock.has_wall() { 0 } else { (u64::from(thread.0) + 1).wrapping_mul(GOLDEN_RATIO) >> 16 };
+        Self { thread, stack: Vec::new(), latest: Times::default(), next_tick_ns: 0, shift_ns }
+    }
+
+    fn first_tick_from(&self, ns: u64, period_ns: u64) -> u64 {
+        let tick = ns.checked_add(self.shift_ns).and_then(|shifted| shifted.checked_next_multiple_of(period_ns));
+        tick.map_or(u64::MAX, |tick| tick - self.shift_ns)
+    }
+}
+
+struct Sampler<'a> {
+    selection: &'a Selection,
+    /// The clock of windows and timestamps.
+    axis: Clocks,
+    /// The clock that is sampled.
+    clock: Clocks,
+    max_frames: usize,
+    taken: Samples,
+    /// For each sample, its shifted time on the sampled clock.
+    ticks: Vec<u64>,
+    frames: usize,
+}
+
+impl Sampler<'_> {
+    /// Samples the stack between the lane's latest event and the one at `now`.
+    #[inline(never)]
+    fn advance(&mut self, lane: &mut Lane, now: Times, window: &Range<u64>) {
+        let between = |clock| lane.latest.main_ns(clock)..now.main_ns(clock);
+        let (on_axis, on_clock) = (between(self.axis), between(self.clock));
+        let [start, end] = [window.start, window.end].map(|ns| project(ns, &on_axis, &on_clock));
+        let (mut tick, mut stack) = (lane.first_tick_from(start, self.taken.period_ns), None);
+        while tick < end && !lane.stack.is_empty() {
+            let stack = *stack.get_or_insert_with(|| {
+                self.taken.stacks.insert_full(Stack::new(lane.stack.iter().rev().copied(), false)).0
+            });
+            let at_ns = project(tick, &on_clock, &on_axis).max(window.start).min(window.end.saturating_sub(1));
+            let (thread, vm_tag) = (self.selection.thread(lane.thread).id, self.activity(lane.thread, at_ns));
+            self.taken.samples.push(Sample { at_ns, thread, stack, vm_tag, class: None });
+            self.ticks.push(tick + lane.shift_ns);
+            self.frames += self.taken.stacks[stack].frames.len();
+            self.keep_within_limits();
+            tick = lane.first_tick_from(tick + 1, self.taken.period_ns);
+        }
+        lane.next_tick_ns = lane.first_tick_from(on_clock.end, self.taken.period_ns);
+    }
+
+    fn keep_within_limits(&mut self) {
+        let Samples { period_ns, samples, stacks, .. } = &mut self.taken;
+        while (samples.len() > MAX_SAMPLES || self.frames > self.max_frames) && *period_ns < LONGEST_PERIOD_NS {
+            *period_ns *= 2;
+            let mut stays = self.ticks.iter().map(|tick| tick.is_multiple_of(*period_ns));
+            samples.retain(|_| stays.next() == Some(true));
+            self.ticks.retain(|tick| tick.is_multiple_of(*period_ns));
+            self.frames = samples.iter().map(|sample| stacks[sample.stack].frames.len()).sum();
+        }
+    }
+
+    fn activity(&self, thread: ThreadIndex, at_ns: u64) -> &'static str {
+        // A thread's CPU clock stands still while it waits.
+        if !self.clock.has_wall() {
+            return "Java";
+        }
+        let pauses = &self.selection.trace().notes().gc_pauses;
+        match covering(self.selection.recorded_waits(thread), |wait| wait.span, at_ns).map(|wait| wait.kind) {
+            Some(WaitKind::Monitor) => "Monitor",
+            Some(WaitKind::Sleep) => "Sleep",
+            Some(WaitKind::Park) => "Park",
+            Some(WaitKind::Recorder) => "Recorder",
+            Some(WaitKind::Wait | WaitKind::Other) => "Wait",
+            None if covering(pauses, |pause| *pause, at_ns).is_some() => "GC",
+            None => "Java",
+        }
+    }
+}
+
+/// The item, of some in order of time, whose span holds this moment.
+fn covering<T>(items: &[T], span: impl Fn(&T) -> Span, at_ns: u64) -> Option<&T> {
+    let begun = &items[..items.partition_point(|item| span(item).start_ns <= at_ns)];
+    begun.last().filter(|item| at_ns.wrapping_sub(span(item).start_ns) < span(item).duration_ns)
+}
+
+/// The place in `to` that matches `ns` in `from`, taking both clocks to pass evenly between two events.
+fn project(ns: u64, from: &Range<u64>, to: &Range<u64>) -> u64 {
+    if ns <= from.start {
+        to.start
+    } else if ns >= from.end {
+        to.end
+    } else {
+        let passed = u128::from(ns - from.start) * u128::from(to.end.saturating_sub(to.start));
+        to.start + (passed / u128::from(from.end - from.start)) as u64
+    }
+}

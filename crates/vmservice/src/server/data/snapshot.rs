@@ -1,0 +1,144 @@
+//! A trace at one moment, tied to the catalog's numbers.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use callreel_analysis::code::Version;
+use callreel_analysis::{CallGraph, Profile, Selection};
+use callreel_model::note::Mode;
+use callreel_model::{Method, MethodIndex};
+use callreel_source::SourceError;
+use foldhash::HashMap;
+
+use crate::server::objects::catalog::{Catalog, ClassKey, FunctionKey};
+
+pub struct Snapshot {
+    pub selection: Selection,
+    /// Those that the trace names.
+    pub classes: Vec<ClassKey>,
+    /// In step with the selection's methods.
+    functions: Vec<FunctionKey>,
+    usage: OnceLock<HashMap<FunctionKey, Usage>>,
+    callees: OnceLock<Callees>,
+}
+
+/// What a trace knows of a function's calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    Counted(u64),
+    /// It is in a sample or an allocation's stack, or it was compiled.
+    Seen,
+}
+
+impl Usage {
+    pub fn calls(self) -> Option<u64> {
+        if let Self::Counted(calls) = self { Some(calls) } else { None }
+    }
+
+    pub fn ran(self) -> bool {
+        self != Self::Counted(0)
+    }
+}
+
+/// By caller.
+type Callees = BTreeMap<FunctionKey, Vec<(FunctionKey, Usage)>>;
+
+impl Snapshot {
+    pub fn new(selection: Selection, catalog: &mut Catalog) -> Self {
+        // In the order of names, so that a class's numbers do not depend on which of its methods ran first.
+        let mut new: Vec<_> = selection.methods().iter().filter(|method| !catalog.knows(method)).collect();
+        new.sort_unstable();
+        for method in new {
+            catalog.function(method, None);
+        }
+        let functions: Vec<_> = selection.methods().iter().map(|method| catalog.function(method, None)).collect();
+        let mut classes: Vec<_> = selection.allocation_log().classes().iter().map(|name| catalog.class(name)).collect();
+        classes.extend(functions.iter().map(|function| catalog[*function].owner));
+        classes.sort_unstable();
+        classes.dedup();
+        Self { selection, classes, functions, usage: OnceLock::new(), callees: OnceLock::new() }
+    }
+
+    pub fn function(&self, method: MethodIndex) -> FunctionKey {
+        self.functions[method.get()]
+    }
+
+    /// A fact that the recorder noted, or else one of the summary's keys.
+    pub fn property(&self, name: &str) -> Option<&str> {
+        let trace = self.selection.trace();
+        let noted = trace.notes().settings.iter().flat_map(|settings| &settings.properties);
+        noted.chain(&trace.facts().keys).find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn pid(&self) -> Option<u32> {
+        self.property("pid")?.parse().ok()
+    }
+
+    pub fn end_ns(&self) -> u64 {
+        let trace = self.selection.trace();
+        trace.notes().allocations.iter().map(|note| note.at_ns).fold(trace.facts().duration_ns, u64::max)
+    }
+
+    pub fn caveats(&self) -> Vec<String> {
+        self.selection.caveats().into_iter().map(|caveat| caveat.message).collect()
+    }
+
+    /// In the order of their loading.
+    pub fn codes(&self) -> impl DoubleEndedIterator<Item = (FunctionKey, Version<'_>)> {
+        self.selection.code_versions().into_iter().map(|(method, version)| (self.function(method), version))
+    }
+
+    /// Lacks the functions of which the trace says nothing.
+    pub fn usage(&self) -> Result<&HashMap<FunctionKey, Usage>, SourceError> {
+        cached(&self.usage, || {
+            let (mut usage, mut profile) = (HashMap::default(), Profile::default());
+            if self.has_counts() && !self.is_filtered() {
+                usage.extend(self.functions.iter().map(|function| (*function, Usage::Counted(0))));
+            }
+            let log = self.selection.allocation_log();
+            let in_stacks = log.stacks().iter().flat_map(|stack| &stack.frames).map(|method| self.function(*method));
+            usage.extend(in_stacks.chain(self.codes().map(|(function, _)| function)).map(|it| (it, Usage::Seen)));
+            profile.add(&self.selection, &())?;
+            let by_name = self.by_name();
+            usage.extend(profile.rows().iter().map(|row| (by_name[row.method], self.usage_of(row.calls))));
+            Ok(usage)
+        })
+    }
+
+    pub fn callees(&self) -> Result<&Callees, SourceError> {
+        cached(&self.callees, || {
+            let (mut callees, mut graph, by_name) = (Callees::new(), CallGraph::default(), self.by_name());
+            graph.add(&self.selection, &())?;
+            for (caller, edge) in graph.edges().iter().filter_map(|edge| Some((edge.caller?, edge))) {
+                let callee = (by_name[edge.callee], self.usage_of(edge.figures.calls));
+                callees.entry(by_name[caller]).or_default().push(callee);
+            }
+            Ok(callees)
+        })
+    }
+
+    fn has_counts(&self) -> bool {
+        matches!(self.selection.trace().facts().mode, Mode::Trace | Mode::Count)
+    }
+
+    /// A method that these filters leave without calls may well have run.
+    fn is_filtered(&self) -> bool {
+        let filters = self.selection.filters();
+        !(filters.focus.is_empty() && filters.hide.is_empty())
+    }
+
+    fn usage_of(&self, calls: u64) -> Usage {
+        if self.has_counts() { Usage::Counted(calls) } else { Usage::Seen }
+    }
+
+    fn by_name(&self) -> HashMap<&Method, FunctionKey> {
+        self.selection.methods().iter().zip(self.functions.iter().copied()).collect()
+    }
+}
+
+fn cached<T, E>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}

@@ -1,0 +1,19 @@
+//! Answers the protocol from a trace or a live JVM.
+//!
+//! A request passes from `transport` through `envelope` to its row in `table`, whose `params` are checked before a
+//! function under `rpc/` runs. Those read the trace through `data/`, and name what they find through `objects/`.
+
+mod data;
+mod envelope;
+mod fault;
+mod jvm;
+mod objects;
+mod params;
+mod rpc;
+mod state;
+mod streams;
+mod table;
+mod transport;
+
+pub use jvm::Jvm;
+pub use transport::Service;

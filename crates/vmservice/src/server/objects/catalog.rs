@@ -1,0 +1,199 @@
+//! Numbers everything that a reply has named. Nothing is removed or renumbered, which is what keeps ids stable.
+//!
+//! A class is known by its name and a function by its name and descriptor, as they are in a trace.
+
+use std::ops::Index;
+
+use callreel_analysis::MethodTable;
+use callreel_control::{ClassDetails, Member};
+use callreel_model::Method;
+use foldhash::fast::RandomState;
+use indexmap::{IndexMap, IndexSet};
+
+use super::names::{self, Group};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LibraryKey(pub usize);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ScriptKey(pub usize);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClassKey(pub usize);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionKey(pub usize);
+
+/// A source file. We have no source, so its text is an outline with one line for each function.
+pub struct Script {
+    pub library: LibraryKey,
+    pub uri: String,
+    pub functions: Vec<FunctionKey>,
+}
+
+pub struct Class {
+    pub name: String,
+    pub library: LibraryKey,
+    pub script: Option<ScriptKey>,
+    /// By [`Group`].
+    pub functions: [Vec<FunctionKey>; 4],
+    /// `None` unless a live JVM was asked.
+    pub details: Option<Details>,
+    pub traces_allocations: bool,
+}
+
+pub struct Details {
+    pub access: u32,
+    pub superclass: Option<ClassKey>,
+    pub interfaces: Vec<ClassKey>,
+    /// Each with its type.
+    pub fields: Vec<(Member, ClassKey)>,
+}
+
+pub struct Function {
+    /// For an implicit closure this is the class where it is written, not the one that was made for it.
+    pub owner: ClassKey,
+    pub group: Group,
+    pub index: usize,
+    pub script: ScriptKey,
+    /// In the script's outline, from 1.
+    pub line: usize,
+    pub access: Option<u32>,
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    library_uris: IndexSet<String, RandomState>,
+    scripts: IndexMap<String, Script, RandomState>,
+    classes: IndexMap<String, Class, RandomState>,
+    /// In step with `functions`.
+    methods: MethodTable,
+    functions: Vec<Function>,
+}
+
+impl Catalog {
+    pub fn library(&mut self, uri: String) -> LibraryKey {
+        LibraryKey(self.library_uris.insert_full(uri).0)
+    }
+
+    pub fn class(&mut self, name: &str) -> ClassKey {
+        self.find_class(name).unwrap_or_else(|| {
+            let library = self.library(format!("package:{}/", names::split_package(name).0));
+            let (script, functions, details) = Default::default();
+            let class = Class { name: name.to_owned(), library, script, functions, details, traces_allocations: false };
+            ClassKey(self.classes.insert_full(name.to_owned(), class).0)
+        })
+    }
+
+    pub fn find_class(&self, name: &str) -> Option<ClassKey> {
+        self.classes.get_index_of(name).map(ClassKey)
+    }
+
+    pub fn knows(&self, method: &Method) -> bool {
+        self.methods.find(method).is_some()
+    }
+
+    pub fn function(&mut self, method: &Method, access: Option<u32>) -> FunctionKey {
+        let key = FunctionKey(self.methods.intern(method).get());
+        if let Some(known) = self.functions.get_mut(key.0) {
+            known.access = known.access.or(access);
+            return key;
+        }
+        let group = Group::of(&method.class, &method.name, access);
+        let host = names::host_of_lambda_class(&method.class).filter(|_| group == Group::ImplicitClosures);
+        let owner = self.class(host.unwrap_or(&method.class));
+        let script = self.script_of(owner, if host.is_some() { "" } else { &method.source });
+        let (siblings, outline) = (&mut self.classes[owner.0].functions[group as usize], &mut self.scripts[script.0]);
+        siblings.push(key);
+        outline.functions.push(key);
+        let (index, line) = (siblings.len() - 1, outline.functions.len());
+        self.functions.push(Function { owner, group, index, script, line, access });
+        key
+    }
+
+    fn script_of(&mut self, class: ClassKey, source: &str) -> ScriptKey {
+        let Class { name, library, script, .. } = &mut self.classes[class.0];
+        *script.get_or_insert_with(|| {
+            let file = if source.is_empty() { &names::usual_source(name) } else { source };
+            let uri = format!("{}{file}", self.library_uris[library.0]);
+            let entry = self.scripts.entry(uri.clone());
+            let key = ScriptKey(entry.index());
+            entry.or_insert(Script { library: *library, uri, functions: Vec::new() });
+            key
+        })
+    }
+
+    /// Of two classes with one name, the first gives the fields and both give methods.
+    pub fn learn(&mut self, details: ClassDetails) {
+        let ClassDetails { class: loaded, source_file, modifiers: access, superclass, fields, methods, .. } = details;
+        let (class, name, source) = (self.class(&loaded.name), loaded.name, source_file.unwrap_or_default());
+        for Member { name: method, descriptor, modifiers: access } in methods {
+            let method = Method { class: name.clone(), name: method, signature: descriptor, source: source.clone() };
+            self.function(&method, Some(access));
+        }
+        let superclass = superclass.map(|class| self.class(&class.name));
+        let interfaces = details.interfaces.iter().map(|class| self.class(&class.name)).collect();
+        let typed = |field: Member| {
+            let declared = self.class(names::types(&field.descriptor).first().unwrap_or(&field.descriptor));
+            (field, declared)
+        };
+        let fields = fields.into_iter().map(typed).collect();
+        self.classes[class.0].details.get_or_insert(Details { access, superclass, interfaces, fields });
+    }
+
+    pub fn set_tracing(&mut self, class: ClassKey, is_on: bool) {
+        self.classes[class.0].traces_allocations = is_on;
+    }
+
+    pub fn method(&self, function: FunctionKey) -> &Method {
+        &self.methods.all()[function.0]
+    }
+
+    pub fn libraries(&self) -> impl ExactSizeIterator<Item = LibraryKey> + use<> {
+        (0..self.library_uris.len()).map(LibraryKey)
+    }
+
+    pub fn scripts(&self) -> impl ExactSizeIterator<Item = ScriptKey> + use<> {
+        (0..self.scripts.len()).map(ScriptKey)
+    }
+
+    pub fn classes(&self) -> impl ExactSizeIterator<Item = ClassKey> + use<> {
+        (0..self.classes.len()).map(ClassKey)
+    }
+}
+
+impl Class {
+    pub fn fields(&self) -> &[(Member, ClassKey)] {
+        self.details.as_ref().map_or(&[], |details| &details.fields)
+    }
+}
+
+impl Index<LibraryKey> for Catalog {
+    /// Its URI.
+    type Output = str;
+
+    fn index(&self, key: LibraryKey) -> &str {
+        &self.library_uris[key.0]
+    }
+}
+
+impl Index<ScriptKey> for Catalog {
+    type Output = Script;
+
+    fn index(&self, key: ScriptKey) -> &Script {
+        &self.scripts[key.0]
+    }
+}
+
+impl Index<ClassKey> for Catalog {
+    type Output = Class;
+
+    fn index(&self, key: ClassKey) -> &Class {
+        &self.classes[key.0]
+    }
+}
+
+impl Index<FunctionKey> for Catalog {
+    type Output = Function;
+
+    fn index(&self, key: FunctionKey) -> &Function {
+        &self.functions[key.0]
+    }
+}

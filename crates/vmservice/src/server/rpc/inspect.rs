@@ -1,0 +1,149 @@
+//! Lists of objects, and the way from an id back to its object.
+
+use callreel_analysis::code::Version;
+use callreel_analysis::text::readable_name;
+use serde_json::{Value, json};
+
+use crate::server::fault::{Fault, Result, sentinel};
+use crate::server::objects::catalog::{Catalog, ClassKey, FunctionKey, LibraryKey, ScriptKey};
+use crate::server::objects::ids::Id;
+use crate::server::objects::names::{self, ABSTRACT, FINAL, INTERFACE};
+use crate::server::objects::refs::{has, in_full};
+use crate::server::state::State;
+
+pub fn class_list(state: &mut State, (): ()) -> Result<Value> {
+    let classes = state.classes()?.into_iter().map(|class| state.catalog.class_ref(class));
+    Ok(json!({"type": "ClassList", "classes": classes.collect::<Value>()}))
+}
+
+pub fn scripts(state: &mut State, (): ()) -> Result<Value> {
+    state.snapshot()?;
+    let scripts = state.catalog.scripts().map(|script| state.catalog.script_ref(script));
+    Ok(json!({"type": "ScriptList", "scripts": scripts.collect::<Value>()}))
+}
+
+/// Our URIs stand for no files. DevTools also needs these nulls to add up allocation traces rightly.
+pub fn no_uris(_: &mut State, uris: Vec<String>) -> Result<Value> {
+    Ok(json!({"type": "UriList", "uris": vec![Value::Null; uris.len()]}))
+}
+
+/// The answer says that the service is not on a phone, whatever the trace came from.
+pub fn evaluate(state: &mut State, expression: Option<String>) -> Result<Value> {
+    match expression.as_deref() {
+        Some("Platform.isAndroid") => Ok(state.catalog.false_ref()),
+        _ => Err(Fault::NoSuchMethod("callreel is not a debugger, and evaluates no expressions".into())),
+    }
+}
+
+pub fn object(state: &mut State, id: Id) -> Result<Value> {
+    let catalog = &state.catalog;
+    Ok(match id {
+        Id::Library(key) => library(state, key)?,
+        Id::Script(key) => script(catalog, key),
+        Id::Class(key) => class(state, key)?,
+        Id::Type(class) => in_full(catalog.type_ref(class), Value::Null),
+        Id::Field(class, index) => in_full(catalog.field_ref(class, index), Value::Null),
+        Id::Function(key) => function(state, key)?,
+        Id::Code { loaded_ns, address } => code(state, loaded_ns, address)?,
+        Id::False => in_full(catalog.false_ref(), Value::Null),
+        Id::Null => catalog.reference("Instance", id, json!({"kind": "Null", "valueAsString": "null"})),
+        Id::Expired => sentinel("Expired"),
+    })
+}
+
+fn library(state: &mut State, key: LibraryKey) -> Result<Value> {
+    let (classes, catalog) = (state.classes()?, &state.catalog);
+    let classes = classes.into_iter().filter(|class| catalog[*class].library == key);
+    let scripts = catalog.scripts().filter(|script| catalog[*script].library == key);
+    let more = json!({
+        "debuggable": false,
+        "classes": classes.map(|class| catalog.class_ref(class)).collect::<Value>(),
+        "scripts": scripts.map(|script| catalog.script_ref(script)).collect::<Value>(),
+        "dependencies": [],
+        "variables": [],
+        "functions": [],
+    });
+    Ok(in_full(catalog.library_ref(key), more))
+}
+
+/// Each line of the outline is one token, whose position is the line's number.
+fn script(catalog: &Catalog, key: ScriptKey) -> Value {
+    let functions = &catalog[key].functions;
+    let lines = functions.iter().map(|function| readable_name(catalog.method(*function)).replace(['\n', '\r'], " "));
+    let more = json!({
+        "library": catalog.library_ref(catalog[key].library),
+        "lineOffset": 0,
+        "columnOffset": 0,
+        "source": lines.map(|line| line + "\n").collect::<String>(),
+        "tokenPosTable": (1..=functions.len()).map(|line| json!([line, line, 1])).collect::<Value>(),
+    });
+    in_full(catalog.script_ref(key), more)
+}
+
+fn class(state: &mut State, key: ClassKey) -> Result<Value> {
+    // The classes that were made for its lambdas and method references hold its implicit closures.
+    let (mut relatives, catalog) = (state.classes()?, &state.catalog);
+    relatives.retain(|class| names::host_of_lambda_class(&catalog[*class].name) == Some(&catalog[key].name));
+    state.describe(&[key])?;
+    state.describe(&relatives)?;
+
+    let (catalog, class) = (&state.catalog, &state.catalog[key]);
+    let (details, access) = (class.details.as_ref(), class.details.as_ref().map(|details| details.access));
+    let superclass = details.and_then(|details| details.superclass);
+    let interfaces = details.iter().flat_map(|details| &details.interfaces);
+    let is_subclass = |other: &ClassKey| catalog[*other].details.as_ref().is_some_and(|it| it.superclass == Some(key));
+    let more = json!({
+        "abstract": has(access, ABSTRACT),
+        "const": false,
+        "isInterfaceClass": has(access, INTERFACE),
+        "isFinal": has(access, FINAL),
+        "traceAllocations": class.traces_allocations,
+        "super": superclass.map(|class| catalog.class_ref(class)),
+        "superType": superclass.map(|class| catalog.type_ref(class)),
+        "interfaces": interfaces.map(|class| catalog.type_ref(*class)).collect::<Value>(),
+        "fields": (0..class.fields().len()).map(|index| catalog.field_ref(key, index)).collect::<Value>(),
+        "functions": class.functions.iter().flatten().map(|function| catalog.function_ref(*function)).collect::<Value>(),
+        "subclasses": catalog.classes().filter(is_subclass).map(|class| catalog.class_ref(class)).collect::<Value>(),
+    });
+    Ok(in_full(catalog.class_ref(key), more))
+}
+
+fn function(state: &mut State, key: FunctionKey) -> Result<Value> {
+    let (trace, catalog) = (state.snapshot()?, &state.catalog);
+    let calls = trace.usage()?.get(&key).and_then(|usage| usage.calls());
+    let versions: Vec<_> = trace.codes().filter(|(function, _)| *function == key).map(|(_, it)| it).collect();
+    // A version for one running loop is not what a call enters, so it is the last choice.
+    let latest = |is_wanted: fn(&Version) -> bool| {
+        let alive = versions.iter().filter(|version| version.is_alive() && is_wanted(version));
+        alive.max_by_key(|version| !version.code.is_osr).map(|version| catalog.code_ref(key, *version))
+    };
+    let unoptimized = latest(|version| version.is_optimized() == Some(false));
+    let (script, line) = (catalog.script_ref(catalog[key].script), catalog[key].line);
+    let more = json!({
+        "location": {"type": "SourceLocation", "script": script, "tokenPos": line, "endTokenPos": line},
+        "is_static": catalog.is_static(key),
+        "is_const": false,
+        "is_optimizable": null,
+        "is_inlinable": null,
+        "usage_counter": calls,
+        "_usageCounter": calls,
+        "optimized_call_site_count": null,
+        "deoptimizations": null,
+        "code": latest(|_| true),
+        "unoptimized_code": unoptimized,
+        "_unoptimizedCode": unoptimized,
+        "_versions": versions.iter().map(|version| catalog.code_ref(key, *version)).collect::<Value>(),
+    });
+    Ok(in_full(catalog.function_ref(key), more))
+}
+
+fn code(state: &mut State, loaded_ns: Option<u64>, address: u64) -> Result<Value> {
+    let trace = state.snapshot()?;
+    let is_it = |version: &Version| match loaded_ns {
+        Some(ns) => (version.code.loaded_ns.unwrap_or(0), version.code.address) == (ns, address),
+        None => version.code.address == address || (version.code.address..version.end_address()).contains(&address),
+    };
+    let found = trace.codes().rfind(|(_, version)| is_it(version));
+    let unknown = || Fault::BadParameter("objectId", Id::Code { loaded_ns, address }.text(&state.catalog));
+    found.map(|(function, version)| state.catalog.code(function, version)).ok_or_else(unknown)
+}

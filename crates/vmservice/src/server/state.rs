@@ -1,0 +1,186 @@
+//! What all clients of one service share, and where its facts come from.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use callreel_analysis::Selection;
+use callreel_control::LoadedClass;
+use serde_json::{Value, json};
+
+use super::data::resample::period_ns;
+use super::data::snapshot::Snapshot;
+use super::fault::Result;
+use super::jvm::Jvm;
+use super::objects::catalog::{Catalog, ClassKey};
+use super::objects::with;
+use super::rpc::{flags, memory, timeline};
+use super::streams::Streams;
+
+type Tell = Box<dyn Fn(&str) + Send>;
+
+pub(super) struct State {
+    pub catalog: Catalog,
+    pub streams: Streams,
+    pub vm_name: String,
+    pub isolate_name: String,
+    pub flags: flags::Flags,
+    pub memory: memory::Marks,
+    pub timeline: timeline::Settings,
+    /// The same in every reply that is not too large, so that replies for adjoining times can be joined.
+    pub sample_period_ns: u64,
+    /// Samples and allocation traces before this time are not served.
+    pub samples_cleared_ns: u64,
+    live: Option<Live>,
+    latest: Arc<Snapshot>,
+    tell: Tell,
+    told: HashSet<String>,
+}
+
+struct Live {
+    jvm: Box<dyn Jvm>,
+    /// One moment on our clock and on the recording's.
+    anchor: (Instant, u64),
+}
+
+impl State {
+    pub fn of_trace(selection: Selection, tell: Tell) -> Self {
+        Self::new(Catalog::default(), selection, None, tell)
+    }
+
+    pub fn of_jvm(jvm: Box<dyn Jvm>, tell: Tell) -> Result<Self, String> {
+        let (selection, mut catalog) = (jvm.trace()?, Catalog::default());
+        describe_new_methods(&*jvm, &selection, &mut catalog)?;
+        let trace = selection.trace();
+        let elapsed_ns = trace.notes().settings.as_ref().map(|it| unix_ns().saturating_sub(it.started_unix_ns));
+        let anchor = (Instant::now(), elapsed_ns.unwrap_or(0).max(trace.facts().duration_ns));
+        Ok(Self::new(catalog, selection, Some(Live { jvm, anchor }), tell))
+    }
+
+    fn new(mut catalog: Catalog, selection: Selection, live: Option<Live>, tell: Tell) -> Self {
+        let latest = Arc::new(Snapshot::new(selection, &mut catalog));
+        Self {
+            catalog,
+            streams: Streams::default(),
+            vm_name: "vm".into(),
+            isolate_name: "main".into(),
+            flags: flags::Flags::new(&latest),
+            memory: memory::Marks::default(),
+            timeline: timeline::Settings::default(),
+            sample_period_ns: period_ns(&latest.selection, live.as_ref().map(|live| live.jvm.options().interval)),
+            samples_cleared_ns: 0,
+            live,
+            latest,
+            tell,
+            told: HashSet::new(),
+        }
+    }
+
+    /// `None` for a file, and once the JVM has ended.
+    pub fn jvm(&self) -> Option<&dyn Jvm> {
+        self.live.as_ref().map(|live| &*live.jvm)
+    }
+
+    /// The trace, with all that has happened so far.
+    pub fn snapshot(&mut self) -> Result<Arc<Snapshot>> {
+        if let Some(Live { jvm, .. }) = &self.live {
+            let selection = jvm.trace()?;
+            describe_new_methods(&**jvm, &selection, &mut self.catalog)?;
+            self.latest = Arc::new(Snapshot::new(selection, &mut self.catalog));
+        }
+        Ok(Arc::clone(&self.latest))
+    }
+
+    /// The trace as it was last read, for facts that do not change.
+    pub fn latest(&self) -> &Snapshot {
+        &self.latest
+    }
+
+    /// From then on its recording is served as a file would be.
+    pub fn notice_end_of_jvm(&mut self) {
+        let Some(live) = self.live.take_if(|live| live.jvm.has_ended()) else { return };
+        match live.jvm.trace() {
+            Ok(selection) => {
+                self.latest = Arc::new(Snapshot::new(selection, &mut self.catalog));
+                self.tell("The JVM has ended, so what it recorded is served from now on.");
+            }
+            Err(reason) => self.tell(&format!("The JVM has ended, so what was last read of it is served: {reason}")),
+        }
+    }
+
+    /// The recording's time, which stands still at the end of a file.
+    pub fn now_ns(&self) -> u64 {
+        match self.live {
+            Some(Live { anchor: (instant, ns), .. }) => ns + instant.elapsed().as_nanos() as u64,
+            None => self.latest.end_ns(),
+        }
+    }
+
+    /// The time up to which clearing hides events. A file is never cleared, since nothing would take their place.
+    pub fn clearing_time_ns(&self) -> u64 {
+        if self.live.is_some() { self.now_ns() } else { 0 }
+    }
+
+    /// Those that are loaded, or those that a file names.
+    pub fn classes(&mut self) -> Result<Vec<ClassKey>> {
+        let Some(Live { jvm, .. }) = &self.live else { return Ok(self.latest.classes.clone()) };
+        let intern = |loaded: LoadedClass| {
+            let class = self.catalog.class(&loaded.name);
+            self.catalog.set_tracing(class, loaded.is_traced);
+            class
+        };
+        let mut classes: Vec<_> = jvm.loaded_classes()?.into_iter().map(intern).collect();
+        classes.sort_unstable();
+        classes.dedup();
+        Ok(classes)
+    }
+
+    /// Learns the members of these classes, if there is a JVM to ask.
+    pub fn describe(&mut self, classes: &[ClassKey]) -> Result<()> {
+        match &self.live {
+            Some(Live { jvm, .. }) => Ok(describe(&**jvm, classes, &mut self.catalog)?),
+            None => Ok(()),
+        }
+    }
+
+    pub fn notify(&self, stream: &'static str, kind: &str, more: Value) {
+        self.streams.send(stream, with(json!({"type": "Event", "kind": kind, "timestamp": unix_ms()}), more));
+    }
+
+    /// DevTools shows no notes of ours, so the person who runs the service is told.
+    pub fn tell(&mut self, sentence: &str) {
+        if self.told.insert(sentence.to_owned()) {
+            (self.tell)(sentence);
+        }
+    }
+}
+
+/// A function's id depends on its access flags, so they are asked for before it gets one.
+fn describe_new_methods(jvm: &dyn Jvm, selection: &Selection, catalog: &mut Catalog) -> Result<(), String> {
+    let new: Vec<_> = selection.methods().iter().filter(|method| !catalog.knows(method)).collect();
+    let classes: Vec<_> = new.iter().map(|method| catalog.class(&method.class)).collect();
+    describe(jvm, &classes, catalog)
+}
+
+fn describe(jvm: &dyn Jvm, classes: &[ClassKey], catalog: &mut Catalog) -> Result<(), String> {
+    let unknown = classes.iter().map(|class| &catalog[*class]).filter(|class| class.details.is_none());
+    let names: HashSet<_> = unknown.map(|class| class.name.clone()).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    for class in jvm.loaded_classes()?.iter().filter(|class| names.contains(&class.name)) {
+        // A class tells its members only once it is linked, so one that is not is asked again next time.
+        if let Some(details) = jvm.describe(class.id)?.filter(|details| details.is_linked) {
+            catalog.learn(details);
+        }
+    }
+    Ok(())
+}
+
+fn unix_ns() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64)
+}
+
+pub(super) fn unix_ms() -> u64 {
+    unix_ns() / 1_000_000
+}
