@@ -1,30 +1,43 @@
-//! The agent's life: what it does when the JVM loads it, starts, and ends.
+//! What lasts as long as the JVM, and what the agent does when the JVM loads it, starts, and ends.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
-use callreel_control::{Opened, Receipt, RecordOptions, Summary};
-use callreel_model::note::Note;
-use callreel_recorder::{Clocks, Options, ThreadRecorder, Tracer};
+use callreel_control::{Opened, RecordOptions};
+use callreel_recorder::raw::{Board, lock};
 
-use crate::classes::Classes;
 use crate::jvm::{self, CurrentThread, Jni, Jvmti, Object, ThreadFields};
+use crate::lifecycle::{Ending, Lifecycle};
+use crate::loaded::{self, Changed};
+use crate::methods::Methods;
+use crate::recording::Recording;
 use crate::selection::ClassName;
+use crate::server::Server;
 use crate::threads::Threads;
-use crate::{probe, warn};
+use crate::{dry_run, probe, warn};
 
 /// The JVM's callbacks carry no state, and probes may run until the process is gone, so this is never dropped.
 static AGENT: OnceLock<Agent> = OnceLock::new();
+/// How long an exiting JVM waits for a request that is under way.
+const EXIT_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Agent {
     pub jvmti: Jvmti,
-    pub tracer: Tracer,
+    pub board: Arc<Board>,
     pub threads: Threads,
-    pub classes: Classes,
+    pub methods: Methods,
+    pub changed: Changed,
     pub thread_fields: OnceLock<ThreadFields>,
     pub gc_started_ticks: AtomicU64,
-    clocks: Clocks,
-    receipt: Mutex<Option<Receipt>>,
+    /// Held for the length of each request. Nothing that the program does takes it, but for exiting.
+    pub lifecycle: Mutex<Lifecycle>,
+    /// Each sentence says what the probes cannot note on this JVM.
+    pub shortcomings: OnceLock<Vec<String>>,
+    recording: Mutex<Option<Arc<Recording>>>,
+    probe_class: OnceLock<Result<(), String>>,
+    has_leaf_probes: OnceLock<bool>,
+    server: Server,
 }
 
 impl Agent {
@@ -33,177 +46,139 @@ impl Agent {
         AGENT.get()
     }
 
-    /// Starts recording, before the JVM runs any Java code. After an error the program runs untraced.
-    pub fn load(jvmti: Jvmti, options: &RecordOptions) -> Result<(), String> {
-        if Self::get().is_some() {
-            return Err("the agent was given twice, and only its first options count".to_owned());
+    /// `jvmti` is called only if there is no agent yet.
+    pub fn get_or_create(jvmti: impl FnOnce() -> Option<Jvmti>) -> Result<&'static Self, String> {
+        static CREATING: Mutex<()> = Mutex::new(());
+        let _creating = lock(&CREATING);
+        if let Some(agent) = Self::get() {
+            return Ok(agent);
         }
-        let not_recorded = |error: &dyn std::fmt::Display| format!("this JVM is not recorded: {error}");
-        jvmti.add_capabilities().map_err(|error| not_recorded(&error))?;
-        let threads = Threads::new().map_err(|error| not_recorded(&error))?;
-        let Some(Opened { output, receipt, notice }) = options.open_output().map_err(|error| not_recorded(&error))?
-        else {
-            return Ok(());
-        };
-        notice.iter().for_each(|notice| warn(notice));
-        let tracer = match Tracer::start(output.file, recorder_options(jvmti, options)) {
-            Ok(tracer) => tracer,
-            Err(error) => {
-                receipt.into_iter().for_each(|receipt| receipt.fail(&error.to_string()));
-                return Err(not_recorded(&error));
-            }
-        };
-        AGENT.get_or_init(|| Self {
+        let jvmti = jvmti().ok_or("it has no JVMTI")?;
+        jvmti.add_capabilities().map_err(|error| error.to_string())?;
+        let board = Arc::new(Board::new().map_err(|error| error.to_string())?);
+        let threads = Threads::new(board.clone()).map_err(|error| error.to_string())?;
+        jvm::listen_for_start_and_end(jvmti).map_err(|error| error.to_string())?;
+        Ok(AGENT.get_or_init(|| Self {
             jvmti,
-            tracer,
+            methods: Methods::new(board.clone()),
+            board,
             threads,
-            classes: Classes::new(options, jvmti.java_version()),
+            changed: Changed::default(),
             thread_fields: OnceLock::new(),
             gc_started_ticks: AtomicU64::new(0),
-            clocks: options.clocks,
-            receipt: Mutex::new(receipt),
-        });
-        jvm::listen_for_start_and_end(jvmti).map_err(|error| not_recorded(&error))
+            lifecycle: Mutex::default(),
+            shortcomings: OnceLock::new(),
+            recording: Mutex::default(),
+            probe_class: OnceLock::new(),
+            has_leaf_probes: OnceLock::new(),
+            server: Server::default(),
+        }))
+    }
+
+    pub fn recording(&self) -> Option<Arc<Recording>> {
+        lock(&self.recording).clone()
+    }
+
+    pub fn set_recording(&self, recording: Option<Arc<Recording>>) {
+        let _earlier = std::mem::replace(&mut *lock(&self.recording), recording);
+    }
+
+    /// Starts the recording that the agent's own options ask for. With no `jni`, the JVM has yet to start.
+    pub fn record(&'static self, jni: Option<Jni<'_>>, options: RecordOptions) -> Result<(), String> {
+        let mut lifecycle = lock(&self.lifecycle);
+        if lifecycle.is_active() {
+            return Err("the agent is recording already, so its second options do not count".to_owned());
+        }
+        let not_recorded = |error: String| format!("this JVM is not recorded: {error}");
+        let Some(opened) = options.open_output().map_err(|error| not_recorded(error.to_string()))? else {
+            return Ok(());
+        };
+        let Opened { output, receipt, notice } = opened;
+        notice.iter().for_each(|notice| warn(notice));
+        match jni {
+            Some(jni) => lifecycle.start(self, jni, options, output),
+            None => lifecycle.start_before_jvm(self, options, output, receipt),
+        }
+        .map_err(not_recorded)
     }
 
     /// The JVM can now run Java code, and the program has not begun.
-    pub fn on_vm_init(&self, jni: Jni<'_>) {
-        match self.install_probes(jni) {
-            Ok(()) => self.transform_loaded_classes(jni),
-            Err(error) => self.tracer.abandon(format!("nothing is recorded, because {error}")),
+    pub fn on_vm_init(&'static self, jni: Jni<'_>) {
+        let mut lifecycle = lock(&self.lifecycle);
+        let is_idle = !lifecycle.is_active();
+        lifecycle.follow_jvm_start(self, jni);
+        // A recording does without the socket.
+        if let (Err(error), true) = (self.listen(), is_idle) {
+            warn(&error);
         }
     }
 
-    fn install_probes(&self, jni: Jni<'_>) -> Result<(), String> {
+    pub fn listen(&'static self) -> Result<(), String> {
+        self.server.listen(self).map_err(|error| error.to_string())
+    }
+
+    pub fn find_thread_fields(&self, jni: Jni<'_>) -> Result<(), String> {
         let fields = ThreadFields::find(jni).ok_or("this JVM's Thread class lacks the fields of OpenJDK's")?;
         self.thread_fields.get_or_init(|| fields);
-        let bytes = probe::class_bytes(self.jvmti.java_version()).map_err(|error| error.to_string())?;
-        let class =
-            jni.define_boot_class(&bytes).ok_or("the JVM refused the probe class; is callreel loaded twice?")?;
-        if !jni.initialise(class, c"enter", c"(I)J") {
-            return Err("the probe class does not work on this JVM; HotSpot 8 to 25 is supported".to_owned());
-        }
-        if self.tracer.is_plainly_exact() && self.install_leaf_probes(jni) {
-            self.classes.probes.get_or_init(|| probe::LEAF_CALLS);
-        }
-        jvm::listen_for_program(self.jvmti, self.clocks.has_cpu()).map_err(|error| error.to_string())
+        // It stays on: a thread keeps its slot from one recording to the next.
+        jvm::listen_for_thread_ends(self.jvmti).map_err(|error| error.to_string())
     }
 
-    /// These probes run code of the JDK, all of which they load as they start. So none of that may be traced.
-    fn install_leaf_probes(&self, jni: Jni<'_>) -> bool {
-        let traces_jdk = || {
-            let is_traced = |name: &str| self.classes.selection.includes(ClassName { name, is_of_jdk: true });
-            self.loaded_classes(jni).iter().any(|(_, name, is_of_jdk)| *is_of_jdk && is_traced(name))
+    pub fn install_probe_class(&self, jni: Jni<'_>) -> Result<(), String> {
+        let install = || {
+            let bytes = probe::class_bytes(self.jvmti.java_version()).map_err(|error| error.to_string())?;
+            let class =
+                jni.define_boot_class(&bytes).ok_or("the JVM refused the probe class; is callreel loaded twice?")?;
+            let works = jni.initialise(class, c"enter", c"(I)J");
+            works.then_some(()).ok_or("the probe class does not work on this JVM; HotSpot 8 to 25 is supported".into())
         };
-        self.jvmti.java_version() >= 22
-            && !traces_jdk()
-            && jni
-                .define_boot_class(probe::LEAF_CLASS_BYTES)
-                .is_some_and(|class| jni.initialise(class, c"enter", c"(I)J"))
-            && !traces_jdk()
+        self.probe_class.get_or_init(install).clone()
     }
 
-    fn transform_loaded_classes(&self, jni: Jni<'_>) {
-        let mut wanted = self.loaded_classes(jni);
-        wanted.retain(|(_, name, is_of_jdk)| self.classes.wants(ClassName { name, is_of_jdk: *is_of_jdk }));
-        let all: Vec<_> = wanted.iter().map(|(class, ..)| *class).collect();
-        // One call is far quicker than many, but one refused class fails it whole.
-        if !all.is_empty() && self.jvmti.retransform(&all).is_err() {
-            for (class, name, _) in wanted {
-                if let Err(error) = self.jvmti.retransform(&[class]) {
-                    self.classes.skip(&self.tracer, &name, None, &format!("it was loaded already, and {error}"));
-                }
-            }
-        }
+    pub fn install_leaf_probes(&self, jni: Jni<'_>) -> bool {
+        let install = || Some(jni.initialise(jni.define_boot_class(probe::LEAF_CLASS_BYTES)?, c"enter", c"(I)J"));
+        *self.has_leaf_probes.get_or_init(|| self.jvmti.java_version() >= 22 && install() == Some(true))
     }
 
-    /// Each class that can be changed, with its name and whether it is the JDK's.
-    fn loaded_classes<'a>(&self, jni: Jni<'a>) -> Vec<(Object<'a>, String, bool)> {
-        let describe = |class| {
-            let is_of_jdk = self.is_jdk_loader(jni, self.jvmti.loader_of(jni, class));
-            Some((class, self.jvmti.class_name(class)?, is_of_jdk))
-        };
-        let classes = self.jvmti.loaded_classes(jni).into_iter();
-        classes.filter(|class| self.jvmti.is_modifiable(*class)).filter_map(describe).collect()
-    }
-
-    pub fn on_class_load(
-        &self,
-        jni: Jni<'_>,
-        loader: Option<Object<'_>>,
-        name: Option<String>,
-        bytes: &[u8],
-    ) -> Option<Vec<u8>> {
-        if self.tracer.board().is_stopped() {
-            return None;
-        }
+    pub fn on_class_load(&self, jni: Jni<'_>, load: ClassLoad<'_>) -> Option<Vec<u8>> {
         // A loader need not say which class it defines.
-        let name = name.or_else(|| Some(callreel_rewrite::Class::parse(bytes).ok()?.name()))?.replace('/', ".");
-        let class = ClassName { name: &name, is_of_jdk: self.is_jdk_loader(jni, loader) };
-        self.classes.transform(&self.tracer, class, bytes)
+        let name =
+            load.name.or_else(|| Some(callreel_rewrite::Class::parse(load.bytes).ok()?.name()))?.replace('/', ".");
+        let class = ClassName { name: &name, is_of_jdk: loaded::is_jdk_loader(self.jvmti, jni, load.loader) };
+        if load.is_redefinition && dry_run::is_under_way() {
+            return dry_run::inspect(class, load.bytes);
+        }
+        let recording = self.recording()?;
+        self.changed.note(&name, || recording.transform(class, load.bytes))
     }
 
-    fn is_jdk_loader(&self, jni: Jni<'_>, loader: Option<Object<'_>>) -> bool {
-        const JDK_LOADERS: [&str; 5] = [
-            "jdk.internal.loader.ClassLoaders$PlatformClassLoader",
-            "jdk.internal.reflect.DelegatingClassLoader",
-            "sun.misc.Launcher$ExtClassLoader",
-            "sun.reflect.DelegatingClassLoader",
-            "sun.reflect.misc.MethodUtil",
-        ];
-        let is_listed = |class| self.jvmti.class_name(class).is_some_and(|name| JDK_LOADERS.contains(&name.as_str()));
-        loader.is_none_or(|loader| jni.class_of(loader).is_some_and(is_listed))
+    pub fn on_thread_end(&self, thread: CurrentThread, name: impl FnOnce() -> String) {
+        let tid = thread.tid();
+        self.threads.end(thread);
+        self.recording().inspect(|recording| recording.end_thread(tid, name));
     }
 
-    pub fn with_recorder<T>(
-        &self,
-        thread: Option<CurrentThread>,
-        work: impl FnOnce(&mut ThreadRecorder) -> T,
-    ) -> Option<T> {
-        self.threads.with_recorder(&self.tracer, thread?, work)
-    }
-
-    pub fn on_vm_death(&self, jni: Jni<'_>, exiting_thread: Option<CurrentThread>) {
-        self.with_recorder(exiting_thread, ThreadRecorder::checkpoint);
-        if let Some(fields) = self.thread_fields.get() {
-            for thread in self.jvmti.platform_threads(jni) {
-                self.threads.rename(&self.tracer, fields.tid(jni, thread), fields.name(jni, thread));
+    pub fn on_vm_death(&'static self, jni: Jni<'_>, exiting_thread: Option<CurrentThread>) {
+        jvm::refuse_own_threads();
+        self.server.close();
+        if let Some(thread) = exiting_thread {
+            self.threads.with_recorder(self, jni, thread, |recorder| recorder.checkpoint());
+        }
+        // The request may be waiting for a lock that the exiting thread holds.
+        let asked = Instant::now();
+        while asked.elapsed() < EXIT_PATIENCE {
+            match Lifecycle::try_lock(self) {
+                Some(mut lifecycle) => return drop(lifecycle.stop(self, jni, Ending::JvmExits)),
+                None => std::thread::sleep(Duration::from_millis(2)),
             }
         }
-        let loaded = || self.loaded_classes(jni).into_iter().map(|(_, name, is_of_jdk)| (name, is_of_jdk)).collect();
-        let patterns = self.classes.selection.scores(loaded);
-        for pattern in &patterns {
-            self.tracer.note(Note::PatternMatches(pattern.clone()));
-        }
-        let outcome = self.tracer.stop();
-        let skipped = self.classes.skipped_counts();
-        if let Some(receipt) = self.receipt.lock().unwrap_or_else(PoisonError::into_inner).take() {
-            receipt.finish(&Summary {
-                calls: outcome.calls,
-                bytes: outcome.bytes,
-                losses: outcome.losses,
-                skipped_methods: skipped.methods,
-                skipped_classes: skipped.classes,
-                patterns,
-                saved: Vec::new(),
-            });
-        }
+        self.recording().inspect(|recording| drop(recording.tracer.stop()));
     }
 }
 
-fn recorder_options(jvmti: Jvmti, given: &RecordOptions) -> Options {
-    let mut options = Options::default();
-    (options.timing, options.clocks) = (given.timing, given.clocks);
-    (options.max_bytes, options.hardware_counter) = (given.max_bytes, given.hardware_counter);
-    options.runtime = "jvm".to_owned();
-    options.on_loss = warn;
-    let runtime = [c"java.vm.name", c"java.vm.version"].map(|name| jvmti.property(name).unwrap_or_default()).join(" ");
-    // Traces get shared, and the program's arguments may hold secrets.
-    let program = jvmti.property(c"sun.java.command").and_then(|command| Some(command.split(' ').next()?.to_owned()));
-    options.properties.push(("runtime".to_owned(), runtime));
-    options.properties.extend(program.map(|program| ("program".to_owned(), program)));
-    if given.skip_trivial {
-        options.properties.push(("trivial methods".to_owned(), "not traced".to_owned()));
-    }
-    options
+pub struct ClassLoad<'a> {
+    pub loader: Option<Object<'a>>,
+    pub name: Option<String>,
+    pub bytes: &'a [u8],
+    pub is_redefinition: bool,
 }

@@ -1,15 +1,16 @@
-//! Adds probes to a class that is being loaded, and gives its methods their ids.
+//! Adds one recording's probes to a class, and remembers which methods have them.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasher, Hash, RandomState};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use callreel_control::RecordOptions;
 use callreel_model::Method;
-use callreel_model::note::{Note, Skipped, WaitKind};
-use callreel_recorder::{LimitReached, Tracer};
+use callreel_model::note::{Mode, Note, Skipped, WaitKind};
+use callreel_recorder::Tracer;
+use callreel_recorder::raw::lock;
 use callreel_rewrite::{Class, MethodInfo, Probes};
 
+use crate::methods::{Fingerprint, Fingerprints, Methods};
 use crate::selection::{ClassName, Selection};
 use crate::{probe, untraceable};
 
@@ -20,10 +21,17 @@ const VIRTUAL_THREAD_WAITS: [(&str, WaitKind); 3] =
 
 #[derive(Default)]
 struct Seen {
-    /// By a hash of a class's traced methods. A class that is loaded again, in any loader, keeps its ids.
-    first_ids: HashMap<u128, u32>,
-    skipped: HashSet<u128>,
+    probed: HashMap<u32, Probed>,
+    has_probed_jdk: bool,
+    skipped: HashSet<Fingerprint>,
     skipped_counts: SkippedCounts,
+}
+
+struct Probed {
+    class: Arc<str>,
+    /// The user asked for its times.
+    is_pinned: bool,
+    is_removed: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -32,121 +40,154 @@ pub struct SkippedCounts {
     pub methods: u64,
 }
 
+/// What the options ask for in one class.
+#[derive(Default)]
+pub struct Choice {
+    pub chosen: Vec<Chosen>,
+    /// A method's index, or none for the whole class, and the reason.
+    pub skipped: Vec<(Option<usize>, String)>,
+}
+
+pub struct Chosen {
+    pub index: usize,
+    pub method: Method,
+    is_always_timed: bool,
+    /// A bit for each trigger that names it.
+    triggers: u32,
+}
+
 pub struct Classes {
     pub selection: Selection,
     /// Set if other probes than the usual ones are to be used.
     pub probes: OnceLock<Probes<'static>>,
+    mode: Mode,
     skip_trivial: bool,
     java_version: u32,
     seen: Mutex<Seen>,
-    hashers: [RandomState; 2],
+    fingerprints: Fingerprints,
 }
 
 impl Classes {
     pub fn new(options: &RecordOptions, java_version: u32) -> Self {
-        let (selection, skip_trivial) = (Selection::new(options), options.skip_trivial);
-        Self {
-            selection,
-            probes: OnceLock::new(),
-            skip_trivial,
-            java_version,
-            seen: Mutex::default(),
-            hashers: Default::default(),
-        }
+        let (selection, mode, skip_trivial) = (Selection::new(options), options.mode, options.skip_trivial);
+        let (probes, seen, fingerprints) = Default::default();
+        Self { selection, probes, mode, skip_trivial, java_version, seen, fingerprints }
+    }
+
+    pub fn probes_calls(&self) -> bool {
+        matches!(self.mode, Mode::Trace | Mode::Count)
     }
 
     /// Whether [`Classes::transform`] has anything to do with the class.
     pub fn wants(&self, class: ClassName<'_>) -> bool {
-        class.name == VIRTUAL_THREAD || self.selection.includes(class)
+        self.mode == Mode::Trace && class.name == VIRTUAL_THREAD
+            || self.probes_calls() && self.selection.includes(class)
     }
 
     /// The class's new bytes, if it changes.
-    pub fn transform(&self, tracer: &Tracer, name: ClassName<'_>, bytes: &[u8]) -> Option<Vec<u8>> {
+    pub fn transform(&self, methods: &Methods, tracer: &Tracer, name: ClassName<'_>, bytes: &[u8]) -> Option<Vec<u8>> {
         if !self.wants(name) || has_probes(bytes) {
             return None;
         }
-        let class = match Class::parse(bytes) {
-            Ok(class) => class,
-            Err(error) => {
-                self.skip(tracer, name.name, None, &format!("it cannot be parsed: {error}"));
-                return None;
-            }
-        };
-        let ids =
-            if self.selection.includes(name) { self.choose_methods(tracer, name, &class) } else { HashMap::new() };
+        let parse_failed = |error: &_| self.skip(tracer, name.name, None, &format!("it cannot be parsed: {error}"));
+        let class = Class::parse(bytes).inspect_err(parse_failed).ok()?;
+        let Choice { chosen, mut skipped } = self.choose(name, &class);
+        let mut ids = self.number(methods, tracer, name, &chosen).unwrap_or_else(|reason| {
+            skipped.push((None, reason));
+            HashMap::new()
+        });
         let instrumented = class.instrument(|index| {
             let wait = || wait_kind(&class.methods()[index]).map(|kind| (probe::WAITS, kind as u32));
-            if name.name == VIRTUAL_THREAD {
-                wait()
-            } else {
-                ids.get(&index).map(|id| (*self.probes.get().unwrap_or(&probe::CALLS), *id))
-            }
+            let call = || ids.get(&index).map(|id| (*self.probes.get().unwrap_or(&probe::CALLS), *id));
+            if name.name == VIRTUAL_THREAD { wait() } else { call() }
         });
         for (index, reason) in instrumented.skipped {
-            self.skip(tracer, name.name, Some(&class.methods()[index]), &reason.to_string());
+            ids.remove(&index).inspect(|id| drop(lock(&self.seen).probed.remove(id)));
+            skipped.push((Some(index), reason.to_string()));
+        }
+        for (index, reason) in skipped {
+            self.skip(tracer, name.name, index.map(|index| &class.methods()[index]), &reason);
         }
         instrumented.bytes
     }
 
-    /// The id of each method to trace, by its index in the class.
-    fn choose_methods(&self, tracer: &Tracer, name: ClassName<'_>, class: &Class<'_>) -> HashMap<usize, u32> {
+    pub fn choose(&self, name: ClassName<'_>, class: &Class<'_>) -> Choice {
+        let mut choice = Choice::default();
+        if !self.selection.includes(name) {
+            return choice;
+        }
         let names: Vec<_> = class.methods().iter().map(MethodInfo::name).collect();
-        let rules = self.selection.rules_for(name.name, &names);
+        let rules = self.selection.rules_for(name, &names);
         let source = class.source_file().unwrap_or_default();
-        let mut chosen = Vec::new();
         for (index, (method, method_name)) in class.methods().iter().zip(names).enumerate() {
-            let is_dull = || self.skip_trivial && method.is_trivial() && !rules.always_times(&method_name);
+            let (is_always_timed, triggers) = (rules.always_times(&method_name), rules.triggers(&method_name));
+            let is_dull = || self.skip_trivial && method.is_trivial() && !is_always_timed && triggers == 0;
             if !method.has_code() || !rules.traces(&method_name) || is_dull() {
                 continue;
             }
             if let Some(reason) = untraceable::reason_for_class(name.name).filter(|_| name.is_of_jdk) {
-                self.skip(tracer, name.name, None, reason);
-                return HashMap::new();
+                return Choice { chosen: Vec::new(), skipped: vec![(None, reason.to_owned())] };
             }
             let reason = || untraceable::reason_for_method(name.name, &method_name, method, self.java_version);
             if let Some(reason) = name.is_of_jdk.then(reason).flatten() {
-                self.skip(tracer, name.name, Some(method), reason);
+                choice.skipped.push((Some(index), reason.to_owned()));
                 continue;
             }
             let (class, signature) = (name.name.to_owned(), method.descriptor());
-            chosen.push((Method { class, name: method_name, signature, source: source.clone() }, index));
+            let method = Method { class, name: method_name, signature, source: source.clone() };
+            choice.chosen.push(Chosen { index, method, is_always_timed, triggers });
         }
-        // The JVM reorders the methods of a class that it retransforms.
-        chosen.sort_unstable();
-        let (methods, indexes): (Vec<_>, Vec<_>) = chosen.into_iter().unzip();
-        match self.first_id(tracer, &methods, |method| rules.always_times(&method.name)) {
-            Ok(first_id) => indexes.into_iter().zip(first_id..).collect(),
-            Err(limit) => {
-                self.skip(tracer, name.name, None, &limit.to_string());
-                HashMap::new()
-            }
-        }
+        choice
     }
 
-    fn first_id(
+    /// The id of each method that gets probes, by its index in the class.
+    fn number(
         &self,
+        methods: &Methods,
         tracer: &Tracer,
-        methods: &[Method],
-        is_always_timed: impl Fn(&Method) -> bool,
-    ) -> Result<u32, LimitReached> {
-        let hash = self.hash(methods);
-        let mut seen = self.seen();
-        if let Some(first_id) = seen.first_ids.get(&hash) {
-            return Ok(*first_id);
+        name: ClassName<'_>,
+        chosen: &[Chosen],
+    ) -> Result<HashMap<usize, u32>, String> {
+        let ids = chosen.iter().map(|chosen| methods.id(&chosen.method)).collect::<Result<Vec<_>, _>>();
+        let (ids, class) = (ids.map_err(|limit| limit.to_string())?, Arc::<str>::from(name.name));
+        let (mut seen, mut by_index) = (lock(&self.seen), HashMap::new());
+        seen.has_probed_jdk |= name.is_of_jdk && !chosen.is_empty();
+        for (&Chosen { index, is_always_timed, triggers, .. }, id) in chosen.iter().zip(ids) {
+            let is_pinned = is_always_timed || triggers != 0;
+            if is_pinned {
+                tracer.watch(id, triggers);
+            }
+            let probed =
+                seen.probed.entry(id).or_insert_with(|| Probed { class: class.clone(), is_pinned, is_removed: false });
+            by_index.extend((!probed.is_removed).then_some((index, id)));
         }
-        let keys = tracer.add_methods(methods)?;
-        for (key, _) in keys.iter().zip(methods).filter(|(_, method)| is_always_timed(method)) {
-            tracer.always_time(*key);
-        }
-        Ok(*seen.first_ids.entry(hash).or_insert(keys.first().map_or(0, |key| key.id())))
+        Ok(by_index)
+    }
+
+    /// Whether the method has probes, or has had them in this recording.
+    pub fn is_probed(&self, method: u32) -> bool {
+        lock(&self.seen).probed.contains_key(&method)
+    }
+
+    pub fn has_probed_jdk(&self) -> bool {
+        lock(&self.seen).has_probed_jdk
+    }
+
+    /// Leaves the method without probes from the next transforming on, and names its class. `None` if it must keep
+    /// them, or has none.
+    pub fn give_up(&self, method: u32) -> Option<Arc<str>> {
+        let mut seen = lock(&self.seen);
+        let probed = seen.probed.get_mut(&method).filter(|probed| !probed.is_pinned && !probed.is_removed)?;
+        probed.is_removed = true;
+        Some(probed.class.clone())
     }
 
     /// Lists a method, or a whole class, that was asked for and gets no probes.
     pub fn skip(&self, tracer: &Tracer, class: &str, method: Option<&MethodInfo<'_>>, reason: &str) {
         let method = method.map(|method| method.name() + &method.descriptor());
-        let hash = self.hash((class, &method));
-        let mut seen = self.seen();
-        if seen.skipped.insert(hash) {
+        let fingerprint = self.fingerprints.of((class, &method));
+        let mut seen = lock(&self.seen);
+        if seen.skipped.insert(fingerprint) {
             let counts = &mut seen.skipped_counts;
             *(if method.is_some() { &mut counts.methods } else { &mut counts.classes }) += 1;
             tracer.note(Note::Skipped(Skipped { class: class.to_owned(), method, reason: reason.to_owned() }));
@@ -154,16 +195,7 @@ impl Classes {
     }
 
     pub fn skipped_counts(&self) -> SkippedCounts {
-        self.seen().skipped_counts
-    }
-
-    /// Wide enough never to collide, which would give a method another's name.
-    fn hash(&self, value: impl Hash) -> u128 {
-        u128::from(self.hashers[0].hash_one(&value)) << 64 | u128::from(self.hashers[1].hash_one(&value))
-    }
-
-    fn seen(&self) -> MutexGuard<'_, Seen> {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.seen).skipped_counts
     }
 }
 

@@ -1,14 +1,27 @@
 //! The JVMTI agent: adds probes to classes as they load, and feeds a recorder. Internal to callreel, but for its
 //! options, which `callreel-control` defines.
 //!
-//! The JVM calls into `jvm`, which holds all calls to and from it and hands each event to the safe code in `agent`.
+//! The JVM calls into `jvm`, which holds all calls to and from it and hands each event to the safe code beside it. The
+//! `agent` lasts as long as the JVM. Each `recording` lasts from a start to a stop, which `lifecycle` carries out.
 
 mod agent;
 mod classes;
+mod collector;
+mod dry_run;
+mod inherited;
 mod jvm;
+mod keeper;
+mod lifecycle;
+mod loaded;
+mod methods;
 mod near_names;
+mod overhead;
 mod probe;
+mod recording;
+mod requests;
+mod saver;
 mod selection;
+mod server;
 mod threads;
 mod untraceable;
 

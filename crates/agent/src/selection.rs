@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use callreel_control::RecordOptions;
 use callreel_model::Pattern;
 use callreel_model::note::PatternMatches;
+use callreel_recorder::raw::lock;
 
 use crate::{near_names, untraceable};
 
@@ -25,6 +26,8 @@ enum Role {
     Include,
     Exclude,
     Time,
+    /// The trigger with this number.
+    When(u32),
 }
 
 struct Rule {
@@ -50,6 +53,7 @@ pub struct Selection {
 pub struct ClassRules<'a> {
     rules: Vec<&'a Rule>,
     is_included_by_default: bool,
+    is_of_jdk: bool,
 }
 
 impl Selection {
@@ -57,21 +61,28 @@ impl Selection {
         let lists = [(Role::Include, &options.include), (Role::Exclude, &options.exclude), (Role::Time, &options.time)];
         let rule = |role, pattern: &Pattern| Rule { role, pattern: pattern.clone(), score: Mutex::default() };
         let rules = lists.into_iter().flat_map(|(role, list)| list.iter().map(move |pattern| rule(role, pattern)));
-        Self { rules: rules.collect(), hasher: RandomState::new() }
+        let triggers = options.when.iter().zip(0..).map(|(trigger, number)| rule(Role::When(number), &trigger.pattern));
+        Self { rules: rules.chain(triggers).collect(), hasher: RandomState::new() }
     }
 
-    /// Whether the class is included, before any exclusion.
+    /// Whether the class is included, before any exclusion. A trigger includes its methods, but not the JDK's.
     pub fn includes(&self, class: ClassName<'_>) -> bool {
-        let is_named = || self.includes_given().any(|rule| rule.pattern.matches_class(class.name));
-        (if self.includes_given().next().is_none() { !class.is_of_jdk } else { is_named() })
-            && !untraceable::is_hidden(class.name)
+        let brings_in =
+            |rule: &Rule| rule.role == Role::Include || matches!(rule.role, Role::When(_)) && !class.is_of_jdk;
+        let is_named = || self.rules.iter().any(|rule| brings_in(rule) && rule.pattern.matches_class(class.name));
+        (!self.has_includes() && !class.is_of_jdk || is_named()) && !untraceable::is_hidden(class.name)
+    }
+
+    pub fn has_includes(&self) -> bool {
+        self.rules.iter().any(|rule| rule.role == Role::Include)
     }
 
     /// Scores the patterns against an included class.
-    pub fn rules_for(&self, class: &str, method_names: &[String]) -> ClassRules<'_> {
+    pub fn rules_for(&self, class: ClassName<'_>, method_names: &[String]) -> ClassRules<'_> {
+        let ClassName { name: class, is_of_jdk } = class;
         let rules: Vec<_> = self.rules.iter().filter(|rule| rule.pattern.matches_class(class)).collect();
         for Rule { pattern, score, .. } in &rules {
-            let mut score = score.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut score = lock(score);
             if pattern.method_part().is_none() || method_names.iter().any(|name| pattern.matches_method_name(name)) {
                 score.classes.insert(self.hasher.hash_one(class));
                 score.unmatched_methods.clear();
@@ -79,7 +90,7 @@ impl Selection {
                 score.unmatched_methods.extend(method_names.iter().map(|name| (class.to_owned(), name.clone())));
             }
         }
-        ClassRules { rules, is_included_by_default: self.includes_given().next().is_none() }
+        ClassRules { rules, is_included_by_default: !self.has_includes(), is_of_jdk }
     }
 
     /// `loaded` lists each class with whether it is the JDK's. It is called only if a pattern matched nothing.
@@ -87,7 +98,7 @@ impl Selection {
         let loaded = std::cell::LazyCell::new(loaded);
         let score = |Rule { role, pattern, score }: &Rule| {
             let (classes, methods) = {
-                let mut score = score.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut score = lock(score);
                 (score.classes.len() as u64, std::mem::take(&mut score.unmatched_methods))
             };
             let near = if classes > 0 {
@@ -96,22 +107,30 @@ impl Selection {
                 near_names::of_method(pattern, &methods)
             } else {
                 let in_reach = loaded.iter().map(|(name, is_of_jdk)| ClassName { name, is_of_jdk: *is_of_jdk });
-                let in_reach = in_reach.filter(|class| *role == Role::Include || self.includes(*class));
+                let in_reach =
+                    in_reach.filter(|class| matches!(role, Role::Include | Role::When(_)) || self.includes(*class));
                 near_names::of_class(pattern, in_reach.map(|class| class.name))
             };
             PatternMatches { option: role.option().to_owned(), pattern: pattern.to_string(), classes, near }
         };
         self.rules.iter().map(score).collect()
     }
-
-    fn includes_given(&self) -> impl Iterator<Item = &Rule> {
-        self.rules.iter().filter(|rule| rule.role == Role::Include)
-    }
 }
 
 impl ClassRules<'_> {
     pub fn traces(&self, method: &str) -> bool {
-        (self.is_included_by_default || self.names(Role::Include, method)) && !self.names(Role::Exclude, method)
+        let is_trigger = || !self.is_of_jdk && self.triggers(method) != 0;
+        (self.is_included_by_default || self.names(Role::Include, method) || is_trigger())
+            && !self.names(Role::Exclude, method)
+    }
+
+    /// A bit for each trigger that names the method.
+    pub fn triggers(&self, method: &str) -> u32 {
+        let bit = |rule: &&Rule| match rule.role {
+            Role::When(number) if rule.pattern.matches_method_name(method) => 1u32.checked_shl(number),
+            _ => None,
+        };
+        self.rules.iter().filter_map(bit).sum()
     }
 
     pub fn always_times(&self, method: &str) -> bool {
@@ -129,6 +148,7 @@ impl Role {
             Self::Include => "include",
             Self::Exclude => "exclude",
             Self::Time => "time",
+            Self::When(_) => "when",
         }
     }
 }

@@ -1,44 +1,49 @@
 //! Finds the recorder of a Java thread, virtual or not, by its `Thread.tid`.
 //!
 //! Probes look up the offset of a slot in a cache, and check that the slot is their thread's. Threads can push each
-//! other out of the cache, so a map has them all.
+//! other out of the cache, so a map has them all. A thread keeps its slot for life, since calls that outlast a
+//! recording still name it.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::{io, ptr};
 
-use callreel_model::ThreadId;
-use callreel_recorder::raw::{MAX_THREADS, Slot, Zeroed};
-use callreel_recorder::{ThreadRecorder, Tracer};
+use callreel_recorder::raw::{Board, MAX_THREADS, Slot, Zeroed, lock};
+use callreel_recorder::{Call, LimitReached, ThreadRecorder};
 
-use crate::jvm::CurrentThread;
+use crate::agent::Agent;
+use crate::inherited::{self, Lookout};
+use crate::jvm::{self, CurrentThread, Jni};
 
 const CACHE_ENTRIES: usize = 1 << 16;
 const SLOT_BYTES: u64 = size_of::<Slot>() as u64;
 /// The offset of the slot that takes no events.
-const UNRECORDED: u64 = 0;
+pub const UNRECORDED: u64 = 0;
 /// The owner of a slot that was given up. Zero would match a thread that has no id yet.
 const NOBODY: u64 = u64::MAX;
 
-struct Known {
-    slot_offset: u64,
-    id: ThreadId,
-    name: String,
+/// What only its own thread touches.
+#[derive(Default)]
+struct Host {
+    recorder: Option<ThreadRecorder>,
+    lookout: Option<Box<Lookout>>,
 }
 
 pub struct Threads {
+    board: Arc<Board>,
     cache: Zeroed<AtomicU32>,
     /// Recent threads that have ended or got no slot. If JDK classes are traced, an ended thread may still make calls.
     refused: Zeroed<AtomicU64>,
-    by_tid: Mutex<HashMap<u64, Known>>,
+    /// The slots' offsets. No call into the JVM is made under this lock, since the JVM may suspend a thread in any.
+    by_tid: Mutex<HashMap<u64, u64>>,
 }
 
 impl Threads {
-    pub fn new() -> io::Result<Self> {
+    pub fn new(board: Arc<Board>) -> io::Result<Self> {
         // SAFETY: zero is a valid integer.
         let (cache, refused) = unsafe { (Zeroed::new(CACHE_ENTRIES)?, Zeroed::new(CACHE_ENTRIES)?) };
-        Ok(Self { cache, refused, by_tid: Mutex::default() })
+        Ok(Self { board, cache, refused, by_tid: Mutex::default() })
     }
 
     pub fn cache_address(&self) -> usize {
@@ -46,99 +51,147 @@ impl Threads {
     }
 
     /// The offset of the thread's slot. A thread gets one with its first traced call.
-    pub fn find_or_add(&self, tracer: &Tracer, thread: &CurrentThread, name: impl FnOnce() -> String) -> u64 {
+    pub fn find_or_add(&self, thread: &CurrentThread) -> Result<u64, LimitReached> {
         // A native thread that is attaching runs its own constructor before it has an id.
-        if thread.tid() == 0 || self.refused[cache_index(thread)].load(Relaxed) == thread.tid() {
-            return UNRECORDED;
+        if thread.tid() == 0 || self.refused[cache_index(thread)].load(Relaxed) == thread.tid() || jvm::is_own_thread()
+        {
+            return Ok(UNRECORDED);
         }
-        self.find(tracer, thread).unwrap_or_else(|| self.add(tracer, thread, name()))
+        self.find(thread).map_or_else(|| self.add(thread), Ok)
     }
 
-    fn add(&self, tracer: &Tracer, thread: &CurrentThread, name: String) -> u64 {
-        let Ok(recorder) = tracer.thread(&name) else {
-            self.refused[cache_index(thread)].store(thread.tid(), Relaxed);
-            return UNRECORDED;
-        };
-        let (slot_offset, id) = (u64::from(recorder.slot_index()) * SLOT_BYTES, recorder.id());
-        let slot = slot_at(tracer, slot_offset);
-        slot.host.store(Box::into_raw(Box::new(recorder)).cast(), Relaxed);
+    fn add(&self, thread: &CurrentThread) -> Result<u64, LimitReached> {
+        let refuse = |_: &_| self.refused[cache_index(thread)].store(thread.tid(), Relaxed);
+        let slot_offset = u64::from(self.board.claim_slot().inspect_err(refuse)?) * SLOT_BYTES;
+        let slot = self.slot_at(slot_offset);
+        slot.host.store(Box::into_raw(Box::<Host>::default()).cast(), Relaxed);
         slot.owner.store(thread.tid(), Relaxed);
-        self.map().insert(thread.tid(), Known { slot_offset, id, name });
+        lock(&self.by_tid).insert(thread.tid(), slot_offset);
         self.cache[cache_index(thread)].store(slot_offset as u32, Relaxed);
-        slot_offset
+        Ok(slot_offset)
     }
 
-    /// Runs `work` if the thread has made a traced call.
-    pub fn with_recorder<T>(
+    /// The slow path of an entry.
+    #[inline]
+    pub fn enter(
         &self,
-        tracer: &Tracer,
+        agent: &Agent,
+        jni: Jni<'_>,
+        thread: CurrentThread,
+        slot_offset: u64,
+        method: u32,
+    ) -> Option<Call> {
+        let tid = thread.tid();
+        self.with_host(thread, slot_offset, |host| {
+            if host.recorder.as_ref().is_none_or(|recorder| !recorder.is_current() || recorder.is_on_inherited_call()) {
+                host.prepare_entry(agent, jni, tid, (slot_offset / SLOT_BYTES) as u32, method);
+            }
+            Some(host.recorder.as_mut()?.enter_slowly(method))
+        })?
+    }
+
+    /// Runs `work` if the slot that holds `offset` is this thread's. Bits above the slots' range are ignored.
+    #[inline]
+    pub fn with_recorder_at<T>(
+        &self,
+        thread: CurrentThread,
+        offset: u64,
+        work: impl FnOnce(&mut ThreadRecorder) -> T,
+    ) -> Option<T> {
+        self.with_host(thread, offset, |host| host.recorder.as_mut().map(work))?
+    }
+
+    /// Runs `work` if the thread is recording. It makes no call into the JVM.
+    pub fn with_recorder_unseen<T>(
+        &self,
         thread: CurrentThread,
         work: impl FnOnce(&mut ThreadRecorder) -> T,
     ) -> Option<T> {
-        let slot_offset = self.find(tracer, &thread)?;
-        with_recorder_at(tracer, thread, slot_offset, work)
+        let slot_offset = self.find(&thread)?;
+        self.with_recorder_at(thread, slot_offset, work)
     }
 
-    pub fn end(&self, tracer: &Tracer, thread: CurrentThread, name: impl FnOnce() -> String) {
+    /// The same, after ending the inherited calls that have left its stack.
+    pub fn with_recorder<T>(
+        &self,
+        agent: &Agent,
+        jni: Jni<'_>,
+        thread: CurrentThread,
+        work: impl FnOnce(&mut ThreadRecorder) -> T,
+    ) -> Option<T> {
+        let (tid, slot_offset) = (thread.tid(), self.find(&thread)?);
+        self.with_host(thread, slot_offset, |host| {
+            let recorder = host.recorder.as_mut().filter(|recorder| recorder.is_current())?;
+            host.lookout.iter_mut().for_each(|lookout| lookout.look(agent, jni, tid, recorder, None));
+            Some(work(recorder))
+        })?
+    }
+
+    pub fn end(&self, thread: CurrentThread) {
         self.refused[cache_index(&thread)].store(thread.tid(), Relaxed);
-        let Some(known) = self.map().remove(&thread.tid()) else { return };
-        let slot = slot_at(tracer, known.slot_offset);
+        let Some(slot_offset) = lock(&self.by_tid).remove(&thread.tid()) else { return };
+        let slot = self.slot_at(slot_offset);
         slot.owner.store(NOBODY, Relaxed);
         // SAFETY: `add` put a box here, only its thread gets this far, and the map no longer leads to it.
-        let recorder = unsafe { Box::from_raw(slot.host.swap(ptr::null_mut(), Relaxed).cast::<ThreadRecorder>()) };
-        let name = name();
-        if name != known.name {
-            recorder.rename(&name);
-        }
+        drop(unsafe { Box::from_raw(slot.host.swap(ptr::null_mut(), Relaxed).cast::<Host>()) });
+        self.board.release_slot((slot_offset / SLOT_BYTES) as u32);
     }
 
-    /// Brings the name of any thread up to date.
-    pub fn rename(&self, tracer: &Tracer, tid: u64, name: String) {
-        let renamed = self.map().get(&tid).filter(|known| known.name != name).map(|known| known.id);
-        if let Some(id) = renamed {
-            tracer.rename_thread(id, name);
-        }
-    }
-
-    fn find(&self, tracer: &Tracer, thread: &CurrentThread) -> Option<u64> {
+    fn find(&self, thread: &CurrentThread) -> Option<u64> {
         let entry = &self.cache[cache_index(thread)];
         let cached = entry.load(Relaxed).into();
-        if slot_at(tracer, cached).owner.load(Relaxed) == thread.tid() {
+        if self.slot_at(cached).owner.load(Relaxed) == thread.tid() {
             return Some(cached);
         }
-        let slot_offset = self.map().get(&thread.tid())?.slot_offset;
+        let slot_offset = *lock(&self.by_tid).get(&thread.tid())?;
         entry.store(slot_offset as u32, Relaxed);
         Some(slot_offset)
     }
 
-    /// No call into the JVM is made under this lock, since the JVM may suspend a thread in any of them.
-    fn map(&self) -> MutexGuard<'_, HashMap<u64, Known>> {
-        self.by_tid.lock().unwrap_or_else(PoisonError::into_inner)
+    #[inline]
+    fn with_host<T>(&self, thread: CurrentThread, offset: u64, work: impl FnOnce(&mut Host) -> T) -> Option<T> {
+        let slot = self.slot_at(offset);
+        if slot.owner.load(Relaxed) != thread.tid() {
+            return None;
+        }
+        // SAFETY: a slot holds its owner's host, or null. Only that thread passes the test above, and it gave up its
+        // one `CurrentThread` to get here. No `work` runs Java code, so this is the only reference.
+        unsafe { slot.host.load(Relaxed).cast::<Host>().as_mut() }.map(work)
+    }
+
+    #[inline]
+    fn slot_at(&self, offset: u64) -> &Slot {
+        &self.board.slots[(offset / SLOT_BYTES % u64::from(MAX_THREADS)) as usize]
     }
 }
 
-/// Runs `work` if the slot that holds `offset` is this thread's. Bits above the slots' range are ignored.
-#[inline]
-pub fn with_recorder_at<T>(
-    tracer: &Tracer,
-    thread: CurrentThread,
-    offset: u64,
-    work: impl FnOnce(&mut ThreadRecorder) -> T,
-) -> Option<T> {
-    let slot = slot_at(tracer, offset);
-    if slot.owner.load(Relaxed) != thread.tid() {
-        return None;
+impl Host {
+    #[cold]
+    fn prepare_entry(&mut self, agent: &Agent, jni: Jni<'_>, tid: u64, slot: u32, method: u32) {
+        match (&mut self.recorder, &mut self.lookout) {
+            (Some(recorder), Some(lookout)) if recorder.is_current() => {
+                lookout.look(agent, jni, tid, recorder, Some(method))
+            }
+            _ => {
+                // The slot has room for one recorder.
+                *self = Self::default();
+                self.join(agent, jni, tid, slot, method);
+            }
+        }
     }
-    // SAFETY: a slot holds its owner's recorder, or null. Only that thread passes the test above, and it
-    // gave up its one `CurrentThread` to get here, so this is the only reference.
-    unsafe { slot.host.load(Relaxed).cast::<ThreadRecorder>().as_mut() }.map(work)
+
+    fn join(&mut self, agent: &Agent, jni: Jni<'_>, tid: u64, slot: u32, method: u32) -> Option<()> {
+        let recording = agent.recording().filter(|recording| recording.classes.probes_calls())?;
+        let object = agent.thread_fields.get()?.current_object(agent.jvmti, jni, tid);
+        let name = || Some(agent.thread_fields.get()?.name(jni, object?));
+        let thread = recording.thread_id(tid, || name().unwrap_or_else(|| format!("#{tid}")))?;
+        let inherited = inherited::own_stack(&recording, jni, object, Some(method)).unwrap_or_default();
+        self.lookout = (!inherited.is_empty()).then(Box::default);
+        self.recorder = Some(recording.tracer.join(thread, slot, inherited));
+        Some(())
+    }
 }
 
 fn cache_index(thread: &CurrentThread) -> usize {
     thread.tid() as usize % CACHE_ENTRIES
-}
-
-#[inline]
-fn slot_at(tracer: &Tracer, offset: u64) -> &Slot {
-    &tracer.board().slots[(offset / SLOT_BYTES % u64::from(MAX_THREADS)) as usize]
 }

@@ -68,10 +68,11 @@ pub fn reason_for_method(class: &str, name: &str, method: &MethodInfo<'_>, java_
     ANNOTATIONS.into_iter().find(|(annotation, _)| method.has_annotation(annotation)).map(|(_, reason)| reason)
 }
 
-/// Classes that later JDKs hide from agents and from stack traces, and the probe class. They are not listed as skipped.
+/// Classes that later JDKs hide from agents and from stack traces, and our own. They are not listed as skipped.
 pub fn is_hidden(class: &str) -> bool {
     let lambda_number = class.rsplit_once("$$Lambda$").map(|(_, number)| number);
     lambda_number.is_some_and(|number| number.bytes().all(|byte| byte.is_ascii_digit()) && !class.contains("-$$"))
         || class.starts_with("java.lang.invoke.LambdaForm$") && class.ends_with(|c: char| !c.is_ascii_lowercase())
-        || class.starts_with("java.lang.CallreelProbe")
+        || class.starts_with("java.lang.Callreel")
+        || class.split('$').next() == Some("callreel.Debug")
 }

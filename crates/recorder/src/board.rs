@@ -6,13 +6,19 @@
 //!
 //! Anything else takes the slow path, which reads the clock.
 
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI8, AtomicPtr, AtomicU32, AtomicU64};
 use std::{io, ptr};
 
+use callreel_art::write::packets;
+use callreel_model::{Method, MethodId};
+
+use crate::LimitReached;
 use crate::buffer::{EVENT_BYTES, STAMP_BYTES, Stamp, StampKind, Tick, is_nearly_full};
 use crate::clock::counter;
 use crate::os::Zeroed;
+use crate::shared::lock;
 
 /// Method ids are below this. Id 0 is the recorder's own.
 pub const MAX_METHODS: u32 = 1 << 22;
@@ -70,18 +76,80 @@ impl Slot {
 
 const _: () = assert!(size_of::<Slot>() == 128 && Slot::CLOSED_OFFSET == 32);
 
+/// It can serve one tracer after another, because code with probes outlives a recording. So it also hands out the
+/// slots and the methods' ids.
 pub struct Board {
     pub slots: Zeroed<Slot>,
     /// For each method, 0 while its calls read the clock and -1 while they do not.
     pub untimed: Zeroed<AtomicI8>,
+    /// No tracer takes events just now.
     pub stopped: AtomicBool,
+    methods: Mutex<Methods>,
+    free_slots: Mutex<FreeSlots>,
+}
+
+#[derive(Default)]
+struct Methods {
+    last_id: u32,
+    packets: Vec<u8>,
+}
+
+#[derive(Default)]
+struct FreeSlots {
+    released: Vec<u32>,
+    last_claimed: u32,
 }
 
 impl Board {
-    pub(crate) fn new() -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         // SAFETY: both item types are made of integers and pointers, for which zero is valid.
         let (slots, untimed) = unsafe { (Zeroed::new(MAX_THREADS as usize)?, Zeroed::new(MAX_METHODS as usize)?) };
-        Ok(Self { slots, untimed, stopped: AtomicBool::new(false) })
+        let (methods, free_slots) = Default::default();
+        Ok(Self { slots, untimed, stopped: AtomicBool::new(true), methods, free_slots })
+    }
+
+    /// Returns the first one's id. The others' follow it.
+    pub fn add_methods(&self, added: &[Method]) -> Result<u32, LimitReached> {
+        let mut methods = lock(&self.methods);
+        let first = methods.last_id + 1;
+        if added.len() > (MAX_METHODS - first) as usize {
+            return Err(LimitReached::METHODS);
+        }
+        for method in added {
+            methods.last_id += 1;
+            let id = MethodId(methods.last_id.into());
+            packets::method(&mut methods.packets, id, method);
+        }
+        Ok(first)
+    }
+
+    /// Appends the methods' packets from the byte `from` on, and returns how many bytes there are in all.
+    pub(crate) fn copy_methods(&self, from: usize, out: &mut Vec<u8>) -> usize {
+        let methods = lock(&self.methods);
+        out.extend(&methods.packets[from..]);
+        methods.packets.len()
+    }
+
+    /// Every method starts a recording timed.
+    pub(crate) fn time_all_methods(&self) {
+        let last_id = lock(&self.methods).last_id;
+        self.untimed[..=last_id as usize].iter().for_each(|untimed| untimed.store(0, Relaxed));
+    }
+
+    pub fn claim_slot(&self) -> Result<u32, LimitReached> {
+        let mut free = lock(&self.free_slots);
+        if let Some(slot) = free.released.pop() {
+            return Ok(slot);
+        } else if free.last_claimed + 1 == MAX_THREADS {
+            return Err(LimitReached::THREADS);
+        }
+        free.last_claimed += 1;
+        Ok(free.last_claimed)
+    }
+
+    /// Its thread must have no call left that names it, and no recorder.
+    pub fn release_slot(&self, slot: u32) {
+        lock(&self.free_slots).released.push(slot);
     }
 
     #[inline]

@@ -4,6 +4,8 @@ use std::hint::black_box;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use callreel_model::ThreadId;
+
 use crate::shared::Shared;
 use crate::{MethodKey, ThreadRecorder};
 
@@ -19,13 +21,15 @@ pub struct ProbeCost {
 
 /// Must run before any other thread records.
 pub fn measure(shared: &Arc<Shared>) -> ProbeCost {
-    let Some(mut thread) = ThreadRecorder::new(shared, "") else { return ProbeCost::default() };
-    shared.learning.always_time(&shared.board, OWN_METHOD);
-    let stamped_event_ps = best_event_ps(shared, &mut thread);
-    shared.board.untimed[OWN_METHOD as usize].store(-1, Relaxed);
-    let plain_event_ps = best_event_ps(shared, &mut thread);
-    drop(thread);
-    shared.queue.reset();
+    let Ok(slot) = shared.board.claim_slot() else { return ProbeCost::default() };
+    let (stamped_event_ps, plain_event_ps) = shared.queue.rehearse(|| {
+        let mut thread = ThreadRecorder::join(shared, ThreadId(0), slot, Vec::new());
+        shared.learning.always_time(&shared.board, OWN_METHOD);
+        let stamped_event_ps = best_event_ps(shared, &mut thread);
+        shared.board.untimed[OWN_METHOD as usize].store(-1, Relaxed);
+        (stamped_event_ps, best_event_ps(shared, &mut thread))
+    });
+    shared.board.release_slot(slot);
     shared.stamp_cost_ticks.store(shared.rough_scale.ticks(stamped_event_ps / 1000), Relaxed);
     ProbeCost { plain_event_ps, stamped_event_ps }
 }

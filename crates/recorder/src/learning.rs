@@ -5,7 +5,7 @@
 //! microsecond, however uneven they are. It turns timed again when the ticker finds it open during a long pause.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::Relaxed};
 
 use crate::board::{Board, MAX_METHODS};
 use crate::clock::Scale;
@@ -20,6 +20,8 @@ pub const LONG_WINDOW_NS: u64 = 4_000;
 
 struct Account {
     debt_ticks: AtomicI32,
+    /// A bit for each rule under which a call saves the ring.
+    rules: AtomicU32,
     always_timed: AtomicBool,
     was_untimed: AtomicBool,
 }
@@ -46,6 +48,16 @@ impl Learning {
     pub fn always_time(&self, board: &Board, method: u32) {
         self.accounts[method as usize].always_timed.store(true, Relaxed);
         board.untimed[method as usize].store(0, Relaxed);
+    }
+
+    pub fn watch(&self, board: &Board, method: u32, rules: u32) {
+        self.accounts[method as usize].rules.fetch_or(rules, Relaxed);
+        self.always_time(board, method);
+    }
+
+    #[inline]
+    pub fn rules(&self, method: u32) -> u32 {
+        self.accounts[method as usize].rules.load(Relaxed)
     }
 
     /// Learns from one timed call. `first_untimed` runs before the method turns untimed for the first time.

@@ -22,10 +22,14 @@ mod board;
 mod buffer;
 mod clock;
 mod cost;
+mod heat;
+mod job;
 mod learning;
 mod options;
 mod os;
+mod plan;
 mod queue;
+mod runtime;
 mod shared;
 #[cfg(test)]
 mod tests;
@@ -40,9 +44,13 @@ pub use options::Options;
 pub use thread::{Call, ThreadRecorder};
 pub use tracer::{LimitReached, MethodKey, Outcome, Tracer};
 
-/// For probes that run as generated code. Internal to callreel: it may change in any release.
+/// For callreel's own runtimes, whose probes run as generated code. Internal to callreel: it may change in any release.
 #[doc(hidden)]
 pub mod raw {
     pub use crate::board::{Board, MAX_METHODS, MAX_THREADS, Slot};
-    pub use crate::os::Zeroed;
+    pub use crate::heat::Heat;
+    pub use crate::os::{Zeroed, clock_ns, spawn_without_signals};
+    pub use crate::plan::{Condition, Keeping, MAX_RULES, Plan, Rule, Triggers};
+    pub use crate::shared::lock;
+    pub use crate::writer::Snapshot;
 }

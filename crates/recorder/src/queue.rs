@@ -1,61 +1,38 @@
 //! Everything on its way to the writer, in order, and the buffers that threads hold meanwhile.
+//!
+//! Events are taken in *spells*, each from a start or resume to the next pause or stop. A thread's seat is good for
+//! one spell.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use callreel_model::ThreadId;
-use callreel_model::note::Note;
 
-use crate::board::{Board, MAX_THREADS, Slot};
+use crate::board::{Board, Slot};
 use crate::buffer::{Buffer, EVENT_BYTES, Pool, STAMP_BYTES, Size};
 use crate::clock::Clock;
+use crate::job::{Job, Published, Sighting};
 use crate::shared::lock;
 
 /// Waking the writer costs a system call, so it sleeps until this much waits.
 const WAKE_WRITER_BYTES: usize = 1 << 20;
+const WAKE_WRITER_JOBS: usize = 1 << 14;
 /// Threads wait while the writer holds more than the first amount, until it is down to the second.
 const CONGESTED_BYTES: usize = 16 << 20;
 const RELIEVED_BYTES: usize = 12 << 20;
-
-pub enum Job {
-    /// Method packets.
-    Packets(Vec<u8>),
-    Note(Note),
-    /// In ticks: an ended thread's wait for the writer or, with no thread, a garbage collector's pause.
-    Pause {
-        thread: Option<ThreadId>,
-        start: u64,
-        end: u64,
-    },
-    ThreadStarted {
-        thread: ThreadId,
-        name: String,
-        ticks: u64,
-    },
-    ThreadRenamed {
-        thread: ThreadId,
-        name: String,
-    },
-    ThreadEnded(ThreadId),
-    Events(Published),
-}
-
-/// The part of a buffer that its thread has finished writing.
-pub struct Published {
-    pub thread: ThreadId,
-    pub buffer: Arc<Buffer>,
-    pub events: usize,
-    pub stamps: usize,
-    /// The thread has given the buffer up. Otherwise a later job holds more of it.
-    pub is_final: bool,
-}
+const BETWEEN_SPELLS: u64 = 0;
+/// The spell of a seat that was taken between two.
+const NO_SPELL: u64 = u64::MAX;
 
 struct Holder {
     thread: ThreadId,
     buffer: Arc<Buffer>,
     /// The events and stamps that the writer has been shown.
     shown: (usize, usize),
+    /// Its spell is over, and nothing more of it counts.
+    is_spent: bool,
 }
 
 impl Holder {
@@ -63,18 +40,40 @@ impl Holder {
         // The slow path publishes a stamp before its event, so in this order no event is seen without its stamp.
         let events = ((slot.pos.load(Acquire) - self.buffer.addresses().start) / EVENT_BYTES) as usize;
         let stamps = ((self.buffer.addresses().end - slot.stamps_start.load(Acquire)) / STAMP_BYTES) as usize;
+        let (events, stamps) = if self.is_spent { self.shown } else { (events, stamps) };
         Published { thread: self.thread, buffer: self.buffer.clone(), events, stamps, is_final }
+    }
+
+    /// What the writer has not been shown yet, if anything.
+    fn news(&mut self, slot: &Slot, everything: bool) -> Option<Job> {
+        if self.is_spent {
+            return None;
+        }
+        let is_busy = slot.limit.load(Relaxed) != 0;
+        if is_busy && !slot.armed.load(Relaxed) {
+            // It woke just as the ticker gave up on it.
+            slot.limit.store(0, Relaxed);
+        }
+        let mut published = self.publish(slot, false);
+        if is_busy && !everything {
+            // The events after its last stamp will soon get a better time than a guess.
+            published.events = self.shown.0;
+        }
+        let before = std::mem::replace(&mut self.shown, (published.events, published.stamps));
+        (before != self.shown).then_some(Job::Events(published))
     }
 }
 
 #[derive(Default)]
 struct State {
     jobs: Vec<Job>,
+    /// Someone waits for one of the jobs.
+    is_urgent: bool,
     pool: Pool,
     /// By slot.
     holders: Vec<Option<Holder>>,
-    free_slots: Vec<u32>,
     last_thread: u32,
+    last_spell: u64,
     /// In buffers that threads have given up and the writer has not given back.
     in_flight_bytes: usize,
     waiting_threads: usize,
@@ -84,6 +83,8 @@ struct State {
 
 #[derive(Default)]
 pub struct Queue {
+    /// Changes only under the lock.
+    spell: AtomicU64,
     state: Mutex<State>,
     work: Condvar,
     room: Condvar,
@@ -94,42 +95,82 @@ pub struct Seat {
     pub slot: u32,
     pub buffer: Arc<Buffer>,
     pub is_buffer_scarce: bool,
+    spell: u64,
 }
 
 impl Queue {
+    #[inline]
+    pub fn is_current(&self, seat: &Seat) -> bool {
+        self.spell.load(Relaxed) == seat.spell
+    }
+
+    pub fn takes_events(&self) -> bool {
+        self.spell.load(Relaxed) != BETWEEN_SPELLS
+    }
+
+    pub fn is_closed(&self) -> bool {
+        lock(&self.state).closed_at.is_some()
+    }
+
     pub fn push(&self, job: Job) {
         let mut state = lock(&self.state);
-        if state.closed_at.is_none() {
-            state.jobs.push(job);
+        state.push(job);
+        self.wake_writer_if_due(state);
+    }
+
+    /// Queues an urgent job behind all events so far. Those of the thread in `last_slot` come last.
+    pub fn push_after_all_events(&self, board: &Board, last_slot: Option<u32>, job: Job) {
+        let mut state = lock(&self.state);
+        let last = last_slot.and_then(|slot| state.news(board, slot as usize, true));
+        state.drain(board, true);
+        last.into_iter().chain([job]).for_each(|job| state.push(job));
+        state.is_urgent = true;
+        self.wake_writer_if_due(state);
+    }
+
+    pub fn push_after_own_events(&self, board: &Board, seat: &Seat, job: Job) {
+        let mut state = lock(&self.state);
+        if self.is_current(seat) {
+            state.news(board, seat.slot as usize, true).into_iter().chain([job]).for_each(|job| state.push(job));
         }
     }
 
-    /// `None` when slots or thread ids have run out.
-    pub fn join(&self, board: &Board, name: &str, ticks: u64) -> Option<Seat> {
+    /// `None` when ids have run out.
+    pub fn add_thread(&self, name: &str) -> Option<ThreadId> {
+        let mut state = lock(&self.state);
+        state.last_thread = state.last_thread.checked_add(1)?;
+        let thread = ThreadId(state.last_thread);
+        state.push(Job::ThreadAdded { thread, name: name.to_owned() });
+        Some(thread)
+    }
+
+    /// Only the thread that will record may call this.
+    pub fn join(&self, board: &Board, slot: u32, is_plainly_exact: bool, sighting: Sighting) -> Seat {
         let state = &mut *lock(&self.state);
-        let thread = ThreadId(state.last_thread.checked_add(1)?);
-        let slot = state.free_slots.pop().unwrap_or(state.holders.len().max(1) as u32);
-        if slot >= MAX_THREADS {
-            return None;
-        }
-        state.last_thread = thread.0;
         if state.holders.len() <= slot as usize {
             state.holders.resize_with(slot as usize + 1, || None);
         }
-        if state.closed_at.is_none() {
-            state.jobs.push(Job::ThreadStarted { thread, name: name.to_owned(), ticks });
+        let (thread, is_taken) = (sighting.thread, self.takes_events());
+        let buffer = state.lend(board, thread, slot, Size::Small, !is_taken);
+        let cursor = &board.slots[slot as usize];
+        cursor.is_plainly_exact.store(is_plainly_exact && is_taken, Relaxed);
+        // An earlier tracer's ticker may have ended with it on its list.
+        cursor.armed.store(false, Relaxed);
+        if is_taken {
+            state.push(Job::Sighting(sighting));
         }
-        Some(Seat { thread, slot, buffer: state.lend(board, thread, slot, Size::Small), is_buffer_scarce: false })
+        let spell = if is_taken { self.spell.load(Relaxed) } else { NO_SPELL };
+        Seat { thread, slot, buffer, is_buffer_scarce: false, spell }
     }
 
-    /// Swaps a thread's buffer for an empty one, and says whether the thread should wait. `None` once closed.
+    /// Swaps a thread's buffer for an empty one, and says whether the thread should wait. `None` once its spell is over.
     pub fn swap(&self, board: &Board, seat: &mut Seat, size: Size) -> Option<bool> {
         let mut state = lock(&self.state);
-        if state.closed_at.is_some() {
+        if !self.is_current(seat) {
             return None;
         }
         state.take_back(board, seat.slot);
-        seat.buffer = state.lend(board, seat.thread, seat.slot, size);
+        seat.buffer = state.lend(board, seat.thread, seat.slot, size, false);
         seat.is_buffer_scarce = state.pool.is_scarce(seat.buffer.size);
         Some(self.wake_writer_if_due(state))
     }
@@ -138,17 +179,13 @@ impl Queue {
     pub fn leave(&self, board: &Board, seat: &Seat) -> bool {
         let mut state = lock(&self.state);
         state.take_back(board, seat.slot);
-        state.free_slots.push(seat.slot);
-        if state.closed_at.is_none() {
-            state.jobs.push(Job::ThreadEnded(seat.thread));
-        }
-        self.wake_writer_if_due(state)
+        self.wake_writer_if_due(state) && self.is_current(seat)
     }
 
     /// Returns whether the queue is congested.
     fn wake_writer_if_due(&self, mut state: MutexGuard<'_, State>) -> bool {
         let in_flight_bytes = state.in_flight_bytes;
-        if in_flight_bytes >= WAKE_WRITER_BYTES && std::mem::take(&mut state.writer_sleeps) {
+        if state.is_worth_waking() && std::mem::take(&mut state.writer_sleeps) {
             drop(state);
             self.work.notify_one();
         }
@@ -178,27 +215,44 @@ impl Queue {
     /// Waits up to `patience` for a worthwhile batch of jobs. With the last batch comes the time of closing.
     pub fn take(&self, patience: Duration) -> (Vec<Job>, Option<u64>) {
         let mut state = lock(&self.state);
-        if state.in_flight_bytes < WAKE_WRITER_BYTES && state.closed_at.is_none() && !patience.is_zero() {
+        if !state.is_worth_waking() && state.closed_at.is_none() && !patience.is_zero() {
             state.writer_sleeps = true;
             state = self.work.wait_timeout(state, patience).unwrap_or_else(PoisonError::into_inner).0;
             state.writer_sleeps = false;
         }
+        state.is_urgent = false;
         (std::mem::take(&mut state.jobs), state.closed_at)
     }
 
     /// Queues what threads have written in the buffers that they still hold.
     pub fn drain_held_buffers(&self, board: &Board) {
+        lock(&self.state).drain(board, false);
+    }
+
+    /// Begins a spell, unless one is under way or the queue is closed.
+    pub fn resume(&self, board: &Board, clock: &Clock) {
         let mut state = lock(&self.state);
-        if state.closed_at.is_none() {
-            state.drain(board, false);
+        if state.closed_at.is_none() && !self.takes_events() {
+            state.push(Job::Resumed(clock.ticks()));
+            self.begin_spell(&mut state);
+            board.stopped.store(false, SeqCst);
+        }
+    }
+
+    pub fn pause(&self, board: &Board, clock: &Clock) {
+        let mut state = lock(&self.state);
+        if self.takes_events() {
+            self.end_spell(&mut state, board);
+            state.push(Job::Paused(clock.ticks()));
         }
     }
 
     pub fn close(&self, board: &Board, clock: &Clock) {
         let mut state = lock(&self.state);
         if state.closed_at.is_none() {
-            board.stopped.store(true, Relaxed);
-            state.drain(board, true);
+            if self.takes_events() {
+                self.end_spell(&mut state, board);
+            }
             state.closed_at = Some(clock.ticks());
             state.pool = Pool::default();
             self.work.notify_all();
@@ -206,21 +260,53 @@ impl Queue {
         }
     }
 
-    /// Forgets the threads that have come and gone. No thread may be recording.
-    pub fn reset(&self) {
+    fn begin_spell(&self, state: &mut State) {
+        state.last_spell += 1;
+        self.spell.store(state.last_spell, SeqCst);
+    }
+
+    fn end_spell(&self, state: &mut State, board: &Board) {
+        board.stopped.store(true, SeqCst);
+        self.spell.store(BETWEEN_SPELLS, SeqCst);
+        state.drain(board, true);
+        for (holder, slot) in state.holders.iter_mut().zip(board.slots.iter()) {
+            let Some(holder) = holder else { continue };
+            holder.is_spent = true;
+            // So its next event takes the slow path, which finds that the spell is over.
+            slot.is_plainly_exact.store(false, Relaxed);
+            slot.limit.store(0, Relaxed);
+        }
+    }
+
+    /// Lets `work` record in a spell that only it knows of, and then forgets what it did. This must come first.
+    pub fn rehearse<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.begin_spell(&mut lock(&self.state));
+        let result = work();
         *lock(&self.state) = State::default();
+        self.spell.store(BETWEEN_SPELLS, SeqCst);
+        result
     }
 }
 
 impl State {
-    fn lend(&mut self, board: &Board, thread: ThreadId, slot: u32, size: Size) -> Arc<Buffer> {
+    fn push(&mut self, job: Job) {
+        if self.closed_at.is_none() {
+            self.jobs.push(job);
+        }
+    }
+
+    fn is_worth_waking(&self) -> bool {
+        self.is_urgent || self.in_flight_bytes >= WAKE_WRITER_BYTES || self.jobs.len() >= WAKE_WRITER_JOBS
+    }
+
+    fn lend(&mut self, board: &Board, thread: ThreadId, slot: u32, size: Size, is_spent: bool) -> Arc<Buffer> {
         let buffer = self.pool.take(size);
         let cursor = &board.slots[slot as usize];
         cursor.limit.store(0, Relaxed);
         cursor.pos.store(buffer.addresses().start, Relaxed);
         cursor.first_key.store(buffer.addresses().start as u32, Relaxed);
         cursor.stamps_start.store(buffer.addresses().end, Relaxed);
-        self.holders[slot as usize] = Some(Holder { thread, buffer: buffer.clone(), shown: (0, 0) });
+        self.holders[slot as usize] = Some(Holder { thread, buffer: buffer.clone(), shown: (0, 0), is_spent });
         buffer
     }
 
@@ -233,23 +319,14 @@ impl State {
         }
     }
 
+    fn news(&mut self, board: &Board, slot: usize, everything: bool) -> Option<Job> {
+        self.holders[slot].as_mut()?.news(&board.slots[slot], everything)
+    }
+
     fn drain(&mut self, board: &Board, everything: bool) {
-        for (holder, slot) in self.holders.iter_mut().zip(board.slots.iter()) {
-            let Some(holder) = holder else { continue };
-            let is_busy = slot.limit.load(Relaxed) != 0;
-            if is_busy && !slot.armed.load(Relaxed) {
-                // It woke just as the ticker gave up on it.
-                slot.limit.store(0, Relaxed);
-            }
-            let mut published = holder.publish(slot, false);
-            if is_busy && !everything {
-                // The events after its last stamp will soon get a better time than a guess.
-                published.events = holder.shown.0;
-            }
-            if holder.shown != (published.events, published.stamps) {
-                holder.shown = (published.events, published.stamps);
-                self.jobs.push(Job::Events(published));
-            }
+        for slot in 0..self.holders.len() {
+            let news = self.news(board, slot, everything);
+            self.jobs.extend(news);
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The state that a tracer's threads have in common.
 
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use callreel_model::Clocks;
@@ -11,23 +11,35 @@ use callreel_model::note::{Loss, LossCause, Timing};
 use crate::Options;
 use crate::board::Board;
 use crate::clock::{Anchor, Clock, Scale};
+use crate::heat::Heat;
 use crate::learning::Learning;
+use crate::plan::Plan;
 use crate::queue::Queue;
 use crate::ticker::Ticker;
 
 pub struct Shared {
     pub options: Options,
+    pub plan: Plan,
     pub clock: Clock,
-    pub origin: Anchor,
-    /// Good enough for thresholds. The writer measures a better one for times.
+    pub created: Anchor,
+    /// When the trace began, which may be well after the tracer was created.
+    pub origin: OnceLock<Anchor>,
+    /// Good enough for thresholds, and of no use for times since the start.
     pub rough_scale: Scale,
-    pub board: Board,
+    /// The writer measures it, once the trace has begun.
+    pub scale: OnceLock<Scale>,
+    pub board: Arc<Board>,
     pub learning: Learning,
     pub queue: Queue,
     pub ticker: Ticker,
     /// What one stamp costs, which learning takes off the calls around it.
     pub stamp_cost_ticks: AtomicU64,
     pub written: Written,
+    pub heat: Mutex<Heat>,
+    /// No more calls will be saved.
+    pub are_triggers_spent: AtomicBool,
+    /// What is not yet written need not be.
+    pub is_discarded: AtomicBool,
     losses: Mutex<Vec<Loss>>,
 }
 
@@ -42,32 +54,52 @@ pub struct Written {
 }
 
 impl Shared {
-    pub fn new(options: Options, clock: Clock) -> io::Result<Self> {
-        let origin = clock.anchor();
-        let rough_scale = clock.calibrate(origin, Duration::from_micros(100));
+    pub fn new(board: Arc<Board>, options: Options, plan: Plan, clock: Clock) -> io::Result<Self> {
+        let created = clock.anchor();
+        let rough_scale = clock.calibrate(created, Duration::from_micros(100));
+        board.time_all_methods();
         Ok(Self {
             options,
+            plan,
             clock,
-            origin,
+            created,
+            origin: OnceLock::new(),
             rough_scale,
-            board: Board::new()?,
+            scale: OnceLock::new(),
+            board,
             learning: Learning::new(rough_scale)?,
             queue: Queue::default(),
             ticker: Ticker::default(),
             stamp_cost_ticks: AtomicU64::new(0),
             written: Written::default(),
+            heat: Mutex::default(),
+            are_triggers_spent: AtomicBool::new(false),
+            is_discarded: AtomicBool::new(false),
             losses: Mutex::default(),
         })
+    }
+
+    /// Begins the trace, unless it has begun.
+    pub fn begin(&self) {
+        self.origin.get_or_init(|| self.clock.anchor());
+    }
+
+    /// The time in the trace, which is zero until that begins.
+    pub fn now_ns(&self) -> u64 {
+        let roughly = || Some(self.rough_scale.starting_at(*self.origin.get()?));
+        self.scale.get().copied().or_else(roughly).map_or(0, |scale| scale.since_start(self.clock.ticks()))
     }
 
     /// Each event gets a reading of the processor's counter and nothing else.
     pub fn is_plainly_exact(&self) -> bool {
         (self.options.timing, self.options.clocks) == (Timing::Exact, Clocks::Wall)
             && matches!(self.clock, Clock::Counter)
+            && self.plan.rules().is_empty()
     }
 
     /// Takes no more events. The writer finishes what it has.
     pub fn stop(&self) {
+        self.begin();
         self.queue.close(&self.board, &self.clock);
     }
 
@@ -92,8 +124,7 @@ impl Shared {
         let mut losses = lock(&self.losses);
         let is_new = losses.iter().all(|loss| loss.cause != cause);
         if is_new {
-            let at_ns = self.rough_scale.since_start(self.clock.ticks());
-            losses.push(Loss { cause, at_ns, message: message.to_owned() });
+            losses.push(Loss { cause, at_ns: self.now_ns(), message: message.to_owned() });
         }
         is_new
     }

@@ -66,4 +66,11 @@ impl<'a> Class<'a> {
     pub fn methods(&self) -> &[MethodInfo<'a>] {
         &self.methods
     }
+
+    /// The class file, public if it was not and the other way round. No JVM accepts that as a redefinition.
+    pub fn with_other_access(&self) -> Vec<u8> {
+        let mut bytes = self.bytes.to_vec();
+        bytes[self.pool.end + 1] ^= 1;
+        bytes
+    }
 }

@@ -5,10 +5,11 @@
 //! once more, with a function table on this thread whose `RegisterNatives` only reads the addresses.
 
 use std::ffi::{CStr, CString, c_void};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
-use std::sync::{Mutex, PoisonError};
 
 use callreel_recorder::WaitKind;
+use callreel_recorder::raw::lock;
 use jvmti_bindings::sys::jni::{JNIEnv, JNINativeMethod, jboolean, jclass, jint, jlong, jobject};
 
 use super::{CurrentThread, Jni, Jvmti, guarded};
@@ -62,7 +63,7 @@ fn wrap(jvmti: Jvmti, jni: Jni<'_>, blocker: &Blocker<'_>) -> Option<()> {
         *jni.env = real_functions;
         jvmti.free(spying_functions);
     }
-    let spied = std::mem::take(&mut *SPIED.lock().unwrap_or_else(PoisonError::into_inner));
+    let spied = std::mem::take(&mut *lock(&SPIED));
     let (name, address) = spied
         .iter()
         .filter(|(_, descriptor, _)| **descriptor == *blocker.descriptor)
@@ -79,7 +80,7 @@ unsafe extern "system" fn spy(_: *mut JNIEnv, _: jclass, methods: *const JNINati
             let JNINativeMethod { name, signature, fnPtr } = methods.add(index).read();
             (CStr::from_ptr(name).to_owned(), CStr::from_ptr(signature).to_owned(), fnPtr.expose_provenance())
         });
-        SPIED.lock().unwrap_or_else(PoisonError::into_inner).extend(methods);
+        lock(&SPIED).extend(methods);
         0
     })
 }
@@ -106,13 +107,14 @@ unsafe extern "system" fn park(env: *mut JNIEnv, this: jobject, is_absolute: jbo
 /// The JVM passed `env` to the call that is running on this thread.
 unsafe fn noting(env: *mut JNIEnv, kind: WaitKind, wait: impl FnOnce()) {
     let tid = guarded(|agent| {
-        // SAFETY: JVMTI names the thread that is running here.
-        let thread = unsafe { agent.thread_fields.get()?.current(Jni::new(env), agent.jvmti.current_thread())? };
+        let fields = agent.thread_fields.get().filter(|_| !agent.board.is_stopped())?;
+        // SAFETY: by the caller's promise, and JVMTI names the thread that is running here.
+        let (jni, thread) = unsafe { (Jni::new(env), fields.current(Jni::new(env), agent.jvmti.current_thread())?) };
         let tid = thread.tid();
-        agent.with_recorder(Some(thread), |recorder| recorder.begin_wait(kind))?.then_some(tid)
+        agent.threads.with_recorder(agent, jni, thread, |recorder| recorder.begin_wait(kind))?.then_some(tid)
     });
     wait();
     // SAFETY: a thread cannot be switched while it is in a native method.
     let thread = tid.map(|tid| unsafe { CurrentThread::new(tid as i64) });
-    guarded(|agent| agent.with_recorder(thread, |recorder| recorder.end_wait(kind)));
+    guarded(|agent| agent.threads.with_recorder_unseen(thread?, |recorder| recorder.end_wait(kind)));
 }

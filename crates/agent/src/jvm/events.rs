@@ -1,40 +1,27 @@
-//! The agent's entry point, and the JVMTI events that it takes.
+//! The JVMTI events that the agent takes.
 
-use std::ffi::{CStr, c_char, c_void};
-use std::sync::atomic::Ordering::Relaxed;
+use std::ffi::{CStr, c_char};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use callreel_control::RecordOptions;
+use callreel_model::note::Mode;
 use callreel_recorder::{ThreadRecorder, WaitKind};
 use callreel_rewrite::decode_modified_utf8;
-use jvmti_bindings::sys::jni::{JNIEnv, JavaVM, jboolean, jclass, jint, jlong, jobject, jthread};
+use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject, jthread};
 use jvmti_bindings::sys::jvmti::*;
 
 use super::jvmti::Refused;
-use super::{Jni, Jvmti, guarded};
-use crate::agent::Agent;
-use crate::warn;
+use super::{CurrentThread, Jni, Jvmti, guarded};
+use crate::agent::{Agent, ClassLoad};
 
-/// Mistyped options keep the JVM from starting, as its own do. Any other failure leaves the program untraced.
-///
-/// # Safety
-/// Only the JVM calls this.
-#[unsafe(no_mangle)]
-pub unsafe extern "system" fn Agent_OnLoad(vm: *mut JavaVM, options: *const c_char, _: *mut c_void) -> jint {
-    // SAFETY: the JVM passes itself, and terminated options or null.
-    let (jvmti, options) = unsafe { (Jvmti::new(vm), if options.is_null() { c"" } else { CStr::from_ptr(options) }) };
-    let load = || match RecordOptions::load(&options.to_string_lossy()) {
-        Ok(options) => {
-            let jvmti = jvmti.ok_or_else(|| "this JVM is not recorded: it has no JVMTI".to_owned());
-            jvmti.and_then(|jvmti| Agent::load(jvmti, &options)).unwrap_or_else(|message| warn(&message));
-            0
-        }
-        Err(error) => {
-            warn(&error.to_string());
-            -1
-        }
-    };
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(load)).unwrap_or(0)
-}
+/// Ends come before beginnings, so that no beginning is seen without its end.
+const MONITOR_EVENTS: [jvmtiEvent; 4] = [
+    JVMTI_EVENT_MONITOR_CONTENDED_ENTERED,
+    JVMTI_EVENT_MONITOR_CONTENDED_ENTER,
+    JVMTI_EVENT_MONITOR_WAITED,
+    JVMTI_EVENT_MONITOR_WAIT,
+];
+const GC_EVENTS: [jvmtiEvent; 2] = [JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, JVMTI_EVENT_GARBAGE_COLLECTION_START];
 
 pub fn listen_for_start_and_end(jvmti: Jvmti) -> Result<(), Refused> {
     let mut callbacks = jvmtiEventCallbacks::default();
@@ -53,34 +40,48 @@ pub fn listen_for_start_and_end(jvmti: Jvmti) -> Result<(), Refused> {
     jvmti.enable(JVMTI_EVENT_VM_INIT).and_then(|()| jvmti.enable(JVMTI_EVENT_VM_DEATH))
 }
 
-/// The probe class must be ready.
-pub fn listen_for_program(jvmti: Jvmti, needs_cpu_clock: bool) -> Result<(), Refused> {
+pub fn listen_for_thread_ends(jvmti: Jvmti) -> Result<(), Refused> {
     if jvmti.has_virtual_threads() {
         jvmti.enable(JVMTI_EVENT_VIRTUAL_THREAD_END)?;
     }
-    if jvmti.has_virtual_threads() && needs_cpu_clock {
-        type Switch = unsafe extern "C" fn(*mut jvmtiEnv, *mut JNIEnv, jthread);
-        for (event, callback) in [("Mount", mounted as Switch), ("Unmount", unmounting)] {
-            // SAFETY: extension events are declared as variadic, and these two pass three pointers, which every ABI
-            // that we build for passes alike either way.
-            unsafe {
-                let callback = std::mem::transmute::<Switch, jvmtiExtensionEvent>(callback);
-                jvmti.enable_extension(&format!("com.sun.hotspot.events.VirtualThread{event}"), callback)?;
-            }
+    jvmti.enable(JVMTI_EVENT_THREAD_END)
+}
+
+pub fn listen_for_classes(jvmti: Jvmti, is_on: bool) -> Result<(), Refused> {
+    jvmti.switch(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, is_on)
+}
+
+/// The probe class must be ready, if the options need it.
+pub fn listen_for_program(jvmti: Jvmti, options: &RecordOptions) -> Result<(), Refused> {
+    let is_traced = options.mode == Mode::Trace;
+    switch_mounts(jvmti, is_traced && options.clocks.has_cpu())?;
+    MONITOR_EVENTS.into_iter().try_for_each(|event| jvmti.switch(event, is_traced))?;
+    GC_EVENTS.into_iter().try_for_each(|event| jvmti.switch(event, options.mode != Mode::Count))?;
+    listen_for_classes(jvmti, true)
+}
+
+pub fn ignore_program(jvmti: Jvmti) {
+    let _ = switch_mounts(jvmti, false);
+    for event in MONITOR_EVENTS.into_iter().chain(GC_EVENTS).chain([JVMTI_EVENT_CLASS_FILE_LOAD_HOOK]) {
+        let _ = jvmti.switch(event, false);
+    }
+}
+
+fn switch_mounts(jvmti: Jvmti, is_on: bool) -> Result<(), Refused> {
+    type Switch = unsafe extern "C" fn(*mut jvmtiEnv, *mut JNIEnv, jthread);
+    static IS_ON: AtomicBool = AtomicBool::new(false);
+    if !jvmti.has_virtual_threads() || IS_ON.swap(is_on, Relaxed) == is_on {
+        return Ok(());
+    }
+    for (event, callback) in [("Mount", mounted as Switch), ("Unmount", unmounting)] {
+        // SAFETY: extension events are declared as variadic, and these two pass three pointers, which every ABI that
+        // we build for passes alike either way.
+        unsafe {
+            let callback = is_on.then_some(std::mem::transmute::<Switch, jvmtiExtensionEvent>(callback));
+            jvmti.switch_extension(&format!("com.sun.hotspot.events.VirtualThread{event}"), callback)?;
         }
     }
-    [
-        JVMTI_EVENT_THREAD_END,
-        JVMTI_EVENT_MONITOR_CONTENDED_ENTERED,
-        JVMTI_EVENT_MONITOR_CONTENDED_ENTER,
-        JVMTI_EVENT_MONITOR_WAITED,
-        JVMTI_EVENT_MONITOR_WAIT,
-        JVMTI_EVENT_GARBAGE_COLLECTION_FINISH,
-        JVMTI_EVENT_GARBAGE_COLLECTION_START,
-        JVMTI_EVENT_CLASS_FILE_LOAD_HOOK,
-    ]
-    .into_iter()
-    .try_for_each(|event| jvmti.enable(event))
+    Ok(())
 }
 
 unsafe extern "system" fn vm_init(_: *mut jvmtiEnv, env: *mut JNIEnv, _: jthread) {
@@ -100,7 +101,7 @@ unsafe extern "system" fn vm_death(_: *mut jvmtiEnv, env: *mut JNIEnv) {
 unsafe extern "system" fn class_file_load(
     _: *mut jvmtiEnv,
     env: *mut JNIEnv,
-    _redefined: jclass,
+    redefined: jclass,
     loader: jobject,
     name: *const c_char,
     _protection_domain: jobject,
@@ -117,7 +118,10 @@ unsafe extern "system" fn class_file_load(
         let jni = Jni::new(env);
         let name = (!name.is_null()).then(|| decode_modified_utf8(CStr::from_ptr(name).to_bytes()));
         let bytes = std::slice::from_raw_parts(bytes, length as usize);
-        let changed = agent.on_class_load(jni, jni.object(loader), name, bytes)?;
+        let changed = agent.on_class_load(
+            jni,
+            ClassLoad { loader: jni.object(loader), name, bytes, is_redefinition: !redefined.is_null() },
+        )?;
         let changed_length = changed.len().try_into().ok()?;
         (*new_bytes, *new_length) = (agent.jvmti.copy_for_jvm(&changed)?, changed_length);
         Some(())
@@ -129,58 +133,67 @@ unsafe extern "system" fn thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread:
     guarded(|agent| unsafe {
         let (jni, fields) = (Jni::new(env), agent.thread_fields.get()?);
         let (current, object) = (fields.current(jni, thread)?, jni.object(thread)?);
-        agent.threads.end(&agent.tracer, current, || fields.name(jni, object));
+        agent.on_thread_end(current, || fields.name(jni, object));
         Some(())
     });
 }
 
 /// # Safety
 /// The JVM passed `env` and `thread` to an event that runs on that thread.
-unsafe fn on_own_thread<T>(env: *mut JNIEnv, thread: jthread, work: impl FnOnce(&mut ThreadRecorder) -> T) {
-    guarded(|agent| {
-        // SAFETY: by the caller's promise.
-        let current = agent.thread_fields.get().and_then(|fields| unsafe { fields.current(Jni::new(env), thread) });
-        agent.with_recorder(current, work);
+unsafe fn on_its_thread<T>(env: *mut JNIEnv, thread: jthread, work: impl FnOnce(&Agent, Jni<'_>, CurrentThread) -> T) {
+    // SAFETY: by the caller's promise.
+    guarded(|agent| unsafe {
+        let jni = Jni::new(env);
+        agent.thread_fields.get().and_then(|fields| fields.current(jni, thread)).map(|thread| work(agent, jni, thread))
     });
+}
+
+fn begin_wait(kind: WaitKind) -> impl FnOnce(&Agent, Jni<'_>, CurrentThread) -> Option<bool> {
+    move |agent, jni, thread| agent.threads.with_recorder(agent, jni, thread, |recorder| recorder.begin_wait(kind))
+}
+
+fn on_recorder(work: impl FnOnce(&mut ThreadRecorder)) -> impl FnOnce(&Agent, Jni<'_>, CurrentThread) -> Option<()> {
+    move |agent, _, thread| agent.threads.with_recorder_unseen(thread, work)
 }
 
 unsafe extern "system" fn monitor_contended(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread, _: jobject) {
     // SAFETY: the event runs on the thread that it names.
-    unsafe { on_own_thread(env, thread, |recorder| recorder.begin_wait(WaitKind::Monitor)) }
+    unsafe { on_its_thread(env, thread, begin_wait(WaitKind::Monitor)) }
 }
 
 unsafe extern "system" fn monitor_entered(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread, _: jobject) {
     // SAFETY: the event runs on the thread that it names.
-    unsafe { on_own_thread(env, thread, |recorder| recorder.end_wait(WaitKind::Monitor)) }
+    unsafe { on_its_thread(env, thread, on_recorder(|recorder| recorder.end_wait(WaitKind::Monitor))) }
 }
 
 unsafe extern "system" fn monitor_wait(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread, _: jobject, _: jlong) {
     // SAFETY: the event runs on the thread that it names.
-    unsafe { on_own_thread(env, thread, |recorder| recorder.begin_wait(WaitKind::Wait)) }
+    unsafe { on_its_thread(env, thread, begin_wait(WaitKind::Wait)) }
 }
 
 unsafe extern "system" fn monitor_waited(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread, _: jobject, _: jboolean) {
     // SAFETY: the event runs on the thread that it names.
-    unsafe { on_own_thread(env, thread, |recorder| recorder.end_wait(WaitKind::Wait)) }
+    unsafe { on_its_thread(env, thread, on_recorder(|recorder| recorder.end_wait(WaitKind::Wait))) }
 }
 
 unsafe extern "C" fn mounted(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread) {
     // SAFETY: the event runs on the virtual thread that it names.
-    unsafe { on_own_thread(env, thread, ThreadRecorder::mount) }
+    unsafe { on_its_thread(env, thread, on_recorder(ThreadRecorder::mount)) }
 }
 
 unsafe extern "C" fn unmounting(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread) {
     // SAFETY: the event runs on the virtual thread that it names.
-    unsafe { on_own_thread(env, thread, ThreadRecorder::unmount) }
+    unsafe { on_its_thread(env, thread, on_recorder(ThreadRecorder::unmount)) }
 }
 
 extern "system" fn gc_start(_: *mut jvmtiEnv) {
-    guarded(|agent| agent.gc_started_ticks.store(agent.tracer.ticks(), Relaxed));
+    guarded(|agent| agent.gc_started_ticks.store(agent.recording().map_or(0, |it| it.tracer.ticks()), Relaxed));
 }
 
 extern "system" fn gc_finish(_: *mut jvmtiEnv) {
-    guarded(|agent| match agent.gc_started_ticks.swap(0, Relaxed) {
-        0 => {}
-        started => agent.tracer.gc_pause_since(started),
+    guarded(|agent| {
+        if let (started @ 1.., Some(recording)) = (agent.gc_started_ticks.swap(0, Relaxed), agent.recording()) {
+            recording.tracer.gc_pause_since(started);
+        }
     });
 }

@@ -97,6 +97,19 @@ impl<'a> Jni<'a> {
         unsafe { self.object(((*self.functions()).GetObjectClass)(self.env, object.raw())) }
     }
 
+    /// Frees the local references that `work` makes.
+    pub fn with_frame<T>(self, work: impl FnOnce(Jni<'_>) -> T) -> T {
+        // SAFETY: the frame is popped only if it was pushed, and the result cannot hold a reference that was made in it.
+        unsafe {
+            let is_pushed = ((*self.functions()).PushLocalFrame)(self.env, 16) == 0;
+            let result = work(self);
+            if is_pushed {
+                ((*self.functions()).PopLocalFrame)(self.env, ptr::null_mut());
+            }
+            result
+        }
+    }
+
     /// Only `-Xcheck:jni` minds how many local references a call holds.
     pub(super) fn expect_references(self, count: usize) {
         // SAFETY: any count is allowed.

@@ -18,10 +18,12 @@ macro_rules! call {
         }
     };
 }
+pub(super) use call;
 
 #[derive(Clone, Copy)]
 pub struct Jvmti {
-    env: *mut jvmtiEnv,
+    pub(super) vm: *mut JavaVM,
+    pub(super) env: *mut jvmtiEnv,
     java_version: u32,
 }
 
@@ -32,8 +34,8 @@ unsafe impl Sync for Jvmti {}
 
 #[derive(Debug)]
 pub struct Refused {
-    function: &'static str,
-    error: Option<jvmtiError>,
+    pub(super) function: &'static str,
+    pub(super) error: Option<jvmtiError>,
 }
 
 impl fmt::Display for Refused {
@@ -53,12 +55,18 @@ impl Jvmti {
             if ((**vm).GetEnv)(vm, &mut env, JVMTI_VERSION_1_2) != 0 {
                 return None;
             }
-            let jvmti = Self { env: env.cast(), java_version: 0 };
+            let jvmti = Self { vm, env: env.cast(), java_version: 0 };
             call!(jvmti, GetVersionNumber, &mut version).ok()?;
             // JVMTI's version has been Java's since 9, and was 1.2 before.
             let major = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
             Some(Self { java_version: major.max(8) as u32, ..jvmti })
         }
+    }
+
+    /// Another environment, with no capabilities, callbacks or events yet. It is never disposed of, so keep it.
+    pub fn new_environment(self) -> Option<Self> {
+        // SAFETY: the JVM passed `vm` to the agent's entry point.
+        unsafe { Self::new(self.vm) }
     }
 
     pub fn java_version(self) -> u32 {
@@ -72,6 +80,7 @@ impl Jvmti {
     pub fn add_capabilities(self) -> Result<(), Refused> {
         let mut capabilities = jvmtiCapabilities::default();
         capabilities.set_can_retransform_classes(true);
+        capabilities.set_can_get_source_file_name(true);
         capabilities.set_can_generate_monitor_events(true);
         capabilities.set_can_generate_garbage_collection_events(true);
         capabilities.set_can_support_virtual_threads(self.has_virtual_threads());
@@ -85,15 +94,24 @@ impl Jvmti {
     }
 
     pub(super) fn enable(self, event: jvmtiEvent) -> Result<(), Refused> {
-        // SAFETY: a null thread stands for all threads.
-        unsafe { call!(self, SetEventNotificationMode, JVMTI_ENABLE, event, ptr::null_mut()) }
+        self.switch(event, true)
     }
 
-    /// Enables one of HotSpot's own events.
+    pub(super) fn switch(self, event: jvmtiEvent, is_on: bool) -> Result<(), Refused> {
+        let mode = if is_on { JVMTI_ENABLE } else { JVMTI_DISABLE };
+        // SAFETY: a null thread stands for all threads.
+        unsafe { call!(self, SetEventNotificationMode, mode, event, ptr::null_mut()) }
+    }
+
+    /// Enables one of HotSpot's own events, or with no callback disables it.
     ///
     /// # Safety
     /// The callback takes that event's parameters.
-    pub(super) unsafe fn enable_extension(self, id: &str, callback: jvmtiExtensionEvent) -> Result<(), Refused> {
+    pub(super) unsafe fn switch_extension(
+        self,
+        id: &str,
+        callback: Option<jvmtiExtensionEvent>,
+    ) -> Result<(), Refused> {
         let (mut count, mut events, mut index) = (0, ptr::null_mut(), None);
         // SAFETY: the JVM returns an array of `count` events. Each part is freed once, after its last use.
         unsafe {
@@ -106,8 +124,8 @@ impl Jvmti {
                 self.take_array(event.params, event.param_count).iter().for_each(|param| self.free(param.name));
             }
             let index = index.ok_or(Refused { function: "the events of virtual threads", error: None })?;
-            call!(self, SetExtensionEventCallback, index, Some(callback))?;
-            self.enable(index as jvmtiEvent)
+            call!(self, SetExtensionEventCallback, index, callback)?;
+            self.switch(index as jvmtiEvent, callback.is_some())
         }
     }
 
@@ -145,6 +163,11 @@ impl Jvmti {
 
     /// With dots. `None` for arrays, primitives and hidden classes.
     pub fn class_name(self, class: Object<'_>) -> Option<String> {
+        self.any_class_name(class).filter(|(_, is_hidden)| !is_hidden).map(|(name, _)| name)
+    }
+
+    /// With dots, and whether the class is hidden. `None` for arrays and primitives.
+    pub(super) fn any_class_name(self, class: Object<'_>) -> Option<(String, bool)> {
         let mut signature = ptr::null_mut();
         // SAFETY: the JVM checks that the reference is a class, and on success has allocated the text for us.
         let signature = unsafe {
@@ -153,8 +176,17 @@ impl Jvmti {
         };
         let name = signature.strip_prefix('L')?.strip_suffix(';')?;
         // A hidden class has a suffix after a dot, or before JDK 15 after a slash.
-        let is_hidden = name.contains('.') || name.rsplit('/').next()?.bytes().all(|byte| byte.is_ascii_digit());
-        (!is_hidden).then(|| name.replace('/', "."))
+        let is_suffix =
+            |(_, last): &(&str, &str)| last.starts_with("0x") || last.bytes().all(|byte| byte.is_ascii_digit());
+        let stem = name.split_once('.').or(name.rsplit_once('/').filter(is_suffix)).map(|(stem, _)| stem);
+        Some((stem.unwrap_or(name).replace('/', "."), stem.is_some()))
+    }
+
+    pub fn hash_code(self, object: Object<'_>) -> i32 {
+        let mut hash = 0;
+        // SAFETY: the object is a live reference, and the JVM writes one integer.
+        let _ = unsafe { call!(self, GetObjectHashCode, object.raw(), &mut hash) };
+        hash
     }
 
     /// `None` stands for the boot loader.
@@ -202,7 +234,7 @@ impl Jvmti {
 
     /// # Safety
     /// As for `free`, and the text is terminated.
-    unsafe fn take_text(self, text: *mut c_char) -> Option<String> {
+    pub(super) unsafe fn take_text(self, text: *mut c_char) -> Option<String> {
         // SAFETY: by the caller's promise.
         unsafe {
             let copy = (!text.is_null()).then(|| decode_modified_utf8(CStr::from_ptr(text).to_bytes()));
@@ -213,7 +245,7 @@ impl Jvmti {
 
     /// # Safety
     /// As for `free`, and the array holds `count` items.
-    unsafe fn take_array<T: Copy>(self, items: *mut T, count: jint) -> Vec<T> {
+    pub(super) unsafe fn take_array<T: Copy>(self, items: *mut T, count: jint) -> Vec<T> {
         // SAFETY: by the caller's promise.
         unsafe {
             let copy = (0..count as usize).map(|index| items.add(index).read()).collect();
@@ -224,7 +256,7 @@ impl Jvmti {
 
     /// # Safety
     /// As for `take_array`, and the items are local references of this call.
-    unsafe fn take_objects<'a>(self, jni: Jni<'a>, objects: *mut jobject, count: jint) -> Vec<Object<'a>> {
+    pub(super) unsafe fn take_objects<'a>(self, jni: Jni<'a>, objects: *mut jobject, count: jint) -> Vec<Object<'a>> {
         // Each may bring its loader and that loader's class.
         jni.expect_references(3 * count as usize);
         // SAFETY: by the caller's promise.

@@ -1,18 +1,25 @@
 //! Every call to and from the JVM, behind safe types.
 
 mod blocking;
+mod entry;
 mod events;
 mod jni;
 mod jvmti;
 mod natives;
+mod own_threads;
+mod stacks;
 mod thread;
 
 use std::panic::{self, AssertUnwindSafe};
 
 use crate::agent::Agent;
-pub use events::{listen_for_program, listen_for_start_and_end};
+pub use events::{
+    ignore_program, listen_for_classes, listen_for_program, listen_for_start_and_end, listen_for_thread_ends,
+};
 pub use jni::{Jni, Object};
 pub use jvmti::Jvmti;
+pub use own_threads::{as_own_thread, is_exiting, is_own_thread, refuse_own_threads};
+pub use stacks::JvmMethod;
 pub use thread::{CurrentThread, ThreadFields};
 
 /// Every entry from the JVM goes through here. A panic ends the recording instead of the JVM.
@@ -21,7 +28,8 @@ fn guarded<T: Default>(work: impl FnOnce(&'static Agent) -> T) -> T {
     let Some(agent) = Agent::get() else { return T::default() };
     panic::catch_unwind(AssertUnwindSafe(|| work(agent))).unwrap_or_else(|_| {
         let message = "recording stopped because of a bug in callreel's agent; later calls are missing";
-        let _ = panic::catch_unwind(AssertUnwindSafe(|| agent.tracer.abandon(message.to_owned())));
+        let _ =
+            panic::catch_unwind(AssertUnwindSafe(|| agent.recording().map(|it| it.tracer.abandon(message.to_owned()))));
         T::default()
     })
 }

@@ -3,13 +3,12 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use callreel_model::note::Note;
 use callreel_recorder::raw::Slot;
-use callreel_recorder::{Call, ThreadRecorder, WaitKind};
+use callreel_recorder::{Call, WaitKind};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jthread};
 
 use super::{CurrentThread, Jni, blocking, guarded};
-use crate::threads::with_recorder_at;
+use crate::threads::UNRECORDED;
 
 /// The JVM warns about natives of `java.base` that are bound from anywhere but a method of the boot loader.
 ///
@@ -29,15 +28,15 @@ pub unsafe extern "system" fn Java_java_lang_CallreelProbe1_link(env: *mut JNIEn
         let jni = unsafe { Jni::new(env) };
         // SAFETY: it passed the class too, and each function below matches its descriptor.
         let is_bound = unsafe { jni.object(class).is_some_and(|class| jni.bind(class, &natives)) };
-        for wait in if is_bound { blocking::wrap_all(agent.jvmti, jni) } else { Vec::new() } {
-            agent.tracer.note(Note::Warning(format!("time in {wait} is not noted as a wait on this JVM")));
-        }
+        let unwrapped = if is_bound { blocking::wrap_all(agent.jvmti, jni) } else { Vec::new() };
+        let sentence = |wait| format!("time in {wait} is not noted as a wait on this JVM");
+        agent.shortcomings.get_or_init(|| unwrapped.into_iter().map(sentence).collect());
     });
 }
 
 extern "system" fn constant(_: *mut JNIEnv, _: jclass, index: jint) -> jlong {
     guarded(|agent| {
-        let board = agent.tracer.board();
+        let board = &agent.board;
         [
             agent.threads.cache_address(),
             board.slots.as_ptr().expose_provenance(),
@@ -51,21 +50,19 @@ extern "system" fn constant(_: *mut JNIEnv, _: jclass, index: jint) -> jlong {
 
 unsafe extern "system" fn find_slot(env: *mut JNIEnv, _: jclass, thread: jthread) -> jlong {
     // SAFETY: the probe class passes the current thread.
-    let slot_offset = guarded(|agent| unsafe {
-        let (jni, fields) = (Jni::new(env), agent.thread_fields.get()?);
-        let (current, object) = (fields.current(jni, thread)?, jni.object(thread)?);
-        Some(agent.threads.find_or_add(&agent.tracer, &current, || fields.name(jni, object)))
+    let current = guarded(|agent| unsafe { agent.thread_fields.get()?.current(Jni::new(env), thread) });
+    let slot_offset = guarded(|agent| {
+        let lose_thread = |limit: &_| drop(agent.recording().inspect(|recording| recording.tracer.lose_thread(*limit)));
+        agent.threads.find_or_add(&current?).inspect_err(lose_thread).ok()
     });
-    slot_offset.unwrap_or(0) as jlong
+    slot_offset.unwrap_or(UNRECORDED) as jlong
 }
 
-unsafe extern "system" fn stamp_entry(_: *mut JNIEnv, _: jclass, tid: jlong, slot: jlong, method: jint) -> jlong {
-    // SAFETY: the probe class passes the current thread's id.
-    let thread = unsafe { CurrentThread::new(tid) };
+unsafe extern "system" fn stamp_entry(env: *mut JNIEnv, _: jclass, tid: jlong, slot: jlong, method: jint) -> jlong {
+    // SAFETY: the JVM passed the environment to this call, and the probe class the current thread's id.
+    let (jni, thread) = unsafe { (Jni::new(env), CurrentThread::new(tid)) };
     guarded(|agent| {
-        let call =
-            with_recorder_at(&agent.tracer, thread, slot as u64, |recorder| recorder.enter_slowly(method as u32));
-        call.map_or(0, |call| call.bits() as jlong)
+        agent.threads.enter(agent, jni, thread, slot as u64, method as u32).map_or(0, |call| call.bits() as jlong)
     })
 }
 
@@ -74,7 +71,7 @@ unsafe extern "system" fn stamp_exit(_: *mut JNIEnv, _: jclass, tid: jlong, call
     let thread = unsafe { CurrentThread::new(tid) };
     let call = Call::from_bits(call as u64);
     guarded(|agent| {
-        with_recorder_at(&agent.tracer, thread, call.bits(), |recorder| match action {
+        agent.threads.with_recorder_at(thread, call.bits(), |recorder| match action {
             1 => recorder.exit(call),
             2 => recorder.unwind(call),
             _ => recorder.caught(call),
@@ -83,17 +80,15 @@ unsafe extern "system" fn stamp_exit(_: *mut JNIEnv, _: jclass, tid: jlong, call
 }
 
 /// Says whether a wait has begun that the caller must end.
-unsafe extern "system" fn note_wait(_: *mut JNIEnv, _: jclass, tid: jlong, kind: jint, begins: jboolean) -> jboolean {
-    // SAFETY: the probe class passes the current thread's id.
-    let thread = unsafe { CurrentThread::new(tid) };
+unsafe extern "system" fn note_wait(env: *mut JNIEnv, _: jclass, tid: jlong, kind: jint, begins: jboolean) -> jboolean {
+    // SAFETY: the JVM passed the environment to this call, and the probe class the current thread's id.
+    let (jni, thread) = unsafe { (Jni::new(env), CurrentThread::new(tid)) };
     let Some(&kind) = WaitKind::ALL.get(kind as usize) else { return 0 };
-    let note = |recorder: &mut ThreadRecorder| {
-        if begins == 0 {
-            recorder.end_wait(kind);
-        }
-        begins != 0 && recorder.begin_wait(kind)
-    };
-    guarded(|agent| agent.with_recorder(Some(thread), note)).unwrap_or(false).into()
+    let has_begun = guarded(|agent| match begins {
+        0 => agent.threads.with_recorder_unseen(thread, |recorder| recorder.end_wait(kind)).map(|()| false),
+        _ => agent.threads.with_recorder(agent, jni, thread, |recorder| recorder.begin_wait(kind)),
+    });
+    has_begun.unwrap_or(false).into()
 }
 
 /// Called without leaving Java's thread state, so it must not block. Zero sends the caller to the usual probe.

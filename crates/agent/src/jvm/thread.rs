@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use jvmti_bindings::sys::jni::{jfieldID, jobject};
 
-use super::{Jni, Object};
+use super::{Jni, Jvmti, Object};
 
 /// The right to use the recorder of the Java thread that is running here. Each call from the JVM makes at most one at
 /// a time, and it cannot leave its thread.
@@ -51,6 +51,12 @@ impl ThreadFields {
     pub(super) unsafe fn current(&self, jni: Jni<'_>, thread: jobject) -> Option<CurrentThread> {
         // SAFETY: both by the caller's promise.
         unsafe { Some(CurrentThread::new(self.tid(jni, jni.object(thread)?) as i64)) }
+    }
+
+    /// The thread that is running here, provided that it has this id. JVMTI and Java differ while threads are switched.
+    pub fn current_object<'a>(&self, jvmti: Jvmti, jni: Jni<'a>, tid: u64) -> Option<Object<'a>> {
+        // SAFETY: JVMTI gives a new local reference, or null.
+        unsafe { jni.object(jvmti.current_thread()) }.filter(|thread| self.tid(jni, *thread) == tid)
     }
 
     /// `thread` must be a `Thread`, as all are that JVMTI and the probe class pass.

@@ -88,6 +88,10 @@ pub struct Scale {
 }
 
 impl Scale {
+    pub fn starting_at(self, origin: Anchor) -> Self {
+        Self { origin: origin.ticks, ..self }
+    }
+
     /// Nanoseconds from the start of the trace to a reading.
     #[inline]
     pub fn since_start(self, reading: u64) -> u64 {

@@ -11,6 +11,7 @@ use callreel_model::{MethodId, Times};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Totals {
     pub calls: u64,
+    pub partial: u64,
     pub inclusive_ns: u64,
     pub exclusive_ns: u64,
     pub cpu_ns: u64,
@@ -89,12 +90,17 @@ impl Trace {
             *now = at;
             let call = if stamp & 3 == 0 {
                 method += leb128(&mut body, true);
-                stack.push(OpenCall { method: MethodId(method as u64), entered: at, partial: false });
+                stack.push(OpenCall {
+                    method: MethodId(method as u64),
+                    entered: at,
+                    partial: event < index.supplied_entries,
+                });
                 stack[stack.len() - 1]
             } else {
                 let call = stack.pop().unwrap();
                 let totals = self.totals.entry(call.method.0).or_default();
                 totals.calls += 1;
+                totals.partial += u64::from(call.partial || event >= index.events - index.supplied_exits);
                 totals.inclusive_ns += at.wall_ns - call.entered.wall_ns;
                 totals.cpu_ns += at.cpu_ns - call.entered.cpu_ns;
                 call
@@ -110,7 +116,7 @@ impl Trace {
         self.story.join(" ")
     }
 
-    fn id_of(&self, name: &str) -> u64 {
+    pub fn id_of(&self, name: &str) -> u64 {
         *self.names.iter().find(|(_, other)| *other == name).unwrap().0
     }
 

@@ -1,16 +1,21 @@
 //! Tests against a clock that moves only when told to, so that every time has one right value.
 
 mod adaptive;
+mod counts;
 mod decode;
 mod losses;
 mod nesting;
+mod ring;
+mod spells;
 mod waits;
 
 use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::board::Board;
 use crate::clock::Clock;
+use crate::plan::Plan;
 use crate::{Method, MethodKey, Options, Outcome, ThreadRecorder, Tracer, ticker};
 use decode::Trace;
 
@@ -43,9 +48,14 @@ struct Stage {
 
 impl Stage {
     fn new(options: Options) -> Self {
+        Self::planned(options, Plan::default())
+    }
+
+    fn planned(options: Options, plan: Plan) -> Self {
         let (script, file) = (Arc::<Script>::default(), tempfile::tempfile().unwrap());
-        let tracer =
-            Tracer::start_unticked(file.try_clone().unwrap(), options, Clock::Scripted(script.clone())).unwrap();
+        let (board, clock) = (Arc::new(Board::new().unwrap()), Clock::Scripted(script.clone()));
+        let tracer = Tracer::prepare_unticked(board, file.try_clone().unwrap(), options, plan, clock).unwrap();
+        tracer.resume();
         Self { thread: tracer.thread("main").unwrap(), tracer, script, file }
     }
 

@@ -31,7 +31,7 @@ fn a_wait_is_noted_once_with_its_method_and_is_exact_in_an_untimed_one() {
     });
     stage.burst(tiny, 2000);
     let (trace, _) = stage.finish();
-    assert_eq!(waits(&trace), [(WaitKind::Park, 300_000, Some(tiny.id().into()))]);
+    assert_eq!(waits(&trace), [(WaitKind::Park, 300_000, Some(tiny.0.into()))]);
     assert_within(1.0, trace.of("tiny").inclusive_ns, 300_000 + 4000 * TINY_NS);
 }
 

@@ -1,28 +1,37 @@
 //! One thread's side of a recording: the probes.
 
 mod cpu_clock;
+mod inherited;
+mod slow_path;
 mod stride;
 mod timed_calls;
+mod triggers;
 mod waits;
 
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use callreel_model::note::{Note, Timing};
-use callreel_model::{MethodId, ThreadId};
+use callreel_model::ThreadId;
+use callreel_model::note::Timing;
 
 use crate::board::{MAX_METHODS, Slot};
 use crate::buffer::*;
+use crate::job::{Job, Observer, Sighting};
 use crate::learning::LONG_WINDOW_NS;
-use crate::queue::{Job, Seat};
+use crate::plan::Keeping;
+use crate::queue::Seat;
 use crate::shared::Shared;
 use crate::{MethodKey, Options};
 use cpu_clock::CpuClock;
 use stride::Stride;
 pub use stride::{LONG_STRIDE, STRIDE};
-use timed_calls::{TimedCalls, open_methods};
+use timed_calls::TimedCalls;
+use triggers::WatchedCall;
 use waits::OpenWait;
+
+/// A ring drops whole buffers' worth of events, so one below this size is fed from smaller buffers.
+const SMALL_RING_BYTES: u64 = 4 << 20;
 
 /// An open call: what [`ThreadRecorder::enter`] returns and the call's other probes need.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +39,10 @@ pub struct Call(u64);
 
 impl Call {
     const UNRECORDED: Self = Self(0);
+    /// It was made by an inherited call. Keys repeat as buffers are reused, so only a bit can tell such a call's exit.
+    const FIRST: u64 = 1;
+    /// Its method has rules.
+    const WATCHED: u64 = 2;
 
     /// The entry's key in the high half; in the low half, where among the slots its exit finds `pos` and `limit`.
     #[doc(hidden)]
@@ -47,7 +60,15 @@ impl Call {
     }
 
     fn is_timed(self) -> bool {
-        self.0 & Slot::CLOSED_OFFSET != 0
+        self.has(Slot::CLOSED_OFFSET)
+    }
+
+    fn has(self, bits: u64) -> bool {
+        self.0 & bits != 0
+    }
+
+    fn with(self, bits: u64) -> Self {
+        Self(self.0 | bits)
     }
 }
 
@@ -68,19 +89,34 @@ pub struct ThreadRecorder {
     timed_calls: TimedCalls,
     cpu_clock: Option<CpuClock>,
     waiting: Option<OpenWait>,
+    /// The methods of the calls that were under way when the thread joined, and are not known to have ended.
+    inherited: Vec<u32>,
+    /// There are such calls, and no other is open.
+    is_on_inherited_call: bool,
+    has_rules: bool,
+    watched: Vec<WatchedCall>,
+    feeds_small_ring: bool,
+    /// Otherwise the runtime ends the thread and releases its slot.
+    owns_thread: bool,
 }
 
 // SAFETY: `slot` points into `shared`, which is `Sync`, and only the holder of this value appends to its buffer.
 unsafe impl Send for ThreadRecorder {}
 
 impl ThreadRecorder {
-    pub(crate) fn new(shared: &Arc<Shared>, name: &str) -> Option<Self> {
+    pub(crate) fn owning(shared: &Arc<Shared>, thread: ThreadId, slot: u32) -> Self {
+        let mut recorder = Self::join(shared, thread, slot, Vec::new());
+        recorder.owns_thread = true;
+        recorder
+    }
+
+    pub(crate) fn join(shared: &Arc<Shared>, thread: ThreadId, slot: u32, inherited: Vec<u32>) -> Self {
         let now = shared.clock.ticks();
-        let seat = shared.queue.join(&shared.board, name, now)?;
+        let sighting = Sighting { thread, ticks: now, methods: inherited.clone(), by: Observer::Joining };
+        let seat = shared.queue.join(&shared.board, slot, shared.is_plainly_exact() && inherited.is_empty(), sighting);
         let (start, slot) = (seat.buffer.addresses().start, &shared.board.slots[seat.slot as usize]);
         let Options { timing, clocks, .. } = shared.options;
-        slot.is_plainly_exact.store(shared.is_plainly_exact(), Relaxed);
-        Some(Self {
+        Self {
             shared: shared.clone(),
             slot: NonNull::from(slot),
             seat,
@@ -93,7 +129,13 @@ impl ThreadRecorder {
             timed_calls: TimedCalls::new(shared.stamp_cost_ticks.load(Relaxed)),
             cpu_clock: clocks.has_cpu().then(|| CpuClock::start(&shared.clock, shared.rough_scale)),
             waiting: None,
-        })
+            is_on_inherited_call: !inherited.is_empty(),
+            inherited,
+            has_rules: !shared.plan.rules().is_empty(),
+            watched: Vec::new(),
+            feeds_small_ring: matches!(shared.plan.keeping, Keeping::Latest(..SMALL_RING_BYTES)),
+            owns_thread: false,
+        }
     }
 
     /// Records the start of a call.
@@ -156,13 +198,15 @@ impl ThreadRecorder {
         self.shared.queue.push(Job::ThreadRenamed { thread: self.seat.thread, name: name.to_owned() });
     }
 
+    /// False once the tracer has paused or stopped, even if it has resumed since.
     #[doc(hidden)]
-    pub fn id(&self) -> ThreadId {
-        self.seat.thread
+    #[inline]
+    pub fn is_current(&self) -> bool {
+        self.shared.queue.is_current(&self.seat)
     }
 
-    #[doc(hidden)]
-    pub fn slot_index(&self) -> u32 {
+    #[cfg(test)]
+    pub(crate) fn slot_index(&self) -> u32 {
         self.seat.slot
     }
 
@@ -182,184 +226,12 @@ impl ThreadRecorder {
         unsafe { self.slot().try_stamp(event) }
     }
 
-    /// The slow path of an entry. Its own work comes before the clock is read, so that the callee is not charged.
-    #[inline(never)]
-    fn stamp_entry(&mut self, method: u32) -> Call {
-        if self.has_stopped()
-            || (self.is_nearly_full() && !(self.mark(StampKind::Mark) && self.swap_buffer(self.next_size())))
-        {
-            return Call::UNRECORDED;
-        }
-        let mut now = self.shared.clock.ticks();
-        let tick = self.learn_from_window(now, None);
-        if self.stamp_cpu_if_due(now) {
-            now = self.shared.clock.ticks();
-        }
-        let pos = self.stamp_event(method << 2 | ENTER, now, tick);
-        let is_timed = self.shared.board.untimed[method as usize].load(Relaxed) == 0;
-        let call = self.call_at(pos, is_timed);
-        if self.is_adaptive {
-            if is_timed {
-                self.timed_calls.enter(call.key(), method, now);
-            }
-            self.reopen();
-        }
-        call
-    }
-
-    /// The slow path of an exit. Its own work comes after the clock is read.
-    #[inline(never)]
-    fn stamp_exit(&mut self, call: Call, action: u32) {
-        if action != RETURN {
-            self.end_wait_by_exception();
-        }
-        if self.has_stopped() {
-            return;
-        }
-        let now = self.shared.clock.ticks();
-        let tick = self.learn_from_window(now, Some(call));
-        self.stamp_cpu_if_due(now);
-        self.stamp_event(call.key() | action, now, tick);
-        if self.is_adaptive && call.is_timed() {
-            if action == CAUGHT {
-                self.timed_calls.close_above(call.key());
-            } else if let Some((method, ticks)) = self.timed_calls.exit(call.key(), now) {
-                let Shared { learning, board, queue, .. } = &*self.shared;
-                let note = || queue.push(Job::Note(Note::Interpolated(MethodId(method.into()))));
-                learning.timed_call(board, method, ticks, note);
-            }
-        }
-        self.make_room_and_reopen();
-    }
-
-    /// Takes a stamp that has no event. Returns false if recording has stopped.
-    fn mark(&mut self, kind: StampKind) -> bool {
-        if self.has_stopped() {
-            return false;
-        }
-        let now = self.shared.clock.ticks();
-        let tick = if kind == StampKind::WaitEnd { Tick::No } else { self.learn_from_window(now, None) };
-        self.stamp_cpu_if_due(now);
-        self.push_stamp(Stamp { reading: now, events: self.events_before(self.pos()), kind, tick });
-        self.last_stamp_ticks = now;
-        true
-    }
-
-    /// Adapts the stride. If the ticker ended a long window, the methods that were open just now turn timed.
-    #[inline]
-    fn learn_from_window(&mut self, now: u64, ending: Option<Call>) -> Tick {
-        if !self.is_adaptive {
-            return Tick::No;
-        }
-        let (window, limit) = (now.saturating_sub(self.last_stamp_ticks), self.slot().limit.load(Relaxed));
-        if limit != 0 {
-            if self.pos() >= limit {
-                self.stride.completed_in(window);
-            }
-            return Tick::No;
-        }
-        if window <= self.long_window_ticks {
-            return Tick::Yes;
-        }
-        // SAFETY: this thread wrote every event before `pos`, and it still holds the buffer.
-        let events = unsafe { self.seat.buffer.events(self.events_before(self.pos()) as usize) };
-        let learn = |method| self.shared.learning.paused_in(&self.shared.board, method, window);
-        let learnt = open_methods(events, self.start as u32, ending.map(Call::key)).map(learn).count();
-        if learnt > 0 { Tick::Yes } else { Tick::Unexplained }
-    }
-
-    #[inline]
-    fn stamp_cpu_if_due(&mut self, now: u64) -> bool {
-        let window = now.saturating_sub(self.last_stamp_ticks);
-        let cpu_clock = self.cpu_clock.as_mut();
-        let Some(reading) = cpu_clock.and_then(|cpu| cpu.read_if_due(&self.shared.clock, window)) else { return false };
-        self.push_stamp(Stamp { reading, events: 0, kind: StampKind::Cpu, tick: Tick::No });
-        true
-    }
-
-    /// Returns the event's address.
-    #[inline]
-    fn stamp_event(&mut self, event: u32, now: u64, tick: Tick) -> u64 {
-        let pos = self.pos();
-        assert!(self.start <= pos && pos + EVENT_BYTES + STAMP_BYTES <= self.stamps_start());
-        // SAFETY: by the assertion the address is in the free part of the buffer, which no one else reads.
-        unsafe { ptr::with_exposed_provenance_mut::<u32>(pos as usize).write(event) };
-        self.push_stamp(Stamp { reading: now, events: self.events_before(pos) + 1, kind: StampKind::Event, tick });
-        self.slot().pos.store(pos + EVENT_BYTES, Release);
-        self.last_stamp_ticks = now;
-        pos
-    }
-
-    #[inline]
-    fn push_stamp(&mut self, stamp: Stamp) {
-        let pos = self.pos();
-        assert!(self.start <= pos && pos + STAMP_BYTES <= self.stamps_start());
-        let address = self.stamps_start() - STAMP_BYTES;
-        // SAFETY: by the assertion the address is in the free part of the buffer, which no one else reads.
-        unsafe { ptr::with_exposed_provenance_mut::<Stamp>(address as usize).write(stamp) };
-        self.slot().stamps_start.store(address, Release);
-        self.timed_calls.count_stamp();
-    }
-
     /// `pos` must be below the slot's limit.
     #[inline]
     fn append(&mut self, pos: u64, event: u32) {
         // SAFETY: `reopen` keeps the limit inside the free part of the buffer, which no one else reads.
         unsafe { ptr::with_exposed_provenance_mut::<u32>(pos as usize).write(event) };
         self.slot().pos.store(pos + EVENT_BYTES, Release);
-    }
-
-    #[inline]
-    fn make_room_and_reopen(&mut self) {
-        if (!self.is_nearly_full() || self.swap_buffer(self.next_size())) && self.is_adaptive {
-            self.reopen();
-        }
-    }
-
-    /// Lets the fast path take another stride.
-    #[inline]
-    fn reopen(&mut self) {
-        let limit = (self.pos() + self.stride.events() * EVENT_BYTES).min(self.stamps_start() - STAMPED_BYTES);
-        self.slot().limit.store(limit, Relaxed);
-        if !self.slot().armed.load(Relaxed) {
-            self.shared.ticker.arm(&self.shared.board, self.seat.slot);
-        }
-    }
-
-    /// A thread earns a size by filling as much as the size below holds.
-    fn next_size(&self) -> Size {
-        if self.filled_bytes + self.seat.buffer.size.bytes() < Size::Medium.bytes() {
-            Size::Medium
-        } else {
-            Size::Large
-        }
-    }
-
-    /// The buffer must end in a stamp. Returns false if recording has stopped.
-    #[cold]
-    fn swap_buffer(&mut self, size: Size) -> bool {
-        self.filled_bytes = self.filled_bytes.saturating_add(self.seat.buffer.size.bytes());
-        let Some(is_congested) = self.shared.queue.swap(&self.shared.board, &mut self.seat, size) else {
-            self.slot().limit.store(0, Relaxed);
-            return false;
-        };
-        self.start = self.seat.buffer.addresses().start;
-        if self.is_adaptive {
-            self.reopen();
-        }
-        if is_congested {
-            self.wait_for_writer();
-        }
-        true
-    }
-
-    #[inline]
-    fn has_stopped(&self) -> bool {
-        let has_stopped = self.shared.board.is_stopped();
-        if has_stopped {
-            self.slot().limit.store(0, Relaxed);
-        }
-        has_stopped
     }
 
     #[inline]
@@ -397,14 +269,21 @@ impl ThreadRecorder {
 
 impl Drop for ThreadRecorder {
     fn drop(&mut self) {
-        self.mark(StampKind::Mark);
+        // An inherited call that was missed long ago could not end before this stamp.
+        if !self.is_on_inherited_call || self.cpu_clock.is_some() {
+            self.mark(StampKind::Mark);
+        }
         self.slot().is_plainly_exact.store(false, Relaxed);
         let Shared { queue, board, clock, .. } = &*self.shared;
+        let (thread, is_congested, start) = (self.seat.thread, queue.leave(board, &self.seat), clock.ticks());
+        if self.owns_thread {
+            queue.push(Job::ThreadEnded { thread, ticks: start });
+            board.release_slot(self.seat.slot);
+        }
         // Threads that end before they fill a buffer are held back only here.
-        if queue.leave(board, &self.seat) {
-            let start = clock.ticks();
+        if is_congested {
             queue.wait_for_room();
-            queue.push(Job::Pause { thread: Some(self.seat.thread), start, end: clock.ticks() });
+            queue.push(Job::Stall { thread: Some(thread), start, end: clock.ticks() });
         }
     }
 }

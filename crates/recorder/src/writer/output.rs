@@ -2,10 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use callreel_art::note::NoteWriter;
-use callreel_model::note::{LossCause, Note};
+use callreel_model::note::{BlockIndex, LossCause, Note};
 
 use crate::os;
 use crate::shared::Shared;
@@ -23,12 +24,24 @@ pub struct Batch {
     pub events: Vec<u8>,
     pub event_count: u64,
     pub call_count: u64,
+    /// The notes on `events`, if someone wants them.
+    pub blocks: Option<Vec<BlockIndex>>,
 }
 
 impl Batch {
     pub fn size(&self) -> u64 {
         // Base64 adds a third, and each packet a line.
         (self.names.len() + self.notes.pending_bytes() * 3 / 2 + self.events.len()) as u64
+    }
+
+    /// Empties the batch.
+    pub fn take_packets(&mut self) -> Arc<[u8]> {
+        self.notes.flush(&mut self.names);
+        (self.event_count, self.call_count) = (0, 0);
+        self.names.append(&mut self.events);
+        let packets = self.names.as_slice().into();
+        self.names.clear();
+        packets
     }
 }
 
@@ -50,6 +63,7 @@ pub struct Output<'a> {
     before_last: Boundary,
     losses_noted: usize,
     has_failed: bool,
+    has_draft: bool,
 }
 
 impl<'a> Output<'a> {
@@ -58,7 +72,8 @@ impl<'a> Output<'a> {
         // Bytes that were in the file before are not ours to cut.
         let start = length.filter(|length| file.stream_position().is_ok_and(|position| position == *length));
         let (last, before_last) = Default::default();
-        Self { batch: Batch::default(), shared, file, start, last, before_last, losses_noted: 0, has_failed: false }
+        let (batch, losses_noted, has_failed, has_draft) = Default::default();
+        Self { batch, shared, file, start, last, before_last, losses_noted, has_failed, has_draft }
     }
 
     /// The size of the trace with the batch.
@@ -81,7 +96,7 @@ impl<'a> Output<'a> {
         batch.notes.flush(&mut batch.names);
         let bytes = (batch.names.len() + batch.events.len()) as u64;
         if !self.has_failed && bytes > 0 {
-            match self.write(&batch.names).and_then(|()| self.write(&batch.events)) {
+            match self.drop_draft().and_then(|()| self.write(&batch.names)).and_then(|()| self.write(&batch.events)) {
                 Ok(()) => {
                     let Boundary { bytes: old_bytes, events, calls } = self.last;
                     let (events, calls) = (events + batch.event_count, calls + batch.call_count);
@@ -94,6 +109,25 @@ impl<'a> Output<'a> {
         batch.names.clear();
         batch.events.clear();
         self.batch = Batch { event_count: 0, call_count: 0, ..batch };
+    }
+
+    /// Flushes, and ends a file with packets that only stand until the next flush. A pipe does not get them.
+    pub fn flush_with_draft(&mut self, packets: &[u8]) {
+        self.flush();
+        if self.start.is_some() && !self.has_failed {
+            let dropped = self.drop_draft();
+            self.has_draft = true;
+            dropped.and_then(|()| self.write(packets)).unwrap_or_else(|error| self.fail(&error));
+        }
+    }
+
+    fn drop_draft(&mut self) -> io::Result<()> {
+        let Some(start) = self.start.filter(|_| std::mem::take(&mut self.has_draft)) else { return Ok(()) };
+        self.cut_at(start + self.last.bytes)
+    }
+
+    fn cut_at(&mut self, end: u64) -> io::Result<()> {
+        self.file.set_len(end).and_then(|()| self.file.seek(SeekFrom::Start(end))).map(drop)
     }
 
     fn reach(&mut self, boundary: Boundary) {
@@ -117,8 +151,7 @@ impl<'a> Output<'a> {
         notes.flush(&mut ending);
         let Some(start) = self.start else { return };
         for boundary in [self.last, self.before_last].into_iter().filter(|boundary| boundary.bytes > 0) {
-            let end = start + boundary.bytes;
-            if self.file.set_len(end).and_then(|()| self.file.seek(SeekFrom::Start(end))).is_err() {
+            if self.cut_at(start + boundary.bytes).is_err() {
                 return;
             }
             self.reach(boundary);

@@ -17,11 +17,20 @@ pub use even::{EvenTimes, TimeCodes};
 /// The most that an open call adds to the block's note and to the exits at the end.
 const OPEN_CALL_BYTES: u64 = 48;
 
+/// The key of a call whose entry was supplied. No exit matches it, as real keys are multiples of four.
+pub const SUPPLIED_KEY: u32 = 3;
+
 #[derive(Clone, Copy)]
 pub struct Frame {
     key: u32,
     pub method: u32,
-    entered: Times,
+    pub entered: Times,
+}
+
+impl Frame {
+    pub fn is_supplied(&self) -> bool {
+        self.key == SUPPLIED_KEY
+    }
 }
 
 /// A run of events as their thread stored them.
@@ -75,8 +84,7 @@ impl<'a> Block<'a> {
         let at = self.recorded(at);
         let action = word & ACTION_BITS;
         if action == ENTER {
-            self.stack.push(Frame { key: own_key, method: word >> 2, entered: at });
-            return self.write(Action::Enter, word >> 2, at);
+            return self.push(own_key, word >> 2, at);
         }
         let Some(depth) = self.stack.iter().rposition(|frame| frame.key == word - action) else { return };
         while self.stack.len() > depth + 1 {
@@ -87,12 +95,31 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Ends every open call, as partial.
-    pub fn supply_exits(&mut self, at: Times) {
-        self.index.supplied_exits = self.stack.len() as u32;
-        while !self.stack.is_empty() {
-            self.pop(Action::Return, self.recorded(at));
+    /// Begins partial calls, outermost first. No other event may come before them in the block.
+    pub fn supply_entries(&mut self, methods: &[u32], at: Times) {
+        self.index.supplied_entries += methods.len() as u32;
+        methods.iter().for_each(|method| self.push(SUPPLIED_KEY, *method, self.recorded(at)));
+    }
+
+    /// Ends the innermost call as partial. No other kind of event may follow in the block.
+    pub fn supply_exit(&mut self, at: Times) {
+        self.index.supplied_exits += 1;
+        self.pop(Action::Return, self.recorded(at));
+    }
+
+    /// Writes the exits and entries that turn the stack into `methods`, outermost first.
+    pub fn change_stack_to(&mut self, methods: &[u32], at: Times) {
+        let at = self.recorded(at);
+        let depth = self.stack.iter().zip(methods).take_while(|(frame, method)| frame.method == **method).count();
+        while self.stack.len() > depth {
+            self.pop(Action::Return, at);
         }
+        methods[depth..].iter().for_each(|method| self.push(0, *method, at));
+    }
+
+    fn push(&mut self, key: u32, method: u32, at: Times) {
+        self.stack.push(Frame { key, method, entered: at });
+        self.write(Action::Enter, method, at);
     }
 
     fn pop(&mut self, action: Action, at: Times) {
@@ -132,11 +159,15 @@ impl<'a> Block<'a> {
         header.copy_from_slice(&packets::events_header(index.thread, events, body.len() as u32));
         index.last = last;
         index.closed = (starting_depth - lowest_depth) as u32;
-        let open_call =
-            |frame: &Frame| OpenCall { method: MethodId(frame.method.into()), entered: frame.entered, partial: false };
+        let open_call = |frame: &Frame| OpenCall {
+            method: MethodId(frame.method.into()),
+            entered: frame.entered,
+            partial: frame.is_supplied(),
+        };
         index.opened = stack[lowest_depth..].iter().map(open_call).collect();
         batch.event_count += u64::from(events);
         batch.call_count += (events as usize + stack.len() - starting_depth) as u64 / 2;
+        batch.blocks.iter_mut().for_each(|blocks| blocks.push(index.clone()));
         batch.notes.push(&Note::Block(index));
         // Most threads are idle most of the time, and there may be a million of them.
         stack.shrink_to_fit();

@@ -1,27 +1,28 @@
 //! The writer's view of one thread: gives each event a time from the stamps around it.
 
+mod inherited;
+
+use std::sync::atomic::Ordering::Relaxed;
+
 use callreel_model::note::{Note, Span, Timing, Wait, WaitKind};
 use callreel_model::{MethodId, ThreadId, Times};
 
+use super::Taken;
 use super::block::{Block, EvenTimes, Events, Frame, TimeCodes};
 use super::gaps::{Gaps, Pause};
-use super::output::Output;
+use super::output::Batch;
 use crate::buffer::{Stamp, StampKind, Tick};
 use crate::clock::Scale;
+use crate::job::{Published, Sample};
 use crate::learning::LONG_WINDOW_NS;
-use crate::queue::Published;
 use crate::shared::Shared;
 use crate::thread::STRIDE;
 use crate::ticker::TICK;
+use inherited::Inherited;
 
 const MOST_FRAMES_LEARNT: usize = 8;
 
 /// What all timelines use.
-pub struct Context<'a> {
-    pub tools: Tools<'a>,
-    pub output: Output<'a>,
-}
-
 pub struct Tools<'a> {
     pub shared: &'a Shared,
     pub scale: Scale,
@@ -29,30 +30,44 @@ pub struct Tools<'a> {
     pub codes: TimeCodes,
 }
 
+#[derive(Clone)]
 pub struct Timeline {
     stack: Vec<Frame>,
     cursor: Cursor,
-    /// How much of the thread's current buffer has been written.
-    taken_events: usize,
-    taken_stamps: usize,
+    inherited: Inherited,
+    pub taken: Taken,
 }
 
+#[derive(Clone)]
 struct Cursor {
     thread: ThreadId,
     /// The time of the last stamp or event.
     now: Times,
     /// A reading of the CPU clock that waits for its stamp.
     cpu_reading: Option<u64>,
+    /// The thread's CPU time when it last joined, from which its readings count.
+    cpu_base_ns: u64,
     wait: Option<Wait>,
     /// No call has begun or ended since `wait` began.
     is_still: bool,
 }
 
 impl Timeline {
-    pub fn new(thread: ThreadId, started_ns: u64) -> Self {
-        let now = Times { wall_ns: started_ns, cpu_ns: 0 };
-        let cursor = Cursor { thread, now, cpu_reading: None, wait: None, is_still: false };
-        Self { stack: Vec::new(), cursor, taken_events: 0, taken_stamps: 0 }
+    pub fn new(thread: ThreadId) -> Self {
+        let now = Times::default();
+        let cursor = Cursor { thread, now, cpu_reading: None, cpu_base_ns: 0, wait: None, is_still: false };
+        Self { stack: Vec::new(), cursor, inherited: Inherited::default(), taken: Taken::default() }
+    }
+
+    pub fn now_ns(&self) -> u64 {
+        self.cursor.now.wall_ns
+    }
+
+    /// When the outermost open call that may meet a rule began.
+    pub fn watched_since(&self, shared: &Shared) -> Option<Times> {
+        let is_watched = |frame: &&Frame| !frame.is_supplied() && shared.learning.rules(frame.method) != 0;
+        let may_trigger = !shared.plan.rules().is_empty() && !shared.are_triggers_spent.load(Relaxed);
+        may_trigger.then(|| self.stack.iter().find(is_watched)).flatten().map(|frame| frame.entered)
     }
 
     /// The most that [`Timeline::close`] writes.
@@ -62,21 +77,15 @@ impl Timeline {
     }
 
     /// Writes the new part of a buffer as one block. Returns false if it stopped short to stay within `room` bytes.
-    pub fn take(&mut self, context: &mut Context<'_>, published: &Published, room: u64) -> bool {
-        let Context { tools, output } = context;
-        let shared = tools.shared;
-        // SAFETY: the thread published these counts after writing, and only this thread recycles buffers.
-        let stamps = unsafe { published.buffer.stamps(published.stamps) };
-        let stamped_events = stamps.iter().find(|stamp| stamp.kind != StampKind::Cpu).map_or(0, |stamp| stamp.events);
-        // SAFETY: as above; an event is written before its stamp is published.
-        let words = unsafe { published.buffer.events(published.events.max(stamped_events as usize)) };
+    pub fn take(&mut self, tools: &mut Tools<'_>, batch: &mut Batch, published: &Published, room: u64) -> bool {
+        let (shared, (words, stamps)) = (tools.shared, published.contents());
         let events = Events { words, first_key: published.buffer.addresses().start as u32 };
 
-        let mut most_bytes = output.batch.events.len() as u64 + room;
-        let mut block = Block::begin(&mut output.batch, &mut self.stack, self.cursor.thread, shared.options.clocks);
-        let mut taken = self.taken_events;
+        let mut most_bytes = batch.events.len() as u64 + room;
+        let mut block = Block::begin(batch, &mut self.stack, self.cursor.thread, shared.options.clocks);
+        let mut taken = self.taken.events;
         let mut has_room = true;
-        let mut new_stamps = &stamps[..stamps.len() - self.taken_stamps];
+        let mut new_stamps = &stamps[..stamps.len() - self.taken.stamps];
         while let Some((stamp, later_stamps)) = new_stamps.split_last() {
             if block.size_bound() > most_bytes {
                 has_room = false;
@@ -91,7 +100,7 @@ impl Timeline {
             }
             new_stamps = later_stamps;
             if stamp.kind == StampKind::Cpu {
-                self.cursor.cpu_reading = Some(stamp.reading);
+                self.cursor.cpu_reading = Some(self.cursor.cpu_base_ns + stamp.reading);
                 continue;
             }
             let end = (stamp.events as usize).max(taken);
@@ -108,21 +117,36 @@ impl Timeline {
             taken = words.len();
         }
         block.end();
-        (self.taken_events, self.taken_stamps) = if published.is_final { (0, 0) } else { (taken, stamps.len()) };
+        self.taken = if published.is_final { Taken::default() } else { Taken { events: taken, stamps: stamps.len() } };
+        has_room
+    }
+
+    /// Writes samples as one block, none before `from_ns`. Returns false if it stopped short to stay within `room` bytes.
+    pub fn sample(
+        &mut self,
+        tools: &Tools<'_>,
+        batch: &mut Batch,
+        samples: &[Sample],
+        from_ns: u64,
+        room: u64,
+    ) -> bool {
+        let (most_bytes, now) = (batch.events.len() as u64 + room, &mut self.cursor.now);
+        let mut block = Block::begin(batch, &mut self.stack, self.cursor.thread, tools.shared.options.clocks);
+        let has_room = samples.iter().all(|Sample { at, methods }| {
+            *now = Times { wall_ns: at.wall_ns.max(now.wall_ns).max(from_ns), cpu_ns: at.cpu_ns.max(now.cpu_ns) };
+            block.change_stack_to(methods, *now);
+            block.size_bound() <= most_bytes
+        });
+        block.end();
         has_room
     }
 
     /// Ends the open calls at `wall_ns`, or else at the last time that is known of the thread.
-    pub fn close(mut self, context: &mut Context<'_>, wall_ns: Option<u64>) {
-        let Cursor { thread, now, wait, is_still, .. } = self.cursor;
-        let end = Times { wall_ns: wall_ns.unwrap_or(0).max(now.wall_ns), ..now };
-        let batch = &mut context.output.batch;
-        if let Some(wait) = wait.filter(|_| is_still) {
-            batch.notes.push(&Note::Wait(ended(wait, end)));
-        }
-        let mut block = Block::begin(batch, &mut self.stack, thread, context.tools.shared.options.clocks);
-        block.supply_exits(end);
-        block.end();
+    pub fn close(&mut self, tools: &Tools<'_>, batch: &mut Batch, wall_ns: Option<u64>) {
+        let wall_ns = wall_ns.unwrap_or(0).max(self.cursor.now.wall_ns);
+        self.cursor.cut_wait_short(batch, wall_ns);
+        self.end_calls_above(tools, batch, 0, wall_ns);
+        (self.inherited, self.cursor.cpu_reading) = Default::default();
     }
 }
 
@@ -208,6 +232,13 @@ impl Cursor {
             }
             StampKind::WaitEnd => self.wait.take().map(|wait| ended(wait, self.now)),
             _ => None,
+        }
+    }
+
+    /// Ends a wait whose end the thread has not marked.
+    fn cut_wait_short(&mut self, batch: &mut Batch, wall_ns: u64) {
+        if let Some(wait) = self.wait.take().filter(|_| self.is_still) {
+            batch.notes.push(&Note::Wait(ended(wait, Times { wall_ns: wall_ns.max(self.now.wall_ns), ..self.now })));
         }
     }
 

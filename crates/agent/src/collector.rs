@@ -1,0 +1,41 @@
+//! The parts of a recording that gather something other than traced calls.
+
+use std::sync::Arc;
+
+use callreel_model::note::Mode;
+
+use crate::agent::Agent;
+use crate::jvm::Jni;
+use crate::recording::Recording;
+
+pub trait Collector: Send {
+    /// Hands the recording all that has happened so far.
+    fn flush(&mut self, jni: Jni<'_>);
+    /// The recording still takes notes, unless it stopped by itself.
+    fn stop(self: Box<Self>, jni: Jni<'_>);
+}
+
+/// Starts those that the options ask for, before loaded classes are retransformed. After an error, which refuses the
+/// recording, the caller stops those in `started`.
+pub fn start_all(
+    agent: &'static Agent,
+    jni: Jni<'_>,
+    recording: &Arc<Recording>,
+    started: &mut Vec<Box<dyn Collector>>,
+) -> Result<(), String> {
+    let options = &recording.options;
+    let _ = (agent, jni, started);
+
+    if options.mode == Mode::Sample {
+        return Err("this agent cannot sample".to_owned());
+    }
+
+    if !options.alloc.is_empty() || options.count_allocs || options.alloc_sample.is_some() {
+        return Err("this agent cannot follow allocations".to_owned());
+    }
+
+    if options.jit {
+        return Err("this agent cannot record compiled code".to_owned());
+    }
+    Ok(())
+}

@@ -1,0 +1,152 @@
+//! Follows the calls that were under way when recording began or resumed, by walking stacks.
+//!
+//! A thread looks at its own stack before it puts a new call on top of such a call, which keeps the nesting right.
+//! The keeper looks at them all now and then, which finds the ends on threads that make no further call.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use callreel_recorder::ThreadRecorder;
+
+use crate::agent::Agent;
+use crate::jvm::{Jni, Object};
+use crate::recording::Recording;
+
+/// A thread spends at most one part in this many on looks that it could do without.
+const OWN_LOOKS_SHARE: u32 = 50;
+/// How far ahead of that share it may get.
+const OWN_LOOKS_ADVANCE: Duration = Duration::from_millis(250);
+const ROUNDS_SHARE: u32 = 200;
+const SHORTEST_ROUND_GAP: Duration = Duration::from_millis(5);
+const LONGEST_ROUND_GAP: Duration = Duration::from_millis(500);
+
+/// The probed methods on the calling thread's stack, outermost first, without the one that it is `entering`. `None`
+/// if no call can be inherited, or there is no safe way to tell.
+pub fn own_stack(
+    recording: &Recording,
+    jni: Jni<'_>,
+    thread: Option<Object<'_>>,
+    entering: Option<u32>,
+) -> Option<Vec<u32>> {
+    let thread = thread.filter(|_| recording.may_inherit())?;
+    // Code of the JDK runs while a virtual thread is being switched, and a walk would then wait for itself.
+    if recording.classes.has_probed_jdk() && recording.agent.jvmti.is_virtual(jni, thread) {
+        return None;
+    }
+    let mut methods = probed_stack(recording, jni, thread)?;
+    methods.pop_if(|method| Some(*method) == entering);
+    Some(methods)
+}
+
+fn probed_stack(recording: &Recording, jni: Jni<'_>, thread: Object<'_>) -> Option<Vec<u32>> {
+    let frames = recording.agent.jvmti.stack(thread)?;
+    Some(frames.into_iter().rev().filter_map(|frame| recording.probed_id(jni, frame)).collect())
+}
+
+/// One thread's looks at its own stack.
+#[derive(Default)]
+pub struct Lookout {
+    /// The methods that the innermost inherited call has been seen to call.
+    callees: HashSet<u32>,
+    /// When its looks so far will be within their share.
+    paid_at: Option<Instant>,
+}
+
+impl Lookout {
+    /// A loop may call one tiny method for ever, so a look before a known callee is left out when looks cost too much.
+    pub fn look(
+        &mut self,
+        agent: &Agent,
+        jni: Jni<'_>,
+        tid: u64,
+        recorder: &mut ThreadRecorder,
+        entering: Option<u32>,
+    ) {
+        if !recorder.is_on_inherited_call() {
+            return;
+        }
+        let started = Instant::now();
+        let paid_at = self.paid_at.map_or(started, |paid_at| paid_at.max(started));
+        if paid_at > started + OWN_LOOKS_ADVANCE && entering.is_some_and(|method| self.callees.contains(&method)) {
+            return;
+        }
+        let thread = agent.thread_fields.get().and_then(|fields| fields.current_object(agent.jvmti, jni, tid));
+        let stack = agent.recording().and_then(|recording| own_stack(&recording, jni, thread, entering));
+        if stack.is_some_and(|stack| recorder.see_stack(&stack)) {
+            self.callees.clear();
+        }
+        if let Some(method) = entering {
+            self.callees.insert(method);
+            // A look in which the thread lost its processor must not blind it for long.
+            let debt = (started.elapsed() * OWN_LOOKS_SHARE).min(OWN_LOOKS_ADVANCE / 4);
+            self.paid_at = Some(paid_at + debt);
+        }
+    }
+}
+
+/// Looks at other threads' stacks.
+#[derive(Default)]
+pub struct Rounds {
+    /// By thread: the outermost inherited call's method.
+    watched: HashMap<u64, u32>,
+    began: Option<Instant>,
+    next: Option<Instant>,
+}
+
+impl Rounds {
+    /// Finds the inherited calls of all threads.
+    pub fn begin(&mut self, recording: &Recording, jni: Jni<'_>) {
+        *self = Self { began: Some(Instant::now()), ..Self::default() };
+        self.round(recording, jni, true);
+    }
+
+    /// When the next round is due. `None` once no inherited call is left.
+    pub fn next(&self) -> Option<Instant> {
+        self.next
+    }
+
+    pub fn look_again(&mut self, recording: &Recording, jni: Jni<'_>) {
+        if !self.watched.is_empty() {
+            self.round(recording, jni, false);
+        }
+    }
+
+    pub fn end(&mut self, recording: &Recording, jni: Jni<'_>) {
+        self.look_again(recording, jni);
+        *self = Self::default();
+    }
+
+    fn round(&mut self, recording: &Recording, jni: Jni<'_>, is_first: bool) {
+        let (agent, started, earlier) = (recording.agent, Instant::now(), std::mem::take(&mut self.watched));
+        let Some(fields) = agent.thread_fields.get() else { return };
+        jni.with_frame(|jni| {
+            for thread in agent.jvmti.platform_threads(jni) {
+                let tid = fields.tid(jni, thread);
+                if !is_first && !earlier.contains_key(&tid) {
+                    continue;
+                }
+                let Some(methods) = probed_stack(recording, jni, thread) else { continue };
+                let outermost = methods.first().filter(|method| is_first || earlier.get(&tid) == Some(method));
+                self.watched.extend(outermost.map(|method| (tid, *method)));
+                if let Some(id) = (!is_first || outermost.is_some())
+                    .then(|| recording.thread_id(tid, || fields.name(jni, thread)))
+                    .flatten()
+                {
+                    recording.tracer.sight(id, recording.tracer.ticks(), methods, agent.jvmti.wait_of(thread));
+                }
+            }
+        });
+        for id in
+            earlier.keys().filter(|tid| !self.watched.contains_key(tid)).filter_map(|tid| recording.known_thread(*tid))
+        {
+            recording.tracer.sight(id, recording.tracer.ticks(), Vec::new(), None);
+        }
+        // So an end is found to within a twentieth of the call's recorded time, as far as the cost allows.
+        let gap = self
+            .began
+            .map_or(Duration::ZERO, |began| began.elapsed() / 20)
+            .clamp(SHORTEST_ROUND_GAP, LONGEST_ROUND_GAP);
+        let gap = gap.max((started.elapsed() * ROUNDS_SHARE).min(gap * 20));
+        self.next = (!self.watched.is_empty()).then(|| Instant::now() + gap);
+    }
+}

@@ -1,0 +1,260 @@
+//! Starts and stops recordings, one at a time.
+
+use std::sync::{Arc, MutexGuard, TryLockError};
+
+use callreel_control::{Output, Receipt, RecordOptions, State, Status, Summary};
+use callreel_model::note::{Mode, Note};
+use callreel_recorder::raw::lock;
+
+use crate::agent::Agent;
+use crate::collector::{self, Collector};
+use crate::jvm::{self, Jni};
+use crate::keeper::Keeper;
+use crate::recording::Recording;
+use crate::saver::Saver;
+use crate::selection::ClassName;
+use crate::{loaded, probe};
+
+#[derive(Default)]
+pub struct Lifecycle {
+    active: Option<Active>,
+}
+
+/// A recording, and what only the holder of the lifecycle touches.
+pub struct Active {
+    pub recording: Arc<Recording>,
+    pub saver: Saver,
+    pub collectors: Vec<Box<dyn Collector>>,
+    output_name: String,
+    receipt: Option<Receipt>,
+    keeper: Option<Keeper>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Stop,
+    Abort,
+    /// There is no point in restoring classes.
+    JvmExits,
+}
+
+impl Lifecycle {
+    pub fn try_lock(agent: &Agent) -> Option<MutexGuard<'_, Self>> {
+        match agent.lifecycle.try_lock() {
+            Ok(lifecycle) => Some(lifecycle),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.active.is_some()
+    }
+
+    pub fn active(&mut self) -> Option<&mut Active> {
+        self.active.as_mut()
+    }
+
+    /// Returns once recording is on. None may be active.
+    pub fn start(
+        &mut self,
+        agent: &'static Agent,
+        jni: Jni<'_>,
+        options: RecordOptions,
+        output: Output,
+    ) -> Result<(), String> {
+        let active = self.active.insert(Active::new(agent, options, output)?);
+        match active.engage(agent, jni, true) {
+            Ok(()) => {
+                active.recording.resume(jni);
+                active.wake_keeper();
+                Ok(())
+            }
+            Err(error) => {
+                self.stop(agent, jni, Ending::Abort);
+                Err(error)
+            }
+        }
+    }
+
+    /// Begins the trace before the JVM runs any Java code. [`Lifecycle::follow_jvm_start`] does the rest.
+    pub fn start_before_jvm(
+        &mut self,
+        agent: &'static Agent,
+        options: RecordOptions,
+        output: Output,
+        receipt: Option<Receipt>,
+    ) -> Result<(), String> {
+        match Active::new(agent, options, output) {
+            Ok(active) => {
+                active.recording.tracer.resume();
+                self.active = Some(Active { receipt, ..active });
+                Ok(())
+            }
+            Err(error) => {
+                receipt.into_iter().for_each(|receipt| receipt.fail(&error));
+                Err(error)
+            }
+        }
+    }
+
+    pub fn follow_jvm_start(&mut self, agent: &'static Agent, jni: Jni<'_>) {
+        if let Some(active) = &mut self.active
+            && let Err(error) = active.engage(agent, jni, false)
+        {
+            active.recording.tracer.abandon(format!("nothing is recorded, because {error}"));
+            active.receipt.take().into_iter().for_each(|receipt| receipt.fail(&error));
+            active.disengage(agent, jni);
+        }
+    }
+
+    /// Returns once the file is whole and the program has its own code again. `None` if nothing was being recorded.
+    pub fn stop(&mut self, agent: &'static Agent, jni: Jni<'_>, ending: Ending) -> Option<Summary> {
+        let mut active = self.active.take()?;
+        let summary = active.finish_trace(agent, jni, ending);
+        match (active.receipt.take(), ending) {
+            (Some(receipt), Ending::Abort) => receipt.fail("its recording was aborted"),
+            (Some(receipt), _) => receipt.finish(&summary),
+            (None, _) => {}
+        }
+        if ending != Ending::JvmExits {
+            active.keeper.take().into_iter().for_each(Keeper::join);
+            active.disengage(agent, jni);
+        }
+        agent.set_recording(None);
+        Some(summary)
+    }
+
+    pub fn status(&self) -> Status {
+        let Some(Active { recording, saver, output_name, .. }) = &self.active else { return Status::default() };
+        let (options, outcome) = (&recording.options, recording.tracer.outcome_so_far());
+        Status {
+            state: match (recording.tracer.has_stopped(), recording.is_paused()) {
+                (true, _) => State::Full,
+                (false, true) => State::Paused,
+                (false, false) => State::Recording,
+            },
+            mode: options.mode,
+            output: output_name.clone(),
+            buffer_bytes: options.ring.or(options.buffer),
+            is_ring: options.ring.is_some(),
+            calls: outcome.calls,
+            bytes: outcome.bytes,
+            losses: [outcome.losses, saver.failures()].concat(),
+            saved: saver.saved(),
+        }
+    }
+}
+
+impl Active {
+    fn new(agent: &'static Agent, options: RecordOptions, output: Output) -> Result<Self, String> {
+        let saver = Saver::new(output.siblings, !options.when.is_empty()).map_err(|error| error.to_string())?;
+        let recording = Arc::new(Recording::new(agent, options, output.file, saver.handle())?);
+        agent.set_recording(Some(recording.clone()));
+        Ok(Self { recording, saver, collectors: Vec::new(), output_name: output.name, receipt: None, keeper: None })
+    }
+
+    /// Puts the probes, the JVM's events and the collectors in place.
+    fn engage(&mut self, agent: &'static Agent, jni: Jni<'_>, is_program_running: bool) -> Result<(), String> {
+        let (recording, jvmti) = (&self.recording, agent.jvmti);
+        agent.find_thread_fields(jni)?;
+        if recording.classes.probes_calls() {
+            agent.install_probe_class(jni)?;
+            self.choose_probes(agent, jni);
+        }
+        let shortcomings = agent.shortcomings.get().filter(|_| recording.options.mode == Mode::Trace);
+        shortcomings.into_iter().flatten().for_each(|sentence| recording.note(Note::Warning(sentence.clone())));
+        collector::start_all(agent, jni, recording, &mut self.collectors)?;
+        recording.set_changes_classes(true);
+        jvm::listen_for_program(jvmti, &recording.options).map_err(|error| error.to_string())?;
+        let is_wanted = |class: ClassName<'_>| recording.classes.wants(class);
+        let refusals = match (recording.classes.probes_calls(), is_program_running) {
+            (false, _) => Vec::new(),
+            (true, true) => loaded::retransform_with_stragglers(jvmti, jni, is_wanted),
+            (true, false) => loaded::retransform(jvmti, jni, is_wanted),
+        };
+        for loaded::Refusal { class, reason } in refusals {
+            recording.classes.skip(&recording.tracer, &class, None, &format!("it was loaded already, and {reason}"));
+        }
+        self.keeper = Some(Keeper::start(recording.clone()).map_err(|error| error.to_string())?);
+        Ok(())
+    }
+
+    /// The leaf probes run code of the JDK, all of which they load as they start. So none of that may be traced.
+    fn choose_probes(&self, agent: &Agent, jni: Jni<'_>) {
+        let (classes, tracer) = (&self.recording.classes, &self.recording.tracer);
+        let is_traced_jdk =
+            |class: &loaded::Loaded<'_>| class.is_of_jdk && classes.selection.includes(class.class_name());
+        let traces_jdk = || {
+            classes.selection.has_includes()
+                && jni.with_frame(|jni| loaded::classes(agent.jvmti, jni).iter().any(is_traced_jdk))
+        };
+        if tracer.is_plainly_exact() && !traces_jdk() && agent.install_leaf_probes(jni) && !traces_jdk() {
+            classes.probes.get_or_init(|| probe::LEAF_CALLS);
+        }
+    }
+
+    /// Gives the program its own code and speed back.
+    pub fn disengage(&mut self, agent: &Agent, jni: Jni<'_>) {
+        self.collectors.drain(..).for_each(|collector| collector.stop(jni));
+        self.recording.set_changes_classes(false);
+        jvm::ignore_program(agent.jvmti);
+        agent.changed.restore(agent.jvmti, jni);
+    }
+
+    pub fn flush_collectors(&mut self, jni: Jni<'_>) {
+        self.collectors.iter_mut().for_each(|collector| collector.flush(jni));
+    }
+
+    pub fn pause(&mut self, jni: Jni<'_>) {
+        self.flush_collectors(jni);
+        lock(&self.recording.rounds).end(&self.recording, jni);
+        self.recording.tracer.pause();
+    }
+
+    pub fn resume(&mut self, jni: Jni<'_>) {
+        self.recording.resume(jni);
+        self.wake_keeper();
+    }
+
+    fn wake_keeper(&self) {
+        self.keeper.iter().for_each(Keeper::wake);
+    }
+
+    /// Brings the names of the living threads up to date.
+    pub fn rename_threads(&self, agent: &Agent, jni: Jni<'_>) {
+        let Some(fields) = agent.thread_fields.get() else { return };
+        jni.with_frame(|jni| {
+            for thread in agent.jvmti.platform_threads(jni) {
+                self.recording.rename_thread(fields.tid(jni, thread), || fields.name(jni, thread));
+            }
+        });
+    }
+
+    fn finish_trace(&mut self, agent: &Agent, jni: Jni<'_>, ending: Ending) -> Summary {
+        self.flush_collectors(jni);
+        self.collectors.drain(..).for_each(|collector| collector.stop(jni));
+        self.rename_threads(agent, jni);
+        let Recording { tracer, classes, rounds, .. } = &*self.recording;
+        let names =
+            |jni: Jni<'_>| loaded::classes(agent.jvmti, jni).into_iter().map(|it| (it.name, it.is_of_jdk)).collect();
+        let patterns =
+            if classes.probes_calls() { classes.selection.scores(|| jni.with_frame(names)) } else { Vec::new() };
+        patterns.iter().for_each(|pattern| tracer.note(Note::PatternMatches(pattern.clone())));
+        lock(rounds).end(&self.recording, jni);
+        if ending == Ending::Abort {
+            tracer.discard();
+        }
+        let (outcome, skipped) = (tracer.stop(), classes.skipped_counts());
+        self.saver.finish();
+        Summary {
+            calls: outcome.calls,
+            bytes: outcome.bytes,
+            losses: [outcome.losses, self.saver.failures()].concat(),
+            skipped_methods: skipped.methods,
+            skipped_classes: skipped.classes,
+            patterns,
+            saved: self.saver.saved(),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Keeps the cost of tracing under `--max-overhead`, by taking the probes out of the methods called most.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use callreel_model::MethodId;
+use callreel_model::note::{Note, ProbesRemoved};
+use callreel_recorder::raw::{Heat, clock_ns};
+
+use crate::jvm::Jni;
+use crate::loaded;
+use crate::recording::Recording;
+
+const SHORTEST_WINDOW: Duration = Duration::from_millis(600);
+/// A program that has done less tells too little.
+const LEAST_WINDOW_CPU_NS: u64 = 100_000_000;
+/// In real code a probe costs about this much more than in the loop that measures it: it misses caches, and keeps the
+/// JIT from inlining.
+const REAL_PROBE_FACTOR: f64 = 2.5;
+/// Aiming under the limit saves further rounds of recompiling.
+const AIM: f64 = 0.7;
+
+pub struct Governor {
+    limit: f64,
+    window: Option<(Instant, u64)>,
+}
+
+impl Governor {
+    pub fn new(limit: f64) -> Self {
+        Self { limit, window: None }
+    }
+
+    pub fn step(&mut self, recording: &Recording, jni: Jni<'_>) {
+        let cpu_ns = || clock_ns(libc::CLOCK_PROCESS_CPUTIME_ID);
+        match self.window {
+            _ if recording.is_paused() => return self.window = None,
+            Some((began, began_ns))
+                if began.elapsed() < SHORTEST_WINDOW || cpu_ns() - began_ns < LEAST_WINDOW_CPU_NS =>
+            {
+                return;
+            }
+            Some((_, began_ns)) => {
+                let (_, spent_ns) = (recording.tracer.flush(), cpu_ns() - began_ns);
+                self.remove_probes(recording, jni, &recording.tracer.take_heat(), spent_ns);
+            }
+            None => {}
+        }
+        // Calls from before the window must not count in it.
+        recording.tracer.flush();
+        recording.tracer.take_heat();
+        self.window = Some((Instant::now(), cpu_ns()));
+    }
+
+    fn remove_probes(&self, recording: &Recording, jni: Jni<'_>, heat: &Heat, spent_ns: u64) {
+        let mut classes = HashSet::new();
+        hottest_first(heat, spent_ns, self.limit, |method| {
+            let Some(class) = recording.classes.give_up(method) else { return false };
+            recording.note(Note::ProbesRemoved(ProbesRemoved {
+                method: MethodId(method.into()),
+                at_ns: recording.now_ns(),
+            }));
+            classes.insert(class);
+            true
+        });
+        if !classes.is_empty() {
+            loaded::retransform(recording.agent.jvmti, jni, |class| classes.contains(class.name));
+        }
+    }
+}
+
+/// Offers methods to `remove` until the calls of the rest would cost less than `limit` of the program's own CPU time.
+fn hottest_first(heat: &Heat, spent_ns: u64, limit: f64, mut remove: impl FnMut(u32) -> bool) {
+    let cost_ns = heat.probes_ns as f64 * REAL_PROBE_FACTOR + heat.writer_ns as f64;
+    // The estimate of the cost is rough, and may exceed all that was spent.
+    let own_ns = (spent_ns as f64 - cost_ns).max(spent_ns as f64 / 10.0);
+    if cost_ns <= own_ns * limit {
+        return;
+    }
+    let mut methods: Vec<_> = heat.calls.iter().copied().zip(0..).filter(|(calls, _)| *calls > 0).collect();
+    methods.sort_unstable();
+    let all_calls = heat.calls.iter().sum::<u64>() as f64;
+    let allowed_calls = all_calls * own_ns * limit * AIM / cost_ns;
+    // Calls that must stay use up at most half of the allowance, or every other method would go for their sake.
+    let (mut undecided_calls, mut staying_calls) = (all_calls, 0.0_f64);
+    while let Some((calls, method)) =
+        methods.pop().filter(|_| undecided_calls + staying_calls.min(allowed_calls / 2.0) > allowed_calls)
+    {
+        undecided_calls -= calls as f64;
+        if !remove(method) {
+            staying_calls += calls as f64;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn removed(probes_ns: u64, pinned: u32) -> Vec<u32> {
+        let heat = Heat { calls: vec![0, 10, 900_000, 99_000, 990], probes_ns, writer_ns: 0 };
+        let mut removed = Vec::new();
+        hottest_first(&heat, 1_000_000_000, 0.05, |method| (method != pinned).then(|| removed.push(method)).is_some());
+        removed
+    }
+
+    #[test]
+    fn only_as_many_methods_go_as_it_takes() {
+        assert_eq!(removed(10_000_000, 0), []);
+        assert_eq!(removed(40_000_000, 0), [2]);
+        assert_eq!(removed(300_000_000, 0), [2, 3]);
+    }
+
+    #[test]
+    fn a_hot_method_that_must_stay_does_not_take_cold_ones_with_it() {
+        assert_eq!(removed(300_000_000, 2), [3]);
+    }
+}

@@ -1,0 +1,182 @@
+//! One recording, as the program's threads and the agent's own share it.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use callreel_control::{Condition, RecordOptions};
+use callreel_model::note::Note;
+use callreel_model::{Method, MethodId, ThreadId, Times};
+use callreel_recorder::raw::{self, Keeping, MAX_RULES, Plan, Rule, Snapshot, Triggers, lock};
+use callreel_recorder::{Options, Tracer};
+
+use crate::agent::Agent;
+use crate::classes::Classes;
+use crate::inherited::Rounds;
+use crate::jvm::{Jni, JvmMethod, Jvmti};
+use crate::selection::ClassName;
+use crate::warn;
+
+/// Its methods are harmless once it has stopped. None calls into the JVM under a lock that the program's threads take.
+pub struct Recording {
+    pub agent: &'static Agent,
+    pub options: RecordOptions,
+    pub tracer: Tracer,
+    pub classes: Classes,
+    pub rounds: Mutex<Rounds>,
+    changes_classes: AtomicBool,
+    may_inherit: AtomicBool,
+    /// By `Thread.tid`, with the name that the trace has.
+    threads: Mutex<HashMap<u64, (ThreadId, String)>>,
+    resolved: Mutex<HashMap<JvmMethod, Option<MethodId>>>,
+    probed: Mutex<HashMap<JvmMethod, Option<u32>>>,
+}
+
+impl Recording {
+    /// Its trace begins with the tracer's first `resume`.
+    pub fn new(
+        agent: &'static Agent,
+        options: RecordOptions,
+        file: File,
+        save: Box<dyn Fn(Snapshot) + Send + Sync>,
+    ) -> Result<Self, String> {
+        if options.when.len() > MAX_RULES {
+            return Err(format!("a recording takes at most {MAX_RULES} triggers"));
+        }
+        let tracer =
+            Tracer::prepare(agent.board.clone(), file, tracer_options(agent.jvmti, &options), plan(&options, save));
+        let (rounds, changes_classes, may_inherit, threads, resolved, probed) = Default::default();
+        let (tracer, classes) =
+            (tracer.map_err(|error| error.to_string())?, Classes::new(&options, agent.jvmti.java_version()));
+        Ok(Self { agent, options, tracer, classes, rounds, changes_classes, may_inherit, threads, resolved, probed })
+    }
+
+    /// Also true before it has begun, and after it has stopped.
+    pub fn is_paused(&self) -> bool {
+        !self.tracer.takes_events()
+    }
+
+    pub fn now_ns(&self) -> u64 {
+        self.tracer.now_ns()
+    }
+
+    pub fn note(&self, note: Note) {
+        self.tracer.note(note);
+    }
+
+    /// `methods` is the thread's stack, outermost first.
+    pub fn sample(&self, thread: ThreadId, at: Times, methods: &[MethodId]) {
+        self.tracer.sample(thread, at, methods.iter().map(|method| method.0 as u32).collect());
+    }
+
+    pub fn method_id(&self, method: Method) -> Option<MethodId> {
+        self.agent.methods.id(&method).ok().map(|id| MethodId(id.into()))
+    }
+
+    pub fn resolve(&self, jni: Jni<'_>, method: JvmMethod) -> Option<MethodId> {
+        cached(&self.resolved, method, || self.method_id(self.agent.jvmti.describe(jni, method)?))
+    }
+
+    /// The method's id, if this recording has given it probes.
+    pub fn probed_id(&self, jni: Jni<'_>, method: JvmMethod) -> Option<u32> {
+        let id = || self.agent.methods.find(&self.agent.jvmti.describe(jni, method)?);
+        cached(&self.probed, method, || id().filter(|id| self.classes.is_probed(*id)))
+    }
+
+    pub fn known_thread(&self, tid: u64) -> Option<ThreadId> {
+        lock(&self.threads).get(&tid).map(|(id, _)| *id)
+    }
+
+    /// Lists the thread in the trace, if need be.
+    pub fn thread_id(&self, tid: u64, name: impl FnOnce() -> String) -> Option<ThreadId> {
+        self.known_thread(tid).or_else(|| {
+            let (name, mut threads) = (name(), lock(&self.threads));
+            let id = threads.get(&tid).map(|(id, _)| *id).or_else(|| self.tracer.add_thread(&name).ok())?;
+            Some(threads.entry(tid).or_insert((id, name)).0)
+        })
+    }
+
+    pub fn rename_thread(&self, tid: u64, name: impl FnOnce() -> String) {
+        let Some((id, known)) = lock(&self.threads).get(&tid).cloned() else { return };
+        let name = name();
+        if name != known {
+            lock(&self.threads).entry(tid).and_modify(|(_, known)| known.clone_from(&name));
+            self.tracer.rename_thread(id, name);
+        }
+    }
+
+    pub fn end_thread(&self, tid: u64, name: impl FnOnce() -> String) {
+        self.rename_thread(tid, name);
+        let ended = lock(&self.threads).remove(&tid);
+        ended.inspect(|(id, _)| self.tracer.end_thread(*id));
+    }
+
+    /// Whether threads may have calls under way that it has not seen begin.
+    pub fn may_inherit(&self) -> bool {
+        self.may_inherit.load(SeqCst)
+    }
+
+    /// Begins or resumes in a running program.
+    pub fn resume(&self, jni: Jni<'_>) {
+        self.may_inherit.store(self.classes.probes_calls(), SeqCst);
+        self.tracer.resume();
+        if self.may_inherit() {
+            lock(&self.rounds).begin(self, jni);
+        }
+    }
+
+    pub fn set_changes_classes(&self, changes_classes: bool) {
+        self.changes_classes.store(changes_classes, SeqCst);
+    }
+
+    pub fn changes_classes(&self) -> bool {
+        self.changes_classes.load(SeqCst)
+    }
+
+    /// The class's new bytes, if it changes.
+    pub fn transform(&self, class: ClassName<'_>, bytes: &[u8]) -> Option<Vec<u8>> {
+        self.changes_classes().then(|| self.classes.transform(&self.agent.methods, &self.tracer, class, bytes))?
+    }
+}
+
+fn cached<T: Copy>(cache: &Mutex<HashMap<JvmMethod, T>>, method: JvmMethod, find: impl FnOnce() -> T) -> T {
+    let known = lock(cache).get(&method).copied();
+    known.unwrap_or_else(|| {
+        let found = find();
+        *lock(cache).entry(method).or_insert(found)
+    })
+}
+
+fn plan(options: &RecordOptions, save: Box<dyn Fn(Snapshot) + Send + Sync>) -> Plan {
+    let rule = |trigger: &callreel_control::Trigger| Rule {
+        text: trigger.to_string(),
+        condition: match trigger.condition {
+            Condition::Slower(limit) => raw::Condition::Slower(limit),
+            Condition::Throws => raw::Condition::Throws,
+        },
+    };
+    Plan {
+        mode: options.mode,
+        keeping: options.ring.map(Keeping::Latest).or(options.buffer.map(Keeping::First)).unwrap_or_default(),
+        triggers: Some(Triggers { rules: options.when.iter().map(rule).collect(), most: options.keep, save }),
+        measures_heat: options.max_overhead.is_some(),
+    }
+}
+
+fn tracer_options(jvmti: Jvmti, given: &RecordOptions) -> Options {
+    let mut options = Options::default();
+    (options.timing, options.clocks) = (given.timing, given.clocks);
+    (options.max_bytes, options.hardware_counter) = (given.max_bytes, given.hardware_counter);
+    options.runtime = "jvm".to_owned();
+    options.on_loss = warn;
+    let runtime = [c"java.vm.name", c"java.vm.version"].map(|name| jvmti.property(name).unwrap_or_default()).join(" ");
+    // Traces get shared, and the program's arguments may hold secrets.
+    let program = jvmti.property(c"sun.java.command").and_then(|command| Some(command.split(' ').next()?.to_owned()));
+    options.properties.push(("runtime".to_owned(), runtime));
+    options.properties.extend(program.map(|program| ("program".to_owned(), program)));
+    if given.skip_trivial {
+        options.properties.push(("trivial methods".to_owned(), "not traced".to_owned()));
+    }
+    options
+}

@@ -1,0 +1,90 @@
+//! Saves a ring to the numbered files beside its recording.
+
+use std::io;
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use callreel_control::Siblings;
+use callreel_recorder::raw::{Snapshot, lock, spawn_without_signals};
+
+use crate::warn;
+
+pub struct Saver {
+    files: Arc<Files>,
+    /// Triggers come from the writer, which must not wait for a disk. `None` tells the thread to end.
+    queue: Option<(Sender<Option<Snapshot>>, JoinHandle<()>)>,
+}
+
+#[derive(Default)]
+struct Files {
+    siblings: Option<Siblings>,
+    /// Held while a file is written, so that they are numbered without gaps.
+    last_number: Mutex<u32>,
+    saved: Mutex<Vec<String>>,
+    failures: Mutex<Vec<String>>,
+}
+
+impl Files {
+    fn save(&self, snapshot: &Snapshot) -> Result<String, String> {
+        let siblings =
+            self.siblings.as_ref().ok_or("the output is no named file, so nothing can be saved beside it")?;
+        let mut last_number = lock(&self.last_number);
+        let failed =
+            |error| format!("cannot save the ring as {:?}: {error}", siblings.path(u64::from(*last_number + 1)));
+        let (file, name) = siblings.create(*last_number + 1).map_err(failed)?;
+        snapshot.write_to(file).map_err(failed)?;
+        *last_number += 1;
+        lock(&self.saved).push(name.clone());
+        Ok(name)
+    }
+}
+
+impl Saver {
+    pub fn new(siblings: Option<Siblings>, has_triggers: bool) -> io::Result<Self> {
+        if has_triggers && siblings.is_none() {
+            return Err(io::Error::other("triggers save files beside the output, so that must be a file with a name"));
+        }
+        let files = Arc::new(Files { siblings, ..Files::default() });
+        let ((sender, receiver), shared) = (mpsc::channel(), files.clone());
+        let save_all = move || {
+            for failure in receiver.iter().map_while(|snapshot| snapshot).filter_map(|it| shared.save(&it).err()) {
+                warn(&failure);
+                lock(&shared.failures).push(failure);
+            }
+        };
+        let thread = has_triggers.then(|| spawn_without_signals("callreel saver", save_all)).transpose()?;
+        Ok(Self { files, queue: thread.map(|thread| (sender, thread)) })
+    }
+
+    /// What the writer calls for a trigger.
+    pub fn handle(&self) -> Box<dyn Fn(Snapshot) + Send + Sync> {
+        let sender = self.queue.as_ref().map(|(sender, _)| sender.clone());
+        Box::new(move |snapshot| drop(sender.as_ref().map(|sender| sender.send(Some(snapshot)))))
+    }
+
+    pub fn save(&self, snapshot: &Snapshot) -> Result<String, String> {
+        self.files.save(snapshot)
+    }
+
+    pub fn saved(&self) -> Vec<String> {
+        lock(&self.files.saved).clone()
+    }
+
+    pub fn failures(&self) -> Vec<String> {
+        lock(&self.files.failures).clone()
+    }
+
+    /// Waits for the files of the triggers so far.
+    pub fn finish(&mut self) {
+        if let Some((sender, thread)) = self.queue.take() {
+            let _ = (sender.send(None), thread.join());
+        }
+    }
+}
+
+impl Drop for Saver {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}

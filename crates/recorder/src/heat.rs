@@ -1,0 +1,30 @@
+//! An estimate of how often each method is called, from which a runtime can tell which probes cost the most.
+
+use crate::buffer::{ACTION_BITS, ENTER};
+
+/// Of a long run, every n-th event is looked at. A prime does not fall in step with a loop.
+const STEP: usize = 13;
+const LONG_RUN_EVENTS: usize = 1_024;
+
+#[derive(Clone, Debug, Default)]
+pub struct Heat {
+    /// By method id.
+    pub calls: Vec<u64>,
+    /// What the probes cost the program's threads, by the figures measured at the start.
+    pub probes_ns: u64,
+    /// The CPU time of the writer.
+    pub writer_ns: u64,
+}
+
+impl Heat {
+    pub(crate) fn count(&mut self, events: &[u32]) {
+        let step = if events.len() < LONG_RUN_EVENTS { 1 } else { STEP };
+        for event in events.iter().step_by(step).filter(|event| *event & ACTION_BITS == ENTER) {
+            let method = (event >> 2) as usize;
+            if self.calls.len() <= method {
+                self.calls.resize(method + 1, 0);
+            }
+            self.calls[method] += step as u64;
+        }
+    }
+}

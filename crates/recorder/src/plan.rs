@@ -1,0 +1,70 @@
+//! What callreel's own runtimes can ask of a recording, beyond its [`Options`](crate::Options).
+
+use std::time::Duration;
+
+use callreel_model::note::Mode;
+
+use crate::writer::Snapshot;
+
+/// A method's rules are the bits of one word.
+pub const MAX_RULES: usize = u32::BITS as usize;
+
+#[derive(Default)]
+pub struct Plan {
+    pub mode: Mode,
+    pub keeping: Keeping,
+    /// They need a ring.
+    pub triggers: Option<Triggers>,
+    /// Whether to estimate how often each method is called.
+    pub measures_heat: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Keeping {
+    #[default]
+    All,
+    /// Recording stops at this many bytes, the names of methods apart.
+    First(u64),
+    /// A ring of this many bytes, which is written when the recording stops.
+    Latest(u64),
+}
+
+pub struct Triggers {
+    pub rules: Vec<Rule>,
+    /// Later calls that meet a rule are not saved.
+    pub most: u32,
+    /// Runs on the writer's thread, so it must not block.
+    pub save: Box<dyn Fn(Snapshot) + Send + Sync>,
+}
+
+pub struct Rule {
+    /// For people.
+    pub text: String,
+    pub condition: Condition,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    Slower(Duration),
+    Throws,
+}
+
+impl Condition {
+    pub(crate) fn is_met(self, took_ns: u64, threw: bool) -> bool {
+        match self {
+            Self::Slower(limit) => u128::from(took_ns) > limit.as_nanos(),
+            Self::Throws => threw,
+        }
+    }
+}
+
+impl Plan {
+    pub(crate) fn rules(&self) -> &[Rule] {
+        self.triggers.as_ref().map_or(&[], |triggers| &triggers.rules)
+    }
+
+    /// Those whose bits are set.
+    pub(crate) fn rules_in(&self, bits: u32) -> impl Iterator<Item = &Rule> {
+        self.rules().iter().zip(0..u32::BITS).filter(move |(_, bit)| bits >> bit & 1 == 1).map(|(rule, _)| rule)
+    }
+}

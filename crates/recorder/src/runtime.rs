@@ -1,0 +1,142 @@
+//! What a tracer does for callreel's own runtimes. It may change in any release.
+//!
+//! Such a runtime keeps one [`Board`] for all its recordings, and gives each thread a slot for life. Methods go by
+//! their ids on the board.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
+
+use callreel_model::note::{LossCause, Note, WaitKind};
+use callreel_model::{ThreadId, Times};
+
+use crate::board::Board;
+use crate::heat::Heat;
+use crate::job::{Job, Observer, Sample, Sighting};
+use crate::shared::lock;
+use crate::writer::Snapshot;
+use crate::{LimitReached, ThreadRecorder, Tracer};
+
+/// Longer than it takes to find that the output has stalled.
+const WRITER_PATIENCE: Duration = Duration::from_secs(20);
+
+#[doc(hidden)]
+impl Tracer {
+    pub fn board(&self) -> &Board {
+        &self.shared.board
+    }
+
+    /// Whether [`crate::raw::Slot::try_stamp`] is of use.
+    pub fn is_plainly_exact(&self) -> bool {
+        self.shared.is_plainly_exact()
+    }
+
+    /// Takes events from now on, from each thread that joins anew.
+    pub fn resume(&self) {
+        self.shared.begin();
+        self.shared.queue.resume(&self.shared.board, &self.shared.clock);
+    }
+
+    /// Ends the open calls as partial, and takes no events until [`Tracer::resume`].
+    pub fn pause(&self) {
+        self.shared.queue.pause(&self.shared.board, &self.shared.clock);
+    }
+
+    pub fn takes_events(&self) -> bool {
+        self.shared.queue.takes_events()
+    }
+
+    /// By request, or because its output is full or has failed.
+    pub fn has_stopped(&self) -> bool {
+        self.shared.queue.is_closed()
+    }
+
+    /// Stops without waiting, and without writing a ring.
+    pub fn discard(&self) {
+        self.shared.is_discarded.store(true, Relaxed);
+        self.shared.stop();
+    }
+
+    /// Stops recording, without waiting, because the runtime has failed.
+    pub fn abandon(&self, message: String) {
+        self.shared.stop_with_loss(LossCause::Other, message);
+    }
+
+    /// Returns true once the file holds all events so far, and false if the recording has stopped.
+    pub fn flush(&self) -> bool {
+        self.ask_writer(Job::Flush).is_some()
+    }
+
+    /// The ring as it is now. `None` if there is none, or the recording has stopped.
+    pub fn snapshot(&self) -> Option<Snapshot> {
+        self.ask_writer(|answer| Job::Snapshot { ticks: self.ticks(), answer })
+    }
+
+    fn ask_writer<T>(&self, job: impl FnOnce(Sender<T>) -> Job) -> Option<T> {
+        let (sender, receiver) = mpsc::channel();
+        self.shared.queue.push_after_all_events(&self.shared.board, None, job(sender));
+        receiver.recv_timeout(WRITER_PATIENCE).ok()
+    }
+
+    /// What has been written since the last call.
+    pub fn take_heat(&self) -> Heat {
+        std::mem::take(&mut lock(&self.shared.heat))
+    }
+
+    /// Times each of the method's calls, and tests it against the plan's rules whose bits are set.
+    pub fn watch(&self, method: u32, rules: u32) {
+        self.shared.learning.watch(&self.shared.board, method, rules);
+    }
+
+    pub fn note(&self, note: Note) {
+        self.shared.queue.push(Job::Note(note));
+    }
+
+    pub fn ticks(&self) -> u64 {
+        self.shared.clock.ticks()
+    }
+
+    pub fn now_ns(&self) -> u64 {
+        self.shared.now_ns()
+    }
+
+    /// Notes a pause of all threads, from a reading of [`Tracer::ticks`] until now.
+    pub fn gc_pause_since(&self, start: u64) {
+        if self.takes_events() {
+            self.shared.queue.push(Job::Stall { thread: None, start, end: self.ticks() });
+        }
+    }
+
+    pub fn add_thread(&self, name: &str) -> Result<ThreadId, LimitReached> {
+        self.shared.queue.add_thread(name).ok_or(LimitReached::THREAD_IDS).inspect_err(|limit| self.lose_thread(*limit))
+    }
+
+    pub fn lose_thread(&self, limit: LimitReached) {
+        self.shared.go_on_with_loss(LossCause::TooManyThreads, format!("some threads are missing: {limit}"));
+    }
+
+    /// Lets the calling thread record until the next pause or stop. Its slot must have no other recorder. `inherited`
+    /// holds the methods of its calls that are under way, outermost first.
+    pub fn join(&self, thread: ThreadId, slot: u32, inherited: Vec<u32>) -> ThreadRecorder {
+        ThreadRecorder::join(&self.shared, thread, slot, inherited)
+    }
+
+    /// Reports another thread's stack, outermost first, as it was at a reading of [`Tracer::ticks`] or just after.
+    pub fn sight(&self, thread: ThreadId, ticks: u64, methods: Vec<u32>, wait: Option<WaitKind>) {
+        self.shared.queue.push(Job::Sighting(Sighting { thread, ticks, methods, by: Observer::Other(wait) }));
+    }
+
+    /// Writes the difference between this stack, outermost first, and the thread's previous one.
+    pub fn sample(&self, thread: ThreadId, at: Times, methods: Vec<u32>) {
+        self.shared.queue.push(Job::Sample { thread, sample: Sample { at, methods } });
+    }
+
+    pub fn rename_thread(&self, thread: ThreadId, name: String) {
+        self.shared.queue.push(Job::ThreadRenamed { thread, name });
+    }
+
+    /// Its recorder must be gone.
+    pub fn end_thread(&self, thread: ThreadId) {
+        self.shared.queue.push(Job::ThreadEnded { thread, ticks: self.ticks() });
+    }
+}

@@ -1,0 +1,273 @@
+//! Keeps the latest packets in memory, and makes a whole file of them on request.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use callreel_art::note::NoteWriter;
+use callreel_art::write::packets::{self, Summary};
+use callreel_model::note::{BlockIndex, Note, Span, Trigger};
+use callreel_model::{ThreadId, Times};
+
+use super::block::Block;
+use super::output::{Batch, Output};
+use crate::shared::Shared;
+
+/// Roughly what a segment takes beside its packets.
+const SEGMENT_BYTES: u64 = 64;
+const LOOSE_NOTE_BYTES: usize = 2 << 10;
+const MOST_GC_PAUSES: usize = 4_096;
+
+/// Whole packets: notes, and blocks of at most one thread.
+#[derive(Default)]
+struct Segment {
+    bytes: Arc<[u8]>,
+    blocks: Vec<BlockIndex>,
+    events: u64,
+    calls: u64,
+    /// By the wall clock, even if the events lack that.
+    end_ns: u64,
+}
+
+impl Segment {
+    fn size(&self) -> u64 {
+        self.bytes.len() as u64 + SEGMENT_BYTES
+    }
+}
+
+#[derive(Default)]
+struct Lane {
+    name: String,
+    /// The methods of the calls that were open where the dropped events end, and that time.
+    stack: Vec<u32>,
+    dropped_until: Times,
+    /// Past their turn, but part of a call that may yet meet a rule.
+    spared: VecDeque<Segment>,
+    /// How many of the ring's other segments are this thread's.
+    segments: usize,
+    has_ended: bool,
+}
+
+pub struct Ring {
+    pub batch: Batch,
+    capacity: u64,
+    prologue: Vec<u8>,
+    segments: VecDeque<Segment>,
+    lanes: BTreeMap<ThreadId, Lane>,
+    /// Notes that any later event may need.
+    lasting: NoteWriter,
+    lasting_packets: Vec<u8>,
+    gc_pauses: VecDeque<Span>,
+    /// Of all segments, and of the spared ones.
+    bytes: u64,
+    spared_bytes: u64,
+    calls: u64,
+    dropped_until_ns: Option<u64>,
+    alive_at_ns: u64,
+}
+
+/// Packets that share their memory with the ring.
+pub struct Snapshot {
+    pieces: Vec<Arc<[u8]>>,
+    events: u64,
+    calls: u64,
+}
+
+impl Snapshot {
+    pub fn write_to(&self, file: impl Write) -> io::Result<()> {
+        let mut file = BufWriter::with_capacity(256 << 10, file);
+        self.pieces.iter().try_for_each(|piece| file.write_all(piece))?;
+        file.flush()
+    }
+
+    pub(super) fn append_to(self, output: &mut Output<'_>) {
+        for piece in self.pieces {
+            output.flush_if_large();
+            output.batch.names.extend(&*piece);
+        }
+        (output.batch.event_count, output.batch.call_count) = (self.events, self.calls);
+    }
+
+    fn push(&mut self, mut batch: Batch) {
+        (self.events, self.calls) = (self.events + batch.event_count, self.calls + batch.call_count);
+        self.pieces.push(batch.take_packets());
+    }
+}
+
+impl Ring {
+    pub fn new(capacity: u64, prologue: Vec<u8>) -> Self {
+        let (segments, lanes, lasting, lasting_packets, gc_pauses) = Default::default();
+        Self {
+            batch: Batch { blocks: Some(Vec::new()), ..Batch::default() },
+            capacity,
+            prologue,
+            segments,
+            lanes,
+            lasting,
+            lasting_packets,
+            gc_pauses,
+            bytes: 0,
+            spared_bytes: 0,
+            calls: 0,
+            dropped_until_ns: None,
+            alive_at_ns: 0,
+        }
+    }
+
+    pub fn note(&mut self, note: Note) {
+        let at_ns = match &note {
+            Note::AliveAt(at_ns) => return self.alive_at_ns = *at_ns,
+            Note::GcPause(span) => {
+                self.gc_pauses.drain(..usize::from(self.gc_pauses.len() == MOST_GC_PAUSES));
+                return self.gc_pauses.push_back(*span);
+            }
+            Note::Wait(wait) => wait.span.start_ns,
+            Note::Allocation(allocation) => allocation.at_ns,
+            _ => return self.lasting.push(&note),
+        };
+        self.batch.notes.push(&note);
+        if self.batch.notes.pending_bytes() >= LOOSE_NOTE_BYTES {
+            self.seal(at_ns);
+        }
+    }
+
+    pub fn name_thread(&mut self, thread: ThreadId, name: String) {
+        self.lanes.entry(thread).or_default().name = name;
+    }
+
+    pub fn end_thread(&mut self, thread: ThreadId) {
+        if let Some(lane) = self.lanes.get_mut(&thread) {
+            lane.has_ended = true;
+            // An empty block keeps its name until the notes that name it have gone.
+            self.batch.blocks.iter_mut().for_each(|blocks| blocks.push(BlockIndex { thread, ..BlockIndex::default() }));
+            self.seal(self.alive_at_ns);
+        }
+    }
+
+    /// Makes a segment of the batch, if that holds events. They must be one thread's.
+    pub fn seal_events(&mut self, shared: &Shared) {
+        if let Some(last) = self.batch.blocks.iter().flatten().last() {
+            self.seal(if shared.options.clocks.has_wall() { last.last.wall_ns } else { shared.now_ns() });
+            shared.written.bytes.store(self.bytes, Relaxed);
+            shared.written.calls.store(self.calls, Relaxed);
+        }
+    }
+
+    fn seal(&mut self, end_ns: u64) {
+        let (events, calls) = (self.batch.event_count, self.batch.call_count);
+        let blocks = self.batch.blocks.replace(Vec::new()).unwrap_or_default();
+        if let Some(block) = blocks.first() {
+            self.lanes.entry(block.thread).or_default().segments += 1;
+        }
+        let segment = Segment { bytes: self.batch.take_packets(), blocks, events, calls, end_ns };
+        (self.bytes, self.calls) = (self.bytes + segment.size(), self.calls + calls);
+        self.segments.push_back(segment);
+    }
+
+    /// Drops the oldest segments until the rest fit. `watched_since` tells when a thread's outermost open call with
+    /// rules began. Such calls keep their events in up to half of the ring, whatever other threads do.
+    pub fn trim(&mut self, watched_since: impl Fn(ThreadId) -> Option<Times>) {
+        while self.bytes > self.capacity {
+            let Some(segment) = self.segments.pop_front() else { return };
+            self.dropped_until_ns = self.dropped_until_ns.max(Some(segment.end_ns));
+            let Some(thread) = segment.blocks.first().map(|block| block.thread) else {
+                self.bytes -= segment.size();
+                continue;
+            };
+            let lane = self.lanes.entry(thread).or_default();
+            lane.segments -= 1;
+            self.spared_bytes += segment.size();
+            lane.spared.push_back(segment);
+            self.release(thread, watched_since(thread));
+            if self.spared_bytes > self.capacity / 2 {
+                self.make_room_among_spared(&watched_since);
+            }
+        }
+    }
+
+    /// Drops a thread's spared segments that end before `since`, or all of them.
+    fn release(&mut self, thread: ThreadId, since: Option<Times>) {
+        let is_needed =
+            |last: Times| since.is_some_and(|since| last.wall_ns >= since.wall_ns && last.cpu_ns >= since.cpu_ns);
+        let Some(lane) = self.lanes.get_mut(&thread) else { return };
+        while let Some(segment) = lane.spared.pop_front_if(|it| !it.blocks.iter().any(|block| is_needed(block.last))) {
+            (self.bytes, self.spared_bytes) = (self.bytes - segment.size(), self.spared_bytes - segment.size());
+            self.calls -= segment.calls;
+            for block in segment.blocks.iter().filter(|block| block.events > 0) {
+                lane.stack.truncate(lane.stack.len() - block.closed as usize);
+                lane.stack.extend(block.opened.iter().map(|call| call.method.0 as u32));
+                lane.dropped_until = block.last;
+            }
+        }
+        if lane.has_ended && lane.segments == 0 && lane.spared.is_empty() {
+            self.lanes.remove(&thread);
+        }
+    }
+
+    /// Calls that have ended go first, and then the largest.
+    fn make_room_among_spared(&mut self, watched_since: impl Fn(ThreadId) -> Option<Times>) {
+        let size = |lane: &Lane| lane.spared.iter().map(Segment::size).sum::<u64>();
+        let sparing = self.lanes.iter().filter(|(_, lane)| !lane.spared.is_empty());
+        let mut threads: Vec<_> = sparing.map(|(thread, lane)| (size(lane), *thread)).collect();
+        threads.iter().for_each(|(_, thread)| self.release(*thread, watched_since(*thread)));
+        threads.sort_unstable();
+        while let Some((_, thread)) = threads.pop().filter(|_| self.spared_bytes > self.capacity / 2) {
+            self.release(thread, None);
+        }
+    }
+
+    /// All of a file that follows its prologue. `ending` closes the calls that are open.
+    pub fn contents(
+        &mut self,
+        shared: &Shared,
+        trigger: Option<Trigger>,
+        mut ending: Batch,
+        summary: impl FnOnce(u64) -> Summary,
+    ) -> Snapshot {
+        self.seal(self.alive_at_ns);
+        let from_ns = self.dropped_until_ns.unwrap_or(0).min(trigger.as_ref().map_or(u64::MAX, |it| it.span.start_ns));
+        let mut contents = Snapshot { pieces: Vec::new(), events: 0, calls: 0 };
+        contents.push(self.opening(shared));
+        for segment in self.lanes.values().flat_map(|lane| &lane.spared).chain(&self.segments) {
+            (contents.events, contents.calls) = (contents.events + segment.events, contents.calls + segment.calls);
+            contents.pieces.push(segment.bytes.clone());
+        }
+        let pauses = self.gc_pauses.iter().filter(|span| span.start_ns + span.duration_ns >= from_ns);
+        pauses.copied().map(Note::GcPause).chain(trigger.map(Note::Trigger)).for_each(|note| ending.notes.push(&note));
+        packets::summary(&mut ending.events, &summary(contents.events + ending.event_count));
+        contents.push(ending);
+        contents
+    }
+
+    /// The names, the lasting notes, and entries for the calls whose own were dropped.
+    fn opening(&mut self, shared: &Shared) -> Batch {
+        let mut batch = Batch::default();
+        shared.board.copy_methods(0, &mut batch.names);
+        self.lasting.flush(&mut self.lasting_packets);
+        batch.names.extend(&self.lasting_packets);
+        self.dropped_until_ns.iter().for_each(|at_ns| batch.notes.push(&Note::RingStart(*at_ns)));
+        let mut firsts = BTreeMap::new();
+        let segments = self.lanes.values().flat_map(|lane| &lane.spared).chain(&self.segments);
+        for block in segments.flat_map(|segment| &segment.blocks).filter(|block| block.events > 0) {
+            firsts.entry(block.thread).or_insert(block.first.wall_ns);
+        }
+        for (thread, lane) in &self.lanes {
+            packets::thread(&mut batch.names, *thread, &lane.name);
+            let first_ns = firsts.get(thread).copied().unwrap_or(u64::MAX);
+            let wall_ns = self.dropped_until_ns.unwrap_or(0).min(first_ns).max(lane.dropped_until.wall_ns);
+            let mut stack = Vec::new();
+            let mut block = Block::begin(&mut batch, &mut stack, *thread, shared.options.clocks);
+            block.supply_entries(&lane.stack, Times { wall_ns, ..lane.dropped_until });
+            block.end();
+        }
+        batch
+    }
+
+    pub fn as_file(&self, shared: &Shared, mut contents: Snapshot) -> Snapshot {
+        let mut start = Batch { names: self.prologue.clone(), ..Batch::default() };
+        shared.losses().into_iter().for_each(|loss| start.notes.push(&Note::Loss(loss)));
+        contents.pieces.insert(0, start.take_packets());
+        contents
+    }
+}

@@ -1,0 +1,246 @@
+//! The product of a recording that keeps events: every thread's timeline.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+
+use callreel_art::write::packets::{self, Summary};
+use callreel_model::note::{Note, Span, Trigger, Wait, WaitKind};
+use callreel_model::{MethodId, ThreadId};
+
+use super::block::TimeCodes;
+use super::gaps::Gaps;
+use super::output::{Batch, Output};
+use super::ring::{Ring, Snapshot};
+use super::store::Store;
+use super::timeline::{Timeline, Tools};
+use super::{Product, measure_heat, summary};
+use crate::clock::Scale;
+use crate::cost::ProbeCost;
+use crate::job::{Job, Published, Sample, Triggered};
+use crate::plan::Keeping;
+use crate::shared::Shared;
+
+pub struct Timelines<'a> {
+    tools: Tools<'a>,
+    store: Store<'a>,
+    cost: ProbeCost,
+    threads: BTreeMap<ThreadId, Timeline>,
+    /// Gathered so that one packet holds many.
+    samples: BTreeMap<ThreadId, Vec<Sample>>,
+    /// What it would take to close every open call.
+    closing_bytes: u64,
+    spell_start_ns: u64,
+    paused_at_ns: Option<u64>,
+    saved_calls: u32,
+}
+
+impl<'a> Timelines<'a> {
+    pub fn new(shared: &'a Shared, scale: Scale, cost: ProbeCost, output: Output<'a>, prologue: Vec<u8>) -> Self {
+        let ring =
+            if let Keeping::Latest(bytes) = shared.plan.keeping { Some(Ring::new(bytes, prologue)) } else { None };
+        Self {
+            tools: Tools { shared, scale, gaps: Gaps::new(cost.stamped_event_ps / 1000), codes: TimeCodes::default() },
+            store: Store::new(shared, output, ring),
+            cost,
+            threads: BTreeMap::new(),
+            samples: BTreeMap::new(),
+            closing_bytes: 0,
+            spell_start_ns: 0,
+            paused_at_ns: None,
+            saved_calls: 0,
+        }
+    }
+
+    fn handle(&mut self, job: Job) {
+        let scale = self.tools.scale;
+        match job {
+            Job::Events(published) => return self.events(published),
+            _ if self.store.is_full => return,
+            Job::Note(note) => self.store.note(note),
+            Job::Stall { thread, start, end } => {
+                let span = span(scale.since_start(start), scale.since_start(end));
+                let wait = |thread| Note::Wait(Wait { thread, kind: WaitKind::Recorder, span, method: None });
+                self.store.note(thread.map_or(Note::GcPause(span), wait));
+            }
+            Job::ThreadAdded { thread, name } => {
+                self.store.name_thread(thread, name);
+                self.threads.insert(thread, Timeline::new(thread));
+            }
+            Job::ThreadRenamed { thread, name } if self.threads.contains_key(&thread) => {
+                self.store.name_thread(thread, name);
+            }
+            Job::ThreadEnded { thread, ticks } => self.end_thread(thread, scale.since_start(ticks)),
+            Job::Sighting(sighting) if self.paused_at_ns.is_none() => {
+                let spell_start_ns = self.spell_start_ns;
+                self.write(sighting.thread, |timeline, tools, batch| {
+                    timeline.see(tools, batch, &sighting, spell_start_ns)
+                });
+            }
+            Job::Sample { thread, sample } if self.paused_at_ns.is_none() => {
+                self.samples.entry(thread).or_default().push(sample);
+            }
+            Job::ThreadRenamed { .. } | Job::Sighting(_) | Job::Sample { .. } => {}
+            Job::Paused(ticks) => {
+                self.close_all(Some(scale.since_start(ticks)));
+                self.paused_at_ns = Some(scale.since_start(ticks));
+            }
+            Job::Resumed(ticks) => self.end_pause(scale.since_start(ticks)),
+            Job::Flush(answer) => {
+                self.settle();
+                let _ = answer.send(());
+            }
+            Job::Snapshot { ticks, answer } => {
+                let _ = self.snapshot(scale.since_start(ticks), None).map(|snapshot| answer.send(snapshot));
+            }
+            Job::Triggered(call) => self.save_if_due(&call),
+        }
+        if self.store.room(self.closing_bytes) == 0 && !self.store.is_full {
+            self.store.reach_limit();
+        }
+    }
+
+    fn events(&mut self, published: Published) {
+        if !self.store.is_full {
+            let (room, cost) = (self.store.room(self.closing_bytes), self.cost);
+            let took_all = self.write(published.thread, |timeline, tools, batch| {
+                measure_heat(tools.shared, cost, &published, timeline.taken);
+                timeline.take(tools, batch, &published, room)
+            });
+            if took_all == Some(false) {
+                self.store.reach_limit();
+            }
+        }
+        if published.is_final {
+            self.tools.shared.queue.give_back(published.buffer);
+        }
+    }
+
+    /// Lets `work` write packets of one thread.
+    fn write<T>(
+        &mut self,
+        thread: ThreadId,
+        work: impl FnOnce(&mut Timeline, &mut Tools<'a>, &mut Batch) -> T,
+    ) -> Option<T> {
+        // First, so that a call which has just ended is whole when its trigger comes.
+        self.trim_ring();
+        let timeline = self.threads.get_mut(&thread)?;
+        self.closing_bytes -= timeline.closing_bytes();
+        let result = work(timeline, &mut self.tools, self.store.batch());
+        self.closing_bytes += timeline.closing_bytes();
+        match &mut self.store.ring {
+            Some(ring) => ring.seal_events(self.tools.shared),
+            None => self.store.output.flush_if_large(),
+        }
+        Some(result)
+    }
+
+    fn trim_ring(&mut self) {
+        let (threads, shared) = (&self.threads, self.tools.shared);
+        if let Some(ring) = &mut self.store.ring {
+            ring.trim(|thread| threads.get(&thread)?.watched_since(shared));
+        }
+    }
+
+    fn write_samples(&mut self, thread: ThreadId) {
+        let Some(samples) = self.samples.remove(&thread).filter(|_| !self.store.is_full) else { return };
+        let (room, from_ns) = (self.store.room(self.closing_bytes), self.spell_start_ns);
+        if self.write(thread, |timeline, tools, batch| timeline.sample(tools, batch, &samples, from_ns, room))
+            == Some(false)
+        {
+            self.store.reach_limit();
+        }
+    }
+
+    fn write_all_samples(&mut self) {
+        while let Some((&thread, _)) = self.samples.first_key_value() {
+            self.write_samples(thread);
+        }
+    }
+
+    fn end_thread(&mut self, thread: ThreadId, at_ns: u64) {
+        self.write_samples(thread);
+        self.write(thread, |timeline, tools, batch| timeline.close(tools, batch, Some(at_ns)));
+        self.threads.remove(&thread);
+        self.store.ring.iter_mut().for_each(|ring| ring.end_thread(thread));
+    }
+
+    fn close_all(&mut self, at_ns: Option<u64>) {
+        self.write_all_samples();
+        // Once events have been dropped, nothing is known of a thread after its last one.
+        let at_ns = at_ns.filter(|_| !self.store.is_full);
+        for thread in self.threads.keys().copied().collect::<Vec<_>>() {
+            self.write(thread, |timeline, tools, batch| timeline.close(tools, batch, at_ns));
+        }
+    }
+
+    fn end_pause(&mut self, at_ns: u64) {
+        if let Some(start_ns) = self.paused_at_ns.take() {
+            self.store.note(Note::Paused(span(start_ns, at_ns)));
+            self.spell_start_ns = at_ns;
+        }
+    }
+
+    fn save_if_due(&mut self, call: &Triggered) {
+        let Tools { shared, scale, .. } = self.tools;
+        let Some(triggers) = shared.plan.triggers.as_ref().filter(|it| self.saved_calls < it.most) else { return };
+        let span = span(scale.since_start(call.entered), scale.since_start(call.ended));
+        let mut rules = shared.plan.rules_in(shared.learning.rules(call.method));
+        let Some(rule) = rules.find(|rule| rule.condition.is_met(span.duration_ns, call.threw)) else { return };
+        let (rule, method) = (rule.text.clone(), MethodId(call.method.into()));
+        let trigger = Trigger { rule, thread: call.thread, method, span, threw: call.threw };
+        self.snapshot(scale.since_start(call.ended), Some(trigger)).into_iter().for_each(&triggers.save);
+        self.saved_calls += 1;
+        shared.are_triggers_spent.store(self.saved_calls == triggers.most, Relaxed);
+    }
+
+    /// The ring as a whole file, in which the calls that are open end at `at_ns`.
+    fn snapshot(&mut self, at_ns: u64, trigger: Option<Trigger>) -> Option<Snapshot> {
+        self.write_all_samples();
+        let mut ending = Batch::default();
+        let at_ns = self.threads.values().map(Timeline::now_ns).fold(at_ns, u64::max);
+        for timeline in self.threads.values().filter(|timeline| timeline.closing_bytes() > 0) {
+            timeline.clone().close(&self.tools, &mut ending, Some(at_ns));
+        }
+        self.paused_at_ns.iter().for_each(|start_ns| ending.notes.push(&Note::Paused(span(*start_ns, at_ns))));
+        let (shared, cost) = (self.tools.shared, self.cost);
+        let ring = self.store.ring.as_mut()?;
+        let contents = ring.contents(shared, trigger, ending, |events| summary(shared, cost, at_ns, events));
+        Some(ring.as_file(shared, contents))
+    }
+}
+
+impl Product for Timelines<'_> {
+    fn take(&mut self, jobs: Vec<Job>) {
+        self.store.add_methods(self.closing_bytes);
+        for job in jobs {
+            self.handle(job);
+            self.store.output.flush_if_large();
+        }
+        self.write_all_samples();
+        self.trim_ring();
+    }
+
+    fn settle(&mut self) {
+        self.write_all_samples();
+        self.store.output.flush();
+    }
+
+    fn finish(mut self, closed_at: u64) {
+        let (shared, cost, elapsed_ns) = (self.tools.shared, self.cost, self.tools.scale.since_start(closed_at));
+        self.close_all(Some(elapsed_ns));
+        self.end_pause(elapsed_ns);
+        let Store { mut output, ring, is_full, .. } = self.store;
+        output.flush();
+        let summary = |events| Summary { overflow: is_full, ..summary(shared, cost, elapsed_ns, events) };
+        match ring {
+            Some(_) if shared.is_discarded.load(Relaxed) => {}
+            Some(mut ring) => ring.contents(shared, None, Batch::default(), summary).append_to(&mut output),
+            None => packets::summary(&mut output.batch.events, &summary(shared.written.events.load(Relaxed))),
+        }
+        output.flush();
+    }
+}
+
+fn span(start_ns: u64, end_ns: u64) -> Span {
+    Span { start_ns, duration_ns: end_ns.saturating_sub(start_ns) }
+}
