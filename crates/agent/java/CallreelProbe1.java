@@ -137,7 +137,7 @@ public final class CallreelProbe1 {
         return U.getLong(Thread.currentThread(), TID);
     }
 
-    /** The only native that the JVM looks up, since looking up runs Java code. It binds the others. */
+    /** The agent binds this one, and it binds the others. Left to the JVM, looking them up would run Java code. */
     private static native void link();
 
     static native long constant(int index);

@@ -87,7 +87,7 @@ impl Agent {
     pub fn record(&'static self, jni: Option<Jni<'_>>, options: RecordOptions) -> Result<(), String> {
         let mut lifecycle = lock(&self.lifecycle);
         if lifecycle.is_active() {
-            return Err("the agent is recording already, so its second options do not count".to_owned());
+            return Err("the agent was given twice, and only its first options count".to_owned());
         }
         let not_recorded = |error: String| format!("this JVM is not recorded: {error}");
         let Some(opened) = options.open_output().map_err(|error| not_recorded(error.to_string()))? else {
@@ -129,7 +129,7 @@ impl Agent {
             let bytes = probe::class_bytes(self.jvmti.java_version()).map_err(|error| error.to_string())?;
             let class =
                 jni.define_boot_class(&bytes).ok_or("the JVM refused the probe class; is callreel loaded twice?")?;
-            let works = jni.initialise(class, c"enter", c"(I)J");
+            let works = jvm::bind_probe_class(jni, class) && jni.initialise(class, c"enter", c"(I)J");
             works.then_some(()).ok_or("the probe class does not work on this JVM; HotSpot 8 to 25 is supported".into())
         };
         self.probe_class.get_or_init(install).clone()

@@ -86,11 +86,15 @@ impl Classes {
 
     /// The class's new bytes, if it changes.
     pub fn transform(&self, methods: &Methods, tracer: &Tracer, name: ClassName<'_>, bytes: &[u8]) -> Option<Vec<u8>> {
-        if !self.wants(name) || has_probes(bytes) {
+        if !self.wants(name) {
             return None;
         }
         let parse_failed = |error: &_| self.skip(tracer, name.name, None, &format!("it cannot be parsed: {error}"));
         let class = Class::parse(bytes).inspect_err(parse_failed).ok()?;
+        // Another agent may redefine a class with bytes that have been through here. Its calls must not count twice.
+        if class.calls_into(probe::CLASS) {
+            return None;
+        }
         let Choice { chosen, mut skipped } = self.choose(name, &class);
         let mut ids = self.number(methods, tracer, name, &chosen).unwrap_or_else(|reason| {
             skipped.push((None, reason));
@@ -197,11 +201,6 @@ impl Classes {
     pub fn skipped_counts(&self) -> SkippedCounts {
         lock(&self.seen).skipped_counts
     }
-}
-
-/// Another agent may redefine a class with bytes that have been through here. Its calls must not count twice.
-fn has_probes(bytes: &[u8]) -> bool {
-    bytes.windows(probe::CLASS.len()).any(|window| window == probe::CLASS.as_bytes())
 }
 
 fn wait_kind(method: &MethodInfo<'_>) -> Option<WaitKind> {

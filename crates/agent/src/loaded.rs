@@ -112,7 +112,10 @@ impl Changed {
     /// Runs `change`, which gives the class's new bytes if it has any.
     pub fn note(&self, class: &str, change: impl FnOnce() -> Option<Vec<u8>>) -> Option<Vec<u8>> {
         self.under_way.fetch_add(1, SeqCst);
-        let bytes = change().inspect(|_| drop(lock(&self.names).insert(class.to_owned())));
+        let bytes = change();
+        if bytes.is_some() {
+            lock(&self.names).insert(class.to_owned());
+        }
         self.under_way.fetch_sub(1, SeqCst);
         bytes
     }

@@ -33,6 +33,7 @@ pub struct Recording {
     probed: Mutex<HashMap<JvmMethod, Option<u32>>>,
 }
 
+#[allow(dead_code)]
 impl Recording {
     /// Its trace begins with the tracer's first `resume`.
     pub fn new(

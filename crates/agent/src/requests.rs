@@ -14,6 +14,7 @@ const NOTHING_RUNS: &str = "nothing is being recorded";
 const HAS_STOPPED: &str = "the recording has stopped by itself";
 
 /// Requests are carried out one at a time.
+#[allow(dead_code)]
 pub fn answer(agent: &'static Agent, jni: Jni<'_>, request: Request) -> Reply {
     answer_holding(&mut lock(&agent.lifecycle), agent, jni, request)
 }

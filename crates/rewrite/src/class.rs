@@ -1,6 +1,7 @@
 //! The outline of a class file (§4.1).
 
 use crate::bytes::Reader;
+use crate::code::{Bytecode, CodeHeader, opcode};
 use crate::error::ClassError;
 use crate::method::MethodInfo;
 use crate::pool::Pool;
@@ -65,6 +66,20 @@ impl<'a> Class<'a> {
     /// In the order of the file.
     pub fn methods(&self) -> &[MethodInfo<'a>] {
         &self.methods
+    }
+
+    /// Whether any of its code calls a static method of a class whose name, in internal form, starts like this. The
+    /// constant pool does not tell: a JVM keeps the constants of a class's earlier versions.
+    pub fn calls_into(&self, name_start: &str) -> bool {
+        let is_such_call = |bytecode: &Bytecode<'_>, index: usize| {
+            let owner = || bytecode.operands(index).and_then(|mut operands| self.pool.member_owner(&mut operands));
+            bytecode.instructions[index].opcode == opcode::INVOKESTATIC
+                && owner().is_ok_and(|owner| owner.starts_with(name_start.as_bytes()))
+        };
+        let bodies = self.methods.iter().filter_map(|method| Some(method.code?.body));
+        let mut codes = bodies.filter_map(|mut body| CodeHeader::read(&mut body).and_then(Bytecode::decode).ok());
+        self.bytes.windows(name_start.len()).any(|window| window == name_start.as_bytes())
+            && codes.any(|code| (0..code.instructions.len()).any(|index| is_such_call(&code, index)))
     }
 
     /// The class file, public if it was not and the other way round. No JVM accepts that as a redefinition.

@@ -116,6 +116,10 @@ unsafe extern "system" fn class_file_load(
     // SAFETY: the arguments are as JVMTI specifies for this event, and the new bytes come from its allocator.
     guarded(|agent| unsafe {
         let jni = Jni::new(env);
+        if !redefined.is_null() && agent.jvmti.java_version() < 17 {
+            // Its `-Xcheck:jni` counts the references of whoever asked for the redefinition as ours.
+            jni.expect_references(4_096);
+        }
         let name = (!name.is_null()).then(|| decode_modified_utf8(CStr::from_ptr(name).to_bytes()));
         let bytes = std::slice::from_raw_parts(bytes, length as usize);
         let changed = agent.on_class_load(

@@ -1,5 +1,6 @@
 //! Every call to and from the JVM, behind safe types.
 
+mod binder;
 mod blocking;
 mod entry;
 mod events;
@@ -18,6 +19,7 @@ pub use events::{
 };
 pub use jni::{Jni, Object};
 pub use jvmti::Jvmti;
+pub use natives::bind_probe_class;
 pub use own_threads::{as_own_thread, is_exiting, is_own_thread, refuse_own_threads};
 pub use stacks::JvmMethod;
 pub use thread::{CurrentThread, ThreadFields};

@@ -7,15 +7,16 @@ use callreel_recorder::raw::Slot;
 use callreel_recorder::{Call, WaitKind};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jthread};
 
-use super::{CurrentThread, Jni, blocking, guarded};
+use super::{CurrentThread, Jni, Object, binder, blocking, guarded};
 use crate::threads::UNRECORDED;
 
-/// The JVM warns about natives of `java.base` that are bound from anywhere but a method of the boot loader.
-///
-/// # Safety
-/// Only the JVM calls this.
-#[unsafe(no_mangle)]
-pub unsafe extern "system" fn Java_java_lang_CallreelProbe1_link(env: *mut JNIEnv, class: jclass) {
+/// `class` must be the probe class, whose initialiser then binds its other methods.
+pub fn bind_probe_class(jni: Jni<'_>, class: Object<'_>) -> bool {
+    // SAFETY: the function matches its descriptor.
+    unsafe { binder::bind_quietly(jni, class, &[(c"link", c"()V", link as *mut c_void)]) }
+}
+
+unsafe extern "system" fn link(env: *mut JNIEnv, class: jclass) {
     let natives = [
         (c"constant", c"(I)J", constant as *mut c_void),
         (c"findSlot", c"(Ljava/lang/Thread;)J", find_slot as *mut c_void),

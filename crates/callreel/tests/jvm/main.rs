@@ -2,7 +2,10 @@
 
 mod failures;
 mod loading;
+mod outputs;
+mod puppet;
 mod sequences;
+mod spells;
 mod support;
 mod threads;
 mod whole_programs;
