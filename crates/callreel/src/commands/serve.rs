@@ -1,5 +1,6 @@
 //! `callreel serve`: a trace or a running JVM behind the Dart VM's service protocol.
 
+use std::fs;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -68,6 +69,12 @@ impl Jvm for LiveRecording {
 
     fn memory(&self) -> Result<Memory, String> {
         self.client().memory().map_err(sentence)
+    }
+
+    fn resident_bytes(&self) -> Option<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.client().pid())).ok()?;
+        let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB"))?;
+        Some(kilobytes.parse::<u64>().ok()? << 10)
     }
 
     fn heap(&self, collects_first: bool) -> Result<Vec<HeapRow>, String> {

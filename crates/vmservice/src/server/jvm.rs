@@ -15,6 +15,8 @@ pub trait Jvm: Send {
     fn describe(&self, class_id: u64) -> Result<Option<ClassDetails>, String>;
     /// Cheap enough to be asked twice a second.
     fn memory(&self) -> Result<Memory, String>;
+    /// Of the whole process, if the system tells.
+    fn resident_bytes(&self) -> Option<u64>;
     fn heap(&self, collect_first: bool) -> Result<Vec<HeapRow>, String>;
     /// Returns once it is in effect.
     fn trace_allocations(&self, class: &str, enable: bool) -> Result<(), String>;

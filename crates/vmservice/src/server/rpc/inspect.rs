@@ -9,6 +9,7 @@ use crate::server::objects::catalog::{Catalog, ClassKey, FunctionKey, LibraryKey
 use crate::server::objects::ids::Id;
 use crate::server::objects::names::{self, ABSTRACT, FINAL, INTERFACE};
 use crate::server::objects::refs::{has, in_full};
+use crate::server::objects::with;
 use crate::server::state::State;
 
 pub fn class_list(state: &mut State, (): ()) -> Result<Value> {
@@ -119,8 +120,9 @@ fn function(state: &mut State, key: FunctionKey) -> Result<Value> {
     };
     let unoptimized = latest(|version| version.is_optimized() == Some(false));
     let (script, line) = (catalog.script_ref(catalog[key].script), catalog[key].line);
+    let place = json!({"tokenPos": line, "endTokenPos": line, "line": line, "column": 1});
     let more = json!({
-        "location": {"type": "SourceLocation", "script": script, "tokenPos": line, "endTokenPos": line},
+        "location": with(json!({"type": "SourceLocation", "script": script}), place),
         "is_static": catalog.is_static(key),
         "is_const": false,
         "is_optimizable": null,

@@ -65,6 +65,8 @@ pub fn vm(state: &mut State, (): ()) -> Result<Value> {
         "isolateGroups": [group_ref(state)],
         "systemIsolates": [],
         "systemIsolateGroups": [],
+        // DevTools draws no chart of memory without a number here.
+        "_currentRSS": state.jvm().and_then(|jvm| jvm.resident_bytes()).unwrap_or(0),
         "_embedder": "callreel",
         "_profilerMode": "Dart",
         "_notes": trace.caveats(),
