@@ -1,5 +1,6 @@
 //! `callreel serve`, as its clients see it.
 
+mod beside_dart;
 mod errors;
 mod objects;
 mod samples;

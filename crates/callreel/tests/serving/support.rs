@@ -14,7 +14,7 @@ use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{Message, WebSocket};
 
 pub const MS: u64 = 1_000_000;
-pub const ISOLATE: &str = "isolates/1";
+const ISOLATE: &str = "isolates/1";
 pub const PATIENCE: Duration = Duration::from_secs(300);
 
 pub fn callreel() -> Command {
@@ -46,19 +46,11 @@ impl Server {
     }
 
     fn stream(&self) -> TcpStream {
-        let stream = TcpStream::connect(self.url.split('/').nth(2).unwrap()).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        stream
-    }
-
-    pub fn websocket_url(&self) -> String {
-        self.url.replacen("http", "ws", 1) + "ws"
+        stream(&self.url)
     }
 
     pub fn connect(&self) -> Client {
-        let config = WebSocketConfig::default().max_frame_size(None).max_message_size(None);
-        let socket = tungstenite::client::client_with_config(self.websocket_url(), self.stream(), Some(config));
-        Client { socket: socket.unwrap().0, events: VecDeque::new() }
+        Client::connect(&self.url)
     }
 
     /// The status and the body. `TOKEN` in the request stands for the token.
@@ -79,10 +71,27 @@ impl Server {
 
 pub struct Client {
     pub socket: WebSocket<TcpStream>,
+    pub isolate: Value,
     events: VecDeque<Value>,
 }
 
+fn stream(url: &str) -> TcpStream {
+    let stream = TcpStream::connect(url.split('/').nth(2).unwrap()).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream
+}
+
+pub fn websocket_url(url: &str) -> String {
+    url.replacen("http", "ws", 1) + "ws"
+}
+
 impl Client {
+    pub fn connect(url: &str) -> Self {
+        let config = WebSocketConfig::default().max_frame_size(None).max_message_size(None);
+        let socket = tungstenite::client::client_with_config(websocket_url(url), stream(url), Some(config));
+        Self { socket: socket.unwrap().0, events: VecDeque::new(), isolate: ISOLATE.into() }
+    }
+
     fn read(&mut self) -> Value {
         serde_json::from_str(self.socket.read().unwrap().to_text().unwrap()).unwrap()
     }
@@ -99,7 +108,7 @@ impl Client {
 
     /// Adds the isolate's id, unless `params` has the key.
     pub fn response(&mut self, method: &str, mut params: Value) -> Value {
-        params.as_object_mut().unwrap().entry("isolateId").or_insert(ISOLATE.into());
+        params.as_object_mut().unwrap().entry("isolateId").or_insert(self.isolate.clone());
         self.exchange(&json!({"jsonrpc": "2.0", "id": 7, "method": method, "params": params}).to_string())
     }
 

@@ -1,0 +1,136 @@
+//! Our replies beside those of a real Dart VM, and behind Dart's own service.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::mem::discriminant;
+use std::path::Path;
+use std::process::Command;
+
+use callreel_model::Clocks;
+use callreel_testkit::{Running, run, tool};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const PROGRAM: &str = "
+import 'dart:async';
+class Order { int total(int n) => n < 2 ? n : total(n - 1) + total(n - 2); }
+final kept = <Order>[];
+void main() {
+  Order().total(32);
+  print('ready');
+  Timer.periodic(Duration(milliseconds: 5), (_) => kept.add(Order()));
+}";
+
+/// Public keys of Dart's that have no counterpart in a trace, and that its protocol lets a server leave out.
+const LEFT_OUT: &str = "class size location identityHashCode isolate_group isolateGroup signature isSealed isMixinClass \
+                        isBaseClass typeParameters vmName avgCollectionPeriodMillis nativeEntryTag runtimeEntryTag \
+                        truncated dateLastServiceGC";
+
+/// With a home of its own, in which it reports to nobody.
+pub fn dart(home: &Path) -> Command {
+    let command = || {
+        let mut dart = Command::new(tool("dart/bin/dart"));
+        dart.env("HOME", home).env_remove("XDG_CONFIG_HOME").current_dir(home);
+        dart
+    };
+    run(command().arg("--disable-analytics")).success();
+    command()
+}
+
+/// The first URL after `words`.
+pub fn url_after<'a>(words: &str, output: &'a str) -> &'a str {
+    let rest = &output[output.find(words).unwrap_or_else(|| panic!("{output}"))..];
+    rest[rest.find("http://").unwrap()..].split_whitespace().next().unwrap().trim_end_matches('.')
+}
+
+/// By `Type.key`, a value that is not null if there is one. An object without a type goes by the key that holds it.
+fn shapes(value: &Value, holder: &str, found: &mut BTreeMap<String, Value>) {
+    for item in value.as_array().into_iter().flatten() {
+        shapes(item, holder, found);
+    }
+    let kind = value["type"].as_str().unwrap_or(holder);
+    for (key, item) in value.as_object().into_iter().flatten().filter(|(key, _)| !key.starts_with('_')) {
+        let known = found.entry(format!("{kind}.{key}")).or_default();
+        if known.is_null() {
+            *known = item.clone();
+        }
+        shapes(item, key, found);
+    }
+}
+
+/// Dart's VM refuses an isolate's id where it expects none.
+fn ask_vm(client: &mut Client, method: &str) -> Value {
+    client.exchange(&json!({"id": 1, "method": method}).to_string())["result"].take()
+}
+
+fn shapes_of_replies(client: &mut Client) -> BTreeMap<String, Value> {
+    let listed = find(&client.get("getClassList")["classes"], "name", "Order").clone();
+    client.call("setTraceClassAllocation", json!({"classId": listed["id"], "enable": true}));
+    while client.call("getAllocationTraces", json!({"classId": listed["id"]}))["sampleCount"] == 0 {}
+    let class = client.object(&listed["id"]);
+    let totals = list(&class["functions"]).iter().rfind(|function| function["name"] == "total");
+    let function = client.object(&totals.unwrap()["id"]);
+    let script = &function["location"]["script"]["id"];
+    let mut replies = [&function["code"]["id"], &class["library"]["id"], script].map(|id| client.object(id)).to_vec();
+    let params = json!({"classId": class["id"], "scriptId": script, "reports": ["Coverage", "_CallSites"], "uris": []});
+    let of_isolate = "getIsolate getMemoryUsage getClassList getScripts getCpuSamples getAllocationTraces \
+                      getAllocationProfile getSourceReport lookupPackageUris";
+    replies.extend(of_isolate.split(' ').map(|method| client.call(method, params.clone())));
+    let of_vm = "getVersion getSupportedProtocols getVM getFlagList getVMTimelineMicros getVMTimelineFlags \
+                 getPerfettoVMTimeline";
+    replies.extend(of_vm.split(' ').map(|method| ask_vm(client, method)));
+    let mut found = BTreeMap::new();
+    shapes(&json!([class, function, replies]), "", &mut found);
+    found
+}
+
+#[test]
+fn our_objects_have_the_keys_and_types_of_a_real_vms() {
+    let server = Server::of(&mut shop(Clocks::Wall), &[]);
+    fs::write(server.folder.path().join("main.dart"), PROGRAM).unwrap();
+    let mut command = dart(server.folder.path());
+    let mut vm = Running::start(command.args(["--observe=0", "--no-dds", "main.dart"]), PATIENCE);
+    let mut real = Client::connect(url_after("listening on", &vm.wait_for_stdout("ready")));
+    real.isolate = ask_vm(&mut real, "getVM")["isolates"][0]["id"].take();
+    let (ours, theirs) = (shapes_of_replies(&mut server.connect()), shapes_of_replies(&mut real));
+
+    let our_types: BTreeSet<_> = ours.keys().map(|path| path.split_once('.').unwrap().0).collect();
+    let (mut faults, mut compared) = (Vec::new(), 0);
+    for (path, value) in theirs.iter().filter(|(path, _)| our_types.contains(path.split_once('.').unwrap().0)) {
+        match ours.get(path) {
+            None if LEFT_OUT.split(' ').any(|key| path.ends_with(&format!(".{key}"))) => {}
+            Some(Value::Null) => {}
+            Some(our) if discriminant(our) == discriminant(value) => compared += 1,
+            our => faults.push(format!("{path}: {our:?}")),
+        }
+    }
+    assert_eq!(faults, [""; 0]);
+    assert!(compared > 150, "{compared}");
+
+    for (method, params) in [
+        ("getObject", json!({})),
+        ("getObject", json!({"objectId": "classes/999999"})),
+        ("getObject", json!({"objectId": "code/1-2"})),
+        ("getCpuSamples", json!({"timeOriginMicros": "x"})),
+    ] {
+        let [ours, theirs] = [&mut server.connect(), &mut real].map(|client| {
+            let error = client.response(method, params.clone())["error"].take();
+            json!([error["code"], error["message"], error["data"]["details"]])
+        });
+        assert_eq!(ours, theirs);
+    }
+}
+
+#[test]
+fn the_command_that_serve_suggests_puts_darts_service_in_front_of_ours() {
+    let server = Server::of(&mut shop(Clocks::Wall), &[]);
+    let mut command = dart(server.folder.path());
+    command.args(["devtools", "--no-launch-browser", "--host", "127.0.0.1", "--port", "0", &server.url]);
+    let mut devtools = Running::start(&mut command, PATIENCE);
+    let mut client = Client::connect(url_after("(DDS)", &devtools.wait_for_stdout("Serving DevTools")));
+    assert_eq!(client.get("getDartDevelopmentServiceVersion")["major"], 2);
+    assert_eq!(client.get("getCpuSamples")["sampleCount"], 14_000);
+    let advice = format!("dart devtools {}", server.url);
+    assert!(server.stop().contains(&advice));
+}
