@@ -13,6 +13,12 @@ use callreel_testkit::{AndroidEvent, AndroidLayout, AndroidTrace, Jdk, Recording
 const MAX_CLASS_BYTES: u64 = 4096;
 const OPTIONS: &str = "include=a.**,exclude=a.B::c,time=*,skip-trivial,timing=exact,clock=dual,max-size=1.5G,\
                        counter=off,file=a%25%p.trace";
+const RPCS: &str = "getIsolate getObject getCpuSamples _getCpuProfile getAllocationTraces _getAllocationProfile \
+                    getVMTimeline getPerfettoVMTimeline getSourceReport _getCallSiteData setFlag";
+const RPC_PARAMS: &str = concat!(
+    r#"{"isolateId":"isolates/1","objectId":"classes/1/functions/0","tags":"UserVM","timeOriginMicros":0,"#,
+    r#""timeExtentMicros":"99999","reports":["Coverage","_Profile"],"name":"profiler","value":true}"#
+);
 const MAPPING: &str = r#"a.a b (La/b;[I)J
 # {"id":"com.android.tools.r8.mapping","version":"2.2"}
 com.acme.Order -> a.a:
@@ -41,6 +47,11 @@ fn main() -> io::Result<()> {
                 &AndroidTrace::new(layout, clocks, &unbalanced()).bytes(),
             )?;
         }
+    }
+    for (number, method) in RPCS.split(' ').enumerate() {
+        let request = format!(r#"{{"id":1,"method":"{method}","params":{RPC_PARAMS}}}"#);
+        let trace = recording([Clocks::Wall, Clocks::Dual][number % 2]);
+        save("service", method, &[request.as_bytes(), b"\n", &trace].concat())?;
     }
     save("trace", "all-methods", &low_overhead_dump(6, &[0x1000, 0x1000, 1, 0x1FFF, 1, 0]))?;
     let long_running = low_overhead_dump(4, &[2_000_000, 0x1000, 2000, 0x1000, 10_001, 4000]);

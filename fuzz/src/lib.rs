@@ -9,4 +9,5 @@ pub mod mapping;
 pub mod messages;
 pub mod notes;
 pub mod pattern;
+pub mod service;
 pub mod trace;
