@@ -24,15 +24,13 @@ pub fn start_all(
     started: &mut Vec<Box<dyn Collector>>,
 ) -> Result<(), String> {
     let options = &recording.options;
-    let _ = (agent, jni, started);
+    let _ = agent;
 
     if options.mode == Mode::Sample {
         return Err("this agent cannot sample".to_owned());
     }
 
-    if !options.alloc.is_empty() || options.count_allocs || options.alloc_sample.is_some() {
-        return Err("this agent cannot follow allocations".to_owned());
-    }
+    started.push(crate::allocations::start(jni, recording)?);
 
     if options.jit {
         return Err("this agent cannot record compiled code".to_owned());

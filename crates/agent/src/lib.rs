@@ -5,9 +5,11 @@
 //! `agent` lasts as long as the JVM. Each `recording` lasts from a start to a stop, which `lifecycle` carries out.
 
 mod agent;
+mod allocations;
 mod classes;
 mod collector;
 mod dry_run;
+mod heap;
 mod inherited;
 mod jvm;
 mod keeper;

@@ -87,6 +87,7 @@ impl Lifecycle {
     ) -> Result<(), String> {
         match Active::new(agent, options, output) {
             Ok(active) => {
+                active.recording.allocations.prepare_before_jvm(&active.recording);
                 active.recording.tracer.resume();
                 self.active = Some(Active { receipt, ..active });
                 Ok(())
@@ -176,6 +177,7 @@ impl Active {
         for loaded::Refusal { class, reason } in refusals {
             recording.classes.skip(&recording.tracer, &class, None, &format!("it was loaded already, and {reason}"));
         }
+        recording.allocations.probe_loaded(recording, jni, is_program_running);
         self.keeper = Some(Keeper::start(recording.clone()).map_err(|error| error.to_string())?);
         Ok(())
     }
@@ -238,8 +240,9 @@ impl Active {
         let Recording { tracer, classes, rounds, .. } = &*self.recording;
         let names =
             |jni: Jni<'_>| loaded::classes(agent.jvmti, jni).into_iter().map(|it| (it.name, it.is_of_jdk)).collect();
-        let patterns =
+        let mut patterns =
             if classes.probes_calls() { classes.selection.scores(|| jni.with_frame(names)) } else { Vec::new() };
+        patterns.extend(self.recording.allocations.scores(&self.recording, jni));
         patterns.iter().for_each(|pattern| tracer.note(Note::PatternMatches(pattern.clone())));
         lock(rounds).end(&self.recording, jni);
         if ending == Ending::Abort {

@@ -16,12 +16,16 @@ pub fn unsafe_class(java_version: u32) -> &'static str {
 }
 
 pub fn class_bytes(java_version: u32) -> Result<Vec<u8>, ClassError> {
+    adapted(include_bytes!("../java/CallreelProbe1.class"), java_version)
+}
+
+pub fn adapted(class: &[u8], java_version: u32) -> Result<Vec<u8>, ClassError> {
     let hidden =
         if java_version >= 13 { "jdk/internal/vm/annotation/Hidden" } else { "java/lang/invoke/LambdaForm$Hidden" };
     let dont_inline =
         if java_version >= 9 { "jdk/internal/vm/annotation/DontInline" } else { "java/lang/invoke/DontInline" };
     replace_in_constants(
-        include_bytes!("../java/CallreelProbe1.class"),
+        class,
         &[
             ("sun/misc/Unsafe", unsafe_class(java_version)),
             ("java/lang/Hidden", hidden),

@@ -12,6 +12,7 @@ use callreel_recorder::raw::{self, Keeping, MAX_RULES, Plan, Rule, Snapshot, Tri
 use callreel_recorder::{Options, Tracer};
 
 use crate::agent::Agent;
+use crate::allocations::Allocations;
 use crate::classes::Classes;
 use crate::inherited::Rounds;
 use crate::jvm::{Jni, JvmMethod, Jvmti};
@@ -24,6 +25,7 @@ pub struct Recording {
     pub options: RecordOptions,
     pub tracer: Tracer,
     pub classes: Classes,
+    pub allocations: Allocations,
     pub rounds: Mutex<Rounds>,
     changes_classes: AtomicBool,
     may_inherit: AtomicBool,
@@ -50,7 +52,20 @@ impl Recording {
         let (rounds, changes_classes, may_inherit, threads, resolved, probed) = Default::default();
         let (tracer, classes) =
             (tracer.map_err(|error| error.to_string())?, Classes::new(&options, agent.jvmti.java_version()));
-        Ok(Self { agent, options, tracer, classes, rounds, changes_classes, may_inherit, threads, resolved, probed })
+        let allocations = Allocations::new(&options);
+        Ok(Self {
+            agent,
+            options,
+            tracer,
+            classes,
+            allocations,
+            rounds,
+            changes_classes,
+            may_inherit,
+            threads,
+            resolved,
+            probed,
+        })
     }
 
     /// Also true before it has begun, and after it has stopped.
@@ -137,7 +152,9 @@ impl Recording {
 
     /// The class's new bytes, if it changes.
     pub fn transform(&self, class: ClassName<'_>, bytes: &[u8]) -> Option<Vec<u8>> {
-        self.changes_classes().then(|| self.classes.transform(&self.agent.methods, &self.tracer, class, bytes))?
+        let traced =
+            self.changes_classes().then(|| self.classes.transform(&self.agent.methods, &self.tracer, class, bytes))?;
+        self.allocations.transform(self, class.name, traced.as_deref().unwrap_or(bytes)).or(traced)
     }
 }
 

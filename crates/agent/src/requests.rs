@@ -2,13 +2,13 @@
 
 use std::fs::File;
 
-use callreel_control::{Reply, Request, State};
+use callreel_control::{Question, Reply, Request, State};
 use callreel_recorder::raw::lock;
 
 use crate::agent::Agent;
-use crate::dry_run;
 use crate::jvm::{self, Jni};
 use crate::lifecycle::{Active, Ending, Lifecycle};
+use crate::{dry_run, heap};
 
 const NOTHING_RUNS: &str = "nothing is being recorded";
 const HAS_STOPPED: &str = "the recording has stopped by itself";
@@ -36,7 +36,10 @@ pub fn answer_holding(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni
         (Request::DryRun { options }, ..) => {
             return jni.with_frame(|jni| dry_run::run(agent, jni, &options)).map_or_else(Reply::Failed, Reply::Rows);
         }
-        (Request::Ask { question, .. }, ..) => Err(format!("this agent cannot answer {question:?}")),
+        (Request::Ask { question, arguments }, ..) => {
+            let known = Question::parse(&question, &arguments).ok_or(format!("this agent cannot answer {question:?}"));
+            return known.and_then(|known| heap::answer(agent, jni, known)).map_or_else(Reply::Failed, Reply::Rows);
+        }
         (_, None, _) => return unchanged(NOTHING_RUNS),
         (_, _, State::Full) => return unchanged(HAS_STOPPED),
         (Request::Pause, _, State::Paused) => return unchanged("it is paused already"),

@@ -68,7 +68,9 @@ impl Selection {
             format!("Recording was paused {times}, for {total} in all, and nothing of that time is in the trace.")
         });
         let ring = notes.ring_start_ns.filter(|start| *start > 0).map(|start| {
-            format!("The trace was saved from a ring and begins at {}; earlier calls are gone.", duration(start))
+            let some =
+                if self.trace().facts().start_ns < start { ", but for a few that the ring still had" } else { "" };
+            format!("The trace was saved from a ring and begins at {}; earlier calls are gone{some}.", duration(start))
         });
         let removed = (!notes.probes_removed.is_empty()).then(|| {
             format!(

@@ -36,6 +36,9 @@ impl GivenOptions {
         options.interval = self.interval.unwrap_or(options.interval);
         options.keep = self.keep.unwrap_or(options.keep);
         check_mode(&options)?;
+        if options.count_allocs && options.alloc_sample.is_some() {
+            return refuse("--count-allocs counts every class exactly, and --alloc-sample estimates; give only one");
+        }
         if options.buffer.is_some() && options.ring.is_some() {
             return refuse("--buffer keeps the first events and --ring the latest; give only one");
         }

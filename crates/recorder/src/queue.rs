@@ -113,9 +113,16 @@ impl Queue {
     }
 
     pub fn push(&self, job: Job) {
+        self.push_and_count(job);
+    }
+
+    /// Returns how many jobs are waiting.
+    pub fn push_and_count(&self, job: Job) -> usize {
         let mut state = lock(&self.state);
         state.push(job);
+        let waiting = state.jobs.len();
         self.wake_writer_if_due(state);
+        waiting
     }
 
     /// Queues an urgent job behind all events so far. Those of the thread in `last_slot` come last.

@@ -19,6 +19,7 @@ use crate::{LimitReached, ThreadRecorder, Tracer};
 
 /// Longer than it takes to find that the output has stalled.
 const WRITER_PATIENCE: Duration = Duration::from_secs(20);
+const MOST_WAITING_JOBS: usize = 1 << 16;
 
 #[doc(hidden)]
 impl Tracer {
@@ -90,6 +91,18 @@ impl Tracer {
 
     pub fn note(&self, note: Note) {
         self.shared.queue.push(Job::Note(note));
+    }
+
+    /// For notes that come without end: the caller waits if the writer is far behind.
+    pub fn note_patiently(&self, note: Note) {
+        if self.shared.queue.push_and_count(Job::Note(note)) > MOST_WAITING_JOBS {
+            self.flush();
+        }
+    }
+
+    /// ART's `alloc-count`, `alloc-size` and `gc-count`, for the summary.
+    pub fn set_allocation_counts(&self, counts: [u64; 3]) {
+        *lock(&self.shared.allocation_counts) = Some(counts);
     }
 
     pub fn ticks(&self) -> u64 {

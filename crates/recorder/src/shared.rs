@@ -36,6 +36,7 @@ pub struct Shared {
     pub stamp_cost_ticks: AtomicU64,
     pub written: Written,
     pub heat: Mutex<Heat>,
+    pub allocation_counts: Mutex<Option<[u64; 3]>>,
     /// No more calls will be saved.
     pub are_triggers_spent: AtomicBool,
     /// What is not yet written need not be.
@@ -73,6 +74,7 @@ impl Shared {
             stamp_cost_ticks: AtomicU64::new(0),
             written: Written::default(),
             heat: Mutex::default(),
+            allocation_counts: Mutex::default(),
             are_triggers_spent: AtomicBool::new(false),
             is_discarded: AtomicBool::new(false),
             losses: Mutex::default(),

@@ -64,7 +64,6 @@ impl Jvmti {
     }
 
     /// Another environment, with no capabilities, callbacks or events yet. It is never disposed of, so keep it.
-    #[allow(dead_code)]
     pub fn new_environment(self) -> Option<Self> {
         // SAFETY: the JVM passed `vm` to the agent's entry point.
         unsafe { Self::new(self.vm) }

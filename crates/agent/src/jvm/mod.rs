@@ -1,5 +1,6 @@
 //! Every call to and from the JVM, behind safe types.
 
+mod allocations;
 mod binder;
 mod blocking;
 mod entry;
@@ -14,6 +15,7 @@ mod thread;
 use std::panic::{self, AssertUnwindSafe};
 
 use crate::agent::Agent;
+pub use allocations::{Frame, Heap, RawStack, StackBuffer, bind_allocation_probes};
 pub use events::{
     ignore_program, listen_for_classes, listen_for_program, listen_for_start_and_end, listen_for_thread_ends,
 };

@@ -55,10 +55,22 @@ pub struct Summary {
     pub clock_overhead_ns: u64,
     pub vm: String,
     pub pid: u32,
+    /// ART's `alloc-count`, `alloc-size` and `gc-count`, if allocations were counted.
+    pub allocations: Option<[u64; 3]>,
+}
+
+impl Summary {
+    pub const ALLOCATION_KEYS: [&str; 3] = ["alloc-count", "alloc-size", "gc-count"];
+
+    pub(crate) fn allocation_lines(&self) -> String {
+        let pairs = Self::ALLOCATION_KEYS.into_iter().zip(self.allocations.into_iter().flatten());
+        pairs.map(|(key, number)| format!("{key}={number}\n")).collect()
+    }
 }
 
 pub fn summary(out: &mut Vec<u8>, summary: &Summary) {
-    let Summary { clocks, overflow, elapsed_ns, events, clock_overhead_ns, vm, pid } = summary;
+    let Summary { clocks, overflow, elapsed_ns, events, clock_overhead_ns, vm, pid, .. } = summary;
+    let allocations = summary.allocation_lines();
     let version = base_version(*clocks);
     let clock = match clocks {
         Clocks::Wall => "wall",
@@ -71,7 +83,7 @@ pub fn summary(out: &mut Vec<u8>, summary: &Summary) {
         out,
         &format!(
             "*version\n{version}\ndata-file-overflow={overflow}\nclock={clock}\nelapsed-time-nsec={elapsed_ns}\n\
-             num-method-calls={events}\nclock-call-overhead-nsec={clock_overhead_ns}\nvm={vm}\npid={pid}\n*end\n"
+             num-method-calls={events}\nclock-call-overhead-nsec={clock_overhead_ns}\nvm={vm}\npid={pid}\n{allocations}*end\n"
         ),
     );
 }

@@ -20,7 +20,7 @@ pub fn header<'a>(
     threads: impl Iterator<Item = (u16, &'a str)>,
     methods: impl Iterator<Item = &'a Method>,
 ) {
-    let Summary { clocks, overflow, elapsed_ns, events, clock_overhead_ns, vm, pid } = summary;
+    let Summary { clocks, overflow, elapsed_ns, events, clock_overhead_ns, vm, pid, .. } = summary;
     let clock = match clocks {
         Clocks::Wall => "wall",
         Clocks::Cpu => "thread-cpu",
@@ -31,6 +31,7 @@ pub fn header<'a>(
         "*version\n{VERSION}\ndata-file-overflow={overflow}\nclock={clock}\nelapsed-time-usec={elapsed_us}\n\
          num-method-calls={events}\nclock-call-overhead-nsec={clock_overhead_ns}\nvm={vm}\npid={pid}\n"
     );
+    text += &summary.allocation_lines();
     if is_sampled {
         // Android 17's key. It is written only when needed, since some older parsers refuse keys that they do not know.
         text += "is_precise_trace=false\n";

@@ -77,7 +77,7 @@ impl Lab {
 
     /// What a reading command says of our last recording, which must be complete.
     pub fn read(&self, command: &str) -> Value {
-        let json = run(self.callreel().args([command, "--json", OUR_FILE])).success().stdout;
+        let json = run(self.callreel().args(command.split(' ')).args(["--json", OUR_FILE])).success().stdout;
         let json: Value = serde_json::from_str(&json).unwrap();
         assert_eq!(json["trace"]["complete"], true, "callreel lost events: {}", json["trace"]["notes"]);
         json

@@ -1,10 +1,11 @@
 //! What recording costs beside JFR's method tracing on JDK 25, how true its times are, and the memory that it takes.
 //!
-//! usage: scripts/bench record [call | javac | h2 | accuracy | memory]...
+//! usage: scripts/bench record [call | javac | h2 | accuracy | memory | alloc]...
 //! Exits with a failure if a figure misses its target. The files go under `target/tmp` and take up to 4 GB.
 //! `CALLREEL_BENCH_SECONDS` (25 by default, 120 at most) is how long javac and H2 run under each tracer.
 
 mod accuracy;
+mod allocations;
 mod call;
 mod lab;
 mod memory;
@@ -18,12 +19,13 @@ use lab::Lab;
 /// Prints its figures, and says whether they meet their targets.
 type Section = fn(&Lab) -> bool;
 
-const SECTIONS: [(&str, Section); 5] = [
+const SECTIONS: [(&str, Section); 6] = [
     ("call", call::run),
     ("javac", programs::javac),
     ("h2", programs::h2),
     ("accuracy", accuracy::run),
     ("memory", memory::run),
+    ("alloc", allocations::run),
 ];
 
 fn main() -> ExitCode {

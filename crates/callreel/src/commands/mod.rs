@@ -5,6 +5,7 @@ mod convert;
 mod ctl;
 mod demo;
 mod dump;
+mod heap;
 mod info;
 mod ps;
 mod query;
@@ -24,6 +25,8 @@ pub enum Command {
     Ctl(ctl::Args),
     /// List the JVMs that are running
     Ps(ps::Args),
+    /// Count a running JVM's live objects and bytes by class
+    Heap(heap::Args),
     /// Print the path of the agent's library, for -agentpath
     Agent(agent::Args),
     /// Say what a trace holds, and what it lacks
@@ -47,6 +50,7 @@ impl Command {
             Self::Record(args) => record::run(*args),
             Self::Ctl(args) => ctl::run(args),
             Self::Ps(args) => ps::run(args),
+            Self::Heap(args) => heap::run(args),
             Self::Agent(args) => agent::run(args),
             Self::Info(args) => info::run(args),
             Self::Report(args) => report::run(args),

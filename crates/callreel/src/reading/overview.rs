@@ -32,6 +32,7 @@ struct File {
     notes: Vec<Value>,
     json_extras: Value,
     trigger: Value,
+    ring_start_ns: Option<u64>,
 }
 
 impl Overview {
@@ -219,6 +220,7 @@ impl File {
             has_allocations: selection.has_allocations(),
             caveats: selection.caveats(),
             notes: [listed_notes(notes), interruptions::listed(selection)].concat(),
+            ring_start_ns: notes.ring_start_ns,
             trigger: interruptions::trigger(selection),
             json_extras,
         }
@@ -231,7 +233,7 @@ impl File {
             CaveatKind::GuessedTime => {
                 json!({"kind": kind.name(), "message": message, "total_ns": self.json_extras["guessed_ns"]})
             }
-            CaveatKind::Ring => json!({"kind": kind.name(), "message": message, "start_ns": facts.start_ns}),
+            CaveatKind::Ring => json!({"kind": kind.name(), "message": message, "start_ns": self.ring_start_ns}),
             CaveatKind::Trigger => merged(json!({"kind": kind.name(), "message": message}), self.trigger.clone()),
             _ => json!({"kind": kind.name(), "message": message}),
         });

@@ -1,5 +1,6 @@
 //! Records real JVMs and reads the traces back.
 
+mod allocations;
 mod failures;
 mod loading;
 mod outputs;

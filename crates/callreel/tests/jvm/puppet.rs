@@ -18,7 +18,12 @@ pub struct Puppet {
 
 impl Puppet {
     pub fn start(jdk: &Jdk, flags: &[&str]) -> Self {
-        let mut running = Running::start(java(jdk).args(flags).arg("Puppet").stdin(Stdio::piped()), PATIENCE);
+        Self::of(jdk, flags, "Puppet")
+    }
+
+    /// Any program that prints `[N]` once it has obeyed N lines.
+    pub fn of(jdk: &Jdk, flags: &[&str], program: &str) -> Self {
+        let mut running = Running::start(java(jdk).args(flags).arg(program).stdin(Stdio::piped()), PATIENCE);
         running.wait_for_stdout("[0]");
         Self { running, lines: 0 }
     }

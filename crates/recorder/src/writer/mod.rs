@@ -112,6 +112,7 @@ fn summary(shared: &Shared, cost: ProbeCost, elapsed_ns: u64, events: u64) -> Su
         clock_overhead_ns: cost.stamped_event_ps / 1000,
         vm: shared.options.runtime.clone(),
         pid: std::process::id(),
+        allocations: *lock(&shared.allocation_counts),
         ..Summary::default()
     }
 }

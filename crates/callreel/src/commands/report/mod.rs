@@ -21,6 +21,7 @@ use crate::output::progress::ProgressBar;
 use crate::output::text::paragraph;
 use crate::output::{self, csv, json};
 use crate::reading::{Overview, ReaderArgs};
+pub use view::percent;
 use view::{Layout, Sort, View};
 
 #[derive(Default, clap::Args)]
@@ -78,7 +79,7 @@ enum Group {
     Package,
 }
 
-fn parse_top(text: &str) -> Result<usize, &'static str> {
+pub fn parse_top(text: &str) -> Result<usize, &'static str> {
     if text == "all" { Ok(usize::MAX) } else { text.parse().map_err(|_| "give a number of rows, or all") }
 }
 

@@ -1,0 +1,125 @@
+//! Follows allocations: through probes in the traced classes, and through the JVM's events where those are needed.
+//!
+//! `setup` puts both in place, for the classes that `targets` names. This file takes each object from there: `tally`
+//! knows its class, and `sites` its stack.
+
+mod estimate;
+mod setup;
+mod sites;
+mod tally;
+mod targets;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use callreel_control::RecordOptions;
+use callreel_model::note::{Allocation, Note};
+
+use crate::jvm::{self, Heap, Jni, Object};
+use crate::recording::Recording;
+pub use setup::start;
+pub use sites::Birth;
+use sites::Sites;
+use tally::{Class, Tally};
+use targets::Targets;
+
+/// One recording's part. Until something is asked for, it costs nothing.
+#[derive(Default)]
+pub struct Allocations {
+    targets: RwLock<Targets>,
+    tally: Tally,
+    sites: Sites,
+    /// What the JVM has been asked for.
+    event_interval: Mutex<Option<u64>>,
+    has_every_event: AtomicBool,
+    pauses_before: AtomicU64,
+}
+
+/// Where an object is being made.
+#[derive(Clone, Copy)]
+pub struct Newborn<'a> {
+    pub recording: &'a Recording,
+    pub heap: &'a Heap,
+    pub jni: Jni<'a>,
+    /// The current one.
+    pub thread: Object<'a>,
+    pub class: Object<'a>,
+}
+
+impl Allocations {
+    pub fn new(options: &RecordOptions) -> Self {
+        Self { targets: Targets::new(&options.alloc).into(), ..Self::default() }
+    }
+
+    pub fn traces(&self, class: &str) -> bool {
+        read(&self.targets).traces(class)
+    }
+
+    pub fn on_probe(&self, newborn: &Newborn<'_>, object: Object<'_>, birth: Birth) -> Option<()> {
+        let Newborn { recording, heap, jni, .. } = *newborn;
+        let class = self.class(heap, newborn.class).filter(|it| it.is_traced.load(Relaxed) && !it.needs_events)?;
+        if !class.has_cloners_probed.load(Relaxed) {
+            self.probe_cloners(recording, heap, jni, newborn.class, &class);
+        }
+        is_programs(recording).then(|| self.note(newborn, &class, birth, [1, heap.size_of(object)], true))?
+    }
+
+    pub fn on_event(&self, newborn: &Newborn<'_>, bytes: u64) -> Option<()> {
+        let (recording, options) = (newborn.recording, &newborn.recording.options);
+        let class = is_programs(recording).then(|| self.class(newborn.heap, newborn.class))??;
+        let (is_traced, is_exact) = (class.is_traced.load(Relaxed), !newborn.heap.skips_events());
+        // Readers take traced objects out of exact totals only.
+        if options.count_allocs && (is_exact || !is_traced) {
+            if self.tally.are_totals_due(recording.now_ns()) {
+                self.write_totals(recording, newborn.heap);
+            }
+            class.count(bytes);
+        }
+        if is_traced {
+            return class.needs_events.then(|| self.note(newborn, &class, Birth::Reported, [1, bytes], is_exact))?;
+        }
+        let figures = estimate::scale(bytes, options.alloc_sample?, !self.has_every_event.load(Relaxed))?;
+        self.note(newborn, &class, Birth::Reported, figures, false)
+    }
+
+    fn class(&self, heap: &Heap, class: Object<'_>) -> Option<Arc<Class>> {
+        let id = heap.class_id(class)?;
+        self.tally.find(id).or_else(|| Some(self.tally.add(id, heap.type_name(class)?, |name| self.traces(name))))
+    }
+
+    fn note(
+        &self,
+        newborn: &Newborn<'_>,
+        class: &Class,
+        birth: Birth,
+        [count, bytes]: [u64; 2],
+        exact: bool,
+    ) -> Option<()> {
+        let Newborn { recording, jni, thread, .. } = *newborn;
+        let (at_ns, stack) = (recording.now_ns(), self.sites.stack_id(newborn, class.id, birth)?);
+        let fields = recording.agent.thread_fields.get()?;
+        let thread = recording.thread_id(fields.tid(jni, thread), || fields.name(jni, thread))?;
+        let (thread, stack) = (Some(thread), Some(stack));
+        let allocation = Allocation { thread, at_ns, class: class.id_in(recording), stack, count, bytes, exact };
+        recording.tracer.note_patiently(Note::Allocation(allocation));
+        recording.options.count_allocs.then(|| class.owe_total())
+    }
+
+    fn write_totals(&self, recording: &Recording, heap: &Heap) {
+        let [objects, bytes] = self.tally.write_totals(recording, !heap.skips_events());
+        recording.tracer.set_allocation_counts([objects, bytes, heap.pauses() - self.pauses_before.load(Relaxed)]);
+    }
+}
+
+/// Whether what this thread allocates now belongs in the trace.
+fn is_programs(recording: &Recording) -> bool {
+    !recording.is_paused() && !jvm::is_own_thread()
+}
+
+fn read<T>(lock: &RwLock<T>) -> RwLockReadGuard<'_, T> {
+    lock.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn write<T>(lock: &RwLock<T>) -> RwLockWriteGuard<'_, T> {
+    lock.write().unwrap_or_else(PoisonError::into_inner)
+}

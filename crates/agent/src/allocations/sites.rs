@@ -1,0 +1,178 @@
+//! Turns the JVM's frames into the stack that a user would name, and decides whether a probe saw a new object.
+
+use std::hash::BuildHasher;
+use std::sync::{Mutex, RwLock};
+
+use callreel_model::MethodId;
+use callreel_model::note::{Note, Stack};
+use callreel_recorder::raw::lock;
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use super::{Newborn, read, write};
+use crate::jvm::{Frame, Heap, JvmMethod, Object, RawStack, StackBuffer};
+use crate::untraceable;
+
+/// The known sites are forgotten when they hold this many frames, of 16 bytes each.
+const MOST_KEPT_FRAMES: usize = 1 << 20;
+/// Code that makes an object for its caller, by the start of `class.method`.
+const MACHINERY: [&str; 8] = [
+    "jdk.internal.reflect.",
+    "sun.reflect.",
+    "java.lang.reflect.Constructor.newInstance",
+    "java.lang.reflect.Array.",
+    "java.lang.Class.newInstance",
+    "java.lang.Object.clone",
+    "sun.misc.Unsafe.allocateInstance",
+    "jdk.internal.misc.Unsafe.allocate",
+];
+
+/// How the agent learns of an object.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Birth {
+    Constructed,
+    /// `clone()` is about to be called on the object that the probe has.
+    Cloning,
+    SuperCloning,
+    Deserialised,
+    Unconstructed,
+    /// By the JVM's event.
+    Reported,
+}
+
+impl Birth {
+    /// As the probe class numbers them.
+    pub const PROBED: [Self; 5] =
+        [Self::Constructed, Self::Cloning, Self::SuperCloning, Self::Deserialised, Self::Unconstructed];
+}
+
+struct Site {
+    class: u64,
+    birth: Birth,
+    frames: Box<[Frame]>,
+    /// `None` if the object is not new, or another probe counts it.
+    stack: Option<u32>,
+}
+
+#[derive(Default)]
+struct Known {
+    sites: HashTable<Site>,
+    frames: usize,
+}
+
+#[derive(Clone, Copy)]
+struct MethodFacts {
+    /// `None` for a method that Java's own stack traces leave out.
+    id: Option<MethodId>,
+    class: u64,
+    is_constructor: bool,
+    is_machinery: bool,
+}
+
+#[derive(Default)]
+pub struct Sites {
+    known: RwLock<Known>,
+    hasher: RandomState,
+    methods: Mutex<HashMap<JvmMethod, MethodFacts>>,
+    stack_ids: Mutex<HashMap<(Vec<MethodId>, bool), u32>>,
+}
+
+impl Sites {
+    /// The id of the current stack in the trace, or `None` if there is nothing to count.
+    pub fn stack_id(&self, newborn: &Newborn<'_>, class: u64, birth: Birth) -> Option<u32> {
+        let (Newborn { heap, jni, thread, .. }, mut buffer) = (*newborn, StackBuffer::default());
+        let find = |frames: &[Frame]| {
+            let is_it = |site: &Site| (site.class, site.birth, &site.frames[..]) == (class, birth, frames);
+            read(&self.known).sites.find(self.hasher.hash_one((class, birth, frames)), is_it).map(|site| site.stack)
+        };
+        let glimpse = (birth != Birth::Reported).then(|| heap.glimpse(jni, thread, &mut buffer)).flatten();
+        if let Some(stack) = glimpse.and_then(find) {
+            return stack;
+        }
+        let raw = heap.stack(thread, &mut buffer);
+        find(raw.frames()).unwrap_or_else(|| {
+            let stack = jni.with_frame(|jni| self.resolve(&Newborn { jni, ..*newborn }, class, birth, &raw));
+            self.remember(Site { class, birth, frames: raw.frames().into(), stack });
+            stack
+        })
+    }
+
+    /// New code has other offsets.
+    pub fn forget(&self) {
+        *write(&self.known) = Known::default();
+    }
+
+    fn remember(&self, site: Site) {
+        let hash = |site: &Site| self.hasher.hash_one((site.class, site.birth, &site.frames[..]));
+        let mut known = write(&self.known);
+        if known.frames > MOST_KEPT_FRAMES {
+            *known = Known::default();
+        }
+        known.frames += site.frames.len() + 1;
+        known.sites.insert_unique(hash(&site), site, hash);
+    }
+
+    fn resolve(&self, newborn: &Newborn<'_>, class: u64, birth: Birth, raw: &RawStack<'_>) -> Option<u32> {
+        let Newborn { recording, heap, jni, .. } = *newborn;
+        let frames = raw.methods().filter_map(|(method, frame)| Some((self.facts(newborn, method)?, method, frame)));
+        let mut frames = frames.filter(|(facts, ..)| facts.id.is_some()).peekable();
+        let reaches_root = |classes: Vec<Object<'_>>| {
+            heap.implements(jni, newborn.class, c"java/lang/Cloneable") && !overrides_clone(heap, &classes)
+        };
+        let is_new = match (birth, frames.peek()) {
+            (Birth::Constructed, Some((facts, ..))) => facts.class == class,
+            (Birth::Cloning, _) => reaches_root([vec![newborn.class], heap.ancestors(jni, newborn.class)].concat()),
+            (Birth::SuperCloning, Some((_, caller, _))) => {
+                reaches_root(heap.ancestors(jni, heap.declaring_class(jni, *caller)?))
+            }
+            // Such a class is read through a constructor of its own.
+            (Birth::Deserialised, _) => !heap.implements(jni, newborn.class, c"java/io/Externalizable"),
+            _ => true,
+        };
+        if !is_new {
+            return None;
+        }
+        if birth == Birth::Constructed {
+            let delegates = |(facts, method, frame): &(MethodFacts, JvmMethod, Frame)| {
+                let is_own = facts.is_constructor && facts.class == class;
+                is_own && callreel_rewrite::is_delegation(&heap.code_of(*method), frame.offset())
+            };
+            frames.next();
+            while frames.next_if(delegates).is_some() {}
+        }
+        let frames: Vec<_> =
+            frames.skip_while(|(facts, ..)| facts.is_machinery).filter_map(|(facts, ..)| facts.id).collect();
+        let mut ids = lock(&self.stack_ids);
+        let id = ids.len() as u32;
+        Some(*ids.entry((frames, raw.is_cut())).or_insert_with_key(|(frames, is_cut)| {
+            recording.note(Note::Stack(Stack { id, frames: frames.clone(), is_cut: *is_cut }));
+            id
+        }))
+    }
+
+    fn facts(&self, &Newborn { recording, heap, jni, .. }: &Newborn<'_>, method: JvmMethod) -> Option<MethodFacts> {
+        if let Some(facts) = lock(&self.methods).get(&method) {
+            return Some(*facts);
+        }
+        let facts = jni.with_frame(|jni| {
+            let (class, names) = (heap.declaring_class(jni, method)?, recording.agent.jvmti.describe(jni, method)?);
+            let is_adapter = names.class.starts_with("java.lang.invoke.") && names.class.ends_with("$Holder");
+            let is_hidden = is_adapter || heap.type_name(class)?.1 || untraceable::is_hidden(&names.class);
+            let path = format!("{}.{}", names.class, names.name);
+            Some(MethodFacts {
+                class: heap.class_id(class)?,
+                is_constructor: names.name == "<init>",
+                is_machinery: MACHINERY.iter().any(|start| path.starts_with(start)),
+                id: if is_hidden { None } else { recording.method_id(names) },
+            })
+        })?;
+        Some(*lock(&self.methods).entry(method).or_insert(facts))
+    }
+}
+
+/// `classes` end with `Object`. A call that an override takes makes no object itself, and the override has its own probes.
+fn overrides_clone(heap: &Heap, classes: &[Object<'_>]) -> bool {
+    let methods = classes.iter().rev().skip(1).flat_map(|class| heap.methods(*class));
+    methods.into_iter().any(|method| method.name == "clone" && method.descriptor == "()Ljava/lang/Object;")
+}

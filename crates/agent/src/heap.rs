@@ -1,0 +1,89 @@
+//! Answers questions about the JVM's classes and heap.
+
+use std::cmp::Reverse;
+
+use callreel_control::{ClassDetails, HeapRow, LoadedClass, Question};
+
+use crate::agent::Agent;
+use crate::jvm::{Heap, Jni, Object};
+
+const LATECOMERS: &str = "(classes loaded meanwhile)";
+
+pub fn answer(agent: &Agent, jni: Jni<'_>, question: Question) -> Result<Vec<Vec<String>>, String> {
+    let asked = Asked { agent, heap: Heap::get(agent.jvmti)? };
+    jni.with_frame(|jni| {
+        Ok(match question {
+            Question::Heap { collects_first } => {
+                asked.census(jni, collects_first)?.iter().map(HeapRow::to_row).collect()
+            }
+            Question::Memory => vec![asked.heap.memory(jni).ok_or("the JVM does not tell its heap's size")?.to_row()],
+            Question::Classes => asked.classes(jni).iter().map(LoadedClass::to_row).collect(),
+            Question::Class { id } => asked.details(jni, id).map(|details| details.to_rows()).unwrap_or_default(),
+            Question::TraceAllocations { class, is_on } => {
+                let recording = agent.recording().filter(|recording| !recording.tracer.has_stopped());
+                let recording = recording.ok_or("nothing is being recorded")?;
+                recording.allocations.switch(&recording, jni, &class, is_on)?;
+                Vec::new()
+            }
+        })
+    })
+}
+
+struct Asked<'a> {
+    agent: &'a Agent,
+    heap: &'a Heap,
+}
+
+impl Asked<'_> {
+    fn describe(&self, class: Object<'_>) -> Option<LoadedClass> {
+        let (name, is_hidden) = self.heap.type_name(class)?;
+        let is_traced = !is_hidden && self.agent.recording().is_some_and(|it| it.allocations.traces(&name));
+        Some(LoadedClass { id: self.heap.class_id(class)?, name, is_traced })
+    }
+
+    fn classes(&self, jni: Jni<'_>) -> Vec<LoadedClass> {
+        let mut classes: Vec<_> = jni.with_frame(|jni| {
+            self.agent.jvmti.loaded_classes(jni).into_iter().filter_map(|class| self.describe(class)).collect()
+        });
+        classes.sort_unstable_by_key(|class| class.id);
+        classes
+    }
+
+    fn census(&self, jni: Jni<'_>, collects_first: bool) -> Result<Vec<HeapRow>, String> {
+        // Listing makes no garbage, and the less the program runs between the collection and the count, the better.
+        let mut classes = self.classes(jni);
+        if collects_first {
+            self.heap.collect_garbage();
+        }
+        let ids = classes.last().map_or(0, |class| class.id as usize) + 1;
+        let mut counts = self.heap.census(ids).map_err(|error| error.to_string())?;
+        let mut row = |class: LoadedClass| {
+            let [objects, bytes] = std::mem::take(&mut counts[class.id as usize]);
+            HeapRow { class, objects, bytes }
+        };
+        classes.push(LoadedClass { name: LATECOMERS.into(), ..LoadedClass::default() });
+        let mut rows: Vec<_> = classes.into_iter().map(&mut row).filter(|row| row.objects > 0).collect();
+        rows.sort_by_key(|row| Reverse(row.bytes));
+        Ok(rows)
+    }
+
+    fn details(&self, jni: Jni<'_>, id: u64) -> Option<ClassDetails> {
+        let (heap, class) = (self.heap, self.heap.class_with_id(jni, id)?);
+        // First, so that a class which is linked meanwhile does not pass for one without members.
+        let is_linked = heap.is_linked(class);
+        let mut details = ClassDetails {
+            class: self.describe(class)?,
+            modifiers: heap.modifiers(class),
+            superclass: heap.ancestors(jni, class).first().and_then(|superclass| self.describe(*superclass)),
+            source_file: heap.source_file(class),
+            is_linked,
+            ..ClassDetails::default()
+        };
+        if is_linked {
+            details.interfaces = heap.interfaces(jni, class).into_iter().filter_map(|it| self.describe(it)).collect();
+            (details.fields, details.methods) = (heap.fields(class), heap.methods(class));
+            details.methods.sort_unstable();
+        }
+        Some(details)
+    }
+}

@@ -1,0 +1,170 @@
+//! What the JVM knows of its classes. Nothing here initialises one.
+
+use std::ffi::CStr;
+use std::ptr::null_mut;
+
+use callreel_control::Member;
+use callreel_recorder::raw::lock;
+use jvmti_bindings::sys::jni::jlong;
+use jvmti_bindings::sys::jvmti::*;
+
+use super::Heap;
+use crate::jvm::jvmti::{Refused, call};
+use crate::jvm::{Jni, JvmMethod, Object};
+
+impl Heap {
+    /// From 1, and the same for the class's life. It does not keep the class from being unloaded.
+    pub fn class_id(&self, class: Object<'_>) -> Option<u64> {
+        let tag = || {
+            let mut tag = 0;
+            // SAFETY: the object is a live reference, and the JVM writes one integer.
+            unsafe { call!(self.jvmti, GetTag, class.raw(), &mut tag) }.ok().map(|()| tag as u64)
+        };
+        if let id @ 1.. = tag()? {
+            return Some(id);
+        }
+        let mut last_id = lock(&self.last_class_id);
+        if tag()? == 0 {
+            *last_id += 1;
+            // SAFETY: the object is a live reference.
+            unsafe { call!(self.jvmti, SetTag, class.raw(), *last_id as jlong) }.ok()?;
+        }
+        tag()
+    }
+
+    pub fn class_with_id<'a>(&self, jni: Jni<'a>, id: u64) -> Option<Object<'a>> {
+        let (tag, mut count, mut classes) = (id as jlong, 0, null_mut());
+        // SAFETY: the JVM reads one tag, and returns an array of `count` local references.
+        unsafe {
+            call!(self.jvmti, GetObjectsWithTags, 1, &tag, &mut count, &mut classes, null_mut()).ok()?;
+            self.jvmti.take_objects(jni, classes, count).pop()
+        }
+    }
+
+    /// As in source code, such as `java.util.Map$Entry[]`, and whether the class is hidden. Such a one is named without
+    /// its address.
+    pub fn type_name(&self, class: Object<'_>) -> Option<(String, bool)> {
+        const PRIMITIVES: [&str; 8] = ["boolean", "byte", "char", "short", "int", "long", "float", "double"];
+        if let Some(name) = self.jvmti.any_class_name(class) {
+            return Some(name);
+        }
+        let mut signature = null_mut();
+        // SAFETY: the JVM checks that the reference is a class, and on success has allocated the text for us.
+        let signature = unsafe {
+            call!(self.jvmti, GetClassSignature, class.raw(), &mut signature, null_mut()).ok()?;
+            self.jvmti.take_text(signature)?
+        };
+        let element = signature.trim_start_matches('[');
+        let name = match element.strip_prefix('L') {
+            Some(class) => class.split(['.', ';']).next()?.replace('/', "."),
+            None => PRIMITIVES["ZBCSIJFD".find(element)?].to_owned(),
+        };
+        Some((name + &"[]".repeat(signature.len() - element.len()), false))
+    }
+
+    pub fn declaring_class<'a>(&self, jni: Jni<'a>, method: JvmMethod) -> Option<Object<'a>> {
+        let mut class = null_mut();
+        // SAFETY: the JVM checks the id, and on success has made a local reference.
+        unsafe {
+            call!(self.jvmti, GetMethodDeclaringClass, method.raw(), &mut class).ok().and_then(|()| jni.object(class))
+        }
+    }
+
+    /// From its superclass up to `Object`.
+    pub fn ancestors<'a>(&self, jni: Jni<'a>, class: Object<'_>) -> Vec<Object<'a>> {
+        let superclass = |class: Object<'_>| {
+            jni.expect_references(1);
+            // SAFETY: only classes are passed here, and the result is a new local reference or null.
+            self.status(class)
+                .and_then(|_| unsafe { jni.object(((*jni.functions()).GetSuperclass)(jni.env, class.raw())) })
+        };
+        std::iter::successors(superclass(class), |class| superclass(*class)).collect()
+    }
+
+    /// `interface` is one of the JDK's, in internal form.
+    pub fn implements(&self, jni: Jni<'_>, class: Object<'_>, interface: &CStr) -> bool {
+        let Some(interface) = self.status(class).and_then(|_| jni.find_class(interface)) else { return false };
+        // SAFETY: both are live references to classes.
+        unsafe { ((*jni.functions()).IsAssignableFrom)(jni.env, class.raw(), interface.raw()) != 0 }
+    }
+
+    /// `None` for an object that is no class.
+    fn status(&self, class: Object<'_>) -> Option<i32> {
+        let mut status = 0;
+        // SAFETY: the JVM checks that the reference is a class, and writes one integer.
+        unsafe { call!(self.jvmti, GetClassStatus, class.raw(), &mut status) }.ok().map(|()| status)
+    }
+
+    pub fn is_linked(&self, class: Object<'_>) -> bool {
+        self.status(class).is_some_and(|status| status & (JVMTI_CLASS_STATUS_PREPARED | JVMTI_CLASS_STATUS_ARRAY) != 0)
+    }
+
+    pub fn modifiers(&self, class: Object<'_>) -> u32 {
+        let mut modifiers = 0;
+        // SAFETY: the JVM checks that the reference is a class, and writes one integer.
+        let _ = unsafe { call!(self.jvmti, GetClassModifiers, class.raw(), &mut modifiers) };
+        modifiers as u32
+    }
+
+    pub fn source_file(&self, class: Object<'_>) -> Option<String> {
+        let mut name = null_mut();
+        // SAFETY: the JVM checks that the reference is a class, and on success has allocated the text for us.
+        unsafe {
+            call!(self.jvmti, GetSourceFileName, class.raw(), &mut name).ok().and_then(|()| self.jvmti.take_text(name))
+        }
+    }
+
+    pub fn interfaces<'a>(&self, jni: Jni<'a>, class: Object<'_>) -> Vec<Object<'a>> {
+        let (mut count, mut interfaces) = (0, null_mut());
+        // SAFETY: the JVM returns an array of `count` local references, or leaves it empty.
+        unsafe {
+            let _ = call!(self.jvmti, GetImplementedInterfaces, class.raw(), &mut count, &mut interfaces);
+            self.jvmti.take_objects(jni, interfaces, count)
+        }
+    }
+
+    /// Whether one of the class's constants holds this text, as the name of a method that it calls does.
+    pub fn mentions(&self, class: Object<'_>, text: &str) -> bool {
+        let (mut count, mut length, mut bytes) = (0, 0, null_mut());
+        // SAFETY: the JVM returns an array of `length` bytes, or leaves it empty.
+        let constants = unsafe {
+            let _ = call!(self.jvmti, GetConstantPool, class.raw(), &mut count, &mut length, &mut bytes);
+            self.jvmti.take_array(bytes, length)
+        };
+        constants.windows(text.len()).any(|window| window == text.as_bytes())
+    }
+
+    pub fn fields(&self, class: Object<'_>) -> Vec<Member> {
+        let (jvmti, class, mut count, mut fields) = (self.jvmti, class.raw(), 0, null_mut());
+        // SAFETY: the JVM returns an array of `count` ids or leaves it empty, and on success has allocated the texts.
+        unsafe {
+            let _ = call!(jvmti, GetClassFields, class, &mut count, &mut fields);
+            let describe = |field| {
+                let (mut name, mut descriptor, mut modifiers) = (null_mut(), null_mut(), 0);
+                call!(jvmti, GetFieldModifiers, class, field, &mut modifiers).ok()?;
+                call!(jvmti, GetFieldName, class, field, &mut name, &mut descriptor, null_mut()).ok()?;
+                member(jvmti.take_text(name), jvmti.take_text(descriptor), modifiers)
+            };
+            jvmti.take_array(fields, count).into_iter().filter_map(describe).collect()
+        }
+    }
+
+    pub fn methods(&self, class: Object<'_>) -> Vec<Member> {
+        let (jvmti, mut count, mut methods) = (self.jvmti, 0, null_mut());
+        // SAFETY: the JVM returns an array of `count` ids or leaves it empty, and on success has allocated the texts.
+        unsafe {
+            let _ = call!(jvmti, GetClassMethods, class.raw(), &mut count, &mut methods);
+            let describe = |method| {
+                let (mut name, mut descriptor, mut modifiers) = (null_mut(), null_mut(), 0);
+                call!(jvmti, GetMethodModifiers, method, &mut modifiers).ok()?;
+                call!(jvmti, GetMethodName, method, &mut name, &mut descriptor, null_mut()).ok()?;
+                member(jvmti.take_text(name), jvmti.take_text(descriptor), modifiers)
+            };
+            jvmti.take_array(methods, count).into_iter().filter_map(describe).collect()
+        }
+    }
+}
+
+fn member(name: Option<String>, descriptor: Option<String>, modifiers: i32) -> Option<Member> {
+    Some(Member { name: name?, descriptor: descriptor?, modifiers: modifiers as u32 })
+}
