@@ -58,6 +58,16 @@ pub fn versions<'a>(codes: &'a [Code], unloads: &[CodeUnloaded]) -> Vec<Version<
     versions
 }
 
+/// Of one method's versions, those that repeat the tier and the kind of entry of an earlier one. Climbing the tiers does
+/// not count. `None` if a tier is unknown.
+pub fn recompilations<'a>(codes: impl Iterator<Item = &'a Code>) -> Option<u64> {
+    let mut kinds = codes.map(|code| Some((code.tier?, code.is_osr))).collect::<Option<Vec<_>>>()?;
+    let versions = kinds.len();
+    kinds.sort_unstable();
+    kinds.dedup();
+    Some((versions - kinds.len()) as u64)
+}
+
 impl<'a> Version<'a> {
     pub fn bytes(&self) -> &'a [u8] {
         &self.code.machine_code.0

@@ -13,7 +13,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 pub use android::{AndroidEvent, AndroidLayout, AndroidTrace};
-pub use browser::{chromium, playwright};
+pub use browser::{chromium, playwright, viewer_scenario};
 pub use jdk::Jdk;
 pub use process::{Finished, Running, run, run_within};
 pub use recording::Recording;

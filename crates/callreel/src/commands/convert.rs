@@ -1,11 +1,16 @@
 //! `callreel convert`: traces in another tool's format.
 
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use callreel_analysis::units::counted;
+use callreel_analysis::{Caveat, Selection};
 use callreel_export::{Export, ExportError, Format, Options, Weight};
+use callreel_source::Progress;
+use callreel_viewer::Standalone;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::output::file::OutputFile;
@@ -19,7 +24,7 @@ pub struct Args {
     files: Vec<PathBuf>,
     /// The format to write
     #[arg(long, value_name = "FORMAT", value_parser = format_parser())]
-    to: Format,
+    to: Target,
     /// The file to write, which appears only once it is whole; - writes to stdout
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
@@ -39,10 +44,40 @@ pub struct Args {
     reader: ReaderArgs,
 }
 
-fn format_parser() -> impl TypedValueParser<Value = Format> {
-    let names =
-        PossibleValuesParser::new(Format::ALL.map(|format| PossibleValue::new(format.name()).help(format.purpose())));
-    names.map(|name| Format::ALL.into_iter().find(|format| format.name() == name).expect("clap has checked the name"))
+#[derive(Clone, Copy)]
+enum Target {
+    Export(Format),
+    /// The viewer's page.
+    Html,
+}
+
+enum Writer<'a> {
+    Export(Box<Export<'a>>),
+    Html(Box<Standalone>, &'a mut File),
+}
+
+impl Writer<'_> {
+    fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), ExportError> {
+        match self {
+            Self::Export(export) => export.add(selection, progress),
+            Self::Html(page, _) => Ok(page.add(selection, progress)?),
+        }
+    }
+
+    fn finish(self, title: &str, caveats: &[Caveat]) -> Result<(), ExportError> {
+        match self {
+            Self::Export(export) => export.finish(title, caveats),
+            Self::Html(page, file) => file.write_all(page.html(title, caveats).as_bytes()).map_err(ExportError::Write),
+        }
+    }
+}
+
+fn format_parser() -> impl TypedValueParser<Value = Target> {
+    let exports = Format::ALL.map(|format| PossibleValue::new(format.name()).help(format.purpose()));
+    let html =
+        PossibleValue::new("html").help("the viewer's flame graph, trees and tables in one file, for any browser");
+    let names = PossibleValuesParser::new(exports.into_iter().chain([html]));
+    names.map(|name| Format::ALL.into_iter().find(|format| format.name() == name).map_or(Target::Html, Target::Export))
 }
 
 fn weight_parser() -> impl TypedValueParser<Value = Weight> {
@@ -55,9 +90,14 @@ fn weight_parser() -> impl TypedValueParser<Value = Weight> {
 }
 
 impl Args {
-    /// A flag that would be ignored is refused.
-    fn options(&self) -> anyhow::Result<Options> {
-        let Self { to: format, summed, by_thread, weight, top, .. } = *self;
+    /// A flag that would be ignored is refused. Only exports have options.
+    fn options(&self) -> anyhow::Result<Option<Options>> {
+        let Self { to, summed, by_thread, weight, top, .. } = *self;
+        let Target::Export(format) = to else {
+            let has_flags = summed || by_thread || weight.is_some() || top.is_some();
+            ensure!(!has_flags, "--summed, --by-thread, --weight and --top are not for html");
+            return Ok(None);
+        };
         let is_flame_graph = matches!(format, Format::Folded | Format::Svg);
         ensure!(!summed || format.is_timeline(), "--summed is for perfetto, chrome, firefox and speedscope");
         let sums_stacks = summed || is_flame_graph || format == Format::Pprof;
@@ -65,7 +105,7 @@ impl Args {
         ensure!(weight.is_none() || is_flame_graph, "--weight is for folded and svg");
         ensure!(top.is_none() || format == Format::Dot, "--top is for dot");
         let top = top.map_or(Options::new(format).top, |top| top as usize);
-        Ok(Options { format, summed, by_thread, weight, top })
+        Ok(Some(Options { format, summed, by_thread, weight, top }))
     }
 }
 
@@ -77,7 +117,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         other => other.into(),
     };
     let mut output = OutputFile::create(&args.output).with_context(cannot_write)?;
-    ensure!(!(options.format.is_binary() && output.is_terminal()), "{} is binary; write it to a file", args.to.name());
+    if let Target::Export(format) = args.to {
+        ensure!(!(format.is_binary() && output.is_terminal()), "{} is binary; write it to a file", format.name());
+    }
     let inputs = output.guard();
     args.files.iter().chain(&args.reader.mapping).try_for_each(|input| inputs.refuse(input))?;
     if output.appends() {
@@ -89,20 +131,23 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let (mut overview, mut names, progress) = (Overview::default(), Vec::new(), ProgressBar::default());
     let tell = |sentence: &str| progress.suspend(|| crate::output::warn(sentence));
-    let mut export = Export::new(options, output.file(), &tell).map_err(explain)?;
+    let mut writer = match options {
+        Some(options) => Writer::Export(Box::new(Export::new(options, output.file(), &tell).map_err(explain)?)),
+        None => Writer::Html(Box::default(), output.file()),
+    };
     args.reader.open_each(&args.files, &progress, |selection| {
         // The other half of a split trace is an input that no argument names.
         selection.trace().paths().iter().try_for_each(|input| inputs.refuse(input))?;
         overview.add(&selection)?;
         names.push(selection.trace().name().to_owned());
-        export.add(&selection, &progress).map_err(explain)
+        writer.add(&selection, &progress).map_err(explain)
     })?;
     progress.suspend(|| overview.warn());
     let title = match &names[..] {
         [name] => Path::new(name).file_name().map_or(name.into(), |name| name.to_string_lossy()).into_owned(),
         names => counted(names.len() as u64, "trace"),
     };
-    export.finish(&title, &overview.caveats()).map_err(explain)?;
+    writer.finish(&title, &overview.caveats()).map_err(explain)?;
     output.commit().with_context(cannot_write)?;
     Ok(ExitCode::SUCCESS)
 }

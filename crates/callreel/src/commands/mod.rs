@@ -12,6 +12,7 @@ mod query;
 mod record;
 pub mod report;
 mod serve;
+mod view;
 
 use std::process::ExitCode;
 
@@ -39,6 +40,8 @@ pub enum Command {
     Convert(convert::Args),
     /// Run SQL over a trace's calls, methods and threads
     Query(query::Args),
+    /// Explore a trace, or record a running JVM, in the browser
+    View(Box<view::Args>),
     /// Serve a trace or a running JVM to Dart DevTools
     Serve(serve::Args),
 }
@@ -57,6 +60,7 @@ impl Command {
             Self::Dump(args) => dump::run(args),
             Self::Convert(args) => convert::run(args),
             Self::Query(args) => query::run(args),
+            Self::View(args) => view::run(*args),
             Self::Serve(args) => serve::run(args),
         }
     }

@@ -24,7 +24,7 @@ use anyhow::Context;
 use callreel_control::{Jvm, Outcome, RecordOptions, Session};
 
 pub use child::end_like;
-pub use flags::RecordArgs;
+pub use flags::{RecordArgs, RecordArgsButClock};
 pub use handover::Handover;
 pub use running::connect_or_attach;
 pub use summary::{print_stopped, program_name, shell_word, shown, suggestion};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use callreel_analysis::Selection;
-use callreel_analysis::code::Version;
+use callreel_analysis::code::{Version, recompilations};
 use callreel_analysis::units::{count, counted, duration};
 use callreel_model::Method;
 use callreel_model::note::Code;
@@ -42,13 +42,9 @@ impl History {
         self.0.iter().map(|it| Version { code: &it.code, unloaded_ns: it.unloaded_ns })
     }
 
-    /// Versions that repeat the tier and the kind of entry of an earlier one. Climbing the tiers does not count.
     fn recompilations(&self) -> Option<u64> {
-        let kinds = self.0.iter().map(|it| Some((it.trace, it.code.tier?, it.code.is_osr)));
-        let mut kinds = kinds.collect::<Option<Vec<_>>>()?;
-        kinds.sort_unstable();
-        kinds.dedup();
-        Some((self.0.len() - kinds.len()) as u64)
+        let by_trace = self.0.chunk_by(|earlier, later| earlier.trace == later.trace);
+        by_trace.map(|compilations| recompilations(compilations.iter().map(|it| &it.code))).sum()
     }
 
     fn unloaded(&self) -> u64 {

@@ -1,0 +1,87 @@
+//! `callreel view`: a trace, or a running JVM, in the browser.
+
+use std::env;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, Stdio};
+use std::thread;
+
+use anyhow::{Context, ensure};
+use callreel_loopback::{Origins, Server};
+use callreel_viewer::{Document, Live, Viewer};
+
+use crate::output::progress::ProgressBar;
+use crate::output::warn;
+use crate::reading::{Overview, ReaderArgs};
+use crate::recording::{RecordArgsButClock, connect_or_attach};
+
+#[derive(clap::Args)]
+#[command(mut_group("RecordArgsButClock", |flags| flags.conflicts_with("file")))]
+pub struct Args {
+    /// A trace, which may be compressed; - reads stdin
+    #[arg(value_name = "FILE", required_unless_present = "pid")]
+    file: Option<PathBuf>,
+    /// Attach to this running JVM, and record it from the page
+    #[arg(long, conflicts_with = "file")]
+    pid: Option<u32>,
+    /// Only print the address, and start no browser
+    #[arg(long)]
+    no_open: bool,
+    /// Listen on this port of 127.0.0.1 [default: any that is free]
+    #[arg(long)]
+    port: Option<u16>,
+    #[command(flatten)]
+    reader: ReaderArgs,
+    #[command(
+        flatten,
+        next_help_heading = "What --pid records [default: --mode sample --jit --clock dual --ring 64M]"
+    )]
+    recorder: RecordArgsButClock,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let port = args.port.unwrap_or(0);
+    let server =
+        Server::bind(port, Origins::Own).with_context(|| format!("cannot listen on port {port} of 127.0.0.1"))?;
+    let viewer = match (&args.file, args.pid) {
+        (Some(file), _) => {
+            let progress = ProgressBar::default();
+            let selection = args.reader.open(file, &progress)?;
+            let document = Document::open(&selection, &progress)?;
+            progress.suspend(|| Overview::of(&selection).warn_of_faults());
+            Viewer::of(document)
+        }
+        (None, pid) => {
+            let filters = args.reader.filters()?;
+            let options = args.recorder.live_options(filters.clocks)?;
+            ensure!(options.when.is_empty(), "--when saves files, which only `record` and `ctl` do");
+            Viewer::live(Live::new(connect_or_attach(pid.context("give a FILE or --pid")?)?, options, filters))
+        }
+    };
+    writeln!(io::stdout(), "{}", server.url())?;
+    warn("the viewer runs until Ctrl-C");
+    if !args.no_open {
+        open_browser(server.url());
+    }
+    server.run(move |request| viewer.answer(request));
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Some openers return only when the browser closes, so this does not wait.
+fn open_browser(url: String) {
+    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let chosen = env::var("BROWSER").ok().filter(|browser| !browser.trim().is_empty());
+    thread::spawn(move || {
+        // BROWSER is by custom a list of commands, in which %s stands for the address.
+        let opens = |command: &str| {
+            let mut words = command.split_whitespace().map(|word| word.replace("%s", &url));
+            let mut opener = Command::new(words.next().unwrap_or_default());
+            opener.args(words).args((!command.contains("%s")).then_some(&url));
+            let quiet = opener.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+            quiet.status().is_ok_and(|status| status.success())
+        };
+        if !chosen.as_deref().unwrap_or(usual).split(':').any(opens) {
+            warn("no browser could be started; open the address above, through `ssh -L` if this machine is remote");
+        }
+    });
+}

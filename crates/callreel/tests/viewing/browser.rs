@@ -1,0 +1,48 @@
+//! Makes what each scenario of `crates/viewer/web/test` needs, and runs it.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use callreel_testkit::{Jdk, repository, run, shared, viewer_scenario};
+use tempfile::tempdir;
+
+use crate::{CALLREEL, traces};
+
+const ANDROID: &str = "traces/perflib-char_2_bytes.trace";
+
+fn play(folder: &Path, scenario: &str, words: &[&dyn AsRef<OsStr>]) {
+    run(viewer_scenario(CALLREEL, folder, scenario).args(words)).success();
+}
+
+#[test]
+fn a_tour_of_an_android_trace_shows_the_numbers_of_report() {
+    play(tempdir().unwrap().path(), "android", &[&shared(ANDROID)]);
+}
+
+#[test]
+fn a_tour_of_a_javac_recording_shows_the_numbers_of_report() {
+    let folder = tempdir().unwrap();
+    let mut record = Command::new(CALLREEL);
+    record.args(["record", "--skip-trivial", "-o", "javac.trace", "--"]).arg(Jdk::new(21).program("javac"));
+    run(record.args(["-d", "."]).arg(repository().join("crates/callreel/demo/Orders.java")).current_dir(&folder))
+        .success();
+    play(folder.path(), "javac", &[&"javac.trace"]);
+}
+
+#[test]
+fn every_kind_of_trace_shows_what_it_has_and_says_what_it_lacks() {
+    let folder = tempdir().unwrap();
+    for (name, bytes) in traces::of_every_kind() {
+        fs::write(folder.path().join(name), bytes).unwrap();
+    }
+    play(folder.path(), "kinds", &[&shared("traces/yamp-legacy.trace"), &shared("traces/perflib-basic-api10.trace")]);
+}
+
+#[test]
+fn markup_stays_text_and_the_standalone_page_needs_no_server() {
+    let folder = tempdir().unwrap();
+    traces::of_markup().save(folder.path(), "markup.trace");
+    play(folder.path(), "markup", &[&traces::MARKUP, &shared(ANDROID)]);
+}

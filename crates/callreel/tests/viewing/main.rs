@@ -1,0 +1,7 @@
+//! `view` and `convert --to html`: the server over plain HTTP, and the page in Chromium.
+
+mod browser;
+mod server;
+mod traces;
+
+const CALLREEL: &str = env!("CARGO_BIN_EXE_callreel");

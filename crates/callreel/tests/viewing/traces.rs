@@ -1,0 +1,99 @@
+//! Made-up traces, whose figures the scenarios know.
+
+use callreel_art::leb128::write_signed;
+use callreel_model::note::*;
+use callreel_model::{Action, Clocks, Method, MethodId, ThreadId, Times};
+use callreel_testkit::Recording;
+
+/// It has no dot, at which a name would be split, and no slash, which a class's name cannot keep.
+pub const MARKUP: &str = "<img id=injected src=x onerror='wasInjected=1'><!--<script>&amp;\"";
+
+const MS: u64 = 1_000_000;
+
+pub fn of_every_kind() -> [(&'static str, Vec<u8>); 6] {
+    let mut threads = Recording::new(Clocks::Wall);
+    for id in 1..=20_000 {
+        threads.thread(id, &format!("virtual-{id}")).call("shop.Task.run", 0, id.into());
+    }
+    let mut counted = Recording::counting();
+    counted.edge("shop.Server.run", "shop.Api.order", 40).edge("shop.Api.order", "shop.Db.query", 4000);
+    [
+        ("untimed.trace", untimed()),
+        ("counted.trace", counted.bytes()),
+        ("empty.trace", Recording::new(Clocks::Wall).bytes()),
+        ("threads.trace", threads.bytes()),
+        ("cut.trace", Recording::new(Clocks::Wall).enter("shop.Api.order", 5).bytes_without_summary()),
+        ("shop.trace", shop().bytes()),
+    ]
+}
+
+/// Android's low-overhead dump, in which one method calls another twice.
+fn untimed() -> Vec<u8> {
+    let mut dump = vec![2, 7, 0, 0, 0, 6, 0, 0];
+    [0x1000, 0x1000, 1, 0x1FFF, 1, 0].into_iter().for_each(|step| write_signed(&mut dump, step));
+    for (id, line) in [(0x1000u64, "app.A\touter\t()V\tA.java\n"), (0x2000, "app.A\tinner\t()V\tA.java\n")] {
+        dump.extend([&[1], &id.to_le_bytes()[..], &[line.len() as u8, 0], line.as_bytes()].concat());
+    }
+    dump
+}
+
+fn span(start_ms: u64, end_ms: u64) -> Span {
+    Span { start_ns: start_ms * MS, duration_ns: (end_ms - start_ms) * MS }
+}
+
+fn code(method: MethodId, address: u64, tier: u32) -> Note {
+    // push rbp; mov rbp, rsp; ret
+    let (machine_code, architecture) = (MachineCode(vec![0x55, 0x48, 0x89, 0xE5, 0xC3]), "x86_64".into());
+    let loaded_ns = Some(20 * MS + address);
+    Note::Code(Code { method, address, loaded_ns, tier: Some(tier), architecture, machine_code, is_osr: false })
+}
+
+/// A ring from 20 to 100 ms, saved for a call that threw, with a note of every kind.
+fn shop() -> Recording {
+    let (mut shop, thread) = (Recording::new(Clocks::Dual), ThreadId(1));
+    let [order, price] = ["shop.Api.order", "shop.Line.price"].map(|name| shop.method(name));
+    shop.thread(1, "http-1").note(Note::RingStart(20 * MS)).supplied_entry("shop.Server.run", 20 * MS);
+    shop.enter("shop.Api.order", 22 * MS).call("shop.Line.price", 23 * MS, 24 * MS).exit(26 * MS);
+    shop.enter("shop.Api.order", 50 * MS).call("shop.Line.price", 51 * MS, 52 * MS).unwind(80 * MS);
+    shop.supplied_exit(100 * MS);
+    let notes = [
+        Note::Trigger(Trigger {
+            rule: "**::order throws".into(),
+            thread,
+            method: order,
+            span: span(50, 80),
+            threw: true,
+        }),
+        Note::Wait(Wait { thread, kind: WaitKind::Monitor, span: span(56, 64), method: Some(order) }),
+        Note::GcPause(span(70, 72)),
+        Note::Paused(span(30, 40)),
+        Note::Interpolated(price),
+        Note::ProbesRemoved(ProbesRemoved { method: price, at_ns: 90 * MS }),
+        Note::Skipped(Skipped {
+            class: "shop.Huge".into(),
+            method: Some("run()V".into()),
+            reason: "it is too long".into(),
+        }),
+        code(price, 0x1000, 3),
+        code(price, 0x2000, 4),
+        code(price, 0x3000, 4),
+    ];
+    notes.into_iter().for_each(|note| _ = shop.note(note));
+    for (site, at_ms) in [("shop.Api.order", 22), ("shop.Api.order", 50), ("shop.Line.price", 51)] {
+        shop.allocation("shop.Order", &[site, "shop.Server.run"], 24, at_ms * MS);
+    }
+    shop.estimated_allocation("byte[]", &["shop.Server.run"], 10, 64_000, 60 * MS);
+    shop
+}
+
+pub fn of_markup() -> Recording {
+    let mut recording = Recording::new(Clocks::Wall);
+    let name = format!("{MARKUP}</script>");
+    let method =
+        recording.list(Method { class: "app.C".into(), name, signature: MARKUP.into(), source: MARKUP.into() });
+    recording.thread(1, &format!("thread {MARKUP}</script>"));
+    recording.event(Action::Enter, method, Times::default()).exit(50 * MS);
+    recording.note(Note::Warning(format!("{MARKUP}</script>"))).note(code(method, 0x1000, 4));
+    recording.allocation(MARKUP, &[&format!("app.C.{MARKUP}")], 16, MS);
+    recording
+}

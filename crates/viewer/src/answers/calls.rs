@@ -1,0 +1,88 @@
+//! One call: its times, what held it up, and its stack.
+
+use callreel_analysis::text::{Plain, qualified_name};
+use callreel_analysis::{Selection, WaitTotals};
+use callreel_model::note::Span;
+use callreel_model::{MethodIndex, ThreadIndex};
+use serde_json::{Value, json};
+
+use super::picture::ends;
+use crate::Document;
+use crate::question::{Question, Refusal};
+use crate::timeline::{CallId, Direction, FoundCall, Wanted};
+
+/// The innermost of a deeper stack.
+const MOST_CALLERS: usize = 1000;
+
+/// By `id`, or by where it is drawn. Null if there is none.
+pub fn call(document: &Document, selection: &Selection, question: Question) -> Result<Value, Refusal> {
+    if let Some(id) = question.optional("id")? {
+        return describe(document, selection, Some(id));
+    }
+    let thread = ThreadIndex(question.index("track", selection.trace().threads().len())?);
+    let method = MethodIndex(question.index("method", selection.methods().len())?);
+    let times = [question.required("start")?, question.required("end")?];
+    describe(
+        document,
+        selection,
+        document.timeline.locate(selection, thread, method, times, question.optional("row")?)?,
+    )
+}
+
+/// The next call of a method whose name holds `text`. After the last it starts again.
+pub fn search(document: &Document, selection: &Selection, question: Question) -> Result<Value, Refusal> {
+    let text = question.required::<String>("text")?.to_lowercase().replace("::", ".");
+    let holds_text = |method| Plain(&qualified_name(method)).to_string().to_lowercase().contains(&text);
+    let methods: Vec<_> = selection.methods().iter().map(holds_text).collect();
+    let (direction, cursor) = step(question)?;
+    let search = |cursor| document.timeline.search(selection, Wanted::Methods(&methods), cursor, direction);
+    let found = match search(cursor)? {
+        None => search((if direction == Direction::Forward { 0 } else { u64::MAX }, None))?,
+        found => found,
+    };
+    describe(document, selection, found)
+}
+
+/// The next call in a row.
+pub fn neighbour(document: &Document, selection: &Selection, question: Question) -> Result<Value, Refusal> {
+    let thread = ThreadIndex(question.index("track", selection.trace().threads().len())?);
+    let (wanted, (direction, cursor)) = (Wanted::Row(thread, question.required("row")?), step(question)?);
+    describe(document, selection, document.timeline.search(selection, wanted, cursor, direction)?)
+}
+
+fn step(question: Question) -> Result<(Direction, (u64, Option<CallId>)), Refusal> {
+    let direction = if question.flag("backward")? { Direction::Backward } else { Direction::Forward };
+    Ok((direction, (question.required("at")?, question.optional("after")?)))
+}
+
+fn describe(document: &Document, selection: &Selection, id: Option<CallId>) -> Result<Value, Refusal> {
+    let found = id.map(|id| document.timeline.call(selection, id)).transpose()?.flatten();
+    let Some(FoundCall { id, slice, cpu_ns, callers }) = found else { return Ok(Value::Null) };
+    let (thread, facts) = (id.block.thread, selection.trace().facts());
+    let inside = |span: Span| {
+        let [start, end] = ends(span);
+        if facts.clocks.has_wall() { end.min(slice.end).saturating_sub(start.max(slice.start)) } else { 0 }
+    };
+    let mut waits = WaitTotals::default();
+    let recorded = selection.recorded_waits(thread);
+    let from_start = &recorded[recorded.partition_point(|wait| ends(wait.span)[1] <= slice.start)..];
+    for wait in from_start.iter().take_while(|wait| wait.span.start_ns < slice.end) {
+        waits.add(wait.kind, inside(wait.span));
+    }
+    let callers = callers.iter().rev().take(MOST_CALLERS).map(|(id, method)| json!([id.to_string(), method.0]));
+    Ok(json!({
+        "id": id.to_string(),
+        "thread": thread.0,
+        "threadName": Plain(&selection.thread(thread).name).to_string(),
+        "method": slice.method.0,
+        "start": slice.start,
+        "end": slice.end,
+        "row": slice.depth,
+        "cpuNs": cpu_ns,
+        "unwind": slice.unwind,
+        "partial": slice.partial,
+        "waits": waits.by_kind().map(|(kind, ns)| (kind as u8, ns)).collect::<Vec<_>>(),
+        "gcNs": document.gc_pauses.iter().map(|pause| inside(*pause)).fold(0, u64::saturating_add),
+        "callers": callers.collect::<Value>(),
+    }))
+}

@@ -1,0 +1,107 @@
+//! What the page must know before it draws anything, and the list of threads.
+
+use std::cmp::Reverse;
+
+use callreel_analysis::Selection;
+use callreel_analysis::text::Plain;
+use callreel_model::ThreadIndex;
+
+use foldhash::HashSet;
+use serde_json::{Value, json};
+
+use super::picture::ends;
+use super::{methods, notes};
+use crate::Document;
+
+const MOST_THREADS: usize = 2000;
+const MOST_SKIPPED: usize = 1000;
+
+pub fn overview(document: &Document) -> Value {
+    json!({
+        "trace": facts(&document.base),
+        "timeline": timeline(document),
+        "initial": document.initial.json(),
+        "names": methods::names(&document.whole_profile, &document.names),
+    })
+}
+
+/// What a standalone page says of a trace too.
+pub fn facts(selection: &Selection) -> Value {
+    let (trace, facts, clocks) = (selection.trace(), selection.trace().facts(), selection.clocks());
+    let clocks = [("wall", clocks.has_wall()), ("cpu", clocks.has_cpu())];
+    let has_times = facts.has_times && !selection.only_counts();
+    let skipped = trace.notes().skipped.iter().take(MOST_SKIPPED).map(|skipped| {
+        let method = skipped.method.as_ref().map(|method| format!(".{method}")).unwrap_or_default();
+        [format!("{}{method}", skipped.class), skipped.reason.clone()].map(|text| Plain(&text).to_string())
+    });
+    json!({
+        "name": Plain(trace.name()).to_string(),
+        "calls": facts.calls,
+        "threads": trace.threads().len(),
+        "durationNs": facts.span_ns(),
+        "clocks": clocks.iter().filter(|(_, is_there)| *is_there && has_times).map(|(name, _)| *name).collect::<Value>(),
+        "isSampled": facts.is_sampled(),
+        "onlyCounts": selection.only_counts(),
+        "hasAllocations": selection.has_allocations(),
+        "hasCode": !trace.notes().codes.is_empty(),
+        "notes": notes(&selection.caveats()),
+        "skipped": skipped.collect::<Vec<_>>(),
+        "skippedCount": trace.notes().skipped.len(),
+        "properties": trace.notes().settings.as_ref().map_or(&facts.keys, |settings| &settings.properties),
+    })
+}
+
+/// `None` for a trace without events.
+fn timeline(document: &Document) -> Option<Value> {
+    let (trace, facts) = (document.base.trace(), document.base.trace().facts());
+    let extents = document.base.threads().iter().map(|thread| document.timeline.extent(*thread).into_inner());
+    let (start, end) = extents.reduce(|(start, end), (first, last)| (start.min(first), end.max(last)))?;
+
+    let trigger = trace.notes().trigger.as_ref().and_then(|trigger| {
+        let (thread, method) = (trace.thread_index(trigger.thread)?, trace.method_index(trigger.method)?);
+        let [start, end] = ends(trigger.span);
+        // A call that began before the ring did is entered with the thread's first event.
+        let (method, start) = (document.base.translate(method).0, start.max(*document.timeline.extent(thread).start()));
+        Some(json!({"thread": thread.0, "method": method, "start": start, "end": end}))
+    });
+    Some(json!({
+        "axis": match (facts.has_times, facts.clocks.has_wall()) {
+            (false, _) => "events",
+            (true, true) => "wall",
+            (true, false) => "cpu",
+        },
+        "start": start,
+        "end": end,
+        "paused": trace.notes().paused.iter().copied().map(ends).collect::<Vec<_>>(),
+                "trigger": trigger,
+        "isCompensated": document.base.filters().compensate,
+    }))
+}
+
+/// The busiest of the selection's threads whose names hold `text`, and thread `also` in any case.
+pub fn threads(document: &Document, selection: &Selection, text: &str, also: Option<ThreadIndex>) -> Value {
+    let (trace, text) = (selection.trace(), text.to_lowercase());
+    let mut chosen = selection.threads().to_vec();
+    chosen.retain(|thread| text.is_empty() || selection.thread(*thread).name.to_lowercase().contains(&text));
+    let matching = chosen.len();
+    chosen.sort_by_cached_key(|thread| Reverse(selection.thread(*thread).calls));
+    chosen.truncate(MOST_THREADS);
+    let is_missing = |also: &ThreadIndex| selection.threads().binary_search(also).is_ok() && !chosen.contains(also);
+    chosen.extend(also.filter(is_missing));
+
+    let names = trace.threads().iter().map(|thread| thread.name.as_str());
+    let numeric_names: HashSet<_> = names.filter(|name| name.parse::<u32>().is_ok()).collect();
+    let rows = chosen.into_iter().map(|index| {
+        let thread = selection.thread(index);
+        // A filter takes an id only if no thread has it as its name.
+        let mut key = thread.id.0.to_string();
+        while numeric_names.contains(key.as_str()) {
+            key.insert(0, '0');
+        }
+        let depth = trace.blocks(index).iter().map(|block| block.depth_after()).max();
+        let (start, end) = document.timeline.extent(index).into_inner();
+        let name = Plain(&thread.name).to_string();
+        json!({"index": index.0, "key": key, "name": name, "calls": thread.calls, "depth": depth, "start": start, "end": end})
+    });
+    json!({"rows": rows.collect::<Value>(), "matching": matching})
+}

@@ -1,0 +1,129 @@
+//! One open trace, with all that has been worked out from it.
+
+use std::sync::Arc;
+use std::thread;
+
+use callreel_analysis::{Allocations, CallGraph, CallTree, Filters, MethodTable, Profile, Selection};
+use callreel_model::note::Span;
+use callreel_source::Progress;
+
+use crate::answers::Clock;
+use crate::answers::histograms::Histograms;
+use crate::answers::tree::Paths;
+use crate::question::Refusal;
+use crate::scope::Scope;
+use crate::timeline::Timeline;
+use crate::work::{Recent, Work};
+
+pub struct Document {
+    /// With none of the filters that the page can change.
+    pub(crate) base: Arc<Selection>,
+    /// The command line's filters, which the page starts with.
+    pub(crate) initial: Scope,
+    /// The page knows methods by their indices here, which are also those of every selection.
+    pub(crate) names: MethodTable,
+    pub(crate) whole_profile: Arc<Profile>,
+    pub(crate) timeline: Timeline,
+    /// In order.
+    pub(crate) gc_pauses: Vec<Span>,
+    pub(crate) work: Work,
+    selections: Recent<Scope, Selection, 4>,
+    profiles: Recent<Scope, Profile, 4>,
+    spreads: Recent<Scope, Profile, 1>,
+    paths: Recent<Scope, Paths, 1>,
+    graphs: Recent<Scope, CallGraph, 1>,
+    histograms: Recent<(Scope, Clock), Histograms, 1>,
+    allocations: Recent<Scope, Allocations, 1>,
+}
+
+impl Document {
+    /// Reads the trace once, so that a damaged one fails here as it does in `report`. The zoom index is then built in
+    /// the background.
+    pub fn open(selection: &Selection, progress: &dyn Progress) -> Result<Arc<Self>, Refusal> {
+        let base = Arc::new(selection.refiltered(&Scope::default().filters(selection.filters()))?);
+        let (mut whole_profile, mut names) = (Profile::default(), MethodTable::default());
+        whole_profile.add(&base, progress)?;
+        base.methods().iter().for_each(|method| _ = names.intern(method));
+        let mut gc_pauses = base.trace().notes().gc_pauses.clone();
+        gc_pauses.sort_unstable_by_key(|pause| pause.start_ns);
+        let (work, selections, profiles, spreads, paths, graphs, histograms, allocations) = Default::default();
+        let document = Arc::new(Self {
+            initial: Scope::of(selection.filters()),
+            timeline: Timeline::new(base.clone()),
+            whole_profile: Arc::new(whole_profile),
+            base,
+            names,
+            gc_pauses,
+            work,
+            selections,
+            profiles,
+            spreads,
+            paths,
+            graphs,
+            histograms,
+            allocations,
+        });
+        let indexed = document.clone();
+        // A later snapshot may replace the document, and then this is the last reference.
+        thread::spawn(move || indexed.timeline.build_index(|| Arc::strong_count(&indexed) > 1));
+        Ok(document)
+    }
+
+    pub(crate) fn selection(&self, scope: &Scope) -> Result<Arc<Selection>, Refusal> {
+        if *scope == Scope::default() {
+            return Ok(self.base.clone());
+        }
+        Ok(self.selections.get_or(scope, || self.base.refiltered(&scope.filters(self.base.filters())))?)
+    }
+
+    pub(crate) fn profile(&self, scope: &Scope) -> Result<Arc<Profile>, Refusal> {
+        if *scope == Scope::default() {
+            return Ok(self.whole_profile.clone());
+        }
+        self.profiles.get_or_pass(scope, &self.work, || self.filled(Profile::default(), scope))
+    }
+
+    pub(crate) fn spreads(&self, scope: &Scope) -> Result<Arc<Profile>, Refusal> {
+        self.spreads.get_or_pass(scope, &self.work, || self.filled(Profile::with_spreads(), scope))
+    }
+
+    fn filled(&self, mut profile: Profile, scope: &Scope) -> Result<Profile, Refusal> {
+        profile.add(&*self.selection(scope)?, &self.work)?;
+        Ok(profile)
+    }
+
+    pub(crate) fn paths(&self, scope: &Scope) -> Result<Arc<Paths>, Refusal> {
+        self.paths.get_or_pass(scope, &self.work, || {
+            let (selection, mut tree) = (self.selection(scope)?, CallTree::new(false));
+            selection.require_timeline("A call tree")?;
+            tree.add(&selection, &self.work)?;
+            Ok(Paths::new(&tree, &self.names))
+        })
+    }
+
+    pub(crate) fn graph(&self, scope: &Scope) -> Result<Arc<CallGraph>, Refusal> {
+        self.graphs.get_or_pass(scope, &self.work, || {
+            let mut graph = CallGraph::default();
+            graph.add(&*self.selection(scope)?, &self.work)?;
+            Ok(graph)
+        })
+    }
+
+    pub(crate) fn histograms(&self, scope: &Scope, clock: Clock) -> Result<Arc<Histograms>, Refusal> {
+        self.histograms.get_or_pass(&(scope.clone(), clock), &self.work, || {
+            // The slowest call must be found on the timeline, which shows times as they were recorded.
+            let as_recorded = Filters { compensate: false, ..scope.filters(self.base.filters()) };
+            let mut histograms = Histograms::default();
+            histograms.add(&self.base.refiltered(&as_recorded)?, clock, &self.names, &self.work)?;
+            Ok(histograms)
+        })
+    }
+
+    pub(crate) fn allocations(&self, scope: &Scope) -> Result<Arc<Allocations>, Refusal> {
+        self.allocations.get_or_pass(scope, &self.work, || {
+            let mut allocations = Allocations::default();
+            allocations.add(&*self.selection(scope)?);
+            Ok(allocations)
+        })
+    }
+}

@@ -1,0 +1,187 @@
+//! A running JVM, whose recordings the page starts, reads and stops.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use callreel_analysis::text::Plain;
+use callreel_analysis::{Filters, Selection};
+use callreel_control::{Client, GivenOptions, Output, RecordOptions, Reply, Request, State, Status, mode_name};
+use callreel_model::note::Mode;
+use callreel_model::{Clocks, Pattern};
+use callreel_source::Trace;
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use crate::question::Refusal;
+
+/// Every snapshot copies the ring.
+const RING_BYTES: u64 = 64 << 20;
+/// The response is held in memory.
+const MOST_SAVED_BYTES: u64 = 512 << 20;
+
+/// The JVM stops the page's recording and restores its code when this is dropped, or when we are killed.
+pub struct Live {
+    client: Client,
+    /// The page chooses the mode and what to include. The command line gave the rest.
+    options: RecordOptions,
+    filters: Filters,
+    /// Of the page's recording, until it has been read whole. With a ring it stays empty until the end.
+    output: Option<File>,
+    /// What the page shows.
+    shown: Option<File>,
+    /// The classes whose allocations each of the page's recordings traces.
+    ticked: BTreeSet<String>,
+}
+
+impl Live {
+    /// The clocks of `filters` are the ones to record.
+    pub fn new(client: Client, options: RecordOptions, filters: Filters) -> Self {
+        Self { client, options, filters, output: None, shown: None, ticked: BTreeSet::new() }
+    }
+
+    pub(crate) fn json(&self) -> Value {
+        let status = self.status();
+        let is_ours = status.as_ref().is_ok_and(|status| self.is_ours(status));
+        let recording = status.as_ref().ok().filter(|status| status.state != State::Idle).map(|status| {
+            json!({
+                "state": status.state.name(), "mode": mode_name(status.mode), "calls": status.calls,
+                "ringBytes": status.buffer_bytes.filter(|_| status.is_ring), "losses": status.losses,
+                "foreignOutput": (!is_ours).then(|| Plain(&status.output).to_string()),
+            })
+        });
+        json!({
+            "pid": self.client.pid(),
+            "problem": status.err().map(|refusal| refusal.message),
+            "recording": recording,
+            "hasUnread": self.output.is_some() && !is_ours,
+            "mode": mode_name(self.options.mode),
+            "include": self.options.include.iter().map(Pattern::to_string).collect::<Vec<_>>(),
+        })
+    }
+
+    pub(crate) fn start(&mut self, mode: Mode, include: Vec<Pattern>) -> Result<(), Refusal> {
+        // Most threads of a server wait, and a sample's CPU time costs nothing more.
+        let clocks = self.filters.clocks.unwrap_or(if mode == Mode::Sample { Clocks::Dual } else { Clocks::Wall });
+        let rest = RecordOptions { include, clocks, ..self.options.clone() };
+        let mut options =
+            GivenOptions { mode: Some(mode), rest, ..GivenOptions::default() }.resolve().map_err(Refusal::bad)?;
+        // A ring lets the page be forgotten for days.
+        if matches!(mode, Mode::Trace | Mode::Sample) && options.buffer.is_none() {
+            options.ring.get_or_insert(RING_BYTES);
+        }
+        let file = private_file()?;
+        let output = Output { file: file.try_clone().map_err(unspooled)?, siblings: None, name: output_name() };
+        self.ask(Request::Start { options, output, ends_with_connection: true })?;
+        self.output = Some(file);
+        self.ticked.iter().try_for_each(|class| self.client.trace_allocations(class, true).map_err(conflict))
+    }
+
+    /// Only the page's own recording is stopped. One that has ended already is just read.
+    pub(crate) fn stop(&mut self) -> Result<Selection, Refusal> {
+        if self.status().is_ok_and(|status| self.is_ours(&status)) {
+            self.ask(Request::Stop)?;
+        }
+        let file = self.output.take().ok_or_else(|| conflict("this page has no recording to stop"))?;
+        self.read(file)
+    }
+
+    /// What has been recorded so far. Anyone's ring can be read.
+    pub(crate) fn snapshot(&mut self) -> Result<Selection, Refusal> {
+        let status = self.status()?;
+        let file = match &self.output {
+            Some(output) if self.is_ours(&status) && !status.is_ring => {
+                self.ask(Request::Flush)?;
+                output.try_clone().map_err(unspooled)?
+            }
+            _ => {
+                let file = private_file()?;
+                self.ask(Request::Snapshot { file: Some(file.try_clone().map_err(unspooled)?) })?;
+                file
+            }
+        };
+        self.read(file)
+    }
+
+    /// Each name once, with its live objects and their bytes if `counts`, which has the JVM collect its garbage.
+    pub(crate) fn classes(&self, counts: bool) -> Result<Value, Refusal> {
+        let mut rows = IndexMap::<String, (bool, u64, u64)>::new();
+        for class in self.client.classes().map_err(conflict)? {
+            let is_ticked = class.is_traced || self.ticked.contains(&class.name);
+            rows.entry(class.name).or_default().0 |= is_ticked;
+        }
+        for counted in if counts { self.client.heap(true).map_err(conflict)? } else { Vec::new() } {
+            if let Some((_, objects, bytes)) = rows.get_mut(&counted.class.name) {
+                (*objects, *bytes) = (*objects + counted.objects, *bytes + counted.bytes);
+            }
+        }
+        Ok(rows
+            .into_iter()
+            .map(|(name, (is_ticked, objects, bytes))| json!([name, is_ticked, objects, bytes]))
+            .collect())
+    }
+
+    /// In the running recording, if there is one, and in those that the page starts later.
+    pub(crate) fn tick(&mut self, class: String, is_on: bool) -> Result<(), Refusal> {
+        if self.status()?.state != State::Idle {
+            self.client.trace_allocations(&class, is_on).map_err(conflict)?;
+        }
+        _ = if is_on { self.ticked.insert(class) } else { self.ticked.remove(&class) };
+        Ok(())
+    }
+
+    /// The file behind what the page shows.
+    pub(crate) fn shown_bytes(&self) -> Result<Vec<u8>, Refusal> {
+        let file = self.shown.as_ref().ok_or_else(|| conflict("nothing has been recorded yet"))?;
+        let size = file.metadata().map_err(unspooled)?.len();
+        if size > MOST_SAVED_BYTES {
+            return Err(conflict("this trace is too large to save from the page; use `callreel record --pid`"));
+        }
+        let mut bytes = vec![0; size as usize];
+        file.read_exact_at(&mut bytes, 0).map_err(unspooled)?;
+        Ok(bytes)
+    }
+
+    fn read(&mut self, file: File) -> Result<Selection, Refusal> {
+        let trace = Trace::from_file(&format!("JVM {}", self.client.pid()), file.try_clone().map_err(unspooled)?)?;
+        let selection = Selection::new(trace, &Filters { clocks: None, ..self.filters.clone() })?;
+        self.shown = Some(file);
+        Ok(selection)
+    }
+
+    fn is_ours(&self, status: &Status) -> bool {
+        status.state != State::Idle && status.output == output_name()
+    }
+
+    fn status(&self) -> Result<Status, Refusal> {
+        match self.client.ask(Request::Status).map_err(conflict)? {
+            Reply::Done(status) | Reply::Unchanged { status, .. } => Ok(status),
+            other => Err(conflict(format!("the JVM did not give its status: {other:?}"))),
+        }
+    }
+
+    fn ask(&self, request: Request) -> Result<(), Refusal> {
+        match self.client.ask(request).map_err(conflict)? {
+            Reply::Failed(reason) | Reply::Unchanged { reason, .. } => Err(conflict(reason)),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// What `ctl status` shows.
+fn output_name() -> String {
+    format!("the viewer, process {}", std::process::id())
+}
+
+fn conflict(message: impl Display) -> Refusal {
+    Refusal { status: 409, message: message.to_string() }
+}
+
+fn unspooled(error: std::io::Error) -> Refusal {
+    conflict(format!("cannot use a temporary file: {error}; set TMPDIR to a folder with room"))
+}
+
+fn private_file() -> Result<File, Refusal> {
+    tempfile::tempfile().map_err(unspooled)
+}

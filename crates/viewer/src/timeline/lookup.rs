@@ -1,0 +1,194 @@
+//! Finds single calls: by id, by place, or by name.
+
+use std::fmt;
+use std::str::FromStr;
+
+use callreel_analysis::Selection;
+use callreel_model::{MethodIndex, ThreadIndex};
+use callreel_source::SourceError;
+
+use super::decode::{Decoder, OPEN, Slice};
+use super::lens::Lens;
+use super::{BlockId, Timeline};
+
+/// Times cannot name a call, since on a coarse clock many calls have the same ones. Ids sort by entry within a thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CallId {
+    pub block: BlockId,
+    pub ordinal: u32,
+}
+
+impl fmt::Display for CallId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.block.thread.0, self.block.number, self.ordinal)
+    }
+}
+
+impl FromStr for CallId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.split('.').map(str::parse::<u32>).collect::<Vec<_>>()[..] {
+            [Ok(thread), Ok(number), Ok(ordinal)] => {
+                Ok(Self { block: BlockId { thread: ThreadIndex(thread), number: number as usize }, ordinal })
+            }
+            _ => Err("a call's id is three numbers with dots between"),
+        }
+    }
+}
+
+pub struct FoundCall {
+    pub id: CallId,
+    /// With the selection's method, and its row as its depth.
+    pub slice: Slice,
+    /// Its length on the second clock, if there is one.
+    pub cpu_ns: Option<u64>,
+    /// Those that the filters show, outermost first.
+    pub callers: Vec<(CallId, MethodIndex)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Forward,
+    Backward,
+}
+
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    /// The calls of these methods, by the selection's indices, on all of its threads.
+    Methods(&'a [bool]),
+    /// The calls in one row of one thread.
+    Row(ThreadIndex, u32),
+}
+
+impl Timeline {
+    /// `None` if there is no such call, or the filters remove it.
+    pub fn call(&self, selection: &Selection, id: CallId) -> Result<Option<FoundCall>, SourceError> {
+        let CallId { block, ordinal } = id;
+        if block.thread.get() >= self.trace().threads().len() || block.number >= self.trace().blocks(block.thread).len()
+        {
+            return Ok(None);
+        }
+        let mut decoder = Decoder::default();
+        let calls = self.decode(block, &mut decoder)?;
+        let Some(mut slice) = calls.slices.get(ordinal as usize).copied() else { return Ok(None) };
+        let (mut cpu_ns, mut missing, mut own) = (calls.cpu_ns.get(ordinal as usize).copied(), slice.depth, Vec::new());
+        for earlier in calls.slices[..ordinal as usize].iter().rev() {
+            if earlier.depth < missing {
+                missing = earlier.depth;
+                own.push((block, *earlier));
+            }
+        }
+        if slice.end == OPEN {
+            let next = BlockId { number: block.number + 1, ..block };
+            for end in self.ends_from(next, slice.depth..slice.depth + 1, &mut decoder)? {
+                slice.close(&end);
+                cpu_ns = cpu_ns.map(|[at_entry, _]| [at_entry, end.cpu_ns]);
+            }
+        }
+        let mut lens = Lens::new(selection, []);
+        let stack = self.open_before(block, missing, &mut decoder)?.into_iter().chain(own.into_iter().rev());
+        let shown = stack.filter_map(|(block, caller)| {
+            Some((CallId { block, ordinal: caller.ordinal }, lens.apply(&caller)?.method))
+        });
+        let (callers, cpu_ns) = (shown.collect(), cpu_ns.map(|[at_entry, at_exit]| at_exit - at_entry));
+        Ok(lens.apply(&slice).map(|slice| FoundCall { id, slice, cpu_ns, callers }))
+    }
+
+    /// The call of one of the selection's methods that has this start. Of several, it prefers one with this end and row.
+    pub fn locate(
+        &self,
+        selection: &Selection,
+        thread: ThreadIndex,
+        method: MethodIndex,
+        [start, end]: [u64; 2],
+        row: Option<u32>,
+    ) -> Result<Option<CallId>, SourceError> {
+        let numbers = self.first_block(thread, |span| *span.end() < start)
+            ..self.first_block(thread, |span| *span.start() <= start);
+        let (mut decoder, mut candidates) = (Decoder::default(), Vec::new());
+        for block in numbers.map(|number| BlockId { thread, number }) {
+            self.each_shown(selection, block, &mut decoder, |slice| {
+                if slice.start == start && slice.method == method {
+                    // An end that is not in the block can be the wanted one only if that is not earlier.
+                    let may_end_so = slice.end == end || (slice.end == OPEN && end >= *self.span(block).end());
+                    let misfit = (!may_end_so, row.is_some_and(|row| row != slice.depth));
+                    candidates.push((misfit, CallId { block, ordinal: slice.ordinal }));
+                }
+            })?;
+        }
+        Ok(candidates.into_iter().min().map(|(_, id)| id))
+    }
+
+    /// The nearest wanted call, in order of start and then of id. Without a call, `cursor` lies just outside the calls
+    /// that start then.
+    pub fn search(
+        &self,
+        selection: &Selection,
+        wanted: Wanted,
+        cursor: (u64, Option<CallId>),
+        direction: Direction,
+    ) -> Result<Option<CallId>, SourceError> {
+        let (threads, methods) = match &wanted {
+            Wanted::Methods(wanted) => {
+                let in_trace = (0..self.trace().methods().len() as u32).map(MethodIndex);
+                let methods: Vec<_> = in_trace.filter(|method| wanted[selection.translate(*method).get()]).collect();
+                (if methods.is_empty() { &[] } else { selection.threads() }, methods)
+            }
+            Wanted::Row(thread, _) => (std::slice::from_ref(thread), Vec::new()),
+        };
+        let rows_are_depths = selection.filters().focus.is_empty() && selection.filters().hide.is_empty();
+        let may_hold = |block: BlockId| match wanted {
+            Wanted::Methods(_) => self.ready_outline(block).is_none_or(|outline| outline.may_enter(&methods)),
+            Wanted::Row(_, row) => !rows_are_depths || self.block(block).floor <= row,
+        };
+        let is_wanted = |slice: &Slice| match wanted {
+            Wanted::Methods(wanted) => wanted[slice.method.get()],
+            Wanted::Row(_, row) => slice.depth == row,
+        };
+        let is_forward = direction == Direction::Forward;
+        let precedes = |a: (u64, CallId), b: (u64, CallId)| if is_forward { a < b } else { a > b };
+        let is_past_cursor = |found: (u64, CallId)| match cursor {
+            (at, Some(id)) => precedes((at, id), found),
+            (at, None) => found.0 == at || (found.0 > at) == is_forward,
+        };
+        let (mut decoder, mut best) = (Decoder::default(), None::<(u64, CallId)>);
+        for &thread in threads {
+            let mut numbers = match direction {
+                Direction::Forward => {
+                    self.first_block(thread, |span| *span.end() < cursor.0)..self.trace().blocks(thread).len()
+                }
+                Direction::Backward => 0..self.first_block(thread, |span| *span.start() <= cursor.0),
+            };
+            while let Some(number) = if is_forward { numbers.next() } else { numbers.next_back() } {
+                let block = BlockId { thread, number };
+                let span = self.span(block);
+                let nearest = if is_forward { (*span.start(), 0) } else { (*span.end(), u32::MAX) };
+                if best.is_some_and(|best| precedes(best, (nearest.0, CallId { block, ordinal: nearest.1 }))) {
+                    break;
+                } else if may_hold(block) {
+                    self.each_shown(selection, block, &mut decoder, |slice| {
+                        let found = (slice.start, CallId { block, ordinal: slice.ordinal });
+                        if is_wanted(&slice) && is_past_cursor(found) && best.is_none_or(|best| precedes(found, best)) {
+                            best = Some(found);
+                        }
+                    })?;
+                }
+            }
+        }
+        Ok(best.map(|(_, id)| id))
+    }
+
+    fn each_shown(
+        &self,
+        selection: &Selection,
+        block: BlockId,
+        decoder: &mut Decoder,
+        each: impl FnMut(Slice),
+    ) -> Result<(), SourceError> {
+        let stack = decoder.replay.seek(self.trace(), self.block(block));
+        let mut lens = Lens::new(selection, stack.iter().map(|call| call.method));
+        self.decode(block, decoder)?.slices.iter().filter_map(|slice| lens.apply(slice)).for_each(each);
+        Ok(())
+    }
+}

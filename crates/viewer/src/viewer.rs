@@ -1,0 +1,83 @@
+//! What the server holds: the trace on show, and the JVM that it may come from.
+
+use std::sync::{Arc, Mutex};
+
+use callreel_control::parse_mode;
+use callreel_loopback::{Request, Response};
+use serde_json::{Value, json};
+
+use crate::answers::overview;
+use crate::question::{Question, Refusal};
+use crate::work::lock;
+use crate::{Document, Live, page, routes};
+
+pub struct Viewer {
+    /// With its edition, which counts the snapshots. Ids of methods, threads and calls hold for one edition only.
+    shown: Mutex<(u64, Option<Arc<Document>>)>,
+    live: Option<Mutex<Live>>,
+}
+
+impl Viewer {
+    pub fn of(document: Arc<Document>) -> Self {
+        Self { shown: Mutex::new((0, Some(document))), live: None }
+    }
+
+    pub fn live(live: Live) -> Self {
+        Self { shown: Mutex::default(), live: Some(Mutex::new(live)) }
+    }
+
+    pub fn answer(&self, request: &Request) -> Response {
+        let answer = match (request.method.as_str(), request.path.strip_prefix("api/")) {
+            ("GET" | "HEAD", None) => page::file(&request.path).ok_or_else(Refusal::not_found),
+            ("GET" | "HEAD", Some(name)) => self.tell(name, Question(request)),
+            ("POST", Some(name)) => self.obey(name, Question(request)).map(|answer| Response::json(answer.to_string())),
+            _ => return Response::error(405, "use GET").header("Allow", "GET, HEAD"),
+        };
+        answer.unwrap_or_else(|refusal| Response::error(refusal.status, refusal.message))
+    }
+
+    fn tell(&self, name: &str, question: Question) -> Result<Response, Refusal> {
+        let (edition, document) = lock(&self.shown).clone();
+        let answer = match name {
+            "session" => {
+                let overview = document.as_deref().map(overview::overview);
+                json!({"edition": edition, "isLive": self.live.is_some(), "overview": overview})
+            }
+            "live" => json!({"edition": edition, "jvm": lock(self.jvm()?).json()}),
+            "saved" => {
+                let saved = Response::ok("application/octet-stream", lock(self.jvm()?).shown_bytes()?);
+                return Ok(saved.header("Content-Disposition", "attachment; filename=\"callreel.trace\""));
+            }
+            _ if question.optional("edition")?.is_some_and(|asked: u64| asked != edition) => {
+                return Err(Refusal { status: 409, message: "A newer snapshot has replaced this one.".into() });
+            }
+            _ => return routes::answer(document.as_deref().ok_or_else(Refusal::not_found)?, name, question),
+        };
+        Ok(Response::json(answer.to_string()))
+    }
+
+    /// Whatever acts on the JVM.
+    fn obey(&self, name: &str, question: Question) -> Result<Value, Refusal> {
+        let mut jvm = lock(self.jvm()?);
+        match name {
+            "start" => {
+                let mode = parse_mode(&question.required::<String>("mode")?).map_err(Refusal::bad)?;
+                jvm.start(mode, question.all("include")?)?;
+            }
+            "stop" | "snapshot" => {
+                let selection = if name == "stop" { jvm.stop() } else { jvm.snapshot() }?;
+                let document = Document::open(&selection, &())?;
+                let mut shown = lock(&self.shown);
+                *shown = (shown.0 + 1, Some(document));
+            }
+            "classes" => return jvm.classes(question.flag("counts")?),
+            "tick" => jvm.tick(question.required("class")?, question.required("on")?)?,
+            _ => return Err(Refusal::not_found()),
+        }
+        Ok(json!({"edition": lock(&self.shown).0, "jvm": jvm.json()}))
+    }
+
+    fn jvm(&self) -> Result<&Mutex<Live>, Refusal> {
+        self.live.as_ref().ok_or_else(Refusal::not_found)
+    }
+}

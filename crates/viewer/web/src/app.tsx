@@ -1,0 +1,120 @@
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { isStandalone, type Overview, setEdition } from "./api";
+import type { Context } from "./context";
+import { counted, duration } from "./format";
+import { useAnswer, useShortcuts } from "./hooks";
+import { Names } from "./names";
+import { FilterBar } from "./parts/filter-bar";
+import { Help } from "./parts/help";
+import { Link } from "./parts/link";
+import { LiveBar } from "./parts/live-bar";
+import { TraceNotes } from "./parts/notes";
+import { Waiting } from "./parts/waiting";
+import { adjust, currentState, go, useViewState } from "./state";
+import { type Theme, useTheme } from "./theme";
+import { ClassesView } from "./views/classes";
+import { viewsOf } from "./views/list";
+
+export function App() {
+  const [theme, flipTheme] = useTheme();
+  const [showsHelp, setShowsHelp] = useState(false);
+  const [latest, setLatest] = useState(0);
+  const session = useAnswer("session", { latest });
+  useShortcuts({ "?": () => setShowsHelp(true), t: flipTheme });
+  const overview = session.value?.overview;
+  useEffect(() => {
+    document.title = overview ? `${fileName(overview.trace.name)} – callreel` : "callreel";
+  }, [overview]);
+  return (
+    <>
+      <header class="top">
+        <b class="brand">callreel</b>
+        {overview && <Headline overview={overview} />}
+        <button type="button" onClick={flipTheme} title="Switch the theme (T)">
+          {theme.isDark ? "Light" : "Dark"}
+        </button>
+        <button type="button" onClick={() => setShowsHelp(true)} title="Keys and symbols (?)">
+          Help
+        </button>
+      </header>
+      {session.value?.isLive && <LiveBar canSave={Boolean(overview)} onEdition={setLatest} />}
+      <Waiting on={session}>
+        {({ edition, isLive, overview }) =>
+          overview ? <Opened key={edition} {...{ overview, theme, edition, isLive }} /> : <ClassesView />
+        }
+      </Waiting>
+      {showsHelp && <Help onClose={() => setShowsHelp(false)} />}
+    </>
+  );
+}
+
+function fileName(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
+function Headline({ overview: { trace } }: { overview: Overview }) {
+  const facts = [
+    trace.isSampled ? "samples" : trace.calls > 0 && counted(trace.calls, "call"),
+    trace.threads > 0 && counted(trace.threads, "thread"),
+    trace.clocks.length > 0 && duration(trace.durationNs),
+  ];
+  return (
+    <h1 title={trace.name}>
+      {fileName(trace.name)} <span class="faint">{facts.filter(Boolean).join(" · ")}</span>
+    </h1>
+  );
+}
+
+/** The state that the page opens a trace with. */
+function enter(overview: Overview, edition: number, isLive: boolean): void {
+  const state = currentState();
+  const view = state.view ?? viewsOf(overview, isLive)[0]?.name ?? null;
+  setEdition(edition);
+  // The command line's filters are where a new address starts, and are fixed in a standalone page.
+  if (state.view === null || isStandalone) adjust({ ...overview.initial, view });
+  if (isLive && state.edition !== edition) {
+    const ids = { call: null, method: null, item: null, path: null, flipped: [] };
+    const times = { start: null, end: null, scroll: null, from: null, until: null };
+    adjust({ ...ids, ...times, edition, view: view === "method" ? "methods" : view });
+  }
+}
+
+function Opened({
+  overview,
+  theme,
+  edition,
+  isLive,
+}: {
+  overview: Overview;
+  theme: Theme;
+  edition: number;
+  isLive: boolean;
+}) {
+  const names = useMemo(() => {
+    enter(overview, edition, isLive);
+    return new Names(overview.names);
+  }, [overview]);
+  const state = useViewState();
+  const { trace } = overview;
+  const clock = trace.clocks.find((clock) => clock === state.clock) ?? trace.clocks[0] ?? null;
+  const context: Context = { overview, trace, names, state, theme, clock };
+  const views = viewsOf(overview, isLive);
+  const view = views.find(({ name }) => name === state.view) ?? views[0];
+  const tabs = views.filter(({ under }) => !under);
+  const opening = (name: string) => ({ view: name, sort: null, item: null });
+  useShortcuts(Object.fromEntries(tabs.map(({ name }, at) => [String(at + 1), () => go(opening(name))])));
+  return (
+    <>
+      <nav aria-label="Views">
+        {tabs.map(({ name, title }) => (
+          <Link key={name} to={opening(name)} isCurrent={name === (view?.under ?? view?.name)}>
+            {title}
+          </Link>
+        ))}
+      </nav>
+      <FilterBar {...context} isOnTimeline={view?.name === "timeline"} />
+      <TraceNotes trace={trace} />
+      <main>{view && <view.Component key={view.name} {...context} />}</main>
+    </>
+  );
+}

@@ -1,0 +1,135 @@
+// The search box, and the filters that every view obeys.
+
+import { useRef, useState } from "preact/hooks";
+import { ask, isStandalone, messageOf } from "../api";
+import type { Context } from "../context";
+import { duration, moment } from "../format";
+import { useAnswer, useShortcuts } from "../hooks";
+import { adjust, go, type State } from "../state";
+import { stepToMatch } from "../timeline/steps";
+import { Choice } from "./choice";
+import { addPattern } from "./link";
+
+const CLOCK_TITLES = { wall: "Wall", cpu: "CPU" };
+
+export function FilterBar(context: Context & { isOnTimeline: boolean }) {
+  const { trace, clock } = context;
+  const clocks = trace.clocks.map((clock) => [clock, CLOCK_TITLES[clock]] as const);
+  return (
+    <div class="filters">
+      <Search {...context} />
+      {!isStandalone && <PatternBox kind="focus" title="Focus" example="com.acme.**" />}
+      {!isStandalone && <PatternBox kind="hide" title="Hide" example="java.**" />}
+      <Chips {...context} />
+      {clock && <Choice label="Clock" options={clocks} value={clock} onChoose={(clock) => go({ clock })} />}
+    </div>
+  );
+}
+
+function Search({ state, names, overview, isOnTimeline }: Context & { isOnTimeline: boolean }) {
+  const box = useRef<HTMLInputElement>(null);
+  const [problem, setProblem] = useState("");
+  useShortcuts({ "/": () => box.current?.select() });
+  const { timeline } = overview;
+  const step = (backward: boolean) => {
+    if (!timeline || !isOnTimeline || !state.search) return;
+    stepToMatch(timeline, backward).then(
+      (isFound) => setProblem(isFound ? "" : "No call matches"),
+      (error) => setProblem(messageOf(error)),
+    );
+  };
+  useShortcuts({ n: () => step(false), p: () => step(true) });
+  const onKey = (event: KeyboardEvent) => {
+    if (event.key === "Enter") step(event.shiftKey);
+    if (event.key === "Escape") box.current?.blur();
+  };
+  const onInput = () => {
+    setProblem("");
+    adjust({ search: box.current?.value || null });
+  };
+  return (
+    <div class="search">
+      <input
+        ref={box}
+        type="search"
+        aria-label="Search"
+        placeholder="Search  /"
+        value={state.search ?? ""}
+        onInput={onInput}
+        onKeyDown={onKey}
+      />
+      {isOnTimeline && state.search && (
+        <>
+          <button type="button" aria-label="Previous match" onClick={() => step(true)}>
+            ‹
+          </button>
+          <button type="button" aria-label="Next match" onClick={() => step(false)}>
+            ›
+          </button>
+          <output class="faint">{problem || `Methods: ${names.matching(state.search)?.size}`}</output>
+        </>
+      )}
+    </div>
+  );
+}
+
+function PatternBox({ kind, title, example }: { kind: "focus" | "hide"; title: string; example: string }) {
+  const box = useRef<HTMLInputElement>(null);
+  const [problem, setProblem] = useState("");
+  const submit = (event: Event) => {
+    event.preventDefault();
+    const input = box.current;
+    const pattern = input?.value.trim();
+    if (!input || !pattern) return;
+    // Every question checks its filters, and this one costs nothing else.
+    ask("progress", { [kind]: pattern }).then(
+      () => {
+        input.value = "";
+        input.blur();
+        addPattern(kind, [pattern]);
+      },
+      (error) => setProblem(messageOf(error)),
+    );
+  };
+  return (
+    <form class="pattern" onSubmit={submit}>
+      <input ref={box} aria-label={title} placeholder={`${title}: ${example}`} onInput={() => setProblem("")} />
+      {problem && <p role="alert">{problem}</p>}
+    </form>
+  );
+}
+
+function Chips({ state }: Context) {
+  const { from, until } = state;
+  const threads = useAnswer("threads", state.thread.length > 0 && !isStandalone ? { thread: state.thread } : null);
+  const threadName = (key: string) => threads.value?.rows.find((thread) => thread.key === key)?.name || key;
+  const listed = (kind: "thread" | "focus" | "hide", text: (value: string) => string) =>
+    state[kind].map((value): [string, Partial<State>] => [
+      text(value),
+      { [kind]: state[kind].filter((other) => other !== value), path: null },
+    ]);
+  const chips = [
+    ...listed("thread", (key) => `Thread ${threadName(key)}`),
+    ...listed("focus", (pattern) => `Focus ${pattern}`),
+    ...listed("hide", (pattern) => `Hide ${pattern}`),
+  ];
+  if (from !== null || until !== null) {
+    const length = until === null ? null : until - (from ?? 0);
+    const start = moment(from ?? 0, (length ?? 0) / 100);
+    chips.push([`Range ${length === null ? "" : duration(length)} from ${start}`, { from: null, until: null }]);
+  }
+  return (
+    <ul class="chips" aria-label="Filters">
+      {chips.map(([text, without]) => (
+        <li key={text} title={text}>
+          <span>{text}</span>
+          {!isStandalone && (
+            <button type="button" aria-label={`Remove ${text}`} onClick={() => go(without)}>
+              ×
+            </button>
+          )}
+        </li>
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,95 @@
+// The colours that canvases use. Those of the rest of the page are in style/base.css.
+
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { SHADES } from "./names";
+
+type Rgb = readonly [number, number, number];
+
+/** Hues that stay apart with each kind of colour blindness, from Paul Tol's light scheme. No meaning rests on hue. */
+const HUES: Rgb[] = [
+  [119, 170, 221],
+  [238, 221, 136],
+  [68, 187, 153],
+  [238, 136, 102],
+  [153, 221, 255],
+  [255, 170, 187],
+  [187, 204, 51],
+];
+
+export interface Theme {
+  isDark: boolean;
+  /** By a name's colour, as CSS and as pixels. */
+  fills: string[];
+  pixels: Uint32Array;
+  /** For what a search does not match. */
+  dimFill: string;
+  dimPixel: number;
+  label: string;
+  page: string;
+  text: string;
+  faint: string;
+  line: string;
+  accent: string;
+  danger: string;
+  gc: string;
+  font: string;
+}
+
+function mix(colour: Rgb, other: Rgb, share: number): Rgb {
+  const channel = (at: 0 | 1 | 2) => Math.round(colour[at] + (other[at] - colour[at]) * share);
+  return [channel(0), channel(1), channel(2)];
+}
+
+const css = (colour: Rgb) => `rgb(${colour.join(" ")})`;
+const pixel = (colour: Rgb) => new Uint32Array(Uint8Array.of(...colour, 255).buffer)[0] ?? 0;
+
+function build(isDark: boolean): Theme {
+  document.documentElement.dataset.theme = isDark ? "dark" : "light";
+  const style = getComputedStyle(document.documentElement);
+  const variable = (name: string) => style.getPropertyValue(`--${name}`).trim();
+  const shade = (hue: Rgb, step: number) =>
+    isDark ? mix(hue, [16, 20, 30], 0.47 + 0.06 * step) : mix(hue, [255, 255, 255], 0.1 + 0.14 * step);
+  const colours = HUES.flatMap((hue) => Array.from({ length: SHADES }, (_, step) => shade(hue, step)));
+  const dim: Rgb = isDark ? [42, 46, 55] : [230, 232, 236];
+  return {
+    isDark,
+    fills: colours.map(css),
+    pixels: Uint32Array.from(colours, pixel),
+    dimFill: css(dim),
+    dimPixel: pixel(dim),
+    label: isDark ? "#fff" : "#14171c",
+    page: variable("page"),
+    text: variable("text"),
+    faint: variable("faint"),
+    line: variable("line"),
+    accent: variable("accent"),
+    danger: variable("danger"),
+    gc: variable("gc"),
+    font: `11px ${style.fontFamily}`,
+  };
+}
+
+const system = matchMedia("(prefers-color-scheme: dark)");
+
+/** Storage is closed to a page in a sandbox, as on a ticket, and the choice then lasts until a reload. */
+function withStorage<T>(use: (storage: Storage) => T): T | null {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
+/** The system's theme until the other is chosen, and a function that chooses it. */
+export function useTheme(): [Theme, () => void] {
+  const [chosen, choose] = useState(() => withStorage((storage) => storage.getItem("callreel-theme")));
+  const [isSystemDark, setSystemDark] = useState(system.matches);
+  useEffect(() => system.addEventListener("change", () => setSystemDark(system.matches)), []);
+  const isDark = chosen ? chosen === "dark" : isSystemDark;
+  const flip = () => {
+    const other = isDark ? "light" : "dark";
+    withStorage((storage) => storage.setItem("callreel-theme", other));
+    choose(other);
+  };
+  return [useMemo(() => build(isDark), [isDark]), flip];
+}

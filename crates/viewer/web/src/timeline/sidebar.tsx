@@ -1,0 +1,106 @@
+import { useMemo } from "preact/hooks";
+import { type Answers, type MethodRow, selfOf, type Thread } from "../api";
+import type { Context } from "../context";
+import { count, counted, duration } from "../format";
+import { useAnswer } from "../hooks";
+import { Share } from "../parts/columns";
+import { MethodLink } from "../parts/link";
+import { NewNotes } from "../parts/notes";
+import { Table } from "../parts/table";
+import { Waiting } from "../parts/waiting";
+import { scopeOf } from "../state";
+import { NoCalls, wholeOf } from "../views/methods";
+
+const HEAVIEST = 40;
+/** With fewer threads than this, there is no need to look for one. */
+const MANY_THREADS = 8;
+
+export function HeaviestMethods(context: Context) {
+  const { state, clock } = context;
+  const answer = useAnswer("methods", scopeOf(state));
+  const place = (state.from ?? state.until) === null ? "" : " in the range";
+  return (
+    <section class="heaviest" aria-label="Heaviest methods">
+      <h2>
+        Heaviest methods{place} <span class="faint">{clock ? "self time" : "calls"}</span>
+      </h2>
+      <Waiting on={answer}>{(value) => <Heaviest {...context} answer={value} />}</Waiting>
+    </section>
+  );
+}
+
+function Heaviest(props: Context & { answer: Answers["methods"] }) {
+  const { answer, clock, names, trace } = props;
+  const matching = names.matching(props.state.search);
+  const { heaviest, whole } = useMemo(() => {
+    const weigh = ([method, figures]: MethodRow) => ({ method, weight: clock ? selfOf(figures, clock) : figures[0] });
+    const weighed = answer.rows.filter(([method]) => matching?.has(method) ?? true).map(weigh);
+    const whole = clock ? wholeOf(answer.rows, clock) : answer.rows.reduce((sum, row) => sum + row[1][0], 0);
+    return { heaviest: weighed.sort((a, b) => b.weight - a.weight).slice(0, HEAVIEST), whole };
+  }, [answer, clock, matching]);
+  const text = (method: number, weight: number) =>
+    clock ? `${names.get(method).isInterpolated ? "~" : ""}${duration(weight)}` : count(weight);
+  return (
+    <div class="scrolls">
+      <NewNotes notes={answer.notes} trace={trace} />
+      {answer.rows.length === 0 && <NoCalls {...props} />}
+      <ol>
+        {heaviest.map(({ method, weight }) => (
+          <li key={method}>
+            <Share
+              text={text(method, weight)}
+              exact={`${count(weight)}${clock ? " ns" : ""}`}
+              part={weight}
+              whole={whole}
+            />
+            <MethodLink names={names} method={method} />
+          </li>
+        ))}
+      </ol>
+    </div>
+  );
+}
+
+interface ThreadListProps {
+  threads: Answers["threads"] | undefined;
+  text: string;
+  onText: (text: string) => void;
+  onPick: (thread: Thread) => void;
+}
+
+export function ThreadList({ threads, text, onText, onPick, trace }: Context & ThreadListProps) {
+  const { rows = [], matching = 0 } = threads ?? {};
+  const name = (thread: Thread) => (
+    <button type="button" class="plain" title={thread.name} onClick={() => onPick(thread)}>
+      {thread.name || `Thread ${thread.key}`}
+    </button>
+  );
+  const calls = { title: "Calls", width: 104, cell: (thread: Thread) => count(thread.calls) };
+  return (
+    <section class="threads" style={{ "--rows": Math.min(trace.threads, MANY_THREADS) }}>
+      <h2>
+        Threads
+        {trace.threads > MANY_THREADS && (
+          <input
+            type="search"
+            aria-label="Find a thread"
+            placeholder={`Find among ${count(trace.threads)}`}
+            value={text}
+            onInput={(event) => onText(event.currentTarget.value)}
+          />
+        )}
+      </h2>
+      <Table
+        label="Threads"
+        rows={rows}
+        columns={[{ title: "Name", cell: name }, !trace.isSampled && calls]}
+        onPick={onPick}
+      />
+      {matching > rows.length && (
+        <footer>
+          The busiest {count(rows.length)} of {counted(matching, "thread")}
+        </footer>
+      )}
+    </section>
+  );
+}

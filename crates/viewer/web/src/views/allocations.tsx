@@ -1,0 +1,121 @@
+import { useMemo } from "preact/hooks";
+import type { Allocated, Allocations, NameParts } from "../api";
+import type { Context } from "../context";
+import { count, percent, size } from "../format";
+import { useAnswer } from "../hooks";
+import { matcher, type Name, nameOf } from "../names";
+import { Share } from "../parts/columns";
+import { boxesOf, FlameGraph } from "../parts/flame-graph";
+import { Link, NameText } from "../parts/link";
+import { Facets, Notes } from "../parts/notes";
+import { type Column, Table } from "../parts/table";
+import { Empty, Waiting } from "../parts/waiting";
+import { go, scopeOf } from "../state";
+
+interface Row {
+  name: Name;
+  sum: Allocated;
+}
+
+interface Frame extends Row {
+  weight: number;
+  /** Its place in the answer. */
+  index: number;
+  parent: number | null;
+  children: Frame[];
+}
+
+const mark = ([, , isEstimate]: Allocated) => (isEstimate ? "~" : "");
+
+export function AllocationsView(context: Context) {
+  const answer = useAnswer("allocations", { ...scopeOf(context.state), item: context.state.item });
+  return <Waiting on={answer}>{(allocations) => <Page {...context} allocations={allocations} />}</Waiting>;
+}
+
+function columnsFor(all: Allocations["classes"], title: string, cell: Column<Row>["cell"]): Column<Row>[] {
+  const whole = all.reduce((sum, [, [, bytes]]) => sum + bytes, 0);
+  const bytes = ({ sum }: Row) => (
+    <Share text={mark(sum) + size(sum[1])} exact={`${count(sum[1])} bytes`} part={sum[1]} whole={whole} />
+  );
+  return [
+    { title: "Bytes", width: 146, order: ({ sum }) => sum[1], cell: bytes },
+    { title: "Objects", width: 112, order: ({ sum }) => sum[0], cell: ({ sum }) => mark(sum) + count(sum[0]) },
+    { title, order: ({ name }) => name.qualified, cell },
+  ];
+}
+
+function Page(props: Context & { allocations: Allocations }) {
+  const { allocations, state } = props;
+  const { classes, sites, notes } = allocations;
+  if (classes.length === 0) return <Empty>No allocation passes these filters.</Empty>;
+  const toRow = ([name, sum]: [NameParts, Allocated]): Row => ({ name: nameOf(name), sum });
+  const matches = matcher(state.search);
+  const choosing = ({ name }: Row) => ({ item: name.qualified === state.item ? null : name.qualified, path: null });
+  const classLink = (row: Row) => (
+    <Link to={choosing(row)}>
+      <NameText name={row.name} />
+    </Link>
+  );
+  const siteTitle = `Where ${state.item === null ? "they were" : `${nameOf([state.item, "", ""]).short} was`} allocated`;
+  return (
+    <>
+      <Notes notes={notes} />
+      <div class="pair">
+        <Table
+          label="Classes"
+          rows={classes.map(toRow).filter(({ name }) => matches(name.qualified))}
+          columns={columnsFor(classes, "Class", classLink)}
+          sortedBy="Bytes"
+          isMain
+          classOf={({ name }) => name.qualified === state.item && "chosen"}
+          onPick={(row) => go(choosing(row))}
+        />
+        <Table
+          label="Sites"
+          rows={sites.map(toRow)}
+          columns={columnsFor(sites, siteTitle, ({ name }) => <NameText name={name} />)}
+          sortedBy="Bytes"
+        />
+      </div>
+      <Stacks {...props} />
+    </>
+  );
+}
+
+function Stacks({ allocations: { stacks }, state, theme }: Context & { allocations: Allocations }) {
+  const frames = useMemo(() => {
+    const frames: Frame[] = [];
+    for (const [index, [parent, name, sum]] of stacks.entries()) {
+      const frame = { name: nameOf(name), sum, weight: sum[1], index, parent, children: [] };
+      frames[parent ?? -1]?.children.push(frame);
+      frames.push(frame);
+    }
+    for (const { children } of frames) children.sort((a, b) => b.weight - a.weight);
+    return frames;
+  }, [stacks]);
+  const [top] = frames;
+  const root = frames[Number(state.path)] ?? top;
+  if (!top || !root) return null;
+  const matches = matcher(state.search);
+  const boxes = root === top ? boxesOf(top) : [{ item: top, row: 0, left: 0, width: 1 }, ...boxesOf(root, 1)];
+  const describe = ({ name, sum }: Frame) => (
+    <>
+      <NameText name={name} />
+      <Facets
+        rows={[
+          ["Bytes", `${mark(sum)}${size(sum[1])} · ${percent(sum[1], top.weight)}`],
+          ["Objects", mark(sum) + count(sum[0])],
+        ]}
+      />
+    </>
+  );
+  return (
+    <FlameGraph
+      {...{ boxes, theme, describe }}
+      nameOf={({ name }) => name}
+      markOf={({ name, children }) => (children.length === 0 && name.pattern.endsWith("::") ? "new " : "")}
+      fillOf={(frame) => (frame !== top && matches(frame.name.qualified) && theme.fills[frame.name.colour]) || null}
+      onPick={({ index }) => go({ path: index === 0 ? null : String(index) })}
+    />
+  );
+}

@@ -1,0 +1,87 @@
+// A running JVM's classes, with a box to tick for tracing the allocations of each.
+
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { type ClassRow, command, messageOf } from "../api";
+import { count, counted, size } from "../format";
+import { matcher, nameOf } from "../names";
+import { NameText } from "../parts/link";
+import { type Column, Table } from "../parts/table";
+import { Failure } from "../parts/waiting";
+
+export function ClassesView() {
+  const [{ rows, hasCounts }, setList] = useState({ rows: [] as ClassRow[], hasCounts: false });
+  const [text, setText] = useState("");
+  const [problem, setProblem] = useState("");
+  const [isBusy, setBusy] = useState(false);
+  const act = (action: () => Promise<void>) => {
+    setBusy(true);
+    setProblem("");
+    action()
+      .catch((error) => setProblem(messageOf(error)))
+      .finally(() => setBusy(false));
+  };
+  const list = (counts: boolean) =>
+    act(async () => setList({ rows: await command("classes", { counts }), hasCounts: counts }));
+  useEffect(() => list(false), []);
+  const mark = (name: string, on: boolean) =>
+    setList((list) => ({
+      ...list,
+      rows: list.rows.map((row) => (row[0] === name ? [name, on, row[2], row[3]] : row)),
+    }));
+  const tick = ([name, wasOn]: ClassRow) =>
+    act(async () => {
+      mark(name, !wasOn);
+      await command("tick", { class: name, on: !wasOn }).catch((error) => {
+        mark(name, wasOn);
+        throw error;
+      });
+    });
+  const shown = useMemo(() => {
+    const matches = matcher(text);
+    return rows.filter(([name]) => matches(name));
+  }, [rows, text]);
+
+  const cell = (row: ClassRow) => (
+    <label>
+      <input type="checkbox" checked={row[1]} aria-label={`Trace ${row[0]}`} onChange={() => tick(row)} />{" "}
+      <NameText name={nameOf([row[0], "", ""])} />
+    </label>
+  );
+  const columns: (Column<ClassRow> | false)[] = [
+    hasCounts && { title: "Live bytes", width: 112, order: (row) => row[3], cell: (row) => size(row[3]) },
+    hasCounts && { title: "Live objects", width: 112, order: (row) => row[2], cell: (row) => count(row[2]) },
+    { title: "Class", order: (row) => row[0], cell },
+  ];
+  const ticked = rows.filter((row) => row[1]).length;
+  return (
+    <div class="half" aria-busy={isBusy}>
+      <div class="toolbar">
+        <input
+          type="search"
+          aria-label="Find a class"
+          placeholder="Find a class"
+          value={text}
+          onInput={(event) => setText(event.currentTarget.value)}
+        />
+        <span class="faint grow">Tick a class to record each of its allocations, with the stack.</span>
+        <button type="button" disabled={isBusy} onClick={() => list(false)}>
+          Refresh
+        </button>
+        <button type="button" disabled={isBusy} onClick={() => list(true)} title="Pauses the JVM for a full collection">
+          Count live objects
+        </button>
+      </div>
+      {problem && <Failure message={problem} />}
+      <Table
+        label="Loaded classes"
+        rows={shown}
+        columns={columns}
+        sortedBy={hasCounts ? "Live bytes" : "Class"}
+        onPick={tick}
+      />
+      <footer>
+        {counted(shown.length, "class")}, {count(ticked)} ticked
+      </footer>
+    </div>
+  );
+}

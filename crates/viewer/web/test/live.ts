@@ -1,0 +1,51 @@
+// Recording a running JVM from the page.
+
+import assert from "node:assert/strict";
+import { callreel, type Driver, figure, until } from "./driver";
+
+export async function live(driver: Driver, pid: string) {
+  const { page } = driver;
+  const state = () => JSON.parse(callreel("ctl", pid, "status", "--json")).state;
+  const click = (name: string) => driver.region("Running JVM").getByRole("button", { name }).click();
+  const show = async (button: string) => {
+    const before = driver.state("edition");
+    await click(button);
+    await until(`${button} gives a new trace`, () => driver.state("edition") !== before);
+    await driver.settle();
+  };
+  await driver.view("--pid", pid);
+  await driver.sees("Not recording");
+  await page.getByLabel("Mode").selectOption("trace");
+  await page.getByLabel("Include").fill("Baker");
+  await click("Start");
+  await driver.sees(/Recording · [1-9][\d,]* calls/);
+  assert.equal(state(), "recording");
+
+  await show("Snapshot");
+  await driver.region("Heaviest methods").getByText("Baker.bake").waitFor();
+  assert(!(await driver.tabs()).includes("Allocations"));
+  await driver.open("Classes");
+  await page.getByLabel("Find a class").fill("Baker$");
+  await page.getByLabel("Trace Baker$Loaf").check();
+  await driver.settle();
+  await until("an allocation is recorded", async () => {
+    await show("Snapshot");
+    return (await driver.tabs()).includes("Allocations");
+  });
+
+  await show("Stop");
+  assert.equal(state(), "idle");
+  await driver.open("Allocations");
+  const [classes, [site]] = [await driver.rows("Classes"), await driver.rows("Sites")];
+  assert.deepEqual([classes.map((row) => row.Class), Object.values(site ?? {})[2]], [["Baker$Loaf"], "Baker.bake()"]);
+  const saving = page.waitForEvent("download");
+  await page.getByRole("link", { name: "Save the trace" }).click();
+  const saved = JSON.parse(callreel("report", await (await saving).path(), "--view", "allocations", "--json"));
+  assert.equal(saved.allocations[0].count, figure(classes[0]?.Objects));
+
+  await page.getByLabel("Mode").selectOption("sample");
+  await click("Start");
+  await driver.sees("Recording · samples");
+  driver.server?.kill();
+  await until("the JVM stops recording when the viewer ends", () => state() === "idle");
+}

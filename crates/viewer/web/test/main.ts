@@ -1,0 +1,33 @@
+// usage: node main.js SCENARIO ARGUMENT...
+
+import { bench } from "./bench";
+import { Driver } from "./driver";
+import { kinds } from "./kinds";
+import { live } from "./live";
+import { markup } from "./markup";
+import { sameAsReport } from "./numbers";
+import { speedscope } from "./speedscope";
+import { tour } from "./tour";
+
+async function android(driver: Driver, file: string) {
+  await tour(driver, file, "main", "TypedArray.getIndex", "java.**");
+  await driver.view(file, "--thread", "main", "--focus", "android.view.**");
+  await driver.sees("Focus android.view.**");
+  await driver.page.getByRole("button", { name: "CPU" }).click();
+  await sameAsReport(driver, file, ["--thread", "main", "--focus", "android.view.**"], "cpu");
+}
+
+function javac(driver: Driver, file: string) {
+  return tour(driver, file, "main", "JavacParser.blockStatement", "com.sun.tools.javac.util.**");
+}
+
+type Scenario = (driver: Driver, ...words: string[]) => Promise<void>;
+const scenarios: Record<string, Scenario> = { android, javac, kinds, markup, live, bench, speedscope };
+
+const [name = "", ...words] = process.argv.slice(2);
+Driver.run((driver) => scenarios[name]?.(driver, ...words) ?? Promise.reject(`no scenario is named ${name}`)).catch(
+  (error) => {
+    console.error(error);
+    process.exit(1);
+  },
+);
