@@ -11,6 +11,7 @@ mod collector;
 mod dry_run;
 mod heap;
 mod inherited;
+mod java_api;
 mod jvm;
 mod keeper;
 mod lifecycle;

@@ -1,5 +1,6 @@
 //! Starts and stops recordings, one at a time.
 
+use std::fs::File;
 use std::sync::{Arc, MutexGuard, TryLockError};
 
 use callreel_control::{Output, Receipt, RecordOptions, State, Status, Summary};
@@ -26,6 +27,8 @@ pub struct Active {
     pub saver: Saver,
     pub collectors: Vec<Box<dyn Collector>>,
     output_name: String,
+    /// Keeps a full recording's file locked, and shows the command line which file an abort may remove.
+    _plain_file: Option<File>,
     receipt: Option<Receipt>,
     keeper: Option<Keeper>,
 }
@@ -150,9 +153,19 @@ impl Lifecycle {
 impl Active {
     fn new(agent: &'static Agent, options: RecordOptions, output: Output) -> Result<Self, String> {
         let saver = Saver::new(output.siblings, !options.when.is_empty()).map_err(|error| error.to_string())?;
+        let is_plain = output.file.metadata().is_ok_and(|it| it.is_file());
+        let _plain_file = is_plain.then(|| output.file.try_clone().ok()).flatten();
         let recording = Arc::new(Recording::new(agent, options, output.file, saver.handle())?);
         agent.set_recording(Some(recording.clone()));
-        Ok(Self { recording, saver, collectors: Vec::new(), output_name: output.name, receipt: None, keeper: None })
+        Ok(Self {
+            recording,
+            saver,
+            collectors: Vec::new(),
+            output_name: output.name,
+            _plain_file,
+            receipt: None,
+            keeper: None,
+        })
     }
 
     /// Puts the probes, the JVM's events and the collectors in place.

@@ -13,12 +13,7 @@ use crate::{dry_run, heap};
 const NOTHING_RUNS: &str = "nothing is being recorded";
 const HAS_STOPPED: &str = "the recording has stopped by itself";
 
-/// Requests are carried out one at a time.
-#[allow(dead_code)]
-pub fn answer(agent: &'static Agent, jni: Jni<'_>, request: Request) -> Reply {
-    answer_holding(&mut lock(&agent.lifecycle), agent, jni, request)
-}
-
+/// Holding the lifecycle has requests carried out one at a time.
 pub fn answer_holding(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni<'_>, request: Request) -> Reply {
     let status = lifecycle.status();
     let unchanged = |reason: &str| Reply::Unchanged { reason: reason.to_owned(), status: status.clone() };

@@ -32,8 +32,7 @@ impl Files {
         let mut last_number = lock(&self.last_number);
         let failed =
             |error| format!("cannot save the ring as {:?}: {error}", siblings.path(u64::from(*last_number + 1)));
-        let (file, name) = siblings.create(*last_number + 1).map_err(failed)?;
-        snapshot.write_to(file).map_err(failed)?;
+        let name = siblings.save(*last_number + 1, |file| snapshot.write_to(file)).map_err(failed)?;
         *last_number += 1;
         lock(&self.saved).push(name.clone());
         Ok(name)

@@ -1,9 +1,8 @@
 //! The open files of a recording. They travel as descriptors, which mean the same in any mount namespace.
 
-use std::ffi::{CString, OsStr, OsString};
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirEntryExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -57,17 +56,22 @@ impl Siblings {
         Ok(Self { folder: File::options().read(true).custom_flags(libc::O_PATH).open(folder)?, stem })
     }
 
-    /// Makes `NAME-number.trace`, and gives its name for people. A file that has the name is set aside.
-    pub fn create(&self, number: u32) -> io::Result<(File, String)> {
+    /// Makes `NAME-number.trace`, which appears only once `write` has filled it, and gives its name for people. A file
+    /// that has the name is set aside.
+    pub fn save(&self, number: u32, write: impl FnOnce(File) -> io::Result<()>) -> io::Result<String> {
         let number = u64::from(number);
-        let file = match self.create_new(number) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+        let path = self.route().join(self.name(number));
+        let draft = path.with_extension("trace.part");
+        // Left by a JVM that was killed while it saved.
+        let _ = fs::remove_file(&draft);
+        let written = File::create_new(&draft).and_then(write).and_then(|()| {
+            if path.symlink_metadata().is_ok() {
                 self.rename_to_old(number)?;
-                self.create_new(number)
             }
-            created => created,
-        };
-        Ok((file?, self.path(number).to_string_lossy().into_owned()))
+            fs::rename(&draft, &path)
+        });
+        written.inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        Ok(self.path(number).to_string_lossy().into_owned())
     }
 
     pub fn path(&self, number: u64) -> PathBuf {
@@ -109,20 +113,9 @@ impl Siblings {
         name
     }
 
+    /// Without `/proc`, as in a bare chroot, the path by which the folder was opened must do.
     fn route(&self) -> PathBuf {
-        route(&self.folder)
-    }
-
-    fn create_new(&self, number: u64) -> io::Result<File> {
-        const FLAGS: i32 = libc::O_WRONLY | libc::O_CREAT | libc::O_EXCL | libc::O_CLOEXEC;
-        let name = CString::new(self.name(number).as_bytes())?;
-        // SAFETY: `name` is a C string, and a descriptor that `openat` returns is new, so nothing else owns it.
-        unsafe {
-            match libc::openat(self.folder.as_raw_fd(), name.as_ptr(), FLAGS, 0o666) {
-                ..0 => Err(io::Error::last_os_error()),
-                descriptor => Ok(File::from_raw_fd(descriptor)),
-            }
-        }
+        Some(route(&self.folder)).filter(|route| route.exists()).unwrap_or_else(|| self.stem.with_file_name(""))
     }
 
     /// To the first free one of `NAME-n.trace.old`, `NAME-n.trace.old2` and so on.

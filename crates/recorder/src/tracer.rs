@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, io};
 
 use callreel_model::Method;
+use callreel_model::note::{Loss, LossCause};
 
 use crate::board::{Board, MAX_METHODS, MAX_THREADS};
 use crate::clock::Clock;
@@ -125,6 +126,13 @@ impl Tracer {
         self.shared.stop();
         self.shared.ticker.wait_for_writer();
         self.outcome_so_far()
+    }
+
+    /// Why the output lacks what was recorded, if it does.
+    #[doc(hidden)]
+    pub fn write_failure(&self) -> Option<String> {
+        let is_failure = |loss: &Loss| matches!(loss.cause, LossCause::WriteError | LossCause::OutputStalled);
+        self.shared.losses().into_iter().find(is_failure).map(|loss| loss.message)
     }
 
     #[doc(hidden)]

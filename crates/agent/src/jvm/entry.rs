@@ -63,7 +63,7 @@ pub(super) unsafe fn agent_in(vm: *mut JavaVM) -> Result<&'static Agent, String>
 
 /// The JVM would unload the library with the class loader of the Java API, or after a failed attach. Its threads,
 /// callbacks and native methods would then crash.
-fn pin_library() {
+pub(super) fn pin_library() {
     // SAFETY: `dladdr` fills the structure, with a terminated name if it succeeds. The handle is never closed.
     unsafe {
         let mut library = std::mem::zeroed::<libc::Dl_info>();

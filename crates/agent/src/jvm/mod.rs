@@ -5,6 +5,7 @@ mod binder;
 mod blocking;
 mod entry;
 mod events;
+mod java_api;
 mod jni;
 mod jvmti;
 mod natives;

@@ -7,6 +7,7 @@ mod demo;
 mod dump;
 mod heap;
 mod info;
+mod jar;
 mod ps;
 mod query;
 mod record;
@@ -30,6 +31,8 @@ pub enum Command {
     Heap(heap::Args),
     /// Print the path of the agent's library, for -agentpath
     Agent(agent::Args),
+    /// Write the Java API, with which a program records itself
+    Jar(jar::Args),
     /// Say what a trace holds, and what it lacks
     Info(info::Args),
     /// Show where the time went
@@ -55,6 +58,7 @@ impl Command {
             Self::Ps(args) => ps::run(args),
             Self::Heap(args) => heap::run(args),
             Self::Agent(args) => agent::run(args),
+            Self::Jar(args) => jar::run(args),
             Self::Info(args) => info::run(args),
             Self::Report(args) => report::run(args),
             Self::Dump(args) => dump::run(args),

@@ -27,6 +27,9 @@ enum End {
     Elsewhere(&'static str),
 }
 
+const EXITED: End = End::Elsewhere("the JVM has exited");
+const STOPPED_BY_ANOTHER: End = End::Elsewhere("someone else has stopped the recording");
+
 pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<Duration>) -> anyhow::Result<()> {
     let (client, status) = match running::start(pid, output, options, true)? {
         (client, Started::Now(status)) => (client, status),
@@ -39,9 +42,7 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
     warn(&format!("recording JVM {pid} to {} {}", shown(output), ending.describe()));
     let mut announced = Vec::new();
     let end = match follow(&client, &status, &ending, &mut announced) {
-        Err(error) if matches!(error.downcast_ref(), Some(ClientError::Gone(_))) => {
-            End::Elsewhere("the JVM has exited")
-        }
+        Err(error) if matches!(error.downcast_ref(), Some(ClientError::Gone(_))) => EXITED,
         end => end?,
     };
     match end {
@@ -61,18 +62,19 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
 }
 
 fn follow(client: &Client, ours: &Status, ending: &Ending, announced: &mut Vec<String>) -> anyhow::Result<End> {
-    const STOPPED_ELSEWHERE: End = End::Elsewhere("someone else has stopped the recording");
+    // An exiting JVM removes its socket before it stops the recording.
+    let stopped_elsewhere = || Client::connect(client.pid()).map_or(EXITED, |_| STOPPED_BY_ANOTHER);
     loop {
         let is_over = ending.wait(STATUS_INTERVAL);
         let status = running::status(client)?;
         if status.state == State::Idle || status.output != ours.output {
-            return Ok(STOPPED_ELSEWHERE);
+            return Ok(stopped_elsewhere());
         }
         announce(&status.saved, announced);
         if is_over || status.state == State::Full {
             return match client.ask(Request::Stop)? {
                 Reply::Stopped(summary) => Ok(End::Stopped(summary)),
-                Reply::Unchanged { .. } => Ok(STOPPED_ELSEWHERE),
+                Reply::Unchanged { .. } => Ok(stopped_elsewhere()),
                 other => Err(failure(client.pid(), other)),
             };
         }

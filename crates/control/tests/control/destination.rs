@@ -72,7 +72,12 @@ fn the_numbered_files_of_an_earlier_ring_are_set_aside_and_never_overwritten() {
     let told = "from an earlier recording, a-1.trace is now a-1.trace.old2, a-2.trace is now a-2.trace.old";
     assert_eq!(opened.notice.as_deref(), Some(told));
     assert!(path("a-2025.trace").exists() && path("ab-1.trace").exists());
-    opened.output.siblings.unwrap().create(2025).unwrap();
+    let siblings = opened.output.siblings.unwrap();
+    siblings.save(2025, |_| Ok(())).unwrap();
+    let before = fs::read_dir(&folder).unwrap().count();
+    let fail = |_| Err(std::io::Error::other(format!("visible: {}", path("a-1.trace").exists())));
+    assert_eq!(siblings.save(1, fail).unwrap_err().to_string(), "visible: false");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), before);
     for (name, text) in
         [("a-1.trace.old", "a-1.trace.old"), ("a-1.trace.old2", "a-1.trace"), ("a-2025.trace.old", "a-2025.trace")]
     {

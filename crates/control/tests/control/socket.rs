@@ -69,8 +69,7 @@ fn requests_and_their_files_reach_the_listener() {
             };
             assert_eq!(got, options());
             output.file.write_all(b"trace").unwrap();
-            let (mut sibling, name) = output.siblings.unwrap().create(1).unwrap();
-            sibling.write_all(b"ring").unwrap();
+            let name = output.siblings.unwrap().save(1, |mut file| file.write_all(b"ring")).unwrap();
             connection.send(&Reply::Saved { name }).unwrap();
             assert!(matches!(connection.receive(), Ok(Some(Request::Status))));
             connection.send(&long).unwrap();

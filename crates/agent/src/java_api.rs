@@ -1,0 +1,69 @@
+//! Answers `callreel.Debug`, through the same handler as the control socket.
+
+use callreel_control::{RecordOptions, Reply, Request, State, mode_name};
+use callreel_recorder::raw::lock;
+
+use crate::agent::Agent;
+use crate::jvm::Jni;
+use crate::lifecycle::Lifecycle;
+use crate::{requests, warn};
+
+/// Each kind becomes another exception.
+pub enum Failure {
+    Argument(String),
+    File(String),
+    State(String),
+}
+
+pub fn answer(agent: &'static Agent, jni: Jni<'_>, action: &str, options: &str) -> Result<String, Failure> {
+    let lifecycle = &mut lock(&agent.lifecycle);
+    match action {
+        "start" => start(lifecycle, agent, jni, options).map(|()| String::new()),
+        "stop" => stop(lifecycle, agent, jni).map(|()| String::new()),
+        "mode" => {
+            let status = lifecycle.status();
+            Ok(if matches!(status.state, State::Idle | State::Full) { "" } else { mode_name(status.mode) }.to_owned())
+        }
+        _ => Err(Failure::State(format!("the agent in this JVM is of another version, and cannot {action}"))),
+    }
+}
+
+/// The form that `Debug.ask` reads.
+pub fn encode(answer: Result<String, Failure>) -> String {
+    match answer {
+        Ok(text) => format!("done:{text}"),
+        Err(Failure::Argument(reason)) => format!("argument:{reason}"),
+        Err(Failure::File(reason)) => format!("file:{reason}"),
+        Err(Failure::State(reason)) => format!("state:{reason}"),
+    }
+}
+
+fn start(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni<'_>, options: &str) -> Result<(), Failure> {
+    let options = options.parse::<RecordOptions>().map_err(|error| Failure::Argument(error.to_string()))?;
+    // The program can do without the socket, which only lets `ctl` see this recording.
+    let _ = agent.listen();
+    let status = lifecycle.status();
+    match status.state {
+        State::Idle => {}
+        // The program was told that nothing is being recorded.
+        State::Full => stop(lifecycle, agent, jni)?,
+        State::Recording | State::Paused => {
+            warn(&format!("this JVM is being recorded already, to {}; a second start changes nothing", status.output));
+            return Ok(());
+        }
+    }
+    let Some(opened) = options.open_output().map_err(|error| Failure::File(error.to_string()))? else { return Ok(()) };
+    opened.notice.iter().for_each(|notice| warn(notice));
+    let request = Request::Start { options, output: opened.output, ends_with_connection: false };
+    match requests::answer_holding(lifecycle, agent, jni, request) {
+        Reply::Failed(reason) => Err(Failure::State(reason)),
+        _ => Ok(()),
+    }
+}
+
+fn stop(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni<'_>) -> Result<(), Failure> {
+    let (recording, name) = (agent.recording(), lifecycle.status().output);
+    requests::answer_holding(lifecycle, agent, jni, Request::Stop);
+    let failure = recording.and_then(|recording| recording.tracer.write_failure());
+    failure.map_or(Ok(()), |reason| Err(Failure::File(format!("{name}: {reason}"))))
+}
