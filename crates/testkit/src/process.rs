@@ -40,13 +40,22 @@ impl Running {
 
     /// Waits until stdout holds `text`, and returns all of it.
     pub fn wait_for_stdout(&mut self, text: &str) -> String {
+        self.wait_for(text, |running| &running.stdout)
+    }
+
+    pub fn wait_for_stderr(&mut self, text: &str) -> String {
+        self.wait_for(text, |running| &running.stderr)
+    }
+
+    fn wait_for(&mut self, text: &str, stream: fn(&Self) -> &File) -> String {
         loop {
             let ended = self.poll().is_some();
-            let stdout = contents(&self.stdout);
-            if stdout.contains(text) {
-                return stdout;
+            let printed = contents(stream(self));
+            if printed.contains(text) {
+                return printed;
             }
-            assert!(!ended, "{} ended before printing {text:?}\n{stdout}{}", self.description, contents(&self.stderr));
+            let Self { description, stdout, stderr, .. } = &self;
+            assert!(!ended, "{description} ended before printing {text:?}\n{}{}", contents(stdout), contents(stderr));
         }
     }
 

@@ -5,6 +5,7 @@ mod failures;
 mod loading;
 mod outputs;
 mod puppet;
+mod running;
 mod sequences;
 mod spells;
 mod support;

@@ -1,0 +1,78 @@
+//! JVMs in other namespaces, or of other users.
+
+use std::fs;
+use std::process::Command;
+
+use callreel_testkit::{Jdk, run};
+use serde_json::Value;
+
+use super::{Target, only_child, steps, wrapped};
+use crate::support::{callreel, java, on_jdks};
+
+/// Runs `setup` and then `command` as process 1 of new PID, mount and network namespaces.
+fn contained(more_flags: &[&str], setup: &str, command: &Command) -> Command {
+    let mut unshare = Command::new("unshare");
+    unshare.args(more_flags).args(["--pid", "--mount", "--net", "--kill-child", "--mount-proc"]);
+    unshare.args(["sh", "-ec", &format!("{setup}\nexec \"$@\""), "sh"]);
+    wrapped(unshare, command)
+}
+
+fn enter(command: &mut Command) -> Target {
+    let mut target = Target::launch(command);
+    target.order("step 0");
+    target.pid = only_child(target.pid);
+    target
+}
+
+on_jdks!(a_jvm_in_a_container_that_sees_none_of_our_files_is_recorded: jdk8 8, jdk25 25);
+fn a_jvm_in_a_container_that_sees_none_of_our_files_is_recorded(jdk: &Jdk) {
+    let setup = "mount -t tmpfs -o noexec tmpfs /tmp; mount -t tmpfs tmpfs /var/tmp; cd /";
+    let mut target = enter(&mut contained(&["--map-root-user"], setup, java(jdk).arg("Obedient")));
+    let mut start = target.callreel("ctl PID start --when Obedient::slow>1ms -o run.trace");
+    run(start.env("CALLREEL_AGENT_DIR", target.path("agent"))).success();
+    target.order("step 5");
+    target.order("slow 20");
+    target.ctl("stop");
+    assert_eq!([steps(&target.report("run-1.trace")), steps(&target.report("run.trace"))], [5, 5]);
+    assert_eq!(fs::read_dir(format!("/proc/{}/root/var/tmp", target.pid)).unwrap().count(), 0, "the copy is gone");
+
+    target.ctl("start -o aborted.trace");
+    target.ctl("abort");
+    assert!(!target.path("aborted.trace").exists());
+    target.finish();
+}
+
+#[test]
+#[ignore = "needs root"]
+fn root_records_the_jvm_of_another_user_who_cannot_read_the_library() {
+    for jdk in [Jdk::new(8), Jdk::new(25)] {
+        let classes = super::classes();
+        let (prefix, home) = (callreel_testkit::tool(&format!("jdk{}", jdk.version)), &jdk.home);
+        let setup = format!(
+            "mount -t tmpfs tmpfs /tmp; mkdir /tmp/jdk; mount --bind {prefix:?} /tmp/jdk; cp -r {classes:?} /tmp/classes; cd /"
+        );
+        let mut java = Command::new("setpriv");
+        java.args(["--reuid=61234", "--regid=61235", "--clear-groups", "--pdeathsig=keep"]);
+        java.arg(std::path::Path::new("/tmp/jdk").join(home.strip_prefix(&prefix).unwrap()).join("bin/java"));
+        let mut target = enter(&mut contained(&[], &setup, java.args(["-cp", "/tmp/classes", "Obedient"])));
+        target.check_recording(5);
+        target.refuses("ctl PID start --when Obedient::slow>1ms", "runs as user 61234");
+        target.finish();
+    }
+}
+
+#[test]
+fn ps_lists_the_jvms_and_nothing_else() {
+    let script = r#"mount -t tmpfs tmpfs /tmp; cd /tmp; mkfifo orders
+        "$@" Obedient <>orders 2>first & "$@" Obedient <>orders 2>second & second=$!
+        "$CALLREEL" ctl $second start --ring 1M -o a.trace
+        until [ "$("$CALLREEL" ps | grep -c 'no agent')" = 1 ]; do sleep 0.1; done
+        "$CALLREEL" ps; exec "$CALLREEL" ps --json"#;
+    let mut command = contained(&["--map-root-user"], script, &java(&Jdk::new(17)));
+    let stdout = run(command.env("CALLREEL", callreel().get_program())).success().stdout;
+    let lines: Vec<_> = stdout.lines().collect();
+    assert_eq!(lines[0].split_whitespace().collect::<Vec<_>>(), ["pid", "user", "java", "state", "program"]);
+    assert!(lines.len() == 4 && lines[2].contains(" 17.0.") && lines[2].ends_with("recording  Obedient"), "{stdout}");
+    let jvms = &serde_json::from_str::<Value>(lines[3]).unwrap()["jvms"];
+    assert_eq!([&jvms[0]["state"], &jvms[1]["status"]["output"]], ["no agent", "/tmp/a.trace"]);
+}
