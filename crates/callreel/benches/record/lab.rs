@@ -44,7 +44,7 @@ impl Lab {
         self.folder.path().join(name)
     }
 
-    fn callreel(&self) -> Command {
+    pub fn callreel(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_callreel"));
         command.current_dir(self.folder.path()).env_remove("JAVA_TOOL_OPTIONS");
         command.env("CALLREEL_AGENT_DIR", self.path("agent"));

@@ -10,38 +10,19 @@ mod call;
 mod lab;
 mod memory;
 mod programs;
+mod sections;
 
-use std::env;
 use std::process::ExitCode;
 
-use lab::Lab;
-
-/// Prints its figures, and says whether they meet their targets.
-type Section = fn(&Lab) -> bool;
-
-const SECTIONS: [(&str, Section); 6] = [
-    ("call", call::run),
-    ("javac", programs::javac),
-    ("h2", programs::h2),
-    ("accuracy", accuracy::run),
-    ("memory", memory::run),
-    ("alloc", allocations::run),
-];
+use sections::verdict;
 
 fn main() -> ExitCode {
-    let chosen: Vec<_> = env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let names = SECTIONS.map(|(name, _)| name);
-    if let Some(unknown) = chosen.iter().find(|name| !names.contains(&name.as_str())) {
-        eprintln!("there is no section {unknown:?}; choose from {}", names.join(", "));
-        return ExitCode::from(2);
-    }
-    let lab = Lab::new();
-    let sections = SECTIONS.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|wanted| wanted == name));
-    let misses = sections.filter(|(_, section)| !section(&lab)).count();
-    if misses == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-fn verdict(figure: &str, target: &str, is_met: bool) -> bool {
-    println!("  {figure:<58} target {target}: {}", if is_met { "met" } else { "MISSED" });
-    is_met
+    sections::run(&[
+        ("call", call::run),
+        ("javac", programs::javac),
+        ("h2", programs::h2),
+        ("accuracy", accuracy::run),
+        ("memory", memory::run),
+        ("alloc", allocations::run),
+    ])
 }

@@ -1,0 +1,43 @@
+import java.io.IOException;
+import java.lang.module.ModuleFinder;
+import java.lang.module.ModuleReader;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Scanner;
+import java.util.jar.JarEntry;
+import java.util.jar.JarFile;
+
+/** Works only when a line of stdin says so, which lets several JVMs take turns on one machine. */
+public final class Turns {
+    /** A line is "query", or "load" with H2's jar and a number of classes. */
+    public static void main(String[] args) throws IOException, SQLException {
+        Scanner input = new Scanner(System.in);
+        for (int turn = 1; input.hasNextLine(); turn++) {
+            String[] words = input.nextLine().split("\t");
+            long start = System.nanoTime();
+            long result = words[0].equals("query") ? Rounds.query() : load(words[1], Integer.parseInt(words[2]));
+            System.out.println("round_ns " + (System.nanoTime() - start) + "\nresult " + result + "\nturn " + turn + ".");
+        }
+    }
+
+    /** Loads and links classes of H2 and then of javac, and returns how many. */
+    static int load(String h2, int wanted) throws IOException {
+        List<String> files = new ArrayList<>();
+        try (JarFile jar = new JarFile(h2);
+                ModuleReader javac = ModuleFinder.ofSystem().find("jdk.compiler").orElseThrow().open()) {
+            jar.stream().map(JarEntry::getName).filter(file -> file.startsWith("org/h2/")).forEach(files::add);
+            javac.list().filter(file -> file.startsWith("com/sun/tools/javac/")).forEach(files::add);
+        }
+        return (int) files.stream().filter(file -> file.endsWith(".class")).filter(Turns::links).limit(wanted).count();
+    }
+
+    static boolean links(String file) {
+        try {
+            Class.forName(file.replace(".class", "").replace('/', '.'), false, Turns.class.getClassLoader()).getMethods();
+            return true;
+        } catch (ClassNotFoundException | LinkageError needsAnotherLibrary) {
+            return false;
+        }
+    }
+}
