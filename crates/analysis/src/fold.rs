@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use callreel_model::{Call, CallSink, ThreadIndex};
+use callreel_model::{Call, CallSink, ThreadIndex, Times};
 use callreel_source::{Progress, SourceError, Totaller, default_workers, share_out};
 
 use crate::Selection;
@@ -18,6 +18,12 @@ pub trait Fold: CallSink + Send {
 
     /// A run begins.
     fn begin(&mut self, _thread: ThreadIndex) {}
+
+    /// The calls that are open at the run's start have been entered. The thread's previous run was suspended at `at`.
+    fn resume(&mut self, _at: Times) {}
+
+    /// The run's last event has passed. `at` is its recorded time, even if the filters dropped it.
+    fn suspend(&mut self, _at: Times) {}
 
     /// The run ends inside this call, whose exit is in another run. Innermost first.
     fn leave(&mut self, _call: &Call) {}
@@ -84,10 +90,13 @@ impl Selection {
     ) -> Result<(), SourceError> {
         fold.begin(run.thread);
         player.start(self, run.thread, run.blocks.start, fold);
+        let blocks = self.trace().blocks(run.thread);
+        fold.resume(blocks[..run.blocks.start].last().map(|block| block.last).unwrap_or_default());
         for block in run.blocks.clone() {
             player.play(self, run.thread, block, fold)?;
-            progress.advance(self.trace().blocks(run.thread)[block].events.into());
+            progress.advance(blocks[block].events.into());
         }
+        fold.suspend(blocks[run.blocks.end - 1].last);
         player.open_calls(self).iter().rev().for_each(|call| fold.leave(call));
         Ok(())
     }

@@ -7,6 +7,7 @@
 mod about;
 mod art3;
 mod art5;
+mod differential;
 mod error;
 mod export;
 mod format;
@@ -18,6 +19,7 @@ mod summary;
 mod summed;
 mod timeline;
 
+pub use differential::Differential;
 pub use error::ExportError;
 pub use export::Export;
 pub use format::{Format, Options, Weight};

@@ -1,10 +1,13 @@
 //! One module for each command, with its `Args` and a `run` that returns the exit status.
 
 mod agent;
+mod check;
 mod convert;
 mod ctl;
 mod demo;
+mod diff;
 mod dump;
+mod explain;
 mod heap;
 mod info;
 mod jar;
@@ -37,6 +40,12 @@ pub enum Command {
     Info(info::Args),
     /// Show where the time went
     Report(report::Args),
+    /// Say in plain words where the time went, or why one call was slow
+    Explain(explain::Args),
+    /// Compare two traces, and name the changes that caused the rest
+    Diff(diff::Args),
+    /// Fail if calls have grown beyond a baseline, for CI
+    Check(check::Args),
     /// Print a trace's events, one a line
     Dump(dump::Args),
     /// Write traces in another tool's format
@@ -61,6 +70,9 @@ impl Command {
             Self::Jar(args) => jar::run(args),
             Self::Info(args) => info::run(args),
             Self::Report(args) => report::run(args),
+            Self::Explain(args) => explain::run(args),
+            Self::Diff(args) => diff::run(args),
+            Self::Check(args) => check::run(args),
             Self::Dump(args) => dump::run(args),
             Self::Convert(args) => convert::run(args),
             Self::Query(args) => query::run(args),

@@ -25,6 +25,25 @@ pub fn document(
     writeln!(out, "}}")
 }
 
+/// Writes `{"trace": ...}` with all the keys of the object `more`.
+pub fn sections(out: &mut impl Write, trace: &Value, more: &Value) -> io::Result<()> {
+    write!(out, "{{\"trace\":")?;
+    value(out, trace)?;
+    for (key, section) in more.as_object().into_iter().flatten() {
+        write!(out, ",\n\"{key}\":")?;
+        let Some(rows) = section.as_array().filter(|rows| !rows.is_empty()) else {
+            value(out, section)?;
+            continue;
+        };
+        for (number, row) in rows.iter().enumerate() {
+            writeln!(out, "{}", if number == 0 { "[" } else { "," })?;
+            value(out, row)?;
+        }
+        write!(out, "\n]")?;
+    }
+    writeln!(out, "}}")
+}
+
 /// JSON lets some characters through that a terminal acts on. They occur only inside strings, where escapes are allowed.
 pub fn value(out: &mut impl Write, value: &Value) -> io::Result<()> {
     let text = value.to_string();

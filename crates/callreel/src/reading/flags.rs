@@ -10,6 +10,8 @@ use callreel_analysis::{Filters, Grouping, Mapping, Selection};
 use callreel_model::{Clocks, Pattern};
 use callreel_source::{OpenOptions, Progress, Trace};
 
+use crate::recording::shell_word;
+
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Choosing what to read")]
 pub struct ReaderArgs {
@@ -75,6 +77,25 @@ impl ReaderArgs {
             }
         }
         Ok(())
+    }
+
+    /// The filters as a shell would take them, for a command that is suggested. Those in `replaced` are left out.
+    pub fn as_words(&self, replaced: &[String]) -> String {
+        let Self { thread, focus, hide, from, until, clock, mapping, .. } = self;
+        let patterns = |patterns: &[Pattern]| patterns.iter().map(Pattern::to_string).collect();
+        let time = |ns: &Option<u64>| ns.iter().map(|ns| format!("{ns}ns")).collect();
+        let filters: [(_, Vec<String>); 7] = [
+            ("--thread", thread.clone()),
+            ("--focus", patterns(focus)),
+            ("--hide", patterns(hide)),
+            ("--from", time(from)),
+            ("--until", time(until)),
+            ("--clock", clock.iter().map(|clock| format!("{clock:?}").to_lowercase()).collect()),
+            ("--mapping", mapping.iter().map(|path| path.display().to_string()).collect()),
+        ];
+        let kept = filters.into_iter().filter(|(flag, _)| !replaced.iter().any(|given| given == flag));
+        let kept = kept.flat_map(|(flag, values)| values.into_iter().flat_map(move |value| [flag.to_owned(), value]));
+        kept.map(|word| shell_word(word.as_ref())).collect::<Vec<_>>().join(" ")
     }
 
     fn open_with(&self, filters: &Filters, path: &Path, progress: &dyn Progress) -> anyhow::Result<Selection> {

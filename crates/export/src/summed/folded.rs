@@ -97,7 +97,7 @@ pub(super) fn thread_frame(name: &str) -> String {
 
 /// The format has no escapes. Readers also take a leading `#` for a comment, a trailing number for a second weight and
 /// a trailing `_[j]` for a colour, and SVG cannot hold the two non-characters.
-pub(super) fn frame(label: &str) -> String {
+pub(crate) fn frame(label: &str) -> String {
     let frame = Plain(label).to_string().replace(';', ":").replace(['\u{FFFE}', '\u{FFFF}'], "\u{FFFD}");
     let last_word = frame.rsplit(char::is_whitespace).next().unwrap_or_default();
     let is_misread = last_word.chars().all(|c| c.is_ascii_digit() || c == '.')

@@ -9,6 +9,6 @@ mod sums;
 mod svg;
 
 pub(crate) use dot::Dot;
-pub(crate) use folded::Folded;
+pub(crate) use folded::{Folded, frame};
 pub(crate) use pprof::Pprof;
-pub(crate) use svg::Svg;
+pub(crate) use svg::{Canvas, NARROWEST, Svg};

@@ -18,7 +18,7 @@ use crate::export::{Out, User, Writer};
 use crate::{ExportError, Options, Weight};
 
 /// A frame narrower than the whole over this is left to its caller, which bounds the file's size.
-const NARROWEST: u64 = 5000;
+pub(crate) const NARROWEST: u64 = 5000;
 /// The graph's script is inferno's, whose licence asks that copies say so.
 const SCRIPT_NOTICE: &str = "Drawn by inferno. Its script is under the CDDL 1.0; the source is at \
                              https://github.com/jonhoo/inferno";
@@ -97,28 +97,46 @@ impl Writer for Svg<'_> {
             Weight::Bytes => ("allocated bytes", "bytes"),
             Weight::Objects => ("allocated objects", "objects"),
         };
-        let mut drawing = Vec::new();
+        Canvas::new(about, subject, unit).draw(&lines, &mut self.out)?;
+        if about.clocks == Clocks::Dual && self.sums.weight() == Weight::Time {
+            user.tell("A flame graph shows one clock, so it has wall time; --clock cpu gives the other.");
+        }
+        Ok(())
+    }
+}
+
+/// Draws folded lines from left to right, with a title and the caveats.
+pub(crate) struct Canvas<'a> {
+    pub options: flamegraph::Options<'a>,
+    about: &'a About,
+    subject: &'a str,
+}
+
+impl<'a> Canvas<'a> {
+    pub fn new(about: &'a About, subject: &'a str, unit: &str) -> Self {
+        let mut options = flamegraph::Options::default();
+        options.title = text(&about.title);
+        options.subtitle = Some(about.one_line(subject));
+        (options.count_name, options.name_type) = (unit.into(), "Method:".into());
+        (options.deterministic, options.min_width, options.notes) = (true, 0.0, SCRIPT_NOTICE.into());
+        // inferno's own sorting splits a frame whose name starts another's. As a chart it only reverses the lines.
+        options.flame_chart = true;
+        Self { options, about, subject }
+    }
+
+    pub fn draw(mut self, lines: &[String], out: &mut impl Write) -> Result {
+        let (about, subject, mut drawing) = (self.about, self.subject, Vec::new());
         if lines.is_empty() {
             let title = markup(&about.one_line(&format!("{}: no {subject} to draw", about.title)));
             write!(drawing, r#"<svg xmlns="http://www.w3.org/2000/svg" width="1200" height="40">"#)?;
             write!(drawing, r#"<text x="10" y="24" font-family="monospace">{title}</text></svg>"#)?;
         } else {
-            let mut options = flamegraph::Options::default();
-            options.title = text(&about.title);
-            options.subtitle = Some(about.one_line(subject));
-            (options.count_name, options.name_type) = (unit.into(), "Method:".into());
-            (options.deterministic, options.min_width, options.notes) = (true, 0.0, SCRIPT_NOTICE.into());
-            // inferno's own sorting splits a frame whose name starts another's. As a chart it only reverses the lines.
-            options.flame_chart = true;
-            flamegraph::from_lines(&mut options, lines.iter().rev().map(String::as_str), &mut drawing)?;
+            flamegraph::from_lines(&mut self.options, lines.iter().rev().map(String::as_str), &mut drawing)?;
         }
         let notes: Vec<_> = about.caveats.iter().map(|caveat| markup(&caveat.message)).collect();
-        self.out.write_all(drawing.strip_suffix(b"</svg>").expect("a drawing ends with its root's end"))?;
-        writeln!(self.out, "<desc>{}</desc></svg>", notes.join("\n"))?;
-        if about.clocks == Clocks::Dual && self.sums.weight() == Weight::Time {
-            user.tell("A flame graph shows one clock, so it has wall time; --clock cpu gives the other.");
-        }
-        Ok(self.out.flush()?)
+        out.write_all(drawing.strip_suffix(b"</svg>").expect("a drawing ends with its root's end"))?;
+        writeln!(out, "<desc>{}</desc></svg>", notes.join("\n"))?;
+        Ok(out.flush()?)
     }
 }
 

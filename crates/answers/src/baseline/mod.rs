@@ -1,0 +1,109 @@
+//! The text file of call counts and budgets that `check` compares runs with. docs/checking.md describes it.
+
+mod parse;
+mod words;
+mod write;
+
+use callreel_model::{Method, Pattern};
+use foldhash::HashMap;
+
+const VERSION: u64 = 1;
+/// Stands for the caller at the bottom of a stack.
+const NO_CALLER: &str = "(none)";
+
+/// A caller, which is empty if there is none, and a callee. Both are keys as in [`crate::changes::key`].
+pub(crate) type PairName = (String, String);
+
+#[derive(Clone, Debug, Default)]
+pub struct Baseline {
+    /// The lines that are not counts, as they were written.
+    head: Vec<String>,
+    has_crlf: bool,
+    pub(crate) budgets: Vec<Budget>,
+    pub(crate) ignored: Vec<Selector>,
+    pub(crate) counts: HashMap<PairName, Count>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {problem}")]
+pub struct BaselineError {
+    /// From 1.
+    pub line: usize,
+    pub problem: String,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Budget {
+    pub line: usize,
+    pub limit: u64,
+    pub counted: Selector,
+    /// `None` limits a whole run.
+    pub per: Option<Selector>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Count {
+    pub range: Range,
+    line: usize,
+    comments_above: Vec<String>,
+    comment: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Range {
+    pub least: u64,
+    pub most: u64,
+}
+
+impl Range {
+    pub fn of(counts: impl Iterator<Item = u64>) -> Self {
+        counts.map(|count| Self { least: count, most: count }).reduce(Self::with).unwrap_or_default()
+    }
+
+    fn with(self, other: Self) -> Self {
+        Self { least: self.least.min(other.least), most: self.most.max(other.most) }
+    }
+
+    pub fn varies(self) -> bool {
+        self.least != self.most
+    }
+}
+
+/// A pattern in which a class without a package stands for that class in any.
+#[derive(Clone, Debug)]
+pub(crate) struct Selector(pub Pattern);
+
+impl Selector {
+    pub fn matches(&self, class: &str, name: &str) -> bool {
+        let simple = class.rsplit_once('.').filter(|_| !self.0.class_part().contains('.')).map(|(_, simple)| simple);
+        self.0.matches(class, name) || simple.is_some_and(|simple| self.0.matches(simple, name))
+    }
+
+    pub fn names(&self, method: &Method) -> bool {
+        self.matches(&method.class, &method.name)
+    }
+}
+
+impl Baseline {
+    /// How many pairs of a caller and a callee it has, and how many of those vary.
+    pub fn pairs(&self) -> (usize, usize) {
+        (self.counts.len(), self.counts.values().filter(|count| count.range.varies()).count())
+    }
+
+    /// Whether no run could fail it.
+    pub fn is_empty(&self) -> bool {
+        self.counts.is_empty() && self.budgets.is_empty()
+    }
+
+    pub(crate) fn ignores(&self, key: &str) -> bool {
+        let (class, name) = crate::changes::split_key(key);
+        self.ignored.iter().any(|selector| selector.matches(class, name))
+    }
+}
+
+impl std::fmt::Display for Budget {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "at most {} {}", self.limit, self.counted.0)?;
+        self.per.iter().try_for_each(|per| write!(f, " per {}", per.0))
+    }
+}

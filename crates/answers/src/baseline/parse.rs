@@ -1,0 +1,152 @@
+//! Reads a baseline. Each line stands alone, so their order never matters.
+
+use std::collections::hash_map::Entry;
+use std::mem;
+
+use super::words::{self, Word, is_space};
+use super::{Baseline, BaselineError, Budget, Count, NO_CALLER, PairName, Range, Selector, VERSION};
+
+const FORMS: &str = "a line is `CALLER -> CALLEE COUNT`, `at most N METHOD`, `at most N METHOD per METHOD`, \
+                     `ignore METHOD`, or a comment after #";
+
+enum Line {
+    Version,
+    Budget(Budget),
+    Ignore(Selector),
+    Count(PairName, Range),
+}
+
+pub(super) fn is_conflict_marker(line: &str) -> bool {
+    ["<<<<<<<", "=======", ">>>>>>>", "|||||||"].iter().any(|marker| line.starts_with(marker))
+}
+
+impl Baseline {
+    pub fn parse(text: &str) -> Result<Self, BaselineError> {
+        let mut baseline = Self { has_crlf: text.contains("\r\n"), ..Self::default() };
+        let (mut comments, mut has_version) = (Vec::new(), false);
+        let lines = || text.lines().flat_map(|line| line.split('\r')).map(|line| line.trim_matches(is_space)).zip(1..);
+        // These explain whatever else is wrong, so they are told first.
+        for (text, line) in lines().filter(|(text, _)| is_conflict_marker(text) || text.starts_with("callreel")) {
+            if is_conflict_marker(text) {
+                let problem =
+                    "this is a merge conflict; keep either side's counts, then run check with --update".into();
+                return Err(BaselineError { line, problem });
+            }
+            words::split(text)
+                .and_then(|(words, _)| parse_line(&words, line))
+                .map_err(|problem| BaselineError { line, problem })?;
+        }
+        for (text, line) in lines() {
+            let fail = |problem| BaselineError { line, problem };
+            let (words, comment) = words::split(text).map_err(fail)?;
+            match parse_line(&words, line).map_err(fail)? {
+                None if comment.is_some() => {
+                    comments.push(text.to_owned());
+                    continue;
+                }
+                Some(Line::Count(pair, range)) => {
+                    let count = Count {
+                        range,
+                        line,
+                        comments_above: mem::take(&mut comments),
+                        comment: comment.map(str::to_owned),
+                    };
+                    baseline.add_count(pair, count).map_err(fail)?;
+                    continue;
+                }
+                None => {}
+                Some(Line::Version) => has_version = true,
+                Some(Line::Budget(budget)) => baseline.budgets.push(budget),
+                Some(Line::Ignore(selector)) => baseline.ignored.push(selector),
+            }
+            baseline.head.append(&mut comments);
+            baseline.head.push(text.to_owned());
+        }
+        baseline.head.append(&mut comments);
+        if !has_version {
+            return Err(BaselineError {
+                line: 1,
+                problem: format!("a baseline starts with the line `callreel baseline {VERSION}`"),
+            });
+        }
+        Ok(baseline)
+    }
+
+    fn add_count(&mut self, pair: PairName, count: Count) -> Result<(), String> {
+        match self.counts.entry(pair) {
+            Entry::Vacant(place) => drop(place.insert(count)),
+            Entry::Occupied(earlier) if earlier.get().range != count.range => {
+                return Err(format!("line {} gives another count for the same calls; keep one", earlier.get().line));
+            }
+            Entry::Occupied(earlier) => {
+                earlier.into_mut().comments_above.extend(count.comments_above.into_iter().chain(count.comment))
+            }
+        }
+        Ok(())
+    }
+}
+
+fn parse_line(words: &[Word], line: usize) -> Result<Option<Line>, String> {
+    Ok(Some(match words {
+        [] => return Ok(None),
+        [caller, Word::Arrow, callee, count @ ..] => {
+            let caller = if caller.is(NO_CALLER) { String::new() } else { name(caller)? };
+            Line::Count((caller, name(callee)?), range(&count.iter().map(Word::text).collect::<Vec<_>>().join(" "))?)
+        }
+        [product, kind, version] if product.is("callreel") && kind.is("baseline") => match number(version.text())? {
+            VERSION => Line::Version,
+            other => {
+                return Err(format!(
+                    "this callreel reads version {VERSION} of the format, and not {other}; upgrade it"
+                ));
+            }
+        },
+        [at, most, limit, counted, rest @ ..] if at.is("at") && most.is("most") => {
+            let per = match rest {
+                [] => None,
+                [per, method] if per.is("per") => Some(selector(method)?),
+                _ => return Err("a budget is `at most N METHOD` or `at most N METHOD per METHOD`".into()),
+            };
+            Line::Budget(Budget { line, limit: number(limit.text())?, counted: selector(counted)?, per })
+        }
+        [ignore, method] if ignore.is("ignore") => Line::Ignore(selector(method)?),
+        _ => return Err(FORMS.into()),
+    }))
+}
+
+fn name(word: &Word) -> Result<String, String> {
+    let text = word.text();
+    if text.contains("::") {
+        Ok(text.to_owned())
+    } else {
+        Err(format!("{} is not a method such as com.acme.Order::total", shown(text)))
+    }
+}
+
+fn selector(word: &Word) -> Result<Selector, String> {
+    word.text().trim_matches(['`', '\'']).parse().map(Selector).map_err(|error| error.to_string())
+}
+
+fn range(text: &str) -> Result<Range, String> {
+    if text.is_empty() {
+        return Err("the count is missing after the callee".into());
+    }
+    let (least, most) = text.split_once("..").unwrap_or((text, text));
+    let (least, most) = (number(least.trim())?, number(most.trim())?);
+    if least <= most { Ok(Range { least, most }) } else { Err(format!("the range {least}..{most} runs backwards")) }
+}
+
+/// Digits, which may be grouped in threes.
+fn number(text: &str) -> Result<u64, String> {
+    let mut groups = text.split([',', '_']);
+    let is_grouped = groups.next().is_some_and(|first| !first.is_empty()) && groups.all(|group| group.len() == 3);
+    let digits = text.replace([',', '_'], "");
+    let number = digits.parse().ok().filter(|_| is_grouped && !digits.starts_with('+'));
+    number.ok_or_else(|| format!("{} is not a whole number of calls", shown(text)))
+}
+
+fn shown(text: &str) -> String {
+    const MOST_CHARACTERS: usize = 60;
+    let cut = if text.chars().count() > MOST_CHARACTERS { "…" } else { "" };
+    format!("{:?}{cut}", text.chars().take(MOST_CHARACTERS).collect::<String>())
+}

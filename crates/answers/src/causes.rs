@@ -1,0 +1,173 @@
+//! Finds the few changes from which the others follow.
+//!
+//! When a caller starts to run fifty queries in place of one, thousands of counts change, but only in that caller did the
+//! calls *for each of its own calls* change. That is the first test of a cause. It is not enough: the new queries are
+//! simpler than the old, so averages change all over the database's code too. Hence the second: a change under a larger
+//! one follows from it if its caller is now used in another mix of ways, or if it is small beside it.
+
+use callreel_analysis::units::count;
+use serde::Serialize;
+
+use crate::changes::{Changes, NEW, OLD, Pair, Side, qualified};
+use crate::names::rate;
+use crate::short_name;
+
+/// A change under one this many times as large follows from it.
+pub(crate) const DWARFING_FACTOR: f64 = 20.0;
+/// Only this many of the largest causes are searched for what follows from them.
+const MOST_SEARCHED: usize = 64;
+
+/// A caller that calls a method more or less often than it did, for each of its own calls. Overloads count as one.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Cause {
+    /// `None` at the bottom of a thread's stack, and for a static initialiser.
+    pub caller: Option<String>,
+    pub callee: String,
+    pub old_calls: u64,
+    pub new_calls: u64,
+    /// How often the caller itself was called.
+    pub old_caller_calls: Option<u64>,
+    pub new_caller_calls: Option<u64>,
+    /// About how many calls, with all those under them, the change added. Negative if it saved some.
+    pub effect_calls: i64,
+    /// The same in time, if both sides have times.
+    pub effect_ns: Option<i64>,
+    /// One sentence on the calls.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Candidate {
+    pub pair: Pair,
+    pub sides: [Side; 2],
+    caller_calls: [u64; 2],
+    pub effect_calls: f64,
+    effect_ns: f64,
+    /// Its part of all calls and of all time, summed.
+    size: f64,
+    /// The caller is used in another mix of ways.
+    is_mixed: bool,
+    pub follows: bool,
+}
+
+impl Candidate {
+    pub fn cause(&self, changes: &Changes, has_times: bool) -> Cause {
+        let ((caller, callee), [old, new]) = (self.pair, self.sides.map(|side| side.calls));
+        let (caller, callee) =
+            (caller.map(|caller| qualified(&changes.names[caller])), qualified(&changes.names[callee]));
+        let [old_rate, new_rate] =
+            [OLD, NEW].map(|side| rate(self.sides[side].calls as f64 / self.caller_calls[side] as f64));
+        let (from, to, totals) =
+            (caller.as_deref().map(short_name), short_name(&callee), format!("{} to {}", count(old), count(new)));
+        let message = match from {
+            None => format!("Calls of {to} with no traced caller went from {totals}."),
+            Some(from) if self.caller_calls == [1, 1] => format!("Calls from {from} to {to} went from {totals}."),
+            Some(from) if old == 0 => format!("{from} now calls {to}: {new_rate} per call, {} in all.", count(new)),
+            Some(from) if new == 0 => {
+                format!("{from} no longer calls {to}: it was {old_rate} per call, {} in all.", count(old))
+            }
+            Some(from) => {
+                format!("Calls from {from} to {to} went from {old_rate} to {new_rate} per call, {totals} in all.")
+            }
+        };
+        let [old_caller_calls, new_caller_calls] = self.caller_calls.map(|calls| caller.is_some().then_some(calls));
+        Cause {
+            caller,
+            callee,
+            old_calls: old,
+            new_calls: new,
+            old_caller_calls,
+            new_caller_calls,
+            effect_calls: self.effect_calls.round() as i64,
+            effect_ns: has_times.then_some(self.effect_ns.round() as i64),
+            message,
+        }
+    }
+}
+
+/// Every pair whose calls for each call of the caller changed, largest effect first.
+pub(crate) fn candidates(changes: &Changes) -> Vec<Candidate> {
+    let entries = changes.entries();
+    let is_mixed = mixed_methods(changes, &entries);
+    let whole = |figure: fn(&Side) -> f64, only_roots: bool| {
+        let pairs = || changes.pairs.iter().filter(|((caller, _), _)| !only_roots || caller.is_none());
+        [OLD, NEW]
+            .map(|side| pairs().map(|(_, sides)| figure(&sides[side])).sum::<f64>())
+            .into_iter()
+            .fold(1.0, f64::max)
+    };
+    let (whole_calls, whole_ns) = (whole(|side| side.calls as f64, false), whole(|side| side.ns, true));
+    let candidates = changes.pairs.iter().filter_map(|(&pair, &sides)| {
+        let caller_calls = pair.0.map_or([1, 1], |caller| entries[caller]);
+        let is_mixed = pair.0.is_some_and(|caller| is_mixed[caller]);
+        let extra = extra_calls(sides.map(|side| side.calls), caller_calls, is_mixed)?;
+        let Side { calls, all_calls, ns } = sides[if extra > 0.0 { NEW } else { OLD }];
+        let [effect_calls, effect_ns] = [all_calls, ns].map(|figure| extra * figure / calls as f64);
+        let size = effect_calls.abs() / whole_calls + effect_ns.abs() / whole_ns;
+        Some(Candidate { pair, sides, caller_calls, effect_calls, effect_ns, size, is_mixed, follows: false })
+    });
+    let mut candidates: Vec<_> = candidates.collect();
+    let names = |it: &Candidate| (it.pair.0.map(|caller| &changes.names[caller]), &changes.names[it.pair.1]);
+    candidates.sort_by(|a, b| b.size.total_cmp(&a.size).then_with(|| names(a).cmp(&names(b))));
+    mark_followers(changes, &mut candidates);
+    candidates
+}
+
+/// The calls that the caller's own count does not explain.
+fn extra_calls([old, new]: [u64; 2], [old_entries, new_entries]: [u64; 2], is_mixed: bool) -> Option<f64> {
+    let is_in_proportion = u128::from(new) * u128::from(old_entries) == u128::from(old) * u128::from(new_entries);
+    if old_entries == 0 || new_entries == 0 || is_in_proportion {
+        return None;
+    }
+    let (old_rate, new_rate) = (old as f64 / old_entries as f64, new as f64 / new_entries as f64);
+    let extra = (new_rate - old_rate) * if new_rate > old_rate { new_entries } else { old_entries } as f64;
+    let change = new as f64 - old as f64;
+    if extra * change > 0.0 {
+        return Some(if is_mixed && change.abs() < extra.abs() { change } else { extra });
+    }
+    // The count went against the rate. That is news if the caller's count merely scaled, and not for a cache's misses.
+    let (lower, higher) = (old_rate.min(new_rate), old_rate.max(new_rate));
+    (!is_mixed && lower >= 1.0 && higher >= 1.1 * lower).then_some(extra)
+}
+
+/// The methods whose count changed, and not by one factor along all the ways to them.
+fn mixed_methods(changes: &Changes, entries: &[[u64; 2]]) -> Vec<bool> {
+    const TOLERANCE: f64 = 0.02;
+    let mut shift = vec![0.0; entries.len()];
+    for (&(_, callee), sides) in changes.pairs.iter().filter(|((caller, callee), _)| *caller != Some(*callee)) {
+        let [old, new] = [OLD, NEW].map(|side| sides[side].calls as f64 / entries[callee][side].max(1) as f64);
+        shift[callee] += (new - old).abs();
+    }
+    let growth = |method: usize| {
+        let [old, new] = entries[method];
+        old.abs_diff(new) as f64 / old.max(new).max(1) as f64
+    };
+    let shifted = (0..entries.len()).filter(|method| shift[*method] > TOLERANCE * growth(*method));
+    let changed = changes.graph(|[old, new]| old.calls.abs_diff(new.calls));
+    changed.reach(shifted, |method| growth(method) == 0.0)
+}
+
+fn mark_followers(changes: &Changes, candidates: &mut [Candidate]) {
+    let graph = changes.graph(|[old, new]| old.calls.max(new.calls));
+    let is_under = |it: &Candidate, reach: &[bool]| it.pair.0.is_some_and(|caller| reach[caller]);
+    let mut causes: Vec<(usize, Vec<bool>)> = Vec::new();
+    for index in 0..candidates.len() {
+        let it = candidates[index];
+        // Recursion leads back to a cause's own caller, whose other changes are still its own.
+        let mut above =
+            causes.iter().filter(|(cause, reach)| is_under(&it, reach) && candidates[*cause].pair.0 != it.pair.0);
+        let follows = above.any(|(cause, _)| it.is_mixed || it.size * DWARFING_FACTOR < candidates[*cause].size);
+        candidates[index].follows = follows;
+        if !follows && causes.len() < MOST_SEARCHED {
+            causes.push((index, graph.reach([it.pair.1].into_iter(), |_| false)));
+        }
+    }
+    // Several causes can add up, further down, to a change that is larger than each of them.
+    for (index, own_reach) in &causes {
+        let it = candidates[*index];
+        let above =
+            causes.iter().filter(|(cause, reach)| is_under(&it, reach) && !is_under(&candidates[*cause], own_reach));
+        let sum: f64 = above.map(|(cause, _)| candidates[*cause].size).sum();
+        candidates[*index].follows = it.is_mixed && sum >= 0.9 * it.size;
+    }
+}

@@ -1,0 +1,165 @@
+//! Decides which counts can be compared, and which of their changes are regressions.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::{Check, Run, Verdict, ranges};
+use crate::Baseline;
+use crate::baseline::Range;
+use crate::causes::{self, Candidate, DWARFING_FACTOR};
+use crate::changes::{Changes, NEW, OLD, Pair, Side, qualified, split_key};
+use crate::graph::Graph;
+use crate::names::is_query;
+
+/// A count that is not compared, because it varies or follows from one that does.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct SetAside {
+    pub caller: Option<String>,
+    pub callee: String,
+    /// The least and the most.
+    pub old_calls: [u64; 2],
+    pub new_calls: [u64; 2],
+}
+
+struct Row {
+    pair: Pair,
+    old: Range,
+    new: Range,
+}
+
+impl Row {
+    /// Runs that all lie on one side of the baseline differ from it, even if they differ from each other.
+    fn varies(&self) -> bool {
+        self.old.varies() || (self.new.varies() && (self.new.least..=self.new.most).contains(&self.old.least))
+    }
+
+    fn is_same(&self) -> bool {
+        self.old == self.new && !self.varies()
+    }
+}
+
+pub(super) fn counts(baseline: &Baseline, runs: &[Run]) -> Check {
+    let (mut changes, mut measured) = (Changes::default(), ranges(runs));
+    let listed =
+        baseline.counts.iter().map(|(pair, count)| (pair, count.range, measured.remove(pair).unwrap_or_default()));
+    let mut named: Vec<_> = listed.collect();
+    named.extend(measured.into_iter().map(|(pair, range)| (pair, Range::default(), range)));
+    // Estimates depend a little on the order of the pairs, and a verdict must not.
+    if named.iter().any(|(_, old, new)| old != new) {
+        named.sort_unstable_by_key(|(pair, ..)| *pair);
+    }
+    let rows = named.into_iter().map(|((caller, callee), old, new)| Row {
+        pair: ((!caller.is_empty()).then(|| changes.name(caller)), changes.name(callee)),
+        old,
+        new,
+    });
+    let rows: Vec<_> = rows.collect();
+    let is_ignored: Vec<_> = changes.names.iter().map(|name| baseline.ignores(name)).collect();
+    let is_unsteady = unsteady_methods(&rows, &is_ignored);
+
+    let mut check = Check::default();
+    for row in rows.iter().filter(|row| !is_ignored[row.pair.1] && !row.pair.0.is_some_and(|caller| is_ignored[caller]))
+    {
+        let is_set_aside = row.varies() || (!row.is_same() && row.pair.0.is_some_and(|caller| is_unsteady[caller]));
+        let (old, new) =
+            (row.old.most, if is_set_aside { row.old.most } else { row.old.most.clamp(row.new.least, row.new.most) });
+        if is_set_aside {
+            let name = |method: usize| qualified(&changes.names[method]);
+            let [old_calls, new_calls] = [row.old, row.new].map(|range| [range.least, range.most]);
+            check.set_aside.push(SetAside {
+                caller: row.pair.0.map(name),
+                callee: name(row.pair.1),
+                old_calls,
+                new_calls,
+            });
+        } else {
+            check.pairs += 1;
+            (check.old_calls, check.new_calls) =
+                (check.old_calls.saturating_add(old), check.new_calls.saturating_add(new));
+        }
+        changes.add(OLD, row.pair, Side { calls: old, ..Side::default() });
+        changes.add(NEW, row.pair, Side { calls: new, ..Side::default() });
+    }
+    let excess =
+        |it: &SetAside| Reverse((it.new_calls[1].saturating_sub(it.old_calls[1]), it.old_calls[1] - it.old_calls[0]));
+    check.set_aside.sort_by(|a, b| (excess(a), &a.caller, &a.callee).cmp(&(excess(b), &b.caller, &b.callee)));
+    if changes.pairs.values().any(|[old, new]| old.calls != new.calls) {
+        [OLD, NEW].into_iter().for_each(|side| changes.estimate(side));
+        judge(&changes, &mut check);
+    }
+    check
+}
+
+/// Those whose own count cannot be relied on, so that a change in what they call says nothing about the code.
+fn unsteady_methods(rows: &[Row], is_ignored: &[bool]) -> Vec<bool> {
+    let unsure = rows.iter().filter(|row| row.varies() || row.pair.0.is_some_and(|caller| is_ignored[caller]));
+    let changed = rows.iter().map(|row| (row.pair.0, row.pair.1, u64::from(!row.is_same())));
+    Graph::new(is_ignored.len(), changed).reach(unsure.map(|row| row.pair.1), |_| false)
+}
+
+fn rose(it: &Candidate) -> bool {
+    it.sides[NEW].calls > it.sides[OLD].calls && it.effect_calls > 0.0
+}
+
+fn judge(changes: &Changes, check: &mut Check) {
+    let (candidates, entries) = (causes::candidates(changes), changes.entries());
+    // By caller: the effects of its rises and of its falls.
+    let mut balances = HashMap::<_, (f64, f64)>::default();
+    for it in candidates.iter().filter(|it| !it.follows) {
+        let (rises, falls) = balances.entry(it.pair.0).or_default();
+        *(if it.effect_calls > 0.0 { rises } else { falls }) += it.effect_calls.abs();
+    }
+    let is_exchange = |it: &Candidate| {
+        let ((caller, callee), (rises, falls)) = (it.pair, balances[&it.pair.0]);
+        let [old_entries, new_entries] = entries[callee];
+        let has_moved = caller != Some(callee) && old_entries == new_entries;
+        let is_replacement = it.sides[OLD].calls == 0 || (caller != Some(callee) && new_entries <= old_entries);
+        // Calls without a caller have nothing to do with each other, unless one is the other renamed.
+        let is_paid_for =
+            if caller.is_some() { rises <= falls * 1.001 } else { (rises - falls).abs() <= falls * 0.001 };
+        has_moved || (is_replacement && is_paid_for) || it.effect_calls * DWARFING_FACTOR < falls
+    };
+    let (exchanges, mut regressions): (Vec<&Candidate>, Vec<&Candidate>) =
+        candidates.iter().filter(|it| !it.follows && rose(it)).partition(|it| is_exchange(it));
+    if regressions.is_empty() {
+        regressions.extend(unpaid_rise(changes, &candidates, &entries, check));
+    }
+    let cause = |it: &Candidate| it.cause(changes, false);
+    let exchanges = exchanges.into_iter().filter(|it| regressions.iter().all(|regression| regression.pair != it.pair));
+    check.exchanges = exchanges.map(cause).collect();
+    check.improvements = candidates
+        .iter()
+        .filter(|it| !it.follows && it.sides[NEW].calls < it.sides[OLD].calls && it.effect_calls < 0.0)
+        .map(cause)
+        .collect();
+    check.causes = regressions.into_iter().map(cause).collect();
+    check.verdict = if check.causes.is_empty() { Verdict::Improved } else { Verdict::Regression };
+}
+
+/// No saving pays for more queries, whose cost counts do not show, nor can savings leave more calls in all.
+fn unpaid_rise<'a>(
+    changes: &Changes,
+    candidates: &'a [Candidate],
+    entries: &[[u64; 2]],
+    check: &Check,
+) -> Option<&'a Candidate> {
+    let is_query = |method: usize| {
+        let (class, name) = split_key(&changes.names[method]);
+        is_query(class, name)
+    };
+    let queries = |side: usize| {
+        (0..entries.len())
+            .filter(|method| is_query(*method))
+            .map(|method| u128::from(entries[method][side]))
+            .sum::<u128>()
+    };
+    let mut rises = candidates.iter().filter(|it| rose(it));
+    if queries(NEW) > queries(OLD) {
+        let queries_under =
+            changes.graph(|sides| sides[NEW].calls).per_call(|method| is_query(method).then_some(1.0), 0.0);
+        return rises.find(|it| queries_under[it.pair.1] > 0.0);
+    }
+    rises.next().filter(|_| check.new_calls > check.old_calls)
+}

@@ -1,0 +1,132 @@
+//! The counts of one run of a program, which may have left several traces.
+
+use callreel_analysis::{CaveatKind, Fold, Selection};
+use callreel_model::note::Mode;
+use callreel_model::{Call, CallSink, Exit, MethodIndex, ThreadIndex, Times};
+use callreel_source::Progress;
+use foldhash::HashMap;
+
+use super::spending::{self, Spending, Watch, Watcher};
+use crate::baseline::{PairName, Range};
+use crate::changes::{has_caller, key};
+use crate::{AnswerError, Baseline};
+
+pub struct Run {
+    name: String,
+    pub(super) counts: HashMap<PairName, u64>,
+    /// For each of the baseline's budgets.
+    pub(super) spending: Vec<Spending>,
+    faults: Vec<String>,
+}
+
+struct Counter<'a> {
+    /// By the caller's index plus one in the high half, and the callee's in the low.
+    calls: HashMap<u64, u64>,
+    watcher: Watcher<'a>,
+}
+
+impl CallSink for Counter<'_> {
+    #[inline(always)]
+    fn enter(&mut self, call: &Call) {
+        self.watcher.enter(call);
+    }
+
+    #[inline(always)]
+    fn exit(&mut self, call: &Call, caller: Option<MethodIndex>, _: Exit) {
+        let caller = caller.map_or(0, |caller| u64::from(caller.0) + 1);
+        *self.calls.entry(caller << 32 | u64::from(call.method.0)).or_default() += 1;
+        self.watcher.close(call, true);
+    }
+}
+
+impl Fold for Counter<'_> {
+    fn begin(&mut self, thread: ThreadIndex) {
+        self.watcher.begin(thread);
+    }
+
+    fn resume(&mut self, _: Times) {
+        self.watcher.resume();
+    }
+
+    fn leave(&mut self, call: &Call) {
+        self.watcher.close(call, false);
+    }
+}
+
+impl Run {
+    pub fn new(name: &str, baseline: &Baseline) -> Self {
+        let spending = vec![Spending::default(); baseline.budgets.len()];
+        Self { name: name.to_owned(), counts: HashMap::default(), spending, faults: Vec::new() }
+    }
+
+    /// Adds one trace. `baseline` must be the one that the run was made with.
+    pub fn add(
+        &mut self,
+        baseline: &Baseline,
+        selection: &Selection,
+        progress: &dyn Progress,
+    ) -> Result<(), AnswerError> {
+        if let Some(fault) = fault(selection) {
+            self.faults.push(format!("{}: {fault}", selection.trace().name()));
+            return Ok(());
+        }
+        let watch = Watch::new(&baseline.budgets, selection.methods());
+        let counters =
+            selection.fold(progress, || Counter { calls: HashMap::default(), watcher: Watcher::new(&watch) })?;
+        let (mut calls, mut watchers) = (HashMap::<_, u64>::default(), Vec::new());
+        for counter in counters {
+            for (pair, count) in counter.calls {
+                *calls.entry((((pair >> 32) as usize).checked_sub(1), pair as u32 as usize)).or_default() += count;
+            }
+            watchers.push(counter.watcher);
+        }
+        let counted = selection.counted_edges().iter();
+        calls.extend(counted.map(|edge| ((edge.caller.map(MethodIndex::get), edge.callee.get()), edge.calls)));
+        let keys: Vec<_> = selection.methods().iter().map(key).collect();
+        for ((caller, callee), count) in calls {
+            let caller = caller.filter(|_| has_caller(&keys[callee])).map(|caller| keys[caller].clone());
+            let sum = self.counts.entry((caller.unwrap_or_default(), keys[callee].clone())).or_default();
+            *sum = sum.saturating_add(count);
+        }
+        let found = match selection.only_counts() {
+            true => baseline.budgets.iter().map(|budget| spending::from_counts(budget, selection)).collect(),
+            false => spending::from_watchers(watchers),
+        };
+        self.spending.iter_mut().zip(found).for_each(|(spending, more)| spending.absorb(&more));
+        Ok(())
+    }
+
+    /// A sentence on each reason why its counts cannot be trusted.
+    pub fn faults(&self) -> Vec<String> {
+        let advice = "Check --include, and that this is the tests' JVM and not the build tool's.";
+        let is_empty = self.faults.is_empty() && self.counts.is_empty();
+        self.faults
+            .iter()
+            .cloned()
+            .chain(is_empty.then(|| format!("{}: It has no calls. {advice}", self.name)))
+            .collect()
+    }
+}
+
+fn fault(selection: &Selection) -> Option<String> {
+    use CaveatKind::{Cut, Loss, Paused, ProbesRemoved, Ring, Sampled};
+    let caveat = selection
+        .caveats()
+        .into_iter()
+        .find(|it| matches!(it.kind, Cut | Loss | Sampled | Paused | Ring | ProbesRemoved));
+    let has_no_calls = selection.trace().facts().mode == Mode::None;
+    caveat
+        .map(|caveat| caveat.message)
+        .or(has_no_calls.then(|| "It was recorded with --mode none, so it has no calls.".into()))
+}
+
+/// Each pair's least and most calls in any of the runs.
+pub(crate) fn ranges(runs: &[Run]) -> HashMap<&PairName, Range> {
+    let mut ranges = HashMap::default();
+    for pair in runs.iter().flat_map(|run| run.counts.keys()) {
+        ranges
+            .entry(pair)
+            .or_insert_with(|| Range::of(runs.iter().map(|run| run.counts.get(pair).copied().unwrap_or(0))));
+    }
+    ranges
+}

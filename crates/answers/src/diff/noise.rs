@@ -1,0 +1,63 @@
+//! Tells a change of time from what two runs of the same code would show.
+//!
+//! One run on each side cannot measure that directly. The margin is therefore the sum of three things that can be seen:
+//! how much the unchanged methods moved, how much this method's own calls scatter, and a floor for the scheduler.
+
+use serde::Serialize;
+
+/// The least part of the longer time that counts as noise.
+const LEAST_DRIFT: f64 = 0.25;
+/// With fewer unchanged methods, their drift may be the very change that is looked for.
+const LEAST_CONTROLS: usize = 10;
+/// About two slices of the scheduler.
+const FLOOR_NS: f64 = 10e6;
+const FLOOR_SHARE: f64 = 0.01;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct TimeChange {
+    pub old_ns: u64,
+    pub new_ns: u64,
+    /// The largest difference that would be taken for noise.
+    pub noise_ns: u64,
+    pub within_noise: bool,
+}
+
+/// A sum over calls.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Timed {
+    ns: u64,
+    variance: f64,
+    /// In GC pauses, which fall where they happen to.
+    paused_ns: u64,
+}
+
+impl Timed {
+    pub fn new(ns: u64, squares: f64, calls: u64, paused_ns: u64) -> Self {
+        Self { ns, variance: (squares - (ns as f64).powi(2) / calls.max(1) as f64).max(0.0), paused_ns }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Noise {
+    drift: f64,
+    floor_ns: f64,
+}
+
+impl Noise {
+    /// `controls` are the own times of the methods whose calls did not change.
+    pub fn new(traced_ns: [u64; 2], controls: impl Iterator<Item = [Timed; 2]>) -> Self {
+        let whole = traced_ns[0].max(traced_ns[1]) as f64;
+        let sizeable = controls.filter(|[old, new]| old.ns.min(new.ns) as f64 >= whole / 10_000.0 && old.ns > 0);
+        let mut drifts: Vec<_> =
+            sizeable.map(|[old, new]| old.ns.abs_diff(new.ns) as f64 / old.ns.max(new.ns) as f64).collect();
+        drifts.sort_by(f64::total_cmp);
+        let seen = if drifts.len() >= LEAST_CONTROLS { drifts[drifts.len() * 4 / 5] } else { 0.0 };
+        Self { drift: seen.max(LEAST_DRIFT), floor_ns: FLOOR_NS.max(FLOOR_SHARE * whole) }
+    }
+
+    pub fn judge(self, old: Timed, new: Timed) -> TimeChange {
+        let scatter = 2.0 * (old.variance + new.variance).sqrt() + old.paused_ns.abs_diff(new.paused_ns) as f64;
+        let noise_ns = (self.drift * old.ns.max(new.ns) as f64 + scatter + self.floor_ns) as u64;
+        TimeChange { old_ns: old.ns, new_ns: new.ns, noise_ns, within_noise: old.ns.abs_diff(new.ns) <= noise_ns }
+    }
+}

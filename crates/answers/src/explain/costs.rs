@@ -1,0 +1,172 @@
+//! Splits each method's own time into work, stalls and the cost of tracing.
+
+use std::cmp::Reverse;
+
+use callreel_analysis::Selection;
+use callreel_analysis::units::{count, duration};
+use callreel_model::Method;
+use callreel_model::note::WaitKind;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Evidence, Finding, FindingKind, Tier};
+use crate::More;
+use crate::names::{listed, percent};
+use crate::stalls::{Stall, Stalled};
+use crate::survey::Survey;
+
+/// The measured cost of a probe leaves out the way into native code, and the inlining that probes prevent. Twice that
+/// cost and this much more is above what either has been seen to add.
+const UNMEASURED_NS: f64 = 25.0;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Part {
+    /// `computing`, `tiny_calls`, `probes`, `off_cpu`, `gc_pause`, or a kind of wait.
+    pub kind: &'static str,
+    /// In words.
+    pub label: &'static str,
+    pub ns: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Split {
+    /// More than probes can account for.
+    pub work_ns: u64,
+    /// In gaps between events too short to tell from the probes.
+    pub tiny_ns: u64,
+    pub probes_ns: u64,
+    /// Wall time without CPU time, that no stall explains.
+    pub off_cpu_ns: u64,
+    pub stalled: Stalled,
+}
+
+impl Split {
+    pub fn running_ns(&self) -> u64 {
+        self.work_ns.saturating_add(self.tiny_ns).saturating_add(self.probes_ns)
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        self.work_ns = self.work_ns.saturating_add(other.work_ns);
+        self.tiny_ns = self.tiny_ns.saturating_add(other.tiny_ns);
+        self.probes_ns = self.probes_ns.saturating_add(other.probes_ns);
+        self.off_cpu_ns = self.off_cpu_ns.saturating_add(other.off_cpu_ns);
+        self.stalled.absorb(&other.stalled);
+    }
+}
+
+pub(super) struct Costs {
+    pub methods: Vec<Split>,
+    pub whole: Split,
+    pub traced_ns: u64,
+    /// What one event was measured to cost, and the most that it may have cost.
+    pub probe_ns: f64,
+    ceiling_ns: f64,
+}
+
+impl Costs {
+    pub fn new(selection: &Selection, survey: &Survey) -> Self {
+        let probe_ns = probe_ns(selection);
+        let ceiling_ns = if probe_ns > 0.0 { 2.0 * probe_ns + UNMEASURED_NS } else { 0.0 };
+        let has_noted_waits = !selection.trace().notes().waits.is_empty();
+        let methods = survey.methods.iter().enumerate().map(|(index, sums)| {
+            let mut stalled = survey.extras(index).stalled;
+            if let Some(kind) = wait_by_name(&selection.methods()[index]).filter(|_| !has_noted_waits) {
+                let kind = Stall::Wait(kind);
+                stalled.add(kind, sums.self_ns.saturating_sub(stalled.total_ns()), sums.calls);
+            }
+            let unstalled = sums.self_ns.saturating_sub(stalled.total_ns());
+            let running = survey.self_cpu_ns.as_ref().map_or(unstalled, |cpu| cpu[index].min(unstalled));
+            // A method's own time has a gap after its entry, and one after each callee's exit.
+            let gaps =
+                sums.calls as f64 + survey.edges_from(index).iter().map(|edge| edge.sums.calls as f64).sum::<f64>();
+            let [probes_ns, doubtful] = [probe_ns, ceiling_ns].map(|ns| running.min((gaps * ns) as u64));
+            let (work_ns, tiny_ns) = (running - doubtful, doubtful - probes_ns);
+            Split { work_ns, tiny_ns, probes_ns, off_cpu_ns: unstalled - running, stalled }
+        });
+        let (methods, mut whole) = (methods.collect::<Vec<_>>(), Split::default());
+        methods.iter().for_each(|split| whole.absorb(split));
+        let traced_ns = survey.methods.iter().map(|sums| sums.self_ns).fold(0, u64::saturating_add);
+        Self { methods, whole, traced_ns, probe_ns, ceiling_ns }
+    }
+
+    /// What is left of the time of some calls if their probes cost the most that they may.
+    pub fn beyond_probes(&self, ns: u64, calls: u64) -> u64 {
+        ns.saturating_sub((2.0 * calls as f64 * self.ceiling_ns) as u64)
+    }
+
+    /// The time that certainly is the program's, less the waits in which threads may just be idle.
+    pub fn active_ns(&self) -> u64 {
+        let stalls = [Stall::Wait(WaitKind::Monitor), Stall::GcPause].map(|stall| self.whole.stalled.ns(stall));
+        stalls.into_iter().fold(self.whole.work_ns, u64::saturating_add)
+    }
+
+    pub fn parts(&self, selection: &Selection) -> Vec<Part> {
+        let Split { work_ns, tiny_ns, probes_ns, off_cpu_ns, stalled } = self.whole;
+        let computing = if selection.clocks().has_cpu() { "computing" } else { "computing, or in I/O" };
+        let running = [
+            ("computing", computing, work_ns),
+            ("tiny_calls", "in calls too short to tell from their probes", tiny_ns),
+            ("probes", "in callreel's probes, at the least", probes_ns),
+            ("off_cpu", "off the processor: in I/O, or waiting for a core", off_cpu_ns),
+        ];
+        let stalls = Stall::all().map(|stall| (stall.name(), stall.phrase(), stalled.ns(stall)));
+        let parts = running.into_iter().chain(stalls).filter(|(.., ns)| *ns > 0);
+        let mut parts: Vec<_> = parts.map(|(kind, label, ns)| Part { kind, label, ns }).collect();
+        parts.sort_by_key(|part| Reverse(part.ns));
+        parts
+    }
+}
+
+fn probe_ns(selection: &Selection) -> f64 {
+    let (trace, facts) = (selection.trace(), selection.trace().facts());
+    let blocks = selection.threads().iter().flat_map(|thread| trace.blocks(*thread));
+    let (events, stamps) = blocks.fold((0.0, 0.0), |(events, stamps), block| {
+        (events + f64::from(block.events), stamps + f64::from(block.stamps))
+    });
+    let [plain, stamped] = [facts.plain_event_ps, facts.stamped_event_ps].map(|ps| ps.unwrap_or(0) as f64 / 1000.0);
+    if facts.is_sampled() || events == 0.0 { 0.0 } else { plain + (stamped - plain) * stamps / events }
+}
+
+/// Other runtimes note no waits, but trace the methods in which threads wait.
+fn wait_by_name(method: &Method) -> Option<WaitKind> {
+    match (&method.class[..], &method.name[..]) {
+        ("java.lang.Object", "wait" | "wait0") => Some(WaitKind::Wait),
+        ("java.lang.Thread" | "java.lang.VMThread", "sleep" | "sleep0" | "sleepNanos0") => Some(WaitKind::Sleep),
+        ("sun.misc.Unsafe" | "jdk.internal.misc.Unsafe", "park") => Some(WaitKind::Park),
+        ("android.os.MessageQueue", "nativePollOnce") => Some(WaitKind::Other),
+        _ => None,
+    }
+}
+
+/// Said when tracing may be a tenth of the running time.
+pub(super) fn finding(evidence: &Evidence) -> Option<Finding> {
+    let (Costs { whole, methods, probe_ns, .. }, survey) = (&evidence.costs, &evidence.survey);
+    let writer_ns = whole.stalled.ns(Stall::Wait(WaitKind::Recorder));
+    let least = whole.probes_ns.saturating_add(writer_ns);
+    let (most, running) = (least.saturating_add(whole.tiny_ns), whole.running_ns().saturating_add(writer_ns));
+    if most == 0 || most < running / 10 {
+        return None;
+    }
+    let message = format!(
+        "Tracing itself took between {} and {}, or {} to {} of the running time.",
+        duration(least),
+        duration(most),
+        percent(least, running),
+        percent(most, running),
+    );
+    let is_tiny = |method: usize| methods[method].work_ns < methods[method].running_ns() / 2;
+    let tiny = evidence.highest(2, |method| if is_tiny(method) { survey.methods[method].calls } else { 0 });
+    let named: Vec<_> =
+        tiny.iter().map(|&(method, calls)| format!("{} ({} calls)", evidence.name(method), count(calls))).collect();
+    let advice = match evidence.selection.trace().notes().settings {
+        Some(_) => "; --skip-trivial or --exclude records fewer of them",
+        None => "",
+    };
+    let details = (!named.is_empty()).then(|| format!("It inflates tiny methods such as {}{advice}.", listed(&named)));
+    Some(Finding {
+        details: details.into_iter().collect(),
+        ns: Some(least),
+        figures: json!({"least_ns": least, "most_ns": most, "probe_ns": probe_ns}),
+        ..Finding::new(FindingKind::TracerCost, Tier::Footnote, 0, message, More::new("report", &["--sort", "calls"]))
+    })
+}

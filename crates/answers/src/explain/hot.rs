@@ -1,0 +1,191 @@
+//! Findings on the methods and the paths that hold the running time.
+
+use callreel_analysis::text::qualified_name;
+use callreel_analysis::units::{counted, duration};
+use foldhash::HashMap;
+use serde_json::json;
+
+use super::{Evidence, Finding, FindingKind, Tier};
+use crate::names::percent;
+use crate::survey::Paths;
+use crate::{MethodName, More};
+
+/// Of all the work.
+const LEAST_SHARE: f64 = 0.08;
+/// Of the time in calls too short to tell from their probes, about this much would remain without them.
+const REAL_PART_OF_TINY: f64 = 0.1;
+/// A path never ends in a method whose calls take less on average.
+const LEAST_CALL_NS: u64 = 1000;
+const MOST_FINDINGS: usize = 4;
+const SHOWN_CALLERS: usize = 3;
+
+/// The time at and under a node of the tree of paths.
+#[derive(Clone, Copy, Default)]
+struct Weight {
+    running: f64,
+    work: f64,
+    /// The work, and the likely part of the tiny calls.
+    likely: f64,
+    /// The part of `likely` that is the own time of hot methods.
+    told: f64,
+}
+
+impl Weight {
+    fn absorb(&mut self, other: Self) {
+        self.running += other.running;
+        self.work += other.work;
+        self.likely += other.likely;
+        self.told += other.told;
+    }
+}
+
+/// Leaves out the methods that `others` already explain.
+pub(super) fn findings(evidence: &Evidence, others: &[Finding]) -> Vec<Finding> {
+    let costs = &evidence.costs;
+    let mut hot = evidence.highest(MOST_FINDINGS, |method| {
+        let split = &costs.methods[method];
+        if split.work_ns >= split.running_ns() / 2 { split.work_ns } else { 0 }
+    });
+    hot.retain(|(_, work_ns)| *work_ns as f64 >= LEAST_SHARE * costs.whole.work_ns as f64);
+    let weights = weights(evidence, &hot);
+    let mut findings: Vec<_> = hot.iter().map(|(method, _)| hot_method(evidence, *method)).collect();
+    findings.extend(
+        path_ends(evidence, &weights).into_iter().map(|(method, nodes)| hot_path(evidence, method, &nodes, &weights)),
+    );
+    let explains = |other: &Finding, method: &Option<MethodName>, ns: Option<u64>| match other.kind {
+        FindingKind::StaticInitialisers | FindingKind::Exceptions => {
+            other.method == *method && other.ns >= ns.map(|ns| ns / 2)
+        }
+        _ => false,
+    };
+    findings.retain(|finding| !others.iter().any(|other| explains(other, &finding.method, finding.ns)));
+    findings.sort_by(|a, b| (a.rank, &a.message).cmp(&(b.rank, &b.message)));
+    findings.truncate(MOST_FINDINGS);
+    findings
+}
+
+fn weights(evidence: &Evidence, hot: &[(usize, u64)]) -> Vec<Weight> {
+    let nodes = &evidence.survey.paths.nodes;
+    let mut weights = vec![Weight::default(); nodes.len()];
+    for (index, node) in nodes.iter().enumerate().skip(1).rev() {
+        let method = node.method as usize;
+        let split = &evidence.costs.methods[method];
+        // The tree knows of noted stalls only, so the rest are taken out in proportion.
+        let unstalled =
+            evidence.survey.methods[method].self_ns.saturating_sub(evidence.survey.extras(method).stalled.total_ns());
+        let part = |ns: u64| node.running_ns as f64 * ns as f64 / unstalled.max(1) as f64;
+        let likely = part(split.work_ns) + REAL_PART_OF_TINY * part(split.tiny_ns);
+        let told = if hot.iter().any(|(hot, _)| *hot == method) { likely } else { 0.0 };
+        weights[index].absorb(Weight { running: part(split.running_ns()), work: part(split.work_ns), likely, told });
+        let weight = weights[index];
+        weights[node.parent as usize].absorb(weight);
+    }
+    weights
+}
+
+/// Goes down from the roots for as long as a few heavy callees hold most of a path's time. Gives the nodes at which that
+/// ends, by method.
+fn path_ends(evidence: &Evidence, weights: &[Weight]) -> HashMap<usize, Vec<usize>> {
+    let nodes = &evidence.survey.paths.nodes;
+    let untold = |node: usize| weights[node].likely - weights[node].told;
+    let least = (LEAST_SHARE * weights[Paths::ROOT as usize].likely).max(1.0);
+    let mut heavy_children = HashMap::<_, Vec<_>>::default();
+    for (index, node) in nodes.iter().enumerate().skip(1).filter(|(index, _)| untold(*index) >= least) {
+        let sums = &evidence.survey.methods[node.method as usize];
+        if evidence.costs.beyond_probes(sums.total_ns, sums.calls) >= LEAST_CALL_NS.saturating_mul(sums.calls) {
+            heavy_children.entry(node.parent as usize).or_default().push(index);
+        }
+    }
+    let (mut ends, mut pending) = (HashMap::<_, Vec<_>>::default(), heavy_children.remove(&0).unwrap_or_default());
+    while let Some(node) = pending.pop() {
+        let children = heavy_children.remove(&node).unwrap_or_default();
+        // Stopping at the root of a thread would say nothing.
+        let is_root = nodes[node].parent == Paths::ROOT;
+        let held: f64 = children.iter().map(|child| untold(*child)).sum();
+        if held >= untold(node) / 2.0 || (is_root && !children.is_empty()) {
+            pending.extend(children);
+        } else if weights[node].told < untold(node) {
+            ends.entry(nodes[node].method as usize).or_default().push(node);
+        }
+    }
+    ends
+}
+
+/// The callers that most of the nodes' time came through, nearest first.
+fn main_callers(evidence: &Evidence, mut nodes: Vec<(usize, f64)>) -> Vec<usize> {
+    let (tree, whole) = (&evidence.survey.paths.nodes, nodes.iter().map(|(_, ns)| ns).sum::<f64>());
+    let mut callers = Vec::new();
+    loop {
+        nodes.iter_mut().for_each(|(node, _)| *node = tree[*node].parent as usize);
+        nodes.retain(|(node, _)| *node != Paths::ROOT as usize);
+        let mut by_method = HashMap::<_, f64>::default();
+        nodes.iter().for_each(|&(node, ns)| *by_method.entry(tree[node].method).or_default() += ns);
+        let Some((caller, _)) = by_method.into_iter().find(|(_, ns)| *ns > whole * 0.6) else { return callers };
+        nodes.retain(|(node, _)| tree[*node].method == caller);
+        callers.push(caller as usize);
+    }
+}
+
+fn with_path(evidence: &Evidence, mut finding: Finding, method: usize, nodes: Vec<(usize, f64)>) -> Finding {
+    let callers = main_callers(evidence, nodes);
+    let mut names: Vec<_> = callers.iter().map(|caller| evidence.name(*caller)).collect();
+    names.dedup();
+    if names.len() > SHOWN_CALLERS + 2 {
+        names.splice(SHOWN_CALLERS..names.len() - 1, ["…".to_owned()]);
+    }
+    names.reverse();
+    if !names.is_empty() {
+        finding.details.insert(0, format!("Mostly from {}.", names.join(" > ")));
+    }
+    finding.figures["path"] = callers.iter().rev().map(|caller| qualified_name(evidence.method(*caller))).collect();
+    finding.figures["calls"] = evidence.has_counts.then_some(evidence.survey.methods[method].calls).into();
+    Finding { method: Some(evidence.method(method).into()), ..finding }
+}
+
+fn hot_method(evidence: &Evidence, method: usize) -> Finding {
+    let (split, calls) = (&evidence.costs.methods[method], evidence.survey.methods[method].calls);
+    let message = format!(
+        "{} ran for {} in its own or untraced code{}: {} of the running time.",
+        evidence.name(method),
+        duration(split.running_ns()),
+        if evidence.has_counts { format!(", in {}", counted(calls, "call")) } else { String::new() },
+        percent(split.running_ns(), evidence.costs.whole.running_ns()),
+    );
+    let finding = Finding {
+        ns: Some(split.running_ns()),
+        figures: json!({"beyond_probes_ns": split.work_ns}),
+        ..Finding::new(
+            FindingKind::HotMethod,
+            Tier::Plain,
+            split.work_ns,
+            message,
+            More::view("callers", evidence.method(method)),
+        )
+    };
+    let nodes =
+        evidence.survey.paths.nodes.iter().enumerate().skip(1).filter(|(_, node)| node.method as usize == method);
+    with_path(evidence, finding, method, nodes.map(|(index, node)| (index, node.running_ns as f64)).collect())
+}
+
+fn hot_path(evidence: &Evidence, method: usize, nodes: &[usize], weights: &[Weight]) -> Finding {
+    let mut weight = Weight::default();
+    nodes.iter().for_each(|node| weight.absorb(weights[*node]));
+    let (running_ns, work_ns) = (weight.running.round() as u64, weight.work.round() as u64);
+    let message = format!(
+        "{} and its callees ran for about {}: {} of the running time.",
+        evidence.name(method),
+        duration(running_ns),
+        percent(running_ns, evidence.costs.whole.running_ns()),
+    );
+    let is_inflated = work_ns < running_ns / 2;
+    let finding = Finding {
+        details: is_inflated
+            .then(|| "Most of that is tiny calls, which take much less untraced.".into())
+            .into_iter()
+            .collect(),
+        ns: Some(running_ns),
+        figures: json!({"beyond_probes_ns": work_ns}),
+        ..Finding::new(FindingKind::HotPath, Tier::Plain, work_ns, message, More::view("tree", evidence.method(method)))
+    };
+    with_path(evidence, finding, method, nodes.iter().map(|node| (*node, weights[*node].running)).collect())
+}

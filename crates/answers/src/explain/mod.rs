@@ -1,0 +1,178 @@
+//! Where a trace's time went, as a few findings in plain words.
+
+mod costs;
+mod habits;
+mod hot;
+mod limits;
+mod repeats;
+mod waiting;
+
+use std::cmp::Reverse;
+
+use callreel_analysis::Selection;
+use callreel_analysis::units::duration;
+use callreel_model::{Method, MethodIndex};
+use callreel_source::Progress;
+use serde::Serialize;
+use serde_json::Value;
+
+pub use costs::Part;
+
+use crate::names::short;
+use crate::survey::Survey;
+use crate::{AnswerError, MethodName, More};
+use costs::Costs;
+
+/// What fits on a screen.
+const MAX_FINDINGS: usize = 7;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Explanation {
+    /// The time inside traced calls, summed over threads. `None` if the trace has no times.
+    pub traced_ns: Option<u64>,
+    /// Those with calls.
+    pub threads: usize,
+    /// What that time was spent on, largest first.
+    pub parts: Vec<Part>,
+    /// Most telling first.
+    pub findings: Vec<Finding>,
+    /// Sentences on what the trace cannot tell.
+    pub limits: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub kind: FindingKind,
+    /// One sentence, with the main figures.
+    pub message: String,
+    /// Further sentences.
+    pub details: Vec<String>,
+    /// The time that it is about. Findings may overlap.
+    pub ns: Option<u64>,
+    /// The one to look at.
+    pub method: Option<MethodName>,
+    /// The figures in the sentences, by name.
+    pub figures: Value,
+    pub more: More,
+    #[serde(skip)]
+    rank: Rank,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FindingKind {
+    Trigger,
+    RepeatedQuery,
+    StaticInitialisers,
+    Exceptions,
+    RepeatedCall,
+    Lock,
+    Sleep,
+    Wait,
+    OffCpu,
+    GcPauses,
+    HotMethod,
+    HotPath,
+    TracerCost,
+    MostCalled,
+}
+
+/// Findings are ordered by their tier, and within it by a weight that leaves out what probes may have caused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank(Tier, Reverse<u64>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Tier {
+    /// What the file was saved for.
+    Asked,
+    Plain,
+    /// It may be no problem at all, as when a thread waits for work.
+    Doubtful,
+    /// About the measurement. It is always shown.
+    Footnote,
+}
+
+impl Finding {
+    fn new(kind: FindingKind, tier: Tier, weight: u64, message: String, more: More) -> Self {
+        let (details, figures) = (Vec::new(), Value::Object(Default::default()));
+        Self { kind, message, details, ns: None, method: None, figures, more, rank: Rank(tier, Reverse(weight)) }
+    }
+}
+
+/// What each kind of finding is made from.
+struct Evidence<'a> {
+    selection: &'a Selection,
+    survey: Survey,
+    costs: Costs,
+    has_times: bool,
+    has_counts: bool,
+}
+
+impl Evidence<'_> {
+    fn method(&self, index: usize) -> &Method {
+        &self.selection.methods()[index]
+    }
+
+    fn name(&self, index: usize) -> String {
+        short(self.method(index))
+    }
+
+    fn called(&self) -> impl Iterator<Item = usize> {
+        (0..self.survey.methods.len()).filter(|method| self.survey.methods[*method].calls > 0)
+    }
+
+    /// The `most` methods with the highest figures that are not zero.
+    fn highest(&self, most: usize, figure: impl Fn(usize) -> u64) -> Vec<(usize, u64)> {
+        let mut figures: Vec<_> =
+            self.called().map(|method| (method, figure(method))).filter(|(_, it)| *it > 0).collect();
+        figures.sort_by_key(|&(method, figure)| (Reverse(figure), self.method(method)));
+        figures.truncate(most);
+        figures
+    }
+}
+
+/// The selection must not compensate: the probes' cost is one of the things explained.
+pub fn explain(selection: &Selection, progress: &dyn Progress) -> Result<Explanation, AnswerError> {
+    let facts = selection.trace().facts();
+    let same: Vec<_> = (0..selection.methods().len() as u32).map(MethodIndex).collect();
+    let survey = Survey::new(selection, selection.methods(), &same, facts.has_times, progress)?;
+    let costs = Costs::new(selection, &survey);
+    let evidence = Evidence { selection, survey, costs, has_times: facts.has_times, has_counts: !facts.is_sampled() };
+
+    let mut findings = Vec::from_iter(trigger(selection));
+    findings.extend(repeats::findings(&evidence));
+    if evidence.has_times {
+        findings.extend(habits::findings(&evidence));
+        findings.extend(waiting::findings(&evidence));
+        findings.extend(hot::findings(&evidence, &findings));
+        findings.extend(costs::finding(&evidence));
+    } else {
+        findings.extend(habits::counted_findings(&evidence));
+    }
+    findings.sort_by(|a, b| (a.rank, a.kind, &a.message).cmp(&(b.rank, b.kind, &b.message)));
+    let mut position = 0..;
+    findings.retain(|finding| position.next() < Some(MAX_FINDINGS) || finding.rank.0 == Tier::Footnote);
+    Ok(Explanation {
+        traced_ns: evidence.has_times.then_some(evidence.costs.traced_ns),
+        threads: evidence.survey.threads,
+        parts: evidence.costs.parts(selection),
+        findings,
+        limits: limits::sentences(&evidence),
+    })
+}
+
+fn trigger(selection: &Selection) -> Option<Finding> {
+    let (trigger, method) = selection.triggering_call().map(|call| (call.note, selection.method(call.method)))?;
+    let (took, ending) = (duration(trigger.span.duration_ns), if trigger.threw { " and threw" } else { "" });
+    let message = format!(
+        "This file was saved by the trigger {}: a call of {} took {took}{ending}.",
+        trigger.rule,
+        short(method)
+    );
+    Some(Finding {
+        ns: Some(trigger.span.duration_ns),
+        method: Some(method.into()),
+        figures: serde_json::json!({"rule": trigger.rule, "start_ns": trigger.span.start_ns, "threw": trigger.threw}),
+        ..Finding::new(FindingKind::Trigger, Tier::Asked, 0, message, More::new("explain", &["--slowest"]))
+    })
+}

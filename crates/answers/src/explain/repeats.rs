@@ -1,0 +1,152 @@
+//! Findings on calls that are repeated in a loop, above all on a query for each row.
+//!
+//! Every program has loops, so one is told only if it holds much of the time, and if its caller is itself called
+//! repeatedly: the loop that drives a whole run is no news.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+
+use callreel_analysis::text::qualified_name;
+use callreel_analysis::units::{count, counted, duration};
+use foldhash::HashSet;
+use serde_json::json;
+
+use super::{Evidence, Finding, FindingKind, Tier};
+use crate::More;
+use crate::graph::Graph;
+use crate::names::{is_query, percent, rate};
+use crate::survey::Edge;
+
+/// Calls for each call of the caller.
+const LEAST_QUERY_REPEATS: f64 = 5.0;
+const LEAST_REPEATS: f64 = 10.0;
+/// Of the active time, or of the calls if there are no times.
+const LEAST_QUERY_SHARE: f64 = 0.02;
+const LEAST_SHARE: f64 = 0.2;
+
+struct Loop {
+    caller: usize,
+    edge: Edge,
+    /// For each call of the caller.
+    repeats: f64,
+    /// Its time beyond the probes', or its calls with all those under them.
+    weight: u64,
+    share: f64,
+}
+
+pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
+    if !evidence.has_counts {
+        return Vec::new();
+    }
+    let (survey, edges) = (&evidence.survey, edges_with_what_is_under_them(evidence));
+    let all_calls = survey.methods.iter().map(|sums| sums.calls).fold(0, u64::saturating_add);
+    let whole = if evidence.has_times { evidence.costs.active_ns() } else { all_calls }.max(1);
+    let loops = edges.into_iter().filter_map(|edge| {
+        let caller = edge.caller.filter(|caller| *caller != edge.callee)?;
+        let repeats = edge.sums.calls as f64 / survey.methods[caller].calls.max(1) as f64;
+        let weight = match evidence.has_times {
+            true => evidence.costs.beyond_probes(edge.sums.total_ns, edge.sums.all_calls),
+            false => edge.sums.all_calls,
+        };
+        // Where probes hide the time, the calls still show how much is done.
+        let share = (weight as f64 / whole as f64).max(edge.sums.all_calls as f64 / all_calls.max(1) as f64);
+        (repeats >= LEAST_QUERY_REPEATS).then_some(Loop { caller, edge, repeats, weight, share })
+    });
+    let mut loops: Vec<_> = loops.filter(|it| it.share >= LEAST_QUERY_SHARE).collect();
+    loops.sort_by_key(|it| {
+        (Reverse((it.weight, it.edge.sums.all_calls)), evidence.method(it.caller), evidence.method(it.edge.callee))
+    });
+
+    let runs_often = |it: &Loop| survey.methods[it.caller].calls > 1;
+    // A loop around several queries at a time is one over requests or tests, and any loop over rows lies deeper.
+    let queries_each = |it: &Loop| it.edge.sums.queries as f64 / it.edge.sums.calls as f64;
+    let is_per_row = |it: &&Loop| match queries_each(it) {
+        each if runs_often(it) => (0.5..LEAST_QUERY_REPEATS).contains(&each),
+        each => (0.9..1.1).contains(&each) && it.repeats >= LEAST_REPEATS,
+    };
+    let queries: Vec<_> = loops.iter().filter(is_per_row).take(2).map(|it| repeated_query(evidence, it)).collect();
+    let is_heavy = |it: &&Loop| {
+        let is_tiny = evidence.has_times
+            && it.edge.sums.all_calls < 2 * it.edge.sums.calls
+            && it.weight < it.edge.sums.total_ns / 2;
+        runs_often(it)
+            && it.repeats >= LEAST_REPEATS
+            && it.share >= LEAST_SHARE
+            && it.edge.sums.queries == 0
+            && !is_tiny
+    };
+    let other = loops.iter().find(is_heavy).map(|it| repeated_call(evidence, it));
+    queries.into_iter().chain(other).collect()
+}
+
+/// A trace that only counts does not say what happened under an edge, so each call is taken for an average one.
+fn edges_with_what_is_under_them(evidence: &Evidence) -> Vec<Edge> {
+    let mut edges = evidence.survey.edges.clone();
+    if evidence.selection.only_counts() {
+        let counts = edges.iter().map(|edge| (edge.caller, edge.callee, edge.sums.calls));
+        let graph = Graph::new(evidence.survey.methods.len(), counts);
+        let is_query = |method: usize| is_query(&evidence.method(method).class, &evidence.method(method).name);
+        let (calls, queries) = (graph.calls_per_call(), graph.per_call(|method| is_query(method).then_some(1.0), 0.0));
+        for Edge { callee, sums, .. } in &mut edges {
+            (sums.all_calls, sums.queries) = (
+                (calls[*callee] * sums.calls as f64).round() as u64,
+                (queries[*callee] * sums.calls as f64).round() as u64,
+            );
+        }
+    }
+    edges
+}
+
+fn finding(evidence: &Evidence, it: &Loop, kind: FindingKind, lead: &str) -> Finding {
+    let (sums, caller_calls) = (it.edge.sums, evidence.survey.methods[it.caller].calls);
+    let (caller, callee) = (evidence.name(it.caller), evidence.name(it.edge.callee));
+    let how_often = match caller_calls {
+        1 => format!("{} in its one call", counted(sums.calls, "time")),
+        _ => format!("{} times per call, {} in all", rate(it.repeats), count(sums.calls)),
+    };
+    let cost =
+        format!(", which took {} ({})", duration(sums.total_ns), percent(sums.total_ns, evidence.costs.traced_ns));
+    let message = format!("{lead}{caller} calls {callee} {how_often}{}.", if evidence.has_times { &cost } else { "" });
+    Finding {
+        ns: evidence.has_times.then_some(sums.total_ns),
+        method: Some(evidence.method(it.caller).into()),
+        figures: json!({
+            "callee": qualified_name(evidence.method(it.edge.callee)), "calls": sums.calls, "caller_calls": caller_calls,
+        }),
+        ..Finding::new(kind, Tier::Plain, it.weight, message, More::view("callers", evidence.method(it.caller)))
+    }
+}
+
+fn repeated_call(evidence: &Evidence, it: &Loop) -> Finding {
+    finding(evidence, it, FindingKind::RepeatedCall, "")
+}
+
+fn repeated_query(evidence: &Evidence, it: &Loop) -> Finding {
+    let mut finding = finding(evidence, it, FindingKind::RepeatedQuery, "A query in a loop: ");
+    let (query, queries) = (nearest_query(evidence, it.edge.callee), it.edge.sums.queries);
+    let about = if evidence.selection.only_counts() { "about " } else { "" };
+    let through = query
+        .filter(|query| *query != it.edge.callee)
+        .map(|query| format!("Those calls ran {} {about}{}. ", evidence.name(query), counted(queries, "time")));
+    finding
+        .details
+        .push(through.unwrap_or_default() + "If that is one for each row, a join or a batch can replace them.");
+    finding.figures["query"] = query.map(|query| qualified_name(evidence.method(query))).into();
+    finding.figures["queries"] = queries.into();
+    finding
+}
+
+/// Follows the edges with the most queries first.
+fn nearest_query(evidence: &Evidence, from: usize) -> Option<usize> {
+    let (mut pending, mut seen) = (VecDeque::from([from]), HashSet::from_iter([from]));
+    while let Some(method) = pending.pop_front() {
+        if is_query(&evidence.method(method).class, &evidence.method(method).name) {
+            return Some(method);
+        }
+        let mut edges = evidence.survey.edges_from(method).to_vec();
+        edges.retain(|edge| edge.sums.queries > 0 || evidence.selection.only_counts());
+        edges.sort_by_key(|edge| Reverse((edge.sums.queries, edge.sums.calls)));
+        pending.extend(edges.iter().map(|edge| edge.callee).filter(|callee| seen.insert(*callee)));
+    }
+    None
+}

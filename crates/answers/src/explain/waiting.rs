@@ -1,0 +1,98 @@
+//! Findings on time in which threads did not run: locks, sleeps, other waits and the collector's pauses.
+
+use callreel_analysis::units::{counted, duration};
+use callreel_model::note::WaitKind;
+use serde_json::json;
+
+use super::{Evidence, Finding, FindingKind, Tier};
+use crate::More;
+use crate::names::{listed, percent};
+use crate::stalls::{Stall, Stalls};
+
+/// A stall is told if it takes this part of the active time.
+const LEAST_PART: u64 = 20;
+
+pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
+    let stalled = |kinds: &'static [WaitKind]| {
+        move |method: usize| {
+            let stalled = &evidence.costs.methods[method].stalled;
+            kinds.iter().map(|kind| stalled.ns(Stall::Wait(*kind))).fold(0, u64::saturating_add)
+        }
+    };
+    // A lone thread is never waiting for work that another thread has.
+    let may_be_idle = if evidence.survey.threads > 1 { Tier::Doubtful } else { Tier::Plain };
+    // In other runtimes' traces a sleep has no mark but the name of a method that idle threads also sit in.
+    let sleep_tier = if evidence.selection.trace().notes().waits.is_empty() { may_be_idle } else { Tier::Plain };
+    let lock = place(
+        evidence,
+        FindingKind::Lock,
+        Tier::Plain,
+        "blocked on locks that other threads held",
+        stalled(&[WaitKind::Monitor]),
+    );
+    let sleep = place(evidence, FindingKind::Sleep, sleep_tier, "asleep", stalled(&[WaitKind::Sleep]));
+    let waits = stalled(&[WaitKind::Wait, WaitKind::Park, WaitKind::Other]);
+    let mut wait = place(evidence, FindingKind::Wait, may_be_idle, "waiting to be woken", waits);
+    let off_cpu = |method: usize| evidence.costs.methods[method].off_cpu_ns;
+    let mut off_cpu = place(evidence, FindingKind::OffCpu, may_be_idle, "off the processor", off_cpu);
+    for (finding, meaning) in [
+        (&mut wait, "That may be idle time, a wait for a result, or a java.util.concurrent lock."),
+        (&mut off_cpu, "That is blocking I/O, a wait that was not noted, or a machine with no core to spare."),
+    ] {
+        finding.iter_mut().for_each(|finding| finding.details.push(meaning.into()));
+    }
+    [lock, sleep, wait, off_cpu, pauses(evidence)].into_iter().flatten().collect()
+}
+
+/// Says in which methods a kind of time was spent.
+fn place(evidence: &Evidence, kind: FindingKind, tier: Tier, how: &str, ns: impl Fn(usize) -> u64) -> Option<Finding> {
+    let total = evidence.called().map(&ns).fold(0, u64::saturating_add);
+    let mut places = evidence.highest(3, &ns);
+    let &(first, first_ns) = places.first().filter(|_| total >= evidence.costs.active_ns() / LEAST_PART)?;
+    places.retain(|(method, ns)| *method == first || *ns >= total / 10);
+    let wheres = match &places[..] {
+        _ if first_ns == total => format!(" in {}", evidence.name(first)),
+        places => {
+            let each = places.iter().map(|&(method, ns)| format!("{} in {}", duration(ns), evidence.name(method)));
+            format!(", of which {}", listed(&each.collect::<Vec<_>>()))
+        }
+    };
+    let who = if evidence.survey.threads > 1 { "Threads" } else { "The thread" };
+    let message = format!("{who} spent {} {how}{wheres}.", duration(total));
+    Some(Finding {
+        ns: Some(total),
+        method: Some(evidence.method(first).into()),
+        figures: json!({"method_ns": first_ns}),
+        ..Finding::new(kind, tier, total, message, More::view("callers", evidence.method(first)))
+    })
+}
+
+fn pauses(evidence: &Evidence) -> Option<Finding> {
+    let (held_ns, stalls) = (evidence.costs.whole.stalled.ns(Stall::GcPause), Stalls::new(evidence.selection));
+    let longest =
+        stalls.pause_lengths().max().filter(|_| held_ns >= (evidence.costs.active_ns() / LEAST_PART).max(1))?;
+    let (pauses, total) = (stalls.pause_lengths().count() as u64, stalls.pause_lengths().fold(0, u64::saturating_add));
+    let (filters, facts) = (evidence.selection.filters(), evidence.selection.trace().facts());
+    let end_ns = facts.duration_ns.min(filters.until_ns.unwrap_or(u64::MAX));
+    let span_ns = end_ns.saturating_sub(facts.start_ns.max(filters.from_ns.unwrap_or(0)));
+    let message = format!(
+        "The garbage collector stopped the program for {}, {} of the elapsed time, in {}{}.",
+        duration(total),
+        percent(total, span_ns),
+        counted(pauses, "pause"),
+        if pauses > 1 { format!(" of up to {}", duration(longest)) } else { String::new() },
+    );
+    let (details, more) = match evidence.selection.has_allocations() {
+        true => (Vec::new(), More::new("report", &["--view", "allocations"])),
+        false => (
+            vec!["Record with --alloc CLASS or --count-allocs to see what fills the heap.".into()],
+            More::new("info", &[]),
+        ),
+    };
+    Some(Finding {
+        details,
+        ns: Some(total),
+        figures: json!({"pauses": pauses, "longest_ns": longest, "thread_ns": held_ns}),
+        ..Finding::new(FindingKind::GcPauses, Tier::Plain, held_ns, message, more)
+    })
+}

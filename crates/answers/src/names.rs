@@ -1,0 +1,96 @@
+//! How answers name methods, and the commands that show more.
+
+use callreel_analysis::text::qualified_name;
+use callreel_model::{Method, Pattern};
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct MethodName {
+    pub class: String,
+    pub name: String,
+    pub signature: String,
+}
+
+impl From<&Method> for MethodName {
+    fn from(method: &Method) -> Self {
+        Self { class: method.class.clone(), name: method.name.clone(), signature: method.signature.clone() }
+    }
+}
+
+impl From<&MethodName> for Method {
+    fn from(name: &MethodName) -> Self {
+        let MethodName { class, name, signature } = name.clone();
+        Self { class, name, signature, source: String::new() }
+    }
+}
+
+/// A callreel command, less the file that goes after its name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct More {
+    pub command: &'static str,
+    pub flags: Vec<String>,
+}
+
+impl More {
+    pub(crate) fn new(command: &'static str, flags: &[&str]) -> Self {
+        Self { command, flags: flags.iter().map(|flag| (*flag).to_owned()).collect() }
+    }
+
+    /// Adds a flag that names the method, unless no pattern can.
+    pub(crate) fn naming(mut self, flag: &str, method: &Method) -> Self {
+        let text = format!("{}::{}", method.class, method.name);
+        if text.parse::<Pattern>().is_ok() {
+            self.flags.extend([flag.to_owned(), text]);
+        }
+        self
+    }
+
+    pub(crate) fn view(view: &str, focus: &Method) -> Self {
+        Self::new("report", &["--view", view]).naming("--focus", focus)
+    }
+}
+
+/// `Order.total` for `com.acme.Order.total`.
+pub fn short_name(qualified: &str) -> &str {
+    qualified.rmatch_indices('.').nth(1).map_or(qualified, |(at, _)| &qualified[at + 1..])
+}
+
+pub(crate) fn short(method: &Method) -> String {
+    short_name(&qualified_name(method)).to_owned()
+}
+
+/// Whether a call sends a query to a database, to judge by the names of JDBC, JPA, MyBatis, Spring and Android.
+pub(crate) fn is_query(class: &str, name: &str) -> bool {
+    const ANYWHERE: [&str; 7] =
+        ["query", "executeQuery", "rawQuery", "execSQL", "getResultList", "getSingleResult", "uniqueResult"];
+    let class = class.rsplit('.').next().unwrap_or(class);
+    ANYWHERE.contains(&name)
+        || name.starts_with("queryFor")
+        || (class.contains("Statement") && matches!(name, "execute" | "executeUpdate" | "executeLargeUpdate"))
+        || (class.contains("Session") && matches!(name, "selectOne" | "selectList"))
+}
+
+/// Calls for each call, with as many digits as tell it from a whole number.
+pub(crate) fn rate(value: f64) -> String {
+    match value {
+        _ if value >= 100.0 || value.fract() == 0.0 => callreel_analysis::units::count(value.round() as u64),
+        10.0.. => format!("{value:.1}"),
+        0.01.. => format!("{value:.2}"),
+        _ => format!("{value:.1e}"),
+    }
+}
+
+pub(crate) fn percent(part: u64, whole: u64) -> String {
+    match part as f64 * 100.0 / whole.max(1) as f64 {
+        share if share < 1.0 => "under 1%".into(),
+        share => format!("{:.0}%", share.min(100.0)),
+    }
+}
+
+/// As `a, b and c`.
+pub(crate) fn listed(items: &[String]) -> String {
+    match items {
+        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+        _ => items.concat(),
+    }
+}

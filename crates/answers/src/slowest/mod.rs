@@ -1,0 +1,120 @@
+//! Why one call was slow: its tree beside that of a typical call of the same method.
+
+mod pick;
+mod reasons;
+mod rows;
+mod tree;
+
+use callreel_analysis::Selection;
+use callreel_analysis::units::{count, counted, duration};
+use callreel_model::Pattern;
+use callreel_source::Progress;
+use serde::Serialize;
+
+pub use reasons::{Reason, ReasonKind};
+pub use rows::{CallFigures, TreeRow};
+
+use crate::names::short;
+use crate::stalls::Stalls;
+use crate::{AnswerError, MethodName, More};
+use pick::{Picked, Spotted};
+use tree::Tree;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SlowCall {
+    pub method: MethodName,
+    /// Of that method. One inside another does not count.
+    pub calls: u64,
+    /// It is the call for which a trigger saved the file, which need not be the slowest.
+    pub is_trigger: bool,
+    pub slow: ChosenCall,
+    /// The other whole call of median length. `None` if there is no other.
+    pub typical: Option<ChosenCall>,
+    /// One sentence on the two.
+    pub message: String,
+    /// Where the difference lies, largest first.
+    pub reasons: Vec<Reason>,
+    /// The heavy parts of both trees, parents first.
+    pub tree: Vec<TreeRow>,
+    pub more: More,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ChosenCall {
+    pub thread: String,
+    pub thread_id: u32,
+    /// Since the trace began.
+    pub start_ns: u64,
+    pub duration_ns: u64,
+    pub unwind: bool,
+    pub partial: bool,
+}
+
+/// Explains the slowest call of the methods that `pattern` names, or without one the trigger's call.
+/// The selection must not compensate, since waits and pauses are matched with calls by their times.
+pub fn slowest(
+    selection: &Selection,
+    pattern: Option<&Pattern>,
+    progress: &dyn Progress,
+) -> Result<SlowCall, AnswerError> {
+    selection.require_timeline("--slowest")?;
+    let (name, facts) = (selection.trace().name(), selection.trace().facts());
+    if facts.is_sampled() || !facts.has_times {
+        let lack =
+            if facts.has_times { "is sampled, so it cannot tell one call from the next" } else { "has no times" };
+        return Err(AnswerError::Unanswerable(format!("{name} {lack}; --slowest needs a recording of --mode trace")));
+    }
+    let Picked { slow, typical, calls } = pick::pick(selection, pattern, progress)?;
+    let (stalls, mut tree) = (Stalls::new(selection), Tree::new(slow.method));
+    tree.add(tree::SLOW, selection, &slow, &stalls)?;
+    typical.iter().try_for_each(|typical| tree.add(tree::TYPICAL, selection, typical, &stalls))?;
+    let (reasons, places) = reasons::find(selection, &tree, typical.is_some()).into_iter().unzip::<_, _, _, Vec<_>>();
+
+    let chosen = |call: &Spotted| ChosenCall {
+        thread: selection.thread(call.thread).name.clone(),
+        thread_id: selection.thread(call.thread).id.0,
+        start_ns: call.entered.main_ns(facts.clocks),
+        duration_ns: call.ns,
+        unwind: call.exit.unwind,
+        partial: call.exit.partial,
+    };
+    let (method, is_trigger) = (selection.method(slow.method), pattern.is_none());
+    let [from, until] = [slow.entered, slow.exit.at].map(|at| format!("{}ns", at.main_ns(facts.clocks)));
+    let (slow, typical) = (chosen(&slow), typical.as_ref().map(chosen));
+    let id = slow.thread_id.to_string();
+    Ok(SlowCall {
+        method: method.into(),
+        calls,
+        is_trigger,
+        message: message(&short(method), calls, is_trigger, &slow, typical.as_ref()),
+        reasons,
+        tree: rows::rows(selection, &tree, &places, typical.is_some()),
+        more: More::new("report", &["--view", "tree", "--thread", &id, "--from", &from, "--until", &until]),
+        slow,
+        typical,
+    })
+}
+
+fn message(method: &str, calls: u64, is_trigger: bool, slow: &ChosenCall, typical: Option<&ChosenCall>) -> String {
+    let which = match calls {
+        _ if is_trigger => format!("The call of {method} that triggered this file"),
+        1 => format!("The only call of {method}"),
+        _ => format!("The slowest of {} of {method}", counted(calls, "call")),
+    };
+    let (took, ending) = (duration(slow.duration_ns), if slow.unwind { " and ended by an exception" } else { "" });
+    let bound = if slow.partial { "at least " } else { "" };
+    let comparison = match typical {
+        Some(typical) if typical.duration_ns > 0 => {
+            let factor = slow.duration_ns as f64 / typical.duration_ns as f64;
+            let factor = if factor < 10.0 { format!("{factor:.1}") } else { count(factor.round() as u64) };
+            format!("That is {factor} times the typical {}.", duration(typical.duration_ns))
+        }
+        Some(_) => "The typical call is too short to measure.".into(),
+        None => "There is no other whole call to compare it with.".into(),
+    };
+    format!(
+        "{which} took {bound}{took}{ending}, on thread {} at {}. {comparison}",
+        slow.thread,
+        duration(slow.start_ns)
+    )
+}

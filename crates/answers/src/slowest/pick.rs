@@ -1,0 +1,208 @@
+//! Finds the slow call and a typical one in one pass, and in bounded memory.
+
+use std::cmp::Reverse;
+use std::hash::BuildHasher;
+
+use callreel_analysis::{Fold, Selection};
+use callreel_model::{Call, CallSink, Clocks, Exit, MethodIndex, Pattern, ThreadIndex, Times};
+use callreel_source::Progress;
+use foldhash::quality::FixedState;
+
+use crate::AnswerError;
+
+/// The calls that are kept for finding medians, shared among the methods that match. Beyond that, a median is a sample's.
+const KEPT_CALLS: usize = 200_000;
+const LEAST_KEPT_OF_METHOD: usize = 31;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Spotted {
+    pub thread: ThreadIndex,
+    pub method: MethodIndex,
+    pub entered: Times,
+    pub exit: Exit,
+    /// On the selection's main clock.
+    pub ns: u64,
+}
+
+impl Spotted {
+    fn identity(&self) -> (ThreadIndex, u64, u64) {
+        (self.thread, self.entered.wall_ns, self.entered.cpu_ns)
+    }
+}
+
+pub(super) struct Picked {
+    pub slow: Spotted,
+    pub typical: Option<Spotted>,
+    pub calls: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Goal {
+    Slowest,
+    /// The call of this thread that ends nearest to this wall time.
+    Ending(ThreadIndex, u64),
+}
+
+impl Goal {
+    /// The lowest wins.
+    fn rank(self, call: &Spotted) -> Option<impl Ord + use<>> {
+        let distance = match self {
+            Self::Slowest => 0,
+            Self::Ending(thread, ns)
+                if thread == call.thread && call.entered.wall_ns <= ns && ns <= call.exit.at.wall_ns =>
+            {
+                call.exit.at.wall_ns - ns
+            }
+            Self::Ending(..) => return None,
+        };
+        Some((distance, Reverse(call.ns), call.identity()))
+    }
+}
+
+#[derive(Clone, Default)]
+struct Calls {
+    open: u32,
+    count: u64,
+    /// Those with the lowest hashes, which are the same however the work is shared out.
+    kept: Vec<(u64, Spotted)>,
+    hash_limit: Option<u64>,
+}
+
+impl Calls {
+    fn trim(&mut self, room: usize) {
+        if self.kept.len() > room {
+            self.hash_limit = Some(self.kept.select_nth_unstable_by_key(room, |(hash, _)| *hash).1.0);
+            self.kept.truncate(room);
+        }
+    }
+}
+
+struct Spotter<'a> {
+    /// For each method that matches, its position in `calls`.
+    positions: &'a [Option<u32>],
+    calls: Vec<Calls>,
+    room: usize,
+    goal: Goal,
+    best: Option<Spotted>,
+    clocks: Clocks,
+    thread: ThreadIndex,
+}
+
+impl Spotter<'_> {
+    fn offer(&mut self, call: Spotted) {
+        let rank = self.goal.rank(&call);
+        if rank.is_some() && self.best.is_none_or(|best| rank < self.goal.rank(&best)) {
+            self.best = Some(call);
+        }
+    }
+}
+
+impl CallSink for Spotter<'_> {
+    #[inline]
+    fn enter(&mut self, call: &Call) {
+        if let Some(position) = self.positions[call.method.get()] {
+            self.calls[position as usize].open += 1;
+        }
+    }
+
+    #[inline]
+    fn exit(&mut self, call: &Call, _: Option<MethodIndex>, exit: Exit) {
+        let Some(position) = self.positions[call.method.get()] else { return };
+        let (calls, ns) = (&mut self.calls[position as usize], exit.at.since(call.entered).main_ns(self.clocks));
+        let spotted = Spotted { thread: self.thread, method: call.method, entered: call.entered, exit, ns };
+        calls.open -= 1;
+        if calls.open == 0 {
+            calls.count += 1;
+            let hash = FixedState::default().hash_one(spotted.identity());
+            if !exit.partial && calls.hash_limit.is_none_or(|limit| hash < limit) {
+                calls.kept.push((hash, spotted));
+                if calls.kept.len() >= 2 * self.room {
+                    calls.trim(self.room);
+                }
+            }
+        }
+        self.offer(spotted);
+    }
+}
+
+impl Fold for Spotter<'_> {
+    fn begin(&mut self, thread: ThreadIndex) {
+        self.thread = thread;
+    }
+
+    fn leave(&mut self, call: &Call) {
+        if let Some(position) = self.positions[call.method.get()] {
+            self.calls[position as usize].open -= 1;
+        }
+    }
+}
+
+pub(super) fn pick(
+    selection: &Selection,
+    pattern: Option<&Pattern>,
+    progress: &dyn Progress,
+) -> Result<Picked, AnswerError> {
+    let (goal, matches) = match pattern {
+        Some(pattern) => {
+            (Goal::Slowest, selection.methods().iter().map(|it| pattern.matches(&it.class, &it.name)).collect())
+        }
+        None => trigger(selection)?,
+    };
+    let mut numbers = 0u32..;
+    let positions: Vec<_> = matches.iter().map(|matches: &bool| if *matches { numbers.next() } else { None }).collect();
+    let methods = positions.iter().flatten().count();
+    let (room, clocks) = ((KEPT_CALLS / methods.max(1)).max(LEAST_KEPT_OF_METHOD), selection.clocks());
+    let new_spotter = || Spotter {
+        positions: &positions,
+        calls: vec![Calls::default(); methods],
+        room,
+        goal,
+        best: None,
+        clocks,
+        thread: ThreadIndex::default(),
+    };
+    let spotters = if methods == 0 { Vec::new() } else { selection.fold(progress, new_spotter)? };
+    let slow = spotters.iter().filter_map(|spotter| spotter.best).min_by_key(|call| goal.rank(call));
+    let slow = slow.ok_or_else(|| AnswerError::Unanswerable(not_found(selection, pattern)))?;
+    let mut all = Calls::default();
+    for (mut spotter, position) in spotters.into_iter().zip(positions[slow.method.get()].into_iter().cycle()) {
+        let calls = spotter.calls.swap_remove(position as usize);
+        all.count += calls.count;
+        all.kept.extend(calls.kept);
+    }
+    all.trim(room);
+    let mut others: Vec<_> = all.kept.into_iter().map(|(_, call)| call).filter(|call| *call != slow).collect();
+    others.sort_unstable_by_key(|call| (call.ns, call.identity()));
+    Ok(Picked { slow, typical: others.get(others.len().saturating_sub(1) / 2).copied(), calls: all.count })
+}
+
+fn trigger(selection: &Selection) -> Result<(Goal, Vec<bool>), AnswerError> {
+    let (trace, fail) = (selection.trace(), AnswerError::Unanswerable);
+    let trigger = selection.triggering_call().ok_or_else(|| {
+        fail(format!("{} was not saved by a trigger, so name a method, as in --slowest '**.Api::order'", trace.name()))
+    })?;
+    let thread = trigger.thread.ok_or_else(|| fail(not_found(selection, None)))?;
+    let (method, end_ns) = (trigger.method, trigger.end_ns());
+    Ok((Goal::Ending(thread, end_ns), (0..selection.methods().len()).map(|index| index == method.get()).collect()))
+}
+
+fn not_found(selection: &Selection, pattern: Option<&Pattern>) -> String {
+    let name = selection.trace().name();
+    let Some(pattern) = pattern else {
+        return format!(
+            "the trigger's call is not among those read from {name}; leave out the filters, or name a method"
+        );
+    };
+    let wanted = pattern.method_part().or(pattern.class_part().rsplit('.').next());
+    let namesake = selection
+        .methods()
+        .iter()
+        .find(|method| Some(&method.name[..]) == wanted && !pattern.matches(&method.class, &method.name));
+    let advice = match namesake {
+        Some(method) => format!("did you mean {}::{}?", method.class, method.name),
+        None => {
+            "patterns look like com.acme.Api::order or **.Api::order, and `callreel report` lists the methods".into()
+        }
+    };
+    format!("--slowest {pattern} matches no call in {name}; {advice}")
+}

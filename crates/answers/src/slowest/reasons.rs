@@ -1,0 +1,179 @@
+//! Follows the difference between two calls down to the waits, pauses and callees that make it.
+
+use std::cmp::Reverse;
+
+use callreel_analysis::Selection;
+use callreel_analysis::text::qualified_name;
+use callreel_analysis::units::{count, counted, duration};
+use callreel_model::Clocks;
+use callreel_model::note::WaitKind;
+use serde::Serialize;
+
+use super::tree::{ROOT, SLOW, Sums, TYPICAL, Tree};
+use crate::MethodName;
+use crate::names::short;
+use crate::stalls::{Stall, Stalled};
+
+/// A reason holds at least this part of the difference.
+const LEAST_PART: u64 = 7;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Reason {
+    pub kind: ReasonKind,
+    pub message: String,
+    /// How much more of this the slow call had.
+    pub extra_ns: u64,
+    /// Where most of it was.
+    pub method: MethodName,
+    /// From the slow call down to that method.
+    pub path: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReasonKind {
+    Sleep,
+    Lock,
+    /// In `Object.wait`, parked, or any other wait.
+    Wait,
+    GcPause,
+    /// Waiting for callreel's writer.
+    Recorder,
+    /// In the method's own code, or in untraced code that it calls.
+    OwnTime,
+    OffCpu,
+    MoreCalls,
+    /// In no one callee of the method.
+    Spread,
+}
+
+struct Search<'a> {
+    selection: &'a Selection,
+    tree: &'a Tree,
+    has_typical: bool,
+    least_ns: u64,
+    /// With their nodes.
+    found: Vec<(Reason, usize)>,
+}
+
+fn extra(sides: &[Sums; 2], figure: fn(&Sums) -> u64) -> u64 {
+    figure(&sides[SLOW]).saturating_sub(figure(&sides[TYPICAL]))
+}
+
+/// The reasons, each with its node.
+pub(super) fn find(selection: &Selection, tree: &Tree, has_typical: bool) -> Vec<(Reason, usize)> {
+    let difference = extra(&tree.nodes[ROOT].sides, |sums| sums.total_ns);
+    let mut search =
+        Search { selection, tree, has_typical, least_ns: (difference / LEAST_PART).max(1), found: Vec::new() };
+    if difference > 0 {
+        Stall::all().for_each(|stall| search.stall(stall));
+        let mut pending = Vec::from_iter([ROOT].into_iter().filter(|root| search.is_heavy(*root)));
+        while let Some(node) = pending.pop() {
+            pending.extend(search.running(node));
+        }
+    }
+    search.found.sort_by_key(|(reason, node)| (Reverse(reason.extra_ns), *node));
+    search.found
+}
+
+impl Search<'_> {
+    fn name(&self, node: usize) -> String {
+        short(self.selection.method(self.tree.nodes[node].method))
+    }
+
+    fn is_heavy(&self, node: usize) -> bool {
+        extra(&self.tree.nodes[node].sides, |sums| sums.all_running_ns) >= self.least_ns
+    }
+
+    /// `usual` is how the typical call compares.
+    fn say(&mut self, kind: ReasonKind, node: usize, extra_ns: u64, what: String, usual: String, remark: &str) {
+        let method = |node: usize| self.selection.method(self.tree.nodes[node].method);
+        let mut path: Vec<_> = self.tree.path(node).map(|node| qualified_name(method(node))).collect();
+        path.reverse();
+        let usual = if self.has_typical { format!(", against {usual} in the typical call") } else { String::new() };
+        let message = format!("{what}{usual}.{}{remark}", if remark.is_empty() { "" } else { " " });
+        self.found.push((Reason { kind, message, extra_ns, method: method(node).into(), path }, node));
+    }
+
+    /// Many short stalls in different callees are one reason.
+    fn stall(&mut self, stall: Stall) {
+        let extra = |sides: &[Stalled; 2]| sides[SLOW].ns(stall).saturating_sub(sides[TYPICAL].ns(stall));
+        let mut whole = [Stalled::default(); 2];
+        self.tree
+            .stalled
+            .values()
+            .for_each(|sides| [SLOW, TYPICAL].into_iter().for_each(|side| whole[side].absorb(&sides[side])));
+        let most = self.tree.stalled.iter().max_by_key(|(node, sides)| (extra(sides), Reverse(**node)));
+        let Some((&node, sides)) = most.filter(|_| extra(&whole) >= self.least_ns) else { return };
+        let (ns, there_ns, times) = (whole[SLOW].ns(stall), sides[SLOW].ns(stall), whole[SLOW].times(stall));
+        let (kind, noun, remark) = match stall {
+            Stall::GcPause => {
+                (ReasonKind::GcPause, "pause", "A pause stops every thread, so the garbage may be another's.")
+            }
+            Stall::Wait(WaitKind::Monitor) => (ReasonKind::Lock, "wait", "Another thread held it."),
+            Stall::Wait(WaitKind::Sleep) => (ReasonKind::Sleep, "sleep", ""),
+            Stall::Wait(WaitKind::Park) => {
+                (ReasonKind::Wait, "wait", "That is a java.util.concurrent lock, queue or future.")
+            }
+            Stall::Wait(WaitKind::Recorder) => (ReasonKind::Recorder, "wait", "That would not happen untraced."),
+            Stall::Wait(WaitKind::Wait | WaitKind::Other) => (ReasonKind::Wait, "wait", ""),
+        };
+        let times = if times > 1 { format!(" ({})", counted(times, noun)) } else { String::new() };
+        let share = if there_ns < ns - ns / 20 { format!(", {} of it", duration(there_ns)) } else { String::new() };
+        let what = format!("It spent {} {}{times}{share} in {}", duration(ns), stall.phrase(), self.name(node));
+        self.say(kind, node, extra(&whole), what, time_or_none(whole[TYPICAL].ns(stall)), remark);
+    }
+
+    /// Explains a heavy node's running time, and returns the callees that are left to explain.
+    fn running(&mut self, index: usize) -> Vec<usize> {
+        let node = &self.tree.nodes[index];
+        let ([slow, typical], above, name) = (node.sides, self.tree.nodes[node.parent].sides, self.name(index));
+        let whole_extra = extra(&node.sides, |sums| sums.all_running_ns);
+        let each = |sums: Sums| sums.all_running_ns as f64 / sums.calls as f64;
+        let is_repeated = match typical.calls {
+            0 => self.has_typical && slow.calls >= 10 * above[SLOW].calls,
+            calls => slow.calls as f64 >= 1.5 * calls as f64 && each(slow) <= 2.0 * each(typical),
+        };
+        if is_repeated {
+            let (caller, calls, took) = (self.name(node.parent), counted(slow.calls, "time"), duration(slow.total_ns));
+            let what = format!("{caller} called {name} {calls}, for {took}");
+            self.say(ReasonKind::MoreCalls, index, whole_extra, what, count(typical.calls), "");
+            return Vec::new();
+        }
+        let children: Vec<_> = node.children.iter().copied().filter(|child| self.is_heavy(*child)).collect();
+        let own_extra = Some(extra(&node.sides, |sums| sums.running_ns)).filter(|ns| *ns >= self.least_ns);
+        let held: u64 =
+            children.iter().map(|child| extra(&self.tree.nodes[*child].sides, |sums| sums.all_running_ns)).sum();
+        if held + own_extra.unwrap_or(0) < whole_extra / 2 {
+            let what = format!("{name} ran for {}, in no one callee above all", duration(slow.all_running_ns));
+            self.say(ReasonKind::Spread, index, whole_extra, what, time_or_none(typical.all_running_ns), "");
+            return Vec::new();
+        }
+        if let Some(own_extra) = own_extra {
+            let (took, clocks) = (duration(slow.running_ns), self.selection.clocks());
+            let (kind, verb, remark) = match clocks {
+                Clocks::Wall => (
+                    ReasonKind::OwnTime,
+                    "spent",
+                    "No lock, sleep or GC pause accounts for it; --clock dual tells work from I/O.",
+                ),
+                Clocks::Dual if extra(&node.sides, |sums| sums.cpu_ns) < own_extra / 4 => {
+                    (ReasonKind::OffCpu, "spent", "It was mostly off the processor: in I/O, or waiting for a core.")
+                }
+                _ => (ReasonKind::OwnTime, "worked for", ""),
+            };
+            let cpu = if clocks == Clocks::Dual {
+                format!(" ({} of CPU time)", duration(slow.cpu_ns))
+            } else {
+                String::new()
+            };
+            let what = format!("{name} {verb} {took}{cpu} in its own code or in untraced code that it calls");
+            self.say(kind, index, own_extra, what, time_or_none(typical.running_ns), remark);
+        }
+        children
+    }
+}
+
+fn time_or_none(ns: u64) -> String {
+    if ns == 0 { "none".into() } else { duration(ns) }
+}

@@ -1,0 +1,164 @@
+//! The times in which a thread could not run: its own waits, and the collector's pauses between them.
+
+use callreel_analysis::Selection;
+use callreel_model::ThreadIndex;
+use callreel_model::note::{Span, Wait, WaitKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Stall {
+    Wait(WaitKind),
+    GcPause,
+}
+
+impl Stall {
+    pub const COUNT: usize = WaitKind::ALL.len() + 1;
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        WaitKind::ALL.into_iter().map(Self::Wait).chain([Self::GcPause])
+    }
+
+    /// As in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Wait(kind) => kind.name(),
+            Self::GcPause => "gc_pause",
+        }
+    }
+
+    /// Follows a duration.
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Wait(WaitKind::Monitor) => "blocked on a lock",
+            Self::Wait(WaitKind::Wait) => "in Object.wait",
+            Self::Wait(WaitKind::Sleep) => "asleep",
+            Self::Wait(WaitKind::Park) => "parked",
+            Self::Wait(WaitKind::Recorder) => "waiting for callreel's writer",
+            Self::Wait(WaitKind::Other) => "in other waits",
+            Self::GcPause => "stopped by the garbage collector",
+        }
+    }
+
+    fn position(self) -> usize {
+        match self {
+            Self::Wait(kind) => kind as usize,
+            Self::GcPause => Self::COUNT - 1,
+        }
+    }
+}
+
+/// Nanoseconds, and the number of stalls that began, by kind.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Stalled([(u64, u64); Stall::COUNT]);
+
+impl Stalled {
+    pub fn add(&mut self, stall: Stall, ns: u64, times: u64) {
+        let (sum, count) = &mut self.0[stall.position()];
+        (*sum, *count) = (sum.saturating_add(ns), *count + times);
+    }
+
+    pub fn absorb(&mut self, other: &Self) {
+        Stall::all().for_each(|stall| self.add(stall, other.ns(stall), other.times(stall)));
+    }
+
+    pub fn ns(&self, stall: Stall) -> u64 {
+        self.0[stall.position()].0
+    }
+
+    pub fn times(&self, stall: Stall) -> u64 {
+        self.0[stall.position()].1
+    }
+
+    pub fn total_ns(&self) -> u64 {
+        self.0.iter().map(|(ns, _)| *ns).fold(0, u64::saturating_add)
+    }
+}
+
+fn end(span: &Span) -> u64 {
+    span.start_ns.saturating_add(span.duration_ns)
+}
+
+pub(crate) struct Stalls<'a> {
+    selection: &'a Selection,
+    /// Whether the selection's times are those of the notes.
+    applies: bool,
+    /// In order, and apart.
+    pauses: Vec<Span>,
+}
+
+impl<'a> Stalls<'a> {
+    pub fn new(selection: &'a Selection) -> Self {
+        let applies = selection.clocks().has_wall() && !selection.filters().compensate;
+        let mut pauses = if applies { selection.trace().notes().gc_pauses.clone() } else { Vec::new() };
+        pauses.sort_unstable_by_key(|pause| pause.start_ns);
+        pauses.dedup_by(|later, earlier| {
+            let overlaps = later.start_ns < end(earlier);
+            if overlaps {
+                earlier.duration_ns = end(earlier).max(end(later)) - earlier.start_ns;
+            }
+            overlaps
+        });
+        Self { selection, applies, pauses }
+    }
+
+    pub fn of(&self, thread: ThreadIndex) -> ThreadStalls<'_> {
+        let waits = if self.applies { self.selection.recorded_waits(thread) } else { &[] };
+        ThreadStalls { waits, pauses: &self.pauses }
+    }
+
+    /// The lengths of the pauses, clipped to the selection's range.
+    pub fn pause_lengths(&self) -> impl Iterator<Item = u64> {
+        let filters = self.selection.filters();
+        let (from, until) = (filters.from_ns.unwrap_or(0), filters.until_ns.unwrap_or(u64::MAX));
+        let lengths =
+            self.pauses.iter().map(move |pause| end(pause).min(until).saturating_sub(pause.start_ns.max(from)));
+        lengths.filter(|ns| *ns > 0)
+    }
+}
+
+/// What lies ahead of one thread. It is asked about times in ascending order.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ThreadStalls<'a> {
+    waits: &'a [Wait],
+    pauses: &'a [Span],
+}
+
+impl ThreadStalls<'_> {
+    /// Nothing stalls the thread before this time.
+    pub fn next_start(&self) -> u64 {
+        let starts = [self.waits.first().map(|wait| &wait.span), self.pauses.first()];
+        starts.into_iter().flatten().map(|span| span.start_ns).min().unwrap_or(u64::MAX)
+    }
+
+    pub fn skip_to(&mut self, now: u64) {
+        self.waits = &self.waits[past(self.waits, |wait| end(&wait.span) <= now)..];
+        self.pauses = &self.pauses[past(self.pauses, |pause| end(pause) <= now)..];
+    }
+
+    /// A pause during a wait is part of the wait.
+    pub fn between(&mut self, from: u64, until: u64) -> Stalled {
+        self.skip_to(from);
+        let (mut stalled, mut now) = (Stalled::default(), from);
+        for wait in self.waits.iter().take_while(|wait| wait.span.start_ns < until) {
+            let start = wait.span.start_ns.max(now);
+            self.add_pauses(now, start, &mut stalled);
+            now = end(&wait.span).clamp(start, until);
+            stalled.add(Stall::Wait(wait.kind), now - start, u64::from(wait.span.start_ns >= from));
+        }
+        self.add_pauses(now, until, &mut stalled);
+        self.skip_to(until);
+        stalled
+    }
+
+    fn add_pauses(&self, from: u64, until: u64, stalled: &mut Stalled) {
+        let ahead = &self.pauses[past(self.pauses, |pause| end(pause) <= from)..];
+        for pause in ahead.iter().take_while(|pause| pause.start_ns < until) {
+            let ns = end(pause).min(until).saturating_sub(pause.start_ns.max(from));
+            stalled.add(Stall::GcPause, ns, u64::from(pause.start_ns >= from));
+        }
+    }
+}
+
+/// How many of the first items are over. Mostly none are.
+fn past<T>(items: &[T], is_over: impl Fn(&T) -> bool) -> usize {
+    if items.first().is_some_and(&is_over) { items.partition_point(is_over) } else { 0 }
+}

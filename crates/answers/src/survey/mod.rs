@@ -1,0 +1,119 @@
+//! One pass over a trace that gathers all that `explain` and `diff` need.
+
+mod paths;
+mod tally;
+
+use callreel_analysis::Selection;
+use callreel_model::{Method, MethodIndex};
+use callreel_source::{Progress, SourceError};
+use foldhash::HashMap;
+
+pub(crate) use paths::Paths;
+use tally::{Plan, Tally};
+
+use crate::stalls::{Stalled, Stalls};
+
+/// Roughly how many moments of a long trace have their stack looked at.
+const SAMPLES: u64 = 50_000;
+
+/// Times are on the selection's main clock.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct MethodSums {
+    pub calls: u64,
+    /// Of recursive calls, only the outermost counts.
+    pub total_ns: u64,
+    pub self_ns: u64,
+    /// Sums over its calls, which tell how much they scatter.
+    pub total_squares: f64,
+    pub self_squares: f64,
+}
+
+/// A call inside another of its method adds only what it does outside yet deeper ones, so nothing is multiplied by the
+/// depth of a recursion.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct EdgeSums {
+    pub calls: u64,
+    pub total_ns: u64,
+    /// These calls and all those under them.
+    pub all_calls: u64,
+    /// Those of them that are outermost queries.
+    pub queries: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Edge {
+    pub caller: Option<usize>,
+    pub callee: usize,
+    pub sums: EdgeSums,
+}
+
+/// What few methods have, or few traces.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Extras {
+    /// Part of its own time.
+    pub stalled: Stalled,
+    pub unwinds: u64,
+    /// Unwinds that did not just pass on a callee's exception.
+    pub throws: u64,
+    /// Its own time in the calls that were unwound, less their stalls.
+    pub unwound_ns: u64,
+    /// Its time as a static initialiser that no other encloses.
+    pub initialiser_ns: u64,
+}
+
+pub(crate) struct Survey {
+    pub methods: Vec<MethodSums>,
+    /// Each method's own CPU time, if the trace has both clocks.
+    pub self_cpu_ns: Option<Vec<u64>>,
+    pub extras: HashMap<usize, Extras>,
+    /// By caller, then by callee.
+    pub edges: Vec<Edge>,
+    pub paths: Paths,
+    /// Those with calls.
+    pub threads: usize,
+}
+
+impl Survey {
+    /// `rename` gives each of the selection's methods a position in `methods`, by which the survey knows it.
+    pub fn new(
+        selection: &Selection,
+        methods: &[Method],
+        rename: &[MethodIndex],
+        wants_paths: bool,
+        progress: &dyn Progress,
+    ) -> Result<Self, SourceError> {
+        let step_ns = wants_paths.then(|| sampling_step(selection));
+        let plan = Plan::new(selection.clocks(), methods, rename, Stalls::new(selection), step_ns);
+        let mut whole = Tally::new(&plan);
+        for edge in selection.counted_edges() {
+            whole.count(edge);
+        }
+        for tally in selection.fold(progress, || Tally::new(&plan))? {
+            whole.absorb(tally);
+        }
+        Ok(whole.into_survey())
+    }
+
+    pub fn extras(&self, method: usize) -> Extras {
+        self.extras.get(&method).copied().unwrap_or_default()
+    }
+
+    pub fn edges_from(&self, caller: usize) -> &[Edge] {
+        let start = self.edges.partition_point(|edge| edge.caller < Some(caller));
+        &self.edges[start..self.edges.partition_point(|edge| edge.caller <= Some(caller))]
+    }
+}
+
+/// Long gaps are always looked at, so idle time must not make the step too coarse for the busy time.
+fn sampling_step(selection: &Selection) -> u64 {
+    const BUSY_EVENT_NS: u64 = 1000;
+    let (clocks, filters) = (selection.clocks(), selection.filters());
+    let (from, until) = (filters.from_ns.unwrap_or(0), filters.until_ns.unwrap_or(u64::MAX));
+    let recorded = selection.trace().facts().clocks;
+    let blocks = selection.threads().iter().flat_map(|thread| selection.trace().blocks(*thread));
+    let blocks = blocks.filter(|block| block.last.main_ns(recorded) >= from && block.first.main_ns(recorded) <= until);
+    let busy =
+        blocks.map(|block| block.last.since(block.first).main_ns(clocks).min(u64::from(block.events) * BUSY_EVENT_NS));
+    // An odd step keeps out of time with clocks that tick in round numbers.
+    (busy.fold(0, u64::saturating_add) / SAMPLES) | 1
+}

@@ -1,0 +1,61 @@
+//! The call paths in which threads ran.
+//!
+//! A whole call tree can have millions of paths and takes several times as long to build as a profile. This one has
+//! only the stacks that were current at evenly spaced moments, and those of every gap between events that is longer than
+//! that spacing. Its paths are real, and its times are estimates.
+
+use foldhash::HashMap;
+
+/// Beyond this many, time goes to the deepest path that is known.
+const MAX_NODES: usize = 2_000_000;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PathNode {
+    /// Always earlier in the list.
+    pub parent: u32,
+    pub method: u32,
+    /// With this path as the whole stack, and the thread not stalled.
+    pub running_ns: u64,
+}
+
+pub(crate) struct Paths {
+    /// The first is the root, which has no method.
+    pub nodes: Vec<PathNode>,
+    children: HashMap<(u32, u32), u32>,
+}
+
+impl Paths {
+    pub const ROOT: u32 = 0;
+
+    pub fn new() -> Self {
+        Self { nodes: vec![PathNode { parent: Self::ROOT, method: 0, running_ns: 0 }], children: HashMap::default() }
+    }
+
+    pub fn child(&mut self, parent: u32, method: u32) -> u32 {
+        if self.nodes.len() >= MAX_NODES {
+            return self.children.get(&(parent, method)).copied().unwrap_or(parent);
+        }
+        *self.children.entry((parent, method)).or_insert_with(|| {
+            self.nodes.push(PathNode { parent, method, running_ns: 0 });
+            self.nodes.len() as u32 - 1
+        })
+    }
+
+    pub fn add(&mut self, node: u32, ns: u64) {
+        let sum = &mut self.nodes[node as usize].running_ns;
+        *sum = sum.saturating_add(ns);
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        if self.nodes.len() == 1 {
+            *self = other;
+            return;
+        }
+        let mut here = vec![Self::ROOT];
+        for node in &other.nodes[1..] {
+            let index = self.child(here[node.parent as usize], node.method);
+            self.add(index, node.running_ns);
+            here.push(index);
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Finds and reads what `check` was given.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use callreel_answers::Baseline;
+
+/// How much of a file is looked at to tell that it is not text.
+const SNIFFED_BYTES: u64 = 512;
+
+pub fn read_baseline(path: &Path, may_be_new: bool) -> anyhow::Result<Baseline> {
+    let name = path.display();
+    ensure!(path != Path::new("-"), "the baseline must be a file, not stdin");
+    let mut file = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && may_be_new => return Ok(Baseline::fresh()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            bail!("there is no baseline {name}; add --update to make it")
+        }
+        opened => opened.with_context(|| format!("cannot read {name}"))?,
+    };
+    let mut bytes = Vec::new();
+    Read::by_ref(&mut file)
+        .take(SNIFFED_BYTES)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {name}"))?;
+    let is_trace = bytes.starts_with(b"*version") || encoding_rs::UTF_8.decode(&bytes).0.contains('\0');
+    ensure!(!is_trace, "{name} is not a baseline, which is text and comes first: callreel check BASELINE FILE...");
+    file.read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let baseline = if text.trim().is_empty() {
+        Baseline::fresh()
+    } else {
+        Baseline::parse(&text).with_context(|| name.to_string())?
+    };
+    ensure!(may_be_new || !baseline.is_empty(), "{name} has no counts and no budgets; add --update to fill it");
+    Ok(baseline)
+}
+
+/// A build tool starts several JVMs, each with a trace of its own.
+pub fn traces_of_run(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let entries =
+        fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>());
+    let mut traces = entries.with_context(|| format!("cannot read {}", path.display()))?;
+    traces.retain(|path| {
+        [".trace", ".trace.gz", ".trace.zst"].iter().any(|ending| path.to_string_lossy().ends_with(ending))
+    });
+    traces.sort();
+    ensure!(!traces.is_empty(), "the folder {} has no file whose name ends in .trace", path.display());
+    Ok(traces)
+}

@@ -1,0 +1,120 @@
+//! `callreel diff`: what changed between two traces, and which few changes caused the rest.
+
+mod text;
+
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use callreel_analysis::text::qualified_name;
+use callreel_analysis::{Caveat, CaveatKind};
+use callreel_answers::{Diff, DiffSide, stable_method};
+use callreel_export::Differential;
+use serde_json::json;
+
+use crate::output::file::OutputFile;
+use crate::output::progress::ProgressBar;
+use crate::output::{self, json};
+use crate::reading::{Overview, ReaderArgs};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The trace from before the change; - reads stdin
+    old: PathBuf,
+    /// The trace from after it
+    new: PathBuf,
+    /// Show this many rows of each list, or "all" [default: a screenful as text, all as JSON]
+    #[arg(long, value_name = "N", value_parser = super::report::parse_top)]
+    top: Option<usize>,
+    /// Also write a flame graph of the new trace, coloured by the change in time
+    #[arg(long, value_name = "OUT")]
+    svg: Option<PathBuf>,
+    /// The old trace's mapping.txt, in place of --mapping
+    #[arg(long, value_name = "FILE")]
+    old_mapping: Option<PathBuf>,
+    /// The new trace's mapping.txt, in place of --mapping
+    #[arg(long, value_name = "FILE")]
+    new_mapping: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    reader: ReaderArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let stdin_or_out = Path::new("-");
+    ensure!(args.old != stdin_or_out || args.new != stdin_or_out, "stdin (-) can be read only once");
+    ensure!(args.svg.as_deref() != Some(stdin_or_out), "the comparison goes to stdout, so --svg needs a file");
+    let cannot_write = || format!("cannot write {}", args.svg.as_deref().unwrap_or(stdin_or_out).display());
+    let svg = args.svg.as_deref().map(OutputFile::create).transpose().with_context(cannot_write)?;
+    let (progress, mut graph) = (ProgressBar::default(), Differential::default());
+    let mut read = |path: &PathBuf, mapping: &Option<PathBuf>| {
+        let reader = ReaderArgs { mapping: mapping.clone().or(args.reader.mapping.clone()), ..args.reader.clone() };
+        let selection = reader.open(path, &progress)?;
+        if let Some(svg) = &svg {
+            selection
+                .trace()
+                .paths()
+                .iter()
+                .chain([path])
+                .chain(&reader.mapping)
+                .try_for_each(|input| svg.guard().refuse(input))?;
+            graph.add(&selection, |method| qualified_name(&stable_method(method)), &progress)?;
+        }
+        anyhow::Ok((Overview::of(&selection), DiffSide::new(&selection, &progress)?))
+    };
+    let ((old, old_side), (new, new_side)) = (read(&args.old, &args.old_mapping)?, read(&args.new, &args.new_mapping)?);
+    drop(progress);
+    let (mut diff, caveats) = (Diff::new(&old_side, &new_side), caveats(&old, &new));
+
+    if let Some(mut svg) = svg {
+        let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let (title, mut out) = (format!("{} to {}", name(&args.old), name(&args.new)), BufWriter::new(svg.file()));
+        graph
+            .write(&mut out, &title, &caveats, |old_ns, new_ns| diff.is_noise(old_ns, new_ns))
+            .with_context(cannot_write)?;
+        drop(out);
+        svg.commit().with_context(cannot_write)?;
+    }
+    let mut out = output::stdout();
+    if args.json {
+        let top = args.top.unwrap_or(usize::MAX);
+        diff.causes.truncate(top);
+        diff.methods.truncate(top);
+        diff.allocations.iter_mut().for_each(|allocations| allocations.truncate(top));
+        let traces = json!({"old": old.json(), "new": new.json(), "complete": old.is_complete() && new.is_complete()});
+        json::sections(&mut out, &traces, &serde_json::to_value(&diff)?)?;
+        let is_fault =
+            |caveat: &&Caveat| matches!(caveat.kind, CaveatKind::Cut | CaveatKind::Loss | CaveatKind::Warning);
+        caveats.iter().filter(is_fault).for_each(|caveat| output::warn(&caveat.message));
+    } else {
+        text::write(&mut out, [&old, &new], &caveats, &diff, args.top)?;
+    }
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Each names its side. The routine ones differ only in their figures, so one sentence stands for both sides.
+fn caveats(old: &Overview, new: &Overview) -> Vec<Caveat> {
+    let (mut caveats, mut routine) = (Vec::new(), Vec::<Caveat>::new());
+    for (side, overview) in [("Old", old), ("New", new)] {
+        for Caveat { kind, message } in overview.caveats() {
+            let general = match kind {
+                CaveatKind::Interpolated | CaveatKind::GuessedTime => {
+                    "Tiny calls' times are interpolated; counts are exact."
+                }
+                CaveatKind::Repaired => "Some calls were seen only in part, so their times are lower bounds.",
+                _ => {
+                    caveats.push(Caveat { kind, message: format!("{side}: {message}") });
+                    continue;
+                }
+            };
+            if routine.iter().all(|caveat| caveat.message != general) {
+                routine.push(Caveat { kind, message: general.into() });
+            }
+        }
+    }
+    [caveats, routine].concat()
+}

@@ -1,0 +1,44 @@
+//! The text of `explain --slowest`.
+
+use std::io::{self, Write};
+
+use callreel_analysis::units::{count, duration};
+use callreel_answers::{CallFigures, SlowCall, TreeRow};
+
+use crate::output::table::Table;
+use crate::output::text::{Plain, paragraph, readable_name};
+
+pub fn write(out: &mut impl Write, call: &SlowCall, command: &str) -> io::Result<()> {
+    writeln!(out)?;
+    paragraph(out, "", &call.message)?;
+    if !call.reasons.is_empty() {
+        writeln!(out)?;
+    }
+    for (reason, number) in call.reasons.iter().zip(1..) {
+        paragraph(out, &format!("{number}. "), &reason.message)?;
+    }
+    let name = |row: &TreeRow| {
+        let skipped = if row.skipped > 0 { format!("({} more) ", row.skipped) } else { String::new() };
+        let lead = format!("{}{skipped}{}", "  ".repeat(row.depth), if row.is_reason { "* " } else { "" });
+        (lead, readable_name(&(&row.method).into()))
+    };
+    let mut table = Table::new("method", call.tree.iter().map(name));
+    let cells = |side: fn(&TreeRow) -> Option<&CallFigures>, cell: fn(&CallFigures) -> String| {
+        let text = move |figures: &CallFigures| if figures.calls == 0 { "-".into() } else { cell(figures) };
+        call.tree.iter().map(move |row| side(row).map(text).unwrap_or_default())
+    };
+    let (time, calls) = (|it: &CallFigures| duration(it.inclusive_ns), |it: &CallFigures| count(it.calls));
+    table.column("slow", 0, cells(|row| Some(&row.slow), time));
+    table.column("calls", 1, cells(|row| Some(&row.slow), calls));
+    table.column("typical", 0, cells(|row| row.typical.as_ref(), time));
+    table.column("calls", 2, cells(|row| row.typical.as_ref(), calls));
+    table.column("self waited", 3, call.tree.iter().map(|row| longest_stall(&row.slow)));
+    writeln!(out)?;
+    table.write(out)?;
+    writeln!(out, "\nAll of that call: {}", Plain(command))
+}
+
+fn longest_stall(figures: &CallFigures) -> String {
+    let longest = figures.stalls.iter().max_by_key(|(_, ns)| **ns);
+    longest.map(|(kind, ns)| format!("{} {}", kind.replace("gc_pause", "GC"), duration(*ns))).unwrap_or_default()
+}
