@@ -9,6 +9,7 @@ mod sites;
 mod tally;
 mod targets;
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -23,6 +24,11 @@ use sites::Sites;
 use tally::{Class, Tally};
 use targets::Targets;
 
+thread_local! {
+    /// One of the program's threads is doing the agent's work.
+    static IS_RETRANSFORMING: Cell<bool> = const { Cell::new(false) };
+}
+
 /// One recording's part. Until something is asked for, it costs nothing.
 #[derive(Default)]
 pub struct Allocations {
@@ -33,6 +39,8 @@ pub struct Allocations {
     event_interval: Mutex<Option<u64>>,
     has_every_event: AtomicBool,
     pauses_before: AtomicU64,
+    /// At launch, the agent does its own setting up on the main thread.
+    is_in_place: AtomicBool,
 }
 
 /// Where an object is being made.
@@ -113,7 +121,8 @@ impl Allocations {
 
 /// Whether what this thread allocates now belongs in the trace.
 fn is_programs(recording: &Recording) -> bool {
-    !recording.is_paused() && !jvm::is_own_thread()
+    let is_agents = jvm::is_own_thread() || IS_RETRANSFORMING.get();
+    recording.allocations.is_in_place.load(Relaxed) && !recording.is_paused() && !is_agents
 }
 
 fn read<T>(lock: &RwLock<T>) -> RwLockReadGuard<'_, T> {

@@ -1,6 +1,5 @@
 //! Puts the probes and the JVM's events in place, and takes them away.
 
-use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
@@ -10,7 +9,7 @@ use callreel_recorder::raw::lock;
 
 use super::tally::Class;
 use super::targets::{PROBE_CLASS, Targets, Wanted};
-use super::{Allocations, read, write};
+use super::{Allocations, IS_RETRANSFORMING, read, write};
 use crate::collector::Collector;
 use crate::jvm::{self, Heap, Jni, Object};
 use crate::recording::Recording;
@@ -110,6 +109,7 @@ impl Allocations {
         if read(&self.targets).has_probes() {
             self.refresh(recording, jni, is_program_running, |class| read(&self.targets).probes_for(class).is_some());
         }
+        self.is_in_place.store(true, Relaxed);
     }
 
     /// Returns once it is in effect.
@@ -166,26 +166,25 @@ impl Allocations {
         object: Object<'_>,
         class: &Class,
     ) {
-        thread_local! {
-            /// Another agent's transformer may make traced objects.
-            static IS_BUSY: Cell<bool> = const { Cell::new(false) };
-        }
-        if IS_BUSY.replace(true) {
+        // Another agent's transformer may make traced objects.
+        if IS_RETRANSFORMING.replace(true) {
             return;
         }
         jni.with_frame(|jni| {
             let is_cloneable = !class.needs_events && heap.implements(jni, object, c"java/lang/Cloneable");
             let ancestors = if is_cloneable { heap.ancestors(jni, object) } else { Vec::new() };
             for ancestor in ancestors.into_iter().rev().skip(1).filter(|ancestor| heap.mentions(*ancestor, "clone")) {
-                let Some((name, _)) = heap.type_name(ancestor) else { continue };
+                let id = heap.class_id(ancestor).filter(|id| !read(&self.targets).probed_cloners.contains(id));
+                let (Some(id), Some((name, _))) = (id, heap.type_name(ancestor)) else { continue };
                 write(&self.targets).cloning.insert(name.clone());
                 if let Err(refusal) = recording.agent.jvmti.retransform(&[ancestor]) {
                     warn_of_missing(recording, &name, &refusal.to_string());
                 }
+                write(&self.targets).probed_cloners.insert(id);
             }
         });
         class.has_cloners_probed.store(true, Relaxed);
-        IS_BUSY.set(false);
+        IS_RETRANSFORMING.set(false);
     }
 
     /// The class's new bytes, if it changes.

@@ -67,6 +67,8 @@ pub struct Targets {
     switched: BTreeMap<String, bool>,
     /// Superclasses whose code may clone objects of a traced class.
     pub cloning: BTreeSet<String>,
+    /// The ids of those that have their probes by now.
+    pub probed_cloners: BTreeSet<u64>,
 }
 
 impl Targets {
@@ -78,6 +80,7 @@ impl Targets {
         self.switched.insert(class.to_owned(), is_on);
         if !self.has_probes() {
             self.cloning.clear();
+            self.probed_cloners.clear();
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use callreel_control::{Client, Request};
-use callreel_testkit::{Jdk, run, shared};
+use callreel_testkit::{Jdk, h2_jar, run, shared};
 use serde_json::Value;
 
 use crate::puppet::Puppet;
@@ -128,6 +128,23 @@ fn arrays_and_totals_are_exact_from_launch(jdk: &Jdk) {
     assert!((1..20).contains(&key("gc-count")) && key("alloc-size") > 20_480_000);
 }
 on_jdks!(arrays_and_totals_are_exact_from_launch: jdk17 17, jdk21 21, jdk25 25);
+
+/// An object that the probes missed would be left in a total, and one counted twice would exceed the JVM's count.
+#[test]
+fn probes_and_events_agree_on_every_class_of_h2_and_the_collections() {
+    let mut queries = java(&Jdk::new(21));
+    let programs: Vec<_> = std::env::split_paths(queries.get_args().last().unwrap()).collect();
+    queries.arg("-cp").arg(std::env::join_paths(programs.into_iter().chain([h2_jar()])).unwrap()).arg("Queries");
+    let (trace, finished) =
+        Trace::record(&["--count-allocs", "--alloc", "org.h2.**", "--alloc", "java.util.*"], &queries);
+    assert_eq!(finished.success().stdout, "23505\n5050\n");
+    let report = view(&trace, &[]);
+    let is_traced = |class: &str| class.starts_with("org.h2.") && !class.ends_with("[]") && !class.contains("$$Lambda");
+    let of_h2: Vec<_> = rows(&report).iter().filter(|row| is_traced(row["class"].as_str().unwrap())).collect();
+    assert!(of_h2.len() > 500 && of_h2.iter().all(|row| row["stack"] != serde_json::json!([])));
+    let objects: u64 = rows(&report).iter().map(|row| number(&row["count"])).sum();
+    assert_eq!(report.0["trace"]["keys"]["alloc-count"], objects.to_string());
+}
 
 #[test]
 fn the_events_of_java_11_do_not_pass_for_exact() {
