@@ -43,12 +43,18 @@ struct Target {
     /// Record this running JVM, and then restore its code
     #[arg(long)]
     pid: Option<u32>,
+    /// Record the samples of the Dart VM whose service has this address, as `dart --observe` prints it
+    #[arg(long, value_name = "URI")]
+    dart: Option<String>,
     /// The command and its arguments
     #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
 pub fn run(Args { output, length, dry_run, target, options }: Args) -> anyhow::Result<ExitCode> {
+    if let Some(uri) = &target.dart {
+        return recording::dart::record(uri, &output, options, length).map(|()| ExitCode::SUCCESS);
+    }
     let options = options.options()?;
     match target {
         Target { pid: Some(pid), .. } if dry_run => attached::dry_run(pid, options)?,

@@ -78,6 +78,16 @@ pub struct RecordArgsButClock {
 }
 
 impl RecordArgs {
+    pub fn given_interval(&self) -> Option<Duration> {
+        self.rest.interval
+    }
+
+    /// For a target that has a default mode of its own.
+    pub fn options_with_default(mut self, mode: Mode) -> Result<RecordOptions, Conflict> {
+        self.rest.mode.get_or_insert(mode);
+        self.options()
+    }
+
     /// Fails if the flags do not go together.
     pub fn options(self) -> Result<RecordOptions, Conflict> {
         self.rest.options(self.clock)

@@ -3,6 +3,7 @@
 
 pub mod attached;
 mod child;
+pub mod dart;
 pub mod ending;
 mod flags;
 mod handover;

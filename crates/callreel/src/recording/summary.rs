@@ -107,7 +107,7 @@ fn matched_anywhere(wanted: &PatternMatches, jvms: &[Jvm]) -> bool {
     jvms.iter().any(|jvm| matches!(&jvm.outcome, Outcome::Finished(summary) if summary.patterns.iter().any(matched)))
 }
 
-fn detail(text: &str) {
+pub fn detail(text: &str) {
     // A closed stderr must not change the exit status.
     let _ = writeln!(io::stderr(), "  {}", Plain(text));
 }
