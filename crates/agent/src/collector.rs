@@ -24,16 +24,15 @@ pub fn start_all(
     started: &mut Vec<Box<dyn Collector>>,
 ) -> Result<(), String> {
     let options = &recording.options;
-    let _ = agent;
 
     if options.mode == Mode::Sample {
-        return Err("this agent cannot sample".to_owned());
+        started.push(crate::sampling::start(agent, jni, recording)?);
     }
 
     started.push(crate::allocations::start(jni, recording)?);
 
     if options.jit {
-        return Err("this agent cannot record compiled code".to_owned());
+        started.push(crate::jit::start(agent, jni, recording)?);
     }
     Ok(())
 }

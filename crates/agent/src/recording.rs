@@ -31,11 +31,9 @@ pub struct Recording {
     may_inherit: AtomicBool,
     /// By `Thread.tid`, with the name that the trace has.
     threads: Mutex<HashMap<u64, (ThreadId, String)>>,
-    resolved: Mutex<HashMap<JvmMethod, Option<MethodId>>>,
     probed: Mutex<HashMap<JvmMethod, Option<u32>>>,
 }
 
-#[allow(dead_code)]
 impl Recording {
     /// Its trace begins with the tracer's first `resume`.
     pub fn new(
@@ -49,23 +47,11 @@ impl Recording {
         }
         let tracer =
             Tracer::prepare(agent.board.clone(), file, tracer_options(agent.jvmti, &options), plan(&options, save));
-        let (rounds, changes_classes, may_inherit, threads, resolved, probed) = Default::default();
+        let (rounds, changes_classes, may_inherit, threads, probed) = Default::default();
         let (tracer, classes) =
             (tracer.map_err(|error| error.to_string())?, Classes::new(&options, agent.jvmti.java_version()));
         let allocations = Allocations::new(&options);
-        Ok(Self {
-            agent,
-            options,
-            tracer,
-            classes,
-            allocations,
-            rounds,
-            changes_classes,
-            may_inherit,
-            threads,
-            resolved,
-            probed,
-        })
+        Ok(Self { agent, options, tracer, classes, allocations, rounds, changes_classes, may_inherit, threads, probed })
     }
 
     /// Also true before it has begun, and after it has stopped.
@@ -88,10 +74,6 @@ impl Recording {
 
     pub fn method_id(&self, method: Method) -> Option<MethodId> {
         self.agent.methods.id(&method).ok().map(|id| MethodId(id.into()))
-    }
-
-    pub fn resolve(&self, jni: Jni<'_>, method: JvmMethod) -> Option<MethodId> {
-        cached(&self.resolved, method, || self.method_id(self.agent.jvmti.describe(jni, method)?))
     }
 
     /// The method's id, if this recording has given it probes.

@@ -5,8 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Mutex;
 
 use callreel_control::RecordOptions;
-use callreel_model::Pattern;
 use callreel_model::note::PatternMatches;
+use callreel_model::{Method, Pattern};
 use callreel_recorder::raw::lock;
 
 use crate::{near_names, untraceable};
@@ -54,6 +54,12 @@ pub struct ClassRules<'a> {
     rules: Vec<&'a Rule>,
     is_included_by_default: bool,
     is_of_jdk: bool,
+}
+
+/// Whether the patterns keep a sampled frame or a piece of compiled code. With no `--include`, the JDK's count too.
+pub fn is_named(options: &RecordOptions, method: &Method) -> bool {
+    let is_in = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(&method.class, &method.name));
+    (options.include.is_empty() || is_in(&options.include)) && !is_in(&options.exclude)
 }
 
 impl Selection {

@@ -62,6 +62,8 @@ pub fn versions<'a>(codes: &'a [Code], unloads: &[CodeUnloaded]) -> Vec<Version<
 /// not count. `None` if a tier is unknown.
 pub fn recompilations<'a>(codes: impl Iterator<Item = &'a Code>) -> Option<u64> {
     let mut kinds = codes.map(|code| Some((code.tier?, code.is_osr))).collect::<Option<Vec<_>>>()?;
+    // Tier 0 is the wrapper of a native method, and some of those have one for each shape of call.
+    kinds.retain(|(tier, _)| *tier > 0);
     let versions = kinds.len();
     kinds.sort_unstable();
     kinds.dedup();

@@ -5,11 +5,14 @@ mod binder;
 mod blocking;
 mod entry;
 mod events;
+mod hotspot;
 mod java_api;
+mod jit;
 mod jni;
 mod jvmti;
 mod natives;
 mod own_threads;
+mod sampling;
 mod stacks;
 mod thread;
 
@@ -20,10 +23,15 @@ pub use allocations::{Frame, Heap, RawStack, StackBuffer, bind_allocation_probes
 pub use events::{
     ignore_program, listen_for_classes, listen_for_program, listen_for_start_and_end, listen_for_thread_ends,
 };
+pub use hotspot::{Activity, HotSpot};
+pub use jit::CodeEvents;
 pub use jni::{Jni, Object};
 pub use jvmti::Jvmti;
 pub use natives::bind_probe_class;
 pub use own_threads::{as_own_thread, is_exiting, is_own_thread, refuse_own_threads};
+pub use sampling::{
+    AlarmKind, Answer, Interrupter, JavaThread, MOST_FRAMES, Mailbox, SamplingEvents, ThreadReader, WalkedStack,
+};
 pub use stacks::JvmMethod;
 pub use thread::{CurrentThread, ThreadFields};
 

@@ -12,6 +12,10 @@ use crate::server::Server;
 
 const DEFAULT_SECONDS: f64 = 25.0;
 
+pub fn seconds() -> f64 {
+    env::var("CALLREEL_BENCH_SECONDS").map_or(DEFAULT_SECONDS, |text| text.parse().unwrap())
+}
+
 pub fn stopped(lab: &Lab) -> bool {
     println!("H2 after a recording of all its methods has stopped");
     let mut server = Server::start(lab, &[]);
@@ -49,10 +53,9 @@ pub struct Cost {
 
 /// The first two thirds of the rounds are for warming up.
 pub fn compare(lab: &Lab, server: &mut Server) -> Cost {
-    let seconds = env::var("CALLREEL_BENCH_SECONDS").map_or(DEFAULT_SECONDS, |text| text.parse().unwrap());
     let [mut first, mut second] = [(); 2].map(|()| Server::start(lab, &[]));
     let (started, mut rounds) = (Instant::now(), Vec::new());
-    while started.elapsed().as_secs_f64() < 3.0 * seconds {
+    while started.elapsed().as_secs_f64() < 3.0 * seconds() {
         let turns = [first.turn("query"), server.turn("query"), second.turn("query")];
         assert!(turns.iter().all(|turn| turn.result == turns[0].result), "the JVMs disagree");
         rounds.push(turns.map(|turn| turn.ms));

@@ -1,6 +1,6 @@
-//! What it costs to attach to a running JVM on JDK 25, to have been attached, and to record within a budget.
+//! What it costs to attach to a running JVM on JDK 25, to have been attached, to record within a budget, and to sample.
 //!
-//! usage: scripts/bench control [attach | stopped | budget]...
+//! usage: scripts/bench control [attach | stopped | budget | sample]...
 //! Exits with a failure if a figure misses its target. `CALLREEL_BENCH_SECONDS` (25 by default) is how long each JVM
 //! that runs H2 gets to warm up and be measured.
 
@@ -9,6 +9,7 @@ mod h2;
 #[allow(dead_code, reason = "shared with the benchmark of recording")]
 #[path = "../record/lab.rs"]
 mod lab;
+mod sampling;
 #[path = "../record/sections.rs"]
 mod sections;
 mod server;
@@ -16,5 +17,10 @@ mod server;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    sections::run(&[("attach", attach::run), ("stopped", h2::stopped), ("budget", h2::budget)])
+    sections::run(&[
+        ("attach", attach::run),
+        ("stopped", h2::stopped),
+        ("budget", h2::budget),
+        ("sample", sampling::run),
+    ])
 }

@@ -2,10 +2,12 @@
 
 mod allocations;
 mod failures;
+mod jit;
 mod loading;
 mod outputs;
 mod puppet;
 mod running;
+mod sampling;
 mod sequences;
 mod spells;
 mod support;

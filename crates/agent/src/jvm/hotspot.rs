@@ -1,0 +1,172 @@
+//! What JVMTI does not tell, read from HotSpot's own structures through the tables that it exports for debuggers.
+//!
+//! Those structures change and are freed while we look. So they are read through `/proc/self/mem`, where a bad address
+//! is an error and not a crash.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, c_char, c_void};
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::ptr::NonNull;
+
+use super::Jvmti;
+
+const WORD_BYTES: u64 = size_of::<usize>() as u64;
+/// In a code heap's map, a segment that no block holds.
+const FREE_SEGMENT: u8 = 0xFF;
+const HIGHEST_TIER: u8 = 4;
+
+pub struct HotSpot {
+    memory: File,
+    /// By `Type::field`, the offset of each field, or the address of a static one. By `Type`, its size.
+    places: HashMap<String, u64>,
+}
+
+/// What a Java thread is executing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Activity {
+    Java,
+    Runtime,
+    /// It may be running or waiting.
+    Native,
+    Blocked,
+}
+
+pub struct Compilation {
+    pub tier: u32,
+    pub is_osr: bool,
+}
+
+/// Something that the JVM's library exports, however that library was loaded.
+pub(super) fn symbol(jvmti: Jvmti, name: &CStr) -> Option<NonNull<c_void>> {
+    // SAFETY: zeroes are a valid `Dl_info`, the JVM's table of functions lies in its library, and the texts are
+    // terminated. That library stays loaded after our extra reference is closed.
+    unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr((*jvmti.vm).cast(), &mut found) == 0 {
+            return None;
+        }
+        let library = NonNull::new(libc::dlopen(found.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD))?;
+        let symbol = libc::dlsym(library.as_ptr(), name.as_ptr());
+        libc::dlclose(library.as_ptr());
+        NonNull::new(symbol)
+    }
+}
+
+impl HotSpot {
+    /// `None` for another kind of JVM, or without `/proc`.
+    pub fn open(jvmti: Jvmti) -> Option<Self> {
+        // SAFETY: each symbol that is asked for is a constant of 64 bits.
+        let constant = |name| symbol(jvmti, name).map(|found| unsafe { found.cast::<u64>().read() } as usize);
+        let entries = |table, stride| {
+            let (first, stride) = (constant(table)?, constant(stride)?);
+            Some((first..).step_by(stride.max(1)).map(std::ptr::with_exposed_provenance::<u8>))
+        };
+        // SAFETY: an entry has a pointer to a terminated text at this offset, or null in the table's last entry.
+        let text = |entry: *const u8, offset| unsafe {
+            NonNull::new(entry.add(offset).cast::<*mut c_char>().read())
+                .map(|text| CStr::from_ptr(text.as_ptr()).to_string_lossy().into_owned())
+        };
+        // SAFETY: an entry has a number or an address of 64 bits at this offset.
+        let number = |entry: *const u8, offset| unsafe { entry.add(offset).cast::<u64>().read() };
+
+        let [of_type, of_field, of_offset, of_address, of_name, of_size] = [
+            constant(c"gHotSpotVMStructEntryTypeNameOffset")?,
+            constant(c"gHotSpotVMStructEntryFieldNameOffset")?,
+            constant(c"gHotSpotVMStructEntryOffsetOffset")?,
+            constant(c"gHotSpotVMStructEntryAddressOffset")?,
+            constant(c"gHotSpotVMTypeEntryTypeNameOffset")?,
+            constant(c"gHotSpotVMTypeEntrySizeOffset")?,
+        ];
+        let fields = entries(c"gHotSpotVMStructs", c"gHotSpotVMStructEntryArrayStride")?.map_while(|entry| {
+            // One of the two is zero.
+            let place = number(entry, of_offset).max(number(entry, of_address));
+            Some((format!("{}::{}", text(entry, of_type)?, text(entry, of_field)?), place))
+        });
+        let types = entries(c"gHotSpotVMTypes", c"gHotSpotVMTypeEntryArrayStride")?
+            .map_while(|entry| Some((text(entry, of_name)?, number(entry, of_size))));
+        Some(Self { memory: File::open("/proc/self/mem").ok()?, places: fields.chain(types).collect() })
+    }
+
+    /// `thread` is the address in `Thread.eetop`. The answer holds only if that is still the same afterwards.
+    pub(super) fn system_id(&self, thread: u64) -> Option<i32> {
+        let system_thread = self.word(thread, "JavaThread::_osthread").or(self.word(thread, "Thread::_osthread"))?;
+        self.field(system_thread, "OSThread::_thread_id").map(i32::from_ne_bytes).filter(|id| *id > 0)
+    }
+
+    pub(super) fn activity(&self, thread: u64) -> Option<Activity> {
+        // An odd value is the passage out of the state before it.
+        match self.field(thread, "JavaThread::_thread_state").map(i32::from_ne_bytes)? {
+            8 => Some(Activity::Java),
+            4 => Some(Activity::Native),
+            10 => Some(Activity::Blocked),
+            2..=11 => Some(Activity::Runtime),
+            _ => None,
+        }
+    }
+
+    /// Where the interpreter, the stubs and all compiled code lie.
+    pub fn code_cache(&self) -> Option<Range<u64>> {
+        let heaps = self.code_heaps()?.into_iter().map(|heap| self.reserved(heap, "CodeHeap::_memory"));
+        heaps.reduce(|one, other| one.zip(other).map(|(a, b)| a.start.min(b.start)..a.end.max(b.end)))?
+    }
+
+    /// Of the compiled method that holds this address, which must stay loaded meanwhile.
+    pub fn compilation(&self, address: u64) -> Option<Compilation> {
+        let method = self.code_blob(address)?;
+        let name: [u8; 7] = self.read(self.word(method, "CodeBlob::_name")?)?;
+        // The field has shrunk from four bytes to one over the releases, and the low byte comes first.
+        let [tier] = self.field(method, "nmethod::_comp_level")?;
+        let entry_bytecode = self.field(method, "nmethod::_entry_bci").map(i32::from_ne_bytes)?;
+        (matches!(&name, b"nmethod" | b"native ") && tier <= HIGHEST_TIER && cfg!(target_endian = "little"))
+            .then_some(Compilation { tier: tier.into(), is_osr: entry_bytecode >= 0 })
+    }
+
+    /// A heap's map has a byte for each segment, which says how far to go back towards the start of its block.
+    fn code_blob(&self, address: u64) -> Option<u64> {
+        let with_range = |heap| Some((heap, self.reserved(heap, "CodeHeap::_memory")?));
+        let (heap, range) = self.code_heaps()?.into_iter().filter_map(with_range).find(|it| it.1.contains(&address))?;
+        let shift = self.field(heap, "CodeHeap::_log2_segment_size").map(u32::from_ne_bytes)?;
+        let (map, mut segment) =
+            (self.reserved(heap, "CodeHeap::_segmap")?, (address - range.start).checked_shr(shift)?);
+        loop {
+            match self.read(map.start.checked_add(segment)?)? {
+                [0] => return Some(range.start + (segment << shift) + self.places.get("HeapBlock")?),
+                [FREE_SEGMENT] => return None,
+                [back] => segment = segment.checked_sub(back.into())?,
+            }
+        }
+    }
+
+    fn code_heaps(&self) -> Option<Vec<u64>> {
+        // JDK 8 has just one.
+        if let Some(heap) = self.word(0, "CodeCache::_heap") {
+            return Some(vec![heap]);
+        }
+        let list = self.word(0, "CodeCache::_heaps")?;
+        let length = self.field(list, "GrowableArrayBase::_len").or(self.field(list, "GenericGrowableArray::_len"))?;
+        let items = self.word(list, "GrowableArray<int>::_data")?;
+        let addresses = (0..u32::from_ne_bytes(length).min(16)).map(|index| items + u64::from(index) * WORD_BYTES);
+        addresses.map(|address| self.read(address).map(u64::from_ne_bytes)).collect()
+    }
+
+    fn reserved(&self, heap: u64, space: &str) -> Option<Range<u64>> {
+        let space = heap.checked_add(*self.places.get(space)?)?;
+        Some(self.word(space, "VirtualSpace::_low_boundary")?..self.word(space, "VirtualSpace::_high_boundary")?)
+    }
+
+    fn word(&self, object: u64, field: &str) -> Option<u64> {
+        self.field(object, field).map(u64::from_ne_bytes)
+    }
+
+    /// A static field's object is 0.
+    fn field<const N: usize>(&self, object: u64, field: &str) -> Option<[u8; N]> {
+        self.read(object.checked_add(*self.places.get(field)?)?)
+    }
+
+    fn read<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        self.memory.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
+    }
+}

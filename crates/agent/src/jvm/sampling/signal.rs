@@ -1,0 +1,264 @@
+//! Has a running thread walk its own stack, in a signal handler, wherever it happens to be.
+//!
+//! The sampler asks through a mailbox and sets an alarm. The handler answers in that mailbox, and the sampler collects
+//! the answer at its next tick. Neither ever waits for the other.
+
+use std::cell::UnsafeCell;
+use std::ffi::{c_int, c_void};
+use std::mem::{self, MaybeUninit};
+use std::ops::Range;
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicI32, AtomicU8, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use jvmti_bindings::sys::jni::{JNI_VERSION_1_8, jint, jmethodID};
+
+use super::alarm::{Alarm, AlarmKind, SIGNAL, own_system_id};
+use super::{MOST_FRAMES, WalkedStack};
+use crate::jvm::hotspot::{self, HotSpot};
+use crate::jvm::{JvmMethod, Jvmti};
+
+const MAILBOXES: usize = 128;
+/// The JVM cannot walk from a stub or from the first instructions of a method, which a thread soon leaves.
+const MOST_TRIES: u8 = 6;
+const HANDLER_PATIENCE: Duration = Duration::from_secs(1);
+
+// The states of a mailbox. The sampler owns its letter in the first and the last, and the handler in `WALKING`.
+const IDLE: u8 = 0;
+const ASKED: u8 = 1;
+const WALKING: u8 = 2;
+const ANSWERED: u8 = 3;
+
+/// The system's id of the thread that each mailbox is for, or 0.
+static OWNERS: [AtomicI32; MAILBOXES] = [const { AtomicI32::new(0) }; MAILBOXES];
+static SLOTS: [Slot; MAILBOXES] =
+    [const { Slot { state: AtomicU8::new(IDLE), letter: UnsafeCell::new(MaybeUninit::zeroed()) } }; MAILBOXES];
+static WALKER: OnceLock<Walker> = OnceLock::new();
+
+struct Slot {
+    state: AtomicU8,
+    /// Zeroes are a valid letter, and cost no memory until they are touched.
+    letter: UnsafeCell<MaybeUninit<Letter>>,
+}
+
+// SAFETY: `state` gives the letter to one thread at a time.
+unsafe impl Sync for Slot {}
+
+struct Letter {
+    alarm: Alarm,
+    tries: u8,
+    /// Not positive after a failure.
+    depth: jint,
+    frames: [Frame; MOST_FRAMES],
+}
+
+#[repr(C)]
+struct Frame {
+    bytecode_index: jint,
+    method: jmethodID,
+}
+
+#[repr(C)]
+struct CallTrace {
+    env: *mut c_void,
+    depth: jint,
+    frames: *mut Frame,
+}
+
+type AsyncGetCallTrace = unsafe extern "C" fn(*mut CallTrace, jint, *mut c_void);
+
+struct Walker {
+    jvmti: Jvmti,
+    walk: AsyncGetCallTrace,
+    code_cache: Range<u64>,
+}
+
+/// The signal's handler is ours for as long as this lives, unless the program takes it.
+pub struct Interrupter {
+    pub alarms: AlarmKind,
+}
+
+/// The way to one thread.
+pub struct Mailbox {
+    index: usize,
+    alarm: Alarm,
+}
+
+pub enum Answer {
+    NotYet,
+    Stack(WalkedStack),
+    Failed,
+}
+
+impl Interrupter {
+    /// The error completes the sentence "AsyncGetCallTrace is not used because ...".
+    pub fn install(jvmti: Jvmti, hotspot: &HotSpot, alarms: &[AlarmKind]) -> Result<Self, &'static str> {
+        if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
+            return Err("callreel does not support it on this processor");
+        }
+        let walk = hotspot::symbol(jvmti, c"AsyncGetCallTrace").ok_or("this JVM lacks it")?;
+        let code_cache = hotspot.code_cache().ok_or("this JVM does not say where its code is")?;
+        // SAFETY: HotSpot has declared the function so in every release.
+        let walk = unsafe { mem::transmute::<*mut c_void, AsyncGetCallTrace>(walk.as_ptr()) };
+        WALKER.get_or_init(|| Walker { jvmti, walk, code_cache });
+        let alarms = *alarms.iter().find(|kind| kind.works()).ok_or("the system gives no timers for threads")?;
+        if ![libc::SIG_DFL, libc::SIG_IGN, our_handler()].contains(&current_handler()) {
+            return Err("something else in the program handles SIGURG");
+        }
+        set_handler(our_handler());
+        Ok(Self { alarms })
+    }
+
+    pub fn has_signal(&self) -> bool {
+        current_handler() == our_handler()
+    }
+
+    /// `None` if all mailboxes are taken, or the system has no alarm to spare.
+    pub fn mailbox(&self, system_id: i32) -> Option<Mailbox> {
+        let index = OWNERS.iter().position(|owner| owner.compare_exchange(0, system_id, SeqCst, SeqCst).is_ok())?;
+        let alarm = Alarm::open(self.alarms, system_id).inspect_err(|_| OWNERS[index].store(0, SeqCst)).ok()?;
+        Some(Mailbox { index, alarm })
+    }
+
+    pub fn has_spare_mailbox(&self) -> bool {
+        OWNERS.iter().any(|owner| owner.load(SeqCst) == 0)
+    }
+}
+
+impl Drop for Interrupter {
+    fn drop(&mut self) {
+        if self.has_signal() {
+            set_handler(libc::SIG_DFL);
+        }
+    }
+}
+
+impl Mailbox {
+    /// Does nothing while an earlier question is open.
+    pub fn ask(&mut self) {
+        let slot = &SLOTS[self.index];
+        if slot.state.load(SeqCst) == IDLE {
+            // SAFETY: the letter is ours in this state, and only the holder of the mailbox leaves it.
+            let letter = unsafe { (*slot.letter.get()).assume_init_mut() };
+            (letter.alarm, letter.tries) = (self.alarm, 0);
+            slot.state.store(ASKED, SeqCst);
+            self.alarm.switch(true);
+        }
+    }
+
+    /// With `withdraws`, a question that the thread has not begun to answer fails.
+    pub fn collect(&mut self, withdraws: bool) -> Answer {
+        let slot = &SLOTS[self.index];
+        let answer = if withdraws && slot.state.compare_exchange(ASKED, IDLE, SeqCst, SeqCst).is_ok() {
+            Answer::Failed
+        } else if slot.state.load(SeqCst) == ANSWERED {
+            // SAFETY: the letter is ours in this state.
+            let Letter { depth, frames, .. } = unsafe { (*slot.letter.get()).assume_init_ref() };
+            // SAFETY: the JVM gave out the ids that are not null.
+            let method = |frame: &Frame| (!frame.method.is_null()).then(|| unsafe { JvmMethod::new(frame.method) });
+            let stack: WalkedStack = frames.iter().take((*depth).max(0) as usize).map(method).collect();
+            slot.state.store(IDLE, SeqCst);
+            if stack.is_empty() { Answer::Failed } else { Answer::Stack(stack) }
+        } else {
+            return Answer::NotYet;
+        };
+        // A stray signal may have been answered before the alarm was even set.
+        self.alarm.switch(false);
+        answer
+    }
+}
+
+impl Drop for Mailbox {
+    fn drop(&mut self) {
+        let (state, asked) = (&SLOTS[self.index].state, Instant::now());
+        while state.fetch_update(SeqCst, SeqCst, |state| (state != WALKING).then_some(IDLE)).is_err() {
+            // The handler still uses the alarm, so if it never returns, both are left as they are.
+            if asked.elapsed() > HANDLER_PATIENCE {
+                return;
+            }
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        self.alarm.close();
+        OWNERS[self.index].store(0, SeqCst);
+    }
+}
+
+fn our_handler() -> libc::sighandler_t {
+    on_signal as extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void) as libc::sighandler_t
+}
+
+fn current_handler() -> libc::sighandler_t {
+    // SAFETY: zeroes are a valid `sigaction`, and the call only writes it.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(SIGNAL, ptr::null(), &mut action);
+        action.sa_sigaction
+    }
+}
+
+fn set_handler(handler: libc::sighandler_t) {
+    // SAFETY: zeroes are a valid `sigaction`, and the handler is the default or ours, whose library is never unloaded.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        (action.sa_sigaction, action.sa_flags) = (handler, libc::SA_SIGINFO | libc::SA_RESTART);
+        libc::sigaction(SIGNAL, &action, ptr::null_mut());
+    }
+}
+
+/// It takes no lock, allocates nothing and cannot panic.
+extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+    let own_id = own_system_id();
+    let is_asked = |(owner, slot): &(&AtomicI32, &Slot)| {
+        owner.load(SeqCst) == own_id && slot.state.compare_exchange(ASKED, WALKING, SeqCst, SeqCst).is_ok()
+    };
+    let (Some(walker), Some((owner, slot))) = (WALKER.get(), OWNERS.iter().zip(&SLOTS).find(is_asked)) else { return };
+    // The mailbox may have passed to another thread between the two steps above.
+    if owner.load(SeqCst) != own_id {
+        return slot.state.store(ASKED, SeqCst);
+    }
+    // SAFETY: the letter is ours in this state, its alarm stays open until we leave the state, `errno` is this
+    // thread's, and the kernel passed the context.
+    unsafe {
+        let (letter, errno) = ((*slot.letter.get()).assume_init_mut(), *libc::__errno_location());
+        letter.alarm.switch(false);
+        letter.depth = walker.walk_own_stack(&mut letter.frames, context);
+        letter.tries = letter.tries.saturating_add(1);
+        let tries_again = letter.depth <= 0 && letter.tries < MOST_TRIES;
+        if tries_again {
+            letter.alarm.switch(true);
+        }
+        slot.state.store(if tries_again { ASKED } else { ANSWERED }, SeqCst);
+        *libc::__errno_location() = errno;
+    }
+}
+
+impl Walker {
+    /// Walks only from code that the JVM generated. There the thread holds no lock of the C library, and the JVM need
+    /// not guess its way through frames of C.
+    ///
+    /// # Safety
+    /// `context` is null or that of the signal which is being handled.
+    unsafe fn walk_own_stack(&self, frames: &mut [Frame; MOST_FRAMES], context: *mut c_void) -> jint {
+        let (vm, mut trace) =
+            (self.jvmti.vm, CallTrace { env: ptr::null_mut(), depth: 0, frames: frames.as_mut_ptr() });
+        // SAFETY: by the caller's promise. The JVM gets this thread's own environment, and room for the frames.
+        unsafe {
+            let counter = context.cast::<libc::ucontext_t>().as_ref().map(program_counter);
+            if counter.is_some_and(|counter| self.code_cache.contains(&counter))
+                && ((**vm).GetEnv)(vm, &mut trace.env, JNI_VERSION_1_8) == 0
+            {
+                (self.walk)(&mut trace, MOST_FRAMES as jint, context);
+            }
+        }
+        trace.depth
+    }
+}
+
+fn program_counter(context: &libc::ucontext_t) -> u64 {
+    std::cfg_select! {
+        target_arch = "x86_64" => context.uc_mcontext.gregs[libc::REG_RIP as usize] as u64,
+        target_arch = "aarch64" => context.uc_mcontext.pc,
+        _ => 0,
+    }
+}
