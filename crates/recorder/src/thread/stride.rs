@@ -4,7 +4,7 @@ use crate::clock::Scale;
 
 /// With the stamped event each makes a prime, so that stamps do not fall in step with a loop.
 pub const STRIDE: u64 = 70;
-pub const LONG_STRIDE: u64 = 282;
+const LONG_STRIDE: u64 = 282;
 /// Where events are closer than this, stamps are a large part of the cost, and a long stride still takes under 2 µs.
 const DENSE_GAP_NS: u64 = 7;
 

@@ -2,6 +2,7 @@
 
 mod block;
 mod counts;
+mod encode;
 mod gaps;
 mod output;
 mod ring;

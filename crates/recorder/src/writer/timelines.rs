@@ -7,7 +7,7 @@ use callreel_art::write::packets::{self, Summary};
 use callreel_model::note::{Note, Span, Trigger, Wait, WaitKind};
 use callreel_model::{MethodId, ThreadId};
 
-use super::block::TimeCodes;
+use super::block::Scratch;
 use super::gaps::Gaps;
 use super::output::{Batch, Output};
 use super::ring::{Ring, Snapshot};
@@ -39,7 +39,7 @@ impl<'a> Timelines<'a> {
         let ring =
             if let Keeping::Latest(bytes) = shared.plan.keeping { Some(Ring::new(bytes, prologue)) } else { None };
         Self {
-            tools: Tools { shared, scale, gaps: Gaps::new(cost.stamped_event_ps / 1000), codes: TimeCodes::default() },
+            tools: Tools { shared, scale, gaps: Gaps::new(cost.stamped_event_ps / 1000), scratch: Scratch::new() },
             store: Store::new(shared, output, ring),
             cost,
             threads: BTreeMap::new(),

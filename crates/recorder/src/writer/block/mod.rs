@@ -1,9 +1,6 @@
 //! Encodes one packet of a thread's events, keeping the thread's stack so that the file is well nested.
 
-mod append;
-mod even;
-mod put;
-mod vectors;
+mod feed;
 
 use callreel_art::layout::EVENTS_HEADER_BYTES;
 use callreel_art::write::packets::{self, Steps};
@@ -11,8 +8,8 @@ use callreel_model::note::{BlockIndex, Note, OpenCall};
 use callreel_model::{Action, Clocks, MethodId, ThreadId, Times};
 
 use super::output::Batch;
-use crate::buffer::{ACTION_BITS, CAUGHT, ENTER, EVENT_BYTES};
-pub use even::{EvenTimes, TimeCodes};
+use crate::buffer::{ACTION_BITS, CAUGHT};
+pub use feed::{Feed, Scratch};
 
 /// The most that an open call adds to the block's note and to the exits at the end.
 const OPEN_CALL_BYTES: u64 = 48;
@@ -30,21 +27,6 @@ pub struct Frame {
 impl Frame {
     pub fn is_supplied(&self) -> bool {
         self.key == SUPPLIED_KEY
-    }
-}
-
-/// A run of events as their thread stored them.
-#[derive(Clone, Copy)]
-pub struct Events<'a> {
-    pub words: &'a [u32],
-    /// The low half of the first one's address.
-    pub first_key: u32,
-}
-
-impl Events<'_> {
-    pub fn slice(self, range: std::ops::Range<usize>) -> Self {
-        let first_key = self.first_key.wrapping_add(range.start as u32 * EVENT_BYTES as u32);
-        Self { words: &self.words[range], first_key }
     }
 }
 
@@ -79,13 +61,9 @@ impl<'a> Block<'a> {
     }
 
     /// An exit first closes the calls above its own, whose exits went unseen. One that matches no call is dropped.
-    #[cold]
-    fn append_any(&mut self, word: u32, own_key: u32, at: Times) {
+    fn append_irregular(&mut self, word: u32, at: Times) {
         let at = self.recorded(at);
         let action = word & ACTION_BITS;
-        if action == ENTER {
-            return self.push(own_key, word >> 2, at);
-        }
         let Some(depth) = self.stack.iter().rposition(|frame| frame.key == word - action) else { return };
         while self.stack.len() > depth + 1 {
             self.pop(Action::Unwind, at);

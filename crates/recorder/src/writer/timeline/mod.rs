@@ -8,7 +8,7 @@ use callreel_model::note::{Note, Span, Timing, Wait, WaitKind};
 use callreel_model::{MethodId, ThreadId, Times};
 
 use super::Taken;
-use super::block::{Block, EvenTimes, Events, Frame, TimeCodes};
+use super::block::{Block, Feed, Frame, Scratch};
 use super::gaps::{Gaps, Pause};
 use super::output::Batch;
 use crate::buffer::{Stamp, StampKind, Tick};
@@ -21,13 +21,15 @@ use crate::ticker::TICK;
 use inherited::Inherited;
 
 const MOST_FRAMES_LEARNT: usize = 8;
+/// No more than a window holds, since room is checked between them.
+const EXACT_RUN_EVENTS: usize = 256;
 
 /// What all timelines use.
 pub struct Tools<'a> {
     pub shared: &'a Shared,
     pub scale: Scale,
     pub gaps: Gaps,
-    pub codes: TimeCodes,
+    pub scratch: Box<Scratch>,
 }
 
 #[derive(Clone)]
@@ -78,46 +80,36 @@ impl Timeline {
 
     /// Writes the new part of a buffer as one block. Returns false if it stopped short to stay within `room` bytes.
     pub fn take(&mut self, tools: &mut Tools<'_>, batch: &mut Batch, published: &Published, room: u64) -> bool {
-        let (shared, (words, stamps)) = (tools.shared, published.contents());
-        let events = Events { words, first_key: published.buffer.addresses().start as u32 };
-
+        let (Tools { shared, scale, gaps, scratch }, (words, stamps)) = (tools, published.contents());
+        let (first_key, is_exact) = (published.buffer.addresses().start as u32, shared.options.timing == Timing::Exact);
         let mut most_bytes = batch.events.len() as u64 + room;
-        let mut block = Block::begin(batch, &mut self.stack, self.cursor.thread, shared.options.clocks);
-        let mut taken = self.taken.events;
-        let mut has_room = true;
+        let block = Block::begin(batch, &mut self.stack, self.cursor.thread, shared.options.clocks);
+        let mut feed = Feed::new(block, scratch, words, first_key, self.taken.events.min(words.len()));
         let mut new_stamps = &stamps[..stamps.len() - self.taken.stamps];
-        while let Some((stamp, later_stamps)) = new_stamps.split_last() {
-            if block.size_bound() > most_bytes {
-                has_room = false;
-                break;
-            }
-            if shared.options.timing == Timing::Exact {
-                let run = self.cursor.exact_run(&mut block, events.slice(taken..words.len()), new_stamps, tools.scale);
-                (taken, new_stamps) = (taken + run, &new_stamps[..new_stamps.len() - run]);
-                if run > 0 {
-                    continue;
-                }
+        while let Some((stamp, later_stamps)) = new_stamps.split_last().filter(|_| feed.fits(most_bytes)) {
+            if is_exact && let run @ 1.. = self.cursor.exact_run(&mut feed, new_stamps, *scale) {
+                new_stamps = &new_stamps[..new_stamps.len() - run];
+                continue;
             }
             new_stamps = later_stamps;
             if stamp.kind == StampKind::Cpu {
                 self.cursor.cpu_reading = Some(self.cursor.cpu_base_ns + stamp.reading);
                 continue;
             }
-            let end = (stamp.events as usize).max(taken);
-            self.cursor.window(&mut block, events.slice(taken..end), stamp, tools);
-            taken = end;
-            if let Some(wait) = self.cursor.follow_wait(stamp.kind, &block) {
-                let before = block.batch.size();
-                block.batch.notes.push(&Note::Wait(wait));
-                most_bytes = most_bytes.saturating_sub(block.batch.size() - before);
+            self.cursor.window(&mut feed, stamp, shared, *scale, gaps);
+            if let Some(wait) = self.cursor.follow_wait(stamp.kind, &feed.block) {
+                let (before, batch) = (feed.block.batch.size(), &mut *feed.block.batch);
+                batch.notes.push(&Note::Wait(wait));
+                most_bytes = most_bytes.saturating_sub(batch.size() - before);
             }
         }
-        if has_room && taken < words.len() {
-            self.cursor.unfinished_window(&mut block, events.slice(taken..words.len()), &mut tools.gaps);
-            taken = words.len();
+        let has_room = new_stamps.is_empty();
+        if has_room && !feed.rest().is_empty() {
+            self.cursor.unfinished_window(&mut feed, gaps);
         }
-        block.end();
-        self.taken = if published.is_final { Taken::default() } else { Taken { events: taken, stamps: stamps.len() } };
+        let taken = Taken { events: feed.taken().max(self.taken.events), stamps: stamps.len() };
+        feed.end();
+        self.taken = if published.is_final { Taken::default() } else { taken };
         has_room
     }
 
@@ -153,71 +145,71 @@ impl Timeline {
 impl Cursor {
     /// Writes some of the leading events that have one plain stamp each, and returns how many. Timing must be exact.
     #[inline(never)]
-    fn exact_run(&mut self, block: &mut Block<'_>, events: Events<'_>, stamps: &[Stamp], scale: Scale) -> usize {
-        let most = if self.cpu_reading.is_some() { 0 } else { events.words.len().min(STRIDE as usize) };
+    fn exact_run(&mut self, feed: &mut Feed<'_>, stamps: &[Stamp], scale: Scale) -> usize {
+        let most = if self.cpu_reading.is_some() { 0 } else { feed.rest().len().min(EXACT_RUN_EVENTS) };
         let run = stamps.iter().rev().take(most).take_while(|stamp| stamp.kind == StampKind::Event).count();
         let (mut readings, from) = (stamps.iter().rev().map(|stamp| stamp.reading), self.now);
         let mut passed_ns = 0;
-        block.append(events.slice(0..run), || {
+        feed.take(run, || {
             let wall_ns = scale.since_start(readings.next().unwrap_or(0));
             passed_ns = wall_ns.saturating_sub(from.wall_ns).max(passed_ns);
             after(from, (passed_ns, passed_ns))
         });
         self.now = after(from, (passed_ns, passed_ns));
         self.is_still &= run == 0;
-        block.index.stamps += run as u32;
+        feed.block.index.stamps += run as u32;
         run
     }
 
     /// Writes the events up to a stamp.
     #[inline]
-    fn window(&mut self, block: &mut Block<'_>, events: Events<'_>, stamp: &Stamp, tools: &mut Tools<'_>) {
-        let Tools { shared, scale, gaps, codes } = tools;
+    fn window(&mut self, feed: &mut Feed<'_>, stamp: &Stamp, shared: &Shared, scale: Scale, gaps: &mut Gaps) {
+        let count = (stamp.events as usize).saturating_sub(feed.taken());
         let from = self.now;
         let wall_ns = scale.since_start(stamp.reading).saturating_sub(from.wall_ns);
         let cpu_ns = self.cpu_reading.take().map_or(wall_ns, |read| read.saturating_sub(from.cpu_ns).min(wall_ns));
         let to = Times { wall_ns: from.wall_ns + wall_ns, cpu_ns: from.cpu_ns + cpu_ns };
         self.now = to;
-        self.is_still &= events.words.is_empty();
-        block.index.stamps += 1;
-        let gap_count = events.words.len() + usize::from(stamp.kind != StampKind::Event);
+        self.is_still &= count == 0;
+        feed.block.index.stamps += 1;
+        let gap_count = count + usize::from(stamp.kind != StampKind::Event);
         if shared.options.timing == Timing::Exact {
-            return block.append(events, || to);
+            return feed.take(count, || to);
         }
         let is_long = wall_ns > LONG_WINDOW_NS;
         // A single gap is a measurement. A whole stride of tiny ones corrects what was measured before code warmed up.
         let is_lesson = gap_count == 1 || gap_count as u64 > STRIDE && !is_long;
-        if let Some(method) = block.running_method().filter(|_| is_lesson) {
+        if let Some(method) = feed.block.running_method().filter(|_| is_lesson) {
             gaps.learn(method, wall_ns, gap_count);
         }
         if gap_count > 1 && !is_long {
-            return block.append_even(events, EvenTimes::new(from, to, gap_count), codes);
+            return feed.take_evenly(count, from, to, gap_count);
         }
 
-        let (early, last) = (events.slice(0..gap_count.saturating_sub(1)), gap_count.saturating_sub(1));
+        let early = gap_count.saturating_sub(1);
         if gap_count > 1 {
             let pause = if stamp.tick == Tick::No { Pause::InCallOpenThroughout } else { Pause::InLastGap };
-            let usual_ns = gaps.survey(block.stack, events.words, gap_count);
+            let usual_ns = gaps.survey(feed.block.stack, &feed.rest()[..count], gap_count);
             // Whatever came after the tick is certainly in the last gap.
             let most_guessed_ns = if pause == Pause::InLastGap { TICK.as_nanos() as u64 } else { u64::MAX };
-            block.index.guessed_ns += wall_ns.saturating_sub(usual_ns).min(most_guessed_ns);
+            feed.block.index.guessed_ns += wall_ns.saturating_sub(usual_ns).min(most_guessed_ns);
             let mut ends = gaps.ends(usual_ns, wall_ns, pause).zip(gaps.ends(usual_ns, cpu_ns, pause));
-            block.append(early, || after(from, ends.next().unwrap_or_default()));
+            feed.take(early, || after(from, ends.next().unwrap_or_default()));
         }
         if stamp.tick == Tick::Unexplained {
-            for frame in block.stack.iter().rev().take(MOST_FRAMES_LEARNT) {
+            for frame in feed.block.stack.iter().rev().take(MOST_FRAMES_LEARNT) {
                 shared.learning.paused_in(&shared.board, frame.method, shared.rough_scale.ticks(wall_ns));
             }
         }
-        block.append(events.slice(last..events.words.len()), || to);
+        feed.take(count - early, || to);
     }
 
     /// Writes the events of a thread that went quiet before its next stamp. Its pause comes after them.
-    fn unfinished_window(&mut self, block: &mut Block<'_>, events: Events<'_>, gaps: &mut Gaps) {
-        let from = self.now;
-        let usual_ns = gaps.survey(block.stack, events.words, events.words.len());
+    fn unfinished_window(&mut self, feed: &mut Feed<'_>, gaps: &mut Gaps) {
+        let (from, events) = (self.now, feed.rest());
+        let usual_ns = gaps.survey(feed.block.stack, events, events.len());
         let mut ends = gaps.ends(usual_ns, usual_ns, Pause::InLastGap);
-        block.append(events, || after(from, ends.next().map_or((0, 0), |end| (end, end))));
+        feed.take(events.len(), || after(from, ends.next().map_or((0, 0), |end| (end, end))));
         self.now = after(from, (usual_ns, usual_ns));
         self.is_still = false;
     }
