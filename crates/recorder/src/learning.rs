@@ -3,6 +3,8 @@
 //! Each timed call adds a microsecond to its method's debt and pays off as much as it lasted. Every method starts timed
 //! and without debt, and turns untimed at a millisecond of it. So a method stays timed as long as its calls average a
 //! microsecond, however uneven they are. It turns timed again when the ticker finds it open during a long pause.
+//!
+//! A call that is full of other events adds more debt. The readings among those events time it well enough.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::Relaxed};
@@ -12,6 +14,9 @@ use crate::clock::Scale;
 use crate::os::Zeroed;
 
 const SLOW_CALL_NS: u64 = 1_000;
+const NS_PER_INNER_EVENT: u64 = 16;
+/// So a method that averages 5 µs stays timed, whatever it calls.
+const MOST_INNER_EVENTS: u32 = 250;
 const MOST_DEBT_NS: u64 = 1_000_000;
 /// Learning a method again loses about a tick. With this much credit, that is rare enough to cost under 2 %.
 const MOST_CREDIT_NS: u64 = 7_000_000;
@@ -30,6 +35,7 @@ struct Account {
 pub struct Learning {
     accounts: Zeroed<Account>,
     slow_call_ticks: i64,
+    inner_event_ticks: i64,
     most_debt_ticks: i64,
     most_credit_ticks: i64,
 }
@@ -40,6 +46,7 @@ impl Learning {
             // SAFETY: an account is made of integers and booleans, for which zero is valid.
             accounts: unsafe { Zeroed::new(MAX_METHODS as usize)? },
             slow_call_ticks: scale.ticks(SLOW_CALL_NS) as i64,
+            inner_event_ticks: scale.ticks(NS_PER_INNER_EVENT) as i64,
             most_debt_ticks: scale.ticks(MOST_DEBT_NS) as i64,
             most_credit_ticks: scale.ticks(MOST_CREDIT_NS) as i64,
         })
@@ -62,12 +69,13 @@ impl Learning {
 
     /// Learns from one timed call. `first_untimed` runs before the method turns untimed for the first time.
     #[inline]
-    pub fn timed_call(&self, board: &Board, method: u32, ticks: u64, first_untimed: impl FnOnce()) {
+    pub fn timed_call(&self, board: &Board, method: u32, ticks: u64, inner_events: u32, first_untimed: impl FnOnce()) {
         let account = &self.accounts[method as usize];
         let before = i64::from(account.debt_ticks.load(Relaxed));
-        let debt = (before + self.slow_call_ticks)
-            .saturating_sub_unsigned(ticks)
-            .clamp(-self.most_credit_ticks, self.most_debt_ticks);
+        let debt =
+            (before + self.slow_call_ticks + i64::from(inner_events.min(MOST_INNER_EVENTS)) * self.inner_event_ticks)
+                .saturating_sub_unsigned(ticks)
+                .clamp(-self.most_credit_ticks, self.most_debt_ticks);
         // Slow methods stay at full credit, and threads that share them should not fight over the cache line.
         if debt != before {
             account.debt_ticks.store(debt as i32, Relaxed);

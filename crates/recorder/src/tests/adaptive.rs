@@ -171,3 +171,18 @@ fn the_cpu_clock_of_a_fiber_runs_only_while_it_is_mounted() {
     let totals = stage.finish().0.of("task");
     assert_eq!((totals.inclusive_ns, totals.cpu_ns), (6200, 1200));
 }
+
+#[test]
+fn a_short_call_that_is_full_of_events_needs_no_readings_of_its_own() {
+    let mut stage = Stage::new(Options::default());
+    let [dense, sparse, long, tiny] = stage.methods(["dense", "sparse", "long", "tiny"]);
+    for round in 0..5_000 {
+        stage.call(dense, |stage| stage.burst(tiny, 500));
+        stage.burst(tiny, round % 97);
+        stage.call(sparse, |stage| stage.spin(3_000));
+        stage.call(long, |stage| stage.burst(tiny, 1_000));
+    }
+    let (trace, _) = stage.finish();
+    assert_eq!(["dense", "sparse", "long"].map(|name| trace.is_interpolated(name)), [true, false, false]);
+    assert_within(1.0, trace.of("dense").inclusive_ns, 5_000 * 3_000);
+}

@@ -59,14 +59,16 @@ impl ThreadRecorder {
         let now = self.shared.clock.ticks();
         let tick = self.learn_from_window(now, Some(call));
         self.stamp_cpu_if_due(now);
-        self.stamp_event(call.key() | action, now, tick);
+        let pos = self.stamp_event(call.key() | action, now, tick);
         if self.is_adaptive && call.is_timed() {
             if action == CAUGHT {
                 self.timed_calls.close_above(call.key());
             } else if let Some((method, ticks)) = self.timed_calls.exit(call.key(), now) {
                 let Shared { learning, board, queue, .. } = &*self.shared;
                 let note = || queue.push(Job::Note(Note::Interpolated(MethodId(method.into()))));
-                learning.timed_call(board, method, ticks, note);
+                // An entry in an earlier buffer tells nothing, and counts as far away.
+                let inner_events = ((pos as u32).wrapping_sub(call.key()) / EVENT_BYTES as u32).wrapping_sub(1);
+                learning.timed_call(board, method, ticks, inner_events, note);
             }
         }
         if call.has(Call::FIRST | Call::WATCHED) && action != CAUGHT {
