@@ -1,5 +1,10 @@
 //! The numbers inside a packet of events. This is the hottest code in reading.
 
+#[cfg(test)]
+mod tests;
+#[cfg(target_arch = "x86_64")]
+mod vectors;
+
 use crate::leb128;
 use crate::write::packets::Steps;
 
@@ -41,9 +46,8 @@ impl<'a> StepReader<'a> {
     /// Also gives `None` if a time goes backwards.
     pub fn events<const TWO_CLOCKS: bool>(&mut self, previous: Steps, events: &mut [Steps]) -> Option<()> {
         #[cfg(target_arch = "x86_64")]
-        if bmi::is_fast() {
-            // SAFETY: `is_fast` has checked that the processor has the features.
-            return unsafe { bmi::events::<TWO_CLOCKS>(self, previous, events) };
+        if let Some(way) = vectors::Way::fastest() {
+            return way.events::<TWO_CLOCKS>(self, previous, events);
         }
         self.events_with::<TWO_CLOCKS>(previous, events, split)
     }
@@ -81,34 +85,6 @@ impl<'a> StepReader<'a> {
         }
         self.rest = rest;
         Some(())
-    }
-}
-
-/// The same decoder with x86's instructions for shifts by a variable and for gathering bits.
-#[cfg(target_arch = "x86_64")]
-mod bmi {
-    use std::arch::x86_64::{__cpuid, _pext_u64};
-    use std::sync::LazyLock;
-
-    use super::{MARKS, StepReader, Steps};
-
-    pub fn is_fast() -> bool {
-        static IS_FAST: LazyLock<bool> = LazyLock::new(|| {
-            // AMD's families 15h to 18h, up to Zen 2, take hundreds of cycles to gather bits.
-            let family = (__cpuid(1).eax >> 8 & 0xF) + (__cpuid(1).eax >> 20 & 0xFF);
-            is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2") && !(0x15..=0x18).contains(&family)
-        });
-        *IS_FAST
-    }
-
-    #[target_feature(enable = "bmi1,bmi2")]
-    pub fn events<const TWO_CLOCKS: bool>(
-        reader: &mut StepReader,
-        previous: Steps,
-        events: &mut [Steps],
-    ) -> Option<()> {
-        reader
-            .events_with::<TWO_CLOCKS>(previous, events, |word| (_pext_u64(word, MARKS) as u8, _pext_u64(word, !MARKS)))
     }
 }
 
@@ -172,58 +148,4 @@ fn long_event(bytes: &[u8], stamp: u64, two_clocks: bool) -> Option<([u64; 3], &
     let cpu_step = if two_clocks { reader.unsigned()? } else { 0 };
     let method_step = if stamp.wrapping_add(stamp_step) & 3 == 0 { reader.signed()? } else { 0 };
     Some(([stamp_step, cpu_step, method_step], reader.rest))
-}
-
-#[cfg(test)]
-mod tests {
-    use callreel_model::{Action, Clocks, MethodId, Times};
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
-
-        #[test]
-        fn reads_back_events_of_every_length(
-            is_dual: bool,
-            steps in prop::collection::vec((0..3u64, [any::<i64>(); 3], [34..64u32, 34..64, 34..64], 0..40u32), 0..40),
-        ) {
-            let (mut bytes, mut running, mut expected) = (Vec::new(), Steps::default(), Vec::new());
-            for (action, numbers, shifts, rarely_zero) in steps {
-                let step = |field: usize| numbers[field] >> if rarely_zero == 0 { 8 } else { shifts[field] };
-                let wall_ns = (running.stamp >> 2) + step(0).unsigned_abs();
-                let at = Times { wall_ns, cpu_ns: running.cpu_ns + step(1).unsigned_abs() };
-                let clocks = if is_dual { Clocks::Dual } else { Clocks::Wall };
-                let method = running.method.wrapping_add_signed(step(2));
-                running.event(&mut bytes, clocks, Action::from_low_bits(action), MethodId(method), at);
-                expected.push(running);
-            }
-            for is_portable in [false, true] {
-                let (mut reader, mut found) = (StepReader::new(&bytes), vec![Steps::default(); expected.len()]);
-                let read = match (is_portable, is_dual) {
-                    (false, false) => reader.events::<false>(Steps::default(), &mut found),
-                    (false, true) => reader.events::<true>(Steps::default(), &mut found),
-                    (true, false) => reader.events_with::<false>(Steps::default(), &mut found, split),
-                    (true, true) => reader.events_with::<true>(Steps::default(), &mut found, split),
-                };
-                prop_assert_eq!((read, &found, reader.remaining()), (Some(()), &expected, 0));
-            }
-        }
-
-        #[test]
-        fn reads_back_numbers_of_every_length(numbers in prop::collection::vec((any::<i64>(), 0..64u32), 0..20)) {
-            let mut bytes = Vec::new();
-            for (number, shift) in &numbers {
-                leb128::write_signed(&mut bytes, number >> shift);
-                leb128::write_unsigned(&mut bytes, *number as u64 >> shift);
-            }
-            let mut reader = StepReader::new(&bytes);
-            for (number, shift) in numbers {
-                prop_assert_eq!(reader.signed(), Some((number >> shift) as u64));
-                prop_assert_eq!(reader.unsigned(), Some(number as u64 >> shift));
-            }
-            prop_assert_eq!(reader.unsigned(), None);
-        }
-    }
 }
