@@ -35,9 +35,9 @@ fn encode<const DUAL: bool>(
         return None;
     }
     let mut methods = [*method; GROUP + 1];
-    for lane in 1..=GROUP {
-        *method = select_unpredictable(group.words[lane] & ACTION_BITS == ENTER, group.words[lane] >> 2, *method);
-        methods[lane] = *method;
+    for (latest, word) in methods.iter_mut().zip(group.words).skip(1) {
+        *method = select_unpredictable(word & ACTION_BITS == ENTER, word >> 2, *method);
+        *latest = *method;
     }
     let (actions, method_steps) = (differences(&group.words.map(|word| word & ACTION_BITS)), differences(&methods));
     let ([mut time_codes, mut time_lengths], [mut method_codes, mut method_lengths]) =
