@@ -9,6 +9,7 @@ use callreel_analysis::units::count;
 use serde::Serialize;
 
 use crate::changes::{Changes, NEW, OLD, Pair, Side, qualified};
+use crate::graph::Graph;
 use crate::names::rate;
 use crate::short_name;
 
@@ -40,7 +41,7 @@ pub struct Cause {
 pub(crate) struct Candidate {
     pub pair: Pair,
     pub sides: [Side; 2],
-    caller_calls: [u64; 2],
+    pub caller_calls: [u64; 2],
     pub effect_calls: f64,
     effect_ns: f64,
     /// Its part of all calls and of all time, summed.
@@ -61,7 +62,9 @@ impl Candidate {
             (caller.as_deref().map(short_name), short_name(&callee), format!("{} to {}", count(old), count(new)));
         let message = match from {
             None => format!("Calls of {to} with no traced caller went from {totals}."),
-            Some(from) if self.caller_calls == [1, 1] => format!("Calls from {from} to {to} went from {totals}."),
+            Some(from) if self.caller_calls == [1, 1] || old_rate == new_rate => {
+                format!("Calls from {from} to {to} went from {totals}.")
+            }
             Some(from) if old == 0 => format!("{from} now calls {to}: {new_rate} per call, {} in all.", count(new)),
             Some(from) if new == 0 => {
                 format!("{from} no longer calls {to}: it was {old_rate} per call, {} in all.", count(old))
@@ -88,7 +91,8 @@ impl Candidate {
 /// Every pair whose calls for each call of the caller changed, largest effect first.
 pub(crate) fn candidates(changes: &Changes) -> Vec<Candidate> {
     let entries = changes.entries();
-    let is_mixed = mixed_methods(changes, &entries);
+    let graph = changes.graph(|[old, new]| old.calls.max(new.calls));
+    let is_mixed = mixed_methods(changes, &graph, &entries);
     let whole = |figure: fn(&Side) -> f64, only_roots: bool| {
         let pairs = || changes.pairs.iter().filter(|((caller, _), _)| !only_roots || caller.is_none());
         [OLD, NEW]
@@ -109,7 +113,7 @@ pub(crate) fn candidates(changes: &Changes) -> Vec<Candidate> {
     let mut candidates: Vec<_> = candidates.collect();
     let names = |it: &Candidate| (it.pair.0.map(|caller| &changes.names[caller]), &changes.names[it.pair.1]);
     candidates.sort_by(|a, b| b.size.total_cmp(&a.size).then_with(|| names(a).cmp(&names(b))));
-    mark_followers(changes, &mut candidates);
+    mark_followers(&graph, &mut candidates);
     candidates
 }
 
@@ -130,25 +134,22 @@ fn extra_calls([old, new]: [u64; 2], [old_entries, new_entries]: [u64; 2], is_mi
     (!is_mixed && lower >= 1.0 && higher >= 1.1 * lower).then_some(extra)
 }
 
-/// The methods whose count changed, and not by one factor along all the ways to them.
-fn mixed_methods(changes: &Changes, entries: &[[u64; 2]]) -> Vec<bool> {
+/// The methods whose callers' shares of their calls changed, and all that those call.
+fn mixed_methods(changes: &Changes, graph: &Graph, entries: &[[u64; 2]]) -> Vec<bool> {
     const TOLERANCE: f64 = 0.02;
     let mut shift = vec![0.0; entries.len()];
     for (&(_, callee), sides) in changes.pairs.iter().filter(|((caller, callee), _)| *caller != Some(*callee)) {
         let [old, new] = [OLD, NEW].map(|side| sides[side].calls as f64 / entries[callee][side].max(1) as f64);
         shift[callee] += (new - old).abs();
     }
-    let growth = |method: usize| {
-        let [old, new] = entries[method];
-        old.abs_diff(new) as f64 / old.max(new).max(1) as f64
+    let has_shifted = |method: &usize| {
+        let [old, new] = entries[*method];
+        shift[*method] > TOLERANCE * old.abs_diff(new) as f64 / old.max(new).max(1) as f64
     };
-    let shifted = (0..entries.len()).filter(|method| shift[*method] > TOLERANCE * growth(*method));
-    let changed = changes.graph(|[old, new]| old.calls.abs_diff(new.calls));
-    changed.reach(shifted, |method| growth(method) == 0.0)
+    graph.reach((0..entries.len()).filter(has_shifted), |_| false)
 }
 
-fn mark_followers(changes: &Changes, candidates: &mut [Candidate]) {
-    let graph = changes.graph(|[old, new]| old.calls.max(new.calls));
+fn mark_followers(graph: &Graph, candidates: &mut [Candidate]) {
     let is_under = |it: &Candidate, reach: &[bool]| it.pair.0.is_some_and(|caller| reach[caller]);
     let mut causes: Vec<(usize, Vec<bool>)> = Vec::new();
     for index in 0..candidates.len() {

@@ -29,6 +29,8 @@ const BEFORE_RANDOM: [&str; 8] =
 pub fn stable_method(method: &Method) -> Method {
     let Method { class, name, signature, source } = method;
     let (class, name, signature) = (stable_class(class), stable_name(name), stable_signature(signature));
+    // A lambda's parameters are what it captures, which changes with the code around it.
+    let signature = if name.contains("lambda$") && name.contains('*') { String::new() } else { signature };
     Method { class, name, signature, source: source.clone() }
 }
 

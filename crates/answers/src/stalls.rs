@@ -105,13 +105,15 @@ impl<'a> Stalls<'a> {
         ThreadStalls { waits, pauses: &self.pauses }
     }
 
-    /// The lengths of the pauses, clipped to the selection's range.
-    pub fn pause_lengths(&self) -> impl Iterator<Item = u64> {
+    /// The pauses, clipped to the selection's range.
+    pub fn pauses(&self) -> impl Iterator<Item = Span> {
         let filters = self.selection.filters();
         let (from, until) = (filters.from_ns.unwrap_or(0), filters.until_ns.unwrap_or(u64::MAX));
-        let lengths =
-            self.pauses.iter().map(move |pause| end(pause).min(until).saturating_sub(pause.start_ns.max(from)));
-        lengths.filter(|ns| *ns > 0)
+        let clipped = self.pauses.iter().map(move |pause| {
+            let start_ns = pause.start_ns.max(from);
+            Span { start_ns, duration_ns: end(pause).min(until).saturating_sub(start_ns) }
+        });
+        clipped.filter(|pause| pause.duration_ns > 0)
     }
 }
 

@@ -13,6 +13,10 @@ use crate::changes::{Changes, NEW, OLD, Pair, Side, qualified, split_key};
 use crate::graph::Graph;
 use crate::names::is_query;
 
+/// Drift is at most one call for this many of the caller, and this part of all calls.
+const DRIFT_CALLER_CALLS: u64 = 50;
+const DRIFT_SHARE: f64 = 1e-4;
+
 /// A count that is not compared, because it varies or follows from one that does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct SetAside {
@@ -103,13 +107,27 @@ fn rose(it: &Candidate) -> bool {
     it.sides[NEW].calls > it.sides[OLD].calls && it.effect_calls > 0.0
 }
 
+fn fell(it: &Candidate) -> bool {
+    it.sides[NEW].calls < it.sides[OLD].calls && it.effect_calls < 0.0
+}
+
+/// A change in few of a busy caller's calls, which costs next to nothing, comes from its data and not its code: from hash
+/// collisions, say, or the date. Runs made within a minute of each other need not show that such a count varies.
+fn is_drift(it: &Candidate, all_calls: u64) -> bool {
+    let change = it.sides[OLD].calls.abs_diff(it.sides[NEW].calls);
+    change <= it.caller_calls[OLD] / DRIFT_CALLER_CALLS && it.effect_calls.abs() <= all_calls as f64 * DRIFT_SHARE
+}
+
 fn judge(changes: &Changes, check: &mut Check) {
     let (candidates, entries) = (causes::candidates(changes), changes.entries());
+    let moved = |it: &&Candidate| !it.follows && (rose(it) || fell(it));
+    let (drifts, causes): (Vec<&Candidate>, Vec<&Candidate>) =
+        candidates.iter().filter(moved).partition(|it| is_drift(it, check.old_calls));
     // By caller: the effects of its rises and of its falls.
     let mut balances = HashMap::<_, (f64, f64)>::default();
-    for it in candidates.iter().filter(|it| !it.follows) {
+    for it in &causes {
         let (rises, falls) = balances.entry(it.pair.0).or_default();
-        *(if it.effect_calls > 0.0 { rises } else { falls }) += it.effect_calls.abs();
+        *(if rose(it) { rises } else { falls }) += it.effect_calls.abs();
     }
     let is_exchange = |it: &Candidate| {
         let ((caller, callee), (rises, falls)) = (it.pair, balances[&it.pair.0]);
@@ -121,45 +139,40 @@ fn judge(changes: &Changes, check: &mut Check) {
             if caller.is_some() { rises <= falls * 1.001 } else { (rises - falls).abs() <= falls * 0.001 };
         has_moved || (is_replacement && is_paid_for) || it.effect_calls * DWARFING_FACTOR < falls
     };
-    let (exchanges, mut regressions): (Vec<&Candidate>, Vec<&Candidate>) =
-        candidates.iter().filter(|it| !it.follows && rose(it)).partition(|it| is_exchange(it));
+    let mut regressions: Vec<_> = causes.iter().copied().filter(|it| rose(it) && !is_exchange(it)).collect();
     if regressions.is_empty() {
-        regressions.extend(unpaid_rise(changes, &candidates, &entries, check));
+        let allowance = if drifts.is_empty() { 0.0 } else { check.old_calls as f64 * DRIFT_SHARE };
+        let has_more_calls = check.new_calls as f64 > check.old_calls as f64 + allowance;
+        let first_rise = || candidates.iter().find(|it| rose(it)).filter(|_| has_more_calls);
+        regressions.extend(rise_of_queries(changes, &candidates).or_else(first_rise));
     }
-    let cause = |it: &Candidate| it.cause(changes, false);
-    let exchanges = exchanges.into_iter().filter(|it| regressions.iter().all(|regression| regression.pair != it.pair));
-    check.exchanges = exchanges.map(cause).collect();
-    check.improvements = candidates
-        .iter()
-        .filter(|it| !it.follows && it.sides[NEW].calls < it.sides[OLD].calls && it.effect_calls < 0.0)
-        .map(cause)
-        .collect();
-    check.causes = regressions.into_iter().map(cause).collect();
-    check.verdict = if check.causes.is_empty() { Verdict::Improved } else { Verdict::Regression };
+    let told = |list: &[&Candidate], keeps: fn(&Candidate) -> bool| {
+        let others =
+            list.iter().filter(|it| keeps(it) && regressions.iter().all(|regression| regression.pair != it.pair));
+        others.map(|it| it.cause(changes, false)).collect()
+    };
+    (check.exchanges, check.improvements, check.drifts) =
+        (told(&causes, rose), told(&causes, fell), told(&drifts, |_| true));
+    check.causes = regressions.iter().map(|it| it.cause(changes, false)).collect();
+    check.verdict = match () {
+        () if !regressions.is_empty() => Verdict::Regression,
+        () if causes.is_empty() && !drifts.is_empty() => Verdict::Same,
+        () => Verdict::Improved,
+    };
 }
 
-/// No saving pays for more queries, whose cost counts do not show, nor can savings leave more calls in all.
-fn unpaid_rise<'a>(
-    changes: &Changes,
-    candidates: &'a [Candidate],
-    entries: &[[u64; 2]],
-    check: &Check,
-) -> Option<&'a Candidate> {
-    let is_query = |method: usize| {
-        let (class, name) = split_key(&changes.names[method]);
-        is_query(class, name)
+/// No saving pays for more queries, whose cost counts do not show.
+fn rise_of_queries<'a>(changes: &Changes, candidates: &'a [Candidate]) -> Option<&'a Candidate> {
+    let is_query: Vec<_> =
+        changes.names.iter().map(|name| split_key(name)).map(|(class, name)| is_query(class, name)).collect();
+    // A driver has methods of such names too, so only those count that no other query can have called.
+    let graph = changes.graph(|[old, new]| old.calls.max(new.calls));
+    let roots = changes.pairs.keys().filter(|(caller, _)| caller.is_none()).map(|(_, callee)| *callee);
+    let is_outside = graph.reach(roots, |method| is_query[method]);
+    let outermost = || {
+        changes.pairs.iter().filter(|((caller, callee), _)| is_query[*callee] && caller.is_none_or(|it| is_outside[it]))
     };
-    let queries = |side: usize| {
-        (0..entries.len())
-            .filter(|method| is_query(*method))
-            .map(|method| u128::from(entries[method][side]))
-            .sum::<u128>()
-    };
-    let mut rises = candidates.iter().filter(|it| rose(it));
-    if queries(NEW) > queries(OLD) {
-        let queries_under =
-            changes.graph(|sides| sides[NEW].calls).per_call(|method| is_query(method).then_some(1.0), 0.0);
-        return rises.find(|it| queries_under[it.pair.1] > 0.0);
-    }
-    rises.next().filter(|_| check.new_calls > check.old_calls)
+    let [old, new] = [OLD, NEW].map(|side| outermost().map(|(_, sides)| u128::from(sides[side].calls)).sum::<u128>());
+    let queries_under = (new > old).then(|| graph.per_call(|method| is_query[method].then_some(1.0), 0.0))?;
+    candidates.iter().find(|it| rose(it) && queries_under[it.pair.1] > 0.0)
 }

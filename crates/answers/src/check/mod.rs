@@ -29,6 +29,8 @@ pub struct Check {
     pub improvements: Vec<Cause>,
     /// Counts that rose because calls moved, or took the place of more.
     pub exchanges: Vec<Cause>,
+    /// Changes too rare and too small to be changes of the code.
+    pub drifts: Vec<Cause>,
     pub budgets: Vec<BudgetResult>,
     /// Those furthest outside their range first.
     pub set_aside: Vec<SetAside>,

@@ -47,8 +47,8 @@ pub struct Diff {
     pub time: Option<TimeChange>,
     /// Largest effect first.
     pub causes: Vec<Cause>,
-    /// Those whose calls changed, or whose time did beyond the noise. The largest changes of time come first, and then
-    /// those of calls.
+    /// Those whose calls changed, or whose time did beyond the noise. Real changes of own time come first, and then
+    /// the methods whose calls changed.
     pub methods: Vec<MethodChange>,
     /// By class, largest change of bytes first. `None` unless both sides recorded allocations.
     pub allocations: Option<Vec<AllocationChange>>,
@@ -200,11 +200,13 @@ impl Diff {
     }
 }
 
+/// Callers whose time changed only in their callees come last.
 fn order(change: &MethodChange) -> impl Ord + '_ {
-    let real_ns = |time: Option<TimeChange>| time.filter(|it| !it.within_noise).map(|it| it.old_ns.abs_diff(it.new_ns));
-    let calls = change.old_calls.zip(change.new_calls).map(|(old, new)| old.abs_diff(new));
+    let ns = |time: TimeChange| time.old_ns.abs_diff(time.new_ns);
+    let own_ns = change.exclusive.filter(|time| !time.within_noise).map(ns);
+    let calls = change.old_calls.zip(change.new_calls).map_or(0, |(old, new)| old.abs_diff(new));
     let MethodName { class, name, signature } = &change.method;
-    (Reverse((real_ns(change.exclusive), real_ns(change.inclusive), calls)), class, name, signature)
+    (Reverse((own_ns, calls > 0, change.inclusive.map(ns), calls)), class, name, signature)
 }
 
 fn limits(old: &DiffSide, new: &DiffSide) -> Vec<String> {

@@ -47,16 +47,17 @@ impl Noise {
     /// `controls` are the own times of the methods whose calls did not change.
     pub fn new(traced_ns: [u64; 2], controls: impl Iterator<Item = [Timed; 2]>) -> Self {
         let whole = traced_ns[0].max(traced_ns[1]) as f64;
-        let sizeable = controls.filter(|[old, new]| old.ns.min(new.ns) as f64 >= whole / 10_000.0 && old.ns > 0);
+        let sizeable = controls.filter(|[old, new]| old.ns.min(new.ns) as f64 > whole / 10_000.0);
         let mut drifts: Vec<_> =
             sizeable.map(|[old, new]| old.ns.abs_diff(new.ns) as f64 / old.ns.max(new.ns) as f64).collect();
         drifts.sort_by(f64::total_cmp);
-        let seen = if drifts.len() >= LEAST_CONTROLS { drifts[drifts.len() * 4 / 5] } else { 0.0 };
-        Self { drift: seen.max(LEAST_DRIFT), floor_ns: FLOOR_NS.max(FLOOR_SHARE * whole) }
+        let seen = if drifts.len() >= LEAST_CONTROLS { drifts[drifts.len() / 2] } else { 0.0 };
+        Self { drift: LEAST_DRIFT + (1.0 - LEAST_DRIFT) * seen, floor_ns: FLOOR_NS.max(FLOOR_SHARE * whole) }
     }
 
     pub fn judge(self, old: Timed, new: Timed) -> TimeChange {
-        let scatter = 2.0 * (old.variance + new.variance).sqrt() + old.paused_ns.abs_diff(new.paused_ns) as f64;
+        // A rare slow call on one side only is a hiccup. One on both sides, such as a first call, mostly cancels out.
+        let scatter = (old.variance.sqrt() - new.variance.sqrt()).abs() + old.paused_ns.abs_diff(new.paused_ns) as f64;
         let noise_ns = (self.drift * old.ns.max(new.ns) as f64 + scatter + self.floor_ns) as u64;
         TimeChange { old_ns: old.ns, new_ns: new.ns, noise_ns, within_noise: old.ns.abs_diff(new.ns) <= noise_ns }
     }

@@ -106,7 +106,7 @@ impl Costs {
         let running = [
             ("computing", computing, work_ns),
             ("tiny_calls", "in calls too short to tell from their probes", tiny_ns),
-            ("probes", "in callreel's probes, at the least", probes_ns),
+            ("probes", "in the tracer's probes, at the least", probes_ns),
             ("off_cpu", "off the processor: in I/O, or waiting for a core", off_cpu_ns),
         ];
         let stalls = Stall::all().map(|stall| (stall.name(), stall.phrase(), stalled.ns(stall)));
@@ -155,7 +155,9 @@ pub(super) fn finding(evidence: &Evidence) -> Option<Finding> {
         percent(most, running),
     );
     let is_tiny = |method: usize| methods[method].work_ns < methods[method].running_ns() / 2;
-    let tiny = evidence.highest(2, |method| if is_tiny(method) { survey.methods[method].calls } else { 0 });
+    let many = (evidence.highest(1, |method| survey.methods[method].calls).first()?.1 / 10).max(100);
+    let mut tiny = evidence.highest(2, |method| if is_tiny(method) { survey.methods[method].calls } else { 0 });
+    tiny.retain(|(_, calls)| *calls >= many);
     let named: Vec<_> =
         tiny.iter().map(|&(method, calls)| format!("{} ({} calls)", evidence.name(method), count(calls))).collect();
     let advice = match evidence.selection.trace().notes().settings {

@@ -16,8 +16,9 @@ const LEAST_SHARE: f64 = 0.08;
 const REAL_PART_OF_TINY: f64 = 0.1;
 /// A path never ends in a method whose calls take less on average.
 const LEAST_CALL_NS: u64 = 1000;
-const MOST_FINDINGS: usize = 4;
-const SHOWN_CALLERS: usize = 3;
+const MOST_FINDINGS: usize = 3;
+/// A longer path is abridged.
+const WHOLE_PATH: usize = 4;
 
 /// The time at and under a node of the tree of paths.
 #[derive(Clone, Copy, Default)]
@@ -44,7 +45,7 @@ pub(super) fn findings(evidence: &Evidence, others: &[Finding]) -> Vec<Finding> 
     let costs = &evidence.costs;
     let mut hot = evidence.highest(MOST_FINDINGS, |method| {
         let split = &costs.methods[method];
-        if split.work_ns >= split.running_ns() / 2 { split.work_ns } else { 0 }
+        if split.work_ns >= split.running_ns() / 4 * 3 { split.work_ns } else { 0 }
     });
     hot.retain(|(_, work_ns)| *work_ns as f64 >= LEAST_SHARE * costs.whole.work_ns as f64);
     let weights = weights(evidence, &hot);
@@ -104,7 +105,7 @@ fn path_ends(evidence: &Evidence, weights: &[Weight]) -> HashMap<usize, Vec<usiz
         let held: f64 = children.iter().map(|child| untold(*child)).sum();
         if held >= untold(node) / 2.0 || (is_root && !children.is_empty()) {
             pending.extend(children);
-        } else if weights[node].told < untold(node) {
+        } else if weights[node].told < untold(node) && !(is_root && evidence.survey.threads == 1) {
             ends.entry(nodes[node].method as usize).or_default().push(node);
         }
     }
@@ -126,16 +127,27 @@ fn main_callers(evidence: &Evidence, mut nodes: Vec<(usize, f64)>) -> Vec<usize>
     }
 }
 
+/// Keeps the outermost caller, the nearest, and the last of the outermost's own project, where a library is entered.
+fn abridged(evidence: &Evidence, callers: &[usize]) -> String {
+    let mut path: Vec<_> = callers.iter().rev().copied().collect();
+    path.dedup_by_key(|method| evidence.name(*method));
+    let project = |method: usize| {
+        let package = evidence.method(method).class.rsplit_once('.').map_or("", |(package, _)| package);
+        package.split('.').take(2).collect::<Vec<_>>()
+    };
+    let (nearest, boundary) = (path.len() - 1, path.iter().rposition(|method| project(*method) == project(path[0])));
+    let boundary = boundary.filter(|at| *at < nearest).unwrap_or(nearest.saturating_sub(1));
+    let is_kept = |at: usize| path.len() <= WHOLE_PATH || [0, boundary, nearest].contains(&at);
+    let mut names: Vec<_> =
+        (0..path.len()).map(|at| if is_kept(at) { evidence.name(path[at]) } else { "…".into() }).collect();
+    names.dedup();
+    names.join(" > ")
+}
+
 fn with_path(evidence: &Evidence, mut finding: Finding, method: usize, nodes: Vec<(usize, f64)>) -> Finding {
     let callers = main_callers(evidence, nodes);
-    let mut names: Vec<_> = callers.iter().map(|caller| evidence.name(*caller)).collect();
-    names.dedup();
-    if names.len() > SHOWN_CALLERS + 2 {
-        names.splice(SHOWN_CALLERS..names.len() - 1, ["…".to_owned()]);
-    }
-    names.reverse();
-    if !names.is_empty() {
-        finding.details.insert(0, format!("Mostly from {}.", names.join(" > ")));
+    if !callers.is_empty() {
+        finding.details.insert(0, format!("Mostly from {}.", abridged(evidence, &callers)));
     }
     finding.figures["path"] = callers.iter().rev().map(|caller| qualified_name(evidence.method(*caller))).collect();
     finding.figures["calls"] = evidence.has_counts.then_some(evidence.survey.methods[method].calls).into();
@@ -151,7 +163,7 @@ fn hot_method(evidence: &Evidence, method: usize) -> Finding {
         if evidence.has_counts { format!(", in {}", counted(calls, "call")) } else { String::new() },
         percent(split.running_ns(), evidence.costs.whole.running_ns()),
     );
-    let finding = Finding {
+    let mut finding = Finding {
         ns: Some(split.running_ns()),
         figures: json!({"beyond_probes_ns": split.work_ns}),
         ..Finding::new(
@@ -162,6 +174,13 @@ fn hot_method(evidence: &Evidence, method: usize) -> Finding {
             More::view("callers", evidence.method(method)),
         )
     };
+    // The longest call is at least the sum of squares over the sum.
+    let (sums, is_all_running) =
+        (&evidence.survey.methods[method], split.running_ns() >= evidence.survey.methods[method].self_ns / 10 * 9);
+    if evidence.has_counts && calls > 2 && is_all_running && sums.self_squares > 0.6 * (sums.self_ns as f64).powi(2) {
+        finding.details.push("One call took most of that.".into());
+        finding.more = More::new("explain", &[]).naming("--slowest", evidence.method(method));
+    }
     let nodes =
         evidence.survey.paths.nodes.iter().enumerate().skip(1).filter(|(_, node)| node.method as usize == method);
     with_path(evidence, finding, method, nodes.map(|(index, node)| (index, node.running_ns as f64)).collect())

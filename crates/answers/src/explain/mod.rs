@@ -24,7 +24,7 @@ use crate::{AnswerError, MethodName, More};
 use costs::Costs;
 
 /// What fits on a screen.
-const MAX_FINDINGS: usize = 7;
+const MAX_FINDINGS: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Explanation {
@@ -85,6 +85,8 @@ struct Rank(Tier, Reverse<u64>);
 enum Tier {
     /// What the file was saved for.
     Asked,
+    /// It has a known remedy, and is the reason for the time that other findings only locate.
+    Root,
     Plain,
     /// It may be no problem at all, as when a thread waits for work.
     Doubtful,

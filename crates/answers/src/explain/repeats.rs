@@ -22,6 +22,7 @@ const LEAST_QUERY_REPEATS: f64 = 5.0;
 const LEAST_REPEATS: f64 = 10.0;
 /// Of the active time, or of the calls if there are no times.
 const LEAST_QUERY_SHARE: f64 = 0.02;
+const ROOT_QUERY_SHARE: f64 = 0.15;
 const LEAST_SHARE: f64 = 0.2;
 
 struct Loop {
@@ -72,6 +73,7 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
         runs_often(it)
             && it.repeats >= LEAST_REPEATS
             && it.share >= LEAST_SHARE
+            && it.edge.sums.total_ns as f64 >= LEAST_SHARE * evidence.costs.whole.running_ns() as f64
             && it.edge.sums.queries == 0
             && !is_tiny
     };
@@ -97,7 +99,7 @@ fn edges_with_what_is_under_them(evidence: &Evidence) -> Vec<Edge> {
     edges
 }
 
-fn finding(evidence: &Evidence, it: &Loop, kind: FindingKind, lead: &str) -> Finding {
+fn finding(evidence: &Evidence, it: &Loop, kind: FindingKind, tier: Tier, lead: &str) -> Finding {
     let (sums, caller_calls) = (it.edge.sums, evidence.survey.methods[it.caller].calls);
     let (caller, callee) = (evidence.name(it.caller), evidence.name(it.edge.callee));
     let how_often = match caller_calls {
@@ -113,16 +115,18 @@ fn finding(evidence: &Evidence, it: &Loop, kind: FindingKind, lead: &str) -> Fin
         figures: json!({
             "callee": qualified_name(evidence.method(it.edge.callee)), "calls": sums.calls, "caller_calls": caller_calls,
         }),
-        ..Finding::new(kind, Tier::Plain, it.weight, message, More::view("callers", evidence.method(it.caller)))
+        ..Finding::new(kind, tier, it.weight, message, More::view("callers", evidence.method(it.caller)))
     }
 }
 
 fn repeated_call(evidence: &Evidence, it: &Loop) -> Finding {
-    finding(evidence, it, FindingKind::RepeatedCall, "")
+    finding(evidence, it, FindingKind::RepeatedCall, Tier::Plain, "")
 }
 
 fn repeated_query(evidence: &Evidence, it: &Loop) -> Finding {
-    let mut finding = finding(evidence, it, FindingKind::RepeatedQuery, "A query in a loop: ");
+    let is_root = evidence.survey.methods[it.caller].calls > 1 && it.share >= ROOT_QUERY_SHARE;
+    let tier = if is_root { Tier::Root } else { Tier::Plain };
+    let mut finding = finding(evidence, it, FindingKind::RepeatedQuery, tier, "A query in a loop: ");
     let (query, queries) = (nearest_query(evidence, it.edge.callee), it.edge.sums.queries);
     let about = if evidence.selection.only_counts() { "about " } else { "" };
     let through = query

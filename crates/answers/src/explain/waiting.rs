@@ -1,5 +1,7 @@
 //! Findings on time in which threads did not run: locks, sleeps, other waits and the collector's pauses.
 
+use std::cmp::Reverse;
+
 use callreel_analysis::units::{counted, duration};
 use callreel_model::note::WaitKind;
 use serde_json::json;
@@ -23,13 +25,7 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     let may_be_idle = if evidence.survey.threads > 1 { Tier::Doubtful } else { Tier::Plain };
     // In other runtimes' traces a sleep has no mark but the name of a method that idle threads also sit in.
     let sleep_tier = if evidence.selection.trace().notes().waits.is_empty() { may_be_idle } else { Tier::Plain };
-    let lock = place(
-        evidence,
-        FindingKind::Lock,
-        Tier::Plain,
-        "blocked on locks that other threads held",
-        stalled(&[WaitKind::Monitor]),
-    );
+    let lock = place(evidence, FindingKind::Lock, Tier::Plain, "blocked on locks", stalled(&[WaitKind::Monitor]));
     let sleep = place(evidence, FindingKind::Sleep, sleep_tier, "asleep", stalled(&[WaitKind::Sleep]));
     let waits = stalled(&[WaitKind::Wait, WaitKind::Park, WaitKind::Other]);
     let mut wait = place(evidence, FindingKind::Wait, may_be_idle, "waiting to be woken", waits);
@@ -47,7 +43,15 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
 /// Says in which methods a kind of time was spent.
 fn place(evidence: &Evidence, kind: FindingKind, tier: Tier, how: &str, ns: impl Fn(usize) -> u64) -> Option<Finding> {
     let total = evidence.called().map(&ns).fold(0, u64::saturating_add);
-    let mut places = evidence.highest(3, &ns);
+    let mut places = Vec::<(usize, u64)>::new();
+    for (method, ns) in evidence.highest(8, &ns) {
+        match places.iter_mut().find(|(overload, _)| evidence.name(*overload) == evidence.name(method)) {
+            Some((_, sum)) => *sum = sum.saturating_add(ns),
+            None => places.push((method, ns)),
+        }
+    }
+    places.sort_by_key(|(_, ns)| Reverse(*ns));
+    places.truncate(3);
     let &(first, first_ns) = places.first().filter(|_| total >= evidence.costs.active_ns() / LEAST_PART)?;
     places.retain(|(method, ns)| *method == first || *ns >= total / 10);
     let wheres = match &places[..] {
@@ -69,9 +73,12 @@ fn place(evidence: &Evidence, kind: FindingKind, tier: Tier, how: &str, ns: impl
 
 fn pauses(evidence: &Evidence) -> Option<Finding> {
     let (held_ns, stalls) = (evidence.costs.whole.stalled.ns(Stall::GcPause), Stalls::new(evidence.selection));
-    let longest =
-        stalls.pause_lengths().max().filter(|_| held_ns >= (evidence.costs.active_ns() / LEAST_PART).max(1))?;
-    let (pauses, total) = (stalls.pause_lengths().count() as u64, stalls.pause_lengths().fold(0, u64::saturating_add));
+    let longest = stalls.pauses().max_by_key(|pause| pause.duration_ns);
+    let longest = longest.filter(|_| held_ns >= (evidence.costs.active_ns() / LEAST_PART).max(1))?;
+    let (pauses, total) =
+        (stalls.pauses().count() as u64, stalls.pauses().map(|pause| pause.duration_ns).fold(0, u64::saturating_add));
+    let [from, until] = [longest.start_ns, longest.start_ns + longest.duration_ns].map(|ns| format!("{ns}ns"));
+    let longest = longest.duration_ns;
     let (filters, facts) = (evidence.selection.filters(), evidence.selection.trace().facts());
     let end_ns = facts.duration_ns.min(filters.until_ns.unwrap_or(u64::MAX));
     let span_ns = end_ns.saturating_sub(facts.start_ns.max(filters.from_ns.unwrap_or(0)));
@@ -85,8 +92,8 @@ fn pauses(evidence: &Evidence) -> Option<Finding> {
     let (details, more) = match evidence.selection.has_allocations() {
         true => (Vec::new(), More::new("report", &["--view", "allocations"])),
         false => (
-            vec!["Record with --alloc CLASS or --count-allocs to see what fills the heap.".into()],
-            More::new("info", &[]),
+            vec!["Record with --count-allocs to see what fills the heap. The command shows what the longest pause held up.".into()],
+            More::new("report", &["--view", "tree", "--from", &from, "--until", &until]),
         ),
     };
     Some(Finding {

@@ -20,6 +20,8 @@ use crate::{AnswerError, MethodName, More};
 use pick::{Picked, Spotted};
 use tree::Tree;
 
+const FIRST_CALL: &str = " It is the first in the trace, so it may be loading classes; --from leaves it out.";
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SlowCall {
     pub method: MethodName,
@@ -64,7 +66,7 @@ pub fn slowest(
             if facts.has_times { "is sampled, so it cannot tell one call from the next" } else { "has no times" };
         return Err(AnswerError::Unanswerable(format!("{name} {lack}; --slowest needs a recording of --mode trace")));
     }
-    let Picked { slow, typical, calls } = pick::pick(selection, pattern, progress)?;
+    let Picked { slow, typical, calls, is_first } = pick::pick(selection, pattern, progress)?;
     let (stalls, mut tree) = (Stalls::new(selection), Tree::new(slow.method));
     tree.add(tree::SLOW, selection, &slow, &stalls)?;
     typical.iter().try_for_each(|typical| tree.add(tree::TYPICAL, selection, typical, &stalls))?;
@@ -86,7 +88,8 @@ pub fn slowest(
         method: method.into(),
         calls,
         is_trigger,
-        message: message(&short(method), calls, is_trigger, &slow, typical.as_ref()),
+        message: message(&short(method), calls, is_trigger, &slow, typical.as_ref())
+            + if is_first && calls > 1 { FIRST_CALL } else { "" },
         reasons,
         tree: rows::rows(selection, &tree, &places, typical.is_some()),
         more: More::new("report", &["--view", "tree", "--thread", &id, "--from", &from, "--until", &until]),

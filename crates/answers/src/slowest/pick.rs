@@ -34,6 +34,8 @@ pub(super) struct Picked {
     pub slow: Spotted,
     pub typical: Option<Spotted>,
     pub calls: u64,
+    /// No other call of its method began earlier.
+    pub is_first: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -63,6 +65,7 @@ impl Goal {
 struct Calls {
     open: u32,
     count: u64,
+    first_ns: Option<u64>,
     /// Those with the lowest hashes, which are the same however the work is shared out.
     kept: Vec<(u64, Spotted)>,
     hash_limit: Option<u64>,
@@ -113,6 +116,7 @@ impl CallSink for Spotter<'_> {
         calls.open -= 1;
         if calls.open == 0 {
             calls.count += 1;
+            calls.first_ns = Some(calls.first_ns.unwrap_or(u64::MAX).min(call.entered.wall_ns));
             let hash = FixedState::default().hash_one(spotted.identity());
             if !exit.partial && calls.hash_limit.is_none_or(|limit| hash < limit) {
                 calls.kept.push((hash, spotted));
@@ -168,12 +172,14 @@ pub(super) fn pick(
     for (mut spotter, position) in spotters.into_iter().zip(positions[slow.method.get()].into_iter().cycle()) {
         let calls = spotter.calls.swap_remove(position as usize);
         all.count += calls.count;
+        all.first_ns = all.first_ns.into_iter().chain(calls.first_ns).min();
         all.kept.extend(calls.kept);
     }
     all.trim(room);
     let mut others: Vec<_> = all.kept.into_iter().map(|(_, call)| call).filter(|call| *call != slow).collect();
     others.sort_unstable_by_key(|call| (call.ns, call.identity()));
-    Ok(Picked { slow, typical: others.get(others.len().saturating_sub(1) / 2).copied(), calls: all.count })
+    let is_first = all.first_ns == Some(slow.entered.wall_ns) && selection.trace().facts().clocks.has_wall();
+    Ok(Picked { is_first, slow, typical: others.get(others.len().saturating_sub(1) / 2).copied(), calls: all.count })
 }
 
 fn trigger(selection: &Selection) -> Result<(Goal, Vec<bool>), AnswerError> {

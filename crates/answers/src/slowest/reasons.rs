@@ -52,8 +52,8 @@ struct Search<'a> {
     tree: &'a Tree,
     has_typical: bool,
     least_ns: u64,
-    /// With their nodes.
-    found: Vec<(Reason, usize)>,
+    /// With their nodes, and with remarks that are made once each.
+    found: Vec<(Reason, usize, &'static str)>,
 }
 
 fn extra(sides: &[Sums; 2], figure: fn(&Sums) -> u64) -> u64 {
@@ -72,8 +72,16 @@ pub(super) fn find(selection: &Selection, tree: &Tree, has_typical: bool) -> Vec
             pending.extend(search.running(node));
         }
     }
-    search.found.sort_by_key(|(reason, node)| (Reverse(reason.extra_ns), *node));
-    search.found
+    search.found.sort_by_key(|(reason, node, _)| (Reverse(reason.extra_ns), *node));
+    let mut made = vec![""];
+    let with_remark = |(mut reason, node, remark): (Reason, usize, _)| {
+        if !made.contains(&remark) {
+            made.push(remark);
+            reason.message += &format!(" {remark}");
+        }
+        (reason, node)
+    };
+    search.found.into_iter().map(with_remark).collect()
 }
 
 impl Search<'_> {
@@ -86,13 +94,13 @@ impl Search<'_> {
     }
 
     /// `usual` is how the typical call compares.
-    fn say(&mut self, kind: ReasonKind, node: usize, extra_ns: u64, what: String, usual: String, remark: &str) {
+    fn say(&mut self, kind: ReasonKind, node: usize, extra_ns: u64, what: String, usual: String, remark: &'static str) {
         let method = |node: usize| self.selection.method(self.tree.nodes[node].method);
         let mut path: Vec<_> = self.tree.path(node).map(|node| qualified_name(method(node))).collect();
         path.reverse();
         let usual = if self.has_typical { format!(", against {usual} in the typical call") } else { String::new() };
-        let message = format!("{what}{usual}.{}{remark}", if remark.is_empty() { "" } else { " " });
-        self.found.push((Reason { kind, message, extra_ns, method: method(node).into(), path }, node));
+        let message = format!("{what}{usual}.");
+        self.found.push((Reason { kind, message, extra_ns, method: method(node).into(), path }, node, remark));
     }
 
     /// Many short stalls in different callees are one reason.

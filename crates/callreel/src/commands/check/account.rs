@@ -88,7 +88,7 @@ impl Account<'_> {
         (headline, summary)
     }
 
-    fn sections(&self) -> [Section; 7] {
+    fn sections(&self) -> [Section; 8] {
         let check = self.check;
         let causes = |causes: &[Cause]| causes.iter().map(|cause| cause.message.clone()).collect();
         let budgets = |is_kept: bool| {
@@ -104,6 +104,7 @@ impl Account<'_> {
             section(if is_exceeded { "Over budget" } else { "Budgets to look at" }, false, budgets(false)),
             section("Fewer calls", has_failed, causes(&check.improvements)),
             section("More calls, in the place of others", true, causes(&check.exchanges)),
+            section("Too small to be a change of the code", true, causes(&check.drifts)),
             section("Within budget", true, budgets(true)),
             section("Set aside, as they vary from run to run", true, check.set_aside.iter().map(set_aside).collect()),
         ]

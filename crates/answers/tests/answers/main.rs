@@ -1,0 +1,8 @@
+//! The answers, on traces whose every figure is known.
+
+mod baselines;
+mod checking;
+mod differences;
+mod explaining;
+mod slow_calls;
+mod support;
