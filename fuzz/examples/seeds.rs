@@ -19,6 +19,8 @@ const RPC_PARAMS: &str = concat!(
     r#"{"isolateId":"isolates/1","objectId":"classes/1/functions/0","tags":"UserVM","timeOriginMicros":0,"#,
     r#""timeExtentMicros":"99999","reports":["Coverage","_Profile"],"name":"profiler","value":true}"#
 );
+const BASELINE: &str = "callreel baseline 1\nat most 2 B::c per B::a\nignore C\n(none) -> a.B::a 1\n\
+                        a.B::a -> a.B::b 3 # why\na.B::b -> a.B::c 1..9\n";
 const MAPPING: &str = r#"a.a b (La/b;[I)J
 # {"id":"com.android.tools.r8.mapping","version":"2.2"}
 com.acme.Order -> a.a:
@@ -67,6 +69,8 @@ fn main() -> io::Result<()> {
     for (number, message) in messages()?.iter().enumerate() {
         save("messages", &number.to_string(), message)?;
     }
+    save("baseline", "pinned", include_bytes!("../../crates/answers/tests/answers/version-1.calls"))?;
+    save("baseline", "near", BASELINE.as_bytes())?;
     save("mapping", "r8", MAPPING.as_bytes())?;
     let classes = corpus.join("class_file");
     if !classes.exists() {

@@ -4,6 +4,7 @@
 //! compiling.
 
 pub mod agent_options;
+pub mod baseline;
 pub mod class_file;
 pub mod mapping;
 pub mod messages;

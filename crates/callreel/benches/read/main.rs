@@ -1,8 +1,9 @@
 //! How fast `report` is beside dmtracedump, and how fast and small it stays on our own format.
 //!
-//! usage: scripts/bench read [dmtracedump | 100m | 1000m]...
+//! usage: scripts/bench read [dmtracedump | 100m | 1000m | answers]...
 //! Exits with a failure if a figure misses its target. The files go under `target/tmp` and take up to 3 GB.
 
+mod answers;
 mod workload;
 
 use std::path::Path;
@@ -24,14 +25,15 @@ type Case = fn(&Path) -> bool;
 fn main() -> ExitCode {
     let chosen: Vec<_> = env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).expect("a scratch folder can be made");
-    let cases: [(&str, Case); 3] = [
+    let cases: [(&str, Case); 4] = [
         ("dmtracedump", beside_dmtracedump),
         ("100m", |path| own_format(path, 100_000_000, 7)),
         ("1000m", |path| own_format(path, 1_000_000_000, 3)),
+        ("answers", answers::beside_report),
     ];
     assert!(
         chosen.iter().all(|name| cases.iter().any(|case| case.0 == name)),
-        "choose from dmtracedump, 100m and 1000m"
+        "choose from dmtracedump, 100m, 1000m and answers"
     );
     let cases = cases.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|wanted| wanted == name));
     let misses = cases.filter(|(_, case)| !case(&folder.path().join("bench.trace"))).count();
