@@ -1,6 +1,6 @@
 //! Runs the Java programs untraced, under callreel or under JFR, and checks that nothing was lost.
 
-use std::fs;
+use std::{env, fs};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -20,6 +20,15 @@ pub enum Tracer<'a> {
     Callreel(&'a str),
     /// Without stack traces, and with this filter.
     Jfr(&'a str),
+    /// With one frame of stack, and this pattern. See [`has_async_profiler`].
+    AsyncProfiler(&'a str),
+}
+
+const ASYNC_PROFILER: &str = "ASYNC_PROFILER";
+
+/// Whether the environment names its library, which must be version 4.2 or later.
+pub fn has_async_profiler() -> bool {
+    env::var_os(ASYNC_PROFILER).is_some()
 }
 
 pub struct Lab {
@@ -53,6 +62,13 @@ impl Lab {
 
     /// `java`, to which the caller adds a class and its arguments.
     pub fn java(&self, tracer: Tracer) -> Command {
+        let mut command = self.plain_java(tracer);
+        command.args(JVM_FLAGS);
+        command
+    }
+
+    /// The same with the JVM's own choice of heap and collector.
+    pub fn plain_java(&self, tracer: Tracer) -> Command {
         let mut command = self.jdk.command("java");
         match tracer {
             Tracer::None => {}
@@ -69,8 +85,12 @@ impl Lab {
                 // On the same disk as our own file.
                 command.arg("-XX:FlightRecorderOptions:repository=jfr-chunks");
             }
+            Tracer::AsyncProfiler(pattern) => {
+                let library = env::var(ASYNC_PROFILER).unwrap();
+                command.arg(format!("-agentpath:{library}=start,trace={pattern},jstackdepth=1,file={JFR_FILE}"));
+            }
         }
-        command.current_dir(self.folder.path()).args(JVM_FLAGS).arg("-cp");
+        command.current_dir(self.folder.path()).arg("-cp");
         command.arg(format!("classes:{}", h2_jar().display()));
         command
     }
@@ -88,9 +108,9 @@ impl Lab {
         let (file, calls) = match tracer {
             Tracer::None => return None,
             Tracer::Callreel(_) => (OUR_FILE, self.read("info")["trace"]["calls"].as_u64().unwrap()),
-            Tracer::Jfr(_) => {
+            Tracer::Jfr(_) | Tracer::AsyncProfiler(_) => {
                 let summary = run(self.jdk.command("jfr").arg("summary").arg(self.path(JFR_FILE))).success().stdout;
-                assert_eq!(number(&summary, "jdk.DataLoss"), 0, "JFR lost events");
+                assert!(numbers(&summary, "jdk.DataLoss").iter().all(|losses| *losses == 0), "JFR lost events");
                 (JFR_FILE, number(&summary, "jdk.MethodTrace"))
             }
         };

@@ -13,14 +13,15 @@ import javax.tools.ToolProvider;
 public final class Rounds {
     static final int LEAST_ROUNDS = 3;
 
-    /** Takes javac or h2, and the seconds after which to start no further round. */
-    public static void main(String[] args) throws SQLException {
+    /** Takes javac, xml or h2, and the seconds after which to start no further round. */
+    public static void main(String[] args) throws Exception {
         long deadline = System.nanoTime() + Long.parseLong(args[1]) * 1_000_000_000L;
         for (int round = 0; round < LEAST_ROUNDS || System.nanoTime() < deadline; round++) {
             long start = System.nanoTime();
-            long result = args[0].equals("javac") ? compile() : query();
+            long result = args[0].equals("javac") ? compile() : args[0].equals("xml") ? Transform.run() : query();
             System.out.println("round_ns " + (System.nanoTime() - start) + "\nresult " + result);
         }
+        System.out.println("writer_ns " + Cpu.writerNanos());
     }
 
     /** Compiles the JDK's locks, and returns the size of the class files. */
