@@ -1,8 +1,8 @@
 //! What it costs to attach to a running JVM on JDK 25, to have been attached, to record within a budget, and to sample.
 //!
-//! usage: scripts/bench control [attach | stopped | budget | sample]...
+//! usage: scripts/bench control [attach | stopped | budget | soak | sample]...
 //! Exits with a failure if a figure misses its target. `CALLREEL_BENCH_SECONDS` (25 by default) is how long each JVM
-//! that runs H2 gets to warm up and be measured.
+//! that runs H2 gets to warm up and be measured. The soak takes `CALLREEL_SOAK_MINUTES` (20 by default).
 
 mod attach;
 mod h2;
@@ -13,6 +13,7 @@ mod sampling;
 #[path = "../record/sections.rs"]
 mod sections;
 mod server;
+mod soak;
 
 use std::process::ExitCode;
 
@@ -21,6 +22,7 @@ fn main() -> ExitCode {
         ("attach", attach::run),
         ("stopped", h2::stopped),
         ("budget", h2::budget),
+        ("soak", soak::run),
         ("sample", sampling::run),
     ])
 }

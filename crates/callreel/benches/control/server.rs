@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use callreel_testkit::{Finished, Running, run};
 
-use crate::lab::{Lab, Tracer, numbers};
+use crate::lab::{Lab, Tracer, number, numbers};
 
 pub struct Server<'a> {
     lab: &'a Lab,
@@ -28,11 +28,20 @@ impl<'a> Server<'a> {
 
     /// Takes a line that `Turns.java` understands.
     pub fn turn(&mut self, order: &str) -> Turn {
+        self.while_working(order, |_| ())
+    }
+
+    pub fn while_working<T>(&mut self, order: &str, meanwhile: impl FnOnce(&Self) -> T) -> Turn {
         self.turns += 1;
         writeln!(self.process.child.stdin.as_ref().unwrap(), "{order}").unwrap();
+        meanwhile(self);
         let stdout = self.process.wait_for_stdout(&format!("turn {}.", self.turns));
         let last = |key| *numbers(&stdout, key).last().unwrap();
         Turn { ms: last("round_ns") as f64 / 1e6, result: last("result") }
+    }
+
+    pub fn resident_bytes(&self) -> u64 {
+        number(&std::fs::read_to_string(format!("/proc/{}/status", self.process.child.id())).unwrap(), "VmRSS:") << 10
     }
 
     pub fn ctl(&self, words: &str) -> Finished {

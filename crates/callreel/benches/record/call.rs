@@ -61,7 +61,11 @@ pub fn run(lab: &Lab) -> bool {
     let (over_readings, dual_ratio) = (exact.to_exit_ns / readings_ns, dual.to_exit_ns / adaptive.to_exit_ns);
     against_jfr("adaptive", &adaptive, 20.0)
         & against_jfr("exact", &exact, 3.0)
-        & verdict(&format!("exact / two readings of {readings_ns:.1} ns: {over_readings:.2}"), "1.15", over_readings <= 1.15)
+        & verdict(
+            &format!("exact / two readings of {readings_ns:.1} ns: {over_readings:.2}"),
+            "1.15",
+            over_readings <= 1.15,
+        )
         & verdict(&format!("dual / wall clock: {dual_ratio:.2}"), "1.3", dual_ratio <= 1.3)
         & verdict(&format!("adaptive: {:.2} bytes a call", adaptive.bytes), "3.6", adaptive.bytes <= 3.6)
 }

@@ -1,8 +1,8 @@
 //! Runs the Java programs untraced, under callreel or under JFR, and checks that nothing was lost.
 
-use std::{env, fs};
 use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use callreel_testkit::{Jdk, h2_jar, repository, run};
 use serde_json::Value;

@@ -46,7 +46,11 @@ impl Slowdowns {
         let Self { jfr, adaptive, without_trivial } = *self;
         verdict(&format!("adaptive: {adaptive:.1} times untraced"), &most.to_string(), adaptive <= most)
             & verdict(&format!("JFR / adaptive: {:.1}", jfr / adaptive), "9", jfr / adaptive >= 9.0)
-            & verdict(&format!("--skip-trivial: {without_trivial:.1} times untraced"), &most_without_trivial.to_string(), without_trivial <= most_without_trivial)
+            & verdict(
+                &format!("--skip-trivial: {without_trivial:.1} times untraced"),
+                &most_without_trivial.to_string(),
+                without_trivial <= most_without_trivial,
+            )
     }
 }
 
@@ -76,7 +80,11 @@ fn compare(lab: &Lab, program: &str, package: &str) -> Slowdowns {
         let kept = lab.take_file(tracer).filter(|kept| kept.calls > 1_000_000).expect("a million calls are traced");
         let (calls, writer_ns) = (kept.calls as f64, traced.writer_ns as f64);
         let writer = if writer_ns > 0.0 { format!("{:>13.0}", 2e3 * calls / writer_ns) } else { String::new() };
-        print(name, &traced, format!("{:>13.1}{:>13.1}{writer}", calls / 1e6 / traced.count as f64, kept.bytes as f64 / calls))
+        print(
+            name,
+            &traced,
+            format!("{:>13.1}{:>13.1}{writer}", calls / 1e6 / traced.count as f64, kept.bytes as f64 / calls),
+        )
     };
     let (classes, included) = (loaded_classes(lab, package), format!("--include {package}**"));
     let slowdowns = Slowdowns {

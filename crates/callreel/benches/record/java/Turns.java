@@ -1,23 +1,38 @@
 import java.io.IOException;
 import java.lang.module.ModuleFinder;
 import java.lang.module.ModuleReader;
-import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Scanner;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.jar.JarEntry;
 import java.util.jar.JarFile;
 
 /** Works only when a line of stdin says so, which lets several JVMs take turns on one machine. */
 public final class Turns {
-    /** A line is "query", or "load" with H2's jar and a number of classes. */
-    public static void main(String[] args) throws IOException, SQLException {
+    /** A line is "query", "crowd" for the same on several new threads, or "load" with H2's jar and a number of classes. */
+    public static void main(String[] args) throws Exception {
         Scanner input = new Scanner(System.in);
         for (int turn = 1; input.hasNextLine(); turn++) {
             String[] words = input.nextLine().split("\t");
             long start = System.nanoTime();
-            long result = words[0].equals("query") ? Rounds.query() : load(words[1], Integer.parseInt(words[2]));
+            long result = switch (words[0]) {
+                case "query" -> Rounds.query();
+                case "crowd" -> crowd();
+                default -> load(words[1], Integer.parseInt(words[2]));
+            };
             System.out.println("round_ns " + (System.nanoTime() - start) + "\nresult " + result + "\nturn " + turn + ".");
+        }
+    }
+
+    static long crowd() throws InterruptedException {
+        try (ExecutorService threads = Executors.newCachedThreadPool()) {
+            List<Callable<Long>> queries = Collections.nCopies(3, Rounds::query);
+            return threads.invokeAll(queries).stream().mapToLong(Future::resultNow).sum();
         }
     }
 
