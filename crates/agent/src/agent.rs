@@ -30,7 +30,7 @@ pub struct Agent {
     pub changed: Changed,
     pub thread_fields: OnceLock<ThreadFields>,
     pub gc_started_ticks: AtomicU64,
-    /// Held for the length of each request. Nothing that the program does takes it, but for exiting.
+    /// Held for the length of each request. Of the program's threads, only one that exits or uses the Java API takes it.
     pub lifecycle: Mutex<Lifecycle>,
     /// Each sentence says what the probes cannot note on this JVM.
     pub shortcomings: OnceLock<Vec<String>>,

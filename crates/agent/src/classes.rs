@@ -173,6 +173,16 @@ impl Classes {
         lock(&self.seen).probed.contains_key(&method)
     }
 
+    pub fn has_given_up(&self, method: u32) -> bool {
+        lock(&self.seen).probed.get(&method).is_some_and(|probed| probed.is_removed)
+    }
+
+    /// Lists a class that the JVM would not take with its probes.
+    pub fn skip_refused(&self, tracer: &Tracer, class: &str, reason: &str) {
+        lock(&self.seen).probed.retain(|_, probed| *probed.class != *class);
+        self.skip(tracer, class, None, &format!("it was loaded already, and {reason}"));
+    }
+
     pub fn has_probed_jdk(&self) -> bool {
         lock(&self.seen).has_probed_jdk
     }
@@ -187,7 +197,7 @@ impl Classes {
     }
 
     /// Lists a method, or a whole class, that was asked for and gets no probes.
-    pub fn skip(&self, tracer: &Tracer, class: &str, method: Option<&MethodInfo<'_>>, reason: &str) {
+    fn skip(&self, tracer: &Tracer, class: &str, method: Option<&MethodInfo<'_>>, reason: &str) {
         let method = method.map(|method| method.name() + &method.descriptor());
         let fingerprint = self.fingerprints.of((class, &method));
         let mut seen = lock(&self.seen);

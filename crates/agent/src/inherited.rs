@@ -20,6 +20,9 @@ const ROUNDS_SHARE: u32 = 200;
 const SHORTEST_ROUND_GAP: Duration = Duration::from_millis(5);
 const LONGEST_ROUND_GAP: Duration = Duration::from_millis(500);
 
+const LATE_LOOK: &str = "a call that was under way at the start made too many calls to check the stack before \
+                         each, so a few calls just after its end may be shown as made by it";
+
 /// The probed methods on the calling thread's stack, outermost first, without the one that it is `entering`. `None`
 /// if no call can be inherited, or there is no safe way to tell.
 pub fn own_stack(
@@ -50,6 +53,7 @@ pub struct Lookout {
     callees: HashSet<u32>,
     /// When its looks so far will be within their share.
     paid_at: Option<Instant>,
+    has_skipped: bool,
 }
 
 impl Lookout {
@@ -68,12 +72,17 @@ impl Lookout {
         let started = Instant::now();
         let paid_at = self.paid_at.map_or(started, |paid_at| paid_at.max(started));
         if paid_at > started + OWN_LOOKS_ADVANCE && entering.is_some_and(|method| self.callees.contains(&method)) {
+            self.has_skipped = true;
             return;
         }
         let thread = agent.thread_fields.get().and_then(|fields| fields.current_object(agent.jvmti, jni, tid));
-        let stack = agent.recording().and_then(|recording| own_stack(&recording, jni, thread, entering));
-        if stack.is_some_and(|stack| recorder.see_stack(&stack)) {
+        let Some(recording) = agent.recording() else { return };
+        let was_late = std::mem::take(&mut self.has_skipped);
+        if own_stack(&recording, jni, thread, entering).is_some_and(|stack| recorder.see_stack(&stack)) {
             self.callees.clear();
+            if was_late {
+                recording.warn_once(LATE_LOOK);
+            }
         }
         if let Some(method) = entering {
             self.callees.insert(method);

@@ -188,7 +188,7 @@ impl Active {
             (true, false) => loaded::retransform(jvmti, jni, is_wanted),
         };
         for loaded::Refusal { class, reason } in refusals {
-            recording.classes.skip(&recording.tracer, &class, None, &format!("it was loaded already, and {reason}"));
+            recording.classes.skip_refused(&recording.tracer, &class, &reason);
         }
         recording.allocations.probe_loaded(recording, jni, is_program_running);
         self.keeper = Some(Keeper::start(recording.clone()).map_err(|error| error.to_string())?);

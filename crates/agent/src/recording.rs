@@ -1,6 +1,6 @@
 //! One recording, as the program's threads and the agent's own share it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -29,6 +29,7 @@ pub struct Recording {
     pub rounds: Mutex<Rounds>,
     changes_classes: AtomicBool,
     may_inherit: AtomicBool,
+    warnings: Mutex<HashSet<&'static str>>,
     /// By `Thread.tid`, with the name that the trace has.
     threads: Mutex<HashMap<u64, (ThreadId, String)>>,
     probed: Mutex<HashMap<JvmMethod, Option<u32>>>,
@@ -47,11 +48,23 @@ impl Recording {
         }
         let tracer =
             Tracer::prepare(agent.board.clone(), file, tracer_options(agent.jvmti, &options), plan(&options, save));
-        let (rounds, changes_classes, may_inherit, threads, probed) = Default::default();
+        let (rounds, changes_classes, may_inherit, warnings, threads, probed) = Default::default();
         let (tracer, classes) =
             (tracer.map_err(|error| error.to_string())?, Classes::new(&options, agent.jvmti.java_version()));
         let allocations = Allocations::new(&options);
-        Ok(Self { agent, options, tracer, classes, allocations, rounds, changes_classes, may_inherit, threads, probed })
+        Ok(Self {
+            agent,
+            options,
+            tracer,
+            classes,
+            allocations,
+            rounds,
+            changes_classes,
+            may_inherit,
+            warnings,
+            threads,
+            probed,
+        })
     }
 
     /// Also true before it has begun, and after it has stopped.
@@ -65,6 +78,12 @@ impl Recording {
 
     pub fn note(&self, note: Note) {
         self.tracer.note(note);
+    }
+
+    pub fn warn_once(&self, sentence: &'static str) {
+        if lock(&self.warnings).insert(sentence) {
+            self.note(Note::Warning(sentence.to_owned()));
+        }
     }
 
     /// `methods` is the thread's stack, outermost first.

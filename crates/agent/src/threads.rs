@@ -185,7 +185,9 @@ impl Host {
         let object = agent.thread_fields.get()?.current_object(agent.jvmti, jni, tid);
         let name = || Some(agent.thread_fields.get()?.name(jni, object?));
         let thread = recording.thread_id(tid, || name().unwrap_or_else(|| format!("#{tid}")))?;
-        let inherited = inherited::own_stack(&recording, jni, object, Some(method)).unwrap_or_default();
+        let mut inherited = inherited::own_stack(&recording, jni, object, Some(method)).unwrap_or_default();
+        // A call of a method that has lost its probes may have begun just now, and so may those above it.
+        inherited.truncate(inherited.iter().take_while(|method| !recording.classes.has_given_up(**method)).count());
         self.lookout = (!inherited.is_empty()).then(Box::default);
         self.recorder = Some(recording.tracer.join(thread, slot, inherited));
         Some(())

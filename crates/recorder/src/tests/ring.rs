@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use callreel_model::note::Note;
+use callreel_model::note::{Code, CodeUnloaded, Note, WaitKind};
 
 use super::{MS, Stage, Trace};
 use crate::Options;
@@ -40,8 +40,7 @@ fn a_buffer_fills_and_stops_with_the_overflow_flag() {
 
 #[test]
 fn a_ring_keeps_the_latest_calls_inside_those_that_began_before() {
-    let mut stage =
-        Stage::planned(Options::default(), Plan { keeping: Keeping::Latest(RING_BYTES), ..Plan::default() });
+    let mut stage = ring();
     let [main, first, tiny, last] = stage.methods(["main", "first", "tiny", "last"]);
     stage.thread.enter(main);
     stage.burst(first, 1);
@@ -63,8 +62,7 @@ fn a_ring_keeps_the_latest_calls_inside_those_that_began_before() {
 
 #[test]
 fn a_ring_forgets_threads_that_have_ended() {
-    let mut stage =
-        Stage::planned(Options::default(), Plan { keeping: Keeping::Latest(RING_BYTES), ..Plan::default() });
+    let mut stage = ring();
     let [tiny] = stage.methods(["tiny"]);
     for _ in 0..5_000 {
         stage.thread = stage.tracer.thread("short").unwrap();
@@ -110,4 +108,36 @@ fn only_calls_that_throw_are_saved_and_only_so_many() {
     }
     stage.finish();
     assert_eq!(saved.try_iter().map(|snapshot| read(&snapshot).of("request").calls).collect::<Vec<_>>(), [2, 3]);
+}
+
+fn ring() -> Stage {
+    Stage::planned(Options::default(), Plan { keeping: Keeping::Latest(RING_BYTES), ..Plan::default() })
+}
+
+#[test]
+fn an_inherited_call_that_was_missed_before_the_rings_start_does_not_end_before_it_begins() {
+    let mut stage = ring();
+    let [old, tiny] = stage.methods(["old", "tiny"]);
+    let thread = stage.join_within(&[old]);
+    stage.sleep(MS);
+    stage.tracer.sight(thread, stage.tracer.ticks(), Vec::new(), None);
+    let _idle = std::mem::replace(&mut stage.thread, stage.tracer.thread("busy").unwrap());
+    stage.burst(tiny, 500_000);
+    assert_eq!(read(&stage.tracer.snapshot().unwrap()).of("old").inclusive_ns, 0);
+}
+
+#[test]
+fn a_ring_does_not_grow_with_waits_or_discarded_code() {
+    let mut stage = ring();
+    let sizes = [(); 2].map(|()| {
+        for address in 0..30_000 {
+            stage.thread.begin_wait(WaitKind::Park);
+            stage.sleep(1_000);
+            stage.thread.end_wait(WaitKind::Park);
+            stage.tracer.note(Note::Code(Code { address, ..Code::default() }));
+            stage.tracer.note(Note::CodeUnloaded(CodeUnloaded { address, at_ns: 0 }));
+        }
+        read(&stage.tracer.snapshot().unwrap()).bytes
+    });
+    assert!(sizes[1] < sizes[0] + RING_BYTES / 4, "{sizes:?}");
 }

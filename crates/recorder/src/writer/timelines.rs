@@ -196,7 +196,7 @@ impl<'a> Timelines<'a> {
     /// The ring as a whole file, in which the calls that are open end at `at_ns`.
     fn snapshot(&mut self, at_ns: u64, trigger: Option<Trigger>) -> Option<Snapshot> {
         self.write_all_samples();
-        let mut ending = Batch::default();
+        let mut ending = Batch { blocks: Some(Vec::new()), ..Batch::default() };
         let at_ns = self.threads.values().map(Timeline::now_ns).fold(at_ns, u64::max);
         for timeline in self.threads.values().filter(|timeline| timeline.closing_bytes() > 0) {
             timeline.clone().close(&self.tools, &mut ending, Some(at_ns));

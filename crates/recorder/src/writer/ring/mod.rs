@@ -1,23 +1,24 @@
 //! Keeps the latest packets in memory, and makes a whole file of them on request.
 
+mod lasting;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use callreel_art::note::NoteWriter;
 use callreel_art::write::packets::{self, Summary};
-use callreel_model::note::{BlockIndex, Note, Span, Trigger};
+use callreel_model::note::{BlockIndex, Note, Trigger};
 use callreel_model::{ThreadId, Times};
 
 use super::block::Block;
 use super::output::{Batch, Output};
 use crate::shared::Shared;
+use lasting::Lasting;
 
 /// Roughly what a segment takes beside its packets.
 const SEGMENT_BYTES: u64 = 64;
 const LOOSE_NOTE_BYTES: usize = 2 << 10;
-const MOST_GC_PAUSES: usize = 4_096;
 
 /// Whole packets: notes, and blocks of at most one thread.
 #[derive(Default)]
@@ -55,10 +56,7 @@ pub struct Ring {
     prologue: Vec<u8>,
     segments: VecDeque<Segment>,
     lanes: BTreeMap<ThreadId, Lane>,
-    /// Notes that any later event may need.
-    lasting: NoteWriter,
-    lasting_packets: Vec<u8>,
-    gc_pauses: VecDeque<Span>,
+    lasting: Lasting,
     /// Of all segments, and of the spared ones.
     bytes: u64,
     spared_bytes: u64,
@@ -97,7 +95,7 @@ impl Snapshot {
 
 impl Ring {
     pub fn new(capacity: u64, prologue: Vec<u8>) -> Self {
-        let (segments, lanes, lasting, lasting_packets, gc_pauses) = Default::default();
+        let (segments, lanes, lasting) = Default::default();
         Self {
             batch: Batch { blocks: Some(Vec::new()), ..Batch::default() },
             capacity,
@@ -105,8 +103,6 @@ impl Ring {
             segments,
             lanes,
             lasting,
-            lasting_packets,
-            gc_pauses,
             bytes: 0,
             spared_bytes: 0,
             calls: 0,
@@ -118,13 +114,9 @@ impl Ring {
     pub fn note(&mut self, note: Note) {
         let at_ns = match &note {
             Note::AliveAt(at_ns) => return self.alive_at_ns = *at_ns,
-            Note::GcPause(span) => {
-                self.gc_pauses.drain(..usize::from(self.gc_pauses.len() == MOST_GC_PAUSES));
-                return self.gc_pauses.push_back(*span);
-            }
             Note::Wait(wait) => wait.span.start_ns,
             Note::Allocation(allocation) => allocation.at_ns,
-            _ => return self.lasting.push(&note),
+            _ => return self.lasting.add(note),
         };
         self.batch.notes.push(&note);
         if self.batch.notes.pending_bytes() >= LOOSE_NOTE_BYTES {
@@ -145,12 +137,14 @@ impl Ring {
         }
     }
 
-    /// Makes a segment of the batch, if that holds events. They must be one thread's.
+    /// Makes a segment of the batch, if that holds events or many notes. The events must be one thread's.
     pub fn seal_events(&mut self, shared: &Shared) {
         if let Some(last) = self.batch.blocks.iter().flatten().last() {
             self.seal(if shared.options.clocks.has_wall() { last.last.wall_ns } else { shared.now_ns() });
             shared.written.bytes.store(self.bytes, Relaxed);
             shared.written.calls.store(self.calls, Relaxed);
+        } else if self.batch.notes.pending_bytes() >= LOOSE_NOTE_BYTES {
+            self.seal(self.alive_at_ns);
         }
     }
 
@@ -217,7 +211,7 @@ impl Ring {
         }
     }
 
-    /// All of a file that follows its prologue. `ending` closes the calls that are open.
+    /// All of a file that follows its prologue. `ending` closes the calls that are open, and lists its blocks.
     pub fn contents(
         &mut self,
         shared: &Shared,
@@ -228,28 +222,26 @@ impl Ring {
         self.seal(self.alive_at_ns);
         let from_ns = self.dropped_until_ns.unwrap_or(0).min(trigger.as_ref().map_or(u64::MAX, |it| it.span.start_ns));
         let mut contents = Snapshot { pieces: Vec::new(), events: 0, calls: 0 };
-        contents.push(self.opening(shared));
+        contents.push(self.opening(shared, ending.blocks.as_deref().unwrap_or_default()));
+        contents.pieces.extend(self.lasting.pieces(from_ns));
         for segment in self.lanes.values().flat_map(|lane| &lane.spared).chain(&self.segments) {
             (contents.events, contents.calls) = (contents.events + segment.events, contents.calls + segment.calls);
             contents.pieces.push(segment.bytes.clone());
         }
-        let pauses = self.gc_pauses.iter().filter(|span| span.start_ns + span.duration_ns >= from_ns);
-        pauses.copied().map(Note::GcPause).chain(trigger.map(Note::Trigger)).for_each(|note| ending.notes.push(&note));
+        trigger.into_iter().for_each(|trigger| ending.notes.push(&Note::Trigger(trigger)));
         packets::summary(&mut ending.events, &summary(contents.events + ending.event_count));
         contents.push(ending);
         contents
     }
 
-    /// The names, the lasting notes, and entries for the calls whose own were dropped.
-    fn opening(&mut self, shared: &Shared) -> Batch {
+    /// The names, and entries for the calls whose own were dropped.
+    fn opening(&self, shared: &Shared, ending: &[BlockIndex]) -> Batch {
         let mut batch = Batch::default();
         shared.board.copy_methods(0, &mut batch.names);
-        self.lasting.flush(&mut self.lasting_packets);
-        batch.names.extend(&self.lasting_packets);
         self.dropped_until_ns.iter().for_each(|at_ns| batch.notes.push(&Note::RingStart(*at_ns)));
         let mut firsts = BTreeMap::new();
         let segments = self.lanes.values().flat_map(|lane| &lane.spared).chain(&self.segments);
-        for block in segments.flat_map(|segment| &segment.blocks).filter(|block| block.events > 0) {
+        for block in segments.flat_map(|segment| &segment.blocks).chain(ending).filter(|block| block.events > 0) {
             firsts.entry(block.thread).or_insert(block.first.wall_ns);
         }
         for (thread, lane) in &self.lanes {
