@@ -11,6 +11,7 @@ const LATECOMERS: &str = "(classes loaded meanwhile)";
 
 pub fn answer(agent: &Agent, jni: Jni<'_>, question: Question) -> Result<Vec<Vec<String>>, String> {
     let asked = Asked { agent, heap: Heap::get(agent.jvmti)? };
+    let running = || agent.recording().filter(|it| !it.tracer.has_stopped()).ok_or("nothing is being recorded");
     jni.with_frame(|jni| {
         Ok(match question {
             Question::Heap { collects_first } => {
@@ -20,9 +21,13 @@ pub fn answer(agent: &Agent, jni: Jni<'_>, question: Question) -> Result<Vec<Vec
             Question::Classes => asked.classes(jni).iter().map(LoadedClass::to_row).collect(),
             Question::Class { id } => asked.details(jni, id).map(|details| details.to_rows()).unwrap_or_default(),
             Question::TraceAllocations { class, is_on } => {
-                let recording = agent.recording().filter(|recording| !recording.tracer.has_stopped());
-                let recording = recording.ok_or("nothing is being recorded")?;
+                let recording = running()?;
                 recording.allocations.switch(&recording, jni, &class, is_on)?;
+                Vec::new()
+            }
+            Question::ChooseAllocations { classes, all_others } => {
+                let recording = running()?;
+                recording.allocations.choose(&recording, jni, &classes, all_others)?;
                 Vec::new()
             }
         })

@@ -6,7 +6,7 @@ use crate::{Client, ClientError, Reply, Request};
 
 type Row = Vec<String>;
 
-/// Only [`Question::TraceAllocations`] needs a recording.
+/// Only those about allocations need a recording.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Question {
     Heap { collects_first: bool },
@@ -14,6 +14,7 @@ pub enum Question {
     Classes,
     Class { id: u64 },
     TraceAllocations { class: String, is_on: bool },
+    ChooseAllocations { classes: Vec<String>, all_others: bool },
 }
 
 /// A class or an array type. The JVM has one for each loader that defines the name.
@@ -110,6 +111,12 @@ impl Client {
         self.rows(Question::TraceAllocations { class: class.to_owned(), is_on }).map(drop)
     }
 
+    /// Replaces the running recording's `--alloc` list. With `all_others`, each further object that the JVM reports is
+    /// recorded too, which needs JDK 11. Returns once it is in effect.
+    pub fn choose_allocations(&self, classes: &[String], all_others: bool) -> Result<(), AskError> {
+        self.rows(Question::ChooseAllocations { classes: classes.to_vec(), all_others }).map(drop)
+    }
+
     fn rows(&self, question: Question) -> Result<Vec<Row>, AskError> {
         match self.ask(question.into())? {
             Reply::Rows(rows) => Ok(rows),
@@ -127,6 +134,9 @@ impl From<Question> for Request {
             Question::Classes => ("classes", Vec::new()),
             Question::Class { id } => ("class", vec![id.to_string()]),
             Question::TraceAllocations { class, is_on } => ("trace-allocations", vec![class, is_on.to_string()]),
+            Question::ChooseAllocations { classes, all_others } => {
+                ("choose-allocations", [vec![all_others.to_string()], classes].concat())
+            }
         };
         Self::Ask { question: question.to_owned(), arguments }
     }
@@ -142,6 +152,9 @@ impl Question {
             ("class", [id]) => Self::Class { id: id.parse().ok()? },
             ("trace-allocations", [class, is_on]) => {
                 Self::TraceAllocations { class: class.clone(), is_on: is_on.parse().ok()? }
+            }
+            ("choose-allocations", [all_others, classes @ ..]) => {
+                Self::ChooseAllocations { classes: classes.to_vec(), all_others: all_others.parse().ok()? }
             }
             _ => return None,
         })

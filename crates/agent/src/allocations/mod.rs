@@ -38,6 +38,8 @@ pub struct Allocations {
     /// What the JVM has been asked for.
     event_interval: Mutex<Option<u64>>,
     has_every_event: AtomicBool,
+    /// As in `targets`, where each event would have to take a lock for it.
+    has_all_others: AtomicBool,
     pauses_before: AtomicU64,
     /// At launch, the agent does its own setting up on the main thread.
     is_in_place: AtomicBool,
@@ -85,6 +87,9 @@ impl Allocations {
         }
         if is_traced {
             return class.needs_events.then(|| self.note(newborn, &class, Birth::Reported, [1, bytes], is_exact))?;
+        }
+        if self.has_all_others.load(Relaxed) {
+            return self.note(newborn, &class, Birth::Reported, [1, bytes], is_exact);
         }
         let figures = estimate::scale(bytes, options.alloc_sample?, !self.has_every_event.load(Relaxed))?;
         self.note(newborn, &class, Birth::Reported, figures, false)

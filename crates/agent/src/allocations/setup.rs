@@ -131,6 +131,25 @@ impl Allocations {
         refusal.filter(|_| is_on).map_or(Ok(()), Err)
     }
 
+    /// Replaces all targets, and returns once that is in effect. A class that the JVM refuses to change gets a warning.
+    pub fn choose(
+        &self,
+        recording: &Recording,
+        jni: Jni<'_>,
+        classes: &[String],
+        all_others: bool,
+    ) -> Result<(), String> {
+        let (before, mut after) = (read(&self.targets).clone(), Targets::new(classes));
+        after.has_all_others = all_others;
+        self.provide_for(recording, jni, &after)?;
+        *write(&self.targets) = after.clone();
+        self.has_all_others.store(all_others, Relaxed);
+        self.tally.switch_all(|name| after.traces(name));
+        self.refresh(recording, jni, true, |name| before.probes_for(name) != after.probes_for(name));
+        self.sites.forget();
+        Ok(())
+    }
+
     /// Retransforms the classes whose probes are out of date. Returns a sentence on one that the JVM refused.
     fn refresh(
         &self,

@@ -90,6 +90,13 @@ impl Tally {
         }
     }
 
+    pub fn switch_all(&self, traces: impl Fn(&str) -> bool) {
+        for class in write(&self.classes).values().filter(|class| !class.is_hidden) {
+            class.has_cloners_probed.store(false, Relaxed);
+            class.is_traced.store(traces(&class.name), Relaxed);
+        }
+    }
+
     pub fn names(&self) -> Vec<String> {
         read(&self.classes).values().filter(|class| !class.is_hidden).map(|class| class.name.clone()).collect()
     }

@@ -69,6 +69,8 @@ pub struct Targets {
     pub cloning: BTreeSet<String>,
     /// The ids of those that have their probes by now.
     pub probed_cloners: BTreeSet<u64>,
+    /// Objects of the classes that are not traced are taken from the JVM's events.
+    pub has_all_others: bool,
 }
 
 impl Targets {
@@ -101,7 +103,10 @@ impl Targets {
 
     /// A traced class or pattern that needs the JVM's events.
     pub fn first_needing_events(&self) -> Option<&str> {
-        self.texts().find(|text| text.ends_with("[]")).or(MADE_BY_JVM.into_iter().find(|class| self.traces(class)))
+        let named = self.texts().find(|text| text.ends_with("[]"));
+        named
+            .or(MADE_BY_JVM.into_iter().find(|class| self.traces(class)))
+            .or(self.has_all_others.then_some("all classes"))
     }
 
     pub fn probes_for(&self, class: &str) -> Option<AllocationProbes<'static>> {
