@@ -8,6 +8,10 @@ pub trait Jvm: Send {
     fn options(&self) -> &RecordOptions;
     /// After this is true, only [`Self::trace`] is called, and once.
     fn has_ended(&self) -> bool;
+    /// How often a new recording, with times from zero, has taken the place of the last.
+    fn restarts(&self) -> u64 {
+        0
+    }
     /// The recording, with all that happened before this call.
     fn trace(&self) -> Result<Selection, String>;
     fn loaded_classes(&self) -> Result<Vec<LoadedClass>, String>;

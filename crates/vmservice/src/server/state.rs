@@ -41,6 +41,7 @@ struct Live {
     jvm: Box<dyn Jvm>,
     /// One moment on our clock and on the recording's.
     anchor: (Instant, u64),
+    restarts: u64,
 }
 
 impl State {
@@ -51,10 +52,8 @@ impl State {
     pub fn of_jvm(jvm: Box<dyn Jvm>, tell: Tell) -> Result<Self, String> {
         let (selection, mut catalog) = (jvm.trace()?, Catalog::default());
         describe_new_methods(&*jvm, &selection, &mut catalog)?;
-        let trace = selection.trace();
-        let elapsed_ns = trace.notes().settings.as_ref().map(|it| unix_ns().saturating_sub(it.started_unix_ns));
-        let anchor = (Instant::now(), elapsed_ns.unwrap_or(0).max(trace.facts().duration_ns));
-        Ok(Self::new(catalog, selection, Some(Live { jvm, anchor }), tell))
+        let live = Live { anchor: anchor(&selection), restarts: jvm.restarts(), jvm };
+        Ok(Self::new(catalog, selection, Some(live), tell))
     }
 
     fn new(mut catalog: Catalog, selection: Selection, live: Option<Live>, tell: Tell) -> Self {
@@ -108,6 +107,15 @@ impl State {
         }
     }
 
+    /// Times that were noted on the last recording's clock mean nothing on the new one's.
+    pub fn notice_restart(&mut self) {
+        let Some(live) = self.live.as_mut().filter(|live| live.restarts != live.jvm.restarts()) else { return };
+        let restarts = live.jvm.restarts();
+        let Ok(selection) = live.jvm.trace() else { return };
+        (live.anchor, live.restarts) = (anchor(&selection), restarts);
+        (self.samples_cleared_ns, self.timeline.cleared_ns, self.memory) = Default::default();
+    }
+
     /// The recording's time, which stands still at the end of a file.
     pub fn now_ns(&self) -> u64 {
         match self.live {
@@ -153,6 +161,12 @@ impl State {
             (self.tell)(sentence);
         }
     }
+}
+
+fn anchor(selection: &Selection) -> (Instant, u64) {
+    let trace = selection.trace();
+    let elapsed_ns = trace.notes().settings.as_ref().map(|it| unix_ns().saturating_sub(it.started_unix_ns));
+    (Instant::now(), elapsed_ns.unwrap_or(0).max(trace.facts().duration_ns))
 }
 
 /// A function's id depends on its access flags, so they are asked for before it gets one.

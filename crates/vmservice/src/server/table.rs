@@ -95,5 +95,6 @@ pub(super) fn call(state: &mut State, method: &str, call: &Call) -> Result<Reply
     let rpc = RPCS.iter().find(|rpc| rpc.names.contains(&method));
     let rpc = rpc.ok_or_else(|| Fault::NoSuchMethod("callreel serves the protocol's methods for profiling".into()))?;
     state.notice_end_of_jvm();
+    state.notice_restart();
     (rpc.run)(state, call)
 }

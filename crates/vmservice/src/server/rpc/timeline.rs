@@ -23,7 +23,7 @@ const GC_TRACK: u32 = i32::MAX as u32;
 
 pub struct Settings {
     streams: Vec<&'static str>,
-    cleared_ns: u64,
+    pub cleared_ns: u64,
 }
 
 impl Default for Settings {
