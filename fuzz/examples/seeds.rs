@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use callreel_android::ddms::{self, Frame, Hello, Kind, Packet, Record, Role, TraceSettings};
 use callreel_art::leb128;
 use callreel_art::write::packets;
 use callreel_control::{Output, Reply, Request, Status, Summary};
@@ -71,6 +72,10 @@ fn main() -> io::Result<()> {
     }
     save("baseline", "pinned", include_bytes!("../../crates/answers/tests/answers/version-1.calls"))?;
     save("baseline", "near", BASELINE.as_bytes())?;
+    for (number, chunk) in chunks().into_iter().enumerate() {
+        save("ddms", &format!("body-{number}"), &[&chunk[..4], &chunk[8..]].concat())?;
+        save("ddms", &format!("packet-{number}"), &Packet { id: 1, role: Role::DDMS, payload: chunk }.encode())?;
+    }
     save("mapping", "r8", MAPPING.as_bytes())?;
     let classes = corpus.join("class_file");
     if !classes.exists() {
@@ -91,6 +96,17 @@ fn messages() -> io::Result<Vec<Vec<u8>>> {
     ];
     let replies = [Reply::Done(Status::default()), Reply::Stopped(Summary::default()), Reply::Rows(vec![texts])];
     Ok(requests.iter().map(|request| request.encode().0).chain(replies.iter().map(Reply::encode)).collect())
+}
+
+fn chunks() -> [Vec<u8>; 4] {
+    let frame = Frame { class: "a.B".into(), method: "run".into(), file: "B.kt".into() };
+    let record = Record { class: "byte[]".into(), bytes: 24, thread: 1, stack: [frame].into() };
+    [
+        ddms::Request::Start(TraceSettings { interval_us: Some(1000), ..TraceSettings::default() }).encode(),
+        ddms::Request::StartToFile { settings: TraceSettings::default(), name: "a.trace".into() }.encode(),
+        Kind::HELO.with(&Hello { pid: 7, vm: "Dalvik".into(), app: "a.b".into() }.encode()),
+        Kind::REAL.with(&ddms::encode_records(&[record.clone(), record])),
+    ]
 }
 
 fn recording(clocks: Clocks) -> Vec<u8> {

@@ -6,6 +6,7 @@
 pub mod agent_options;
 pub mod baseline;
 pub mod class_file;
+pub mod ddms;
 pub mod mapping;
 pub mod messages;
 pub mod notes;

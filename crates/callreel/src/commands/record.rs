@@ -9,6 +9,7 @@ use std::time::Duration;
 use callreel_control::{Jvm, Outcome, RecordOptions, parse_duration};
 
 use crate::output::warn;
+use crate::recording::android::{self, DeviceArgs};
 use crate::recording::{self, NotStarted, RecordArgs, Recorded, attached, shell_word, suggestion};
 
 // As a shell reports them.
@@ -20,7 +21,8 @@ const NOT_FOUND: u8 = 127;
   callreel record -- java -jar shop.jar
   callreel record --include 'com.acme.**' -o tests.trace -- mvn test
   callreel record --pid 4182 --for 10s
-  callreel record --pid 4182 --when 'com.acme.Api::order>250ms' -o slow.trace")]
+  callreel record --pid 4182 --when 'com.acme.Api::order>250ms' -o slow.trace
+  callreel record --android com.acme.shop --mode sample --for 10s")]
 pub struct Args {
     /// The trace. If a command starts several JVMs, the others get NAME.PID.trace beside it
     #[arg(short, long, value_name = "FILE", default_value = "callreel.trace")]
@@ -35,6 +37,8 @@ pub struct Args {
     target: Target,
     #[command(flatten)]
     options: RecordArgs,
+    #[command(flatten, next_help_heading = "With --android")]
+    device: DeviceArgs,
 }
 
 #[derive(clap::Args)]
@@ -46,17 +50,27 @@ struct Target {
     /// Record the samples of the Dart VM whose service has this address, as `dart --observe` prints it
     #[arg(long, value_name = "URI")]
     dart: Option<String>,
+    /// Record this app on an Android device, through adb. If it is not running, it is started
+    #[arg(long, value_name = "PACKAGE")]
+    android: Option<String>,
+    /// Record the app that speaks DDMS at this address, such as one behind `adb forward`
+    #[arg(long, value_name = "HOST:PORT")]
+    ddms: Option<String>,
     /// The command and its arguments
     #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
-pub fn run(Args { output, length, dry_run, target, options }: Args) -> anyhow::Result<ExitCode> {
+pub fn run(Args { output, length, dry_run, target, options, device }: Args) -> anyhow::Result<ExitCode> {
+    device.check(target.android.is_some())?;
+    anyhow::ensure!(!dry_run || target.pid.is_some(), "--dry-run goes only with --pid");
     if let Some(uri) = &target.dart {
         return recording::dart::record(uri, &output, options, length).map(|()| ExitCode::SUCCESS);
     }
     let options = options.options()?;
     match target {
+        Target { android: Some(app), .. } => android::record_device(&app, device, &output, &options, length)?,
+        Target { ddms: Some(address), .. } => android::record_ddms(&address, &output, &options, length)?,
         Target { pid: Some(pid), .. } if dry_run => attached::dry_run(pid, options)?,
         Target { pid: Some(pid), .. } => attached::record(pid, &output, &options, length)?,
         Target { command, .. } => return launch(&command, &output, &options),

@@ -12,17 +12,21 @@ use callreel_vmservice::server::{Jvm, Service};
 
 use crate::output::progress::ProgressBar;
 use crate::output::{warn, warn_of};
+use crate::recording::android::DdmsArgs;
 use crate::recording::live::{FileOrPid, LiveRecording, Source};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   callreel serve shop.trace
   callreel serve --pid 4182
-  callreel serve --pid 4182 --include 'com.acme.**'")]
+  callreel serve --pid 4182 --include 'com.acme.**'
+  callreel serve --pid 4182 --ddms 8700")]
 pub struct Args {
     /// Listen on this port of 127.0.0.1 [default: any that is free]
     #[arg(long)]
     port: Option<u16>,
+    #[command(flatten)]
+    ddms: DdmsArgs,
     #[command(flatten)]
     source: FileOrPid,
 }
@@ -31,13 +35,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // DevTools is a page of another server on this machine.
     let server = Server::bind(args.port.unwrap_or(0), Origins::Loopback)
         .context("cannot listen on 127.0.0.1; give another --port, or none")?;
+    let ddms = args.ddms.bind()?;
     let source = args.source.open(&ProgressBar::default())?;
     let service = match source {
         Source::File(selection) => {
             warn_of(&selection.caveats());
             Service::of_trace(*selection, warn)
         }
-        Source::Live(recording) => Service::of_jvm(*recording, warn).map_err(|reason| anyhow!(reason))?,
+        Source::Live(recording) => match ddms {
+            Some(ddms) => ddms.share(*recording, |jvm| Service::of_jvm(jvm, warn))?,
+            None => Service::of_jvm(*recording, warn).map_err(|reason| anyhow!(reason))?,
+        },
     };
     let url = server.url();
     warn(&format!("serving until Ctrl-C. To open DevTools, which comes with the Dart SDK: dart devtools {url}"));

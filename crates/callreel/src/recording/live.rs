@@ -89,6 +89,19 @@ impl LiveRecording {
         &self.options
     }
 
+    /// Starts another recording of the same JVM, read through the same filters. This one must be over.
+    pub fn successor(&self, options: RecordOptions) -> anyhow::Result<Self> {
+        Self::start(self.client.pid(), options, self.filters.clone())
+    }
+
+    /// Returns once the JVM is free for another recording. This one can be read until a successor starts.
+    pub fn stop(&self) -> anyhow::Result<()> {
+        match (!self.has_ended()).then(|| self.client.ask(Request::Stop)) {
+            None | Some(Ok(Reply::Stopped(_) | Reply::Unchanged { .. }) | Err(ClientError::Gone(_))) => Ok(()),
+            Some(other) => Err(failure(self.client.pid(), other?)),
+        }
+    }
+
     /// Whether the JVM has exited, or someone has stopped our recording.
     pub fn has_ended(&self) -> bool {
         status(&self.client).map_or(true, |status| status.state == State::Idle || status.output != output_name())

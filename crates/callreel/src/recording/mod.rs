@@ -1,6 +1,7 @@
 //! What the commands that record share: the flags, the agent's library, running a command with it, and reaching a
 //! JVM that is running.
 
+pub mod android;
 pub mod attached;
 mod child;
 pub mod dart;

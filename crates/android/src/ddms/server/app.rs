@@ -1,0 +1,177 @@
+//! Answers requests as an Android app does, and knows which tool started what.
+
+use std::path::PathBuf;
+
+use super::Profiler;
+use super::folder::{self, Folder};
+use super::version3::{self, Version3};
+use crate::ddms::chunk::{Chunk, Failure, Features, Hello, Kind, Profiling, Request, TraceSettings};
+use crate::ddms::records::encode_records;
+
+/// Android's floor.
+const LEAST_BUFFER_BYTES: u32 = 1024;
+const MOST_BUFFER_BYTES: u32 = 1 << 30;
+
+/// One connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Tool(pub u64);
+
+#[derive(Default)]
+pub(super) struct Answer {
+    /// A chunk, or nothing.
+    pub reply: Vec<u8>,
+    /// Sent before the reply.
+    pub trace: Option<Version3>,
+}
+
+pub(super) struct App {
+    hello: Hello,
+    profiler: Box<dyn Profiler>,
+    folder: Option<Folder>,
+    tell: fn(&str),
+    trace: Option<RunningTrace>,
+    tracker: Option<Tool>,
+}
+
+struct RunningTrace {
+    owner: Tool,
+    settings: TraceSettings,
+    /// The start decides where a trace goes, whichever chunk stops it.
+    file: Option<PathBuf>,
+}
+
+impl App {
+    pub fn new(hello: Hello, profiler: Box<dyn Profiler>, folder: Option<Folder>, tell: fn(&str)) -> Self {
+        Self { hello, profiler, folder, tell, trace: None, tracker: None }
+    }
+
+    pub fn answer(&mut self, tool: Tool, payload: &[u8]) -> Answer {
+        let answer = parse(payload).and_then(|request| {
+            let kind = request.kind();
+            // ddmlib garbles the text of a FAIL, and some tools never show it.
+            self.obey(tool, request).inspect_err(|reason| (self.tell)(&format!("DDMS: refused {kind}: {reason}")))
+        });
+        answer.unwrap_or_else(|reason| Answer { reply: Kind::FAIL.with(&Failure(reason).encode()), trace: None })
+    }
+
+    pub fn tick(&mut self) {
+        self.profiler.tick();
+    }
+
+    /// Ends what a tool that has gone had started. A trace for a file is still written.
+    pub fn forget(&mut self, tool: Tool) {
+        if self.tracker.take_if(|tracker| *tracker == tool).is_some() {
+            let _ = self.profiler.track_allocations(false);
+        }
+        if let Some(trace) = self.trace.take_if(|trace| trace.owner == tool) {
+            let ended = match trace.file {
+                Some(_) => self.finish(trace).map(drop),
+                None => self.profiler.stop_trace().map(drop),
+            };
+            let failure = ended.err().map(|reason| format!(": {reason}")).unwrap_or_default();
+            (self.tell)(&format!("DDMS: a client has disconnected, so its trace is stopped{failure}"));
+        }
+    }
+
+    fn obey(&mut self, tool: Tool, request: Request) -> Result<Answer, String> {
+        let kind = request.kind();
+        let reply = |body: &[u8]| Answer { reply: kind.with(body), trace: None };
+        Ok(match request {
+            Request::Hello => reply(&self.hello.encode()),
+            Request::Features => {
+                let features = [Features::TRACING_TO_FILE, Features::TRACING, Features::SAMPLING];
+                reply(&Features(features.map(str::to_owned).into()).encode())
+            }
+            Request::Start(settings) => self.start(tool, settings, None)?,
+            Request::StartToFile { settings, name } => {
+                let folder = self.folder.as_ref().ok_or("no folder for traces was named; give serve --ddms-dir")?;
+                self.start(tool, settings, Some(folder.path_for(&name)?))?
+            }
+            Request::Stop { .. } => Answer { reply: Vec::new(), trace: self.stop(tool)? },
+            Request::StopToFile => match self.stop(tool) {
+                Ok(trace) => Answer { trace, ..reply(&[0]) },
+                Err(reason) => {
+                    (self.tell)(&format!("DDMS: {kind} failed: {reason}"));
+                    reply(&[1])
+                }
+            },
+            Request::Profiling => reply(&[self.profiling() as u8]),
+            Request::Track(is_on) => self.track(tool, is_on)?,
+            Request::IsTracking => reply(&[self.tracker.is_some().into()]),
+            Request::Allocations if self.tracker.is_none() => reply(&encode_records(&[])),
+            Request::Allocations => reply(&encode_records(&self.profiler.allocations()?)),
+        })
+    }
+
+    fn profiling(&self) -> Profiling {
+        match self.trace.as_ref().map(|trace| trace.settings.interval_us) {
+            None => Profiling::Idle,
+            Some(None) => Profiling::Tracing,
+            Some(Some(_)) => Profiling::Sampling,
+        }
+    }
+
+    fn start(&mut self, tool: Tool, settings: TraceSettings, file: Option<PathBuf>) -> Result<Answer, String> {
+        check(settings)?;
+        match &self.trace {
+            Some(trace) if trace.owner != tool => return Err("another DDMS client is profiling this JVM".to_owned()),
+            Some(_) => (self.tell)("DDMS: a second start is ignored, as on Android"),
+            None => {
+                self.profiler.start_trace(settings, version3::capacity(settings))?;
+                self.trace = Some(RunningTrace { owner: tool, settings, file });
+            }
+        }
+        Ok(Answer::default())
+    }
+
+    /// Returns the trace, unless it went to a file.
+    fn stop(&mut self, tool: Tool) -> Result<Option<Version3>, String> {
+        match self.trace.take_if(|trace| trace.owner == tool) {
+            Some(trace) => self.finish(trace),
+            None if self.trace.is_some() => Err("the trace belongs to another DDMS client".to_owned()),
+            None => Err("no trace is running".to_owned()),
+        }
+    }
+
+    fn finish(&mut self, RunningTrace { settings, file, .. }: RunningTrace) -> Result<Option<Version3>, String> {
+        let selection = self.profiler.stop_trace()?;
+        let trace = Version3::of(&selection, settings).map_err(|error| format!("cannot write the trace: {error}"))?;
+        for remark in trace.remarks(&selection) {
+            (self.tell)(&format!("DDMS: {remark}"));
+        }
+        match file {
+            Some(path) => folder::save(&path, trace.into_reader()).map(|()| None),
+            None => Ok(Some(trace)),
+        }
+    }
+
+    fn track(&mut self, tool: Tool, is_on: bool) -> Result<Answer, String> {
+        if self.tracker.is_some_and(|tracker| tracker != tool) {
+            return Err("another DDMS client is tracking this JVM's allocations".to_owned());
+        }
+        if self.tracker.is_some() != is_on {
+            self.profiler.track_allocations(is_on)?;
+            self.tracker = is_on.then_some(tool);
+        }
+        Ok(Answer::default())
+    }
+}
+
+fn parse(payload: &[u8]) -> Result<Request, String> {
+    let chunk = Chunk::parse(payload).map_err(|fault| format!("bad chunk: {fault}"))?;
+    let request = Request::parse(chunk).map_err(|fault| format!("bad {} chunk: {fault}", chunk.kind))?;
+    request.ok_or_else(|| format!("the chunk {} is not supported", chunk.kind))
+}
+
+/// Numbers are shown as the tool's Java had them.
+fn check(settings: TraceSettings) -> Result<(), String> {
+    if !(LEAST_BUFFER_BYTES..=MOST_BUFFER_BYTES).contains(&settings.effective_buffer_bytes()) {
+        Err(format!("the buffer must have from 1024 bytes to 1 GiB, not {}", settings.buffer_bytes as i32))
+    } else if let Some(interval_us @ ..=0) = settings.interval_us.map(|interval_us| interval_us as i32) {
+        Err(format!("the sampling interval must be positive, not {interval_us}"))
+    } else if settings.asks_for_packets() {
+        Err("the flags ask for the packet format, and DDMS carries only version 3".to_owned())
+    } else {
+        Ok(())
+    }
+}

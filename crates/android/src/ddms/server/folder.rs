@@ -1,0 +1,45 @@
+//! The one folder in which a tool may have files written.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use tempfile::Builder;
+
+const SUFFIX: &str = ".trace";
+const LONGEST_NAME_BYTES: usize = 255;
+
+pub struct Folder {
+    real: PathBuf,
+    /// Absolute, with its links as the user gave them.
+    given: PathBuf,
+}
+
+impl Folder {
+    /// Fails unless a file can be made there.
+    pub fn new(path: &Path) -> io::Result<Self> {
+        let real = path.canonicalize()?;
+        tempfile::tempfile_in(&real)?;
+        Ok(Self { real, given: std::path::absolute(path)? })
+    }
+
+    /// Takes a file's name, alone or behind this folder's path. Subfolders are refused, since one may be a link.
+    pub(super) fn path_for(&self, name: &str) -> Result<PathBuf, String> {
+        let (parent, file) = name.rsplit_once('/').map_or((None, name), |(parent, file)| (Some(parent), file));
+        let is_here = parent.is_none_or(|parent| [&self.real, &self.given].iter().any(|it| *it == Path::new(parent)));
+        let whole = format!("{}{SUFFIX}", file.strip_suffix(SUFFIX).unwrap_or(file));
+        if !is_here || matches!(file, "" | "." | "..") || file.contains('\0') || whole.len() > LONGEST_NAME_BYTES {
+            return Err(format!("{name:?} is not the name of a file directly inside {:?}", self.real));
+        }
+        Ok(self.real.join(whole))
+    }
+}
+
+/// The file appears whole, and takes the place of a link instead of following it.
+pub(super) fn save(path: &Path, mut contents: impl Read) -> Result<(), String> {
+    let mut write = || {
+        let mut file = Builder::new().prefix(".callreel-").tempfile_in(path.parent().unwrap_or(path))?;
+        io::copy(&mut contents, &mut file)?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().map_err(|error| format!("cannot write {path:?}: {error}"))
+}

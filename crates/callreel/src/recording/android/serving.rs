@@ -1,0 +1,155 @@
+//! `serve --ddms`: one JVM for both Android's tools and the Dart service.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, anyhow};
+use callreel_analysis::Selection;
+use callreel_android::ddms::server::{Folder, Profiler, Server};
+use callreel_android::ddms::{Hello, Record, TraceSettings};
+use callreel_control::{ClassDetails, HeapRow, JvmFacts, LoadedClass, Memory, Process, RecordOptions};
+use callreel_vmservice::server::Jvm;
+
+use super::lender::Lender;
+use crate::output::warn;
+use crate::recording::live::LiveRecording;
+use crate::recording::program_name;
+
+#[derive(clap::Args)]
+pub struct DdmsArgs {
+    /// With --pid: also answer Android's tools, as an app would, on this port of 127.0.0.1. 0 takes any that is free
+    #[arg(long, value_name = "PORT", requires = "pid", conflicts_with = "file")]
+    ddms: Option<u16>,
+    /// The one folder in which those tools may have traces written [default: none]
+    #[arg(long, value_name = "FOLDER", requires = "ddms")]
+    ddms_dir: Option<PathBuf>,
+}
+
+pub struct Ddms {
+    server: Server,
+    folder: Option<Folder>,
+}
+
+#[derive(Clone)]
+pub struct SharedJvm {
+    lender: Arc<Mutex<Lender>>,
+    options: RecordOptions,
+}
+
+impl DdmsArgs {
+    /// Called before the JVM is touched.
+    pub fn bind(self) -> anyhow::Result<Option<Ddms>> {
+        let Some(port) = self.ddms else { return Ok(None) };
+        let open = |path| Folder::new(path).with_context(|| format!("no file can be made in --ddms-dir {path:?}"));
+        let folder = self.ddms_dir.as_deref().map(open).transpose()?;
+        let server =
+            Server::bind(port).with_context(|| format!("cannot listen on 127.0.0.1:{port}; give another --ddms"))?;
+        Ok(Some(Ddms { server, folder }))
+    }
+}
+
+impl Ddms {
+    /// Lets `other_user` have the JVM first, and then starts to answer.
+    pub fn share<T>(
+        self,
+        recording: LiveRecording,
+        other_user: impl FnOnce(SharedJvm) -> Result<T, String>,
+    ) -> anyhow::Result<T> {
+        let hello = hello(&Process::find(recording.client().pid())?);
+        let jvm = SharedJvm { options: recording.options().clone(), lender: Arc::new(Lender::new(recording).into()) };
+        let other_user = other_user(jvm.clone()).map_err(|reason| anyhow!(reason))?;
+        let (address, can_write) = (self.server.address()?, self.folder.is_some());
+        self.server.spawn(hello, jvm, self.folder, warn)?;
+        let files = if can_write { " and have traces written in --ddms-dir" } else { "" };
+        warn(&format!(
+            "DDMS is on {address}. It has no authentication: any user of this machine can profile the JVM{files}"
+        ));
+        Ok(other_user)
+    }
+}
+
+fn hello(process: &Process) -> Hello {
+    let facts = JvmFacts::of(process).ok();
+    let version = facts.as_ref().and_then(|facts| facts.version(process)).unwrap_or_default();
+    let app = facts.and_then(|facts| facts.program()).unwrap_or_else(|| program_name(&process.arguments()).to_owned());
+    Hello { pid: process.pid, vm: format!("JVM {version}").trim_end().to_owned(), app }
+}
+
+impl SharedJvm {
+    fn lender(&self) -> MutexGuard<'_, Lender> {
+        self.lender.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Profiler for SharedJvm {
+    fn start_trace(&mut self, settings: TraceSettings, records: u64) -> Result<(), String> {
+        self.lender().start_trace(settings, records).map_err(sentence)
+    }
+
+    fn stop_trace(&mut self) -> Result<Selection, String> {
+        self.lender().stop_trace().map_err(sentence)
+    }
+
+    fn track_allocations(&mut self, is_on: bool) -> Result<(), String> {
+        if is_on {
+            return self.lender().start_tracking().map_err(sentence);
+        }
+        self.lender().stop_tracking();
+        Ok(())
+    }
+
+    fn allocations(&mut self) -> Result<Vec<Record>, String> {
+        self.lender().allocations().map_err(sentence)
+    }
+
+    fn tick(&mut self) {
+        self.lender().end_trace_if_full();
+    }
+}
+
+/// Questions about classes and the heap need no recording, so they are answered whoever has the JVM.
+impl Jvm for SharedJvm {
+    fn options(&self) -> &RecordOptions {
+        &self.options
+    }
+
+    fn has_ended(&self) -> bool {
+        self.lender().has_own_ended()
+    }
+
+    fn restarts(&self) -> u64 {
+        self.lender().restarts
+    }
+
+    fn trace(&self) -> Result<Selection, String> {
+        self.lender().own_unless_lent()?.trace()
+    }
+
+    fn loaded_classes(&self) -> Result<Vec<LoadedClass>, String> {
+        self.lender().own.loaded_classes()
+    }
+
+    fn describe(&self, class_id: u64) -> Result<Option<ClassDetails>, String> {
+        self.lender().own.describe(class_id)
+    }
+
+    fn memory(&self) -> Result<Memory, String> {
+        self.lender().own.memory()
+    }
+
+    fn resident_bytes(&self) -> Option<u64> {
+        self.lender().own.resident_bytes()
+    }
+
+    fn heap(&self, collects_first: bool) -> Result<Vec<HeapRow>, String> {
+        self.lender().own.heap(collects_first)
+    }
+
+    fn trace_allocations(&self, class: &str, is_on: bool) -> Result<(), String> {
+        self.lender().own_unless_lent()?.trace_allocations(class, is_on)
+    }
+}
+
+fn sentence(error: anyhow::Error) -> String {
+    format!("{error:#}")
+}
