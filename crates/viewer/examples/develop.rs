@@ -14,7 +14,7 @@ use callreel_viewer::{Document, Viewer};
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let path = env::args_os().nth(1).ok_or("name a trace")?;
     let selection = Selection::new(Trace::open(Path::new(&path), OpenOptions::default(), &())?, &Filters::default())?;
-    let viewer = Viewer::of(Document::open(&selection, &())?);
+    let viewer = Viewer::of(Document::open(&selection, None, &())?);
     let server = Server::bind(0, Origins::Own)?;
     println!("{}", server.url());
     server.run(move |request| {

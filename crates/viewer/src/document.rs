@@ -5,9 +5,12 @@ use std::thread;
 
 use callreel_analysis::{Allocations, CallGraph, CallTree, Filters, MethodTable, Profile, Selection};
 use callreel_model::note::Span;
+use callreel_model::MethodIndex;
 use callreel_source::Progress;
+use serde_json::Value;
 
 use crate::answers::Clock;
+use crate::answers::findings::{self, Comparison};
 use crate::answers::histograms::Histograms;
 use crate::answers::tree::Paths;
 use crate::question::Refusal;
@@ -18,6 +21,8 @@ use crate::work::{Recent, Work};
 pub struct Document {
     /// With none of the filters that the page can change.
     pub(crate) base: Arc<Selection>,
+    /// The trace to compare this one with.
+    pub(crate) old: Option<Selection>,
     /// The command line's filters, which the page starts with.
     pub(crate) initial: Scope,
     /// The page knows methods by their indices here, which are also those of every selection.
@@ -27,6 +32,11 @@ pub struct Document {
     /// In order.
     pub(crate) gc_pauses: Vec<Span>,
     pub(crate) work: Work,
+    known: Known,
+}
+
+#[derive(Default)]
+struct Known {
     selections: Recent<Scope, Selection, 4>,
     profiles: Recent<Scope, Profile, 4>,
     spreads: Recent<Scope, Profile, 1>,
@@ -34,19 +44,23 @@ pub struct Document {
     graphs: Recent<Scope, CallGraph, 1>,
     histograms: Recent<(Scope, Clock), Histograms, 1>,
     allocations: Recent<Scope, Allocations, 1>,
+ comparisons: Recent<Scope, Comparison, 1>,
+ /// By their question, with its method.
+ findings: Recent<(Scope, &'static str, Option<MethodIndex>), Value, 4>,
 }
 
 impl Document {
     /// Reads the trace once, so that a damaged one fails here as it does in `report`. The zoom index is then built in
     /// the background.
-    pub fn open(selection: &Selection, progress: &dyn Progress) -> Result<Arc<Self>, Refusal> {
+    pub fn open(selection: &Selection, old: Option<Selection>, progress: &dyn Progress) -> Result<Arc<Self>, Refusal> {
         let base = Arc::new(selection.refiltered(&Scope::default().filters(selection.filters()))?);
         let (mut whole_profile, mut names) = (Profile::default(), MethodTable::default());
-        whole_profile.add(&base, progress)?;
+        old.iter().try_for_each(|old| Profile::default().add(old, progress))?;
+whole_profile.add(&base, progress)?;
         base.methods().iter().for_each(|method| _ = names.intern(method));
         let mut gc_pauses = base.trace().notes().gc_pauses.clone();
         gc_pauses.sort_unstable_by_key(|pause| pause.start_ns);
-        let (work, selections, profiles, spreads, paths, graphs, histograms, allocations) = Default::default();
+        
         let document = Arc::new(Self {
             initial: Scope::of(selection.filters()),
             timeline: Timeline::new(base.clone()),
@@ -54,14 +68,7 @@ impl Document {
             base,
             names,
             gc_pauses,
-            work,
-            selections,
-            profiles,
-            spreads,
-            paths,
-            graphs,
-            histograms,
-            allocations,
+old, work: Work::default(), known: Known::default(),
         });
         let indexed = document.clone();
         // A later snapshot may replace the document, and then this is the last reference.
@@ -73,18 +80,18 @@ impl Document {
         if *scope == Scope::default() {
             return Ok(self.base.clone());
         }
-        Ok(self.selections.get_or(scope, || self.base.refiltered(&scope.filters(self.base.filters())))?)
+        Ok(self.known.selections.get_or(scope, || self.base.refiltered(&scope.filters(self.base.filters())))?)
     }
 
     pub(crate) fn profile(&self, scope: &Scope) -> Result<Arc<Profile>, Refusal> {
         if *scope == Scope::default() {
             return Ok(self.whole_profile.clone());
         }
-        self.profiles.get_or_pass(scope, &self.work, || self.filled(Profile::default(), scope))
+        self.known.profiles.get_or_pass(scope, &self.work, || self.filled(Profile::default(), scope))
     }
 
     pub(crate) fn spreads(&self, scope: &Scope) -> Result<Arc<Profile>, Refusal> {
-        self.spreads.get_or_pass(scope, &self.work, || self.filled(Profile::with_spreads(), scope))
+        self.known.spreads.get_or_pass(scope, &self.work, || self.filled(Profile::with_spreads(), scope))
     }
 
     fn filled(&self, mut profile: Profile, scope: &Scope) -> Result<Profile, Refusal> {
@@ -93,7 +100,7 @@ impl Document {
     }
 
     pub(crate) fn paths(&self, scope: &Scope) -> Result<Arc<Paths>, Refusal> {
-        self.paths.get_or_pass(scope, &self.work, || {
+        self.known.paths.get_or_pass(scope, &self.work, || {
             let (selection, mut tree) = (self.selection(scope)?, CallTree::new(false));
             selection.require_timeline("A call tree")?;
             tree.add(&selection, &self.work)?;
@@ -102,7 +109,7 @@ impl Document {
     }
 
     pub(crate) fn graph(&self, scope: &Scope) -> Result<Arc<CallGraph>, Refusal> {
-        self.graphs.get_or_pass(scope, &self.work, || {
+        self.known.graphs.get_or_pass(scope, &self.work, || {
             let mut graph = CallGraph::default();
             graph.add(&*self.selection(scope)?, &self.work)?;
             Ok(graph)
@@ -110,20 +117,47 @@ impl Document {
     }
 
     pub(crate) fn histograms(&self, scope: &Scope, clock: Clock) -> Result<Arc<Histograms>, Refusal> {
-        self.histograms.get_or_pass(&(scope.clone(), clock), &self.work, || {
-            // The slowest call must be found on the timeline, which shows times as they were recorded.
-            let as_recorded = Filters { compensate: false, ..scope.filters(self.base.filters()) };
+        self.known.histograms.get_or_pass(&(scope.clone(), clock), &self.work, || {
+            
             let mut histograms = Histograms::default();
-            histograms.add(&self.base.refiltered(&as_recorded)?, clock, &self.names, &self.work)?;
+            histograms.add(&as_recorded(&self.base, scope)?, clock, &self.names, &self.work)?;
             Ok(histograms)
         })
     }
 
     pub(crate) fn allocations(&self, scope: &Scope) -> Result<Arc<Allocations>, Refusal> {
-        self.allocations.get_or_pass(scope, &self.work, || {
+        self.known.allocations.get_or_pass(scope, &self.work, || {
             let mut allocations = Allocations::default();
             allocations.add(&*self.selection(scope)?);
             Ok(allocations)
         })
     }
+
+    pub(crate) fn explanation(&self, scope: &Scope) -> Result<Arc<Value>, Refusal> {
+        let explain = || findings::explain(&as_recorded(&self.base, scope)?, &self.names, &self.work);
+        self.known.findings.get_or_pass(&(scope.clone(), "explain", None), &self.work, explain)
+    }
+
+    pub(crate) fn slowest(&self, scope: &Scope, method: MethodIndex) -> Result<Arc<Value>, Refusal> {
+        let explain = || findings::slowest(&as_recorded(&self.base, scope)?, &self.names[method], &self.work);
+        self.known.findings.get_or_pass(&(scope.clone(), "slowest", Some(method)), &self.work, explain)
+    }
+
+    pub(crate) fn comparison(&self, scope: &Scope) -> Result<Arc<Comparison>, Refusal> {
+        let old = self.old.as_ref().ok_or_else(Refusal::not_found)?;
+        self.known.comparisons.get_or_pass(scope, &self.work, || {
+            let [old, new] = [old, &self.base].map(|side| side.refiltered(&scope.filters(side.filters())));
+            Comparison::new([old?, new?], &self.work)
+        })
+    }
+
+    pub(crate) fn compared_paths(&self, scope: &Scope) -> Result<Arc<Value>, Refusal> {
+        let comparison = self.comparison(scope)?;
+        self.known.findings.get_or_pass(&(scope.clone(), "paths", None), &self.work, || comparison.paths(&self.work))
+    }
+}
+
+/// Single calls are matched with the timeline and with waits by their times, so those must not be compensated.
+fn as_recorded(base: &Selection, scope: &Scope) -> Result<Selection, Refusal> {
+    Ok(base.refiltered(&Filters { compensate: false, ..scope.filters(base.filters()) })?)
 }

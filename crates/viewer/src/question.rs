@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use callreel_analysis::SelectionError;
+use callreel_answers::AnswerError;
 use callreel_loopback::Request;
 use callreel_source::SourceError;
 
@@ -27,6 +28,12 @@ impl Refusal {
 
 impl From<SourceError> for Refusal {
     fn from(error: SourceError) -> Self {
+        Self { status: 422, message: error.to_string() }
+    }
+}
+
+impl From<AnswerError> for Refusal {
+    fn from(error: AnswerError) -> Self {
         Self { status: 422, message: error.to_string() }
     }
 }

@@ -1,15 +1,16 @@
 //! The page as one file, with the answers about sums inside it.
 
 use callreel_analysis::text::Plain;
-use callreel_analysis::{Allocations, CallGraph, CallTree, Caveat, MethodTable, Profile, Selection};
+use callreel_analysis::{Allocations, CallGraph, CallTree, Caveat, Filters, MethodTable, Profile, Selection};
 use callreel_model::Clocks;
-use callreel_source::{Progress, SourceError};
+use callreel_source::Progress;
 use serde_json::{Map, Value, json};
 
 use crate::answers::histograms::Histograms;
 use crate::answers::tree::{Paths, Weight};
-use crate::answers::{Clock, allocations, methods, notes, overview};
+use crate::answers::{Clock, allocations, findings, methods, notes, overview};
 use crate::page;
+use crate::question::Refusal;
 use crate::scope::Scope;
 
 /// For each tree. They keep the file to a few megabytes.
@@ -29,17 +30,19 @@ pub struct Standalone {
     graph: CallGraph,
     histograms: [Histograms; 2],
     allocations: Allocations,
+/// Of a single trace.
+explanation: Option<Value>,
 }
 
 impl Default for Standalone {
     fn default() -> Self {
         let (facts, scope, names, tree, graph, histograms, allocations) = Default::default();
-        Self { facts, scope, names, profile: Profile::with_spreads(), tree, graph, histograms, allocations }
+        Self { facts, scope, names, profile: Profile::with_spreads(), tree, graph, histograms, allocations, explanation: None }
     }
 }
 
 impl Standalone {
-    pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
+    pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), Refusal> {
         self.facts.push(overview::facts(selection));
         self.scope = Scope::of(selection.filters());
         selection.methods().iter().for_each(|method| _ = self.names.intern(method));
@@ -47,6 +50,9 @@ impl Standalone {
         self.tree.add(selection, progress)?;
         self.graph.add(selection, progress)?;
         self.allocations.add(selection);
+let as_recorded = selection.refiltered(&Filters { compensate: false, ..selection.filters().clone() })?;
+let can_explain = self.facts.len() == 1 && selection.trace().facts().calls > 0;
+self.explanation = can_explain.then(|| findings::explain(&as_recorded, &self.names, progress)).transpose()?;
         for ((_, clock), histograms) in CLOCKS.into_iter().zip(&mut self.histograms) {
             if selection.clocks() != if clock == Clock::Wall { Clocks::Cpu } else { Clocks::Wall } {
                 histograms.add(selection, clock, &self.names, progress)?;
@@ -86,7 +92,8 @@ impl Standalone {
         for ((name, weight), is_bottom_up) in weights.into_iter().flat_map(|weight| [(weight, false), (weight, true)]) {
             answers.insert(format!("tree {name} {is_bottom_up}"), paths.json(&[], is_bottom_up, weight, TREE_ROWS));
         }
-        answers.insert("methods".into(), methods::table(&self.profile, names, caveats));
+        answers.extend(self.explanation.clone().map(|explanation| ("explain".into(), explanation)));
+answers.insert("methods".into(), methods::table(&self.profile, names, caveats));
         answers.insert("edges".into(), methods::edges(&self.graph, names, None));
         let called = methods::names(&self.profile, names);
         answers.insert("allocations".into(), allocations::allocations(&self.allocations, None));
@@ -94,7 +101,7 @@ impl Standalone {
             let class = Plain(row.class).to_string();
             answers.insert(format!("allocations {class}"), allocations::allocations(&self.allocations, Some(&class)));
         }
-        let overview = json!({"trace": trace, "timeline": null, "initial": self.scope.json(), "names": called});
+        let overview = json!({"trace": trace, "timeline": null, "old": null, "initial": self.scope.json(), "names": called});
         answers.insert("session".into(), json!({"edition": 0, "isLive": false, "overview": overview}));
         answers
     }

@@ -66,7 +66,7 @@ impl Viewer {
             }
             "stop" | "snapshot" => {
                 let selection = if name == "stop" { jvm.stop() } else { jvm.snapshot() }?;
-                let document = Document::open(&selection, &())?;
+                let document = Document::open(&selection, None, &())?;
                 let mut shown = lock(&self.shown);
                 *shown = (shown.0 + 1, Some(document));
             }

@@ -7,9 +7,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use callreel_analysis::units::counted;
-use callreel_analysis::{Caveat, Selection};
+use callreel_analysis::Caveat;
 use callreel_export::{Export, ExportError, Format, Options, Weight};
-use callreel_source::Progress;
 use callreel_viewer::Standalone;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
@@ -57,13 +56,6 @@ enum Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), ExportError> {
-        match self {
-            Self::Export(export) => export.add(selection, progress),
-            Self::Html(page, _) => Ok(page.add(selection, progress)?),
-        }
-    }
-
     fn finish(self, title: &str, caveats: &[Caveat]) -> Result<(), ExportError> {
         match self {
             Self::Export(export) => export.finish(title, caveats),
@@ -140,7 +132,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         selection.trace().paths().iter().try_for_each(|input| inputs.refuse(input))?;
         overview.add(&selection)?;
         names.push(selection.trace().name().to_owned());
-        writer.add(&selection, &progress).map_err(explain)
+        match &mut writer {
+            Writer::Export(export) => export.add(&selection, &progress).map_err(explain),
+            Writer::Html(page, _) => Ok(page.add(&selection, &progress)?),
+        }
     })?;
     progress.suspend(|| overview.warn());
     let title = match &names[..] {

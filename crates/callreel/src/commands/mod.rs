@@ -52,7 +52,7 @@ pub enum Command {
     Convert(convert::Args),
     /// Run SQL over a trace's calls, methods and threads
     Query(query::Args),
-    /// Explore a trace, or record a running JVM, in the browser
+    /// Explore a trace, compare two, or record a running JVM, in the browser
     View(Box<view::Args>),
     /// Serve a trace or a running JVM to Dart DevTools
     Serve(serve::Args),

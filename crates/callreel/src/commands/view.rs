@@ -2,7 +2,8 @@
 
 use std::env;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::process::{Command, ExitCode, Stdio};
 use std::thread;
 
@@ -21,6 +22,14 @@ pub struct Args {
     /// A trace, which may be compressed; - reads stdin
     #[arg(value_name = "FILE", required_unless_present = "pid")]
     file: Option<PathBuf>,
+    /// A later trace, to show with what changed since FILE
+    new: Option<PathBuf>,
+    /// The old trace's mapping.txt, in place of --mapping
+    #[arg(long, value_name = "FILE", requires = "new")]
+    old_mapping: Option<PathBuf>,
+    /// The new trace's mapping.txt, in place of --mapping
+    #[arg(long, value_name = "FILE", requires = "new")]
+    new_mapping: Option<PathBuf>,
     /// Attach to this running JVM, and record it from the page
     #[arg(long, conflicts_with = "file")]
     pid: Option<u32>,
@@ -44,13 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let server =
         Server::bind(port, Origins::Own).with_context(|| format!("cannot listen on port {port} of 127.0.0.1"))?;
     let viewer = match (&args.file, args.pid) {
-        (Some(file), _) => {
-            let progress = ProgressBar::default();
-            let selection = args.reader.open(file, &progress)?;
-            let document = Document::open(&selection, &progress)?;
-            progress.suspend(|| Overview::of(&selection).warn_of_faults());
-            Viewer::of(document)
-        }
+        (Some(file), _) => Viewer::of(args.open(file)?),
         (None, pid) => {
             let filters = args.reader.filters()?;
             let options = args.recorder.live_options(filters.clocks)?;
@@ -65,6 +68,25 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     server.run(move |request| viewer.answer(request));
     Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn open(&self, file: &Path) -> anyhow::Result<Arc<Document>> {
+        let is_stdin = |path: &Path| path == Path::new("-");
+        ensure!(!(is_stdin(file) && self.new.as_deref().is_some_and(is_stdin)), "stdin (-) can be read only once");
+        let progress = ProgressBar::default();
+        let open = |path: &Path, mapping: &Option<PathBuf>| {
+            let reader = ReaderArgs { mapping: mapping.clone().or(self.reader.mapping.clone()), ..self.reader.clone() };
+            let selection = reader.open(path, &progress)?;
+            progress.suspend(|| Overview::of(&selection).warn_of_faults());
+            anyhow::Ok(selection)
+        };
+        let (old, shown) = match &self.new {
+            Some(new) => (Some(open(file, &self.old_mapping)?), open(new, &self.new_mapping)?),
+            None => (None, open(file, &None)?),
+        };
+        Ok(Document::open(&shown, old, &progress)?)
+    }
 }
 
 /// Some openers return only when the browser closes, so this does not wait.

@@ -4,8 +4,9 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
-use callreel_testkit::{Jdk, repository, run, shared, viewer_scenario};
+use callreel_testkit::{Jdk, Running, repository, run, shared, viewer_scenario};
 use tempfile::tempdir;
 
 use crate::{CALLREEL, traces};
@@ -41,8 +42,26 @@ fn every_kind_of_trace_shows_what_it_has_and_says_what_it_lacks() {
 }
 
 #[test]
+fn changes_and_findings_are_those_of_diff_and_explain() {
+    let folder = tempdir().unwrap();
+    traces::of_orders(1).save(folder.path(), "good.trace");
+    traces::of_orders(50).save(folder.path(), "bad.trace");
+    play(folder.path(), "findings", &[]);
+}
+
+#[test]
 fn markup_stays_text_and_the_standalone_page_needs_no_server() {
     let folder = tempdir().unwrap();
     traces::of_markup().save(folder.path(), "markup.trace");
     play(folder.path(), "markup", &[&traces::MARKUP, &shared(ANDROID)]);
+}
+
+#[test]
+fn the_page_records_a_running_jvm_and_traces_a_ticked_class() {
+    let (folder, jdk) = (tempdir().unwrap(), Jdk::new(21));
+    jdk.compile(&[repository().join("crates/callreel/tests/viewing/Baker.java")], folder.path());
+    let mut java = jdk.command("java");
+    let mut jvm = Running::start(java.arg("-cp").arg(folder.path()).arg("Baker"), Duration::from_secs(200));
+    jvm.wait_for_stdout("ready");
+    play(folder.path(), "live", &[&jvm.child.id().to_string()]);
 }

@@ -86,6 +86,28 @@ fn shop() -> Recording {
     shop
 }
 
+/// Twenty orders with so many queries of a millisecond each. The last order also sleeps.
+pub fn of_orders(queries: u64) -> Recording {
+    let (mut shop, mut now) = (Recording::new(Clocks::Wall), 0);
+    shop.thread(1, "http-1").enter("shop.Server.run", 0);
+    for order in 1..=20 {
+        shop.enter("shop.Api.order", now * MS);
+        for start in now..now + queries {
+            shop.call("shop.Db.query", start * MS, (start + 1) * MS);
+            shop.allocation("shop.Row", &["shop.Db.query", "shop.Api.order"], 32, start * MS);
+        }
+        now += queries;
+        if order == 20 {
+            let method = Some(shop.method("shop.Api.order"));
+            shop.note(Note::Wait(Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span: span(now, now + 15), method }));
+            now += 15;
+        }
+        shop.exit(now * MS);
+    }
+    shop.exit(now * MS);
+    shop
+}
+
 pub fn of_markup() -> Recording {
     let mut recording = Recording::new(Clocks::Wall);
     let name = format!("{MARKUP}</script>");

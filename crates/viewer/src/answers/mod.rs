@@ -1,8 +1,9 @@
-//! One file for each kind of answer. Long lists are arrays of arrays, whose columns `web/src/api.ts` names.
+//! One file for each kind of answer. Long lists are arrays of arrays, whose columns `web/src/answers.ts` names.
 
 pub mod allocations;
 pub mod calls;
 pub mod code;
+pub mod findings;
 pub mod histograms;
 pub mod methods;
 pub mod overview;

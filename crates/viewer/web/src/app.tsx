@@ -1,5 +1,6 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
-import { isStandalone, type Overview, setEdition } from "./api";
+import type { Overview } from "./answers";
+import { isStandalone, setEdition } from "./api";
 import type { Context } from "./context";
 import { counted, duration } from "./format";
 import { useAnswer, useShortcuts } from "./hooks";
@@ -52,7 +53,7 @@ function fileName(path: string): string {
   return path.slice(path.lastIndexOf("/") + 1);
 }
 
-function Headline({ overview: { trace } }: { overview: Overview }) {
+function Headline({ overview: { trace, old } }: { overview: Overview }) {
   const facts = [
     trace.isSampled ? "samples" : trace.calls > 0 && counted(trace.calls, "call"),
     trace.threads > 0 && counted(trace.threads, "thread"),
@@ -60,6 +61,7 @@ function Headline({ overview: { trace } }: { overview: Overview }) {
   ];
   return (
     <h1 title={trace.name}>
+      {old && `${fileName(old.name)} → `}
       {fileName(trace.name)} <span class="faint">{facts.filter(Boolean).join(" · ")}</span>
     </h1>
   );
@@ -101,7 +103,7 @@ function Opened({
   const views = viewsOf(overview, isLive);
   const view = views.find(({ name }) => name === state.view) ?? views[0];
   const tabs = views.filter(({ under }) => !under);
-  const opening = (name: string) => ({ view: name, sort: null, item: null });
+  const opening = (name: string) => ({ view: name, sort: null, item: null, path: null });
   useShortcuts(Object.fromEntries(tabs.map(({ name }, at) => [String(at + 1), () => go(opening(name))])));
   return (
     <>

@@ -1,4 +1,4 @@
-import type { Clock, Facts, Overview } from "./api";
+import type { Clock, Facts, Overview } from "./answers";
 import type { Names } from "./names";
 import type { State } from "./state";
 import type { Theme } from "./theme";

@@ -1,6 +1,7 @@
 import type { RefObject } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { type Answers, ask, messageOf, type Question, queryOf } from "./api";
+import type { Answers } from "./answers";
+import { ask, messageOf, type Question, queryOf } from "./api";
 
 export interface Pending<T> {
   /** The answer to an earlier question while `isStale`. */

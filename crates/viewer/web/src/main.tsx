@@ -4,6 +4,7 @@ import "./style/base.css";
 import "./style/frame.css";
 import "./style/tables.css";
 import "./style/charts.css";
+import "./style/findings.css";
 
 const root = document.getElementById("app");
 if (root) render(<App />, root);

@@ -1,4 +1,4 @@
-import type { NameParts, NameRow } from "./api";
+import type { NameParts, NameRow } from "./answers";
 
 export interface Name {
   /** Such as `Order.total`. */

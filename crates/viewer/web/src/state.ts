@@ -1,7 +1,8 @@
 // The view, which lives in the URL's fragment so that reload and Back work.
 
 import { useEffect, useState } from "preact/hooks";
-import { queryOf, type Scope } from "./api";
+import type { Scope } from "./answers";
+import { queryOf } from "./api";
 
 export interface State extends Scope {
   view: string | null;

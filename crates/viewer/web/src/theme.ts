@@ -24,6 +24,9 @@ export interface Theme {
   /** For what a search does not match. */
   dimFill: string;
   dimPixel: number;
+  /** For what grew and what shrank, from a little to a lot. */
+  grown: string[];
+  shrunk: string[];
   label: string;
   page: string;
   text: string;
@@ -51,10 +54,13 @@ function build(isDark: boolean): Theme {
     isDark ? mix(hue, [16, 20, 30], 0.47 + 0.06 * step) : mix(hue, [255, 255, 255], 0.1 + 0.14 * step);
   const colours = HUES.flatMap((hue) => Array.from({ length: SHADES }, (_, step) => shade(hue, step)));
   const dim: Rgb = isDark ? [42, 46, 55] : [230, 232, 236];
+  const scale = (hue: Rgb) => [0.6, 0.3, 0].map((share) => css(mix(hue, dim, share)));
   return {
     isDark,
     fills: colours.map(css),
     pixels: Uint32Array.from(colours, pixel),
+    grown: scale(isDark ? [176, 84, 24] : [245, 150, 90]),
+    shrunk: scale(isDark ? [40, 106, 184] : [110, 172, 240]),
     dimFill: css(dim),
     dimPixel: pixel(dim),
     label: isDark ? "#fff" : "#14171c",

@@ -2,6 +2,7 @@
 
 import { bench } from "./bench";
 import { Driver } from "./driver";
+import { findings } from "./findings";
 import { kinds } from "./kinds";
 import { live } from "./live";
 import { markup } from "./markup";
@@ -22,7 +23,7 @@ function javac(driver: Driver, file: string) {
 }
 
 type Scenario = (driver: Driver, ...words: string[]) => Promise<void>;
-const scenarios: Record<string, Scenario> = { android, javac, kinds, markup, live, bench, speedscope };
+const scenarios: Record<string, Scenario> = { android, javac, kinds, findings, markup, live, bench, speedscope };
 
 const [name = "", ...words] = process.argv.slice(2);
 Driver.run((driver) => scenarios[name]?.(driver, ...words) ?? Promise.reject(`no scenario is named ${name}`)).catch(

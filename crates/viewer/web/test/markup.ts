@@ -36,6 +36,7 @@ export async function markup(driver: Driver, markup: string, android: string) {
     await driver.goTo(pathToFileURL(resolve("out.html")).href);
   };
   await standalone("markup.trace");
+  assert((await driver.tabs()).includes("Findings"));
   await everyViewIsText(driver, markup);
 
   await standalone(android, android, "--hide", "java.**");

@@ -1,6 +1,6 @@
 // The columns that several tables have.
 
-import { type Figures, selfOf, totalOf } from "../api";
+import { type Figures, selfOf, totalOf } from "../answers";
 import type { Context } from "../context";
 import { count, duration, percent } from "../format";
 import type { Name } from "../names";

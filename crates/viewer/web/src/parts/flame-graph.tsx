@@ -32,6 +32,34 @@ export function boxesOf<Item extends { weight: number; children: Item[] }>(root:
   return boxes;
 }
 
+/** A row of an answer that holds a whole tree. */
+export type Frame<Data> = Data & { index: number; children: Frame<Data>[] };
+
+/** Each row starts with the index of its parent, which comes before it. */
+export function framesOf<Row extends readonly [number | null, ...unknown[]], Data extends { weight: number }>(
+  rows: Row[],
+  read: (row: Row) => Data,
+): Frame<Data>[] {
+  const frames: Frame<Data>[] = [];
+  for (const [index, row] of rows.entries()) {
+    const frame = { ...read(row), index, children: [] };
+    frames[row[0] ?? -1]?.children.push(frame);
+    frames.push(frame);
+  }
+  for (const { children } of frames) children.sort((a, b) => b.weight - a.weight);
+  return frames;
+}
+
+/** The frame with this index across the whole width, under the root, which leads back. */
+export function zoomedBoxes<Data extends { weight: number }>(
+  frames: Frame<Data>[],
+  index: string | null,
+): Box<Frame<Data>>[] {
+  const [top, zoomed] = [frames[0], frames[Number(index)]];
+  if (!top) return [];
+  return zoomed && zoomed !== top ? [{ item: top, row: 0, left: 0, width: 1 }, ...boxesOf(zoomed, 1)] : boxesOf(top);
+}
+
 interface FlameGraphProps<Item> {
   /** In the order of their rows. */
   boxes: Box<Item>[];

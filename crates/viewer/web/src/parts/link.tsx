@@ -35,7 +35,7 @@ export function NameText({ name }: { name: Name }) {
 }
 
 export function methodPage(method: number): Partial<State> {
-  return { view: "method", method };
+  return { view: "method", method, item: null };
 }
 
 export function MethodLink({ names, method }: { names: Names; method: number }) {

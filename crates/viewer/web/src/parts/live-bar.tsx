@@ -1,7 +1,8 @@
 // The controls of a running JVM.
 
 import { useEffect, useState } from "preact/hooks";
-import { ask, command, type Jvm, type LiveStatus, messageOf, type Question } from "../api";
+import type { Jvm, LiveStatus } from "../answers";
+import { ask, command, messageOf, type Question } from "../api";
 import { counted, size } from "../format";
 import { Notes } from "./notes";
 import { Failure } from "./waiting";

@@ -1,6 +1,6 @@
 // What the trace lost, skipped or estimated.
 
-import type { Facts, Note } from "../api";
+import type { Facts, Note } from "../answers";
 import { count } from "../format";
 
 const TITLES: Record<string, string> = {

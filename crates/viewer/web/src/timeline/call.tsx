@@ -1,6 +1,6 @@
 // One call in words: under the pointer, and in the panel of the selected one.
 
-import type { Call, TimelineFacts } from "../api";
+import type { Call, TimelineFacts } from "../answers";
 import type { Context } from "../context";
 import { count, duration, WAITS } from "../format";
 import { useAnswer } from "../hooks";

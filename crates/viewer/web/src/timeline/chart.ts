@@ -1,7 +1,8 @@
 // Keeps the timeline's two canvases in step with the view. A move is drawn at once from the last picture, and again
 // when the server's new one comes.
 
-import { type Call, messageOf, queryOf, type Span, type Thread, type TimelineFacts } from "../api";
+import type { Call, Span, Thread, TimelineFacts } from "../answers";
+import { messageOf, queryOf } from "../api";
 import { drawOutline, hatch, penFor, ROW } from "../canvas";
 import type { Context } from "../context";
 import { clamp } from "../format";

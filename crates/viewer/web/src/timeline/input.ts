@@ -1,6 +1,6 @@
 // The pointer, the wheel and the keys that move the timeline.
 
-import type { Span } from "../api";
+import type { Span } from "../answers";
 import { ROW } from "../canvas";
 import { clamp, WAITS } from "../format";
 import { isShortcut } from "../hooks";

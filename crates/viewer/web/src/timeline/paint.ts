@@ -1,6 +1,6 @@
 // Paints one thread's calls, and the bands that cross all threads.
 
-import type { Span } from "../api";
+import type { Span } from "../answers";
 import { drawLabel, hatch, LABEL_WIDTH, type Pen, ROW } from "../canvas";
 import { clamp } from "../format";
 import type { Names } from "../names";

@@ -1,6 +1,7 @@
 // The server's picture, whose layout ../../../src/answers/picture.rs describes.
 
-import { askPicture, type Question, type Span } from "../api";
+import type { Span } from "../answers";
+import { askPicture, type Question } from "../api";
 
 /** What is wanted of one thread. */
 export interface Wish {

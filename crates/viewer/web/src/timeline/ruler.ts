@@ -1,6 +1,6 @@
 // The strip above the threads: the whole recording in small, the axis, and what happened to all threads at once.
 
-import type { Span, TimelineFacts } from "../api";
+import type { Span, TimelineFacts } from "../answers";
 import { hatch } from "../canvas";
 import { count, duration, moment } from "../format";
 import { type Easel, paintBodies, paintWindow, xOf } from "./paint";

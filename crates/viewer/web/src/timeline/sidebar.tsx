@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import { type Answers, type MethodRow, selfOf, type Thread } from "../api";
+import { type Answers, type MethodRow, selfOf, type Thread } from "../answers";
 import type { Context } from "../context";
 import { count, counted, duration } from "../format";
 import { useAnswer } from "../hooks";

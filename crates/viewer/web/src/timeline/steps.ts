@@ -1,6 +1,7 @@
 // Ways to get to a call.
 
-import { ask, type Call, type Question, type TimelineFacts } from "../api";
+import type { Call, TimelineFacts } from "../answers";
+import { ask, type Question } from "../api";
 import { currentState, go, timelineScopeOf } from "../state";
 import type { DrawnCall } from "./picture";
 import { around, inside, spanOf, stateOf } from "./viewport";

@@ -1,6 +1,6 @@
 // Where each thread lies, down the page.
 
-import type { Thread } from "../api";
+import type { Thread } from "../answers";
 import { ROW } from "../canvas";
 import type { Wish } from "./picture";
 

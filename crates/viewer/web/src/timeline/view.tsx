@@ -1,5 +1,6 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { type Call, messageOf, type Thread, type TimelineFacts } from "../api";
+import type { Call, Thread, TimelineFacts } from "../answers";
+import { messageOf } from "../api";
 import type { Context } from "../context";
 import { counted } from "../format";
 import { useAnswer, useShortcuts, useSize } from "../hooks";

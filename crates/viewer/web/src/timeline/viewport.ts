@@ -1,6 +1,6 @@
 // The stretch of the axis that is on screen.
 
-import type { Span, TimelineFacts } from "../api";
+import type { Span, TimelineFacts } from "../answers";
 import { clamp } from "../format";
 import type { State } from "../state";
 

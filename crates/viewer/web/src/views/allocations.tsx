@@ -1,11 +1,11 @@
 import { useMemo } from "preact/hooks";
-import type { Allocated, Allocations, NameParts } from "../api";
+import type { Allocated, Allocations, NameParts } from "../answers";
 import type { Context } from "../context";
 import { count, percent, size } from "../format";
 import { useAnswer } from "../hooks";
 import { matcher, type Name, nameOf } from "../names";
 import { Share } from "../parts/columns";
-import { boxesOf, FlameGraph } from "../parts/flame-graph";
+import { FlameGraph, framesOf, zoomedBoxes } from "../parts/flame-graph";
 import { Link, NameText } from "../parts/link";
 import { Facets, Notes } from "../parts/notes";
 import { type Column, Table } from "../parts/table";
@@ -15,14 +15,6 @@ import { go, scopeOf } from "../state";
 interface Row {
   name: Name;
   sum: Allocated;
-}
-
-interface Frame extends Row {
-  weight: number;
-  /** Its place in the answer. */
-  index: number;
-  parent: number | null;
-  children: Frame[];
 }
 
 const mark = ([, , isEstimate]: Allocated) => (isEstimate ? "~" : "");
@@ -83,22 +75,14 @@ function Page(props: Context & { allocations: Allocations }) {
 }
 
 function Stacks({ allocations: { stacks }, state, theme }: Context & { allocations: Allocations }) {
-  const frames = useMemo(() => {
-    const frames: Frame[] = [];
-    for (const [index, [parent, name, sum]] of stacks.entries()) {
-      const frame = { name: nameOf(name), sum, weight: sum[1], index, parent, children: [] };
-      frames[parent ?? -1]?.children.push(frame);
-      frames.push(frame);
-    }
-    for (const { children } of frames) children.sort((a, b) => b.weight - a.weight);
-    return frames;
-  }, [stacks]);
+  const frames = useMemo(
+    () => framesOf(stacks, ([, name, sum]) => ({ name: nameOf(name), sum, weight: sum[1] })),
+    [stacks],
+  );
   const [top] = frames;
-  const root = frames[Number(state.path)] ?? top;
-  if (!top || !root) return null;
-  const matches = matcher(state.search);
-  const boxes = root === top ? boxesOf(top) : [{ item: top, row: 0, left: 0, width: 1 }, ...boxesOf(root, 1)];
-  const describe = ({ name, sum }: Frame) => (
+  if (!top) return null;
+  const [matches, boxes] = [matcher(state.search), zoomedBoxes(frames, state.path)];
+  const describe = ({ name, sum }: Row) => (
     <>
       <NameText name={name} />
       <Facets

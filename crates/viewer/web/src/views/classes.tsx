@@ -1,7 +1,8 @@
 // A running JVM's classes, with a box to tick for tracing the allocations of each.
 
 import { useEffect, useMemo, useState } from "preact/hooks";
-import { type ClassRow, command, messageOf } from "../api";
+import type { ClassRow } from "../answers";
+import { command, messageOf } from "../api";
 import { count, counted, size } from "../format";
 import { matcher, nameOf } from "../names";
 import { NameText } from "../parts/link";

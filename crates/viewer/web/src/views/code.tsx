@@ -1,7 +1,7 @@
 // What the JIT compiler made of each method.
 
 import { useMemo } from "preact/hooks";
-import type { CodeVersion, CompiledRow } from "../api";
+import type { CodeVersion, CompiledRow } from "../answers";
 import type { Context } from "../context";
 import { count, duration, size } from "../format";
 import { useAnswer } from "../hooks";

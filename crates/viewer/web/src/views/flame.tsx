@@ -1,5 +1,6 @@
 import { useMemo } from "preact/hooks";
-import { isStandalone, selfOf, type Tree, totalOf } from "../api";
+import { selfOf, type Tree, totalOf } from "../answers";
+import { isStandalone } from "../api";
 import type { Context } from "../context";
 import { duration, percent } from "../format";
 import { useAnswer, useShortcuts } from "../hooks";

@@ -1,10 +1,13 @@
 import type { FunctionComponent } from "preact";
-import type { Overview } from "../api";
+import type { Overview } from "../answers";
+import { canAsk } from "../api";
 import type { Context } from "../context";
 import { TimelineView } from "../timeline/view";
 import { AllocationsView } from "./allocations";
 import { ClassesView } from "./classes";
 import { CodeView } from "./code";
+import { DiffView } from "./diff";
+import { ExplainView } from "./explain";
 import { FlameView } from "./flame";
 import { MethodView } from "./method";
 import { MethodsView } from "./methods";
@@ -20,10 +23,11 @@ export interface View {
 }
 
 /** Those that the trace has something for. The first is shown at the start. */
-export function viewsOf({ trace, timeline, names }: Overview, isLive: boolean): View[] {
+export function viewsOf({ trace, timeline, names, old }: Overview, isLive: boolean): View[] {
   const hasCalls = names.length > 0;
   const hasPaths = hasCalls && !trace.onlyCounts;
   const views: (View | false)[] = [
+    old !== null && { name: "diff", title: "Changes", Component: DiffView },
     timeline !== null && { name: "timeline", title: "Timeline", Component: TimelineView },
     hasPaths && { name: "flame", title: "Flame graph", Component: FlameView },
     hasPaths && { name: "top-down", title: "Top down", Component: TopDownView },
@@ -34,6 +38,7 @@ export function viewsOf({ trace, timeline, names }: Overview, isLive: boolean): 
       Component: MethodsView,
     },
     hasCalls && { name: "method", title: "Method", Component: MethodView, under: "methods" },
+    hasCalls && canAsk("explain") && { name: "explain", title: "Findings", Component: ExplainView },
     trace.hasAllocations && { name: "allocations", title: "Allocations", Component: AllocationsView },
     trace.hasCode && { name: "code", title: "JIT code", Component: CodeView },
     isLive && { name: "classes", title: "Classes", Component: ClassesView },

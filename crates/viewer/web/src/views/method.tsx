@@ -1,7 +1,8 @@
 // One method's page.
 
 import { useState } from "preact/hooks";
-import { type Clock, type EdgeRow, isStandalone, type MethodRow, messageOf, selfOf, totalOf } from "../api";
+import { type Clock, type EdgeRow, type MethodRow, selfOf, totalOf } from "../answers";
+import { isStandalone, messageOf } from "../api";
 import type { Context } from "../context";
 import { count, duration, percent } from "../format";
 import { useAnswer } from "../hooks";
@@ -74,6 +75,7 @@ function Page(props: Context & { row: MethodRow; whole: number }) {
         />
       </div>
       {clock && !trace.isSampled && <CallTimes {...props} clock={clock} method={method} />}
+      {state.item === "why" && <WhySlow {...props} method={method} />}
       <Waiting on={edges}>{neighbours}</Waiting>
     </>
   );
@@ -126,11 +128,31 @@ function CallTimes({ state, clock, method, overview }: Context & { clock: Clock;
                     Show the slowest call
                   </button>
                 )}
+                {timeline && (
+                  <button
+                    type="button"
+                    onClick={() => go({ item: state.item === "why" ? null : "why" })}
+                    aria-pressed={state.item === "why"}
+                  >
+                    Why was it slow?
+                  </button>
+                )}
                 {problem && <Failure message={problem} />}
               </div>
             </div>
           );
         }}
+      </Waiting>
+    </section>
+  );
+}
+
+function WhySlow({ state, method }: Context & { method: number }) {
+  const answer = useAnswer("slowest", { ...scopeOf(state), method });
+  return (
+    <section class="why" aria-label="Why it was slow">
+      <Waiting on={answer}>
+        {({ message, reasons }) => [message, ...reasons].map((sentence) => <p key={sentence}>{sentence}</p>)}
       </Waiting>
     </section>
   );

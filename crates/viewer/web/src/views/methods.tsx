@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import { type Clock, type MethodRow, selfOf, totalOf } from "../api";
+import { type Clock, type MethodRow, selfOf, totalOf } from "../answers";
 import type { Context } from "../context";
 import { counted, duration } from "../format";
 import { useAnswer } from "../hooks";

@@ -1,6 +1,6 @@
 // The part of a call tree that the server sent.
 
-import type { Figures, Tree, Weight } from "../api";
+import type { Figures, Tree, Weight } from "../answers";
 import type { Context } from "../context";
 import { counted, duration } from "../format";
 

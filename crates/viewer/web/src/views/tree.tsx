@@ -1,7 +1,8 @@
 // The call tree as a table, from the top down or from the bottom up.
 
 import { useMemo, useState } from "preact/hooks";
-import { ask, isStandalone, messageOf, type Question, type Tree } from "../api";
+import type { Tree } from "../answers";
+import { ask, isStandalone, messageOf, type Question } from "../api";
 import type { Context } from "../context";
 import { counted } from "../format";
 import { useAnswer } from "../hooks";
