@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::thread;
 
 use callreel_analysis::{Allocations, CallGraph, CallTree, Filters, MethodTable, Profile, Selection};
-use callreel_model::note::Span;
 use callreel_model::MethodIndex;
+use callreel_model::note::Span;
 use callreel_source::Progress;
 use serde_json::Value;
 
@@ -16,7 +16,7 @@ use crate::answers::tree::Paths;
 use crate::question::Refusal;
 use crate::scope::Scope;
 use crate::timeline::Timeline;
-use crate::work::{Recent, Work};
+use crate::work::{self, Recent, Work};
 
 pub struct Document {
     /// With none of the filters that the page can change.
@@ -44,9 +44,9 @@ struct Known {
     graphs: Recent<Scope, CallGraph, 1>,
     histograms: Recent<(Scope, Clock), Histograms, 1>,
     allocations: Recent<Scope, Allocations, 1>,
- comparisons: Recent<Scope, Comparison, 1>,
- /// By their question, with its method.
- findings: Recent<(Scope, &'static str, Option<MethodIndex>), Value, 4>,
+    comparisons: Recent<Scope, Comparison, 1>,
+    /// By their question, with its method.
+    findings: Recent<(Scope, &'static str, Option<MethodIndex>), Value, 4>,
 }
 
 impl Document {
@@ -56,11 +56,11 @@ impl Document {
         let base = Arc::new(selection.refiltered(&Scope::default().filters(selection.filters()))?);
         let (mut whole_profile, mut names) = (Profile::default(), MethodTable::default());
         old.iter().try_for_each(|old| Profile::default().add(old, progress))?;
-whole_profile.add(&base, progress)?;
+        whole_profile.add(&base, progress)?;
         base.methods().iter().for_each(|method| _ = names.intern(method));
         let mut gc_pauses = base.trace().notes().gc_pauses.clone();
         gc_pauses.sort_unstable_by_key(|pause| pause.start_ns);
-        
+
         let document = Arc::new(Self {
             initial: Scope::of(selection.filters()),
             timeline: Timeline::new(base.clone()),
@@ -68,11 +68,16 @@ whole_profile.add(&base, progress)?;
             base,
             names,
             gc_pauses,
-old, work: Work::default(), known: Known::default(),
+            old,
+            work: Work::default(),
+            known: Known::default(),
         });
         let indexed = document.clone();
         // A later snapshot may replace the document, and then this is the last reference.
-        thread::spawn(move || indexed.timeline.build_index(|| Arc::strong_count(&indexed) > 1));
+        thread::spawn(move || {
+            work::give_way();
+            indexed.timeline.build_index(|| Arc::strong_count(&indexed) > 1);
+        });
         Ok(document)
     }
 
@@ -118,7 +123,6 @@ old, work: Work::default(), known: Known::default(),
 
     pub(crate) fn histograms(&self, scope: &Scope, clock: Clock) -> Result<Arc<Histograms>, Refusal> {
         self.known.histograms.get_or_pass(&(scope.clone(), clock), &self.work, || {
-            
             let mut histograms = Histograms::default();
             histograms.add(&as_recorded(&self.base, scope)?, clock, &self.names, &self.work)?;
             Ok(histograms)

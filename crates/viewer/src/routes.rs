@@ -47,10 +47,10 @@ pub fn answer(document: &Document, name: &str, question: Question) -> Result<Res
             document.histograms(&scope, question.required("clock")?)?.json(Some(method))
         }
         "allocations" => allocations::allocations(&*document.allocations(&scope)?, question.0.parameter("item")),
-"explain" => Value::clone(&*document.explanation(&scope)?),
-"slowest" => Value::clone(&*document.slowest(&scope, method()?)?),
-"diff" => document.comparison(&scope)?.json(names),
-"diffPaths" => Value::clone(&*document.compared_paths(&scope)?),
+        "explain" => Value::clone(&*document.explanation(&scope)?),
+        "slowest" => Value::clone(&*document.slowest(&scope, method()?)?),
+        "diff" => document.comparison(&scope)?.json(names),
+        "diffPaths" => Value::clone(&*document.compared_paths(&scope)?),
         "compiled" => code::compiled(&selection),
         "disassembly" => code::disassembly(&selection, method()?, question.required("version")?),
         _ => return Err(Refusal::not_found()),

@@ -30,14 +30,24 @@ pub struct Standalone {
     graph: CallGraph,
     histograms: [Histograms; 2],
     allocations: Allocations,
-/// Of a single trace.
-explanation: Option<Value>,
+    /// Of a single trace.
+    explanation: Option<Value>,
 }
 
 impl Default for Standalone {
     fn default() -> Self {
         let (facts, scope, names, tree, graph, histograms, allocations) = Default::default();
-        Self { facts, scope, names, profile: Profile::with_spreads(), tree, graph, histograms, allocations, explanation: None }
+        Self {
+            facts,
+            scope,
+            names,
+            profile: Profile::with_spreads(),
+            tree,
+            graph,
+            histograms,
+            allocations,
+            explanation: None,
+        }
     }
 }
 
@@ -50,9 +60,9 @@ impl Standalone {
         self.tree.add(selection, progress)?;
         self.graph.add(selection, progress)?;
         self.allocations.add(selection);
-let as_recorded = selection.refiltered(&Filters { compensate: false, ..selection.filters().clone() })?;
-let can_explain = self.facts.len() == 1 && selection.trace().facts().calls > 0;
-self.explanation = can_explain.then(|| findings::explain(&as_recorded, &self.names, progress)).transpose()?;
+        let as_recorded = selection.refiltered(&Filters { compensate: false, ..selection.filters().clone() })?;
+        let can_explain = self.facts.len() == 1 && selection.trace().facts().calls > 0;
+        self.explanation = can_explain.then(|| findings::explain(&as_recorded, &self.names, progress)).transpose()?;
         for ((_, clock), histograms) in CLOCKS.into_iter().zip(&mut self.histograms) {
             if selection.clocks() != if clock == Clock::Wall { Clocks::Cpu } else { Clocks::Wall } {
                 histograms.add(selection, clock, &self.names, progress)?;
@@ -93,7 +103,7 @@ self.explanation = can_explain.then(|| findings::explain(&as_recorded, &self.nam
             answers.insert(format!("tree {name} {is_bottom_up}"), paths.json(&[], is_bottom_up, weight, TREE_ROWS));
         }
         answers.extend(self.explanation.clone().map(|explanation| ("explain".into(), explanation)));
-answers.insert("methods".into(), methods::table(&self.profile, names, caveats));
+        answers.insert("methods".into(), methods::table(&self.profile, names, caveats));
         answers.insert("edges".into(), methods::edges(&self.graph, names, None));
         let called = methods::names(&self.profile, names);
         answers.insert("allocations".into(), allocations::allocations(&self.allocations, None));
@@ -101,7 +111,8 @@ answers.insert("methods".into(), methods::table(&self.profile, names, caveats));
             let class = Plain(row.class).to_string();
             answers.insert(format!("allocations {class}"), allocations::allocations(&self.allocations, Some(&class)));
         }
-        let overview = json!({"trace": trace, "timeline": null, "old": null, "initial": self.scope.json(), "names": called});
+        let overview =
+            json!({"trace": trace, "timeline": null, "old": null, "initial": self.scope.json(), "names": called});
         answers.insert("session".into(), json!({"edition": 0, "isLive": false, "overview": overview}));
         answers
     }

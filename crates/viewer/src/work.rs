@@ -40,6 +40,16 @@ impl Progress for Work {
     }
 }
 
+/// Lets the browser and its requests go before this thread and those that it starts. Only on Linux is a priority a
+/// thread's own.
+pub fn give_way() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: `nice` touches no memory. If it fails, the thread keeps its priority.
+    unsafe {
+        libc::nice(19);
+    }
+}
+
 /// A request that panicked leaves nothing half done behind these locks.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -17,7 +17,8 @@ const CALLREEL: &str = env!("CARGO_BIN_EXE_callreel");
 const TRACE: &str = "bench.trace";
 
 /// The scenario's key, a title, what to divide by, the unit, and the most that is allowed.
-const FIGURES: [(&str, &str, f64, &str, Option<f64>); 9] = [
+const FIGURES: [(&str, &str, f64, &str, Option<f64>); 10] = [
+    ("address", "address printed", 1.0, "s", None),
     ("firstPicture", "first picture, with the heaviest methods", 1.0, "s", Some(3.0)),
     ("exactPicture", "that picture no longer a draft", 1.0, "s", None),
     ("indexed", "zoom index whole", 1.0, "s", None),

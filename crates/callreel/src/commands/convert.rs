@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use callreel_analysis::units::counted;
 use callreel_analysis::Caveat;
+use callreel_analysis::units::counted;
 use callreel_export::{Export, ExportError, Format, Options, Weight};
 use callreel_viewer::Standalone;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};

@@ -99,7 +99,12 @@ pub fn of_orders(queries: u64) -> Recording {
         now += queries;
         if order == 20 {
             let method = Some(shop.method("shop.Api.order"));
-            shop.note(Note::Wait(Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span: span(now, now + 15), method }));
+            shop.note(Note::Wait(Wait {
+                thread: ThreadId(1),
+                kind: WaitKind::Sleep,
+                span: span(now, now + 15),
+                method,
+            }));
             now += 15;
         }
         shop.exit(now * MS);

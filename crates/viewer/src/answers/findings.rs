@@ -65,10 +65,14 @@ impl Comparison {
             let mut tree = CallTree::new(false);
             selection.require_timeline("A flame graph")?;
             tree.add(selection, progress)?;
-            let stable: Vec<_> = tree.methods().all().iter().map(|method| names.intern(&stable_method(method))).collect();
+            let stable: Vec<_> =
+                tree.methods().all().iter().map(|method| names.intern(&stable_method(method))).collect();
             let mut places = Vec::with_capacity(tree.nodes().len());
             for node in tree.nodes() {
-                let (parent, ns) = (node.parent().map_or(0, |parent| places[parent.get()]), node.inclusive.main_ns(selection.clocks()));
+                let (parent, ns) = (
+                    node.parent().map_or(0, |parent| places[parent.get()]),
+                    node.inclusive.main_ns(selection.clocks()),
+                );
                 let entry = merged.entry((Some(parent), stable[node.method.get()]));
                 places.push(entry.index() as u32);
                 entry.or_default()[side] += ns;
@@ -79,9 +83,16 @@ impl Comparison {
         let (least, mut places, mut rows) = (merged[0].map(|ns| ns / LEAST_PART), vec![0; merged.len()], Vec::new());
         for (index, (&(parent, method), &[old, new])) in merged.iter().enumerate() {
             if parent.is_none() || old > least[0] || new > least[1] {
-                let name = parent.map_or_else(|| ["", "All calls", ""].map(String::from), |_| name_parts(&names[method]));
+                let name =
+                    parent.map_or_else(|| ["", "All calls", ""].map(String::from), |_| name_parts(&names[method]));
                 places[index] = rows.len();
-                rows.push(json!([parent.map(|parent| places[parent as usize]), name, old, new, self.diff.is_noise(old, new)]));
+                rows.push(json!([
+                    parent.map(|parent| places[parent as usize]),
+                    name,
+                    old,
+                    new,
+                    self.diff.is_noise(old, new)
+                ]));
             }
         }
         caveats.dedup();

@@ -20,7 +20,7 @@ pub fn overview(document: &Document) -> Value {
     json!({
         "trace": facts(&document.base),
         "timeline": timeline(document),
-"old": document.old.as_ref().map(facts),
+    "old": document.old.as_ref().map(facts),
         "initial": document.initial.json(),
         "names": methods::names(&document.whole_profile, &document.names),
     })

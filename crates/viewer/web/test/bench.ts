@@ -35,6 +35,7 @@ export async function bench(driver: Driver, file: string) {
   let started = performance.now();
   const seconds = () => (performance.now() - started) / 1000;
   await driver.view(file);
+  const address = (driver.printedAt - started) / 1000;
   await page.waitForFunction(() =>
     ["[data-picture=draft], [data-picture=exact]", ".heaviest li"].every((part) => document.querySelector(part)),
   );
@@ -68,5 +69,5 @@ export async function bench(driver: Driver, file: string) {
     serverBytes: peakBytes(driver.server?.pid),
     pageBytes: await pageBytes(driver),
   };
-  console.log(JSON.stringify({ firstPicture, exactPicture, indexed, median, p95, flameGraph, ...memory }));
+  console.log(JSON.stringify({ address, firstPicture, exactPicture, indexed, median, p95, flameGraph, ...memory }));
 }

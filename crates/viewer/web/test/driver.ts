@@ -22,6 +22,8 @@ export async function until(what: string, condition: () => Promise<boolean> | bo
 
 export class Driver {
   server: ChildProcess | undefined;
+  /** When the server printed its address. */
+  printedAt = 0;
   private url = "";
   /** Errors in the page, dialogs, and requests for anything but the server. */
   readonly faults: string[] = [];
@@ -56,19 +58,24 @@ export class Driver {
 
   /** Starts `callreel view` in place of the one before, and opens its address. */
   async view(...words: string[]): Promise<void> {
-    await this.goTo("about:blank");
+    await this.leave();
     this.server?.kill();
     const server = spawn(CALLREEL, ["view", "--no-open", ...words], { stdio: ["ignore", "pipe", "inherit"] });
     this.server = server;
     const [printed] = await Promise.race([once(server.stdout, "data"), once(server, "exit")]);
+    this.printedAt = performance.now();
     assert.match(String(printed), /^http:\/\/127\.0\.0\.1:\d+\/\w+\/\n$/);
     await this.goTo(String(printed).trim());
   }
 
   async goTo(url: string): Promise<void> {
-    await this.page.goto("about:blank");
+    await this.leave();
     this.url = url;
     await this.page.goto(url);
+  }
+
+  private async leave(): Promise<void> {
+    if (this.page.url() !== "about:blank") await this.page.goto("about:blank");
   }
 
   /** Waits until the page shows the answers to all its questions. */

@@ -31,14 +31,21 @@ export function xOf({ span: [start, end], width }: Pick<Easel, "span" | "width">
 
 const scratch = new OffscreenCanvas(1, 1);
 const scratchPen = scratch.getContext("2d");
+let image = new ImageData(1, 1);
 
 /** Tens of thousands of rectangles would take too long, so each row is one line of pixels, which is then stretched. */
 export function paintBodies(easel: Easel, strip: Strip, top: number, rowHeight: number): void {
   const { pen, theme, names, matching, span } = easel;
   const across = Math.round(easel.width * devicePixelRatio);
   if (!scratchPen || across === 0) return;
-  const image = new ImageData(across, strip.rows);
-  const [pixels, scale] = [new Uint32Array(image.data.buffer), across / (span[1] - span[0])];
+  if (image.width !== across || image.height < strip.rows) {
+    image = new ImageData(across, strip.rows);
+    Object.assign(scratch, { width: across, height: strip.rows });
+  }
+  const [pixels, scale] = [
+    new Uint32Array(image.data.buffer, 0, across * strip.rows).fill(0),
+    across / (span[1] - span[0]),
+  ];
   eachCall(strip, (start, end, method, row) => {
     if (end < span[0] || start > span[1]) return;
     const left = clamp(Math.round((start - span[0]) * scale), 0, across - 1);
@@ -48,10 +55,7 @@ export function paintBodies(easel: Easel, strip: Strip, top: number, rowHeight: 
     const pixel = isDim ? theme.dimPixel : (theme.pixels[names.get(method).colour] ?? 0);
     pixels.fill(pixel, line + left, line + Math.min(right - left > 3 ? right - 1 : right, across));
   });
-  if (scratch.width < across || scratch.height < strip.rows) {
-    Object.assign(scratch, { width: Math.max(across, scratch.width), height: Math.max(strip.rows, scratch.height) });
-  }
-  scratchPen.putImageData(image, 0, 0);
+  scratchPen.putImageData(image, 0, 0, 0, 0, across, strip.rows);
   const y = top + strip.firstRow * rowHeight;
   pen.drawImage(scratch, 0, 0, across, strip.rows, 0, y, easel.width, strip.rows * rowHeight);
 }
