@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use callreel_analysis::Selection;
-use callreel_analysis::text::Plain;
+use callreel_analysis::text::{Plain, readable_name};
 use callreel_model::ThreadIndex;
 
 use foldhash::HashSet;
@@ -35,6 +35,8 @@ pub fn facts(selection: &Selection) -> Value {
         let method = skipped.method.as_ref().map(|method| format!(".{method}")).unwrap_or_default();
         [format!("{}{method}", skipped.class), skipped.reason.clone()].map(|text| Plain(&text).to_string())
     });
+    let removed = selection.removed_probes().take(MOST_SKIPPED);
+    let removed = removed.map(|(method, at_ns)| (Plain(&readable_name(selection.method(method))).to_string(), at_ns));
     json!({
         "name": Plain(trace.name()).to_string(),
         "calls": facts.calls,
@@ -47,7 +49,8 @@ pub fn facts(selection: &Selection) -> Value {
         "hasCode": !trace.notes().codes.is_empty(),
         "notes": notes(&selection.caveats()),
         "skipped": skipped.collect::<Vec<_>>(),
-        "skippedCount": trace.notes().skipped.len(),
+        "removedProbes": removed.collect::<Vec<_>>(),
+    "skippedCount": trace.notes().skipped.len(),
         "properties": trace.notes().settings.as_ref().map_or(&facts.keys, |settings| &settings.properties),
     })
 }

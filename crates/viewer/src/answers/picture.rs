@@ -16,7 +16,7 @@ use crate::timeline::{MAX_SHIFT, Slice, Track};
 
 /// Several times what the largest screen shows.
 const MOST_CELLS_ACROSS: u64 = 16_384;
-const MOST_CELLS: u64 = 4_000_000;
+const MOST_CELLS: u64 = 64_000_000;
 
 pub fn picture(document: &Document, selection: &Selection, question: Question) -> Result<Vec<u8>, Refusal> {
     let range = question.required("start")?..=question.required("end")?;

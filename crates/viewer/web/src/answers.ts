@@ -31,6 +31,7 @@ export interface Facts {
   notes: Note[];
   skipped: [what: string, reason: string][];
   skippedCount: number;
+  removedProbes: [method: string, atNs: number][];
   properties: [key: string, value: string][];
 }
 

@@ -16,6 +16,17 @@ const HUES: Rgb[] = [
   [187, 204, 51],
 ];
 
+/** The same hues, dark enough for white text. */
+const DARK_HUES: Rgb[] = [
+  [52, 104, 170],
+  [136, 112, 30],
+  [24, 124, 102],
+  [168, 78, 44],
+  [34, 120, 150],
+  [156, 72, 106],
+  [98, 120, 28],
+];
+
 export interface Theme {
   isDark: boolean;
   /** By a name's colour, as CSS and as pixels. */
@@ -51,8 +62,10 @@ function build(isDark: boolean): Theme {
   const style = getComputedStyle(document.documentElement);
   const variable = (name: string) => style.getPropertyValue(`--${name}`).trim();
   const shade = (hue: Rgb, step: number) =>
-    isDark ? mix(hue, [16, 20, 30], 0.47 + 0.06 * step) : mix(hue, [255, 255, 255], 0.1 + 0.14 * step);
-  const colours = HUES.flatMap((hue) => Array.from({ length: SHADES }, (_, step) => shade(hue, step)));
+    isDark ? mix(hue, [16, 20, 30], 0.11 * step) : mix(hue, [255, 255, 255], 0.1 + 0.14 * step);
+  const colours = (isDark ? DARK_HUES : HUES).flatMap((hue) =>
+    Array.from({ length: SHADES }, (_, step) => shade(hue, step)),
+  );
   const dim: Rgb = isDark ? [42, 46, 55] : [230, 232, 236];
   const scale = (hue: Rgb) => [0.6, 0.3, 0].map((share) => css(mix(hue, dim, share)));
   return {

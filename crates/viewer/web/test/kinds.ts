@@ -65,7 +65,10 @@ async function interrupted(driver: Driver) {
   assert.match(await panel.innerText(), /Api\.order[\s\S]*It ended by an exception[\s\S]*Server\.run/);
   await driver.press("u");
   await driver.sees("It is partial");
-  assert.match(await driver.region("About this trace").innerText(), /ring[\s\S]*Paused[\s\S]*Skipped code/);
+  assert.match(
+    await driver.region("About this trace").innerText(),
+    /^(?=.*Latest part only)(?=.*Paused)(?=.*Probes removed)(?=.*Skipped code)/s,
+  );
   await driver.region("About this trace").locator("summary").click();
   await driver.sees("shop.Huge.run()V: it is too long");
   await driver.region("About this trace").locator("summary").click();

@@ -13,6 +13,7 @@ export async function tour(driver: Driver, file: string, thread: string, method:
   await sameAsReport(driver, file, []);
   await methodPage(driver, file, method);
   await filters(driver, file, hidden);
+  await unfolding(driver);
   await flameGraph(driver);
 }
 
@@ -151,6 +152,18 @@ async function filters(driver: Driver, file: string, hidden: string) {
   await driver.sees(`Hide ${hidden}`);
   const flags = ["--from", `${driver.state("from")}ns`, "--until", `${driver.state("until")}ns`, "--hide", hidden];
   await sameAsReport(driver, file, flags);
+}
+
+async function unfolding(driver: Driver) {
+  await driver.open("Bottom up");
+  const before = await driver.rows("Bottom up");
+  await driver.region("Bottom up").focus();
+  await driver.press("ArrowDown", "ArrowRight");
+  const unfolded = await driver.rows("Bottom up");
+  assert.notDeepEqual(unfolded, before);
+  await driver.page.reload();
+  await driver.settle();
+  assert.deepEqual((await driver.rows("Bottom up")).slice(0, 2), unfolded.slice(0, 2));
 }
 
 async function flameGraph(driver: Driver) {

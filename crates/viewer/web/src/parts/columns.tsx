@@ -7,10 +7,13 @@ import type { Name } from "../names";
 import { MethodLink } from "./link";
 import type { Column } from "./table";
 
+/** A shorter bar would look like a speck. */
+const LEAST_BAR = 0.05;
+
 /** A figure, and its share of a whole as a number and a bar. */
 export function Share({ text, exact, part, whole }: { text: string; exact: string; part: number; whole: number }) {
   return (
-    <span class="share" style={{ "--share": `${whole > 0 ? Math.min(100, (100 * part) / whole) : 0}%` }}>
+    <span class="share" style={{ "--share": `${part > whole * LEAST_BAR ? Math.min(100, (100 * part) / whole) : 0}%` }}>
       <span title={exact}>{text}</span>
       <span class="faint">{percent(part, whole)}</span>
     </span>

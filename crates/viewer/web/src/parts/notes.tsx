@@ -1,7 +1,7 @@
 // What the trace lost, skipped or estimated.
 
 import type { Facts, Note } from "../answers";
-import { count } from "../format";
+import { count, duration } from "../format";
 
 const TITLES: Record<string, string> = {
   cut: "Cut short",
@@ -17,7 +17,7 @@ const TITLES: Record<string, string> = {
 };
 
 /** These change what every number means, so they are never folded away. */
-const GRAVE = ["cut", "loss", "sampled", "ring", "trigger", "probes_removed"];
+const GRAVE = ["cut", "loss", "sampled"];
 
 function titleOf({ kind }: Note): string {
   return TITLES[kind] ?? kind.charAt(0).toUpperCase() + kind.slice(1).replaceAll("_", " ");
@@ -51,6 +51,7 @@ export function TraceNotes({ trace }: { trace: Facts }) {
     ...others.map((note) => [titleOf(note), note.message]),
     ...trace.skipped.map(([what, reason]) => ["Not traced", `${what}: ${reason}`]),
     ...(unlisted > 0 ? [["Not traced", `${count(unlisted)} more, which callreel info lists`]] : []),
+    ...trace.removedProbes.map(([method, ns]) => ["Probes removed", `${method}, at ${duration(ns)}`]),
     ...trace.properties,
   ];
   return (

@@ -1,7 +1,7 @@
 // A sortable table of any length, which draws only the rows in sight.
 
 import type { ComponentChildren } from "preact";
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { clamp } from "../format";
 import { useSize } from "../hooks";
 import { adjust, currentState } from "../state";
@@ -29,6 +29,8 @@ interface TableProps<Row> {
   isMain?: boolean;
   /** Found by a search, or open beside the table. */
   classOf?: (row: Row) => "marked" | "chosen" | false;
+  /** The row that is in sight, under the cursor, at first. */
+  startAt?: number;
   onPick?: (row: Row) => void;
   /** Says whether it used the key, and may give a row to move to. */
   onKey?: (key: string, row: Row) => boolean | Row;
@@ -39,13 +41,18 @@ export function Table<Row>(props: TableProps<Row>) {
   const scroller = useRef<HTMLDivElement>(null);
   const { height } = useSize(scroller);
   const [scrollTop, setScrollTop] = useState(0);
-  const [cursor, setCursor] = useState<number>();
+  const [cursor, setCursor] = useState(props.startAt);
   const [ownSort, setOwnSort] = useState<string | null>(null);
   const chosenSort = props.isMain ? currentState().sort : ownSort;
   const titled = (title?: string) => (props.sortedBy ? columns.find((column) => column.title === title) : undefined);
   const sorted = titled(chosenSort?.replace(/^-/, "")) ?? titled(props.sortedBy);
   const isReversed = chosenSort === `-${sorted?.title}`;
   const rows = useMemo(() => inOrder(props.rows, sorted?.order, isReversed), [props.rows, sorted?.order, isReversed]);
+
+  useLayoutEffect(() => {
+    const top = (props.startAt ?? 0) * ROW_HEIGHT - (scroller.current?.clientHeight ?? 0) / 2;
+    scroller.current?.scrollTo({ top });
+  }, []);
 
   const sortBy = (column: Column<Row>) => {
     const sort = column === sorted && !isReversed ? `-${column.title}` : column.title;

@@ -75,7 +75,7 @@ export function HoverTip(props: Props & { hit: Hit }) {
           {call.callers.slice(0, CALLERS_IN_TIP).map(([id, method]) => (
             <li key={id}>{names.get(method).short}</li>
           ))}
-          {call.row > CALLERS_IN_TIP && <li>and {count(call.row - CALLERS_IN_TIP)} more</li>}
+          {call.row > CALLERS_IN_TIP && <li>{count(call.row - CALLERS_IN_TIP)} more</li>}
         </ol>
       )}
     </Tooltip>
@@ -111,7 +111,7 @@ export function CallPanel(props: Props & { call: Call }) {
             </Link>
           </li>
         ))}
-        {call.row > call.callers.length && <li class="faint">and {count(call.row - call.callers.length)} more</li>}
+        {call.row > call.callers.length && <li class="faint">{count(call.row - call.callers.length)} more</li>}
       </ol>
     </section>
   );

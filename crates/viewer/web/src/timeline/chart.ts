@@ -126,6 +126,9 @@ export class Chart {
       },
       (error) => {
         this.isAsking = false;
+        // It is asked again when the view changes.
+        const { picture, minimap } = this.questions();
+        Object.assign(this.asked, { picture, minimap });
         this.report({ tracks: this.tracks, isDraft: false, error: messageOf(error) });
       },
     );

@@ -64,7 +64,7 @@ function Timeline(props: Context & { facts: TimelineFacts }) {
     <div class="timeline">
       <div class="chart">
         {error && <Failure message={error} />}
-        <AxisNotes facts={facts} onError={fail} />
+        <AxisNotes {...props} onError={fail} />
         <canvas ref={ruler} class="ruler" role="img" aria-label="Time axis" />
         <div class="stage">
           <canvas ref={canvas} role="img" aria-label="Timeline" />
@@ -102,13 +102,14 @@ function useKeys(facts: TimelineFacts, selected: Call | undefined, fail: (error:
   });
 }
 
-function AxisNotes({ facts, onError }: { facts: TimelineFacts; onError: (error: unknown) => void }) {
+function AxisNotes({ facts, trace, onError }: Context & { facts: TimelineFacts; onError: (error: unknown) => void }) {
   const sentences = [
+    trace.notes.find(({ kind }) => kind === "trigger")?.message,
     facts.axis === "events" && "This trace has no times, so the axis counts each thread's events.",
     facts.axis === "cpu" && "The axis is each thread's own CPU time, so threads do not line up.",
     facts.isCompensated && "The timeline shows times as recorded; the other views are compensated.",
   ].filter(Boolean);
-  if (sentences.length === 0 && !facts.trigger) return null;
+  if (sentences.length === 0) return null;
   return (
     <div class="toolbar">
       {facts.trigger && (
@@ -116,7 +117,9 @@ function AxisNotes({ facts, onError }: { facts: TimelineFacts; onError: (error: 
           Show the triggering call
         </button>
       )}
-      <span class="faint">{sentences.join(" ")}</span>
+      <span class="faint grow" title={sentences.join(" ")}>
+        {sentences.join(" ")}
+      </span>
     </div>
   );
 }

@@ -11,7 +11,7 @@ import { MethodLink, methodPage } from "../parts/link";
 import { NewNotes } from "../parts/notes";
 import { type Column, Table } from "../parts/table";
 import { Failure, Waiting } from "../parts/waiting";
-import { go, scopeOf } from "../state";
+import { adjust, go, scopeOf } from "../state";
 import { NoCalls } from "./methods";
 import { linkUp, type Node, pathTo } from "./nodes";
 
@@ -65,10 +65,18 @@ function TreeTable(props: Context & { bottomUp: boolean; tree: Tree; question: Q
   const [, redraw] = useState({});
   const [problem, setProblem] = useState("");
   const matching = names.matching(state.search);
-  const { root, open } = useMemo(() => {
+  const { root, open, latest } = useMemo(() => {
     const [root, open] = [linkUp(tree), new Set<Node>()];
-    if (!bottomUp) openHeaviest(root?.children[0], open, ROWS_AT_FIRST);
-    return { root, open };
+    // The URL has the path that was unfolded last.
+    let latest = root;
+    for (const method of state.path?.split(".").map(Number) ?? []) {
+      const next = latest?.children.find((child) => child.method === method);
+      if (!next) break;
+      open.add(next);
+      latest = next;
+    }
+    if (!bottomUp && open.size === 0) openHeaviest(root?.children[0], open, ROWS_AT_FIRST);
+    return { root, open, latest };
   }, [tree, bottomUp]);
   if (!root?.childCount) return <NoCalls {...props} />;
 
@@ -85,7 +93,7 @@ function TreeTable(props: Context & { bottomUp: boolean; tree: Tree; question: Q
     if (isOpen && node.children.length < node.childCount && !isStandalone) {
       complete(node).catch((error) => setProblem(messageOf(error)));
     }
-    redraw({});
+    adjust({ path: pathTo(isOpen ? node : (node.parent ?? node)).join(".") || null });
   };
   // Bottom up, a search picks the methods to start from. Top down it marks them.
   const roots = bottomUp && matching ? root.children.filter(({ method }) => matching.has(method)) : null;
@@ -139,6 +147,7 @@ function TreeTable(props: Context & { bottomUp: boolean; tree: Tree; question: Q
         rows={lines}
         columns={[...figures, { title: bottomUp ? "Method, then its callers" : "Method", cell: nameCell }]}
         classOf={({ node, unlisted }) => !bottomUp && !unlisted && matching?.has(node.method) === true && "marked"}
+        startAt={latest === root ? undefined : lines.findIndex(({ node }) => node === latest)}
         onKey={onKey}
         onPick={({ node, unlisted }) => unlisted || go(methodPage(node.method))}
       />
