@@ -13,7 +13,7 @@ export async function live(driver: Driver, pid: string) {
     await until(`${button} gives a new trace`, () => driver.state("edition") !== before);
     await driver.settle();
   };
-  await driver.view("--pid", pid, "--mode", "count");
+  await driver.view("--pid", pid);
   await driver.sees("Not recording");
   await page.getByLabel("Mode").selectOption("trace");
   await page.getByLabel("Include").fill("Baker");
@@ -43,9 +43,15 @@ export async function live(driver: Driver, pid: string) {
   const saved = JSON.parse(callreel("report", await (await saving).path(), "--view", "allocations", "--json"));
   assert.equal(saved.allocations[0].count, figure(classes[0]?.Objects));
 
-  await page.getByLabel("Mode").selectOption("count");
+  await page.getByLabel("Mode").selectOption("sample");
   await click("Start");
-  await driver.sees("Recording ·");
+  await driver.sees("Recording · samples");
+  await until("a sample is taken", async () => {
+    await show("Snapshot");
+    return (await driver.tabs()).includes("Timeline");
+  });
+  await driver.sees("The trace is sampled");
+  assert((await driver.tabs()).includes("JIT code"));
   driver.server?.kill();
   await until("the JVM stops recording when the viewer ends", () => state() === "idle");
 }
