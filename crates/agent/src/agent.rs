@@ -148,8 +148,8 @@ impl Agent {
         if load.is_redefinition && dry_run::is_under_way() {
             return dry_run::inspect(class, load.bytes);
         }
-        let recording = self.recording()?;
-        self.changed.note(&name, || recording.transform(class, load.bytes))
+        let changed = self.changed.note(&name, || self.recording()?.transform(class, load.bytes));
+        changed.or_else(|| (load.is_redefinition && loaded::must_stay_cached(load.bytes)).then(|| load.bytes.to_vec()))
     }
 
     pub fn on_thread_end(&self, thread: CurrentThread, name: impl FnOnce() -> String) {

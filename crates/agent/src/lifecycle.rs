@@ -19,6 +19,7 @@ use crate::{loaded, probe};
 #[derive(Default)]
 pub struct Lifecycle {
     active: Option<Active>,
+    ended_recordings: u64,
 }
 
 /// A recording, and what only the holder of the lifecycle touches.
@@ -115,6 +116,7 @@ impl Lifecycle {
     /// Returns once the file is whole and the program has its own code again. `None` if nothing was being recorded.
     pub fn stop(&mut self, agent: &'static Agent, jni: Jni<'_>, ending: Ending) -> Option<Summary> {
         let mut active = self.active.take()?;
+        self.ended_recordings += 1;
         let summary = active.finish_trace(agent, jni, ending);
         match (active.receipt.take(), ending) {
             (Some(receipt), Ending::Abort) => receipt.fail("its recording was aborted"),
@@ -146,6 +148,7 @@ impl Lifecycle {
             bytes: outcome.bytes,
             losses: [outcome.losses, saver.failures()].concat(),
             saved: saver.saved(),
+            number: self.ended_recordings + 1,
         }
     }
 }
@@ -215,6 +218,7 @@ impl Active {
         self.recording.set_changes_classes(false);
         jvm::ignore_program(agent.jvmti);
         agent.changed.restore(agent.jvmti, jni);
+        let _ = jvm::listen_for_classes(agent.jvmti, false);
     }
 
     pub fn flush_collectors(&mut self, jni: Jni<'_>) {

@@ -101,6 +101,15 @@ fn in_batches(jvmti: Jvmti, classes: &[Loaded<'_>]) -> Vec<Refusal> {
     refusals
 }
 
+/// Whether a class that the agent leaves as it is must still be handed back as if it had changed.
+///
+/// HotSpot merges each new constant pool into the old one, and appends every NaN, since none equals another. JDK 21 and
+/// later also forget the original bytes of a class that no agent changes, and next time start from the merged pool. Its
+/// NaNs would then triple with each recording, until one merge blocked the program for minutes.
+pub fn must_stay_cached(bytes: &[u8]) -> bool {
+    callreel_rewrite::has_nan_constant(bytes)
+}
+
 /// The names of the classes that may not have their original code.
 #[derive(Default)]
 pub struct Changed {

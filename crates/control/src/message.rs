@@ -69,6 +69,8 @@ pub struct Status {
     pub losses: Vec<String>,
     /// The files to which the ring has been saved.
     pub saved: Vec<String>,
+    /// Which of this JVM's recordings it is, from 1. 0 when idle.
+    pub number: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -127,9 +127,9 @@ impl Writer {
     }
 
     fn status(&mut self, status: &Status) -> &mut Self {
-        let Status { state, mode, output, buffer_bytes, is_ring, calls, bytes, losses, saved } = status;
+        let Status { state, mode, output, buffer_bytes, is_ring, calls, bytes, losses, saved, number } = status;
         self.text(state.name()).text(mode_name(*mode)).text(output).number(buffer_bytes.unwrap_or(0)).flag(*is_ring);
-        self.number(*calls).number(*bytes).texts(losses).texts(saved)
+        self.number(*calls).number(*bytes).texts(losses).texts(saved).number(*number)
     }
 
     fn summary(&mut self, summary: &Summary) -> &mut Self {
@@ -192,6 +192,7 @@ impl<'a> Reader<'a> {
             bytes: self.number()?,
             losses: self.texts()?,
             saved: self.texts()?,
+            number: self.number()?,
         })
     }
 

@@ -37,5 +37,5 @@ pub use class::Class;
 pub use error::{ClassError, SkipReason};
 pub use instrument::{AllocationProbes, Instrumented, Probes, is_delegation};
 pub use method::MethodInfo;
-pub use pool::replace_in_constants;
+pub use pool::{has_nan_constant, replace_in_constants};
 pub use utf8::decode_modified_utf8;

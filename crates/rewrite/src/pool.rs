@@ -129,6 +129,16 @@ impl<'a> Pool<'a> {
     }
 }
 
+/// Whether a `float` or `double` constant is not a number. False for a class that cannot be read.
+pub fn has_nan_constant(bytes: &[u8]) -> bool {
+    let is_nan = |&position: &usize| match bytes[position..] {
+        [tag::FLOAT, a, b, c, d, ..] => f32::from_be_bytes([a, b, c, d]).is_nan(),
+        [tag::DOUBLE, a, b, c, d, e, f, g, h, ..] => f64::from_be_bytes([a, b, c, d, e, f, g, h]).is_nan(),
+        _ => false,
+    };
+    Pool::read(&mut Reader::new(bytes)).is_ok_and(|pool| pool.positions.iter().any(is_nan))
+}
+
 /// Replaces substrings in every `Utf8` constant: in names, descriptors and string literals alike.
 ///
 /// Each constant is read once, from left to right. Where several patterns match, the first listed wins, and what

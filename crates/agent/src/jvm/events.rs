@@ -60,9 +60,10 @@ pub fn listen_for_program(jvmti: Jvmti, options: &RecordOptions) -> Result<(), R
     listen_for_classes(jvmti, true)
 }
 
+/// Classes still come through, so that they can be restored.
 pub fn ignore_program(jvmti: Jvmti) {
     let _ = switch_mounts(jvmti, false);
-    for event in MONITOR_EVENTS.into_iter().chain(GC_EVENTS).chain([JVMTI_EVENT_CLASS_FILE_LOAD_HOOK]) {
+    for event in MONITOR_EVENTS.into_iter().chain(GC_EVENTS) {
         let _ = jvmti.switch(event, false);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -40,7 +41,7 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
     };
     let ending = Ending::after(length);
     warn(&format!("recording JVM {pid} to {} {}", shown(output), ending.describe()));
-    let mut announced = Vec::new();
+    let (file, mut announced) = (output.is_file().then(|| File::open(output).ok()).flatten(), Vec::new());
     let end = match follow(&client, &status, &ending, &mut announced) {
         Err(error) if matches!(error.downcast_ref(), Some(ClientError::Gone(_))) => EXITED,
         end => end?,
@@ -52,7 +53,9 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
         }
         End::Elsewhere(reason) => {
             warn(reason);
-            describe_file(output, pid, options, &mut announced);
+            // The name may have passed to a later recording.
+            let file = file.filter(|file| file.metadata().is_ok_and(|it| it.nlink() > 0));
+            file.inspect(|file| describe_file(file, output, pid, options, &mut announced));
         }
     }
     if let Some(file) = announced.first().map(Path::new).or(output.is_file().then_some(output)) {
@@ -67,7 +70,7 @@ fn follow(client: &Client, ours: &Status, ending: &Ending, announced: &mut Vec<S
     loop {
         let is_over = ending.wait(STATUS_INTERVAL);
         let status = running::status(client)?;
-        if status.state == State::Idle || status.output != ours.output {
+        if status.number != ours.number {
             return Ok(stopped_elsewhere());
         }
         announce(&status.saved, announced);
@@ -91,8 +94,7 @@ fn announce(saved: &[String], announced: &mut Vec<String>) {
 }
 
 /// With no summary from the agent, the files must tell.
-fn describe_file(output: &Path, pid: u32, options: &RecordOptions, announced: &mut Vec<String>) {
-    let Some(file) = output.is_file().then(|| File::open(output).ok()).flatten() else { return };
+fn describe_file(file: &File, output: &Path, pid: u32, options: &RecordOptions, announced: &mut Vec<String>) {
     let started = Instant::now();
     while matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock))
         && started.elapsed() < CLOSING_PATIENCE

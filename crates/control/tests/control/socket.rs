@@ -16,6 +16,7 @@ fn replies() -> Vec<Reply> {
         bytes: u64::MAX,
         losses: texts(),
         saved: vec!["a-1.trace".into()],
+        number: 3,
     };
     let matches = PatternMatches { option: "include".into(), pattern: "a.B".into(), classes: 5, near: texts() };
     let summary = Summary {

@@ -76,7 +76,8 @@ fn a_jvm_without_counters_is_recorded() {
         let mut target = Target::launch(java(&jdk).args(["-XX:-UsePerfData", "Obedient"]));
         target.check_recording(3);
         let listed = run(&mut target.callreel("ps PID --json")).success().stdout;
-        assert!(listed.contains(&format!("{}.0", jdk.version)) && listed.contains("\"Obedient\""), "{listed}");
+        let has_version = listed.contains(&format!(r#""java_version":"{}.0"#, jdk.version));
+        assert!(has_version == jdk.home.join("release").exists() && listed.contains("\"Obedient\""), "{listed}");
         assert_eq!(target.finish().1.stdout, "");
     }
 }

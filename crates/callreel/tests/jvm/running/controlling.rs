@@ -130,3 +130,18 @@ fn jacoco_sees_the_same_coverage_beside_our_agent_in_any_order() {
     assert_eq!(coverage(&[&ours, &jacoco], false), alone);
     assert_eq!(coverage(&[&jacoco], true), alone);
 }
+
+/// `Obedient` has a constant that is NaN, which HotSpot appends to its pool again at each retransformation.
+#[test]
+fn a_constant_pool_does_not_grow_faster_with_each_recording() {
+    let target = Target::start(&Jdk::new(25), &["-Xlog:redefine+class+constantpool=info:stdout:none"]);
+    for _ in 0..5 {
+        target.ctl("start --include Obedient::step");
+        target.ctl("stop");
+    }
+    let log = target.finish().1.stdout;
+    let length = |line: &str| line.split_once("merge_cp_len=")?.1.split(',').next()?.parse::<u32>().ok();
+    // The JDK's class of virtual threads is in the log too, and is far larger.
+    let lengths: Vec<_> = log.lines().filter_map(length).filter(|length| *length < 800).collect();
+    assert!(lengths.len() == 10 && lengths.windows(2).all(|pair| pair[1] - pair[0] <= 2), "{lengths:?}");
+}

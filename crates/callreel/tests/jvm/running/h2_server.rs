@@ -30,9 +30,9 @@ fn two_hundred_cycles_fail_no_query_and_memory_levels_off() {
     let mut clients =
         Target::launch_for(jdk.command("java").arg("-cp").arg(class_path).args(["BankClients", port]), timeout);
 
-    let mut sizes_kb = Vec::new();
+    let (mut sizes_kb, mut seconds) = (Vec::new(), Vec::new());
     for cycle in 0..CYCLES {
-        server.ctl("start -o run.trace");
+        seconds.push(server.ctl("start -o run.trace").elapsed.as_secs_f64());
         let before = clients.order("count");
         wait_until(|| clients.order("count") > before + 10);
         server.ctl("stop");
@@ -47,6 +47,6 @@ fn two_hundred_cycles_fail_no_query_and_memory_levels_off() {
     clients.finish();
     // The JVM frees old versions of classes in bursts, so the lowest of many readings tells what it keeps.
     let floors_kb: Vec<_> = sizes_kb.chunks(CYCLES / 4).map(|sizes| *sizes.iter().min().unwrap()).collect();
-    eprintln!("resident KB: {sizes_kb:?}");
     assert!(floors_kb[3] < floors_kb[1] * 11 / 10, "resident KB in each quarter: {floors_kb:?}");
+    eprintln!("resident KB in each quarter: {floors_kb:?}; seconds to start: {seconds:.2?}");
 }

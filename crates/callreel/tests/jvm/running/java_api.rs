@@ -79,7 +79,6 @@ fn failures_throw_with_the_reason_and_a_full_buffer_is_none() {
 }
 
 #[test]
-#[ignore = "the agent cannot sample yet"]
 fn a_program_samples_itself_and_counts_its_allocations() {
     let (trace, finished) = self_traced(&Jdk::new(21), &[], "other-modes");
     let report = trace.report(&[]);

@@ -71,7 +71,7 @@ fn it_ends_when_someone_else_stops_it_or_kills_the_jvm() {
     let target = Target::start(&Jdk::new(11), &[]);
     let first = record(&target, "");
     target.ctl("stop");
-    target.ctl("start -o other.trace");
+    target.ctl("start -o run.trace");
     assert!(first.finish().success().stderr.contains("someone else has stopped"));
     assert_eq!(target.status()["state"], "recording");
     target.ctl("stop");

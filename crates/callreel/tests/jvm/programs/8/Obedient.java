@@ -8,6 +8,7 @@ import java.util.List;
 
 /** Does what each line of stdin says, and then prints "done", the line's number and a result. */
 public class Obedient {
+    static final double UNKNOWN = Double.NaN;
     static volatile int steps;
 
     static void step() {
