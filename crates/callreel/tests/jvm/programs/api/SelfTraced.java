@@ -67,7 +67,7 @@ public class SelfTraced {
         });
     }
 
-    static void otherModes() {
+    static void otherModes() throws InterruptedException {
         Debug.startMethodTracingSampling("run.trace", 0, 1000);
         mode();
         for (long end = System.nanoTime() + 500_000_000; System.nanoTime() < end; ) {
@@ -75,9 +75,14 @@ public class SelfTraced {
         }
         Debug.stopMethodTracing();
         Debug.startMethodTracing("allocations.trace", 0, Debug.TRACE_COUNT_ALLOCS);
-        for (int i = 0; i < 100; i++) {
-            steps += new SelfTraced().hashCode();
-        }
+        // The JVM is slow to report the allocations of a thread that was running already.
+        Thread maker = new Thread(() -> {
+            for (int i = 0; i < 100; i++) {
+                steps += new SelfTraced().hashCode();
+            }
+        });
+        maker.start();
+        maker.join();
         Debug.stopMethodTracing();
     }
 
