@@ -6,6 +6,7 @@ use callreel_analysis::Selection;
 use callreel_analysis::text::{Plain, readable_name};
 use callreel_model::ThreadIndex;
 
+use callreel_source::{Facts, Thread};
 use foldhash::HashSet;
 use serde_json::{Value, json};
 
@@ -88,7 +89,7 @@ pub fn threads(document: &Document, selection: &Selection, text: &str, also: Opt
     let mut chosen = selection.threads().to_vec();
     chosen.retain(|thread| text.is_empty() || selection.thread(*thread).name.to_lowercase().contains(&text));
     let matching = chosen.len();
-    chosen.sort_by_cached_key(|thread| Reverse(selection.thread(*thread).calls));
+    chosen.sort_by_cached_key(|index| Reverse(busyness(trace.facts(), selection.thread(*index))));
     chosen.truncate(MOST_THREADS);
     let is_missing = |also: &ThreadIndex| selection.threads().binary_search(also).is_ok() && !chosen.contains(also);
     chosen.extend(also.filter(is_missing));
@@ -108,4 +109,12 @@ pub fn threads(document: &Document, selection: &Selection, text: &str, also: Opt
         json!({"index": index.0, "key": key, "name": name, "calls": thread.calls, "depth": depth, "start": start, "end": end})
     });
     json!({"rows": rows.collect::<Value>(), "matching": matching})
+}
+
+fn busyness(facts: &Facts, thread: &Thread) -> (u64, u128) {
+    let lived = thread.last.since(thread.first);
+    // Lasting the whole recording is worth a thousandth of all calls, which lifts `main` above a million short threads.
+    let for_lasting = u128::from(facts.calls / 1000) * u128::from(lived.wall_ns) / u128::from(facts.span_ns().max(1));
+    // In a sampled trace an idle thread with a deep stack has more frames than a busy one with a shallow stack.
+    (if facts.is_sampled() { lived.cpu_ns } else { 0 }, u128::from(thread.calls) + for_lasting)
 }

@@ -40,6 +40,7 @@ export async function kinds(driver: Driver, sampled: string, cpuOnly: string) {
   await driver.view("threads.trace");
   await driver.sees("The busiest 2,000 of 20,000 threads");
   await page.getByLabel("Find a thread").fill("virtual-19999");
+  await driver.region("Threads").getByRole("button", { name: "virtual-19999" }).click();
   await page.getByRole("heading", { name: "virtual-19999" }).getByRole("link").click();
   await driver.open("Methods");
   assert.equal((await driver.rows("Methods"))[0]?.Total, "19,999 ns");

@@ -24,11 +24,7 @@ export function timeColumn<Row>(title: string, ns: (row: Row) => number, whole: 
   const cell = (row: Row) => (
     <Share text={(mark?.(row) ?? "") + duration(ns(row))} exact={`${count(ns(row))} ns`} part={ns(row)} whole={whole} />
   );
-  return { title, width: 142, order: ns, cell } satisfies Column<Row>;
-}
-
-export function countColumn<Row>(title: string, value: (row: Row) => number, hint?: string): Column<Row> {
-  return { title, hint, width: 112, order: value, cell: (row) => count(value(row)) };
+  return { title, width: 148, order: ns, cell } satisfies Column<Row>;
 }
 
 export function callsText({ isLowerBound }: Name, [calls]: Figures): string {
@@ -52,7 +48,9 @@ export function figureColumns<Row>(
     self: clock !== null && timeColumn("Self", (row: Row) => selfOf(figures(row), clock), whole, mark),
     total: clock !== null && timeColumn("Total", (row: Row) => totalOf(figures(row), clock), whole, mark),
     calls: !trace.isSampled && {
-      ...countColumn("Calls", (row: Row) => figures(row)[0]),
+      title: "Calls",
+      width: 120,
+      order: (row: Row) => figures(row)[0],
       cell: (row: Row) => callsText(names.get(method(row)), figures(row)),
     },
   };

@@ -63,7 +63,7 @@ export function TraceNotes({ trace }: { trace: Facts }) {
             {titles.map((title) => (
               <b key={title}>{title}</b>
             ))}
-            <span>{others[0]?.message ?? "About this trace"}</span>
+            <span>{(others.find(({ kind }) => kind === "warning") ?? others[0])?.message ?? "About this trace"}</span>
           </summary>
           <Facets rows={rows} />
         </details>

@@ -34,7 +34,10 @@ function Heaviest(props: Context & { answer: Answers["methods"] }) {
   const matching = names.matching(props.state.search);
   const { heaviest, whole } = useMemo(() => {
     const weigh = ([method, figures]: MethodRow) => ({ method, weight: clock ? selfOf(figures, clock) : figures[0] });
-    const weighed = answer.rows.filter(([method]) => matching?.has(method) ?? true).map(weigh);
+    const weighed = answer.rows
+      .filter(([method]) => matching?.has(method) ?? true)
+      .map(weigh)
+      .filter(({ weight }) => weight > 0);
     const whole = clock ? wholeOf(answer.rows, clock) : answer.rows.reduce((sum, row) => sum + row[1][0], 0);
     return { heaviest: weighed.sort((a, b) => b.weight - a.weight).slice(0, HEAVIEST), whole };
   }, [answer, clock, matching]);

@@ -15,6 +15,8 @@ import { showCallAt, stepInRow, stepToCaller } from "./steps";
 import type { Track } from "./tracks";
 import { around, stateOf } from "./viewport";
 
+/** Picking a thread that fills less of the screen than this zooms to it. */
+const LEAST_THREAD_SHARE = 1 / 20;
 const NO_THREADS: Thread[] = [];
 
 export function TimelineView(context: Context) {
@@ -57,6 +59,9 @@ function Timeline(props: Context & { facts: TimelineFacts }) {
   const reveal = (thread: Thread) => {
     const track = status.tracks.find((track) => track.thread === thread);
     if (track?.isFolded) flip(thread);
+    const [start, end] = chart.current?.span ?? [0, 0];
+    const inSight = Math.min(end, thread.end) - Math.max(start, thread.start);
+    if (inSight < (end - start) * LEAST_THREAD_SHARE) go(stateOf(around(facts, [thread.start, thread.end])));
     // The track must have grown before the page can scroll to it.
     requestAnimationFrame(() => scroller.current?.scrollTo({ top: track?.top }));
   };

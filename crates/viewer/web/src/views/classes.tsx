@@ -13,16 +13,18 @@ export function ClassesView() {
   const [{ rows, hasCounts }, setList] = useState({ rows: [] as ClassRow[], hasCounts: false });
   const [text, setText] = useState("");
   const [problem, setProblem] = useState("");
-  const [isBusy, setBusy] = useState(false);
-  const act = (action: () => Promise<void>) => {
-    setBusy(true);
+  // The rows move when a list comes, so none can be ticked until then.
+  const [busy, setBusy] = useState<"listing" | "ticking" | null>(null);
+  const isBusy = busy !== null;
+  const act = (kind: typeof busy, action: () => Promise<void>) => {
+    setBusy(kind);
     setProblem("");
     action()
       .catch((error) => setProblem(messageOf(error)))
-      .finally(() => setBusy(false));
+      .finally(() => setBusy(null));
   };
   const list = (counts: boolean) =>
-    act(async () => setList({ rows: await command("classes", { counts }), hasCounts: counts }));
+    act("listing", async () => setList({ rows: await command("classes", { counts }), hasCounts: counts }));
   useEffect(() => list(false), []);
   const mark = (name: string, on: boolean) =>
     setList((list) => ({
@@ -30,7 +32,7 @@ export function ClassesView() {
       rows: list.rows.map((row) => (row[0] === name ? [name, on, row[2], row[3]] : row)),
     }));
   const tick = ([name, wasOn]: ClassRow) =>
-    act(async () => {
+    act("ticking", async () => {
       mark(name, !wasOn);
       await command("tick", { class: name, on: !wasOn }).catch((error) => {
         mark(name, wasOn);
@@ -44,7 +46,13 @@ export function ClassesView() {
 
   const cell = (row: ClassRow) => (
     <label>
-      <input type="checkbox" checked={row[1]} aria-label={`Trace ${row[0]}`} onChange={() => tick(row)} />{" "}
+      <input
+        type="checkbox"
+        checked={row[1]}
+        disabled={busy === "listing"}
+        aria-label={`Trace ${row[0]}`}
+        onChange={() => tick(row)}
+      />{" "}
       <NameText name={nameOf([row[0], "", ""])} />
     </label>
   );

@@ -1,9 +1,9 @@
 import { useMemo } from "preact/hooks";
 import { type Clock, type MethodRow, selfOf, totalOf } from "../answers";
 import type { Context } from "../context";
-import { counted, duration } from "../format";
+import { count, counted, duration } from "../format";
 import { useAnswer } from "../hooks";
-import { countColumn, figureColumns, methodColumn } from "../parts/columns";
+import { figureColumns, methodColumn } from "../parts/columns";
 import { methodPage } from "../parts/link";
 import { NewNotes } from "../parts/notes";
 import { type Column, Table } from "../parts/table";
@@ -48,6 +48,13 @@ function MethodTable(props: Context & { rows: MethodRow[] }) {
     order: ns,
     cell: (row) => (ns(row) > 0 ? duration(ns(row)) : ""),
   });
+  const rare = (title: string, hint: string, calls: (row: MethodRow) => number): Column<MethodRow> => ({
+    title,
+    hint,
+    width: 96,
+    order: calls,
+    cell: (row) => (calls(row) > 0 ? count(calls(row)) : ""),
+  });
   const columns = [
     self,
     total,
@@ -56,8 +63,8 @@ function MethodTable(props: Context & { rows: MethodRow[] }) {
       calls !== false &&
       time("Per call", "Total time divided by calls", ([, figures]) => totalOf(figures, clock) / figures[0]),
     clock === "wall" && has(4) && time("Waiting", "The part of self time spent waiting", (row) => row[4]),
-    has(2) && countColumn<MethodRow>("Threw", (row) => row[2], "Calls that an exception ended"),
-    !trace.isSampled && has(3) && countColumn<MethodRow>("Partial", (row) => row[3], "Calls with an end not seen"),
+    has(2) && rare("Threw", "Calls that an exception ended", (row) => row[2]),
+    !trace.isSampled && has(3) && rare("Partial", "Calls with an end not seen", (row) => row[3]),
     methodColumn(props, method),
   ];
   const onPick = (row: MethodRow) => go(methodPage(row[0]));
