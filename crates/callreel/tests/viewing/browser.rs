@@ -26,7 +26,9 @@ fn a_tour_of_an_android_trace_shows_the_numbers_of_report() {
 fn a_tour_of_a_javac_recording_shows_the_numbers_of_report() {
     let folder = tempdir().unwrap();
     let mut record = Command::new(CALLREEL);
-    record.args(["record", "--skip-trivial", "-o", "javac.trace", "--"]).arg(Jdk::new(21).program("javac"));
+    record
+        .args(["record", "--skip-trivial", "--exclude", "com.sun.tools.javac.code.**", "-o", "javac.trace", "--"])
+        .arg(Jdk::new(21).program("javac"));
     run(record.args(["-d", "."]).arg(repository().join("crates/callreel/demo/Orders.java")).current_dir(&folder))
         .success();
     play(folder.path(), "javac", &[&"javac.trace"]);
