@@ -145,10 +145,10 @@ fn other(pid: u32, reply: Reply) -> anyhow::Result<Answer> {
 
 fn start(pid: u32, output: &Path, options: RecordArgs) -> anyhow::Result<Answer> {
     Ok(match running::start(pid, output, &options.options()?, false)?.1 {
-        Started::Now(status) => Answer::changed(
-            status,
-            &format!("recording JVM {pid} to {} until `callreel ctl {pid} stop`", shown(output)),
-        ),
+        Started::Now(status) => {
+            let file = shown(Path::new(&status.output));
+            Answer::changed(status, &format!("recording JVM {pid} to {file} until `callreel ctl {pid} stop`"))
+        }
         Started::Already(status) => {
             let file = shown(Path::new(&status.output));
             Answer::unchanged(Some(status), &format!("JVM {pid} is being recorded already, to {file}; nothing changed"))

@@ -39,8 +39,8 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
             shown(Path::new(&status.output))
         ),
     };
-    let ending = Ending::after(length);
-    warn(&format!("recording JVM {pid} to {} {}", shown(output), ending.describe()));
+    let (ending, name) = (Ending::after(length), Path::new(&status.output));
+    warn(&format!("recording JVM {pid} to {} {}", shown(name), ending.describe()));
     let (file, mut announced) = (output.is_file().then(|| File::open(output).ok()).flatten(), Vec::new());
     let end = match follow(&client, &status, &ending, &mut announced) {
         Err(error) if matches!(error.downcast_ref(), Some(ClientError::Gone(_))) => EXITED,
@@ -49,7 +49,7 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
     match end {
         End::Stopped(mut summary) => {
             announce(&std::mem::take(&mut summary.saved), &mut announced);
-            summary::print_stopped(&summary, output, pid, options.mode);
+            summary::print_stopped(&summary, name, pid, options.mode);
         }
         End::Elsewhere(reason) => {
             warn(reason);
