@@ -126,6 +126,11 @@ fn arrays_and_totals_are_exact_from_launch(jdk: &Jdk) {
     let sum = |figure: &str| rows(&report).iter().map(|row| number(&row[figure])).sum::<u64>();
     assert_eq!([key("alloc-count"), key("alloc-size")], [sum("count"), sum("bytes")]);
     assert!((1..20).contains(&key("gc-count")) && key("alloc-size") > 20_480_000);
+    for format in ["art3", "art5"] {
+        let converted = Trace::new();
+        trace.read("convert", &["--to", format, "-o", converted.path().to_str().unwrap()]);
+        assert_eq!(converted.report(&[]).0["trace"]["keys"]["alloc-size"], key("alloc-size").to_string());
+    }
 }
 on_jdks!(arrays_and_totals_are_exact_from_launch: jdk17 17, jdk21 21, jdk25 25);
 
@@ -174,7 +179,7 @@ fn samples_estimate_all_classes_but_the_traced_one() {
 
 #[test]
 fn a_ring_and_the_other_modes_take_allocations_too() {
-    for options in ["--ring 1M", "--mode count", "--buffer 4M --include Allocs"] {
+    for options in ["--ring 1M", "--mode count", "--mode sample", "--buffer 4M --include Allocs"] {
         let trace = record(&Jdk::new(21), &format!("--alloc Allocs$Order {options}"), "Allocs thousand=1");
         assert_eq!(sites(&view(&trace, &[]), 2), thousands(1), "{options}");
     }
