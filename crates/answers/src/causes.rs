@@ -60,9 +60,11 @@ impl Candidate {
             [OLD, NEW].map(|side| rate(self.sides[side].calls as f64 / self.caller_calls[side] as f64));
         let (from, to, totals) =
             (caller.as_deref().map(short_name), short_name(&callee), format!("{} to {}", count(old), count(new)));
+        let totals_say_all = self.caller_calls == [1, 1]
+            || (self.caller_calls[OLD] == self.caller_calls[NEW] && old.max(new) < self.caller_calls[OLD]);
         let message = match from {
             None => format!("Calls of {to} with no traced caller went from {totals}."),
-            Some(from) if self.caller_calls == [1, 1] || old_rate == new_rate => {
+            Some(from) if totals_say_all || old_rate == new_rate => {
                 format!("Calls from {from} to {to} went from {totals}.")
             }
             Some(from) if old == 0 => format!("{from} now calls {to}: {new_rate} per call, {} in all.", count(new)),

@@ -76,7 +76,7 @@ pub(crate) fn rate(value: f64) -> String {
         _ if value >= 100.0 || value.fract() == 0.0 => callreel_analysis::units::count(value.round() as u64),
         10.0.. => format!("{value:.1}"),
         0.01.. => format!("{value:.2}"),
-        _ => format!("{value:.1e}"),
+        _ => format!("{value:.*}", (1.0 - value.log10().floor()) as usize),
     }
 }
 

@@ -84,9 +84,15 @@ impl Differential {
             .try_fold(0u64, |sum, node| sum.checked_add(node.ns[NEW]));
         let whole = whole.ok_or_else(|| ExportError::Limit("the times add up to over 500 years".into()))?;
         let is_drawn = |node: &Node| node.ns[NEW] > whole / NARROWEST && node.depth < MAX_DEPTH;
+        let mut is_real: Vec<_> = self.nodes.iter().map(|node| !is_noise(node.ns[OLD], node.ns[NEW])).collect();
+        let change = |index: usize| self.nodes[index].ns[NEW] as f64 - self.nodes[index].ns[OLD] as f64;
+        for (index, parent) in self.nodes.iter().enumerate().rev().filter_map(|(index, it)| Some((index, it.parent?))) {
+            // A change is as real as that of a callee which makes most of it.
+            is_real[parent] |= is_real[index] && (0.5..=2.0).contains(&(change(index) / change(parent)));
+        }
         let (mut palette, mut lines) = (PaletteMap::default(), HashMap::<usize, (Vec<&str>, String, u64)>::default());
         for (index, node) in self.nodes.iter().enumerate().filter(|(_, node)| is_drawn(node)) {
-            let (change, colour) = describe(node.ns, is_noise(node.ns[OLD], node.ns[NEW]));
+            let (change, colour) = describe(node.ns, !is_real[index]);
             let label = frame(&format!("[{change}] {}", self.names[node.name]));
             palette.insert(&label, colour);
             let (mut order, mut path) = (Vec::new(), String::new());

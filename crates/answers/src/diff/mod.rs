@@ -180,7 +180,9 @@ impl Diff {
             clock: clock.map(|clock| if clock == Clocks::Wall { "wall" } else { "cpu" }),
             old_calls,
             new_calls,
-            time: noise.map(|noise| noise.judge(old_time, new_time)),
+            time: noise.map(|noise| {
+                noise.judge(old_time, new_time).supported_by(methods.iter().filter_map(|it| it.inclusive))
+            }),
             causes: causes.map(|it| it.cause(&changes, clock.is_some())).collect(),
             methods,
             allocations: old

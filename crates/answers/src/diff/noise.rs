@@ -22,6 +22,16 @@ pub struct TimeChange {
     pub within_noise: bool,
 }
 
+impl TimeChange {
+    /// A change of the whole is as real as that of a part which makes most of it.
+    pub(super) fn supported_by(self, parts: impl Iterator<Item = Self>) -> Self {
+        let change = |time: &Self| time.new_ns as f64 - time.old_ns as f64;
+        let makes_most = |part: &Self| !part.within_noise && (0.5..=2.0).contains(&(change(part) / change(&self)));
+        let noise_ns = parts.filter(makes_most).map(|part| part.noise_ns).fold(self.noise_ns, u64::min);
+        Self { noise_ns, within_noise: self.old_ns.abs_diff(self.new_ns) <= noise_ns, ..self }
+    }
+}
+
 /// A sum over calls.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Timed {

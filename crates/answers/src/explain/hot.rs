@@ -1,11 +1,13 @@
 //! Findings on the methods and the paths that hold the running time.
 
+use std::cmp::Reverse;
+
 use callreel_analysis::text::qualified_name;
 use callreel_analysis::units::{counted, duration};
 use foldhash::HashMap;
 use serde_json::json;
 
-use super::{Evidence, Finding, FindingKind, Tier};
+use super::{Evidence, Finding, FindingKind, Rank, Tier};
 use crate::names::percent;
 use crate::survey::Paths;
 use crate::{MethodName, More};
@@ -50,9 +52,22 @@ pub(super) fn findings(evidence: &Evidence, others: &[Finding]) -> Vec<Finding> 
     hot.retain(|(_, work_ns)| *work_ns as f64 >= LEAST_SHARE * costs.whole.work_ns as f64);
     let weights = weights(evidence, &hot);
     let mut findings: Vec<_> = hot.iter().map(|(method, _)| hot_method(evidence, *method)).collect();
-    findings.extend(
-        path_ends(evidence, &weights).into_iter().map(|(method, nodes)| hot_path(evidence, method, &nodes, &weights)),
-    );
+    let paths =
+        path_ends(evidence, &weights).into_iter().map(|(method, nodes)| hot_path(evidence, method, &nodes, &weights));
+    let (inflated, solid): (Vec<_>, Vec<_>) = paths.partition(|(_, is_inflated)| *is_inflated);
+    findings.extend(solid.into_iter().map(|(finding, _)| finding));
+    // Tiny calls may be where the work is, but they never outrank the best of what is certain.
+    let best = findings
+        .iter()
+        .chain(others)
+        .filter(|finding| finding.rank.0 == Tier::Plain)
+        .map(|finding| finding.rank.1.0)
+        .max();
+    findings.extend(inflated.into_iter().map(|(finding, _)| {
+        let (Rank(tier, Reverse(work_ns)), half_ns) = (finding.rank, finding.ns.unwrap_or(0) / 2);
+        let weight = half_ns.min(best.map_or(u64::MAX, |best| best.saturating_sub(1))).max(work_ns);
+        Finding { rank: Rank(tier, Reverse(weight)), ..finding }
+    }));
     let explains = |other: &Finding, method: &Option<MethodName>, ns: Option<u64>| match other.kind {
         FindingKind::StaticInitialisers | FindingKind::Exceptions => {
             other.method == *method && other.ns >= ns.map(|ns| ns / 2)
@@ -186,7 +201,8 @@ fn hot_method(evidence: &Evidence, method: usize) -> Finding {
     with_path(evidence, finding, method, nodes.map(|(index, node)| (index, node.running_ns as f64)).collect())
 }
 
-fn hot_path(evidence: &Evidence, method: usize, nodes: &[usize], weights: &[Weight]) -> Finding {
+/// With whether most of its time is in tiny calls.
+fn hot_path(evidence: &Evidence, method: usize, nodes: &[usize], weights: &[Weight]) -> (Finding, bool) {
     let mut weight = Weight::default();
     nodes.iter().for_each(|node| weight.absorb(weights[*node]));
     let (running_ns, work_ns) = (weight.running.round() as u64, weight.work.round() as u64);
@@ -206,5 +222,8 @@ fn hot_path(evidence: &Evidence, method: usize, nodes: &[usize], weights: &[Weig
         figures: json!({"beyond_probes_ns": work_ns}),
         ..Finding::new(FindingKind::HotPath, Tier::Plain, work_ns, message, More::view("tree", evidence.method(method)))
     };
-    with_path(evidence, finding, method, nodes.iter().map(|node| (*node, weights[*node].running)).collect())
+    (
+        with_path(evidence, finding, method, nodes.iter().map(|node| (*node, weights[*node].running)).collect()),
+        is_inflated,
+    )
 }
