@@ -3,6 +3,7 @@
 use std::hint::black_box;
 
 use callreel_analysis::{CallTree, Event, Filters, Parallelism, Profile, Selection};
+use callreel_answers::{AnswerError, Diff, DiffSide, explain, slowest};
 use callreel_source::{OpenOptions, SourceError, Trace};
 
 pub fn check(bytes: &[u8]) {
@@ -22,7 +23,19 @@ pub fn check(bytes: &[u8]) {
         selection.parallelism = Parallelism { workers: 1, run_events: 1 };
         black_box(selection.caveats());
         let _ = report(&selection);
+        let _ = answer(&selection);
     }
+}
+
+fn answer(selection: &Selection) -> Result<(), AnswerError> {
+    let side = DiffSide::new(selection, &())?;
+    assert!(Diff::new(&side, &side).causes.is_empty());
+    if !selection.filters().compensate {
+        black_box(explain(selection, &())?);
+        let _ = black_box(slowest(selection, None, &()));
+        black_box(slowest(selection, "**".parse().ok().as_ref(), &())?);
+    }
+    Ok(())
 }
 
 /// The three ways to read a selection must agree.
@@ -44,7 +57,9 @@ fn report(selection: &Selection) -> Result<(), SourceError> {
         }
     }
     assert!(open.is_empty());
-    assert_eq!(profile.rows().iter().map(|row| row.calls).sum::<u64>(), calls);
+    if !selection.only_counts() {
+        assert_eq!(profile.rows().iter().map(|row| row.calls).sum::<u64>(), calls);
+    }
     assert_eq!(tree.nodes().iter().map(|node| node.calls).sum::<u64>(), calls);
     Ok(())
 }
