@@ -1,0 +1,6 @@
+//! `explain`, `diff` and `check`, run as a user runs them.
+
+mod commands;
+mod real_programs;
+mod shop;
+mod support;
