@@ -52,6 +52,13 @@ pub(crate) struct Candidate {
 }
 
 impl Candidate {
+    /// An effect takes the other calls to cost what they did. If they got cheaper, as when many small queries replace a
+    /// join, that would claim more than the pair's figure really changed.
+    fn within_actual(&self, effect: f64, figure: fn(&Side) -> f64) -> i64 {
+        let actual = figure(&self.sides[NEW]) - figure(&self.sides[OLD]);
+        (if actual * effect > 0.0 && actual.abs() < effect.abs() { actual } else { effect }).round() as i64
+    }
+
     pub fn cause(&self, changes: &Changes, has_times: bool) -> Cause {
         let ((caller, callee), [old, new]) = (self.pair, self.sides.map(|side| side.calls));
         let (caller, callee) =
@@ -83,8 +90,8 @@ impl Candidate {
             new_calls: new,
             old_caller_calls,
             new_caller_calls,
-            effect_calls: self.effect_calls.round() as i64,
-            effect_ns: has_times.then_some(self.effect_ns.round() as i64),
+            effect_calls: self.within_actual(self.effect_calls, |side| side.all_calls),
+            effect_ns: has_times.then(|| self.within_actual(self.effect_ns, |side| side.ns)),
             message,
         }
     }

@@ -14,7 +14,7 @@ use tally::{Plan, Tally};
 use crate::stalls::{Stalled, Stalls};
 
 /// Roughly how many moments of a long trace have their stack looked at.
-const SAMPLES: u64 = 50_000;
+const SAMPLES: u64 = 20_000;
 
 /// Times are on the selection's main clock.
 #[derive(Clone, Copy, Debug, Default)]

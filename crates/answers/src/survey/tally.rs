@@ -71,6 +71,7 @@ struct Frame {
 }
 
 const NO_CALLER: u32 = u32::MAX;
+const PENDING_CALLS: usize = 256;
 
 pub(super) struct Tally<'a> {
     plan: &'a Plan<'a>,
@@ -78,6 +79,8 @@ pub(super) struct Tally<'a> {
     self_cpu_ns: Vec<u64>,
     /// By the caller in the high half and the callee in the low.
     edges: HashMap<u64, EdgeSums>,
+    /// The edges outgrow the cache. Added in a loop of their own, their misses overlap.
+    pending: Vec<(u64, EdgeSums)>,
     extras: HashMap<usize, Extras>,
     paths: Paths,
     threads: HashSet<ThreadIndex>,
@@ -108,6 +111,7 @@ impl<'a> Tally<'a> {
             slots,
             self_cpu_ns,
             edges,
+            pending: Vec::with_capacity(PENDING_CALLS),
             extras,
             paths: Paths::new(),
             threads,
@@ -218,8 +222,16 @@ impl<'a> Tally<'a> {
         let queries = (self.queries - frame.queries_before) & !nested;
         let sums =
             EdgeSums { calls, total_ns: took.wrapping_sub(deeper_ns), all_calls: all_calls - deeper_calls, queries };
-        self.edges.entry(u64::from(caller) << 32 | u64::from(frame.method)).or_default().absorb(&sums);
+        self.pending.push((u64::from(caller) << 32 | u64::from(frame.method), sums));
+        if self.pending.len() == PENDING_CALLS {
+            self.settle();
+        }
         own.saturating_sub(frame.stalled_ns)
+    }
+
+    #[inline(never)]
+    fn settle(&mut self) {
+        self.pending.drain(..).for_each(|(pair, sums)| self.edges.entry(pair).or_default().absorb(&sums));
     }
 
     #[cold]
@@ -245,7 +257,8 @@ impl<'a> Tally<'a> {
         }
     }
 
-    pub fn absorb(&mut self, other: Self) {
+    pub fn absorb(&mut self, mut other: Self) {
+        other.settle();
         self.slots.iter_mut().zip(&other.slots).for_each(|(slot, more)| slot.sums.absorb(&more.sums));
         self.self_cpu_ns.iter_mut().zip(other.self_cpu_ns).for_each(|(sum, more)| *sum = sum.wrapping_add(more));
         if self.edges.is_empty() {

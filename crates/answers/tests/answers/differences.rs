@@ -37,6 +37,13 @@ fn averages_that_move_because_the_new_calls_are_of_another_sort_are_no_causes() 
 }
 
 #[test]
+fn an_effect_is_no_more_than_what_really_changed() {
+    let [old, new] =
+        ["main>query 1, query>row 100", "main>query 101, query>row 101"].map(|edges| open(&mut counts(edges)));
+    assert_eq!(diff(&old, &new).causes[0].effect_calls, 101);
+}
+
+#[test]
 fn a_change_is_not_hidden_by_a_larger_or_smaller_workload() {
     let old = "main>page 100, page>query 200, query>parse 200";
     assert_eq!(causes(old, "main>page 200, page>query 400, query>parse 400"), ["main>page"]);
