@@ -61,9 +61,11 @@ pub(super) fn refusal(fault: Fault) -> String {
 }
 
 pub(super) fn response(id: &Value, method: &str, outcome: Result<Reply>) -> String {
-    let (key, Reply(json)) = outcome.map(|reply| ("result", reply)).unwrap_or_else(|fault| {
+    let (key, Reply(mut json)) = outcome.map(|reply| ("result", reply)).unwrap_or_else(|fault| {
         let (key, value) = fault.into_member(method);
         (key, value.into())
     });
-    [r#"{"jsonrpc":"2.0","id":"#, &id.to_string(), ",\"", key, "\":", &json, "}"].concat()
+    // In place, since fresh memory for a copy of a large result costs more than moving it.
+    json.insert_str(0, &format!(r#"{{"jsonrpc":"2.0","id":{id},"{key}":"#));
+    json + "}"
 }

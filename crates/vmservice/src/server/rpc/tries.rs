@@ -1,11 +1,8 @@
 //! CPU samples and allocation traces as the protocol of 2015 had them: summed into tries.
 
-use std::cmp::Reverse;
-
-use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::profile::{Profile, Ticks};
@@ -53,13 +50,17 @@ pub fn allocations(state: &mut State, (order, window, class): (TagOrder, Window,
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct CpuProfile {
+struct CpuProfile<'a> {
     #[serde(flatten)]
     head: Value,
-    exclusive_code_trie: Vec<u32>,
-    inclusive_code_trie: Vec<u32>,
-    exclusive_function_trie: Vec<u32>,
-    inclusive_function_trie: Vec<u32>,
+    #[serde(serialize_with = "of_codes")]
+    exclusive_code_trie: &'a [Node],
+    #[serde(serialize_with = "of_codes")]
+    inclusive_code_trie: &'a [Node],
+    #[serde(serialize_with = "of_functions")]
+    exclusive_function_trie: &'a [Node],
+    #[serde(serialize_with = "of_functions")]
+    inclusive_function_trie: &'a [Node],
 }
 
 /// The tables list the functions and then the tags. Each function has one code, at the same index.
@@ -77,7 +78,7 @@ fn reply(catalog: &Catalog, profile: &Profile, order: TagOrder) -> Reply {
         index as u32
     };
     let root = tag(None, "Root", taken.samples.len() as u32);
-    let (mut inclusive, mut exclusive) = (Trie::new(root), Trie::new(root));
+    let (mut inclusive, mut exclusive) = (Vec::<Path>::new(), Vec::<Path>::new());
     for (&(thread, vm_tag, stack), &count) in &counts {
         let levels = order.iter().enumerate().map(|(level, kind)| match kind {
             Tag::User => tag(Some(level), &trace.thread_name(thread), count),
@@ -86,18 +87,18 @@ fn reply(catalog: &Catalog, profile: &Profile, order: TagOrder) -> Reply {
         let levels: Vec<_> = levels.collect();
         let cut = taken.stacks[stack].is_cut.then(|| tag(None, "[Truncated]", count));
         let outwards = profile.stacks[stack].iter().chain(&cut);
-        inclusive.add(levels.iter().chain(outwards.clone().rev()), count);
-        exclusive.add(levels.iter().chain(outwards), count);
+        inclusive.push((levels.iter().chain(outwards.clone().rev()).copied().collect(), count));
+        exclusive.push((levels.iter().chain(outwards).copied().collect(), count));
     }
 
-    let of_functions = (profile.functions.iter())
+    let methods = (profile.functions.iter())
         .map(|(function, ticks)| ("Dart", *ticks, catalog.function_ref(*function), catalog.any_code_ref(*function)));
-    let of_tags = tags.iter().map(|((_, name), count)| {
+    let tags = tags.iter().map(|((_, name), count)| {
         let function = json!({"type": "@Function", "kind": "Tag", "name": name});
         let code = json!({"type": "@Code", "kind": "Tag", "name": name, "function": function});
         ("Tag", Ticks { inclusive: *count, exclusive: 0 }, function, code)
     });
-    let entries = of_functions.chain(of_tags).enumerate().map(|(index, (kind, ticks, function, code))| {
+    let entries = methods.chain(tags).enumerate().map(|(index, (kind, ticks, function, code))| {
         let [all, own] = [ticks.inclusive, ticks.exclusive].map(|ticks| ticks.to_string());
         (
             json!({"kind": kind, "inclusiveTicks": all, "exclusiveTicks": own, "function": function, "codes": [index]}),
@@ -117,64 +118,47 @@ fn reply(catalog: &Catalog, profile: &Profile, order: TagOrder) -> Reply {
         "_notes": profile.notes,
     });
     (head["functions"], head["codes"]) = (functions.into(), codes.into());
-    let (inclusive_code_trie, inclusive_function_trie) = inclusive.flatten();
-    let (exclusive_code_trie, exclusive_function_trie) = exclusive.flatten();
+    let [inclusive, exclusive] = [inclusive, exclusive].map(|paths| trie(root, &paths));
     Reply::of(&CpuProfile {
         head,
-        exclusive_code_trie,
-        inclusive_code_trie,
-        exclusive_function_trie,
-        inclusive_function_trie,
+        exclusive_code_trie: &exclusive,
+        inclusive_code_trie: &inclusive,
+        exclusive_function_trie: &exclusive,
+        inclusive_function_trie: &inclusive,
     })
 }
 
-/// Node 0 is the root.
-struct Trie {
-    nodes: Vec<Node>,
-    /// By parent and entry.
-    children: HashMap<(u32, u32), u32>,
-}
+/// Entries of the tables from the root down, and how many samples took them.
+type Path = (Vec<u32>, u32);
 
 struct Node {
-    parent: u32,
-    /// In the tables.
     entry: u32,
     count: u32,
+    children: u32,
 }
 
-impl Trie {
-    fn new(root: u32) -> Self {
-        Self { nodes: vec![Node { parent: 0, entry: root, count: 0 }], children: HashMap::default() }
+/// The nodes in pre-order, the heaviest child first. Sorting needs no table of nodes, most of which are on one path.
+fn trie(root: u32, paths: &[Path]) -> Vec<Node> {
+    let mut paths: Vec<(&[u32], u32)> = paths.iter().map(|(path, count)| (&path[..], *count)).collect();
+    paths.sort_unstable();
+    let weight = |paths: &[(&[u32], u32)]| paths.iter().map(|(_, count)| count).sum::<u32>();
+    // Each is a node, its depth and the paths that pass through it.
+    let (mut nodes, mut pending) = (Vec::new(), vec![(root, weight(&paths), 0, &paths[..])]);
+    while let Some((entry, count, depth, through)) = pending.pop() {
+        let (longer, first_child) = (&through[through.partition_point(|it| it.0.len() == depth)..], pending.len());
+        let branches = longer.chunk_by(|a, b| a.0[depth] == b.0[depth]);
+        pending.extend(branches.map(|branch| (branch[0].0[depth], weight(branch), depth + 1, branch)));
+        pending[first_child..].sort_by_key(|(_, count, ..)| *count);
+        nodes.push(Node { entry, count, children: (pending.len() - first_child) as u32 });
     }
+    nodes
+}
 
-    fn add<'a>(&mut self, path: impl Iterator<Item = &'a u32>, count: u32) {
-        self.nodes[0].count += count;
-        path.fold(0, |parent, &entry| {
-            let node = *self.children.entry((parent, entry)).or_insert_with(|| {
-                self.nodes.push(Node { parent, entry, count: 0 });
-                self.nodes.len() as u32 - 1
-            });
-            self.nodes[node as usize].count += count;
-            node
-        });
-    }
+fn of_codes<S: Serializer>(nodes: &[Node], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(nodes.iter().flat_map(|node| [node.entry, node.count, node.children]))
+}
 
-    /// As a trie of codes and one of functions, in pre-order with the heaviest child first.
-    fn flatten(self) -> (Vec<u32>, Vec<u32>) {
-        let nodes = self.nodes;
-        let mut by_parent: Vec<usize> = (1..nodes.len()).collect();
-        by_parent.sort_by_key(|node| (nodes[*node].parent, Reverse(nodes[*node].count)));
-        let mut children: Vec<&[usize]> = vec![&[]; nodes.len()];
-        for siblings in by_parent.chunk_by(|a, b| nodes[*a].parent == nodes[*b].parent) {
-            children[nodes[siblings[0]].parent as usize] = siblings;
-        }
-        let (mut of_codes, mut of_functions, mut pending) = (Vec::new(), Vec::new(), vec![0]);
-        while let Some(node) = pending.pop() {
-            let (Node { entry, count, .. }, child_count) = (&nodes[node], children[node].len() as u32);
-            of_codes.extend([*entry, *count, child_count]);
-            of_functions.extend([*entry, *count, 1, *entry, *count, child_count]);
-            pending.extend(children[node].iter().rev());
-        }
-        (of_codes, of_functions)
-    }
+/// Between its count and its children, a node lists its one code and that code's ticks.
+fn of_functions<S: Serializer>(nodes: &[Node], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(nodes.iter().flat_map(|it| [it.entry, it.count, 1, it.entry, it.count, it.children]))
 }
