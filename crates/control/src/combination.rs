@@ -62,14 +62,20 @@ fn follows_allocations(options: &RecordOptions) -> bool {
     !options.alloc.is_empty() || options.alloc_sample.is_some()
 }
 
+impl RecordOptions {
+    /// Whether it records something of which a ring can keep the latest part.
+    pub fn has_timeline(&self) -> bool {
+        matches!(self.mode, Mode::Trace | Mode::Sample) || self.mode == Mode::None && follows_allocations(self)
+    }
+}
+
 fn check_mode(options: &RecordOptions) -> Result<(), Conflict> {
     let (mode, name) = (options.mode, mode_name(options.mode));
-    let has_timeline = matches!(mode, Mode::Trace | Mode::Sample) || mode == Mode::None && follows_allocations(options);
     if !options.when.is_empty() && mode != Mode::Trace {
         refuse(&format!("--when needs each call's start and end, which --mode {name} does not record"))
     } else if options.max_overhead.is_some() && mode != Mode::Trace {
         refuse(&format!("--max-overhead gives up the calls of hot methods in a trace, and --mode {name} makes none"))
-    } else if options.ring.is_some() && !has_timeline {
+    } else if options.ring.is_some() && !options.has_timeline() {
         refuse(&format!("--ring keeps the latest part of a timeline, and --mode {name} records none"))
     } else if options.buffer.is_some() && mode == Mode::Count {
         refuse("--buffer holds events, and --mode count records none; its file does not grow with time")

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use anyhow::{Context, bail, ensure};
 use callreel_analysis::{Filters, Selection};
 use callreel_control::{Client, ClientError, Output, RecordOptions, Reply, Request, State};
-use callreel_model::note::Mode;
 use callreel_source::{Progress, Trace};
 
 use super::flags::RecordArgsButClock;
@@ -67,7 +66,7 @@ impl LiveRecording {
     /// A timeline goes into a ring unless `options` bound it otherwise, so that this can run for days.
     pub fn start(pid: u32, mut options: RecordOptions, filters: Filters) -> anyhow::Result<Self> {
         ensure!(options.when.is_empty(), "--when saves files, which only `record` and `ctl` do");
-        if options.mode != Mode::Count && options.buffer.is_none() {
+        if options.has_timeline() && options.buffer.is_none() {
             options.ring.get_or_insert(RING_BYTES);
         }
         let (client, output) = (connect_or_attach(pid)?, private_file()?);

@@ -1,7 +1,9 @@
 //! `callreel serve`, as its clients see it.
 
 mod beside_dart;
+mod devtools;
 mod errors;
+mod live;
 mod objects;
 mod samples;
 mod support;

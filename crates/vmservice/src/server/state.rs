@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use callreel_analysis::Selection;
+use callreel_analysis::{Caveat, CaveatKind, Selection};
 use callreel_control::LoadedClass;
 use serde_json::{Value, json};
 
@@ -13,6 +13,7 @@ use super::data::snapshot::Snapshot;
 use super::fault::Result;
 use super::jvm::Jvm;
 use super::objects::catalog::{Catalog, ClassKey};
+use super::objects::names::host_of_lambda_class;
 use super::objects::with;
 use super::rpc::{flags, memory, timeline};
 use super::streams::Streams;
@@ -85,6 +86,9 @@ impl State {
         if let Some(Live { jvm, .. }) = &self.live {
             let selection = jvm.trace()?;
             describe_new_methods(&**jvm, &selection, &mut self.catalog)?;
+            // Every recording under way is cut, and has open calls to repair.
+            let is_news = |caveat: &&Caveat| !matches!(caveat.kind, CaveatKind::Cut | CaveatKind::Repaired);
+            selection.caveats().iter().filter(is_news).for_each(|caveat| self.tell(&caveat.message));
             self.latest = Arc::new(Snapshot::new(selection, &mut self.catalog));
         }
         Ok(Arc::clone(&self.latest))
@@ -143,21 +147,21 @@ impl State {
         Ok(classes)
     }
 
-    /// Learns the members of these classes, if there is a JVM to ask.
-    pub fn describe(&mut self, classes: &[ClassKey]) -> Result<()> {
-        match &self.live {
-            Some(Live { jvm, .. }) => Ok(describe(&**jvm, classes, &mut self.catalog)?),
-            None => Ok(()),
-        }
+    /// Learns a class's members if there is a JVM to ask, and its implicit closures from the classes made for them.
+    pub fn describe(&mut self, class: ClassKey) -> Result<()> {
+        let Some(Live { jvm, .. }) = &self.live else { return Ok(()) };
+        let host = self.catalog[class].name.clone();
+        let is_wanted = |name: &str| name == host || host_of_lambda_class(name) == Some(&host);
+        Ok(describe(&**jvm, is_wanted, &mut self.catalog)?)
     }
 
     pub fn notify(&self, stream: &'static str, kind: &str, more: Value) {
         self.streams.send(stream, with(json!({"type": "Event", "kind": kind, "timestamp": unix_ms()}), more));
     }
 
-    /// DevTools shows no notes of ours, so the person who runs the service is told.
+    /// DevTools shows no notes of ours, so the person who runs the service is told, but not again with new figures.
     pub fn tell(&mut self, sentence: &str) {
-        if self.told.insert(sentence.to_owned()) {
+        if self.told.insert(sentence.replace(|character: char| !character.is_alphabetic(), "")) {
             (self.tell)(sentence);
         }
     }
@@ -171,20 +175,18 @@ fn anchor(selection: &Selection) -> (Instant, u64) {
 
 /// A function's id depends on its access flags, so they are asked for before it gets one.
 fn describe_new_methods(jvm: &dyn Jvm, selection: &Selection, catalog: &mut Catalog) -> Result<(), String> {
-    let new: Vec<_> = selection.methods().iter().filter(|method| !catalog.knows(method)).collect();
-    let classes: Vec<_> = new.iter().map(|method| catalog.class(&method.class)).collect();
-    describe(jvm, &classes, catalog)
+    let new = selection.methods().iter().filter(|method| !catalog.knows(method));
+    let classes: HashSet<_> = new.map(|method| method.class.as_str()).collect();
+    if classes.is_empty() { Ok(()) } else { describe(jvm, |name| classes.contains(name), catalog) }
 }
 
-fn describe(jvm: &dyn Jvm, classes: &[ClassKey], catalog: &mut Catalog) -> Result<(), String> {
-    let unknown = classes.iter().map(|class| &catalog[*class]).filter(|class| class.details.is_none());
-    let names: HashSet<_> = unknown.map(|class| class.name.clone()).collect();
-    if names.is_empty() {
-        return Ok(());
-    }
-    for class in jvm.loaded_classes()?.iter().filter(|class| names.contains(&class.name)) {
-        // A class tells its members only once it is linked, so one that is not is asked again next time.
-        if let Some(details) = jvm.describe(class.id)?.filter(|details| details.is_linked) {
+/// Asks again about a class that is known, since another of its name may have come, as with each new lambda.
+fn describe(jvm: &dyn Jvm, is_wanted: impl Fn(&str) -> bool, catalog: &mut Catalog) -> Result<(), String> {
+    for loaded in jvm.loaded_classes()?.iter().filter(|class| is_wanted(&class.name)) {
+        let class = catalog.class(&loaded.name);
+        catalog.set_tracing(class, loaded.is_traced);
+        // A class tells its members only once it is linked.
+        if let Some(details) = jvm.describe(loaded.id)?.filter(|details| details.is_linked) {
             catalog.learn(details);
         }
     }

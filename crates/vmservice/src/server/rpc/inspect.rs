@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::server::fault::{Fault, Result, sentinel};
 use crate::server::objects::catalog::{Catalog, ClassKey, FunctionKey, LibraryKey, ScriptKey};
 use crate::server::objects::ids::Id;
-use crate::server::objects::names::{self, ABSTRACT, FINAL, INTERFACE};
+use crate::server::objects::names::{ABSTRACT, FINAL, INTERFACE};
 use crate::server::objects::refs::{has, in_full};
 use crate::server::objects::with;
 use crate::server::state::State;
@@ -82,12 +82,7 @@ fn script(catalog: &Catalog, key: ScriptKey) -> Value {
 }
 
 fn class(state: &mut State, key: ClassKey) -> Result<Value> {
-    // The classes that were made for its lambdas and method references hold its implicit closures.
-    let (mut relatives, catalog) = (state.classes()?, &state.catalog);
-    relatives.retain(|class| names::host_of_lambda_class(&catalog[*class].name) == Some(&catalog[key].name));
-    state.describe(&[key])?;
-    state.describe(&relatives)?;
-
+    state.describe(key)?;
     let (catalog, class) = (&state.catalog, &state.catalog[key]);
     let (details, access) = (class.details.as_ref(), class.details.as_ref().map(|details| details.access));
     let superclass = details.and_then(|details| details.superclass);

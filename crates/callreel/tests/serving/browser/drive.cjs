@@ -1,0 +1,121 @@
+// Uses Dart DevTools as a person would, and prints what it shows. ../devtools.rs runs this and judges.
+// usage: node drive.cjs DEVTOOLS_URL SERVICE_WEBSOCKET_URL TOOLING_DAEMON_URL
+
+const { once } = require("node:events");
+const { chromium } = require("playwright-core");
+
+/** @typedef {import("playwright-core").Page} Page */
+
+const PATIENCE_MS = 60_000;
+
+/**
+ * Prints one step's findings, and waits until the test has acted on them.
+ * @param {string} step
+ * @param {string} findings
+ */
+async function report(step, findings) {
+  console.log(`${findings}\n== ${step}`);
+  await once(process.stdin, "data");
+}
+
+/**
+ * The page is a canvas, which tells its text only to assistive tools.
+ * @param {Page} page
+ * @param {RegExp} awaited
+ * @returns {Promise<string>}
+ */
+async function shown(page, awaited) {
+  for (const deadline = Date.now() + PATIENCE_MS; ; await page.waitForTimeout(300)) {
+    const text = await page.locator("body").ariaSnapshot();
+    if (awaited.test(text)) return text;
+    if (Date.now() > deadline) throw new Error(`${awaited} is not in\n${text}`);
+  }
+}
+
+/** @param {Page} page */
+async function profileProcessor(page) {
+  await page.getByRole("button", { name: "Start recording" }).click();
+  await page.getByRole("button", { name: "Stop recording" }).waitFor();
+  await report("recording", "");
+  await page.getByRole("button", { name: "Stop recording" }).click();
+  await shown(page, / - \(package:/);
+  await page.getByRole("tab", { name: "Call Tree" }).click();
+  await page.getByRole("button", { name: "Expand All" }).click();
+  const table = await shown(page, /Market\.trade - /);
+  await page.screenshot({ path: "cpu.png" });
+  await report("profiled", table);
+}
+
+/** @param {Page} page */
+async function traceInstances(page) {
+  await page.getByRole("tab", { name: "Memory" }).click();
+  await page.getByRole("button", { name: "Memory chart" }).click();
+  const profile = await shown(page, /D String [1-9]/);
+  await page.getByRole("tab", { name: "Trace Instances" }).click();
+  const row = page.getByRole("group", { name: /P Market\$Order \d/ });
+  // The page drops the keys that come before it has drawn the cursor.
+  while (!(await row.isVisible())) {
+    await page.getByRole("textbox", { name: "Class Filter" }).click();
+    await page.keyboard.press("Control+A");
+    await page.keyboard.type("Market$Order", { delay: 100 });
+  }
+  await row.getByRole("checkbox").click();
+  await row.getByRole("checkbox", { checked: true }).waitFor();
+  await report("ticked", profile);
+  await page.getByRole("button", { name: "Refresh" }).click();
+  await shown(page, /Market\$Order [1-9]/);
+  await row.click();
+  await page.getByRole("button", { name: "Expand All" }).click();
+  const tree = await shown(page, /Market\.main/);
+  await page.screenshot({ path: "memory.png" });
+  await report("traced", tree);
+}
+
+/** @param {Page} page */
+async function drawTimeline(page) {
+  await page.getByRole("tab", { name: "Performance" }).click();
+  const perfetto = page.frameLocator("iframe");
+  await perfetto.getByText(/^main \d+/).waitFor();
+  await perfetto.locator(".omnibox input").fill("Market.trade");
+  await perfetto.getByText(/\d+ \/ [1-9]/).waitFor();
+  await page.keyboard.press("Enter");
+  const details = perfetto.locator(".details-panel");
+  await details.getByText("Market.trade").first().waitFor();
+  await page.screenshot({ path: "timeline.png" });
+  await report("drawn", await details.innerText());
+}
+
+async function main() {
+  const servers = process.argv.slice(2).map((url) => new URL(url));
+  /** @param {URL} url */
+  const isForeign = (url) => !servers.some((server) => server.host === url.host);
+  const browser = await chromium.launch({
+    executablePath: process.env.CHROMIUM,
+    args: ["--enable-unsafe-swiftshader", "--use-angle=swiftshader"],
+  });
+  const page = await browser.newPage({
+    viewport: { width: 1200, height: 640 },
+    serviceWorkers: "block",
+    locale: "en-US",
+  });
+  try {
+    // DevTools looks for surveys and release notes, and Perfetto for a program on another port.
+    await page.context().route(isForeign, (route) => route.abort());
+    await page.context().routeWebSocket(isForeign, (socket) => socket.close());
+    page.setDefaultTimeout(PATIENCE_MS);
+    await page.goto(`${servers[0]}cpu-profiler?uri=${servers[1]}`);
+    await page.locator("flt-semantics-placeholder").dispatchEvent("click");
+    await page.getByRole("button", { name: "No thanks" }).click();
+    await profileProcessor(page);
+    await traceInstances(page);
+    await drawTimeline(page);
+  } catch (error) {
+    await page.screenshot({ path: "failure.png" });
+    throw error;
+  } finally {
+    await browser.close();
+    process.stdin.destroy();
+  }
+}
+
+main();
