@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use callreel_recorder::raw::clock_ns;
 
-/// After each tick the sampler rests for at least this many times the CPU time that the tick took.
+/// After a costly tick the sampler rests for at least this many times the CPU time that the tick took.
 const REST_FACTOR: u32 = 2;
 
 pub struct Pace {
@@ -48,9 +48,14 @@ impl Pace {
         let before_ns = own_cpu_ns();
         tick();
         let rest = Duration::from_nanos(own_cpu_ns().saturating_sub(before_ns)) * REST_FACTOR;
+        // The interval itself gives a short rest, and leaving out a tick for it would be a bias as below.
+        let rest = if rest > self.interval / 2 { rest } else { Duration::ZERO };
         // Evenly spaced ticks could fall in step with a program that repeats itself, and always see the same part.
         let gap = self.interval.mul_f64(0.75 + (self.dice.hash_one(now) % 1001) as f64 / 2000.0);
-        // A tick that came late is not made up for by a burst.
-        self.due = (self.due + gap).max(now + self.interval / 2).max(Instant::now() + rest);
+        self.due += gap;
+        // Ticks that were missed are left out, and the others keep their times. A tick may have waited for a safepoint,
+        // so one that came right after it would favour the code that follows safepoints.
+        let behind = (Instant::now() + rest).saturating_duration_since(self.due);
+        self.due += self.interval.mul_f64(behind.div_duration_f64(self.interval).ceil());
     }
 }

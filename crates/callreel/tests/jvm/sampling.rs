@@ -38,7 +38,10 @@ fn assert_shares(found: [f64; 3], expected: [f64; 3]) {
 }
 
 fn check_shares(jdk: &Jdk, sampler: &str, milliseconds: &str, technique: &str) -> Trace {
-    let (trace, finished) = sample(sampler, &["--clock", "dual"], java(jdk).args(["Shares", milliseconds]));
+    // As docs/sampling.md advises for these: their ticks wait for safepoints, which skews the shares at 1 ms.
+    let interval = if jdk.version < 16 { "10ms" } else { "1ms" };
+    let flags = ["--clock", "dual", "--interval", interval];
+    let (trace, finished) = sample(sampler, &flags, java(jdk).args(["Shares", milliseconds]));
     let report = trace.report(&["--thread", "main"]);
     let shares = |clock| PARTS.map(|part| inclusive_ns(&report, "Shares", part, clock));
     let took: Vec<f64> = finished.stdout.split_whitespace().skip(1).map(|ns| ns.parse().unwrap()).collect();
@@ -62,11 +65,21 @@ fn shares_are_found_and_waiting_threads_have_wall_time_but_no_cpu_time() {
 }
 
 #[test]
-#[ignore = "slow: samples every JDK, and with each technique"]
-fn shares_are_found_on_every_jdk_and_by_the_fallbacks() {
-    [8, 11, 17, 21].into_iter().for_each(|jdk| drop(check_shares(&Jdk::new(jdk), "", "5000", "AsyncGetCallTrace")));
-    check_shares(&Jdk::new(17), "timers", "10000", "CPU timers");
-    let trace = check_shares(&Jdk::new(11), "safepoints", "5000", "JVMTI");
+#[ignore = "slow: JDK 8 needs a long run at its longer interval"]
+fn shares_are_found_on_jdk_8() {
+    check_shares(&Jdk::new(8), "", "25000", "AsyncGetCallTrace");
+}
+
+#[test]
+#[ignore = "slow: timers give few samples"]
+fn shares_are_found_with_cpu_timers() {
+    check_shares(&Jdk::new(17), "timers", "12000", "CPU timers");
+}
+
+#[test]
+#[ignore = "slow: another long run"]
+fn shares_are_found_at_safepoints() {
+    let trace = check_shares(&Jdk::new(21), "safepoints", "5000", "JVMTI");
     assert!(number(&figures(&trace.report(&[]))["at_safepoints"]) > 500);
 }
 

@@ -1,6 +1,10 @@
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
+
 /**
  * Spends 70, 20 and 10 % of its main thread's work in three methods, beside a thread that sleeps and one that works in
- * short bursts. The argument is in milliseconds. It prints the nanoseconds that each method took by its own clock.
+ * short bursts. The argument is in milliseconds of CPU time, so that a loaded machine gives as many samples. It prints
+ * the nanoseconds that each method took by its own clock.
  */
 public final class Shares {
     private static final int UNIT = 150_000;
@@ -54,10 +58,12 @@ public final class Shares {
             burst();
             nap(3);
         });
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+        long end = threads.getCurrentThreadCpuTime() + Long.parseLong(arguments[0]) * 1_000_000;
         System.out.println("ready");
         long[] took = new long[3];
         long last = System.nanoTime();
-        for (long end = last + Long.parseLong(arguments[0]) * 1_000_000; last < end; ) {
+        while (threads.getCurrentThreadCpuTime() < end) {
             for (int part = 0; part < 3; part++) {
                 if (part == 0) {
                     seventy();
