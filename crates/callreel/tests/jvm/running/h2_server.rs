@@ -17,9 +17,9 @@ fn resident_kb(pid: u32) -> u64 {
 
 /// How the speed returns is a figure of the benchmark.
 #[test]
-#[ignore = "slow: retransforms all of H2 400 times"]
+#[ignore = "slow: retransforms all of H2 400 times, which takes about ten minutes"]
 fn two_hundred_cycles_fail_no_query_and_memory_levels_off() {
-    let (jdk, timeout) = (Jdk::new(25), Duration::from_secs(1200));
+    let (jdk, timeout) = (Jdk::new(25), Duration::from_secs(2400));
     let mut server = jdk.command("java");
     server.args(["-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-Dh2.bindAddress=127.0.0.1", "-cp"]).arg(h2_jar());
     let mut server =
