@@ -21,6 +21,8 @@ const USUAL_DEPTH: usize = 16;
 const DALVIK_RECORDS: usize = 512;
 const NO_TIMES: &str = "DDMS gives allocations no times, so they all stand at the trace's start, and it gives their \
                         frames no signatures, so overloads are merged.";
+const OF_JVM: &str = "The app is a JVM, which does not report every array and every object of the JDK's classes, so \
+                      their counts may be low. `callreel serve` says why.";
 
 /// The objects that were made from `since_ns` on, newest first, as far as one reply holds them. The recording must not
 /// have sampled them.
@@ -71,8 +73,12 @@ pub fn allocation_trace(
             format!("The app keeps only its latest {} allocations, so earlier ones are missing.", records.len());
         notes.push(&Note::Loss(Loss { cause: LossCause::Other, at_ns: 0, message }));
     }
+    let is_jvm = app.vm.starts_with(Hello::JVM);
+    if is_jvm {
+        notes.push(&Note::Warning(OF_JVM.to_owned()));
+    }
     let deepest = records.iter().map(|record| record.stack.len()).max();
-    let cut_depth = if deepest == Some(USUAL_DEPTH) { USUAL_DEPTH } else { MAX_DEPTH };
+    let cut_depth = if deepest == Some(USUAL_DEPTH) && !is_jvm { USUAL_DEPTH } else { MAX_DEPTH };
 
     let (mut classes, mut stacks, mut frames) = (IndexSet::new(), IndexSet::new(), IndexSet::new());
     let mut threads = BTreeSet::new();
@@ -103,4 +109,30 @@ pub fn allocation_trace(
     notes.flush(&mut out);
     packets::summary(&mut out, &Summary { clocks, vm: app.vm.clone(), pid: app.pid, ..Summary::default() });
     out
+}
+
+#[cfg(test)]
+mod tests {
+    use callreel_source::OpenOptions;
+
+    use super::*;
+
+    /// Whether the file is complete, whether its stack is cut, and its number of warnings.
+    fn marks(vm: &str, records: usize, depth: usize) -> (bool, bool, usize) {
+        let frame = Frame { class: "a.B".into(), method: "run".into(), file: "B.kt".into() };
+        let record = Record { class: "a.B".into(), bytes: 8, thread: 1, stack: vec![frame; depth].into() };
+        let app = Hello { vm: vm.to_owned(), ..Hello::default() };
+        let file = allocation_trace(&vec![record; records], |_| true, &app, None);
+        let trace = Trace::from_reader("records", &file[..], OpenOptions::default()).unwrap();
+        (trace.facts().is_complete(), trace.notes().stacks[0].is_cut, trace.notes().warnings.len())
+    }
+
+    #[test]
+    fn what_each_runtime_leaves_out_is_marked() {
+        assert_eq!(marks("Dalvik v2.1.0", 512, 15), (true, false, 1));
+        assert_eq!(marks("Dalvik v2.1.0", MAX_RECORDS, 16), (false, true, 1));
+        assert_eq!(marks("Dalvik v1.6.0", 512, 1), (false, false, 1));
+        assert_eq!(marks("JVM 21.0.10", 1, 16), (true, false, 2));
+        assert_eq!(marks("JVM 21.0.10", 1, 255), (true, true, 2));
+    }
 }

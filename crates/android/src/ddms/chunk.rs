@@ -200,6 +200,9 @@ pub struct Hello {
 }
 
 impl Hello {
+    /// How `vm` begins for our own server. ART and Dalvik both say `Dalvik`.
+    pub const JVM: &str = "JVM";
+
     pub fn parse(body: &[u8]) -> Result<Self, Malformed> {
         let mut fields = Fields::new(body);
         let (_version, pid, vm_units, app_units) = (fields.u32()?, fields.u32()?, fields.u32()?, fields.u32()?);

@@ -263,6 +263,22 @@ fn an_app_that_dies_leaves_what_it_had_streamed() {
 }
 
 #[test]
+#[ignore = "slow: waits until callreel gives up on the app"]
+fn an_app_that_never_finishes_its_file_is_given_up_on() {
+    let (streaming, buffering) = (Phone::modern(), Phone::modern());
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let said = run(&mut buffering.set("frozen", "").command("--buffer 8M --for 1ms")).exits_with(2).stderr;
+            assert_says(&said, "wrote no trace. It may be frozen");
+            buffering.assert_clean();
+        });
+        let said = run(&mut streaming.set("frozen", "").command("--for 1ms")).exits_with(2).stderr;
+        assert_says(&said, "only a part is saved");
+        assert_eq!((&report(&streaming.path("out"), &[])["trace"]["complete"], streaming.files()), (&json!(false), 1));
+    });
+}
+
+#[test]
 fn a_trace_that_cannot_be_pulled_stays_on_the_device() {
     for (file, value, phrase) in [("bad-cable", "", "connection reset"), ("devices", "", "device 'P1' not found")] {
         let phone = Phone::modern();

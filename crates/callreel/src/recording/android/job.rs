@@ -95,9 +95,6 @@ impl Job {
         ];
         warn(&format!("{name}: {} ({app})", amounts.into_iter().flatten().collect::<Vec<_>>().join(", ")));
         facts.cut.iter().chain(&facts.losses).for_each(|loss| warn(&format!("incomplete: {loss}")));
-        if facts.keys.iter().any(|(key, value)| key == "data-file-overflow" && value == "true") {
-            warn("to fit more, give a larger --buffer or a shorter --for, or use --mode sample");
-        }
         if !is_stream {
             let view = if self.trace.is_some() { "" } else { "--view allocations" };
             warn(&format!("next: {}", suggestion("report", &self.path, view)));

@@ -72,7 +72,7 @@ fn hello(process: &Process) -> Hello {
     let facts = JvmFacts::of(process).ok();
     let version = facts.as_ref().and_then(|facts| facts.version(process)).unwrap_or_default();
     let app = facts.and_then(|facts| facts.program()).unwrap_or_else(|| program_name(&process.arguments()).to_owned());
-    Hello { pid: process.pid, vm: format!("JVM {version}").trim_end().to_owned(), app }
+    Hello { pid: process.pid, vm: format!("{} {version}", Hello::JVM).trim_end().to_owned(), app }
 }
 
 impl SharedJvm {
