@@ -3,6 +3,7 @@
 mod allocator;
 mod commands;
 mod output;
+mod programs;
 mod reading;
 mod recording;
 

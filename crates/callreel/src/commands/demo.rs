@@ -1,9 +1,7 @@
 //! `callreel demo`: records the Java compiler at work and shows the report.
 
-use std::env;
 use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
@@ -14,6 +12,7 @@ use callreel_control::{Outcome, RecordOptions};
 use super::report;
 use crate::output::text::{Plain, paragraph};
 use crate::output::{self, warn};
+use crate::programs;
 use crate::recording::{self, NotStarted, Recorded, shell_word, suggestion};
 
 const ROWS: usize = 15;
@@ -37,7 +36,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let is_special = args.output.metadata().is_ok_and(|metadata| !metadata.is_file());
     ensure!(!is_special, "the demo reads its trace back, so -o must name a plain file, and {:?} is not", args.output);
-    let (trace, introduction) = match find_javac() {
+    let (trace, introduction) = match programs::of_jdk("javac") {
         Some(javac) => match record(&javac, &args.output)? {
             Ok(trace) => (trace, format!("This is {} compiling one small file.", shell_word(javac.as_os_str()))),
             Err(killed) => return Ok(recording::end_like(killed)),
@@ -61,14 +60,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     writeln!(out, "\nThen record a program of your own:\n  callreel record -- java -jar app.jar")?;
     out.flush()?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn find_javac() -> Option<PathBuf> {
-    let home = env::var_os("JAVA_HOME").filter(|home| !home.is_empty()).map(|home| Path::new(&home).join("bin"));
-    let path = env::var_os("PATH").unwrap_or_default();
-    let folders = home.into_iter().chain(env::split_paths(&path).filter(|folder| folder.is_absolute()));
-    let can_run = |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    folders.map(|folder| folder.join("javac")).find(can_run)
 }
 
 /// Gives the trace, or the status of a compiler that a signal ended.

@@ -2,15 +2,18 @@
 
 mod agent;
 mod check;
+mod completions;
 mod convert;
 mod ctl;
 mod demo;
 mod diff;
+mod doctor;
 mod dump;
 mod explain;
 mod heap;
 mod info;
 mod jar;
+mod man;
 mod ps;
 mod query;
 mod record;
@@ -56,6 +59,12 @@ pub enum Command {
     View(Box<view::Args>),
     /// Serve a trace or a running JVM to Dart DevTools
     Serve(serve::Args),
+    /// Say what works on this machine and JVM, and how to fix what does not
+    Doctor(doctor::Args),
+    /// Print the completions for a shell
+    Completions(completions::Args),
+    /// Print the man page, or write one for each command
+    Man(man::Args),
 }
 
 impl Command {
@@ -78,6 +87,9 @@ impl Command {
             Self::Query(args) => query::run(args),
             Self::View(args) => view::run(*args),
             Self::Serve(args) => serve::run(args),
+            Self::Doctor(args) => doctor::run(args),
+            Self::Completions(args) => completions::run(args),
+            Self::Man(args) => man::run(args),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One `cargo install` gives a binary that records.
+//! `cargo install` and the release archive each give one binary that works with the checkout gone.
 
 use std::fs;
 use std::process::Command;
@@ -6,21 +6,39 @@ use std::time::Duration;
 
 use callreel_testkit::{repository, run, run_within};
 
-use crate::support::Desk;
+use crate::support::{Desk, assert_says};
+
+const BUILD_TIMEOUT: Duration = Duration::from_secs(1800);
 
 #[test]
-#[ignore = "slow: an optimised build of the last commit, from nothing"]
-fn cargo_install_from_git_brings_the_agent() {
+#[ignore = "slow: optimised builds of the last commit, from nothing"]
+fn cargo_install_and_the_release_archive_bring_the_agent() {
     let desk = Desk::new();
-    let head = run(Command::new("git").args(["rev-parse", "HEAD"]).current_dir(repository())).success().stdout;
+    let checkout = desk.path("checkout");
+    run(Command::new("git").args(["clone", "--quiet"]).arg(repository()).arg(&checkout)).success();
+    run(Command::new("git").args(["checkout", "--quiet", "-B", "tested"]).current_dir(&checkout)).success();
+    let build = |command: &mut Command| {
+        // With a build folder of the user's own, a nested cargo that shared it would wait for ever.
+        command.env("CARGO_BUILD_BUILD_DIR", desk.path("build")).env("CARGO_TARGET_DIR", desk.path("build"));
+        run_within(command.current_dir(desk.path("")).env_remove("CALLREEL_AGENT_LIBRARY"), BUILD_TIMEOUT).success()
+    };
     let mut install = Command::new(env!("CARGO"));
-    install.args(["install", "--locked", "--git", &format!("file://{}", repository().display()), "--rev", head.trim()]);
-    install.arg("--root").arg(desk.path("installed")).arg("callreel").env_remove("CALLREEL_AGENT_LIBRARY");
-    // With a build folder of the user's own, a nested cargo that shared it would wait for ever.
-    install.env("CARGO_BUILD_BUILD_DIR", desk.path("build")).env("CARGO_TARGET_DIR", desk.path("build"));
-    run_within(&mut install, Duration::from_secs(1800)).success();
+    install.args(["install", "--locked", "--git", &format!("file://{}", checkout.display())]);
+    build(install.arg("--root").arg(desk.path("installed")).arg("callreel"));
+    let archive = build(Command::new(checkout.join("scripts/release")).arg(desk.path("archives"))).stdout;
+    desk.shell(&format!("mkdir unpacked && tar -xzf '{}' --strip-components 1 -C unpacked", archive.trim())).success();
 
-    fs::remove_dir_all(desk.path("build")).unwrap();
-    desk.shell("installed/bin/callreel record -- java Guest steps 6").success();
-    assert_eq!(desk.steps("callreel.trace"), 6);
+    for gone in [checkout, desk.path("build")] {
+        fs::remove_dir_all(gone).unwrap();
+    }
+    for folder in ["installed", "unpacked"] {
+        desk.shell(&format!("{folder}/bin/callreel record -o {folder}.trace -- java Guest steps 6")).success();
+        assert_eq!(desk.steps(format!("{folder}.trace")), 6);
+        assert_says(
+            &desk.shell(&format!("{folder}/bin/callreel report {folder}.trace")).success().stdout,
+            "Guest.step",
+        );
+    }
+    let shared = ["man/man1/callreel.1", "zsh/site-functions/_callreel", "doc/callreel/licences/inferno/LICENSE"];
+    assert!(shared.iter().all(|file| desk.path("unpacked/share").join(file).is_file()));
 }

@@ -2,9 +2,11 @@
 
 mod agent_library;
 mod demo;
+mod doctor;
 mod flags;
 mod install;
 mod java_lint;
+mod manual;
 mod many_jvms;
 mod output_file;
 mod pass_through;
