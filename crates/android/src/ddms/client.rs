@@ -35,6 +35,8 @@ pub enum ClientError {
     Unexpected(Kind, String),
     #[error("does not have the feature {0}")]
     Lacks(&'static str),
+    #[error("has no allocation tracker, which Android 12 took out of DDMS. Record without --alloc")]
+    NoTracker,
     #[error("is being profiled already. Stop that in the tool that started it")]
     Busy,
     #[error("stopped without sending a trace. Something else may have stopped its profiler")]
@@ -108,7 +110,8 @@ impl Client {
     }
 
     pub fn is_tracking(&mut self) -> Result<bool> {
-        self.ask(&Request::IsTracking, is_set)
+        let body = self.exchange(&Request::IsTracking)?.ok_or(ClientError::NoTracker)?;
+        is_set(&body).map_err(|fault| ClientError::Malformed(Kind::REAQ, fault))
     }
 
     /// Switching it off drops the records.
@@ -133,18 +136,29 @@ impl Client {
     }
 
     /// The body of the reply's chunk, if it has one.
+    ///
+    /// Where older runtimes send an empty reply, ART's `adbconnection` sends none, as for a start, a stop or a chunk that
+    /// it does not know. Apps work in order, so the answer to a question sent after such a request shows that it is done.
     fn exchange(&mut self, request: &Request) -> Result<Option<Vec<u8>>> {
-        self.last_id += 1;
-        self.link.send(&Packet { id: self.last_id, role: Role::DDMS, payload: request.encode() }.encode()[..])?;
+        let asked = self.send(request)?;
+        let last = match request {
+            Request::Hello | Request::Features | Request::Profiling | Request::Allocations => asked,
+            _ => self.send(&Request::Profiling)?,
+        };
         let is_quick = matches!(request, Request::Hello | Request::Features);
         let (kind, patience) = (request.kind(), if is_quick { PATIENCE } else { LONG_PATIENCE });
-        let deadline = Instant::now() + patience;
-        let (error, payload) = loop {
+        let (deadline, mut reply) = (Instant::now() + patience, (0, Vec::new()));
+        loop {
             let left = deadline.checked_duration_since(Instant::now()).ok_or(ClientError::Silent(kind, patience))?;
-            if let Some(reply) = self.receive_reply(left)? {
-                break reply;
+            let Some((id, error, payload)) = self.receive_reply(left)? else { continue };
+            if id == asked {
+                reply = (error, payload);
             }
-        };
+            if id == last {
+                break;
+            }
+        }
+        let (error, payload) = reply;
         let malformed = |fault| ClientError::Malformed(kind, fault);
         if error != 0 {
             return Err(ClientError::NotDdms(error));
@@ -160,12 +174,17 @@ impl Client {
         }
     }
 
-    /// Takes one packet. If it is the reply to our last command, returns its error code and payload.
-    fn receive_reply(&mut self, wait: Duration) -> Result<Option<(u16, Vec<u8>)>> {
+    /// Returns the id that a reply will have.
+    fn send(&mut self, request: &Request) -> Result<u32> {
+        self.last_id += 1;
+        self.link.send(&Packet { id: self.last_id, role: Role::DDMS, payload: request.encode() }.encode()[..])?;
+        Ok(self.last_id)
+    }
+
+    /// Takes one packet. If it is a reply, returns its id, error code and payload.
+    fn receive_reply(&mut self, wait: Duration) -> Result<Option<(u32, u16, Vec<u8>)>> {
         match self.link.receive(Some(wait))? {
-            Some(Packet { id, role: Role::Reply { error }, payload }) if id == self.last_id => {
-                return Ok(Some((error, payload)));
-            }
+            Some(Packet { id, role: Role::Reply { error }, payload }) => return Ok(Some((id, error, payload))),
             Some(Packet { role: Role::DDMS, payload, .. }) if payload.starts_with(&Kind::MPSE.0) => {
                 Chunk::parse(&payload).map_err(|fault| ClientError::Malformed(Kind::MPSE, fault))?;
                 self.trace = Some(payload);

@@ -1,8 +1,9 @@
 //! Recording on a device, through the user's `adb`.
 //!
-//! `adb` runs commands, `shell` knows those of the device and their output, `plan` chooses what its API level has, and
-//! `profile` follows one recording from its start to its file.
+//! `adb` runs commands, `shell` knows those of the device and their output, `plan` chooses what its API level has,
+//! `activity` finds how to start an app, and `profile` follows one recording from its start to its file.
 
+mod activity;
 mod adb;
 mod plan;
 mod profile;
@@ -44,6 +45,10 @@ pub enum DeviceError {
     NotInstalled(String),
     #[error("{0} has no activity for the launcher. Start it yourself and record again, or name one with --activity")]
     NoActivity(String),
+    #[error("{0} has several activities for the launcher: {known}. Choose one with --activity", known = .1.join(", "))]
+    SeveralActivities(String, Vec<String>),
+    #[error("{0} starts the process {1}. Give that to --android, choose another --activity, or start the app yourself")]
+    OtherProcess(String, String),
     #[error(
         "{0} is not debuggable. Install a debug build, or for a recent Android one whose manifest has \
          <profileable android:shell=\"true\"/>"

@@ -13,6 +13,8 @@ const SAMPLING_LEVEL: u32 = 23;
 const BUFFER_LEVEL: u32 = 24;
 const STREAMING_LEVEL: u32 = 26;
 const CLOCK_LEVEL: u32 = 34;
+/// Android 12 took the allocation tracker out of DDMS.
+const LAST_TRACKER_LEVEL: u32 = 30;
 
 #[derive(Clone, Debug, Default)]
 pub struct Wishes {
@@ -22,8 +24,8 @@ pub struct Wishes {
     pub buffer_bytes: Option<u32>,
     /// Without it, the trace is streamed only if the device can and no buffer is given.
     pub must_stream: bool,
-    /// Their records, or their totals.
-    pub has_allocations: bool,
+    pub tracks_allocations: bool,
+    pub counts_allocations: bool,
     pub is_cold: bool,
 }
 
@@ -41,11 +43,17 @@ impl Wishes {
         let lacks = |what: &str, needed: u32| {
             Err(DeviceError::Unsupported(format!("{what} needs API level {needed}, and the device has {level}")))
         };
+        let has_allocations = self.tracks_allocations || self.counts_allocations;
         if level < OLDEST_LEVEL {
             return lacks("--android", OLDEST_LEVEL);
         } else if self.must_stream && level < STREAMING_LEVEL {
             return lacks("--streaming", STREAMING_LEVEL);
-        } else if self.has_allocations && (self.is_cold || self.must_stream) {
+        } else if self.tracks_allocations && level > LAST_TRACKER_LEVEL {
+            return Err(DeviceError::Unsupported(format!(
+                "--alloc needs the allocation tracker of DDMS, which Android has up to API level {LAST_TRACKER_LEVEL}, \
+                 and the device has {level}. Use an older device or emulator"
+            )));
+        } else if has_allocations && (self.is_cold || self.must_stream) {
             let reason = "allocations come over DDMS, which cannot stream and needs an app that is running. Start the \
                           app, and record without --cold and --streaming";
             return Err(DeviceError::Unsupported(reason.to_owned()));
@@ -56,7 +64,7 @@ impl Wishes {
             return lacks("--buffer with a cold start", BUFFER_LEVEL);
         } else if self.is_cold && is_sampled && level < COLD_SAMPLING_LEVEL {
             return lacks("sampling a cold start", COLD_SAMPLING_LEVEL);
-        } else if !self.is_cold && (self.has_allocations || lacks_buffer || is_sampled && level < SAMPLING_LEVEL) {
+        } else if !self.is_cold && (has_allocations || lacks_buffer || is_sampled && level < SAMPLING_LEVEL) {
             return Ok(Plan::Ddms);
         }
         let mut options = Vec::new();

@@ -4,9 +4,7 @@ use super::adb::Adb;
 use super::{DeviceError, Result};
 
 /// Android 7 brought `cmd` and a `pidof` that works.
-const TOYBOX_LEVEL: u32 = 24;
-const MAIN: &str = "android.intent.action.MAIN";
-const LAUNCHER: &str = "android.intent.category.LAUNCHER";
+pub(super) const TOYBOX_LEVEL: u32 = 24;
 
 /// One app on one device.
 pub struct Device {
@@ -29,7 +27,7 @@ impl Device {
         Ok(device)
     }
 
-    fn package(&self) -> &str {
+    pub(super) fn package(&self) -> &str {
         self.process.split(':').next().unwrap_or_default()
     }
 
@@ -54,22 +52,6 @@ impl Device {
         let is_installed =
             self.adb.shell(&["pm", "path", self.package()])?.lines().any(|it| it.starts_with("package:"));
         is_installed.then_some(()).ok_or_else(|| DeviceError::NotInstalled(self.package().to_owned()))
-    }
-
-    /// The words of `am start` that name this activity, or else the launcher's.
-    pub(super) fn intent(&self, activity: Option<&str>) -> Result<Vec<String>> {
-        let package = self.package();
-        let component = match activity {
-            Some(component) if component.contains('/') => return Ok(vec!["-n".into(), component.to_owned()]),
-            Some(class) => return Ok(vec!["-n".into(), format!("{package}/{class}")]),
-            None if self.api_level >= TOYBOX_LEVEL => {
-                let resolve = ["cmd", "package", "resolve-activity", "--brief", "-a", MAIN, "-c", LAUNCHER, package];
-                self.adb.shell(&resolve)?.lines().find_map(|line| component_in(line, package))
-            }
-            None => launcher_in_dump(&self.adb.shell(&["dumpsys", "package", package])?, package),
-        };
-        let component = component.ok_or_else(|| DeviceError::NoActivity(package.to_owned()))?;
-        Ok(["-a", MAIN, "-c", LAUNCHER, "-n", &component].map(str::to_owned).into())
     }
 
     /// Runs the activity manager, whose exit status does not tell whether it failed.
@@ -110,21 +92,4 @@ impl Device {
     pub(super) fn remove(&self, path: &str) -> Result {
         self.adb.shell(&["rm", "-f", path]).map(drop)
     }
-}
-
-fn component_in(line: &str, package: &str) -> Option<String> {
-    line.split_whitespace().find(|word| word.split_once('/').is_some_and(|(owner, _)| owner == package)).map(Into::into)
-}
-
-/// In the table of activities, each filter's categories follow the line that names its component.
-fn launcher_in_dump(dump: &str, package: &str) -> Option<String> {
-    let table = dump.lines().skip_while(|line| !line.starts_with("Activity Resolver Table")).skip(1);
-    let mut component = None;
-    for line in table.take_while(|line| line.is_empty() || line.starts_with(' ')) {
-        if line.contains("Category:") && line.contains(LAUNCHER) {
-            return component;
-        }
-        component = component_in(line, package).or(component);
-    }
-    None
 }

@@ -69,6 +69,10 @@ fn record(app: &FakeApp, flags: &[&str], status: i32) -> (String, Option<Vec<u8>
     (run(&mut record).exits_with(status).stderr, fs::read(folder.path().join("callreel.trace")).ok())
 }
 
+fn refuse(wire: &mut Wire, id: u32) {
+    wire.write(&packet(id, REPLY, &chunk("FAIL", &[numbers(&[1]), text("no room")].concat())));
+}
+
 #[test]
 fn the_client_says_what_a_bad_app_did_and_writes_nothing() {
     type Act = fn(&mut Wire, u32);
@@ -80,11 +84,7 @@ fn the_client_says_what_a_bad_app_did_and_writes_nothing() {
         ("HELO", |wire, id| wire.write(&packet(id, REPLY, &chunk("WHAT", &[]))), "answered HELO with WHAT"),
         ("FEAT", |wire, id| wire.write(&packet(id, REPLY, &chunk("FEAT", &[255; 4]))), "runs past the end"),
         ("FEAT", |wire, id| wire.write(&packet(id, REPLY, &chunk("FEAT", &[0; 4]))), "does not have the feature"),
-        (
-            "MPSS",
-            |wire, id| wire.write(&packet(id, REPLY, &chunk("FAIL", &[numbers(&[1]), text("no room")].concat()))),
-            "refused MPSS: no room",
-        ),
+        ("MPSS", refuse, "refused MPSS: no room"),
         ("MPSE", |wire, _| wire.write(&[255; 11]), "claims 4294967295 bytes"),
         ("MPSE", |wire, _| wire.write(&packet(9, COMMAND, &[0; 99])[..50]), "too slow"),
         ("MPSE", |wire, _| wire.write(&packet(9, COMMAND, b"MPSE\0\0\0\x09*ver")), "length differs"),
@@ -114,9 +114,16 @@ fn the_client_keeps_a_trace_that_comes_late_or_with_bad_records_and_undoes_what_
     let app = FakeApp::misbehaving("REAL", |wire, id| wire.write(&packet(id, REPLY, &chunk("REAL", &[15, 9, 8, 1]))));
     let (said, file) = record(&app, &flags, 2);
     assert_says(&said, "the trace is saved without allocations");
-    assert!(file == trace && app.requests().ends_with("REAL REAE00 MPSE"));
+    assert!(file == trace && app.requests().ends_with("REAL REAE00 MPRQ MPSE MPRQ"));
 
-    let app = FakeApp::misbehaving("REAQ", |wire, id| wire.write(&packet(id, REPLY, &[])));
-    assert_says(&record(&app, &flags, 2).0, "answered REAQ with an empty reply");
-    assert!(app.requests().ends_with("REAQ MPSE"));
+    let app = FakeApp::misbehaving("REAE", refuse);
+    assert_says(&record(&app, &flags, 2).0, "refused REAE");
+    assert!(app.requests().ends_with("REAE01 MPRQ MPSE MPRQ"));
+}
+
+#[test]
+fn an_app_without_a_tracker_is_named_before_anything_starts() {
+    let app = FakeApp::misbehaving("REAQ", |_, _| ());
+    assert_says(&record(&app, &["--mode", "trace", "--alloc", "**"], 2).0, "has no allocation tracker");
+    assert_eq!(app.requests(), "HELO00000001 REAQ MPRQ");
 }

@@ -15,7 +15,7 @@ use crate::support::*;
 
 const APP: &str = "com.acme.shop";
 const BUFFER: &str = "debug.traceview-buffer-size-mb";
-const LAUNCH: &str = "-a android.intent.action.MAIN -c android.intent.category.LAUNCHER -n com.acme.shop/.Main";
+const LAUNCH: &str = "-a android.intent.action.MAIN -c android.intent.category.LAUNCHER -n com.acme.shop/";
 
 struct Phone {
     folder: TempDir,
@@ -135,10 +135,11 @@ fn an_app_is_started_under_the_profiler_if_it_is_not_running_or_on_request() {
     let phone = Phone::new(21, "yamp-legacy.trace");
     phone.kill_app();
     assert_says(&phone.record("--mode sample"), "from its start");
-    assert_eq!(phone.start_command(), format!("start -S --start-profiler FILE --sampling 1000 {LAUNCH}"));
+    assert_eq!(phone.start_command(), format!("start -S --start-profiler FILE --sampling 1000 {LAUNCH}.Main"));
     phone.assert_delivered();
 
-    for (flags, intent) in [("--cold", LAUNCH), ("--activity .Main", "-n com.acme.shop/.Main")] {
+    for (flags, intent) in [("--cold", &*format!("{LAUNCH}{APP}.Main")), ("--activity .Main", "-n com.acme.shop/.Main")]
+    {
         let phone = Phone::modern();
         phone.record(flags);
         assert_eq!(
@@ -147,6 +148,34 @@ fn an_app_is_started_under_the_profiler_if_it_is_not_running_or_on_request() {
         );
         phone.assert_delivered();
     }
+}
+
+#[test]
+fn a_cold_start_is_made_only_of_what_the_device_will_profile() {
+    let phone = Phone::new(30, "perflib-streaming.trace");
+    for flags in ["--cold", "--activity .Main"] {
+        phone.set("release-build", "").refuses(flags, "not debuggable. Install a debug build");
+    }
+    assert_eq!(phone.start_command(), "");
+    for (file, value) in [("profileable", ""), ("ro.debuggable", "1")] {
+        let phone = Phone::modern();
+        phone.set("release-build", "").set(file, value).kill_app();
+        phone.record("");
+        phone.assert_delivered();
+    }
+}
+
+#[test]
+fn the_launchers_activity_must_be_one_and_may_have_a_process_of_its_own() {
+    let several = "com.acme.shop/com.acme.shop.Leaks, com.acme.shop/com.acme.shop.Main. Choose one with --activity";
+    Phone::modern().set("two-launchers", "").refuses("--cold", several);
+
+    let mut phone = Phone::modern();
+    phone.set("activity-process", "com.acme.shop:ui").refuses("--cold", "starts the process com.acme.shop:ui. Give");
+    phone.app.push_str(":ui");
+    phone.set("app", &phone.app).kill_app();
+    phone.record("");
+    phone.assert_delivered();
 }
 
 #[test]
@@ -176,10 +205,10 @@ fn ddms_is_used_for_what_the_activity_manager_lacks() {
 
 #[test]
 fn allocation_records_join_the_trace() {
-    let (phone, app) = (Phone::modern(), FakeApp::start());
+    let (phone, app) = (Phone::new(30, "perflib-streaming.trace"), FakeApp::start());
     let said = phone.set("jdwp-port", &app.port.to_string()).record("--mode trace --alloc ** --count-allocs");
     assert_says(&said, "35,312 calls, 3 allocations");
-    assert_says(&app.requests(), "MPSS0000000000000011 REAQ REAE01 REAL REAE00 MPSE");
+    assert_says(&app.requests(), "REAQ MPRQ FEAT MPRQ MPSS0000000000000011 MPRQ REAE01 MPRQ REAL REAE00 MPRQ MPSE");
     assert!(report(&phone.path("out"), &[])["methods"] == report(&shared(fake_app::TRACE), &[])["methods"]);
     let rows = report(&phone.path("out"), &["--view", "allocations", "--thread", "main"])["allocations"].take();
     let rows: Vec<_> =
@@ -218,7 +247,8 @@ fn what_keeps_a_recording_from_starting_is_told_with_what_to_do() {
         ("P1\tno permissions (user in plugdev group; are your udev rules wrong?)", "", "udev rule"),
         ("P1\tdevice", "--include a.B", "--focus"),
         ("P1\tdevice", "--ring 1M", "--ring is for JVMs"),
-        ("P1\tdevice", "--cold --alloc a.B", "needs an app that is running"),
+        ("P1\tdevice", "--cold --count-allocs", "needs an app that is running"),
+        ("P1\tdevice", "--alloc a.B", "up to API level 30, and the device has 34"),
         ("P1\tdevice", "--activity .Other", "{com.acme.shop/.Other} does not exist"),
     ] {
         phone.set("devices", devices).refuses(flags, phrase);
@@ -231,7 +261,7 @@ fn what_keeps_a_recording_from_starting_is_told_with_what_to_do() {
     }
     assert_eq!(phone.get(BUFFER), "");
     let app = FakeApp::misbehaving("handshake", |wire, _| wire.stream.shutdown(Shutdown::Both).unwrap());
-    phone.set("jdwp-port", &app.port.to_string()).refuses("--alloc a.B", "not debuggable");
+    phone.set("jdwp-port", &app.port.to_string()).refuses("--count-allocs", "not debuggable");
     assert_says(&run(callreel().args(["record", "--serial", "P1", "--", "true"])).exits_with(2).stderr, "--android");
 }
 

@@ -68,7 +68,10 @@ fn answer(wire: &mut Wire, id: u32, kind: &str) {
         }
         _ => Vec::new(),
     };
-    wire.write(&packet(id, REPLY, &if body.is_empty() { body } else { chunk(kind, &body) }));
+    // As ART's adbconnection, it sends no empty reply. Our own server does, as older runtimes did.
+    if !body.is_empty() {
+        wire.write(&packet(id, REPLY, &chunk(kind, &body)));
+    }
 }
 
 /// Two `byte[]` and one `Cart`, all from `Cart.add` under `Cart.fill`, on the trace's main thread.

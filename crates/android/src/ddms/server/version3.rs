@@ -67,7 +67,8 @@ impl Version3 {
                     threads.push((id, selection.thread(thread).name.as_str()));
                 }
                 // Times wrap after 71 minutes, as ART's do.
-                let [wall_us, cpu_us] = [at.wall_ns, at.cpu_ns - lane.first_cpu_ns].map(|ns| (ns / 1000) as u32);
+                let [wall_us, cpu_us] =
+                    [at.wall_ns, at.cpu_ns.saturating_sub(lane.first_cpu_ns)].map(|ns| (ns / 1000) as u32);
                 let (first_us, second_us) = match settings.clocks() {
                     Clocks::Wall => (wall_us, wall_us),
                     Clocks::Cpu => (cpu_us, cpu_us),

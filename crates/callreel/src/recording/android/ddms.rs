@@ -80,11 +80,12 @@ type Gathered = (Option<Vec<u8>>, Option<Result<Vec<Record>, ClientError>>);
 impl Session<'_> {
     fn gather(&mut self, app: &str) -> Result<Gathered, ClientError> {
         let Self { client, job, .. } = self;
+        let was_tracking = job.wants_allocations() && client.is_tracking()?;
         if let Some(settings) = job.trace {
             client.start(settings)?;
             self.is_tracing = true;
         }
-        if job.wants_allocations() && client.is_tracking()? {
+        if was_tracking {
             warn("allocations are being tracked already, so earlier ones are among them, and tracking stays on");
         } else if job.wants_allocations() {
             client.track(true)?;

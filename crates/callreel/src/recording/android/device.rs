@@ -58,16 +58,13 @@ pub fn record_device(
         device.check_installed()?;
     }
     let is_cold = flags.cold || flags.activity.is_some() || pids.is_empty();
-    ensure!(
-        !is_cold || !app.contains(':'),
-        "only an app's main process can be recorded from its start; give its package, or see that {app} is running"
-    );
     let wishes = Wishes {
         interval_us: job.trace.and_then(|settings| settings.interval_us),
         clocks: options.clocks,
         buffer_bytes: options.buffer.map(|bytes| bytes as u32),
         must_stream: flags.streaming,
-        has_allocations: job.wants_allocations() || options.count_allocs,
+        tracks_allocations: job.wants_allocations(),
+        counts_allocations: options.count_allocs,
         is_cold,
     };
     let plan = wishes.plan(device.api_level)?;

@@ -95,6 +95,11 @@ impl Job {
         ];
         warn(&format!("{name}: {} ({app})", amounts.into_iter().flatten().collect::<Vec<_>>().join(", ")));
         facts.cut.iter().chain(&facts.losses).for_each(|loss| warn(&format!("incomplete: {loss}")));
+        if is_sampled && !facts.is_sampled() && facts.calls > 0 {
+            warn(
+                "the file does not show that it is sampled, so reports will count calls that are only runs of samples",
+            );
+        }
         if !is_stream {
             let view = if self.trace.is_some() { "" } else { "--view allocations" };
             warn(&format!("next: {}", suggestion("report", &self.path, view)));
