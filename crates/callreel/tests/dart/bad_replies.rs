@@ -93,6 +93,27 @@ fn a_ring_that_came_round_is_counted_as_a_gap() {
 }
 
 #[test]
+fn the_vms_flags_say_how_soon_its_ring_is_full() {
+    for (name, value, loss) in [
+        ("profile_startup", "true", Some("--profile-startup")),
+        ("sample_buffer_duration", "1", Some("(gaps: 1,")),
+        ("sample_buffer_duration", "2", None),
+    ] {
+        let flags = json!({"result": {"type": "FlagList", "flags": [{"name": name, "valueAsString": value}]}});
+        let burst: Vec<_> = (1..=4000).map(|ms| (ms, &[0][..])).collect();
+        let uri = stand_in(move |method, _| match method {
+            "getFlagList" => Some(flags.clone()),
+            "getCpuSamples" => samples(&["work"], &burst),
+            _ => None,
+        });
+        let (trace, recorded) = Trace::record(&uri, &["--for", "1ms"]);
+        let stderr = recorded.success().stderr;
+        assert_eq!(trace.report(&[])["trace"]["complete"], loss.is_none(), "{stderr}");
+        assert!(loss.is_none_or(|phrase| stderr.contains(phrase)), "{stderr}");
+    }
+}
+
+#[test]
 fn what_came_before_a_bad_reply_is_kept() {
     let nonsense = json!({"result": {"type": "CpuSamples", "samples": [{"timestamp": "soon"}]}});
     let switched_off = json!({"error": {"code": 100, "message": "Feature is disabled"}});

@@ -20,9 +20,13 @@ struct Shop {
 
 impl Shop {
     fn start(vm_flags: &[&str], orders: u64) -> Self {
+        Self::start_program("shop.dart", vm_flags, orders)
+    }
+
+    fn start_program(name: &str, vm_flags: &[&str], orders: u64) -> Self {
         let (home, mut dart) = (TempDir::new().unwrap(), Command::new(tool("dart/bin/dart")));
         dart.env("HOME", home.path()).args(["--suppress-analytics", "run", "--no-serve-devtools"]).args(vm_flags);
-        dart.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/dart/shop.dart")).arg(orders.to_string());
+        dart.arg(format!("{}/tests/dart/{name}", env!("CARGO_MANIFEST_DIR"))).arg(orders.to_string());
         let mut vm = Running::start(&mut dart, Duration::from_secs(150));
         let stdout = vm.wait_for_stdout("=/\n");
         let uri = stdout.split_whitespace().find(|word| word.starts_with("http://127.0.0.1:")).unwrap().to_owned();
@@ -109,4 +113,15 @@ fn isolates_that_end_unread_make_the_trace_incomplete() {
     let (trace, recorded) = Trace::record(&shop.uri, &[]);
     assert!(recorded.success().stderr.contains("--pause-isolates-on-exit"));
     assert_eq!(trace.report(&[])["trace"]["complete"], false);
+}
+
+#[test]
+#[ignore = "slow: waits for an isolate that sleeps"]
+fn an_isolate_that_blocks_while_another_laps_the_ring_is_a_gap() {
+    let flags = ["--no-dds", "--observe=0", "--pause-isolates-on-start"];
+    let shop = Shop::start_program("blocking.dart", &flags, 20_000);
+    let (trace, recorded) = Trace::record(&shop.uri, &["--alloc", "Order", "--mode", "none"]);
+    let stderr = recorded.success().stderr;
+    assert!(orders(&trace, "clerk", "shop.refund")[0] < 500, "the ring has overwritten some");
+    assert!(stderr.contains("(gaps: ") && trace.report(&[])["trace"]["complete"] == false, "{stderr}");
 }

@@ -6,16 +6,21 @@ use serde_json::json;
 
 use super::connection::Connection;
 use super::replies::{FlagList, Ignored};
+use super::ring::Ring;
 use super::{ClientError, User};
 
 const SWITCH: &str = "profiler";
 const PERIOD: &str = "profile_period";
 const DEFAULT_PERIOD_US: u64 = 1000;
 const LEAST_PERIOD_US: u64 = 50;
+const DEFAULT_DEPTH: u64 = 128;
 
 pub struct Profiler {
     is_on: bool,
     pub period_us: u64,
+    pub ring: Ring,
+    /// Its ring takes no more samples once it is full.
+    pub keeps_the_first: bool,
     /// Names and earlier values.
     changed: Vec<(&'static str, String)>,
 }
@@ -24,9 +29,16 @@ impl Profiler {
     pub fn read(connection: &mut Connection) -> Result<Self, ClientError> {
         let FlagList { flags } = connection.call("getFlagList", json!({}))?;
         let value = |name| flags.iter().find(|flag| flag.name == name).and_then(|flag| flag.value_as_string.as_ref());
-        let period_us = value(PERIOD).and_then(|text| text.parse::<u32>().ok()).map_or(DEFAULT_PERIOD_US, u64::from);
-        let is_on = value(SWITCH).is_none_or(|value| value == "true");
-        Ok(Self { is_on, period_us: period_us.max(LEAST_PERIOD_US), changed: Vec::new() })
+        let number = |name| value(name).and_then(|text| text.parse::<u32>().ok()).map(u64::from);
+        let period_us = number(PERIOD).unwrap_or(DEFAULT_PERIOD_US).max(LEAST_PERIOD_US);
+        let depth = number("max_profile_depth").unwrap_or(DEFAULT_DEPTH);
+        Ok(Self {
+            is_on: value(SWITCH).is_none_or(|value| value == "true"),
+            period_us,
+            ring: Ring::sized_for(number("sample_buffer_duration").unwrap_or(0), period_us, depth),
+            keeps_the_first: value("profile_startup").is_some_and(|value| value == "true"),
+            changed: Vec::new(),
+        })
     }
 
     pub fn start(

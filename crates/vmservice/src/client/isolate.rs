@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::cursor::{Cursor, SHORTEST_PAUSE};
 use super::replies::IsolateRef;
+use super::ring::Position;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -55,11 +56,11 @@ pub enum FeedState {
 }
 
 impl Isolate {
-    pub fn new(reference: &IsolateRef, kinds: &[Kind], from_us: u64) -> Self {
+    pub fn new(reference: &IsolateRef, kinds: &[Kind], from_us: u64, ring: Position) -> Self {
         let answered = Instant::now();
         let feed = |&kind| Feed {
             kind,
-            cursor: Cursor::starting_at(from_us),
+            cursor: Cursor::starting_at(from_us, ring),
             state: FeedState::Due(answered + SHORTEST_PAUSE),
             answered,
             failures_in_a_row: 0,

@@ -1,7 +1,7 @@
 //! Records a real Dart VM: its CPU samples, and the allocations of chosen classes.
 //!
-//! The VM keeps both in one ring that overwrites silently, so `session.rs` polls each isolate, and `cursor.rs` makes
-//! sure that each sample is taken once and notices when the ring was faster.
+//! The VM keeps both in one ring that overwrites silently, so `session.rs` polls each isolate, `ring.rs` follows
+//! how fast the ring turns, and `cursor.rs` makes sure that each sample is taken once and notices when it was too fast.
 
 mod address;
 mod connection;
@@ -10,7 +10,9 @@ mod flags;
 mod isolate;
 mod names;
 mod replies;
+mod ring;
 mod session;
+mod shortfalls;
 mod traced_classes;
 mod writer;
 

@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::connection::{Connection, Incoming, Reply};
-use super::cursor::{Laps, Taken};
+use super::cursor::Taken;
 use super::isolate::{FeedState, Isolate, Kind, Stage};
 use super::replies::{Event, Ignored, IsolateRef, IsolateState, Sample, Samples, Timestamp};
+use super::ring::{Position, Ring};
+use super::shortfalls::Shortfalls;
 use super::traced_classes::{Setup, TracedClasses};
 use super::writer::{Functions, Writer};
 use super::{ClientError, Options, Summary, User, Vm};
@@ -39,16 +41,15 @@ pub struct Session<'a> {
     writer: Writer,
     origin_us: u64,
     isolates: BTreeMap<String, Isolate>,
-    system_isolates: &'a [IsolateRef],
-    laps: Laps,
+    /// The isolates that we do not record, such as the VM's own.
+    bystanders: Vec<String>,
+    ring: &'a mut Ring,
+    released_at: Position,
     groups: HashMap<String, TracedClasses>,
     /// By the request's id, with the isolate's.
     open_questions: HashMap<u64, (String, Question)>,
     is_closing: bool,
-    /// The length of each gap, in microseconds.
-    gaps_us: Vec<u64>,
-    /// For each isolate that went before its last samples were read, how long ago it was last read.
-    unread: Vec<Duration>,
+    shortfalls: Shortfalls,
     failure: Option<ClientError>,
 }
 
@@ -56,8 +57,12 @@ impl<'a> Session<'a> {
     pub fn start(vm: &'a mut Vm, output: File, user: &'a dyn User) -> Result<Self, ClientError> {
         let Vm { connection, about, flags, options } = vm;
         let Timestamp { timestamp: origin_us } = connection.call("getVMTimelineMicros", json!({}))?;
-        let writer = Writer::start(output, about, options, origin_us, flags.period_us)?;
-        let (isolates, groups, open_questions, is_closing, gaps_us, unread, failure) = Default::default();
+        let mut writer = Writer::start(output, about, options, origin_us, flags.period_us)?;
+        if flags.keeps_the_first {
+            writer
+                .lose("with --profile-startup the VM takes no samples once its ring is full. Start it without".into());
+        }
+        let (isolates, groups, open_questions, is_closing, shortfalls, failure) = Default::default();
         let mut session = Self {
             connection,
             options,
@@ -65,13 +70,13 @@ impl<'a> Session<'a> {
             writer,
             origin_us,
             isolates,
-            system_isolates: &about.system_isolates,
-            laps: Laps::default(),
+            bystanders: about.system_isolates.iter().map(|isolate| isolate.id.clone()).collect(),
+            ring: &mut flags.ring,
+            released_at: Position::default(),
             groups,
             open_questions,
             is_closing,
-            gaps_us,
-            unread,
+            shortfalls,
             failure,
         };
         for reference in &about.isolates {
@@ -87,7 +92,9 @@ impl<'a> Session<'a> {
             Ok(()) | Err(ClientError::Closed) => {}
             Err(error) => self.fail(error),
         }
-        self.unread.extend(self.isolates.values().filter_map(|isolate| Some(isolate.unread_since()?.elapsed())));
+        self.shortfalls
+            .unread
+            .extend(self.isolates.values().filter_map(|isolate| Some(isolate.unread_since()?.elapsed())));
         self.release_allocations(true);
         self.note_shortfalls();
         let is_empty = self.writer.is_empty();
@@ -138,7 +145,8 @@ impl<'a> Session<'a> {
             questions.push((Question::Courtesy, "resume", json!({})));
         }
         for feed in &mut isolate.feeds {
-            if matches!(feed.state, FeedState::Due(due) if is_last || due <= now) {
+            let is_urgent = is_last || self.ring.calls_for_a_poll(feed.cursor.read_at);
+            if matches!(feed.state, FeedState::Due(due) if is_urgent || due <= now) {
                 feed.state = FeedState::Asked { is_last };
                 let window = json!({"timeOriginMicros": feed.cursor.from_us, "timeExtentMicros": FOREVER_US});
                 questions.push((Question::Samples(feed.kind), feed.kind.method(), window));
@@ -181,11 +189,12 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// See [`Laps`].
+    /// A poll that asks for nothing still makes an isolate let go of its blocks of the ring.
     fn release_blocks(&mut self) -> Result<(), ClientError> {
+        self.released_at = self.ring.position();
         let nothing = json!({"timeOriginMicros": 0, "timeExtentMicros": 0});
-        let mut isolates = self.system_isolates.iter();
-        isolates.try_for_each(|isolate| self.ask(&isolate.id, Question::Courtesy, Kind::Cpu.method(), nothing.clone()))
+        let mut isolates = self.bystanders.clone().into_iter();
+        isolates.try_for_each(|id| self.ask(&id, Question::Courtesy, Kind::Cpu.method(), nothing.clone()))
     }
 
     fn add_isolate(&mut self, reference: &IsolateRef) {
@@ -193,14 +202,16 @@ impl<'a> Session<'a> {
             // CPU samples are polled even if they are not kept, since they fill the same ring.
             let kinds = if self.options.alloc.is_empty() { &[Kind::Cpu][..] } else { &[Kind::Cpu, Kind::Allocations] };
             let is_main = reference.name == "main" && !self.isolates.values().any(|isolate| isolate.is_main);
-            let isolate = Isolate { is_main, ..Isolate::new(reference, kinds, self.origin_us) };
+            let isolate = Isolate { is_main, ..Isolate::new(reference, kinds, self.origin_us, self.ring.position()) };
             self.writer.name_isolate(&reference.id, &isolate.name);
             self.isolates.insert(reference.id.clone(), isolate);
         }
     }
 
     fn remove_isolate(&mut self, id: &str) {
-        self.unread.extend(self.isolates.remove(id).and_then(|isolate| Some(isolate.unread_since()?.elapsed())));
+        self.shortfalls
+            .unread
+            .extend(self.isolates.remove(id).and_then(|isolate| Some(isolate.unread_since()?.elapsed())));
         self.writer.end_isolate(id);
     }
 
@@ -259,6 +270,7 @@ impl<'a> Session<'a> {
                 self.is_closing = true;
             }
             self.isolates.remove(id);
+            self.bystanders.push(id.to_owned());
         }
     }
 
@@ -285,7 +297,6 @@ impl<'a> Session<'a> {
     }
 
     fn take_samples(&mut self, id: &str, kind: Kind, reply: Reply) -> Result<(), ClientError> {
-        let all_slots: usize = self.isolates.values().flat_map(|it| &it.feeds).map(|feed| feed.cursor.slots).sum();
         let Some(Isolate { feeds, group, .. }) = self.isolates.get_mut(id) else { return Ok(()) };
         let Some(feed) = feeds.iter_mut().find(|feed| feed.kind == kind) else { return Ok(()) };
         let (now, is_early) = (Instant::now(), reply.error_code() == Some(NOT_RUNNABLE_YET));
@@ -307,18 +318,18 @@ impl<'a> Session<'a> {
                 return Ok(());
             }
         };
-        let Taken { samples, gap_us } = feed.cursor.take(samples, all_slots - feed.cursor.slots, now - feed.answered);
+        let Taken { samples, gap_us } = feed.cursor.take(samples, self.ring, now - feed.answered);
         feed.state = if is_last { FeedState::Done } else { FeedState::Due(now + feed.cursor.pause) };
         (feed.answered, feed.failures_in_a_row) = (now, 0);
-        let (slots, group, mut functions) = (feed.cursor.slots, group.clone(), Functions::new(functions));
+        let (group, mut functions) = (group.clone(), Functions::new(functions));
         if kind == Kind::Allocations {
-            self.gaps_us.extend(gap_us);
+            self.shortfalls.gaps_us.extend(gap_us);
             self.take_allocations(id, group, &mut functions, &samples)?;
         } else if self.options.keeps_samples {
-            self.gaps_us.extend(gap_us);
+            self.shortfalls.gaps_us.extend(gap_us);
             samples.iter().for_each(|sample| self.writer.add_cpu_sample(id, &mut functions, sample));
         }
-        if self.laps.is_release_due(slots) { self.release_blocks() } else { Ok(()) }
+        if self.ring.calls_for_a_poll(self.released_at) { self.release_blocks() } else { Ok(()) }
     }
 
     fn take_allocations(
@@ -353,21 +364,11 @@ impl<'a> Session<'a> {
     }
 
     fn note_shortfalls(&mut self) {
-        if let gaps @ 1.. = self.gaps_us.len() {
-            let missing_ms = self.gaps_us.iter().sum::<u64>().div_ceil(1000);
-            self.writer.lose(format!(
-                "the VM's ring dropped samples before they could be read (gaps: {gaps}, up to {missing_ms} ms in all). \
-                 Trace a rarer class, give a longer --interval, or start the VM with --sample-buffer-duration=SECONDS"
-            ));
+        if self.failure.is_some() {
+            // It says already that the rest is missing.
+            self.shortfalls.unread.clear();
         }
-        if let Some(longest) = self.unread.iter().max().filter(|_| self.failure.is_none()) {
-            self.writer.lose(format!(
-                "the last samples of isolates that ended or did not answer are missing (isolates: {}, up to {} ms \
-                 each). With --observe or --pause-isolates-on-exit, an isolate waits to be read before it ends",
-                self.unread.len(),
-                longest.as_millis()
-            ));
-        }
+        self.shortfalls.sentences().for_each(|sentence| self.writer.lose(sentence));
         for pattern in &self.options.alloc {
             if !self.groups.values().flat_map(|traced| traced.classes.values()).any(|class| class.matches(pattern)) {
                 self.writer.warn(format!("--alloc {pattern} matched no class."));
