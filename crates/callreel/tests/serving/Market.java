@@ -3,6 +3,8 @@ package com.acme;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.lang.reflect.Proxy;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.IntToLongFunction;
@@ -11,7 +13,12 @@ import java.util.function.IntToLongFunction;
 public class Market {
     static final List<Order> orders = new ArrayList<>();
     static final IntToLongFunction quote = Market::price;
+    static final List<Object> stalls = new ArrayList<>();
     static volatile long sink;
+
+    public static class Stall {
+        int rent;
+    }
 
     static class Order implements Comparable<Order> {
         static int made;
@@ -60,6 +67,16 @@ public class Market {
         }
     }
 
+    /** Keeps some objects of a second class that is named like {@link Stall}. */
+    static void openRivalStalls(int count) throws Exception {
+        URL[] path = {Market.class.getProtectionDomain().getCodeSource().getLocation()};
+        Class<?> rival = new URLClassLoader(path, null).loadClass(Stall.class.getName());
+        stalls.add(new Stall());
+        for (int i = 0; i < count; i++) {
+            stalls.add(rival.getConstructor().newInstance());
+        }
+    }
+
     static void inBackground(String name, Runnable work) {
         Thread thread = new Thread(work, name);
         thread.setDaemon(true);
@@ -82,6 +99,9 @@ public class Market {
                     break;
                 case "total":
                     sink += orders.get(0).total(Integer.parseInt(words[2]));
+                    break;
+                case "rivals":
+                    openRivalStalls(Integer.parseInt(words[2]));
                     break;
                 case "load":
                     inBackground("loader", Market::keepLoadingClasses);

@@ -148,6 +148,39 @@ fn ids_lead_from_a_class_to_its_code_and_back_while_classes_load() {
 }
 
 #[test]
+fn classes_of_one_name_have_their_own_ids_members_and_objects() {
+    let mut market = Market::start(21);
+    let server = market.serve(&[]);
+    let mut client = server.connect();
+    let named = |classes: &Value| -> Vec<Value> {
+        let stalls = list(&classes["classes"]).iter().filter(|class| class["name"] == "Market$Stall");
+        stalls.map(|class| class["id"].clone()).collect()
+    };
+    market.order("rivals 3");
+    let ids = named(&client.get("getClassList"));
+    assert!(ids.len() == 2 && ids[0] != ids[1], "{ids:?}");
+    for id in &ids {
+        let class = client.object(id);
+        let members = [&class["fields"], &class["functions"]].map(|all| list(all).iter().map(|it| text(&it["id"])));
+        let expected = ["fields", "functions"].map(|kind| vec![format!("{}/{kind}/0", text(id))]);
+        assert_eq!(members.map(Vec::from_iter), expected);
+        client.follow_ids(&class, |_| false);
+    }
+    let profile = client.call("getAllocationProfile", json!({"gc": true}));
+    let stalls = list(&profile["members"]).iter().filter(|member| ids.contains(&member["class"]["id"]));
+    let mut objects: Vec<_> = stalls.map(|member| number(&member["instancesCurrent"])).collect();
+    objects.sort_unstable();
+    assert_eq!(objects, [1, 3]);
+
+    client.call("setTraceClassAllocation", json!({"classId": ids[1], "enable": true}));
+    market.order("rivals 5");
+    let traces = client.call("getAllocationTraces", json!({"classId": ids[1]}));
+    assert_eq!(traces["sampleCount"], 6, "tracing goes by name");
+    assert_eq!(format!("classes/{}", traces["samples"][0]["classId"]), ids[1]);
+    assert_eq!(named(&client.get("getClassList"))[..2], ids);
+}
+
+#[test]
 #[ignore = "slow: asks a live JVM for thousands of objects"]
 fn every_id_in_every_live_reply_leads_back() {
     let mut market = Market::start(25);

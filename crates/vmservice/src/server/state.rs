@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use callreel_analysis::{Caveat, CaveatKind, Selection};
-use callreel_control::LoadedClass;
 use serde_json::{Value, json};
 
 use super::data::resample::period_ns;
@@ -136,14 +135,8 @@ impl State {
     /// Those that are loaded, or those that a file names.
     pub fn classes(&mut self) -> Result<Vec<ClassKey>> {
         let Some(Live { jvm, .. }) = &self.live else { return Ok(self.latest.classes.clone()) };
-        let intern = |loaded: LoadedClass| {
-            let class = self.catalog.class(&loaded.name);
-            self.catalog.set_tracing(class, loaded.is_traced);
-            class
-        };
-        let mut classes: Vec<_> = jvm.loaded_classes()?.into_iter().map(intern).collect();
+        let mut classes: Vec<_> = jvm.loaded_classes()?.iter().map(|class| self.catalog.loaded_class(class)).collect();
         classes.sort_unstable();
-        classes.dedup();
         Ok(classes)
     }
 
@@ -180,13 +173,13 @@ fn describe_new_methods(jvm: &dyn Jvm, selection: &Selection, catalog: &mut Cata
     if classes.is_empty() { Ok(()) } else { describe(jvm, |name| classes.contains(name), catalog) }
 }
 
-/// Asks again about a class that is known, since another of its name may have come, as with each new lambda.
 fn describe(jvm: &dyn Jvm, is_wanted: impl Fn(&str) -> bool, catalog: &mut Catalog) -> Result<(), String> {
     for loaded in jvm.loaded_classes()?.iter().filter(|class| is_wanted(&class.name)) {
-        let class = catalog.class(&loaded.name);
-        catalog.set_tracing(class, loaded.is_traced);
+        let class = catalog.loaded_class(loaded);
         // A class tells its members only once it is linked.
-        if let Some(details) = jvm.describe(loaded.id)?.filter(|details| details.is_linked) {
+        if catalog[class].details.is_none()
+            && let Some(details) = jvm.describe(loaded.id)?.filter(|details| details.is_linked)
+        {
             catalog.learn(details);
         }
     }

@@ -16,7 +16,9 @@ pub fn allocation_samples(
     max_frames: usize,
 ) -> Samples {
     let log = snapshot.selection.allocation_log();
-    let classes: Vec<_> = log.classes().iter().map(|name| catalog.find_class(name)).collect();
+    // Allocations go by name, so whichever class of a name is asked for gets them all.
+    let class_named = |name: &String| wanted.filter(|class| catalog[*class].name == *name).or(catalog.find_class(name));
+    let classes: Vec<_> = log.classes().iter().map(class_named).collect();
     let entries = || {
         let chosen = log.entries().filter(|entry| wanted.is_none_or(|class| classes[entry.class] == Some(class)));
         chosen.filter(|entry| window.ns.contains(&entry.at_ns)).filter_map(|it| Some((it, it.thread?, it.stack?)))

@@ -49,9 +49,9 @@ impl Snapshot {
         let mut new: Vec<_> = selection.methods().iter().filter(|method| !catalog.knows(method)).collect();
         new.sort_unstable();
         for method in new {
-            catalog.function(method, None);
+            catalog.function(method);
         }
-        let functions: Vec<_> = selection.methods().iter().map(|method| catalog.function(method, None)).collect();
+        let functions: Vec<_> = selection.methods().iter().map(|method| catalog.function(method)).collect();
         let mut classes: Vec<_> = selection.allocation_log().classes().iter().map(|name| catalog.class(name)).collect();
         classes.extend(functions.iter().map(|function| catalog[*function].owner));
         classes.sort_unstable();

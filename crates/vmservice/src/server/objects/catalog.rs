@@ -1,12 +1,14 @@
 //! Numbers everything that a reply has named. Nothing is removed or renumbered, which is what keeps ids stable.
 //!
-//! A class is known by its name and a function by its name and descriptor, as they are in a trace.
+//! A trace knows a class by its name, and a function by its name and descriptor. A JVM can have several of one name, in
+//! different loaders or for different lambdas. Each gets its own number, and the first stands for the name.
 
 use std::ops::Index;
 
 use callreel_analysis::MethodTable;
-use callreel_control::{ClassDetails, Member};
-use callreel_model::Method;
+use callreel_control::{ClassDetails, LoadedClass, Member};
+use callreel_model::{Method, MethodIndex};
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
@@ -37,6 +39,8 @@ pub struct Class {
     /// `None` unless a live JVM was asked.
     pub details: Option<Details>,
     pub traces_allocations: bool,
+    /// Whether it stands for one class of a live JVM.
+    is_loaded: bool,
 }
 
 pub struct Details {
@@ -48,6 +52,8 @@ pub struct Details {
 }
 
 pub struct Function {
+    method: MethodIndex,
+    declared_in: ClassKey,
     /// For an implicit closure this is the class where it is written, not the one that was made for it.
     pub owner: ClassKey,
     pub group: Group,
@@ -62,10 +68,13 @@ pub struct Function {
 pub struct Catalog {
     library_uris: IndexSet<String, RandomState>,
     scripts: IndexMap<String, Script, RandomState>,
-    classes: IndexMap<String, Class, RandomState>,
-    /// In step with `functions`.
-    methods: MethodTable,
+    classes: Vec<Class>,
+    classes_by_name: HashMap<String, ClassKey>,
+    classes_by_jvm_id: HashMap<u64, ClassKey>,
     functions: Vec<Function>,
+    methods: MethodTable,
+    /// In step with `methods`.
+    functions_by_name: Vec<FunctionKey>,
 }
 
 impl Catalog {
@@ -73,38 +82,65 @@ impl Catalog {
         LibraryKey(self.library_uris.insert_full(uri).0)
     }
 
+    /// The one that stands for this name.
     pub fn class(&mut self, name: &str) -> ClassKey {
         self.find_class(name).unwrap_or_else(|| {
-            let library = self.library(format!("package:{}/", names::split_package(name).0));
-            let (script, functions, details) = Default::default();
-            let class = Class { name: name.to_owned(), library, script, functions, details, traces_allocations: false };
-            ClassKey(self.classes.insert_full(name.to_owned(), class).0)
+            let class = self.add_class(name);
+            self.classes_by_name.insert(name.to_owned(), class);
+            class
         })
     }
 
     pub fn find_class(&self, name: &str) -> Option<ClassKey> {
-        self.classes.get_index_of(name).map(ClassKey)
+        self.classes_by_name.get(name).copied()
+    }
+
+    pub fn loaded_class(&mut self, loaded: &LoadedClass) -> ClassKey {
+        let class = self.classes_by_jvm_id.get(&loaded.id).copied().unwrap_or_else(|| {
+            let first = self.class(&loaded.name);
+            let class = if self[first].is_loaded { self.add_class(&loaded.name) } else { first };
+            self.classes[class.0].is_loaded = true;
+            self.classes_by_jvm_id.insert(loaded.id, class);
+            class
+        });
+        self.set_tracing(class, loaded.is_traced);
+        class
+    }
+
+    fn add_class(&mut self, name: &str) -> ClassKey {
+        let library = self.library(format!("package:{}/", names::split_package(name).0));
+        let (name, (script, functions, details, traces_allocations, is_loaded)) = (name.to_owned(), Default::default());
+        self.classes.push(Class { name, library, script, functions, details, traces_allocations, is_loaded });
+        ClassKey(self.classes.len() - 1)
     }
 
     pub fn knows(&self, method: &Method) -> bool {
         self.methods.find(method).is_some()
     }
 
-    pub fn function(&mut self, method: &Method, access: Option<u32>) -> FunctionKey {
-        let key = FunctionKey(self.methods.intern(method).get());
-        if let Some(known) = self.functions.get_mut(key.0) {
-            known.access = known.access.or(access);
-            return key;
-        }
-        let group = Group::of(&method.class, &method.name, access);
+    /// The one that stands for this name.
+    pub fn function(&mut self, method: &Method) -> FunctionKey {
+        self.find_function(method).unwrap_or_else(|| {
+            let class = self.class(&method.class);
+            self.add_function(class, method, None)
+        })
+    }
+
+    fn find_function(&self, method: &Method) -> Option<FunctionKey> {
+        self.methods.find(method).map(|index| self.functions_by_name[index.get()])
+    }
+
+    fn add_function(&mut self, declared_in: ClassKey, method: &Method, access: Option<u32>) -> FunctionKey {
+        let (key, group) = (FunctionKey(self.functions.len()), Group::of(&method.class, &method.name, access));
         let host = names::host_of_lambda_class(&method.class).filter(|_| group == Group::ImplicitClosures);
-        let owner = self.class(host.unwrap_or(&method.class));
+        let owner = host.map_or(declared_in, |host| self.class(host));
         let script = self.script_of(owner, if host.is_some() { "" } else { &method.source });
         let (siblings, outline) = (&mut self.classes[owner.0].functions[group as usize], &mut self.scripts[script.0]);
         siblings.push(key);
         outline.functions.push(key);
-        let (index, line) = (siblings.len() - 1, outline.functions.len());
-        self.functions.push(Function { owner, group, index, script, line, access });
+        let (index, line, method) = (siblings.len() - 1, outline.functions.len(), self.methods.intern(method));
+        self.functions.push(Function { method, declared_in, owner, group, index, script, line, access });
+        self.functions_by_name.resize(self.methods.all().len(), key);
         key
     }
 
@@ -120,22 +156,25 @@ impl Catalog {
         })
     }
 
-    /// Of two classes with one name, the first gives the fields and both give methods.
+    /// Once for each class, whose members never change. A trace may have named some of its methods before.
     pub fn learn(&mut self, details: ClassDetails) {
         let ClassDetails { class: loaded, source_file, modifiers: access, superclass, fields, methods, .. } = details;
-        let (class, name, source) = (self.class(&loaded.name), loaded.name, source_file.unwrap_or_default());
+        let (class, name, source) = (self.loaded_class(&loaded), loaded.name, source_file.unwrap_or_default());
         for Member { name: method, descriptor, modifiers: access } in methods {
             let method = Method { class: name.clone(), name: method, signature: descriptor, source: source.clone() };
-            self.function(&method, Some(access));
+            match self.find_function(&method).filter(|known| self[*known].declared_in == class) {
+                Some(known) => self.functions[known.0].access = Some(access),
+                None => _ = self.add_function(class, &method, Some(access)),
+            }
         }
-        let superclass = superclass.map(|class| self.class(&class.name));
-        let interfaces = details.interfaces.iter().map(|class| self.class(&class.name)).collect();
+        let superclass = superclass.map(|class| self.loaded_class(&class));
+        let interfaces = details.interfaces.iter().map(|class| self.loaded_class(class)).collect();
         let typed = |field: Member| {
             let declared = self.class(names::types(&field.descriptor).first().unwrap_or(&field.descriptor));
             (field, declared)
         };
         let fields = fields.into_iter().map(typed).collect();
-        self.classes[class.0].details.get_or_insert(Details { access, superclass, interfaces, fields });
+        self.classes[class.0].details = Some(Details { access, superclass, interfaces, fields });
     }
 
     pub fn set_tracing(&mut self, class: ClassKey, is_on: bool) {
@@ -143,7 +182,7 @@ impl Catalog {
     }
 
     pub fn method(&self, function: FunctionKey) -> &Method {
-        &self.methods.all()[function.0]
+        &self.methods[self[function].method]
     }
 
     pub fn libraries(&self) -> impl ExactSizeIterator<Item = LibraryKey> + use<> {

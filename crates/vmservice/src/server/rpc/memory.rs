@@ -139,7 +139,7 @@ fn live_objects(state: &mut State, gc: bool) -> Result<Option<Amounts>> {
     let Some(jvm) = state.jvm() else { return Ok(None) };
     let mut amounts = Amounts::new();
     for usage in jvm.heap(gc)? {
-        add(&mut amounts, state.catalog.class(&usage.class.name), usage.objects, usage.bytes);
+        add(&mut amounts, state.catalog.loaded_class(&usage.class), usage.objects, usage.bytes);
     }
     if gc {
         state.memory.collected_ms = Some(unix_ms());
