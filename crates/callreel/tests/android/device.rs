@@ -131,6 +131,14 @@ fn each_api_level_gets_the_options_it_has_and_its_whole_trace_arrives() {
 }
 
 #[test]
+fn samples_that_readers_would_take_for_calls_get_a_warning() {
+    for (trace, is_warned_of) in [("perflib-basic.trace", true), ("firefox-regular.trace.gz", false)] {
+        let said = Phone::new(23, trace).record("--mode sample");
+        assert_eq!(said.contains("does not show that it is sampled"), is_warned_of, "{said}");
+    }
+}
+
+#[test]
 fn an_app_is_started_under_the_profiler_if_it_is_not_running_or_on_request() {
     let phone = Phone::new(21, "yamp-legacy.trace");
     phone.kill_app();

@@ -67,7 +67,7 @@ fn ask_vm(client: &mut Client, method: &str) -> Value {
 fn shapes_of_replies(client: &mut Client) -> BTreeMap<String, Value> {
     let listed = find(&client.get("getClassList")["classes"], "name", "Order").clone();
     client.call("setTraceClassAllocation", json!({"classId": listed["id"], "enable": true}));
-    while client.call("getAllocationTraces", json!({"classId": listed["id"]}))["sampleCount"] == 0 {}
+    wait_until(|| client.call("getAllocationTraces", json!({"classId": listed["id"]}))["sampleCount"] != 0);
     let class = client.object(&listed["id"]);
     let totals = list(&class["functions"]).iter().rfind(|function| function["name"] == "total");
     let function = client.object(&totals.unwrap()["id"]);

@@ -1,4 +1,4 @@
-//! The real Dart DevTools, in Chromium, on a running JVM. It leaves screenshots in `target/tmp/devtools`.
+//! The real Dart DevTools, in Chromium, on a running JVM and on a file. It leaves screenshots in `target/tmp/devtools`.
 
 use std::fs;
 use std::io::Write;
@@ -8,7 +8,7 @@ use std::process::Stdio;
 use callreel_testkit::{Running, playwright, repository};
 
 use crate::beside_dart::{dart, url_after};
-use crate::live::Market;
+use crate::live::{Market, ORDER};
 use crate::support::*;
 
 /// What the browser showed at this step. `act` runs before it goes on.
@@ -24,40 +24,61 @@ fn row<'a>(shown: &'a str, words: &str) -> &'a str {
     shown.lines().find(|line| line.contains(words)).unwrap_or_else(|| panic!("{words} is not in\n{shown}"))
 }
 
-#[test]
-#[ignore = "slow: DevTools draws with no graphics card"]
-fn devtools_shows_methods_traces_a_ticked_class_and_draws_the_timeline() {
-    let mut market = Market::start(21);
-    let server = market.serve(&[]);
+/// `order` makes the program work, if it is running. `heap_row` is a class that the memory profile must show.
+fn shows_methods_traces_a_ticked_class_and_draws_the_timeline(
+    name: &str,
+    server: &Server,
+    mut order: impl FnMut(&str),
+    heap_row: &str,
+) {
     let mut command = dart(server.folder.path());
     command.args(["devtools", "--no-launch-browser", "--print-dtd", "--host", "127.0.0.1", "--port", "0"]);
     let mut devtools = Running::start(&mut command, PATIENCE);
     let printed = devtools.wait_for_stdout("Hit ctrl-c");
     let daemon = printed.split_whitespace().find(|word| word.starts_with("ws://")).unwrap();
 
-    let screenshots = Path::new(env!("CARGO_TARGET_TMPDIR")).join("devtools");
+    let screenshots = Path::new(env!("CARGO_TARGET_TMPDIR")).join("devtools").join(name);
     fs::create_dir_all(&screenshots).unwrap();
     let mut node = playwright();
     node.arg(repository().join("crates/callreel/tests/serving/browser/drive.cjs"));
     node.args([url_after("Serving DevTools", &printed), &websocket_url(&server.url), daemon]);
     let mut browser = Running::start(node.current_dir(screenshots).stdin(Stdio::piped()), PATIENCE);
 
-    step(&mut browser, "recording", || market.order("trade 800"));
+    step(&mut browser, "recording", || order("trade 800"));
     let table = step(&mut browser, "profiled", || ());
     let traded = row(&table, "Market.trade - ");
     let ms: f64 = traded.split(" ms").next().unwrap().rsplit([' ', '"']).next().unwrap().parse().unwrap();
     assert!((600.0..1000.0).contains(&ms) && traded.contains("package:com.acme/Market.java"), "{traded}");
 
-    let (mut client, id) = (server.connect(), server.connect().class("com.acme.Market$Order")["id"].take());
+    let (mut client, id) = (server.connect(), server.connect().class(ORDER)["id"].take());
     let profile = step(&mut browser, "ticked", || {
-        while client.object(&id)["traceAllocations"] == false {}
-        market.order("place 321");
+        wait_until(|| client.object(&id)["traceAllocations"] == true);
+        order("place 321");
     });
-    row(&profile, "byte[]");
+    row(&profile, heap_row);
     let tree = step(&mut browser, "traced", || ());
     assert!(row(&tree, "Market.place").contains("321") && row(&tree, "P Market$Order").contains("321"), "{tree}");
 
     let slice = step(&mut browser, "drawn", || ());
     assert!(slice.contains("Market.trade") && slice.contains("Duration"), "{slice}");
     browser.finish().success();
+}
+
+#[test]
+#[ignore = "slow: DevTools draws with no graphics card"]
+fn devtools_works_on_a_running_jvm() {
+    let mut market = Market::start(21);
+    let server = market.serve(&[]);
+    shows_methods_traces_a_ticked_class_and_draws_the_timeline("jvm", &server, |words| market.order(words), "byte[]");
+}
+
+#[test]
+#[ignore = "slow: DevTools draws with no graphics card"]
+fn devtools_works_on_a_file() {
+    let (mut market, file) = (Market::start(21), tempfile::NamedTempFile::new().unwrap());
+    let path = file.path().to_str().unwrap();
+    market.ctl(&["start", "--mode", "sample", "--clock", "dual", "--alloc", ORDER, "-o", path]);
+    ["trade 800", "place 321"].into_iter().for_each(|words| market.order(words));
+    market.ctl(&["stop"]);
+    shows_methods_traces_a_ticked_class_and_draws_the_timeline("file", &Server::start(&[path]), |_| (), "Order 321");
 }

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use crate::objects::every_reply;
 use crate::support::*;
 
-const ORDER: &str = "com.acme.Market$Order";
+pub const ORDER: &str = "com.acme.Market$Order";
 
 pub struct Market {
     jvm: Running,
@@ -45,9 +45,12 @@ impl Market {
         self.jvm.wait_for_stdout(&line);
     }
 
+    pub fn ctl(&self, words: &[&str]) -> String {
+        run(callreel().args(["ctl", &self.pid()]).args(words)).success().stdout
+    }
+
     fn is_recording(&self) -> bool {
-        let status = run(callreel().args(["ctl", &self.pid(), "status", "--json"])).success().stdout;
-        serde_json::from_str::<Value>(&status).unwrap()["state"] != "idle"
+        serde_json::from_str::<Value>(&self.ctl(&["status", "--json"])).unwrap()["state"] != "idle"
     }
 }
 
@@ -94,7 +97,7 @@ fn samples_and_traces_follow_the_program(version: u32) {
 
     assert!(market.is_recording());
     drop(server);
-    while market.is_recording() {}
+    wait_until(|| !market.is_recording());
 }
 
 #[test]

@@ -3,7 +3,7 @@ use std::ffi::OsStr;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use callreel_model::Clocks;
 use callreel_model::note::{Code, CodeUnloaded, MachineCode, Note, Span, Wait, WaitKind};
@@ -19,6 +19,15 @@ pub const PATIENCE: Duration = Duration::from_secs(300);
 
 pub fn callreel() -> Command {
     Command::new(env!("CARGO_BIN_EXE_callreel"))
+}
+
+#[track_caller]
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < PATIENCE, "the condition never held");
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 pub struct Server {

@@ -14,6 +14,7 @@ use super::lender::Lender;
 use crate::output::warn;
 use crate::recording::live::LiveRecording;
 use crate::recording::program_name;
+use crate::recording::served::sentence;
 
 #[derive(clap::Args)]
 pub struct DdmsArgs {
@@ -148,8 +149,4 @@ impl Jvm for SharedJvm {
     fn trace_allocations(&self, class: &str, is_on: bool) -> Result<(), String> {
         self.lender().own_unless_lent()?.trace_allocations(class, is_on)
     }
-}
-
-fn sentence(error: anyhow::Error) -> String {
-    format!("{error:#}")
 }

@@ -50,7 +50,7 @@ async function profileProcessor(page) {
 async function traceInstances(page) {
   await page.getByRole("tab", { name: "Memory" }).click();
   await page.getByRole("button", { name: "Memory chart" }).click();
-  const profile = await shown(page, /D String [1-9]/);
+  const profile = await shown(page, /(D String|P Market\$Order) [1-9]/);
   await page.getByRole("tab", { name: "Trace Instances" }).click();
   const row = page.getByRole("group", { name: /P Market\$Order \d/ });
   // The page drops the keys that come before it has drawn the cursor.
