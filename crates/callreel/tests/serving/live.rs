@@ -236,6 +236,10 @@ fn a_recording_of_no_calls_can_still_trace_allocations() {
     market.order("place 5");
     assert_eq!(stacks(&client.get("getAllocationTraces")), counts([("place<main", 5)]));
     assert_eq!(client.get("getCpuSamples")["sampleCount"], 0);
+
+    let lambda = client.class("com.acme.Market$$Lambda")["id"].take();
+    let refusal = client.response("setTraceClassAllocation", json!({"classId": lambda, "enable": true}));
+    assert!(text(&refusal["error"]["data"]["details"]).contains("hidden class"), "{refusal}");
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn of_library(uri: &str) -> String {
         // The folders of a file would differ from one checkout to the next.
         _ => uri.rsplit('/').next().unwrap_or(uri),
     };
-    path.strip_suffix(".dart").unwrap_or(path).replace(['/', ':'], ".")
+    path.strip_suffix(".dart").unwrap_or(path).trim_end_matches('/').replace(['/', ':'], ".")
 }
 
 #[cfg(test)]
@@ -98,6 +98,7 @@ mod tests {
         assert_eq!(name("Dart", closure), "shop.src.order.Order::total.<closure 9:4>");
         assert_eq!(name("Dart", json!({"name": "print", "owner": library("dart:core")})), "dart.core::print");
         assert_eq!(name("Dart", json!({"name": "main", "owner": library("file:///a/b/tool.dart")})), "tool::main");
+        assert_eq!(name("Dart", json!({"name": "run", "owner": library("package:com.acme/")})), "com.acme::run");
         assert_eq!(name("Stub", json!({"name": "[Stub] Allocate Order"})), "(stub)::Allocate Order");
         assert_eq!(name("Dart", Value::Null), "(unknown)::(unlisted function)");
     }

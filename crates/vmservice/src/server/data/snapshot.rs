@@ -9,6 +9,7 @@ use callreel_model::note::Mode;
 use callreel_model::{Method, MethodIndex};
 use callreel_source::SourceError;
 use foldhash::HashMap;
+use indexmap::IndexSet;
 
 use crate::server::objects::catalog::{Catalog, ClassKey, FunctionKey};
 
@@ -80,7 +81,8 @@ impl Snapshot {
     }
 
     pub fn caveats(&self) -> Vec<String> {
-        self.selection.caveats().into_iter().map(|caveat| caveat.message).collect()
+        let messages: IndexSet<_> = self.selection.caveats().into_iter().map(|caveat| caveat.message).collect();
+        messages.into_iter().collect()
     }
 
     /// In the order of their loading.

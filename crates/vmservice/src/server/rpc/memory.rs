@@ -78,11 +78,16 @@ pub fn group_usage(state: &mut State, is_ours: bool) -> Result<Value> {
 /// A file holds what it holds, but DevTools asks only for the classes that it has switched on.
 pub fn trace_class(state: &mut State, (class, enable): (ClassKey, bool)) -> Result<Value> {
     let name = state.catalog[class].name.clone();
-    if let Some(Err(reason)) = state.jvm().map(|jvm| jvm.trace_allocations(&name, enable)) {
-        state.tell(&format!("The tracing of {name} was not switched: {reason}"));
-        return Err(reason.into());
+    let mut switched = state.jvm().map_or(Ok(()), |jvm| jvm.trace_allocations(&name, enable));
+    if switched.is_ok() {
+        state.catalog.set_tracing(class, enable);
+        // The JVM takes any name, as such a class may yet be loaded, so only the class itself tells whether it worked.
+        state.describe(class)?;
+        if enable && !state.catalog[class].traces_allocations {
+            switched = Err("it is a hidden class, as those of lambdas are, and these cannot be traced".to_owned());
+        }
     }
-    state.catalog.set_tracing(class, enable);
+    switched.inspect_err(|reason| state.tell(&format!("The tracing of {name} was not switched: {reason}")))?;
     success()
 }
 
