@@ -43,6 +43,6 @@ pub use names::{Grouping, MethodTable};
 pub use profile::{MethodRow, MethodTimes, Profile, Spread};
 pub use selection::{Filters, Selection, SelectionError};
 pub use threads::{Activity, ThreadRow};
-pub use tree::{CallTree, Node, NodeIndex};
+pub use tree::{CallTree, Node, NodeIndex, PairedNode, TreePair};
 pub use waits::WaitTotals;
 pub use walk::{Batch, Event, Restriction, Walk};

@@ -150,8 +150,8 @@ impl Document {
     pub(crate) fn comparison(&self, scope: &Scope) -> Result<Arc<Comparison>, Refusal> {
         let old = self.old.as_ref().ok_or_else(Refusal::not_found)?;
         self.known.comparisons.get_or_pass(scope, &self.work, || {
-            let [old, new] = [old, &self.base].map(|side| side.refiltered(&scope.filters(side.filters())));
-            Comparison::new([old?, new?], &self.work)
+            let old = old.refiltered(&scope.by_thread_names(self.base.trace()).filters(old.filters()))?;
+            Comparison::new([old, self.base.refiltered(&scope.filters(self.base.filters()))?], &self.work)
         })
     }
 

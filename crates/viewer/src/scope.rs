@@ -2,6 +2,7 @@
 
 use callreel_analysis::Filters;
 use callreel_model::Pattern;
+use callreel_source::Trace;
 use serde_json::{Value, json};
 
 use crate::question::{Question, Refusal};
@@ -35,6 +36,17 @@ impl Scope {
     pub fn filters(&self, fixed: &Filters) -> Filters {
         let Self { threads, focus, hide, from_ns, until_ns } = self.clone();
         Filters { threads, focus, hide, from_ns, until_ns, ..fixed.clone() }
+    }
+
+    /// For another trace than `trace`, since a thread's id means nothing in another run. A name that several threads
+    /// have would keep more than was asked for.
+    pub fn by_thread_names(&self, trace: &Trace) -> Self {
+        let named = |name: &str| trace.threads().iter().filter(|thread| thread.name == name).count();
+        let threads = self.threads.iter().map(|key| {
+            let thread = trace.threads().iter().find(|thread| key.parse() == Ok(thread.id.0));
+            thread.filter(|it| named(key) == 0 && named(&it.name) == 1).map_or(key, |thread| &thread.name).clone()
+        });
+        Self { threads: threads.collect(), ..self.clone() }
     }
 
     pub fn json(&self) -> Value {

@@ -53,6 +53,11 @@ impl Selection {
         !self.trace().notes().allocations.is_empty()
     }
 
+    /// Whether it has totals by class, and so is not limited to the classes that were traced.
+    pub fn counts_all_allocations(&self) -> bool {
+        self.trace().notes().allocations.iter().any(is_total)
+    }
+
     pub fn allocation_log(&self) -> AllocationLog<'_> {
         let (notes, mapping) = (self.trace().notes(), self.filters().mapping.as_ref());
         let (mut classes, mut class_of, mut unlisted_classes) = (IndexSet::new(), HashMap::default(), 0);

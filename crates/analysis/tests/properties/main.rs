@@ -197,6 +197,44 @@ fn a_tree_with_too_many_paths_is_cut_off_and_keeps_its_total() {
     }
 }
 
+#[test]
+fn a_tree_that_is_cut_off_midway_is_the_top_of_the_whole_tree() {
+    let (mut recording, mut random, mut depth) = (Recording::new(Clocks::Wall), 1u64, 0);
+    recording.thread(1, "main").block_events = 50;
+    for now in 0..6000 {
+        random = random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        if depth == 0 || (random >> 33) % 160 > depth {
+            (_, depth) = (recording.enter(&format!("a.B.m{}", random >> 62), now), depth + 1);
+        } else {
+            (_, depth) = (recording.exit(now), depth - 1);
+        }
+        if now % 500 == 499 {
+            (0..std::mem::take(&mut depth)).for_each(|_| _ = recording.exit(now));
+        }
+    }
+    let bytes = recording.bytes();
+    let paths = |max_paths, parallelism| {
+        let mut tree = CallTree::new(false);
+        tree.max_paths = max_paths;
+        tree.add(&select(&bytes, &Filters::default(), parallelism), &()).unwrap();
+        let rows = (0..).map(NodeIndex).zip(tree.nodes()).map(|(index, node)| {
+            let path = tree.path(index).map(|node| tree.methods()[node.method].name.clone());
+            (path.collect::<Vec<_>>(), (node.calls, node.inclusive))
+        });
+        rows.collect::<BTreeMap<_, _>>()
+    };
+    let whole = paths(None, SERIAL);
+    let top = |depth: usize| BTreeMap::from_iter(whole.clone().into_iter().filter(|(path, _)| path.len() <= depth));
+    for (depth, next) in [(64, 48), (48, 32), (32, 16), (16, 4), (4, 1)] {
+        let (most, fewer) = (top(depth), top(next));
+        assert!(whole.len() > most.len());
+        for parallelism in [SERIAL, PARALLEL] {
+            assert!(paths(Some(most.len()), parallelism) == most, "at depth {depth}");
+            assert!(paths(Some(most.len() - 1), parallelism) == fewer, "at depth {next}");
+        }
+    }
+}
+
 fn any_file(events: &[AndroidEvent], clocks: Clocks, choice: Index) -> Vec<u8> {
     let layouts: Vec<_> = AndroidLayout::all(clocks).into_iter().map(Some).chain([None, None]).collect();
     choice

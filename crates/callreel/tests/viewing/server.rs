@@ -128,6 +128,24 @@ fn a_damaged_file_gets_the_message_of_report() {
 }
 
 #[test]
+fn a_comparison_finds_a_thread_under_another_id_and_colours_the_callers_of_a_real_change() {
+    const MS: u64 = 1_000_000;
+    let folder = tempdir().unwrap();
+    let [old, new] = [([1, 2], 1), ([2, 1], 100)].map(|([main, other], query_ms)| {
+        let mut recording = Recording::new(Clocks::Wall);
+        recording.thread(other, "other").call("a.B.idle", 0, MS);
+        recording.thread(main, "main").enter("a.B.main", 0).call("a.B.query", 0, query_ms * MS);
+        recording.exit((1000 + query_ms) * MS).save(folder.path(), &format!("{main}.trace"))
+    });
+    let viewer = Viewer::start(callreel("view", &old).arg(new).arg("--no-open"));
+    let paths = viewer.get("api/diffPaths?thread=2").1;
+    assert!(
+        paths.contains(r#"["a.B","main","()"],1001000000,1100000000,false]"#) && !paths.contains("idle"),
+        "{paths}"
+    );
+}
+
+#[test]
 fn the_browser_is_started_on_the_address_and_names_are_restored() {
     let folder = tempdir().unwrap();
     let trace = Recording::new(Clocks::Wall).call("a.b.c", 10, 20).save(folder.path(), "app.trace");

@@ -1,11 +1,10 @@
 //! `explain` and `diff`, in the JSON of those commands, with the ids that the page's links need.
 
 use callreel_analysis::text::Plain;
-use callreel_analysis::{CallTree, MethodTable, Selection};
+use callreel_analysis::{MethodTable, Selection, TreePair};
 use callreel_answers::{Diff, DiffSide, stable_method};
-use callreel_model::{Method, MethodIndex, Pattern};
+use callreel_model::{Method, Pattern};
 use callreel_source::Progress;
-use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::{name_parts, notes};
@@ -58,45 +57,24 @@ impl Comparison {
 
     /// The paths of both sides as one tree: each row's parent, its name, both times, and whether they differ by noise.
     pub fn paths(&self, progress: &dyn Progress) -> Result<Value, Refusal> {
-        let (mut names, mut caveats) = (MethodTable::default(), Vec::new());
-        let mut merged = IndexMap::<_, _, foldhash::fast::RandomState>::default();
-        merged.insert((None, MethodIndex::default()), [0u64; 2]);
-        for (side, selection) in self.sides.iter().enumerate() {
-            let mut tree = CallTree::new(false);
+        let (mut names, mut trees) = (MethodTable::default(), TreePair::default());
+        for selection in &self.sides {
             selection.require_timeline("A flame graph")?;
-            tree.add(selection, progress)?;
-            let stable: Vec<_> =
-                tree.methods().all().iter().map(|method| names.intern(&stable_method(method))).collect();
-            let mut places = Vec::with_capacity(tree.nodes().len());
-            for node in tree.nodes() {
-                let (parent, ns) = (
-                    node.parent().map_or(0, |parent| places[parent.get()]),
-                    node.inclusive.main_ns(selection.clocks()),
-                );
-                let entry = merged.entry((Some(parent), stable[node.method.get()]));
-                places.push(entry.index() as u32);
-                entry.or_default()[side] += ns;
-                merged[0][side] += if parent == 0 { ns } else { 0 };
-            }
-            caveats.extend(tree.caveats());
+            trees.add(selection, |method| names.intern(&stable_method(method)).get(), progress)?;
         }
-        let (least, mut places, mut rows) = (merged[0].map(|ns| ns / LEAST_PART), vec![0; merged.len()], Vec::new());
-        for (index, (&(parent, method), &[old, new])) in merged.iter().enumerate() {
-            if parent.is_none() || old > least[0] || new > least[1] {
-                let name =
-                    parent.map_or_else(|| ["", "All calls", ""].map(String::from), |_| name_parts(&names[method]));
+        let (whole, is_real) = (trees.whole_ns(), trees.real_changes(|old, new| self.diff.is_noise(old, new)));
+        let is_whole_noise = self.diff.time.is_none_or(|time| time.within_noise);
+        let mut rows = vec![json!([null, ["", "All calls", ""], whole[0], whole[1], is_whole_noise])];
+        let mut places = vec![0; trees.nodes().len()];
+        for (index, node) in trees.nodes().iter().enumerate() {
+            let [old, new] = node.ns;
+            if old > whole[0] / LEAST_PART || new > whole[1] / LEAST_PART {
+                let parent = node.parent.map_or(0, |parent| places[parent]);
                 places[index] = rows.len();
-                rows.push(json!([
-                    parent.map(|parent| places[parent as usize]),
-                    name,
-                    old,
-                    new,
-                    self.diff.is_noise(old, new)
-                ]));
+                rows.push(json!([parent, name_parts(&names.all()[node.name]), old, new, !is_real[index]]));
             }
         }
-        caveats.dedup();
-        Ok(json!({"rows": rows, "notes": notes(&caveats)}))
+        Ok(json!({"rows": rows, "notes": notes(trees.caveats())}))
     }
 }
 

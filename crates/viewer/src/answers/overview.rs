@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 use callreel_analysis::Selection;
 use callreel_analysis::text::{Plain, readable_name};
 use callreel_model::ThreadIndex;
-
 use callreel_source::{Facts, Thread};
 use foldhash::HashSet;
 use serde_json::{Value, json};
@@ -21,7 +20,7 @@ pub fn overview(document: &Document) -> Value {
     json!({
         "trace": facts(&document.base),
         "timeline": timeline(document),
-    "old": document.old.as_ref().map(facts),
+        "old": document.old.as_ref().map(facts),
         "initial": document.initial.json(),
         "names": methods::names(&document.whole_profile, &document.names),
     })
@@ -51,7 +50,7 @@ pub fn facts(selection: &Selection) -> Value {
         "notes": notes(&selection.caveats()),
         "skipped": skipped.collect::<Vec<_>>(),
         "removedProbes": removed.collect::<Vec<_>>(),
-    "skippedCount": trace.notes().skipped.len(),
+        "skippedCount": trace.notes().skipped.len(),
         "properties": trace.notes().settings.as_ref().map_or(&facts.keys, |settings| &settings.properties),
     })
 }
@@ -78,7 +77,7 @@ fn timeline(document: &Document) -> Option<Value> {
         "start": start,
         "end": end,
         "paused": trace.notes().paused.iter().copied().map(ends).collect::<Vec<_>>(),
-                "trigger": trigger,
+        "trigger": trigger,
         "isCompensated": document.base.filters().compensate,
     }))
 }

@@ -1,17 +1,20 @@
 //! Calls summed by the path that led to them.
 
-use callreel_model::{Call, CallSink, Exit, MethodIndex, ThreadIndex, Times};
+mod grower;
+mod pair;
+
+use callreel_model::{MethodIndex, Times};
 use callreel_source::{Progress, SourceError};
 use foldhash::HashMap;
 use indexmap::IndexSet;
 
+pub use pair::{PairedNode, TreePair};
+
 use crate::units::count;
-use crate::{Caveat, CaveatKind, Fold, MethodTable, Selection};
+use crate::{Caveat, CaveatKind, MethodTable, Selection};
 
 /// The most paths kept of one trace. Each takes about 150 bytes while the tree is built.
 const MAX_PATHS: usize = 4_000_000;
-/// The depths at which a tree with more paths is cut off, tried in turn.
-const DEPTHS: [usize; 8] = [usize::MAX, 128, 64, 48, 32, 16, 4, 1];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeIndex(pub u32);
@@ -67,6 +70,11 @@ impl Nodes {
             self.list.len() as u32 - 1
         })
     }
+
+    /// Must follow any change of the list's order before `child` is used again.
+    fn index(&mut self) {
+        self.indices = self.list.iter().zip(0..).map(|(node, index)| ((node.above, node.method), index)).collect();
+    }
 }
 
 /// Sums any number of selections by method name.
@@ -83,64 +91,6 @@ pub struct CallTree {
     nodes: Nodes,
 }
 
-/// One worker's tree, by the selection's method indices.
-struct Grower<'a> {
-    /// The root for each of the trace's threads.
-    roots: &'a [Above],
-    nodes: Nodes,
-    /// The thread's root, then the open calls' nodes.
-    path: Vec<Above>,
-    max_depth: usize,
-    max_paths: usize,
-    /// Open calls that have no node, being too deep or too many.
-    beyond: usize,
-}
-
-impl CallSink for Grower<'_> {
-    #[inline]
-    fn enter(&mut self, call: &Call) {
-        if self.path.len() > self.max_depth || self.nodes.list.len() > self.max_paths {
-            self.beyond += 1;
-        } else {
-            self.path.push(Above(self.nodes.child(self.path[self.path.len() - 1], call.method)));
-        }
-    }
-
-    #[inline]
-    fn exit(&mut self, call: &Call, _: Option<MethodIndex>, exit: Exit) {
-        if self.beyond > 0 {
-            self.beyond -= 1;
-        } else if let Some(Above(index)) = self.path.pop() {
-            let node = &mut self.nodes.list[index as usize];
-            node.calls += 1;
-            node.inclusive = node.inclusive.plus(exit.at.since(call.entered));
-        }
-    }
-}
-
-impl Fold for Grower<'_> {
-    fn begin(&mut self, thread: ThreadIndex) {
-        self.beyond = 0;
-        self.path.clear();
-        self.path.push(self.roots[thread.get()]);
-    }
-}
-
-/// Counts a path once however many workers met it, so that the answer is the same on every run.
-fn has_at_most(paths: usize, grown: &[Vec<Node>]) -> bool {
-    let mut distinct = HashMap::default();
-    let mut fits = |nodes: &Vec<Node>| {
-        let mut numbers: Vec<u32> = Vec::with_capacity(nodes.len());
-        for node in nodes {
-            let (above, next) =
-                (node.parent().map_or(node.above, |parent| Above(numbers[parent.get()])), distinct.len());
-            numbers.push(*distinct.entry((above, node.method)).or_insert(next as u32));
-        }
-        distinct.len() <= paths
-    };
-    grown.iter().map(Vec::len).sum::<usize>() <= paths || grown.iter().all(&mut fits)
-}
-
 impl CallTree {
     /// With `by_thread`, threads of different names have separate roots. Without it, all threads are merged.
     pub fn new(by_thread: bool) -> Self {
@@ -153,21 +103,10 @@ impl CallTree {
             Above(Above::ROOT | name as u32)
         });
         let roots: Vec<_> = roots.collect();
-        let (max_paths, mut grown) = (self.max_paths.unwrap_or(MAX_PATHS), Vec::new());
-        for max_depth in DEPTHS {
-            // The roots are always kept, so that no time is lost.
-            let max_paths = if max_depth == 1 { usize::MAX } else { max_paths };
-            let new_grower =
-                || Grower { roots: &roots, nodes: Nodes::default(), path: Vec::new(), max_depth, max_paths, beyond: 0 };
-            grown.clear();
-            grown.extend(selection.fold(progress, new_grower)?.into_iter().map(|grower| grower.nodes.list));
-            if has_at_most(max_paths, &grown) {
-                self.cut_at_depth =
-                    self.cut_at_depth.into_iter().chain((max_depth < usize::MAX).then_some(max_depth)).min();
-                break;
-            }
-        }
+        let (grown, cut_at_depth) = grower::grow(selection, &roots, self.max_paths.unwrap_or(MAX_PATHS), progress)?;
+        self.cut_at_depth = self.cut_at_depth.into_iter().chain(cut_at_depth).min();
         let methods = self.adopt_methods(selection, &grown);
+        self.nodes.index();
         grown.into_iter().for_each(|nodes| self.absorb(&nodes, &methods));
         self.put_in_order();
         Ok(())
@@ -207,19 +146,22 @@ impl CallTree {
     /// Sorts the nodes depth first, so that their order does not depend on which worker met a path first.
     fn put_in_order(&mut self) {
         let old = std::mem::take(&mut self.nodes).list;
-        let mut by_parent: Vec<u32> = (0..old.len() as u32).collect();
-        by_parent.sort_unstable_by_key(|index| (old[*index as usize].above.0, old[*index as usize].method));
-        let start_of = |above: u32| by_parent.partition_point(|index| old[*index as usize].above.0 < above);
-        let mut pending = vec![(None, start_of(Above::ROOT)..old.len())];
+        let mut by_parent: Vec<_> =
+            old.iter().zip(0u32..).map(|(node, index)| (node.above.0, node.method, index)).collect();
+        by_parent.sort_unstable();
+        // Where each node's children start in `by_parent`. The roots follow those of the last.
+        let mut starts = vec![0u32; old.len() + 1];
+        old.iter().filter_map(Node::parent).for_each(|parent| starts[parent.get() + 1] += 1);
+        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+        let (list, mut pending) = (&mut self.nodes.list, vec![(None, starts[old.len()]..old.len() as u32)]);
+        list.reserve_exact(old.len());
         while let Some((parent, siblings)) = pending.last_mut() {
-            let Some(index) = siblings.next().map(|position| by_parent[position]) else {
+            let Some(index) = siblings.next().map(|position| by_parent[position as usize].2 as usize) else {
                 pending.pop();
                 continue;
             };
-            let node = Node { above: parent.unwrap_or(old[index as usize].above), ..old[index as usize] };
-            let placed = self.nodes.child(node.above, node.method);
-            self.nodes.list[placed as usize] = node;
-            pending.push((Some(Above(placed)), start_of(index)..start_of(index + 1)));
+            list.push(Node { above: parent.unwrap_or(old[index].above), ..old[index] });
+            pending.push((Some(Above(list.len() as u32 - 1)), starts[index]..starts[index + 1]));
         }
     }
 
