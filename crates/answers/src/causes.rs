@@ -31,6 +31,8 @@ pub struct Cause {
     pub new_caller_calls: Option<u64>,
     /// About how many calls, with all those under them, the change added. Negative if it saved some.
     pub effect_calls: i64,
+    /// A side has only counts, so that figure takes each call for an average one of its method.
+    pub is_estimate: bool,
     /// The same in time, if both sides have times.
     pub effect_ns: Option<i64>,
     /// One sentence on the calls.
@@ -44,6 +46,8 @@ pub(crate) struct Candidate {
     pub caller_calls: [u64; 2],
     pub effect_calls: f64,
     effect_ns: f64,
+    /// The sum of all changes that go the same way as this one.
+    most_calls: u64,
     /// Its part of all calls and of all time, summed.
     size: f64,
     /// The caller is used in another mix of ways.
@@ -83,6 +87,10 @@ impl Candidate {
             }
         };
         let [old_caller_calls, new_caller_calls] = self.caller_calls.map(|calls| caller.is_some().then_some(calls));
+        let effect_calls = self.within_actual(self.effect_calls, |side| side.all_calls);
+        // Averages overstate cheap calls of a method that also has dear ones, and no change adds more than all did.
+        let is_bounded = changes.is_estimated && old != new && (new > old) == (effect_calls > 0);
+        let most = if is_bounded { self.most_calls.try_into().unwrap_or(i64::MAX) } else { i64::MAX };
         Cause {
             caller,
             callee,
@@ -90,7 +98,8 @@ impl Candidate {
             new_calls: new,
             old_caller_calls,
             new_caller_calls,
-            effect_calls: self.within_actual(self.effect_calls, |side| side.all_calls),
+            effect_calls: effect_calls.clamp(-most, most),
+            is_estimate: changes.is_estimated,
             effect_ns: has_times.then(|| self.within_actual(self.effect_ns, |side| side.ns)),
             message,
         }
@@ -110,6 +119,10 @@ pub(crate) fn candidates(changes: &Changes) -> Vec<Candidate> {
             .fold(1.0, f64::max)
     };
     let (whole_calls, whole_ns) = (whole(|side| side.calls as f64, false), whole(|side| side.ns, true));
+    let [all_falls, all_rises] = [(OLD, NEW), (NEW, OLD)].map(|(more, less)| {
+        let changes = changes.pairs.values().map(|sides| sides[more].calls.saturating_sub(sides[less].calls));
+        changes.fold(0, u64::saturating_add)
+    });
     let candidates = changes.pairs.iter().filter_map(|(&pair, &sides)| {
         let caller_calls = pair.0.map_or([1, 1], |caller| entries[caller]);
         let is_mixed = pair.0.is_some_and(|caller| is_mixed[caller]);
@@ -117,7 +130,18 @@ pub(crate) fn candidates(changes: &Changes) -> Vec<Candidate> {
         let Side { calls, all_calls, ns } = sides[if extra > 0.0 { NEW } else { OLD }];
         let [effect_calls, effect_ns] = [all_calls, ns].map(|figure| extra * figure / calls as f64);
         let size = effect_calls.abs() / whole_calls + effect_ns.abs() / whole_ns;
-        Some(Candidate { pair, sides, caller_calls, effect_calls, effect_ns, size, is_mixed, follows: false })
+        let most_calls = if extra > 0.0 { all_rises } else { all_falls };
+        Some(Candidate {
+            pair,
+            sides,
+            caller_calls,
+            effect_calls,
+            effect_ns,
+            most_calls,
+            size,
+            is_mixed,
+            follows: false,
+        })
     });
     let mut candidates: Vec<_> = candidates.collect();
     let names = |it: &Candidate| (it.pair.0.map(|caller| &changes.names[caller]), &changes.names[it.pair.1]);

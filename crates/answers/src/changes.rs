@@ -46,6 +46,8 @@ pub(crate) type Pair = (Option<usize>, usize);
 pub(crate) struct Changes {
     pub names: IndexSet<String, RandomState>,
     pub pairs: IndexMap<Pair, [Side; 2], RandomState>,
+    /// Some side's `all_calls` come from averages.
+    pub is_estimated: bool,
 }
 
 impl Changes {
@@ -78,6 +80,7 @@ impl Changes {
 
     /// Fills in `all_calls` for a side that has only counts, taking each call of a method for an average one.
     pub fn estimate(&mut self, side: usize) {
+        self.is_estimated = true;
         let (per_entry, entries) = (self.graph(|sides| sides[side].calls).calls_per_call(), self.entries());
         for (&(caller, callee), sides) in &mut self.pairs {
             let (calls, entries) = (sides[side].calls as f64, entries[callee][side] as f64);

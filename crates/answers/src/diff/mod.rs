@@ -1,11 +1,13 @@
 //! What changed between two traces, and which few changes caused the rest.
 
 mod allocations;
+mod limits;
 mod noise;
 
 use std::cmp::Reverse;
 
 use callreel_analysis::{MethodTable, Selection};
+use callreel_model::note::Mode;
 use callreel_model::{Clocks, Method};
 use callreel_source::Progress;
 use foldhash::HashSet;
@@ -19,6 +21,7 @@ use crate::stalls::Stall;
 use crate::survey::{MethodSums, Survey};
 use crate::{AnswerError, Cause, MethodName, causes, stable_method};
 use allocations::Allocated;
+use limits::Flags;
 use noise::{Noise, Timed};
 
 /// All that a diff needs of one trace, which it outlives.
@@ -27,6 +30,8 @@ pub struct DiffSide {
     /// By their stable names.
     methods: MethodTable,
     survey: Survey,
+    mode: Mode,
+    flags: Option<Flags>,
     /// `None` without times.
     clock: Option<Clocks>,
     has_counts: bool,
@@ -40,7 +45,7 @@ pub struct DiffSide {
 pub struct Diff {
     /// `wall` or `cpu`. `None` unless both sides have times.
     pub clock: Option<&'static str>,
-    /// Of all methods. `None` if either side is sampled.
+    /// Of all methods. `None` if either side is sampled, or recorded no calls.
     pub old_calls: Option<u64>,
     pub new_calls: Option<u64>,
     /// The time in traced calls, summed over threads.
@@ -82,13 +87,17 @@ pub enum Presence {
 impl DiffSide {
     pub fn new(selection: &Selection, progress: &dyn Progress) -> Result<Self, AnswerError> {
         let (facts, mut methods) = (selection.trace().facts(), MethodTable::default());
+        let has_calls = facts.mode != Mode::None;
         let rename: Vec<_> = selection.methods().iter().map(|method| methods.intern(&stable_method(method))).collect();
         Ok(Self {
             name: selection.trace().name().to_owned(),
             survey: Survey::new(selection, methods.all(), &rename, false, progress)?,
             methods,
-            clock: facts.has_times.then(|| if selection.clocks().has_wall() { Clocks::Wall } else { Clocks::Cpu }),
-            has_counts: !facts.is_sampled(),
+            mode: facts.mode,
+            flags: Flags::of(selection),
+            clock: (has_calls && facts.has_times)
+                .then(|| if selection.clocks().has_wall() { Clocks::Wall } else { Clocks::Cpu }),
+            has_counts: has_calls && !facts.is_sampled(),
             only_counts: selection.only_counts(),
             lower_bounds: selection
                 .removed_probes()
@@ -190,9 +199,14 @@ impl Diff {
                 .as_ref()
                 .zip(new.allocated.as_ref())
                 .map(|(old, new)| allocations::changes(old, new)),
-            limits: limits(old, new),
+            limits: limits::sentences(old, new),
             noise,
         }
+    }
+
+    /// Whether the traces have nothing in common to compare. The limits say why.
+    pub fn is_void(&self) -> bool {
+        self.new_calls.is_none() && self.time.is_none() && self.allocations.is_none()
     }
 
     /// Whether two times of anything in these traces may differ by chance, knowing nothing of their calls.
@@ -209,28 +223,4 @@ fn order(change: &MethodChange) -> impl Ord + '_ {
     let calls = change.old_calls.zip(change.new_calls).map_or(0, |(old, new)| old.abs_diff(new));
     let MethodName { class, name, signature } = &change.method;
     (Reverse((own_ns, calls > 0, change.inclusive.map(ns), calls)), class, name, signature)
-}
-
-fn limits(old: &DiffSide, new: &DiffSide) -> Vec<String> {
-    let mut limits = Vec::new();
-    if let Some(side) = [old, new].into_iter().find(|side| !side.has_counts) {
-        limits.push(format!("{} is sampled, so calls and causes cannot be compared.", side.name));
-    }
-    if let Some(side) = [old, new].into_iter().find(|side| !side.lower_bounds.is_empty()) {
-        let name = &side.name;
-        limits.push(format!("Methods that lost their probes in {name} are not named as causes, and their callees seem to have other callers."));
-    }
-    match (old.clock, new.clock) {
-        (Some(_), None) => limits.push(format!("{} has no times, so only calls are compared.", new.name)),
-        (None, Some(_)) => limits.push(format!("{} has no times, so only calls are compared.", old.name)),
-        (old, new) if old != new => {
-            limits.push("The traces' main clocks differ, so times are not compared; try --clock cpu.".into())
-        }
-        _ => {}
-    }
-    if old.allocated.is_some() != new.allocated.is_some() {
-        let side = if old.allocated.is_some() { new } else { old };
-        limits.push(format!("{} has no allocations, so those are not compared.", side.name));
-    }
-    limits
 }

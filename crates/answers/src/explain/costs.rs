@@ -127,13 +127,24 @@ fn probe_ns(selection: &Selection) -> f64 {
     if facts.is_sampled() || events == 0.0 { 0.0 } else { plain + (stamped - plain) * stamps / events }
 }
 
-/// Other runtimes note no waits, but trace the methods in which threads wait.
+/// Other runtimes and the sampler note no waits, but see the methods in which threads wait.
 fn wait_by_name(method: &Method) -> Option<WaitKind> {
     match (&method.class[..], &method.name[..]) {
         ("java.lang.Object", "wait" | "wait0") => Some(WaitKind::Wait),
         ("java.lang.Thread" | "java.lang.VMThread", "sleep" | "sleep0" | "sleepNanos0") => Some(WaitKind::Sleep),
         ("sun.misc.Unsafe" | "jdk.internal.misc.Unsafe", "park") => Some(WaitKind::Park),
-        ("android.os.MessageQueue", "nativePollOnce") => Some(WaitKind::Other),
+        ("android.os.MessageQueue", "nativePollOnce")
+        | ("java.lang.ref.Reference", "waitForReferencePendingList")
+        | ("java.lang.VirtualThread", "takeVirtualThreadListToUnblock")
+        | ("java.lang.ProcessHandleImpl", "waitForProcessExit0")
+        | ("java.lang.UNIXProcess", "waitForProcessExit")
+        | ("java.net.PlainSocketImpl", "socketAccept")
+        | ("sun.nio.ch.Net", "accept")
+        | ("sun.nio.ch.ServerSocketChannelImpl", "accept0")
+        | ("sun.nio.ch.EPoll", "wait")
+        | ("sun.nio.ch.EPollArrayWrapper", "epollWait")
+        | ("io.netty.channel.epoll.Native", "epollWait" | "epollWait0")
+        | ("sun.nio.fs.LinuxWatchService", "poll") => Some(WaitKind::Other),
         _ => None,
     }
 }

@@ -8,10 +8,21 @@ use super::Evidence;
 pub(super) fn sentences(evidence: &Evidence) -> Vec<String> {
     let (selection, trace) = (evidence.selection, evidence.selection.trace());
     let (is_ours, mode) = (trace.notes().settings.is_some(), trace.facts().mode);
+    if mode != Mode::None && evidence.called().next().is_none() {
+        let cause = match trace.facts().calls {
+            0 => "it has no calls. `callreel info` shows what its patterns matched.",
+            _ => "the filters leave no calls.",
+        };
+        return vec![format!("Where the time went: {cause}")];
+    }
+    let has_waits = !trace.notes().waits.is_empty();
     let sentences = [
         (mode == Mode::None, "Where the time went: no calls were recorded. Record with --mode trace."),
         (mode == Mode::Count, "Where the time went, or in which order calls came. Record with --mode trace."),
-        (!evidence.has_times && mode != Mode::Count, "Where the time went: the file has no times."),
+        (
+            !evidence.has_times && !matches!(mode, Mode::Count | Mode::None),
+            "Where the time went: the file has no times.",
+        ),
         (
             evidence.has_times && is_ours && mode == Mode::Trace,
             "What happened in untraced code, such as the JDK and class loading: that counts as its caller's own time.",
@@ -22,6 +33,10 @@ pub(super) fn sentences(evidence: &Evidence) -> Vec<String> {
         ),
         (evidence.has_times && selection.clocks() == Clocks::Cpu, "Anything about waiting: these are CPU times."),
         (evidence.has_times && !is_ours, "Locks and GC pauses, which this runtime does not note."),
+        (
+            is_ours && mode == Mode::Sample && !has_waits && selection.clocks().has_wall(),
+            "A wait for a synchronized lock from the method's own time: samples do not say.",
+        ),
         (!evidence.has_counts, "Loops, or how often anything was called: it is sampled."),
     ];
     sentences.into_iter().filter(|(applies, _)| *applies).map(|(_, sentence)| sentence.to_owned()).collect()

@@ -1,6 +1,7 @@
 //! Where a trace's time went, as a few findings in plain words.
 
 mod costs;
+mod extras;
 mod habits;
 mod hot;
 mod limits;
@@ -73,6 +74,8 @@ pub enum FindingKind {
     GcPauses,
     HotMethod,
     HotPath,
+    Allocations,
+    CompiledCode,
     TracerCost,
     MostCalled,
 }
@@ -90,7 +93,7 @@ enum Tier {
     Plain,
     /// It may be no problem at all, as when a thread waits for work.
     Doubtful,
-    /// About the measurement. It is always shown.
+    /// About the measurement, or about what was recorded beside the calls. It is always shown.
     Footnote,
 }
 
@@ -123,6 +126,13 @@ impl Evidence<'_> {
         (0..self.survey.methods.len()).filter(|method| self.survey.methods[*method].calls > 0)
     }
 
+    /// The wall time that the selection covers.
+    fn span_ns(&self) -> u64 {
+        let (filters, facts) = (self.selection.filters(), self.selection.trace().facts());
+        let end_ns = facts.duration_ns.min(filters.until_ns.unwrap_or(u64::MAX));
+        end_ns.saturating_sub(facts.start_ns.max(filters.from_ns.unwrap_or(0)))
+    }
+
     /// The `most` methods with the highest figures that are not zero.
     fn highest(&self, most: usize, figure: impl Fn(usize) -> u64) -> Vec<(usize, u64)> {
         let mut figures: Vec<_> =
@@ -151,6 +161,7 @@ pub fn explain(selection: &Selection, progress: &dyn Progress) -> Result<Explana
     } else {
         findings.extend(habits::counted_findings(&evidence));
     }
+    findings.extend(extras::findings(selection));
     findings.sort_by(|a, b| (a.rank, a.kind, &a.message).cmp(&(b.rank, b.kind, &b.message)));
     let mut position = 0..;
     findings.retain(|finding| position.next() < Some(MAX_FINDINGS) || finding.rank.0 == Tier::Footnote);

@@ -1,7 +1,7 @@
 //! Findings on calls that are repeated in a loop, above all on a query for each row.
 //!
 //! Every program has loops, so one is told only if it holds much of the time, and if its caller is itself called
-//! repeatedly: the loop that drives a whole run is no news.
+//! repeatedly: the loop that drives a whole run is no news, and nor is one in which a server's threads take requests.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
@@ -33,6 +33,8 @@ struct Loop {
     /// Its time beyond the probes', or its calls with all those under them.
     weight: u64,
     share: f64,
+    /// Its caller runs several times at once, for most of the recording each time.
+    drives_threads: bool,
 }
 
 pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
@@ -51,14 +53,16 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
         };
         // Where probes hide the time, the calls still show how much is done.
         let share = (weight as f64 / whole as f64).max(edge.sums.all_calls as f64 / all_calls.max(1) as f64);
-        (repeats >= LEAST_QUERY_REPEATS).then_some(Loop { caller, edge, repeats, weight, share })
+        let above = &survey.methods[caller];
+        let drives_threads = above.calls > 1 && above.total_ns / above.calls > evidence.span_ns() / 2;
+        (repeats >= LEAST_QUERY_REPEATS).then_some(Loop { caller, edge, repeats, weight, share, drives_threads })
     });
     let mut loops: Vec<_> = loops.filter(|it| it.share >= LEAST_QUERY_SHARE).collect();
     loops.sort_by_key(|it| {
         (Reverse((it.weight, it.edge.sums.all_calls)), evidence.method(it.caller), evidence.method(it.edge.callee))
     });
 
-    let runs_often = |it: &Loop| survey.methods[it.caller].calls > 1;
+    let runs_often = |it: &Loop| survey.methods[it.caller].calls > 1 && !it.drives_threads;
     // A loop around several queries at a time is one over requests or tests, and any loop over rows lies deeper.
     let queries_each = |it: &Loop| it.edge.sums.queries as f64 / it.edge.sums.calls as f64;
     let is_per_row = |it: &&Loop| match queries_each(it) {
@@ -125,16 +129,20 @@ fn repeated_call(evidence: &Evidence, it: &Loop) -> Finding {
 
 fn repeated_query(evidence: &Evidence, it: &Loop) -> Finding {
     let is_root = evidence.survey.methods[it.caller].calls > 1 && it.share >= ROOT_QUERY_SHARE;
-    let tier = if is_root { Tier::Root } else { Tier::Plain };
+    let (tier, advice) = match () {
+        () if it.drives_threads => (Tier::Doubtful, "That is no fault if these are threads that take requests."),
+        () => (
+            if is_root { Tier::Root } else { Tier::Plain },
+            "If that is one for each row, a join or a batch can replace them.",
+        ),
+    };
     let mut finding = finding(evidence, it, FindingKind::RepeatedQuery, tier, "A query in a loop: ");
     let (query, queries) = (nearest_query(evidence, it.edge.callee), it.edge.sums.queries);
     let about = if evidence.selection.only_counts() { "about " } else { "" };
     let through = query
         .filter(|query| *query != it.edge.callee)
         .map(|query| format!("Those calls ran {} {about}{}. ", evidence.name(query), counted(queries, "time")));
-    finding
-        .details
-        .push(through.unwrap_or_default() + "If that is one for each row, a join or a batch can replace them.");
+    finding.details.push(through.unwrap_or_default() + advice);
     finding.figures["query"] = query.map(|query| qualified_name(evidence.method(query))).into();
     finding.figures["queries"] = queries.into();
     finding

@@ -79,13 +79,10 @@ fn pauses(evidence: &Evidence) -> Option<Finding> {
         (stalls.pauses().count() as u64, stalls.pauses().map(|pause| pause.duration_ns).fold(0, u64::saturating_add));
     let [from, until] = [longest.start_ns, longest.start_ns + longest.duration_ns].map(|ns| format!("{ns}ns"));
     let longest = longest.duration_ns;
-    let (filters, facts) = (evidence.selection.filters(), evidence.selection.trace().facts());
-    let end_ns = facts.duration_ns.min(filters.until_ns.unwrap_or(u64::MAX));
-    let span_ns = end_ns.saturating_sub(facts.start_ns.max(filters.from_ns.unwrap_or(0)));
     let message = format!(
         "The garbage collector stopped the program for {}, {} of the elapsed time, in {}{}.",
         duration(total),
-        percent(total, span_ns),
+        percent(total, evidence.span_ns()),
         counted(pauses, "pause"),
         if pauses > 1 { format!(" of up to {}", duration(longest)) } else { String::new() },
     );

@@ -107,10 +107,14 @@ fn message(method: &str, calls: u64, is_trigger: bool, slow: &ChosenCall, typica
     let (took, ending) = (duration(slow.duration_ns), if slow.unwind { " and ended by an exception" } else { "" });
     let bound = if slow.partial { "at least " } else { "" };
     let comparison = match typical {
+        Some(typical) if typical.duration_ns >= slow.duration_ns && !slow.partial => format!(
+            "That is no longer than the typical {}, so look at what every call does: plain `explain` with --focus says.",
+            duration(typical.duration_ns)
+        ),
         Some(typical) if typical.duration_ns > 0 => {
             let factor = slow.duration_ns as f64 / typical.duration_ns as f64;
             let factor = if factor < 10.0 { format!("{factor:.1}") } else { count(factor.round() as u64) };
-            format!("That is {factor} times the typical {}.", duration(typical.duration_ns))
+            format!("That is {bound}{factor} times the typical {}.", duration(typical.duration_ns))
         }
         Some(_) => "The typical call is too short to measure.".into(),
         None => "There is no other whole call to compare it with.".into(),

@@ -3,7 +3,7 @@
 use callreel_analysis::Selection;
 use callreel_answers::{Diff, DiffSide, Presence};
 use callreel_model::Clocks;
-use callreel_model::note::{Mode, Note, ProbesRemoved, Settings};
+use callreel_model::note::{Mode, Note, PatternMatches, ProbesRemoved, Settings};
 use callreel_testkit::Recording;
 
 use crate::support::{MS, Program, US, counts, open, pairs};
@@ -142,8 +142,7 @@ fn counts_that_are_not_counts_give_no_causes() {
         program.call("a.B.main", |it| it.times(calls, |it, _| it.leaf("a.B.get", MS))).open()
     };
     let whole = calls(&mut Program::new(), 100);
-    let sampled = Recording::with_settings(Clocks::Wall, Settings { mode: Mode::Sample, ..Settings::default() });
-    let against_samples = diff(&whole, &calls(&mut Program::on(sampled), 3));
+    let against_samples = diff(&whole, &calls(&mut Program::on(in_mode(Mode::Sample)), 3));
     assert_eq!(
         (against_samples.causes.len(), against_samples.new_calls, against_samples.methods[0].new_calls),
         (0, None, None)
@@ -154,4 +153,39 @@ fn counts_that_are_not_counts_give_no_causes() {
     thinned.recording.note(Note::ProbesRemoved(ProbesRemoved { method, at_ns: 3 * MS }));
     let against_thinned = diff(&whole, &calls(&mut thinned, 3));
     assert!(against_thinned.causes.is_empty() && against_thinned.methods[0].lower_bound);
+}
+
+fn in_mode(mode: Mode) -> Recording {
+    Recording::with_settings(Clocks::Wall, Settings { mode, ..Settings::default() })
+}
+
+#[test]
+fn a_recording_without_calls_is_not_a_run_that_made_none() {
+    let (without, whole) = (open(&mut in_mode(Mode::None)), Program::new().leaf("a.B.main", 900 * MS).open());
+    let sampled = Program::on(in_mode(Mode::Sample)).leaf("a.B.main", MS).open();
+    for diff in [diff(&without, &whole), diff(&without, &without), diff(&open(&mut counts("main>a 1")), &sampled)] {
+        assert!(diff.is_void() && diff.methods.is_empty() && diff.causes.is_empty(), "{diff:?}");
+        assert!(!diff.limits.is_empty());
+    }
+    let allocating = open(in_mode(Mode::None).thread(1, "main").allocation("a.Line", &[], 32, 1));
+    assert!(!diff(&allocating, &allocating).is_void());
+}
+
+#[test]
+fn other_flags_are_told_since_they_change_the_counts() {
+    let with = |option: &str, pattern: &str| {
+        let noted = PatternMatches { option: option.into(), pattern: pattern.into(), classes: 1, near: vec![] };
+        open(counts("main>a 1").note(Note::PatternMatches(noted)))
+    };
+    let limits = diff(&with("include", "a.**"), &with("exclude", "b.*")).limits;
+    assert!(limits[0].ends_with("has --include a.**, and only test.trace has --exclude b.*."), "{limits:?}");
+    assert!(diff(&with("time", "a.**"), &with("time", "b.**")).limits.is_empty());
+}
+
+#[test]
+fn an_effect_estimated_from_counts_is_no_more_than_all_that_rose() {
+    let old = "main>query 10, query>row 10000";
+    let new = "main>query 10, main>find 10, find>query 10, query>row 10010";
+    let cause = &diff(&open(&mut counts(old)), &open(&mut counts(new))).causes[0];
+    assert_eq!((&cause.callee[..], cause.effect_calls, cause.is_estimate), ("a.B.find", 30, true));
 }

@@ -3,7 +3,7 @@
 use callreel_analysis::{Filters, Parallelism, Profile, Selection};
 use callreel_answers::{Explanation, Finding, FindingKind, explain};
 use callreel_model::Clocks;
-use callreel_model::note::{Note, Settings, Span, Timing, WaitKind};
+use callreel_model::note::{Mode, Note, Settings, Span, Timing, WaitKind};
 use callreel_testkit::Recording;
 
 use crate::support::{MS, Program, US, counts, open, open_with};
@@ -191,4 +191,46 @@ fn traces_with_nothing_or_with_absurd_notes_are_explained_all_the_same() {
         program.recording.note(Note::GcPause(Span { start_ns, duration_ns: u64::MAX }));
     }
     assert_eq!(parts(&explained(&program.open())), [("gc_pause", u64::MAX / 8), ("sleep", 5)]);
+}
+
+fn in_mode(mode: Mode) -> Program {
+    Program::on(Recording::with_settings(Clocks::Wall, Settings { mode, ..Settings::default() }))
+}
+
+#[test]
+fn the_idle_threads_of_a_sampled_jvm_are_not_its_hot_methods() {
+    let mut program = in_mode(Mode::Sample);
+    program.leaf("a.B.work", 100 * MS).thread(2).leaf("java.lang.ref.Reference.waitForReferencePendingList", 900 * MS);
+    let explanation = explained(&program.thread(3).leaf("sun.nio.ch.EPoll.wait", 800 * MS).open());
+    assert_eq!(parts(&explanation), [("other", 1700 * MS), ("computing", 100 * MS)]);
+    assert_eq!(kinds(&explanation)[0], (FindingKind::HotMethod, "work"));
+}
+
+#[test]
+fn threads_that_take_requests_are_not_a_query_for_each_row() {
+    let server = |queries: u64| {
+        let mut program = Program::new();
+        for thread in 1..=4 {
+            program.thread(thread).call("a.Worker.run", |it| {
+                it.times(50, |it, _| it.call("a.Api.get", |it| it.times(queries, |it, _| it.leaf("a.Db.query", MS))))
+            });
+        }
+        explained(&program.open())
+    };
+    assert_eq!(kinds(&server(2)), [(FindingKind::HotMethod, "query")]);
+    assert_eq!(kinds(&server(1)), [(FindingKind::HotMethod, "query"), (FindingKind::RepeatedQuery, "run")]);
+    assert_eq!(kinds(&server(20))[0], (FindingKind::RepeatedQuery, "get"));
+}
+
+#[test]
+fn a_trace_of_allocations_alone_is_explained_by_them() {
+    let mut program = in_mode(Mode::None);
+    program.recording.allocation("a.Line", &["a.Cart.add"], 96, 1).allocation("a.Cart", &[], 32, 2);
+    let explanation = explained(&program.open());
+    assert_eq!(kinds(&explanation), [(FindingKind::Allocations, "add")]);
+    assert_eq!(
+        explanation.findings[0].message,
+        "The recorded allocations are 128 B in 2 objects, with 96 B of a.Line and 32 B of a.Cart."
+    );
+    assert!(explained(&Program::new().open()).limits[0].contains("it has no calls"));
 }

@@ -121,3 +121,9 @@ fn questions_without_an_answer_say_what_to_try() {
     assert!(error(&selection, Some("Api::order")).ends_with("did you mean a.Api::order?"));
     assert!(error(&open(&mut counts("main>order 3")), Some("**::order")).contains("needs a timeline"));
 }
+
+#[test]
+fn a_call_that_is_like_the_others_is_not_called_slow() {
+    let call = slowest_order(&requests(|it| it).open());
+    assert!(call.message.contains("no longer than the typical 2.00 ms") && call.reasons.is_empty(), "{}", call.message);
+}

@@ -60,6 +60,7 @@ fn the_flame_graph_is_red_where_it_is_slower_and_blue_where_it_is_faster() {
     };
     assert_eq!(colour("[+760 ms, 1900%] shop.Db.query (800,000,000 ns"), [255, 106, 106]);
     assert_eq!(colour("[-180 ms, 90%] shop.Bank.pay (20,000,000 ns"), [112, 137, 255]);
+    assert_eq!(colour("<title>all ("), [215, 215, 215]);
     assert_has(&folder.run("diff old.trace new.trace --svg old.trace").exits_with(2).stderr, "would overwrite");
 }
 
@@ -111,6 +112,18 @@ fn a_baseline_saved_on_windows_is_read_and_a_conflict_gets_its_line() {
         "shop.calls: line 9: this is a merge conflict",
     );
     assert_eq!(folder.read("shop.calls"), conflicted);
+}
+
+#[test]
+fn a_comment_in_another_encoding_is_passed_over_but_never_garbled() {
+    let folder = two_versions();
+    let baseline = b"callreel baseline 1\nat most 3 Db::query # caf\xe9\n";
+    folder.write("shop.calls", baseline);
+    folder.run("check shop.calls old.trace").success();
+    assert_has(&folder.run("check shop.calls old.trace --update").exits_with(2).stderr, "line 2: this is not UTF-8");
+    assert_eq!(fs::read(folder.path().join("shop.calls")).unwrap(), baseline);
+    folder.write("shop.calls", b"callreel baseline 1\nat most 0 Db::caf\xe9\n");
+    assert_has(&folder.run("check shop.calls old.trace").exits_with(2).stderr, "line 2: this is not UTF-8");
 }
 
 #[test]

@@ -160,7 +160,7 @@ export interface Diff {
   old_calls: number | null;
   new_calls: number | null;
   time: TimeChange | null;
-  causes: { message: string; effect_calls: number; effect_ns: number | null }[];
+  causes: { message: string; effect_calls: number; effect_ns: number | null; is_estimate: boolean }[];
   methods: MethodChange[];
   allocations: AllocationChange[] | null;
   limits: string[];

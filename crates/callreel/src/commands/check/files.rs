@@ -28,7 +28,13 @@ pub fn read_baseline(path: &Path, may_be_new: bool) -> anyhow::Result<Baseline> 
     let is_trace = bytes.starts_with(b"*version") || encoding_rs::UTF_8.decode(&bytes).0.contains('\0');
     ensure!(!is_trace, "{name} is not a baseline, which is text and comes first: callreel check BASELINE FILE...");
     file.read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
+    // A garbled name would match nothing, and an update would write a garbled comment back.
+    let does_harm =
+        |line: &str| line.split('#').take(if may_be_new { usize::MAX } else { 1 }).any(|it| it.contains('\u{FFFD}'));
+    if let Some(index) = text.lines().position(does_harm).filter(|_| is_garbled) {
+        bail!("{name}: line {}: this is not UTF-8; save the file as UTF-8", index + 1);
+    }
     let baseline = if text.trim().is_empty() {
         Baseline::fresh()
     } else {

@@ -14,9 +14,9 @@ use serde_json::{Value, json};
 
 use crate::output::file::OutputFile;
 use crate::output::progress::ProgressBar;
+use crate::output::shell::{shown, suggestion};
 use crate::output::{self, json};
 use crate::reading::{Overview, ReaderArgs};
-use crate::recording::{shown, suggestion};
 use account::Account;
 
 #[derive(clap::Args)]

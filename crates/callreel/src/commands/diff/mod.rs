@@ -68,6 +68,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let ((old, old_side), (new, new_side)) = (read(&args.old, &args.old_mapping)?, read(&args.new, &args.new_mapping)?);
     drop(progress);
     let (mut diff, caveats) = (Diff::new(&old_side, &new_side), caveats(&old, &new));
+    ensure!(
+        !diff.is_void(),
+        "these traces have nothing to compare; record both in one mode. {}",
+        diff.limits.join(" ")
+    );
 
     if let Some(mut svg) = svg {
         let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();

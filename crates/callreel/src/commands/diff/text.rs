@@ -28,8 +28,10 @@ pub fn write(
     }
     let grave = caveats.iter().filter(|caveat| !is_routine(caveat)).map(|caveat| &caveat.message);
     grave.chain(&diff.limits).try_for_each(|message| paragraph(out, "! ", message))?;
-    writeln!(out)?;
-    paragraph(out, "", &summary(diff))?;
+    if let Some(summary) = Some(summary(diff)).filter(|summary| !summary.is_empty()) {
+        writeln!(out)?;
+        paragraph(out, "", &summary)?;
+    }
 
     let (rows, mut omitted) = (top.unwrap_or(ROWS), Vec::new());
     let mut shown = |all: usize, most: usize, noun: &str| {
@@ -81,7 +83,9 @@ fn summary(diff: &Diff) -> String {
         let verdict = if within_noise { ", which is within the noise".into() } else { growth(old_ns, new_ns) };
         format!("Time in traced calls went from {} to {}{verdict}.", duration(old_ns), duration(new_ns))
     });
-    calls.into_iter().chain(time).collect::<Vec<_>>().join(" ")
+    let allocations = diff.allocations.as_ref().filter(|changes| changes.is_empty());
+    let allocations = allocations.map(|_| "Every class has as many allocations as before.".into());
+    calls.into_iter().chain(time).chain(allocations).collect::<Vec<_>>().join(" ")
 }
 
 fn growth(old: u64, new: u64) -> String {
@@ -95,7 +99,9 @@ fn growth(old: u64, new: u64) -> String {
 fn effect(cause: &Cause) -> String {
     let calls = counted(cause.effect_calls.unsigned_abs(), "call");
     let time = cause.effect_ns.map(|ns| format!(" and {}", duration(ns.unsigned_abs()))).unwrap_or_default();
-    format!("That {} {calls}{time}, callees included.", if cause.effect_calls < 0 { "saves" } else { "adds" })
+    let (verb, about) =
+        (if cause.effect_calls < 0 { "saves" } else { "adds" }, if cause.is_estimate { "about " } else { "" });
+    format!("That {verb} {about}{calls}{time}, callees included.")
 }
 
 fn signed(old: u64, new: u64, show: fn(u64) -> String, is_noise: bool) -> String {

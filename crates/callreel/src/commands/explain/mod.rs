@@ -14,10 +14,10 @@ use callreel_model::Pattern;
 use serde_json::Value;
 
 use crate::output::progress::ProgressBar;
+use crate::output::shell::{shell_word, suggestion};
 use crate::output::text::paragraph;
 use crate::output::{self, json};
 use crate::reading::{Overview, ReaderArgs};
-use crate::recording::{shell_word, suggestion};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -30,11 +30,11 @@ function Page(props: Props) {
   const hasPaths = diff.clock !== null && !trace.onlyCounts && !overview.old?.onlyCounts;
   const parts = [
     diff.new_calls !== null && (["causes", "Causes"] as const),
-    ["methods", "Methods"] as const,
+    (diff.new_calls !== null || diff.clock !== null) && (["methods", "Methods"] as const),
     hasPaths && (["flame", "Flame graph"] as const),
     diff.allocations !== null && (["allocations", "Allocations"] as const),
   ].filter((part) => part !== false);
-  const [part] = parts.find(([name]) => name === state.item) ?? parts[0] ?? ["methods"];
+  const [part] = parts.find(([name]) => name === state.item) ?? parts[0] ?? [""];
   const oldNotes = diff.oldNotes.filter(({ kind }) => !ROUTINE_NOTES.includes(kind));
   const { old_calls: oldCalls, new_calls: newCalls, time } = diff;
   return (
@@ -55,6 +55,7 @@ function Page(props: Props) {
           />
         </div>
       </div>
+      {part === "" && <Empty>These traces have nothing to compare. Record both in one mode.</Empty>}
       {part === "causes" && <Causes {...props} />}
       {part === "methods" && <Methods {...props} />}
       {part === "flame" && <DiffFlame {...props} />}
@@ -71,19 +72,22 @@ function Causes({ diff: { causes }, state }: Props) {
     <div class="scrolls">
       <article class="prose">
         <ol class="findings" aria-label="Causes">
-          {shown.slice(0, CAUSES_SHOWN).map(({ message, effect_calls: calls, effect_ns: ns }) => (
-            <li key={message}>
-              <p>{message}</p>
-              <p class="faint">
-                That {calls < 0 ? "saves" : "adds"}{" "}
-                <span class={calls < 0 ? "less" : "more"}>
-                  {counted(Math.abs(calls), "call")}
-                  {ns !== null && ` and ${duration(Math.abs(ns))}`}
-                </span>
-                , callees included.
-              </p>
-            </li>
-          ))}
+          {shown
+            .slice(0, CAUSES_SHOWN)
+            .map(({ message, effect_calls: calls, effect_ns: ns, is_estimate: isEstimate }) => (
+              <li key={message}>
+                <p>{message}</p>
+                <p class="faint">
+                  That {calls < 0 ? "saves" : "adds"}{" "}
+                  <span class={calls < 0 ? "less" : "more"}>
+                    {isEstimate && "about "}
+                    {counted(Math.abs(calls), "call")}
+                    {ns !== null && ` and ${duration(Math.abs(ns))}`}
+                  </span>
+                  , callees included.
+                </p>
+              </li>
+            ))}
         </ol>
         {shown.length > CAUSES_SHOWN && (
           <p class="faint">{counted(shown.length - CAUSES_SHOWN, "smaller cause")} follow.</p>

@@ -1,0 +1,82 @@
+//! What two traces cannot be compared on, and how their recordings differ.
+
+use std::collections::BTreeSet;
+
+use callreel_analysis::Selection;
+use callreel_model::Clocks;
+use callreel_model::note::Mode;
+
+use super::DiffSide;
+
+/// The flags that chose what a recording holds, as far as it tells.
+pub(super) struct Flags {
+    of_calls: BTreeSet<String>,
+    of_allocations: BTreeSet<String>,
+}
+
+impl Flags {
+    /// Patterns are noted when a recording stops, so a snapshot or a cut file has none.
+    pub fn of(selection: &Selection) -> Option<Self> {
+        let (notes, facts) = (selection.trace().notes(), selection.trace().facts());
+        let is_early = facts.cut.is_some() || notes.ring_start_ns.is_some() || notes.trigger.is_some();
+        let settings = notes.settings.as_ref().filter(|_| !is_early)?;
+        let flags = |options: &[&str], other: Option<&str>| {
+            let patterns = notes.patterns.iter().filter(|it| options.contains(&&it.option[..]));
+            patterns.map(|it| format!("--{} {}", it.option, it.pattern)).chain(other.map(String::from)).collect()
+        };
+        let skips_trivial = settings.properties.iter().any(|(key, _)| key == "trivial methods");
+        Some(Self {
+            of_calls: flags(&["include", "exclude"], skips_trivial.then_some("--skip-trivial")),
+            of_allocations: flags(&["alloc"], selection.counts_all_allocations().then_some("--count-allocs")),
+        })
+    }
+}
+
+pub(super) fn sentences(old: &DiffSide, new: &DiffSide) -> Vec<String> {
+    let first = |has: fn(&DiffSide) -> bool| [old, new].into_iter().find(|side| has(side)).map(|side| &side.name);
+    let mut limits = Vec::new();
+    if let Some(name) = first(|side| side.mode == Mode::None) {
+        limits.push(format!("{name} was recorded without calls, so neither calls nor times are compared."));
+    } else {
+        let sampled = first(|side| !side.has_counts);
+        limits.extend(sampled.map(|name| format!("{name} is sampled, so calls and causes cannot be compared.")));
+        limits.extend(first(|side| !side.lower_bounds.is_empty()).map(|name| {
+            format!(
+                "Methods that lost their probes in {name} are not named as causes, and their callees seem to have \
+                 other callers."
+            )
+        }));
+        limits.extend(match (old.clock, new.clock) {
+            (Some(_), None) | (None, Some(_)) => {
+                first(|side| side.clock.is_none()).map(|name| format!("{name} has no times to compare."))
+            }
+            (Some(old), Some(new)) if old != new => {
+                let advice = "; if the other has both, try --clock cpu";
+                let name = first(|side| side.clock == Some(Clocks::Cpu));
+                name.map(|name| format!("{name} has only CPU times, so times are not compared{advice}."))
+            }
+            _ => None,
+        });
+        limits.extend(unlike(old, new, "calls", |flags| &flags.of_calls));
+    }
+    match (&old.allocated, &new.allocated) {
+        (None, None) => {}
+        (Some(_), Some(_)) => limits.extend(unlike(old, new, "allocations", |flags| &flags.of_allocations)),
+        _ => limits.extend(
+            first(|side| side.allocated.is_none())
+                .map(|name| format!("{name} has no allocations, so those are not compared.")),
+        ),
+    }
+    limits
+}
+
+fn unlike(old: &DiffSide, new: &DiffSide, what: &str, flags: fn(&Flags) -> &BTreeSet<String>) -> Option<String> {
+    let [old_flags, new_flags] = [flags(old.flags.as_ref()?), flags(new.flags.as_ref()?)];
+    let only = [(old, old_flags - new_flags), (new, new_flags - old_flags)].into_iter();
+    let only = only.filter(|(_, flags)| !flags.is_empty());
+    let only: Vec<_> =
+        only.map(|(side, flags)| format!("{} has {}", side.name, Vec::from_iter(flags).join(" "))).collect();
+    (!only.is_empty()).then(|| {
+        format!("The recordings' flags differ, which can add or remove {what}: only {}.", only.join(", and only "))
+    })
+}
