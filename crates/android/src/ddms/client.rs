@@ -137,8 +137,8 @@ impl Client {
 
     /// The body of the reply's chunk, if it has one.
     ///
-    /// Where older runtimes send an empty reply, ART's `adbconnection` sends none, as for a start, a stop or a chunk that
-    /// it does not know. Apps work in order, so the answer to a question sent after such a request shows that it is done.
+    /// Where older runtimes send an empty reply, ART's `adbconnection` sends none, as for a start, a stop or an unknown
+    /// chunk. Apps work in order, so the answer to a question sent after such a request shows that it is done.
     fn exchange(&mut self, request: &Request) -> Result<Option<Vec<u8>>> {
         let asked = self.send(request)?;
         let last = match request {

@@ -1,8 +1,8 @@
 //! How far the VM's one ring has moved on, as told by the samples that all isolates have given.
 //!
 //! An isolate holds a block of the ring until it has filled it or is polled. When the ring comes round to a block that
-//! is still held, it steps over it, and from then on can reuse a block that was filled a moment ago. No reply shows that
-//! loss. So every isolate is polled three times a lap, and one that was not read for a lap counts as a gap.
+//! is still held, it steps over it, and from then on can reuse a block that was filled a moment ago. No reply shows
+//! that loss. So every isolate is polled three times a lap, and one that was not read for a lap counts as a gap.
 
 use super::replies::Sample;
 
