@@ -4,8 +4,8 @@
 //! their ids on the board.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, Sender};
-use std::time::Duration;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
 
 use callreel_model::note::{LossCause, Note, WaitKind};
 use callreel_model::{ThreadId, Times};
@@ -17,8 +17,9 @@ use crate::shared::lock;
 use crate::writer::Snapshot;
 use crate::{LimitReached, ThreadRecorder, Tracer};
 
-/// Longer than it takes to find that the output has stalled.
+/// For an output that is slow, but has not stalled.
 const WRITER_PATIENCE: Duration = Duration::from_secs(20);
+const STALL_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 const MOST_WAITING_JOBS: usize = 1 << 16;
 
 #[doc(hidden)]
@@ -76,7 +77,15 @@ impl Tracer {
     fn ask_writer<T>(&self, job: impl FnOnce(Sender<T>) -> Job) -> Option<T> {
         let (sender, receiver) = mpsc::channel();
         self.shared.queue.push_after_all_events(&self.shared.board, None, job(sender));
-        receiver.recv_timeout(WRITER_PATIENCE).ok()
+        let asked = Instant::now();
+        loop {
+            match receiver.recv_timeout(STALL_CHECK_INTERVAL) {
+                // A writer that is stuck in a write neither answers nor drops the job.
+                Err(RecvTimeoutError::Timeout)
+                    if self.write_failure().is_none() && asked.elapsed() < WRITER_PATIENCE => {}
+                answer => return answer.ok(),
+            }
+        }
     }
 
     /// What has been written since the last call.

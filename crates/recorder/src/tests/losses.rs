@@ -52,8 +52,16 @@ fn a_full_device_and_a_closed_pipe_stop_the_recording_and_nothing_else() {
 fn a_stalled_pipe_frees_the_program_and_the_trace_says_so_once_it_is_read() {
     let (mut reader, writer) = std::io::pipe().unwrap();
     let tracer = Tracer::start(File::from(OwnedFd::from(writer)), Options::default()).unwrap();
-    flood(&tracer);
-    assert!(tracer.stop().losses[0].contains("no bytes for 5 s"));
+    let (flushing, has_ended) = std::sync::mpsc::channel();
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while tracer.flush() {}
+            flushing.send(()).unwrap();
+        });
+        flood(&tracer);
+        assert!(tracer.stop().losses[0].contains("no bytes for 5 s"));
+        has_ended.recv_timeout(std::time::Duration::from_secs(10)).expect("a flush still waits for the stuck writer");
+    });
     let mut bytes = Vec::new();
     reader.read_to_end(&mut bytes).unwrap();
     let trace = Trace::parse(&bytes);

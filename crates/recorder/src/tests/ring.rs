@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use callreel_model::note::{Code, CodeUnloaded, Note, WaitKind};
+use callreel_model::note::{Code, CodeUnloaded, Note, Span, WaitKind};
 
 use super::{MS, Stage, Trace};
 use crate::Options;
@@ -140,4 +140,20 @@ fn a_ring_does_not_grow_with_waits_or_discarded_code() {
         read(&stage.tracer.snapshot().unwrap()).bytes
     });
     assert!(sizes[1] < sizes[0] + RING_BYTES / 4, "{sizes:?}");
+}
+
+#[test]
+fn a_ring_tells_of_dropped_pauses_only_while_it_holds_their_time() {
+    let mut stage = ring();
+    let [tiny] = stage.methods(["tiny"]);
+    stage.tracer.note(Note::Paused(Span { start_ns: 0, duration_ns: 1 }));
+    (1..=4_100).for_each(|number| stage.tracer.note(Note::GcPause(Span { start_ns: number * MS, duration_ns: 1 })));
+    let notes = read(&stage.tracer.snapshot().unwrap()).notes;
+    let warning =
+        "A ring keeps only the latest 4096 pauses of the garbage collector, so those until 0.004 s are missing.";
+    assert!(notes.contains(&Note::Warning(warning.into())) && notes.iter().any(|it| matches!(it, Note::Paused(_))));
+
+    stage.sleep(5 * MS);
+    stage.burst(tiny, 500_000);
+    assert!(!stage.finish().0.notes.iter().any(|note| matches!(note, Note::Warning(_))));
 }
