@@ -34,7 +34,7 @@ mod trigger;
 mod values;
 mod wire;
 
-pub use attach::{AgentLibrary, AttachError, JvmFacts, LIBRARY_PREFIX, Obstacle, connect_or_attach};
+pub use attach::{AgentLibrary, AttachError, JvmFacts, LIBRARY_PREFIX, Obstacle, connect_or_attach, connect_to_loaded};
 pub use combination::{Conflict, GivenOptions};
 pub use destination::{Destination, OpenError, Opened};
 pub use message::{Reply, Request, State, Status};
@@ -44,7 +44,7 @@ pub use process::{Process, ProcessError, WrittenFile, is_mounted_noexec};
 pub use questions::{AskError, ClassDetails, HeapRow, LoadedClass, Member, Memory, Question};
 pub use receipt::{Jvm, Outcome, Receipt, Summary};
 pub use session::Session;
-pub use socket::{Client, ClientError, Connection, Listener};
+pub use socket::{Client, ClientError, Connection, Effect, Listener};
 pub use trigger::{Condition, Trigger};
 pub use values::{
     duration_text, mode_name, parse_alloc, parse_alloc_sample, parse_buffer_size, parse_clocks, parse_duration,

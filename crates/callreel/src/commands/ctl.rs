@@ -3,15 +3,17 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::bail;
-use callreel_control::{Client, ClientError, JvmFacts, Process, Reply, Request, State, Status, Summary};
+use callreel_control::{Client, Effect, JvmFacts, Process, State, Status, Summary, connect_to_loaded};
 use serde_json::{Value, json};
 
+use crate::output::shell::{shown, suggestion};
 use crate::output::text::Plain;
 use crate::output::{self, json, warn};
-use crate::recording::running::{self, Started, failure};
-use crate::recording::{Handover, RecordArgs, print_stopped, shown, status, suggestion};
+use crate::recording::running::{self, Started};
+use crate::recording::{Handover, RecordArgs, print_stopped, status};
 
 #[derive(clap::Args)]
 #[command(
@@ -87,8 +89,8 @@ pub fn run(Args { pid, json, action }: Args) -> anyhow::Result<ExitCode> {
         Action::Start { output, options } => start(pid, &output, *options)?,
         Action::Stop => while_recording(pid, stop)?,
         Action::Abort => while_recording(pid, abort)?,
-        Action::Pause => while_recording(pid, |client, _| switch(client, Request::Pause, "paused"))?,
-        Action::Resume => while_recording(pid, |client, _| switch(client, Request::Resume, "recording again"))?,
+        Action::Pause => while_recording(pid, |client, _| Ok(switched(pid, client.pause()?, "paused")))?,
+        Action::Resume => while_recording(pid, |client, _| Ok(switched(pid, client.resume()?, "recording again")))?,
         Action::Snapshot { output } => snapshot(pid, output.as_deref())?,
         Action::Status => {
             let status = connect(pid)?.map(|(_, status)| status);
@@ -114,17 +116,16 @@ pub fn run(Args { pid, json, action }: Args) -> anyhow::Result<ExitCode> {
 /// Never attaches: `None` is a JVM without the agent.
 fn connect(pid: u32) -> anyhow::Result<Option<(Client, Status)>> {
     let process = Process::find(pid)?;
-    match Client::connect_to(&process) {
-        Ok(client) => running::status(&client).map(|status| Some((client, status))),
-        Err(ClientError::NoAgent(_)) => match JvmFacts::of(&process) {
+    match connect_to_loaded(&process)? {
+        Some(client) => Ok(Some(client.status().map(|status| (client, status))?)),
+        None => match JvmFacts::of(&process) {
             Ok(facts) if facts.has_agent() => bail!(
                 "JVM {pid} has callreel's agent, which takes no requests: it is starting, exiting or of an older \
-                 version, or its socket in /tmp was removed. `callreel ctl {pid} start` tries to reach it again"
+                 version, or it cannot make its socket in /tmp. `callreel ctl {pid} start` tries to reach it again"
             ),
             Ok(_) => Ok(None),
             Err(obstacle) => bail!("cannot control process {pid}: {obstacle}"),
         },
-        Err(error) => Err(error.into()),
     }
 }
 
@@ -135,12 +136,8 @@ fn while_recording(pid: u32, act: impl FnOnce(&Client, Status) -> anyhow::Result
     }
 }
 
-/// For the replies that any action may get.
-fn other(pid: u32, reply: Reply) -> anyhow::Result<Answer> {
-    match reply {
-        Reply::Unchanged { reason, status } => Ok(Answer::unchanged(Some(status), &format!("JVM {pid}: {reason}"))),
-        reply => Err(failure(pid, reply)),
-    }
+fn nothing_to_do(pid: u32, reason: &str, status: Status) -> Answer {
+    Answer::unchanged(Some(status), &format!("JVM {pid}: {reason}"))
 }
 
 fn start(pid: u32, output: &Path, options: RecordArgs) -> anyhow::Result<Answer> {
@@ -157,9 +154,9 @@ fn start(pid: u32, output: &Path, options: RecordArgs) -> anyhow::Result<Answer>
 }
 
 fn stop(client: &Client, before: Status) -> anyhow::Result<Answer> {
-    let summary = match client.ask(Request::Stop)? {
-        Reply::Stopped(summary) => summary,
-        reply => return other(client.pid(), reply),
+    let summary = match client.stop()? {
+        Effect::Done(summary) => summary,
+        Effect::Unchanged { reason, status } => return Ok(nothing_to_do(client.pid(), &reason, status)),
     };
     let file = Path::new(&before.output);
     print_stopped(&summary, file, client.pid(), before.mode);
@@ -174,9 +171,8 @@ fn stop(client: &Client, before: Status) -> anyhow::Result<Answer> {
 fn abort(client: &Client, before: Status) -> anyhow::Result<Answer> {
     let (pid, name) = (client.pid(), Path::new(&before.output));
     let file = Process::find(pid)?.written_file(name);
-    match client.ask(Request::Abort)? {
-        Reply::Done(_) | Reply::Stopped(_) => {}
-        reply => return other(pid, reply),
+    if let Effect::Unchanged { reason, status } = client.abort()? {
+        return Ok(nothing_to_do(pid, &reason, status));
     }
     let fate = match file.map(|file| file.remove()) {
         Some(Ok(())) => format!("{} is removed", shown(name)),
@@ -187,25 +183,26 @@ fn abort(client: &Client, before: Status) -> anyhow::Result<Answer> {
     Ok(Answer::changed(Status::default(), &format!("the recording of JVM {pid} is aborted, and {fate}{kept}")))
 }
 
-fn switch(client: &Client, request: Request, now: &str) -> anyhow::Result<Answer> {
-    match client.ask(request)? {
-        Reply::Done(status) => Ok(Answer::changed(status, &format!("JVM {}: {now}", client.pid()))),
-        reply => other(client.pid(), reply),
+fn switched(pid: u32, effect: Effect<Status>, now: &str) -> Answer {
+    match effect {
+        Effect::Done(status) => Answer::changed(status, &format!("JVM {pid}: {now}")),
+        Effect::Unchanged { reason, status } => nothing_to_do(pid, &reason, status),
     }
 }
 
 fn snapshot(pid: u32, output: Option<&Path>) -> anyhow::Result<Answer> {
-    let Some((client, _)) = connect(pid)?.filter(|(_, status)| status.is_ring) else {
+    let Some((mut client, _)) = connect(pid)?.filter(|(_, status)| status.is_ring) else {
         bail!("JVM {pid} keeps no ring to save. Start one with `callreel ctl {pid} start --ring 64M`");
     };
     let mut handover = output.map(Handover::prepare).transpose()?;
     let given = handover.as_mut().map(|it| it.claim().and_then(|()| it.output(false))).transpose()?;
     let (file, given_name) = given.map(|output| (output.file, output.name)).unzip();
-    let name = match client.ask(Request::Snapshot { file })? {
-        Reply::Saved { name } => given_name.unwrap_or(name),
-        reply => return Err(failure(pid, reply)),
-    };
+    if file.as_ref().is_some_and(|file| file.metadata().is_ok_and(|it| !it.is_file())) {
+        // The answer comes when a pipe's reader, which may be a person, has taken it all.
+        client.set_patience(Duration::MAX);
+    }
+    let name = given_name.unwrap_or(client.insist(client.snapshot(file)?)?);
     handover.map(Handover::commit).transpose()?;
     let text = if output == Some(Path::new("-")) { String::new() } else { format!("{}\n", Plain(&name)) };
-    Ok(Answer { has_changed: true, status: running::status(&client).ok(), text, more_json: json!({"snapshot": name}) })
+    Ok(Answer { has_changed: true, status: client.status().ok(), text, more_json: json!({"snapshot": name}) })
 }

@@ -10,10 +10,11 @@ use anyhow::{Context, bail, ensure};
 use callreel_control::{Outcome, RecordOptions};
 
 use super::report;
+use crate::output::shell::{shell_word, suggestion};
 use crate::output::text::{Plain, paragraph};
 use crate::output::{self, warn};
 use crate::programs;
-use crate::recording::{self, NotStarted, Recorded, shell_word, suggestion};
+use crate::recording::{self, NotStarted, Recorded};
 
 const ROWS: usize = 15;
 const SOURCE: &str = include_str!("../../demo/Orders.java");

@@ -9,8 +9,9 @@ use flate2::write::DeflateEncoder;
 use flate2::{Compression, Crc};
 
 use crate::output::file::OutputFile;
+use crate::output::shell::shown;
 use crate::output::warn;
-use crate::recording::{library, shown};
+use crate::recording::library;
 
 const MANIFEST: &str = concat!(
     "Manifest-Version: 1.0\r\nAutomatic-Module-Name: callreel\r\nImplementation-Version: ",

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::output::table::Table;
 use crate::output::text::Plain;
 use crate::output::{self, json, warn};
-use crate::recording::{program_name, running, status};
+use crate::recording::{program_name, status};
 
 /// One JVM that hangs must not hold up the list for long.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -93,7 +93,7 @@ fn ask(process: &Process) -> anyhow::Result<Option<Status>> {
         client => client?,
     };
     client.set_patience(PATIENCE);
-    running::status(&client).map(Some)
+    Ok(Some(client.status()?))
 }
 
 impl Row {

@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use callreel_control::{Jvm, Outcome, RecordOptions, parse_duration};
 
+use crate::output::shell::{shell_word, suggestion};
 use crate::output::warn;
 use crate::recording::android::{self, DeviceArgs};
-use crate::recording::{self, NotStarted, RecordArgs, Recorded, attached, shell_word, suggestion};
+use crate::recording::{self, NotStarted, RecordArgs, Recorded, attached};
 
 // As a shell reports them.
 const NOT_EXECUTABLE: u8 = 126;

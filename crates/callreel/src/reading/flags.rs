@@ -10,7 +10,7 @@ use callreel_analysis::{Filters, Grouping, Mapping, Selection};
 use callreel_model::{Clocks, Pattern};
 use callreel_source::{OpenOptions, Progress, Trace};
 
-use crate::recording::shell_word;
+use crate::output::shell::shell_word;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Choosing what to read")]

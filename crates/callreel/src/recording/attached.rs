@@ -8,13 +8,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use callreel_analysis::units::counted;
-use callreel_control::{Client, ClientError, RecordOptions, Reply, Request, Siblings, State, Status, Summary};
+use callreel_control::{Client, ClientError, Effect, RecordOptions, Siblings, State, Status, Summary};
 use callreel_source::{OpenOptions, Trace};
 
 use super::ending::Ending;
-use super::running::{self, Started, failure};
-use super::summary::{self, shown, suggestion};
+use super::running::{self, Started};
+use super::summary;
 use crate::output::progress::ProgressBar;
+use crate::output::shell::{shown, suggestion};
 use crate::output::text::Plain;
 use crate::output::{self, warn};
 
@@ -69,17 +70,16 @@ fn follow(client: &Client, ours: &Status, ending: &Ending, announced: &mut Vec<S
     let stopped_elsewhere = || Client::connect(client.pid()).map_or(EXITED, |_| STOPPED_BY_ANOTHER);
     loop {
         let is_over = ending.wait(STATUS_INTERVAL);
-        let status = running::status(client)?;
+        let status = client.status()?;
         if status.number != ours.number {
             return Ok(stopped_elsewhere());
         }
         announce(&status.saved, announced);
         if is_over || status.state == State::Full {
-            return match client.ask(Request::Stop)? {
-                Reply::Stopped(summary) => Ok(End::Stopped(summary)),
-                Reply::Unchanged { .. } => Ok(stopped_elsewhere()),
-                other => Err(failure(client.pid(), other)),
-            };
+            return Ok(match client.stop()? {
+                Effect::Done(summary) => End::Stopped(summary),
+                Effect::Unchanged { .. } => stopped_elsewhere(),
+            });
         }
     }
 }
@@ -118,10 +118,7 @@ fn describe_file(file: &File, output: &Path, pid: u32, options: &RecordOptions, 
 
 /// Lists on stdout the methods that would get probes.
 pub fn dry_run(pid: u32, options: RecordOptions) -> anyhow::Result<()> {
-    let mut rows = match super::connect_or_attach(pid)?.ask(Request::DryRun { options })? {
-        Reply::Rows(rows) => rows,
-        other => return Err(failure(pid, other)),
-    };
+    let mut rows = super::connect_or_attach(pid)?.dry_run(options)?;
     rows.sort();
     rows.dedup();
     let (mut out, mut classes, mut skipped) = (output::stdout(), Vec::new(), 0);

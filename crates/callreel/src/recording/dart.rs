@@ -4,15 +4,16 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use callreel_analysis::units::counted;
+use callreel_analysis::units::{counted, size};
 use callreel_control::RecordOptions;
 use callreel_model::Clocks;
 use callreel_model::note::Mode;
 use callreel_vmservice::client::{Address, ClientError, Options, Summary, User, Vm};
 
 use super::ending::{self, Ending};
-use super::summary::{detail, size};
-use super::{Handover, RecordArgs, shown, suggestion};
+use super::summary::detail;
+use super::{Handover, RecordArgs};
+use crate::output::shell::{shown, suggestion};
 use crate::output::text::Plain;
 use crate::output::warn;
 

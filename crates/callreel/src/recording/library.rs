@@ -1,14 +1,16 @@
 //! The agent's library, which travels inside this binary and must be a file for a JVM to load it.
 
-use std::env;
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::{env, fmt};
 
 use anyhow::{Context, bail, ensure};
 use callreel_control::{LIBRARY_PREFIX, is_mounted_noexec};
+
+use crate::output::warn;
 
 pub const FOLDER_VARIABLE: &str = "CALLREEL_AGENT_DIR";
 
@@ -29,8 +31,18 @@ pub fn bytes() -> anyhow::Result<&'static [u8]> {
 pub fn unpack() -> anyhow::Result<Library> {
     bytes()?;
     let mut problems = Vec::new();
-    for folder in candidate_folders() {
-        match unpack_into(&folder) {
+    let mut folders: Vec<_> = candidate_folders().into_iter().map(|folder| (exposure(&folder), folder)).collect();
+    // Many containers have nothing better than a `/tmp` that lacks the sticky bit.
+    folders.sort_by_key(|(exposure, _)| exposure.is_some());
+    for (exposure_before, folder) in folders {
+        let library =
+            check_exposure(exposure_before.as_ref()).and_then(|()| unpack_into(&folder)).and_then(|library| {
+                let exposure = exposure(&library.folder);
+                check_exposure(exposure.as_ref())?;
+                exposure.inspect(|it| warn(&format!("{it}. Set {FOLDER_VARIABLE} to a safer folder")));
+                Ok(library)
+            });
+        match library {
             Ok(library) => return Ok(library),
             Err(problem) => problems.push(format!("{folder:?}: {problem:#}")),
         }
@@ -51,6 +63,48 @@ fn candidate_folders() -> Vec<PathBuf> {
     // Services and containers often have no home that they can write to.
     let temporary = absolute("TMPDIR").unwrap_or("/tmp".into()).join(format!("callreel-{}", user_id()));
     cache.map(|cache| cache.join("callreel/agent")).into_iter().chain([temporary]).collect()
+}
+
+/// A folder above the agent's, in which someone else can rename what leads to the agent.
+enum Exposure {
+    Foreign(PathBuf),
+    Writable(PathBuf),
+}
+
+impl fmt::Display for Exposure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Foreign(folder) => write!(f, "{folder:?} belongs to another user, who could replace the agent"),
+            Self::Writable(folder) => write!(f, "other users can write to {folder:?}, and so replace the agent"),
+        }
+    }
+}
+
+/// `folder` need not exist yet.
+fn exposure(folder: &Path) -> Option<Exposure> {
+    let folder = std::path::absolute(folder).ok()?;
+    let (missing, existing) =
+        folder.ancestors().enumerate().find_map(|(up, it)| Some((up, it.canonicalize().ok()?)))?;
+    let above = existing.ancestors().skip(usize::from(missing == 0));
+    let above: Vec<_> = above.filter_map(|it| Some((it, it.metadata().ok()?))).collect();
+    // In a user namespace, root's folders seem to be someone else's.
+    let trusted = [user_id(), 0, Path::new("/").metadata().ok()?.uid()];
+    // SAFETY: `getegid` takes nothing and cannot fail.
+    let trusted_groups = [unsafe { libc::getegid() }, 0];
+    let is_writable = |it: &fs::Metadata| {
+        let others = if trusted_groups.contains(&it.gid()) { libc::S_IWOTH } else { libc::S_IWOTH | libc::S_IWGRP };
+        it.mode() & others != 0 && it.mode() & libc::S_ISVTX == 0
+    };
+    let foreign = above.iter().find(|(_, it)| !trusted.contains(&it.uid())).map(|it| Exposure::Foreign(it.0.into()));
+    foreign.or_else(|| above.iter().find(|(_, it)| is_writable(it)).map(|it| Exposure::Writable(it.0.into())))
+}
+
+/// `sudo` may keep the `HOME` of a user, who must not choose the code that root's JVMs load.
+fn check_exposure(exposure: Option<&Exposure>) -> anyhow::Result<()> {
+    match exposure {
+        Some(foreign @ Exposure::Foreign(_)) if user_id() == 0 => bail!("{foreign}"),
+        _ => Ok(()),
+    }
 }
 
 fn unpack_into(folder: &Path) -> anyhow::Result<Library> {

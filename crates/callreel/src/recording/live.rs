@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 use callreel_analysis::{Filters, Selection};
-use callreel_control::{Client, ClientError, Output, RecordOptions, Reply, Request, State};
+use callreel_control::{Client, ClientError, Effect, Output, RecordOptions, State};
 use callreel_source::{Progress, Trace};
 
 use super::flags::RecordArgsButClock;
-use super::running::{connect_or_attach, failure, status};
+use super::running::connect_or_attach;
 use crate::reading::ReaderArgs;
 
 /// Every reading copies the ring, so it is smaller than that of a recording which is saved only now and then.
@@ -71,12 +71,11 @@ impl LiveRecording {
         }
         let (client, output) = (connect_or_attach(pid)?, private_file()?);
         let handed = Output { file: output.try_clone()?, siblings: None, name: output_name() };
-        match client.ask(Request::Start { options: options.clone(), output: handed, ends_with_connection: true })? {
-            Reply::Done(_) => Ok(Self { client, options, filters, output }),
-            Reply::Unchanged { status, .. } => {
+        match client.start(options.clone(), handed, true)? {
+            Effect::Done(_) => Ok(Self { client, options, filters, output }),
+            Effect::Unchanged { status, .. } => {
                 bail!("JVM {pid} is recording already, to {}. End that with `callreel ctl {pid} stop`", status.output)
             }
-            other => Err(failure(pid, other)),
         }
     }
 
@@ -95,15 +94,15 @@ impl LiveRecording {
 
     /// Returns once the JVM is free for another recording. This one can be read until a successor starts.
     pub fn stop(&self) -> anyhow::Result<()> {
-        match (!self.has_ended()).then(|| self.client.ask(Request::Stop)) {
-            None | Some(Ok(Reply::Stopped(_) | Reply::Unchanged { .. }) | Err(ClientError::Gone(_))) => Ok(()),
-            Some(other) => Err(failure(self.client.pid(), other?)),
+        match (!self.has_ended()).then(|| self.client.stop()) {
+            None | Some(Ok(_) | Err(ClientError::Gone(_))) => Ok(()),
+            Some(Err(error)) => Err(error.into()),
         }
     }
 
     /// Whether the JVM has exited, or someone has stopped our recording.
     pub fn has_ended(&self) -> bool {
-        status(&self.client).map_or(true, |status| status.state == State::Idle || status.output != output_name())
+        self.client.status().map_or(true, |status| status.state == State::Idle || status.output != output_name())
     }
 
     /// All that happened before this call and is still kept.
@@ -119,14 +118,13 @@ impl LiveRecording {
     /// Returns a snapshot, or `None` if the output is the file to read.
     fn catch_up(&self) -> anyhow::Result<Option<File>> {
         let snapshot = self.options.ring.map(|_| private_file()).transpose()?;
-        let request = match &snapshot {
-            Some(file) => Request::Snapshot { file: Some(file.try_clone()?) },
-            None => Request::Flush,
+        let is_done = match &snapshot {
+            Some(file) => self.client.snapshot(Some(file.try_clone()?)).map(|it| matches!(it, Effect::Done(_))),
+            None => self.client.flush().map(|it| matches!(it, Effect::Done(_))),
         };
-        match self.client.ask(request) {
-            Ok(Reply::Saved { .. } | Reply::Done(_)) => Ok(snapshot),
-            Ok(Reply::Unchanged { .. }) | Err(ClientError::Gone(_)) => Ok(None),
-            Ok(other) => Err(failure(self.client.pid(), other)),
+        match is_done {
+            Ok(true) => Ok(snapshot),
+            Ok(false) | Err(ClientError::Gone(_)) => Ok(None),
             Err(error) => Err(error.into()),
         }
     }

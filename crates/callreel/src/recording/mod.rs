@@ -30,7 +30,7 @@ pub use child::end_like;
 pub use flags::{RecordArgs, RecordArgsButClock};
 pub use handover::Handover;
 pub use running::connect_or_attach;
-pub use summary::{print_stopped, program_name, shell_word, shown, suggestion};
+pub use summary::{print_stopped, program_name};
 
 use crate::output::warn;
 

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use anyhow::{anyhow, bail, ensure};
-use callreel_control::{AgentLibrary, Client, Process, RecordOptions, Reply, Request, Siblings, State, Status};
+use anyhow::{bail, ensure};
+use callreel_control::{AgentLibrary, Client, Effect, Process, RecordOptions, Siblings, State, Status};
 
 use super::handover::Handover;
 use super::{ending, library};
@@ -40,7 +40,7 @@ pub fn start(
         check_folder(pid, siblings)?;
     }
     let client = connect_or_attach(pid)?;
-    let before = status(&client)?;
+    let before = client.status()?;
     if before.state != State::Idle {
         return Ok((client, Started::Already(before)));
     }
@@ -48,14 +48,14 @@ pub fn start(
     let siblings = output.siblings.as_ref().and_then(|_| Siblings::beside(path).ok());
     let earlier = siblings.as_ref().map(Siblings::existing).unwrap_or_default();
 
-    // If we ended between these two steps, the JVM would record into a file without a name.
+    // If we ended between these two steps, the JVM would record into a file without a name. Before its reply, the
+    // agent notices that and aborts.
     ending::hold_signals();
-    let status = match client.ask(Request::Start { options: options.clone(), output, ends_with_connection })? {
-        Reply::Done(status) => status,
-        Reply::Unchanged { status, .. } => return Ok((client, Started::Already(status))),
-        other => return Err(failure(pid, other)),
+    let status = match client.start(options.clone(), output, ends_with_connection)? {
+        Effect::Done(status) => status,
+        Effect::Unchanged { status, .. } => return Ok((client, Started::Already(status))),
     };
-    handover.commit().inspect_err(|_| drop(client.ask(Request::Abort)))?;
+    handover.commit().inspect_err(|_| drop(client.abort()))?;
     siblings.and_then(|siblings| siblings.set_aside(&earlier)).inspect(|notice| warn(notice));
     Ok((client, Started::Now(status)))
 }
@@ -69,19 +69,4 @@ fn check_folder(pid: u32, siblings: &Siblings) -> anyhow::Result<()> {
         process.user
     );
     Ok(())
-}
-
-pub fn status(client: &Client) -> anyhow::Result<Status> {
-    match client.ask(Request::Status)? {
-        Reply::Done(status) | Reply::Unchanged { status, .. } => Ok(status),
-        other => Err(failure(client.pid(), other)),
-    }
-}
-
-/// The error for a reply other than the one that was hoped for.
-pub fn failure(pid: u32, reply: Reply) -> anyhow::Error {
-    match reply {
-        Reply::Failed(reason) | Reply::Unchanged { reason, .. } => anyhow!("JVM {pid}: {reason}"),
-        other => anyhow!("JVM {pid} gave an answer that does not fit the request: {other:?}"),
-    }
 }

@@ -1,11 +1,10 @@
 //! An agent's status for people and as JSON. `None` stands for a JVM without the agent.
 
-use callreel_analysis::units::count;
+use callreel_analysis::units::{count, size};
 use callreel_control::{State, Status, mode_name, size_text};
 use callreel_model::note::Mode;
 use serde_json::{Value, json};
 
-use super::summary::size;
 use crate::output::text::Plain;
 
 pub fn json(status: Option<&Status>) -> Value {

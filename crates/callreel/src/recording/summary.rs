@@ -1,17 +1,15 @@
 //! The closing words of `record`, on stderr: each JVM's file, what it holds and what it lacks.
 
-use std::env;
-use std::ffi::OsStr;
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use callreel_analysis::units::counted;
+use callreel_analysis::units::{counted, size};
 use callreel_control::{Jvm, Outcome, RecordOptions, Summary};
 use callreel_model::note::{Mode, PatternMatches};
 
 use super::status::counts_calls;
-use crate::output::text::{Plain, is_active};
+use crate::output::shell::{shown, suggestion};
+use crate::output::text::Plain;
 use crate::output::warn;
 
 /// The options of `java` whose value is the next argument.
@@ -135,40 +133,6 @@ fn last_part(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// In the units of `--max-size`.
-pub fn size(bytes: u64) -> String {
-    match (bytes.max(1).ilog2() / 10).min(4) {
-        0 => counted(bytes, "byte"),
-        power => {
-            let unit = ["KB", "MB", "GB", "TB"][power as usize - 1];
-            format!("{:.1} {unit}", bytes as f64 / (1u64 << (10 * power)) as f64)
-        }
-    }
-}
-
-/// A command that can be pasted into the shell from which we were started.
-pub fn suggestion(command: &str, file: &Path, flags: &str) -> String {
-    let program = env::args_os().next().unwrap_or("callreel".into());
-    format!("{} {command} {} {flags}", shell_word(&program), shown(file)).trim_end().to_owned()
-}
-
-/// Relative to the working folder if it lies within, and never mistakable for a flag.
-pub fn shown(file: &Path) -> String {
-    let relative = env::current_dir().ok().and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(file);
-    let lead = if relative.as_os_str().as_bytes().starts_with(b"-") { "." } else { "" };
-    shell_word(Path::new(lead).join(relative).as_os_str())
-}
-
-/// Quotes a word if a shell would need that, and so that a terminal shows all of it as text.
-pub fn shell_word(word: &OsStr) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "/._-+,:@%".contains(c);
-    match word.to_str().filter(|text| !text.contains(is_active)) {
-        Some(text) if !text.is_empty() && text.chars().all(is_plain) => text.to_owned(),
-        Some(text) => format!("'{}'", text.replace('\'', r"'\''")),
-        None => format!("$'{}'", word.as_bytes().escape_ascii()),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -185,10 +149,5 @@ mod tests {
         ] {
             assert_eq!(program_name(&line.split(' ').map(String::from).collect::<Vec<_>>()), name);
         }
-    }
-
-    #[test]
-    fn sizes_use_the_units_of_the_flag() {
-        assert_eq!([0, 1023, 65_536, 3 << 29].map(size), ["0 bytes", "1,023 bytes", "64.0 KB", "1.5 GB"]);
     }
 }

@@ -77,3 +77,27 @@ fn a_noexec_mount_is_named_as_the_cause() {
     unshare.args(["--map-root-user", "--mount", "sh", "-c", script]).env("CALLREEL_AGENT_DIR", "mounted");
     assert_says(&run(&mut unshare).exits_with(2).stderr, "mounted noexec");
 }
+
+#[test]
+fn a_folder_that_others_could_swap_is_the_last_resort() {
+    let desk = Desk::new();
+    fs::create_dir(desk.path("open")).unwrap();
+    fs::set_permissions(desk.path("open"), Permissions::from_mode(0o777)).unwrap();
+    let path =
+        printed_path(desk.callreel("agent").env("XDG_CACHE_HOME", desk.path("open")).env("TMPDIR", desk.path("")));
+    assert!(path.is_file() && fs::read_dir(desk.path("open")).unwrap().count() == 0, "{path:?}");
+    let chosen = run(desk.callreel("agent").env("CALLREEL_AGENT_DIR", "open/agent")).success();
+    assert_says(&chosen.stderr, "other users can write to");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn root_does_not_unpack_below_a_folder_of_another_user() {
+    let desk = Desk::new();
+    fs::create_dir(desk.path("home")).unwrap();
+    std::os::unix::fs::chown(desk.path("home"), Some(61234), None).unwrap();
+    printed_path(desk.callreel("agent").env("XDG_CACHE_HOME", desk.path("home/.cache")).env("TMPDIR", desk.path("")));
+    let chosen = run(desk.callreel("agent").env("CALLREEL_AGENT_DIR", "home/agent")).exits_with(2);
+    assert_says(&chosen.stderr, "belongs to another user");
+    assert_eq!(fs::read_dir(desk.path("home")).unwrap().count(), 0);
+}

@@ -22,6 +22,14 @@ pub fn open(process: &Process, facts: &JvmFacts) -> Result<UnixStream, String> {
             "it does not handle SIGQUIT, as with -Xrs, and its attach socket {path:?} is not there. {LAUNCH_ADVICE}"
         ));
     }
+    if !facts.is_run_by_launcher(process) {
+        return Err(format!(
+            "{:?} embeds a JVM, and may take SIGQUIT, which attaching needs, as an order to exit. If you know that it \
+             does not, run `jcmd {} VM.version` once, after which no signal is needed. {LAUNCH_ADVICE}",
+            process.name(),
+            process.pid
+        ));
+    }
     let _trigger = make_trigger(process).map_err(|error| {
         format!("no file can be made in its /tmp or its working folder, as attaching needs: {error}")
     })?;

@@ -13,6 +13,7 @@ use crate::Process;
 const LAUNCH_TIME: Duration = Duration::from_secs(1);
 /// Without counters nothing says when a JVM has started, so it is given this long.
 const START_TIME: Duration = Duration::from_secs(3);
+const OTHER_LAUNCHERS: [&str; 2] = ["jsvc", "eclipse"];
 
 #[derive(Debug)]
 pub struct JvmFacts {
@@ -112,6 +113,13 @@ impl JvmFacts {
     /// A handler alone proves nothing: with `-Xrs` it belongs to a program that embeds the JVM, and may well end it.
     pub(super) fn will_handle_quit(&self, process: &Process) -> bool {
         process.catches(libc::SIGQUIT) && !self.is_set(process, "ReduceSignalUsage")
+    }
+
+    /// Linux tells that a signal is caught, but not by whom, and a program that embeds a JVM may have taken `SIGQUIT`
+    /// back for its own shutdown. One that is there to run Java leaves it to the JVM. Such a launcher is built on the
+    /// JDK's, tells the JVM its main class, or is known by name.
+    pub(super) fn is_run_by_launcher(&self, process: &Process) -> bool {
+        self.has_launcher() || self.program().is_some() || OTHER_LAUNCHERS.contains(&process.name().as_str())
     }
 
     fn has_started(&self, process: &Process) -> bool {

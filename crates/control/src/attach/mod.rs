@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 pub use jvm_facts::{JvmFacts, Obstacle};
 pub use library::{AgentLibrary, LIBRARY_PREFIX};
 
+use crate::socket::REBIND_INTERVAL;
 use crate::{Client, ClientError, IDLE, Process};
 
 /// For a JVM to finish starting, and then again for each of its sockets to open.
@@ -34,6 +35,9 @@ pub fn connect_or_attach(
 ) -> Result<Client, AttachError> {
     let refused = |reason| AttachError::Refused { pid, reason };
     let (process, waiting) = (Process::find(pid).map_err(ClientError::from)?, Waiting::new());
+    if let Some(client) = connect_to_loaded(&process)? {
+        return Ok(client);
+    }
     let facts = loop {
         // The facts come first: an agent that was given at launch listens by the time that the JVM has started.
         let facts = JvmFacts::of(&process).and_then(|facts| facts.check_attachable(&process).map(|()| facts));
@@ -60,6 +64,17 @@ pub fn connect_or_attach(
     }
 }
 
+/// Never attaches. If the JVM has an agent whose socket was removed, this waits for that to make another.
+pub fn connect_to_loaded(process: &Process) -> Result<Option<Client>, ClientError> {
+    let (mut client, waiting) = (try_connect(process)?, Waiting::new());
+    let is_expected = client.is_none() && JvmFacts::of(process).is_ok_and(|facts| facts.has_agent());
+    while is_expected && client.is_none() && waiting.0.elapsed() < 3 * REBIND_INTERVAL {
+        waiting.pause();
+        client = try_connect(process)?;
+    }
+    Ok(client)
+}
+
 fn load(
     process: &Process,
     facts: &JvmFacts,
@@ -68,8 +83,8 @@ fn load(
     // Two copies would each define the probe class and number the methods. Loading the same file again only calls it.
     if let Some(loaded) = facts.agent() {
         let unreachable = format!(
-            "it has callreel's agent from {:?}, which takes no requests: it is of an older version, or its socket in \
-             /tmp was removed. A second copy must not be loaded, so restart the JVM",
+            "it has callreel's agent from {:?}, which takes no requests: it is of an older version, or cannot make \
+             its socket in /tmp. A second copy must not be loaded, so restart the JVM",
             loaded.path
         );
         if loaded.is_deleted {

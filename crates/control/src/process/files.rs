@@ -14,6 +14,8 @@ use super::Process;
 use crate::socket;
 
 const LONGEST_READ_BYTES: u64 = 4 << 20;
+/// As in the kernel.
+const MOST_LINKS: usize = 40;
 
 impl Process {
     /// Finds an absolute path below its root, with its user's rights. The result serves only to [`route`] to.
@@ -67,18 +69,15 @@ impl Process {
         handle(folder).and_then(check).unwrap_or(false)
     }
 
-    /// Finds a plain file that it has open for writing, by a name that is either its own or ours.
+    /// Finds a plain file that it has open for writing, by a name that is either its own or ours, or by a link to it.
     ///
     /// The name alone must not be trusted, since it comes from the process and we may be root.
     pub fn written_file(&self, name: &Path) -> Option<WrittenFile> {
-        let (folder, file_name) = name.parent().zip(name.file_name())?;
         let is_writable = |link: &PathBuf| link.symlink_metadata().is_ok_and(|it| it.mode() & libc::S_IWUSR != 0);
         let links = fs::read_dir(self.entry("fd")).ok()?.flatten().map(|entry| entry.path()).filter(is_writable);
-        let open: Vec<_> = links.filter_map(|link| plain_identity(&link)).collect();
-        [handle(folder), self.locate(folder)].into_iter().flatten().find_map(|folder| {
-            let identity = plain_identity(&route(&folder).join(file_name)).filter(|it| open.contains(it))?;
-            Some(WrittenFile { folder, name: file_name.into(), identity })
-        })
+        let open: Vec<_> = links.filter_map(|link| plain_identity(link.metadata())).collect();
+        let found = [WrittenFile::find(name, handle), WrittenFile::find(name, |folder| self.locate(folder))];
+        found.into_iter().flatten().find(|file| open.contains(&file.identity))
     }
 }
 
@@ -90,15 +89,46 @@ pub struct WrittenFile {
 }
 
 impl WrittenFile {
+    /// Follows links to the file's own entry, in the view of the file system that `locate` has.
+    fn find(path: &Path, locate: impl Fn(&Path) -> io::Result<File>) -> Option<Self> {
+        let mut path = path.to_owned();
+        for _ in 0..MOST_LINKS {
+            let (parent, name) = path.parent().zip(path.file_name())?;
+            // A link in `/proc`, as behind `/dev/stdout`, means another file to each process.
+            let folder = locate(parent).ok().filter(|folder| !is_in_proc(folder))?;
+            let entry = route(&folder).join(name);
+            match fs::read_link(&entry) {
+                Ok(target) => path = parent.join(target),
+                Err(_) => {
+                    return Some(Self {
+                        identity: plain_identity(entry.symlink_metadata())?,
+                        folder,
+                        name: name.into(),
+                    });
+                }
+            }
+        }
+        None
+    }
+
     /// Does nothing if the name has since gone, or passed to another file.
     pub fn remove(self) -> io::Result<()> {
         let path = route(&self.folder).join(&self.name);
-        if plain_identity(&path) == Some(self.identity) { fs::remove_file(path) } else { Ok(()) }
+        if plain_identity(path.symlink_metadata()) == Some(self.identity) { fs::remove_file(path) } else { Ok(()) }
     }
 }
 
-fn plain_identity(path: &Path) -> Option<(u64, u64)> {
-    path.metadata().ok().filter(fs::Metadata::is_file).map(|it| (it.dev(), it.ino()))
+fn is_in_proc(file: &File) -> bool {
+    let mut facts = MaybeUninit::uninit();
+    // SAFETY: `facts` has room for the result, and is read only after success has filled it.
+    unsafe {
+        libc::fstatfs(file.as_raw_fd(), facts.as_mut_ptr()) == 0
+            && i128::from(facts.assume_init().f_type) == i128::from(libc::PROC_SUPER_MAGIC)
+    }
+}
+
+fn plain_identity(metadata: io::Result<fs::Metadata>) -> Option<(u64, u64)> {
+    metadata.ok().filter(fs::Metadata::is_file).map(|it| (it.dev(), it.ino()))
 }
 
 /// A path that leads to an open file or folder, wherever that is mounted.

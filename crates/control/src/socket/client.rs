@@ -34,6 +34,8 @@ pub enum ClientError {
     NoAnswer(u32, Duration),
     #[error("cannot talk to the agent in JVM {0}: {1}")]
     Other(u32, String),
+    #[error("JVM {0}: {1}")]
+    Refused(u32, String),
 }
 
 impl Client {

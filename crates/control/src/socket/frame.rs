@@ -2,8 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 pub const LONGEST_REQUEST: usize = 4 << 20;
 pub const LONGEST_REPLY: usize = 1 << 30;
@@ -51,11 +52,12 @@ pub fn receive(mut stream: &UnixStream, limit: usize) -> io::Result<Option<Frame
     Ok(Some(Frame { bytes, files }))
 }
 
-/// Waits, without a timeout, until there is something to read or the stream is closed.
-pub fn await_input(stream: &UnixStream) -> io::Result<()> {
-    let mut wanted = libc::pollfd { fd: stream.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+/// Whether, within the time, there is something to read or accept, or the socket is closed.
+pub fn await_input(socket: impl AsFd, longest: Option<Duration>) -> io::Result<bool> {
+    let mut wanted = libc::pollfd { fd: socket.as_fd().as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    let milliseconds = longest.and_then(|time| time.as_millis().try_into().ok()).unwrap_or(-1);
     // SAFETY: the pointer is to one `pollfd`, as the count says.
-    retrying(|| checked(unsafe { libc::poll(&mut wanted, 1, -1) } as isize)).map(drop)
+    retrying(|| checked(unsafe { libc::poll(&mut wanted, 1, milliseconds) } as isize)).map(|ready| ready > 0)
 }
 
 fn too_long(length: usize, limit: usize) -> io::Error {

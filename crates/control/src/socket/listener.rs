@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::frame::{self, LONGEST_REPLY, LONGEST_REQUEST};
-use super::{FOLDERS, peer, socket_name};
+use super::{FOLDERS, REBIND_INTERVAL, peer, socket_name};
 use crate::process::own_user;
 use crate::{Reply, Request};
 
@@ -49,16 +49,16 @@ impl Listener {
         Ok(Self { socket, path })
     }
 
-    /// Waits for a client that is this user or root.
-    pub fn accept(&self) -> io::Result<Connection> {
-        loop {
-            let (stream, _) = self.socket.accept()?;
-            if peer(&stream).is_ok_and(|peer| peer.uid == own_user() || peer.uid == 0) {
-                stream.set_read_timeout(Some(PATIENCE))?;
-                stream.set_write_timeout(Some(PATIENCE))?;
-                return Ok(Connection(stream));
-            }
+    /// Waits for a client that is this user or root, until it is time to check [`Listener::is_reachable`].
+    pub fn accept_briefly(&self) -> io::Result<Option<Connection>> {
+        if !frame::await_input(&self.socket, Some(REBIND_INTERVAL))? {
+            return Ok(None);
         }
+        let (stream, _) = self.socket.accept()?;
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_write_timeout(Some(PATIENCE))?;
+        let is_admitted = peer(&stream).is_ok_and(|peer| peer.uid == own_user() || peer.uid == 0);
+        Ok(is_admitted.then_some(Connection(stream)))
     }
 
     /// False once something, such as a cleaner of `/tmp`, has removed the socket's file. Then bind another.
@@ -74,7 +74,7 @@ impl Listener {
 impl Connection {
     /// Waits for as long as it takes. `None` means that the client has gone; after an error, drop the connection.
     pub fn receive(&self) -> io::Result<Option<Request>> {
-        frame::await_input(&self.0)?;
+        frame::await_input(&self.0, None)?;
         let request = frame::receive(&self.0, LONGEST_REQUEST).and_then(|frame| {
             let request = frame.map(|frame| Request::decode(&frame.bytes, frame.files)).transpose();
             request.map_err(|error| io::Error::new(ErrorKind::InvalidData, error))

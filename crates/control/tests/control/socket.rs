@@ -62,7 +62,7 @@ fn requests_and_their_files_reach_the_listener() {
 
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            let connection = listener.accept().unwrap();
+            let connection = listener.accept_briefly().unwrap().unwrap();
             let Some(Request::Start { options: got, mut output, ends_with_connection: true }) =
                 connection.receive().unwrap()
             else {

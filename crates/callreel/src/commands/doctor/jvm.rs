@@ -12,7 +12,7 @@ use callreel_source::{OpenOptions, Trace};
 
 use super::Check;
 use super::Verdict::{Broken, Limited};
-use crate::recording::{library, running};
+use crate::recording::library;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const ADVICE: &str = "callreel works with HotSpot JDKs 8 to 25, built for glibc";
@@ -51,7 +51,7 @@ pub fn of_process(pid: u32) -> Vec<Check> {
         let jvm =
             format!("process {pid} is Java {}", facts.version(&process).unwrap_or("of an unknown version".to_owned()));
         if let Ok(client) = Client::connect_to(&process) {
-            return Ok(format!("{jvm}, and has the agent, which is {}", running::status(&client)?.state.name()));
+            return Ok(format!("{jvm}, and has the agent, which is {}", client.status()?.state.name()));
         }
         facts.check_attachable(&process)?;
         Ok(format!("{jvm}, and takes attach requests"))

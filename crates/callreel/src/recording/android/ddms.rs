@@ -13,9 +13,9 @@ use callreel_export::{Export, Format, Options};
 use callreel_source::Trace;
 
 use super::job::Job;
+use crate::output::shell::shown;
 use crate::output::warn;
 use crate::recording::ending::{self, Ending};
-use crate::recording::shown;
 
 const TICK: Duration = Duration::from_millis(20);
 

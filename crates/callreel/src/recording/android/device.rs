@@ -12,9 +12,9 @@ use callreel_control::RecordOptions;
 
 use super::ddms;
 use super::job::Job;
+use crate::output::shell::shown;
 use crate::output::warn;
 use crate::recording::ending::{self, Ending};
-use crate::recording::shown;
 
 /// Each look at the app starts a process on the device, which must not disturb what is measured.
 const LOOK_INTERVAL: Duration = Duration::from_secs(1);

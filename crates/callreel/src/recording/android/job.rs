@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use callreel_analysis::units::counted;
+use callreel_analysis::units::{counted, size};
 use callreel_android::ddms::TraceSettings;
 use callreel_control::RecordOptions;
 use callreel_model::Pattern;
@@ -14,9 +14,8 @@ use callreel_model::note::Mode;
 use callreel_source::Trace;
 
 use crate::output::file::OutputFile;
+use crate::output::shell::{shown, suggestion};
 use crate::output::warn;
-use crate::recording::summary::size;
-use crate::recording::{shown, suggestion};
 
 /// The runtime takes the size as an `int`, and the activity manager in whole megabytes.
 const MOST_BUFFER_BYTES: u64 = 2047 << 20;

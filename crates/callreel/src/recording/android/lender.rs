@@ -15,7 +15,6 @@ use callreel_model::note::Mode;
 
 use crate::output::warn;
 use crate::recording::live::LiveRecording;
-use crate::recording::running::status;
 
 const LENT: &str = "Android's tools have this JVM, over DDMS. A new recording begins once they stop tracing, sampling \
                     and tracking allocations";
@@ -113,7 +112,7 @@ impl Lender {
     /// Also notices that the JVM has exited, or that someone else has stopped the recording.
     pub fn end_trace_if_full(&mut self) {
         let (Some(Trace::Running { records }), Some(recording)) = (&self.trace, &self.borrowed) else { return };
-        let is_full = status(recording.client()).is_ok_and(|it| it.state == State::Full || it.calls > *records);
+        let is_full = recording.client().status().is_ok_and(|it| it.state == State::Full || it.calls > *records);
         if is_full || recording.has_ended() {
             let selection = self.stop_trace();
             self.trace = Some(Trace::Over(selection.map(Box::new)));

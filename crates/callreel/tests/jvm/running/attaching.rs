@@ -111,16 +111,36 @@ fn a_second_copy_of_the_library_is_never_loaded() {
     let starts: Vec<_> = (0..4).map(|number| from(&format!("agent-{number}"))).collect();
     let told: Vec<_> = super::races::all_at_once(starts).into_iter().map(|it| it.success().stderr).collect();
     assert_eq!(told.iter().filter(|stderr| stderr.contains("already")).count(), 3, "{told:?}");
-    target.ctl("stop");
 
     // As a cleaner of /tmp would.
     let socket = super::controlling::socket_of(&target);
     fs::remove_file(&socket).unwrap();
-    target.refuses("ctl PID status", "socket in /tmp was removed");
-    target.check_recording(3);
-
-    fs::remove_file(&socket).unwrap();
     (0..4).for_each(|number| drop(fs::remove_dir_all(target.path(&format!("agent-{number}")))));
-    target.refuses("ctl PID start", "second copy");
+    assert!(target.ctl("stop").stderr.contains("run.trace: "));
+    target.check_recording(3);
     assert_eq!(target.agent_copies(), 1);
+}
+
+#[test]
+fn a_program_that_embeds_a_jvm_gets_no_signal_unless_it_is_a_launcher() {
+    let jdk = Jdk::new(17);
+    let embed = |words: &[&str]| {
+        let mut python = Command::new("python3");
+        python.arg(crate::support::programs().join("embedder.py")).arg(jdk.home.join("lib/server/libjvm.so"));
+        let mut target = Target::launch(python.args(words).env_remove("JAVA_TOOL_OPTIONS"));
+        target.process.wait_for_stdout("ready");
+        target
+    };
+    let owner = embed(&["owns-quit"]);
+    owner.refuses("ctl PID start", "embeds a JVM");
+    owner.finish();
+
+    let launcher = embed(&["leaves-quit", "-Dsun.java.command=shop.Main"]);
+    launcher.ctl("start");
+    launcher.finish();
+
+    let unknown = embed(&["leaves-quit"]);
+    run(jdk.command("jcmd").args([&unknown.pid.to_string(), "VM.version"])).success();
+    unknown.ctl("start");
+    unknown.finish();
 }

@@ -1,13 +1,15 @@
 //! JVMs in other namespaces, or of other users.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use callreel_testkit::{Jdk, run};
 use serde_json::Value;
 
 use super::{Target, only_child, steps, wrapped};
-use crate::support::{callreel, java, on_jdks};
+use crate::support::{agent_option, callreel, java, on_jdks};
 
 /// Runs `setup` and then `command` as process 1 of new PID, mount and network namespaces.
 fn contained(more_flags: &[&str], setup: &str, command: &Command) -> Command {
@@ -59,6 +61,22 @@ fn root_records_the_jvm_of_another_user_who_cannot_read_the_library() {
         target.refuses("ctl PID start --when Obedient::slow>1ms", "runs as user 61234");
         target.finish();
     }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn another_user_is_turned_away_from_the_socket_whatever_its_mode() {
+    let target = Target::start(&Jdk::new(21), &[&agent_option("idle")]);
+    let socket = super::controlling::socket_of(&target);
+    // An agent that admits a client waits for its request, and one that does not hangs up.
+    let script = "import socket, sys; s = socket.socket(socket.AF_UNIX); s.settimeout(30); s.connect(sys.argv[1]); print(s.recv(1))";
+    let connect = || {
+        run(Command::new("/usr/bin/python3").args(["-c", script]).arg(&socket).uid(61234).gid(61235).current_dir("/"))
+    };
+    assert!(connect().stderr.contains("PermissionError"));
+    fs::set_permissions(&socket, fs::Permissions::from_mode(0o666)).unwrap();
+    assert_eq!(connect().success().stdout, "b''\n");
+    assert_eq!(target.status()["state"], "idle");
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn a_start_that_changes_nothing_touches_no_file() {
 
 #[test]
 fn each_action_shows_in_the_status_and_in_the_files() {
-    let mut target = Target::start(&Jdk::new(17), &[]);
+    let mut target = Target::start(&Jdk::new(17), &["-Xlog:redefine+class+load:file=redefined.log"]);
     fs::write(target.path("run-1.trace"), "from an earlier run").unwrap();
     assert!(target.ctl("start --ring 1M -o run.trace").stderr.contains("run-1.trace is now run-1.trace.old"));
     assert_eq!(fs::metadata(socket_of(&target)).unwrap().mode() & 0o777, 0o600);
@@ -65,6 +65,9 @@ fn each_action_shows_in_the_status_and_in_the_files() {
     target.ctl("snapshot -o named.trace");
     target.refuses("ctl PID snapshot -o run.trace", "still writing");
     target.order("step 50000");
+    let log = fs::read_to_string(target.path("redefined.log")).unwrap();
+    assert_eq!(log.matches("redefined name=Obedient,").count(), 1, "only the start changes code");
+    fs::remove_file(target.path("redefined.log")).unwrap();
     let answer: Value = serde_json::from_str(&target.ctl("stop --json").stdout).unwrap();
     assert_eq!((&answer["state"], &answer["stopped"]["output_mode"]), (&json!("idle"), &json!("ring")));
     assert_eq!(["run-1.trace", "named.trace", "run.trace"].map(|name| steps(&target.report(name))), [301, 4301, 54301]);
@@ -73,6 +76,11 @@ fn each_action_shows_in_the_status_and_in_the_files() {
         target.ctl(&format!("start -o aborted.trace{flags}"));
         target.order("step 1000000");
         super::wait_until(|| target.status()["state"] == state);
+        let (losses, text) = (target.status()["losses"].to_string(), target.ctl("status").stdout);
+        assert_eq!(
+            [losses.contains("65536 bytes was full"), text.contains("losses  recording stopped")],
+            [state == "full"; 2]
+        );
         target.refuses("ctl PID snapshot", "keeps no ring");
         assert!(target.ctl("abort").stderr.contains("aborted.trace is removed"));
         assert_eq!(target.files(), ["named.trace", "run-1.trace", "run-1.trace.old", "run.trace"]);
