@@ -6,7 +6,8 @@ use callreel_recorder::raw::lock;
 use crate::agent::Agent;
 use crate::jvm::Jni;
 use crate::lifecycle::Lifecycle;
-use crate::{requests, warn};
+use crate::requests::{self, Answer};
+use crate::warn;
 
 /// Each kind becomes another exception.
 pub enum Failure {
@@ -16,13 +17,15 @@ pub enum Failure {
 }
 
 pub fn answer(agent: &'static Agent, jni: Jni<'_>, action: &str, options: &str) -> Result<String, Failure> {
-    let lifecycle = &mut lock(&agent.lifecycle);
+    // The program can do without the socket, but `ctl` cannot reach a loaded agent in any other way.
+    let _ = agent.listen();
     match action {
-        "start" => start(lifecycle, agent, jni, options).map(|()| String::new()),
-        "stop" => stop(lifecycle, agent, jni).map(|()| String::new()),
+        "start" => start(&mut lock(&agent.lifecycle), agent, jni, options).map(|()| String::new()),
+        "stop" => stop(&mut lock(&agent.lifecycle), agent, jni).map(|()| String::new()),
+        // It does not wait for a request that is under way.
         "mode" => {
-            let status = lifecycle.status();
-            Ok(if matches!(status.state, State::Idle | State::Full) { "" } else { mode_name(status.mode) }.to_owned())
+            let running = agent.recording().filter(|recording| !recording.tracer.has_stopped());
+            Ok(running.map_or("", |recording| mode_name(recording.options.mode)).to_owned())
         }
         _ => Err(Failure::State(format!("the agent in this JVM is of another version, and cannot {action}"))),
     }
@@ -40,8 +43,6 @@ pub fn encode(answer: Result<String, Failure>) -> String {
 
 fn start(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni<'_>, options: &str) -> Result<(), Failure> {
     let options = options.parse::<RecordOptions>().map_err(|error| Failure::Argument(error.to_string()))?;
-    // The program can do without the socket, which only lets `ctl` see this recording.
-    let _ = agent.listen();
     let status = lifecycle.status();
     match status.state {
         State::Idle => {}
@@ -56,7 +57,7 @@ fn start(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni<'_>, options
     opened.notice.iter().for_each(|notice| warn(notice));
     let request = Request::Start { options, output: opened.output, ends_with_connection: false };
     match requests::answer_holding(lifecycle, agent, jni, request) {
-        Reply::Failed(reason) => Err(Failure::State(reason)),
+        Answer::Ready(Reply::Failed(reason)) => Err(Failure::State(reason)),
         _ => Ok(()),
     }
 }

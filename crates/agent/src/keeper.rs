@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 
 use callreel_recorder::raw::{lock, spawn_without_signals};
 
-use crate::jvm::{self, Jni};
+use crate::jvm::{self, Jni, Retries};
 use crate::lifecycle::Lifecycle;
 use crate::overhead::Governor;
 use crate::recording::Recording;
 
+const SHORTEST_NAP: Duration = Duration::from_millis(20);
 const LONGEST_NAP: Duration = Duration::from_millis(100);
 
 /// Dropping it ends the thread.
@@ -48,10 +49,20 @@ struct Chores {
 
 impl Chores {
     fn run(mut self) {
+        let (mut retries, mut next_try) = (Retries::default(), Instant::now());
         while self.nap() {
-            if self.governor.is_some() || self.next_round().is_some() || self.recording.tracer.has_stopped() {
-                jvm::as_own_thread(c"callreel keeper", |jni| while self.work(jni) && self.nap() {});
+            let has_work =
+                self.governor.is_some() || self.next_round().is_some() || self.recording.tracer.has_stopped();
+            if !has_work {
+                continue;
+            }
+            if Instant::now() < next_try {
+                // A round that is overdue leaves no time for a nap.
+                std::thread::sleep(SHORTEST_NAP);
+            } else if jvm::as_own_thread(c"callreel keeper", |jni| while self.work(jni) && self.nap() {}).is_some() {
                 return;
+            } else {
+                next_try = Instant::now() + retries.next_gap();
             }
         }
     }

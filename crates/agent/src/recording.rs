@@ -9,13 +9,14 @@ use callreel_control::{Condition, RecordOptions};
 use callreel_model::note::Note;
 use callreel_model::{Method, MethodId, ThreadId, Times};
 use callreel_recorder::raw::{self, Keeping, MAX_RULES, Plan, Rule, Snapshot, Triggers, lock};
-use callreel_recorder::{Options, Tracer};
+use callreel_recorder::{Options, Outcome, Tracer};
 
 use crate::agent::Agent;
 use crate::allocations::Allocations;
 use crate::classes::Classes;
 use crate::inherited::Rounds;
 use crate::jvm::{Jni, JvmMethod, Jvmti};
+use crate::saver::Saver;
 use crate::selection::ClassName;
 use crate::warn;
 
@@ -24,6 +25,7 @@ pub struct Recording {
     pub agent: &'static Agent,
     pub options: RecordOptions,
     pub tracer: Tracer,
+    pub saver: Saver,
     pub classes: Classes,
     pub allocations: Allocations,
     pub rounds: Mutex<Rounds>,
@@ -37,17 +39,16 @@ pub struct Recording {
 
 impl Recording {
     /// Its trace begins with the tracer's first `resume`.
-    pub fn new(
-        agent: &'static Agent,
-        options: RecordOptions,
-        file: File,
-        save: Box<dyn Fn(Snapshot) + Send + Sync>,
-    ) -> Result<Self, String> {
+    pub fn new(agent: &'static Agent, options: RecordOptions, file: File, saver: Saver) -> Result<Self, String> {
         if options.when.len() > MAX_RULES {
             return Err(format!("a recording takes at most {MAX_RULES} triggers"));
         }
-        let tracer =
-            Tracer::prepare(agent.board.clone(), file, tracer_options(agent.jvmti, &options), plan(&options, save));
+        let tracer = Tracer::prepare(
+            agent.board.clone(),
+            file,
+            tracer_options(agent.jvmti, &options),
+            plan(&options, saver.handle()),
+        );
         let (rounds, changes_classes, may_inherit, warnings, threads, probed) = Default::default();
         let (tracer, classes) =
             (tracer.map_err(|error| error.to_string())?, Classes::new(&options, agent.jvmti.java_version()));
@@ -56,6 +57,7 @@ impl Recording {
             agent,
             options,
             tracer,
+            saver,
             classes,
             allocations,
             rounds,
@@ -65,6 +67,13 @@ impl Recording {
             threads,
             probed,
         })
+    }
+
+    /// Takes no more events, and returns once its files are whole. This needs neither the JVM nor the lifecycle.
+    pub fn finish_files(&self) -> Outcome {
+        let outcome = self.tracer.stop();
+        self.saver.finish();
+        outcome
     }
 
     /// Also true before it has begun, and after it has stopped.

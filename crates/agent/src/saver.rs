@@ -13,7 +13,8 @@ use crate::warn;
 pub struct Saver {
     files: Arc<Files>,
     /// Triggers come from the writer, which must not wait for a disk. `None` tells the thread to end.
-    queue: Option<(Sender<Option<Snapshot>>, JoinHandle<()>)>,
+    queue: Option<Sender<Option<Snapshot>>>,
+    thread: Mutex<Option<JoinHandle<()>>>,
 }
 
 #[derive(Default)]
@@ -53,12 +54,12 @@ impl Saver {
             }
         };
         let thread = has_triggers.then(|| spawn_without_signals("callreel saver", save_all)).transpose()?;
-        Ok(Self { files, queue: thread.map(|thread| (sender, thread)) })
+        Ok(Self { files, queue: has_triggers.then_some(sender), thread: thread.into() })
     }
 
     /// What the writer calls for a trigger.
     pub fn handle(&self) -> Box<dyn Fn(Snapshot) + Send + Sync> {
-        let sender = self.queue.as_ref().map(|(sender, _)| sender.clone());
+        let sender = self.queue.clone();
         Box::new(move |snapshot| drop(sender.as_ref().map(|sender| sender.send(Some(snapshot)))))
     }
 
@@ -75,8 +76,10 @@ impl Saver {
     }
 
     /// Waits for the files of the triggers so far.
-    pub fn finish(&mut self) {
-        if let Some((sender, thread)) = self.queue.take() {
+    pub fn finish(&self) {
+        // Held to the end, so that a second caller waits too.
+        let mut thread = lock(&self.thread);
+        if let Some((sender, thread)) = self.queue.as_ref().zip(thread.take()) {
             let _ = (sender.send(None), thread.join());
         }
     }

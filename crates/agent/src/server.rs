@@ -8,24 +8,28 @@ use callreel_control::{Connection, Listener, Reply, Request};
 use callreel_recorder::raw::{lock, spawn_without_signals};
 
 use crate::agent::Agent;
+use crate::jvm::{self, Retries};
 use crate::lifecycle::Ending;
 use crate::recording::Recording;
-use crate::{jvm, requests};
+use crate::requests::{self, Answer};
 
 const THREAD_NAME: &std::ffi::CStr = c"callreel control";
 /// Accepting fails when the program has run out of descriptors, which may pass.
 const RETRY_AFTER: Duration = Duration::from_millis(200);
+const CANNOT_RUN: &str = "the agent could not run in the JVM, which may be out of memory";
 
 #[derive(Default)]
 pub struct Server(Mutex<Option<Arc<Listener>>>);
 
 impl Server {
-    /// Does nothing if the socket is there already.
-    pub fn listen(&self, agent: &'static Agent) -> io::Result<()> {
+    /// Does nothing if it listens already.
+    pub fn listen(&'static self, agent: &'static Agent) -> io::Result<()> {
         let mut current = lock(&self.0);
-        if current.as_ref().is_none_or(|listener| !listener.is_reachable()) {
-            let listener = current.insert(Arc::new(Listener::bind()?)).clone();
-            spawn_without_signals("callreel socket", move || accept_for_ever(agent, &listener))?;
+        if current.is_none() && !jvm::is_exiting() {
+            let listener = Listener::bind()?;
+            spawn_without_signals("callreel socket", move || self.accept_until_closed(agent))
+                .inspect_err(|_| listener.remove_socket())?;
+            *current = Some(Arc::new(listener));
         }
         Ok(())
     }
@@ -33,60 +37,92 @@ impl Server {
     pub fn close(&self) {
         lock(&self.0).take().inspect(|listener| listener.remove_socket());
     }
-}
 
-fn accept_for_ever(agent: &'static Agent, listener: &Listener) {
-    loop {
+    fn accept_until_closed(&self, agent: &'static Agent) {
         let spawn = |connection| spawn_without_signals("callreel control", move || serve(agent, &connection));
-        if listener.accept().and_then(spawn).is_err() {
-            std::thread::sleep(RETRY_AFTER);
+        while let Some(listener) = self.reachable_listener() {
+            if listener.accept_briefly().and_then(|connection| connection.map(spawn).transpose()).is_err() {
+                std::thread::sleep(RETRY_AFTER);
+            }
         }
+    }
+
+    /// Binds again if the socket's file was removed. `None` once closed.
+    fn reachable_listener(&self) -> Option<Arc<Listener>> {
+        let mut current = lock(&self.0);
+        let listener = current.as_mut()?;
+        if !listener.is_reachable()
+            && let Ok(another) = Listener::bind()
+        {
+            *listener = Arc::new(another);
+        }
+        Some(listener.clone())
     }
 }
 
 fn serve(agent: &'static Agent, connection: &Connection) {
     let mut own_recording = Weak::new();
     while let Ok(Some(request)) = connection.receive() {
-        let reply = match request {
-            // This needs no Java thread, and gets asked often.
-            Request::Status => Reply::Done(lock(&agent.lifecycle).status()),
-            request => answer(agent, request, &mut own_recording),
-        };
+        let is_own = matches!(request, Request::Start { ends_with_connection: true, .. });
+        let (reply, started) = answer(agent, request);
         if connection.send(&reply).is_err() {
+            // The client names the file only once it has the reply, so no one could ever read this recording.
+            end_if_current(agent, &started.unwrap_or_default(), Ending::Abort);
             break;
         }
+        own_recording = started.filter(|_| is_own).unwrap_or(own_recording);
     }
-    stop_if_current(agent, &own_recording);
+    end_if_current(agent, &own_recording, Ending::Stop);
 }
 
-fn answer(agent: &'static Agent, request: Request, own_recording: &mut Weak<Recording>) -> Reply {
-    let is_own = matches!(request, Request::Start { ends_with_connection: true, .. });
-    let reply = jvm::as_own_thread(THREAD_NAME, |jni| {
+/// Also returns the recording that the request has started.
+fn answer(agent: &'static Agent, request: Request) -> (Reply, Option<Weak<Recording>>) {
+    // This needs no Java thread, and gets asked often.
+    if let Request::Status = request {
+        return (Reply::Done(lock(&agent.lifecycle).status()), None);
+    }
+    let (is_start, is_stop) = (matches!(request, Request::Start { .. }), matches!(request, Request::Stop));
+    let answered = jvm::as_own_thread(THREAD_NAME, |jni| {
         let mut lifecycle = lock(&agent.lifecycle);
-        let reply = requests::answer_holding(&mut lifecycle, agent, jni, request);
-        if let (true, Reply::Done(_), Some(active)) = (is_own, &reply, lifecycle.active()) {
-            *own_recording = Arc::downgrade(&active.recording);
-        }
-        reply
+        let answer = requests::answer_holding(&mut lifecycle, agent, jni, request);
+        let started = lifecycle.active().filter(|_| is_start && matches!(answer, Answer::Ready(Reply::Done(_))));
+        (answer, started.map(|active| Arc::downgrade(&active.recording)))
     });
-    reply.unwrap_or_else(|| {
-        if jvm::is_exiting() {
-            // The exit finishes the file, and the caller must not go on before that.
-            while agent.recording().is_some() {
-                std::thread::sleep(Duration::from_millis(2));
-            }
-            return Reply::Unchanged { reason: "the JVM is exiting".to_owned(), status: Default::default() };
+    match answered {
+        Some((answer, started)) => (answer.complete(), started),
+        None => (answer_without_jvm(agent, is_stop), None),
+    }
+}
+
+fn answer_without_jvm(agent: &Agent, is_stop: bool) -> Reply {
+    if jvm::is_exiting() {
+        // The exit finishes the file, and the caller must not go on before that.
+        while agent.recording().is_some() {
+            std::thread::sleep(Duration::from_millis(2));
         }
-        Reply::Failed("the agent could not run in the JVM, which may be out of memory".to_owned())
+        return Reply::Unchanged { reason: "the JVM is exiting".to_owned(), status: Default::default() };
+    }
+    Reply::Failed(match agent.recording().filter(|_| is_stop) {
+        Some(recording) => {
+            recording.finish_files();
+            format!("the trace is finished, but {CANNOT_RUN}. Stop again later, so that its code is restored")
+        }
+        None => CANNOT_RUN.to_owned(),
     })
 }
 
-fn stop_if_current(agent: &'static Agent, recording: &Weak<Recording>) {
-    let is_current = || agent.recording().is_some_and(|current| Arc::as_ptr(&current) == recording.as_ptr());
-    if is_current() {
+/// No one is left to ask again, so this goes on until the JVM has room for our thread.
+fn end_if_current(agent: &'static Agent, recording: &Weak<Recording>, ending: Ending) {
+    let current = || agent.recording().filter(|current| Arc::as_ptr(current) == recording.as_ptr());
+    let mut retries = Retries::default();
+    while current().is_some() && !jvm::is_exiting() {
         jvm::as_own_thread(THREAD_NAME, |jni| {
             let mut lifecycle = lock(&agent.lifecycle);
-            is_current().then(|| lifecycle.stop(agent, jni, Ending::Stop))
+            current().and_then(|_| lifecycle.stop(agent, jni, ending))
         });
+        // An exit finishes the files itself, with more in them.
+        if current().filter(|_| !jvm::is_exiting()).map(|recording| recording.finish_files()).is_some() {
+            std::thread::sleep(retries.next_gap());
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::CStr;
 use std::ptr;
 use std::sync::RwLock;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use jvmti_bindings::sys::jni::{JNI_VERSION_1_8, JavaVMAttachArgs};
@@ -12,9 +12,14 @@ use jvmti_bindings::sys::jni::{JNI_VERSION_1_8, JavaVMAttachArgs};
 use super::{Jni, guarded};
 
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
+static HAS_ENDED: AtomicBool = AtomicBool::new(false);
+static THREADS_INSIDE: AtomicUsize = AtomicUsize::new(0);
 /// Read while a thread joins or leaves the JVM, which must not overlap with the JVM's end.
 static DOOR: RwLock<()> = RwLock::new(());
 const DOOR_PATIENCE: Duration = Duration::from_secs(1);
+const LEAVING_PATIENCE: Duration = Duration::from_millis(100);
+const FIRST_RETRY_GAP: Duration = Duration::from_millis(100);
+const LONGEST_RETRY_GAP: Duration = Duration::from_secs(30);
 
 thread_local! {
     static IS_OWN: Cell<bool> = const { Cell::new(false) };
@@ -32,9 +37,31 @@ pub fn is_exiting() -> bool {
 /// The JVM is about to end.
 pub fn refuse_own_threads() {
     IS_EXITING.store(true, SeqCst);
+    wait_until(DOOR_PATIENCE, || DOOR.try_write().is_ok());
+}
+
+/// The last step before the JVM's end, which HotSpot delays by 300 ms for a thread that has not left it.
+pub fn see_own_threads_out() {
+    wait_until(LEAVING_PATIENCE, || THREADS_INSIDE.load(SeqCst) == 0);
+    HAS_ENDED.store(true, SeqCst);
+    wait_until(DOOR_PATIENCE, || DOOR.try_write().is_ok());
+}
+
+fn wait_until(patience: Duration, is_done: impl Fn() -> bool) {
     let asked = Instant::now();
-    while DOOR.try_write().is_err() && asked.elapsed() < DOOR_PATIENCE {
+    while !is_done() && asked.elapsed() < patience {
         std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// The JVM refuses a thread while its heap is full. Each try costs it a full collection, so they get rarer.
+#[derive(Default)]
+pub struct Retries(Duration);
+
+impl Retries {
+    pub fn next_gap(&mut self) -> Duration {
+        self.0 = (self.0 * 2).clamp(FIRST_RETRY_GAP, LONGEST_RETRY_GAP);
+        self.0
     }
 }
 
@@ -46,16 +73,17 @@ pub fn as_own_thread<T>(name: &CStr, work: impl FnOnce(Jni<'_>) -> T) -> Option<
         JavaVMAttachArgs { version: JNI_VERSION_1_8, name: name.as_ptr().cast_mut(), group: ptr::null_mut() };
     IS_OWN.set(true);
     // SAFETY: the JVM is alive, only reads the arguments, and writes one pointer.
-    let attach = || unsafe { ((**vm).AttachCurrentThreadAsDaemon)(vm, &mut env, (&raw mut arguments).cast()) };
-    through_door(attach).filter(|error| *error == 0)?;
+    let mut attach = || unsafe { ((**vm).AttachCurrentThreadAsDaemon)(vm, &mut env, (&raw mut arguments).cast()) };
+    through_door(&IS_EXITING, || (attach() == 0).then(|| THREADS_INSIDE.fetch_add(1, SeqCst)))??;
     // SAFETY: the environment is this thread's until it detaches below.
     let result = guarded(|_| Some(work(unsafe { Jni::new(env.cast()) })));
     // SAFETY: the JVM is alive, and this thread is attached and runs no Java code.
-    through_door(|| unsafe { ((**vm).DetachCurrentThread)(vm) });
+    through_door(&HAS_ENDED, || unsafe { ((**vm).DetachCurrentThread)(vm) });
+    THREADS_INSIDE.fetch_sub(1, SeqCst);
     result
 }
 
-fn through_door<T>(step: impl FnOnce() -> T) -> Option<T> {
+fn through_door<T>(is_shut: &AtomicBool, step: impl FnOnce() -> T) -> Option<T> {
     let _door = DOOR.read();
-    (!is_exiting()).then(step)
+    (!is_shut.load(SeqCst)).then(step)
 }

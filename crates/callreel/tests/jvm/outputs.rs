@@ -125,3 +125,17 @@ fn a_limit_on_overhead_takes_the_probes_out_of_the_hot_method_only() {
     assert!(matches!(report.notes("probes_removed")[..], [only] if only.contains("step")), "{}", report.0["trace"]);
     assert!(calls(&report, "tiny") == (12, 0) && number(&report.method("Puppet$Churner", "lap")["calls"]) > 0);
 }
+
+#[test]
+fn the_count_of_a_method_that_lost_its_probes_is_a_lower_bound() {
+    let mut puppet = Puppet::start(&Jdk::new(21), &[]);
+    let trace = puppet.record(&["--max-overhead", "5%"]);
+    puppet.tell("fail");
+    wait_until(|| {
+        puppet.tell("batch 5000000");
+        !trace.report(&[]).notes("probes_removed").is_empty()
+    });
+    puppet.ctl(&["stop"]);
+    let report = trace.report(&[]);
+    assert_eq!(["tiny", "request"].map(|name| report.method("Puppet", name)["lower_bound"] == true), [true, false]);
+}
