@@ -4,12 +4,12 @@ use std::hash::BuildHasher;
 use std::sync::{Mutex, RwLock};
 
 use callreel_model::MethodId;
-use callreel_model::note::{Note, Stack};
 use callreel_recorder::raw::lock;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::stack_ids::StackIds;
 use super::{Newborn, read, write};
 use crate::jvm::{Frame, Heap, JvmMethod, Object, RawStack, StackBuffer};
 use crate::untraceable;
@@ -75,7 +75,7 @@ pub struct Sites {
     known: RwLock<Known>,
     hasher: RandomState,
     methods: Mutex<HashMap<JvmMethod, MethodFacts>>,
-    stack_ids: Mutex<HashMap<(Vec<MethodId>, bool), u32>>,
+    stack_ids: Mutex<StackIds>,
 }
 
 impl Sites {
@@ -143,12 +143,7 @@ impl Sites {
         }
         let frames: Vec<_> =
             frames.skip_while(|(facts, ..)| facts.is_machinery).filter_map(|(facts, ..)| facts.id).collect();
-        let mut ids = lock(&self.stack_ids);
-        let id = ids.len() as u32;
-        Some(*ids.entry((frames, raw.is_cut())).or_insert_with_key(|(frames, is_cut)| {
-            recording.note(Note::Stack(Stack { id, frames: frames.clone(), is_cut: *is_cut }));
-            id
-        }))
+        Some(lock(&self.stack_ids).id(&frames, raw.is_cut(), |note| recording.note(note)))
     }
 
     fn facts(&self, &Newborn { recording, heap, jni, .. }: &Newborn<'_>, method: JvmMethod) -> Option<MethodFacts> {

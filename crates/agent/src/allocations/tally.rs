@@ -52,7 +52,7 @@ impl Class {
 pub struct Tally {
     classes: RwLock<HashMap<u64, Arc<Class>>>,
     next_totals_ns: AtomicU64,
-    /// The objects and bytes of all totals so far.
+    /// The objects and bytes of all totals so far, and of what is in none.
     written: Mutex<[u64; 2]>,
 }
 
@@ -99,6 +99,11 @@ impl Tally {
 
     pub fn names(&self) -> Vec<String> {
         read(&self.classes).values().filter(|class| !class.is_hidden).map(|class| class.name.clone()).collect()
+    }
+
+    pub fn count_outside_totals(&self, bytes: u64) {
+        let mut written = lock(&self.written);
+        *written = [written[0] + 1, written[1] + bytes];
     }
 
     /// True for one caller in each interval.

@@ -148,7 +148,7 @@ impl AllocationLog<'_> {
         let mut say = |kind, message: String| caveats.push(Caveat { kind, message });
         if self.entries().any(|entry| !entry.exact) {
             let which = if self.entries().any(|entry| entry.exact) { "Some" } else { "The" };
-            say(CaveatKind::Estimated, format!("{which} allocation figures are estimates, made from samples."));
+            say(CaveatKind::Estimated, format!("{which} allocation figures are estimates: not every object was seen."));
         }
         let has_totals = !self.remainders.is_empty();
         if has_totals && filters.threads.len() + filters.focus.len() > 0 {

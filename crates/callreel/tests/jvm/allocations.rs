@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use callreel_control::{Client, Request};
+use callreel_control::Client;
 use callreel_testkit::{Jdk, h2_jar, run, shared};
 use serde_json::Value;
 
@@ -178,6 +178,41 @@ fn samples_estimate_all_classes_but_the_traced_one() {
 }
 
 #[test]
+fn threads_that_were_running_at_the_attach_do_not_inflate_an_estimate() {
+    let mut puppet = Puppet::of(&Jdk::new(21), &[], "Allocs");
+    puppet.tell("crowd=200");
+    let trace = puppet.record(&["--alloc-sample", "64M"]);
+    puppet.tell("cue");
+    puppet.ctl(&["stop"]);
+    // They make 200 MB, so three samples are expected, and 25 are as good as impossible.
+    let report = view(&trace, &[]);
+    assert!(rows(&report).iter().map(|row| number(&row["bytes"])).sum::<u64>() < 25 << 26, "{}", report.0);
+    assert!(report.notes("warning")[0].contains("its first sample does not follow"));
+
+    // The long interval has not outlived its recording.
+    let trace = puppet.record(&["--count-allocs", "--alloc", ORDER, "--mode", "none"]);
+    puppet.tell("thousand=20");
+    puppet.ctl(&["stop"]);
+    let report = view(&trace, &["--group", "class"]);
+    let of = |class: &str| rows(&report).iter().filter(|row| row["class"] == class).collect::<Vec<_>>();
+    assert!(matches!(of(ORDER)[..], [row] if row["count"] == 1000 && row["exact"] == true));
+    assert!(matches!(of("Allocs$Rush")[..], [row] if number(&row["count"]) > 2000 && row["exact"] == false));
+}
+
+#[test]
+fn an_allocation_has_the_time_at_which_it_was_made() {
+    let trace = record(
+        &Jdk::new(21),
+        "--alloc Allocs$Order --include Allocs::run --timing exact",
+        "Allocs deep sleep=5 thousand=1",
+    );
+    let sql = "select start_ns + wall_ns / 2 from calls where name = 'run' order by start_ns limit 1 offset 1";
+    let asleep = format!("{}ns", trace.read("query", &["--csv", sql]).lines().nth(1).unwrap());
+    let objects = |flag| rows(&view(&trace, &[flag, &asleep])).iter().map(|row| number(&row["count"])).sum::<u64>();
+    assert_eq!(["--until", "--from"].map(objects), [1, 1000]);
+}
+
+#[test]
 fn a_ring_and_the_other_modes_take_allocations_too() {
     for options in ["--ring 1M", "--mode count", "--mode sample", "--buffer 4M --include Allocs"] {
         let trace = record(&Jdk::new(21), &format!("--alloc Allocs$Order {options}"), "Allocs thousand=1");
@@ -234,7 +269,7 @@ fn a_running_jvm_yields_objects_only_while_they_are_traced() {
     let trace = puppet.record(&["--alloc", ORDER]);
     let client = Client::connect(puppet.running.child.id()).unwrap();
     let so_far = || {
-        client.ask(Request::Flush).unwrap();
+        client.flush().unwrap();
         sites(&view(&trace, &[]), 2)
     };
     puppet.tell("thousand=1");
@@ -259,6 +294,7 @@ fn a_running_jvm_yields_objects_only_while_they_are_traced() {
     all.extend(expected([("Basket: java.util.ArrayList.clone<run", 1), ("Order[]: arrays<run", 2)]));
     assert_eq!((sites(&report, 2), traced), (all, 2));
     assert!(report.notes("warning")[0].contains("a thread that was already running"));
+    assert!(rows(&report).iter().all(|row| row["exact"] == (row["class"] != "Allocs$Order[]")), "{}", report.0);
     assert_eq!([ORDER, "java.util.ArrayList", "Allocs$Rush"].map(|class| redefinitions(&log, class)), [4, 2, 0]);
     assert_eq!(client.trace_allocations(ORDER, true).unwrap_err().to_string(), "nothing is being recorded");
     assert_eq!(puppet.end_with("exit").stdout.lines().count(), 10);

@@ -3,6 +3,7 @@
 mod classes;
 mod stacks;
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -13,6 +14,7 @@ use callreel_control::Memory;
 use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint, jlong, jobject, jthread};
 use jvmti_bindings::sys::jvmti::*;
 
+use super::call_trace::AsyncGetCallTrace;
 use super::jvmti::{Refused, call};
 use super::{Jni, Jvmti, Object, binder, guarded};
 use crate::allocations::{Birth, Newborn};
@@ -29,6 +31,9 @@ static HEAP: OnceLock<Result<Heap, String>> = OnceLock::new();
 
 pub struct Heap {
     jvmti: Jvmti,
+    call_trace: Option<AsyncGetCallTrace>,
+    /// The mean from which threads now draw the bytes until their next event.
+    interval_bytes: AtomicU64,
     /// A class's id is its tag.
     last_class_id: Mutex<u64>,
     created: Instant,
@@ -43,7 +48,17 @@ impl Heap {
             let jvmti = agents.new_environment().ok_or("the JVM refused a second JVMTI environment")?;
             prepare(jvmti).map_err(|error| error.to_string())?;
             let (last_class_id, pause_began_ns, pauses, paused_ns) = Default::default();
-            Ok(Self { jvmti, last_class_id, created: Instant::now(), pause_began_ns, pauses, paused_ns })
+            let (call_trace, interval_bytes) = (AsyncGetCallTrace::find(jvmti), DEFAULT_INTERVAL_BYTES.into());
+            Ok(Self {
+                jvmti,
+                call_trace,
+                interval_bytes,
+                last_class_id,
+                created: Instant::now(),
+                pause_began_ns,
+                pauses,
+                paused_ns,
+            })
         };
         HEAP.get_or_init(create).as_ref().map_err(String::clone)
     }
@@ -52,24 +67,37 @@ impl Heap {
         HEAP.get()?.as_ref().ok()
     }
 
-    /// Asks for an event about every `interval` bytes, and with zero for each allocation. A thread keeps to the old
-    /// interval until its next event. `None` gives the events up.
+    /// Asks for an event about every `interval` bytes, and with zero for each allocation. `None` gives the events up.
+    ///
+    /// A thread keeps to the old interval until its next event, even into a later recording. So the JVM is never given
+    /// a longer one than its own, and there may be more events than were asked for.
     pub fn set_event_interval(&self, interval: Option<u64>) -> Result<(), String> {
         let (jvmti, mut capability) = (self.jvmti, jvmtiCapabilities::default());
         if jvmti.java_version() < FIRST_JAVA_WITH_EVENTS {
             return Err(format!("they came with Java {FIRST_JAVA_WITH_EVENTS}, and this is {}", jvmti.java_version()));
         }
         capability.set_can_generate_sampled_object_alloc_events(true);
-        let bytes = interval.unwrap_or(DEFAULT_INTERVAL_BYTES).min(jint::MAX as u64) as jint;
+        let bytes = interval.unwrap_or(DEFAULT_INTERVAL_BYTES).min(DEFAULT_INTERVAL_BYTES);
         // SAFETY: the JVM only reads the structure, and from Java 11 on its table has the second function.
         unsafe {
             call!(jvmti, AddCapabilities, &capability).map_err(|_| "another agent in this JVM has taken them")?;
-            call!(jvmti, SetHeapSamplingInterval, bytes)
+            call!(jvmti, SetHeapSamplingInterval, bytes as jint)
+                .inspect(|()| self.interval_bytes.store(bytes, Relaxed))
                 .and_then(|()| jvmti.switch(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, interval.is_some()))
                 // Only one agent at a time can have it.
                 .and_then(|()| interval.map_or_else(|| call!(jvmti, RelinquishCapabilities, &capability), |_| Ok(())))
                 .map_err(|error| error.to_string())
         }
+    }
+
+    /// The interval that led to the calling thread's event. To be called once for each.
+    fn interval_of_event(&self) -> u64 {
+        thread_local! {
+            /// Like the JVM's own count, it belongs to the carrier of a virtual thread.
+            static AT_LAST_EVENT: Cell<Option<u64>> = const { Cell::new(None) };
+        }
+        let current = self.interval_bytes.load(Relaxed);
+        AT_LAST_EVENT.replace(Some(current)).unwrap_or(current)
     }
 
     /// Java 11 reports nothing of the rest of a thread's buffer once an object has not fitted into it.
@@ -184,9 +212,10 @@ unsafe extern "system" fn allocated(
         // SAFETY: the JVM passed the environment and both references to this call, on the thread that it names.
         let (jni, thread, class) =
             unsafe { (Jni::new(env), Jni::new(env).object(thread)?, Jni::new(env).object(class)?) };
-        let recording = agent.recording()?;
-        let newborn = Newborn { recording: &recording, heap: Heap::existing()?, jni, thread, class };
-        recording.allocations.on_event(&newborn, size as u64)
+        let heap = Heap::existing()?;
+        let (interval, recording) = (heap.interval_of_event(), agent.recording()?);
+        let newborn = Newborn { recording: &recording, heap, jni, thread, class };
+        recording.allocations.on_event(&newborn, size as u64, interval)
     });
 }
 

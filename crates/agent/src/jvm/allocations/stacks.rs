@@ -1,13 +1,12 @@
 //! Two ways to the current thread's stack: one that is right, and one that is three times as fast.
 
-use std::ffi::c_void;
 use std::mem::MaybeUninit;
-use std::sync::LazyLock;
 
-use jvmti_bindings::sys::jni::{JNIEnv, jint, jmethodID};
+use jvmti_bindings::sys::jni::jint;
 use jvmti_bindings::sys::jvmti::*;
 
 use super::Heap;
+use crate::jvm::call_trace::CallFrame;
 use crate::jvm::jvmti::{Refused, call};
 use crate::jvm::{Jni, JvmMethod, Object};
 
@@ -59,28 +58,6 @@ impl Default for StackBuffer {
     }
 }
 
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct CallFrame {
-    offset: jint,
-    method: jmethodID,
-}
-
-#[repr(C)]
-struct CallTrace {
-    env: *mut JNIEnv,
-    /// Negative for an error.
-    count: jint,
-    frames: *mut CallFrame,
-}
-
-type AsyncGetCallTrace = unsafe extern "C" fn(*mut CallTrace, jint, *const c_void);
-
-static ASYNC_GET_CALL_TRACE: LazyLock<Option<AsyncGetCallTrace>> = LazyLock::new(|| {
-    // SAFETY: HotSpot exports the function with this signature, and a null pointer becomes `None`.
-    unsafe { std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"AsyncGetCallTrace".as_ptr())) }
-});
-
 /// Stands for a signal's context, whose registers mean nothing for a thread that has left Java code by a call.
 static NO_CONTEXT: [u128; size_of::<libc::ucontext_t>().div_ceil(16)] = [0; size_of::<libc::ucontext_t>().div_ceil(16)];
 
@@ -107,19 +84,17 @@ impl Heap {
     pub fn glimpse<'b>(&self, jni: Jni<'_>, thread: Object<'_>, buffer: &'b mut StackBuffer) -> Option<&'b [Frame]> {
         const { assert!(size_of::<Frame>() == size_of::<CallFrame>()) };
         // Part of a virtual thread's stack may be on the heap.
-        let walk = ASYNC_GET_CALL_TRACE.filter(|_| !self.jvmti.is_virtual(jni, thread))?;
+        let call_trace = self.call_trace.filter(|_| !self.jvmti.is_virtual(jni, thread))?;
         let start = buffer.0.as_mut_ptr().cast::<Frame>();
-        let mut trace = CallTrace { env: jni.env, count: 0, frames: start.cast() };
         // SAFETY: the environment is this thread's, and the JVM writes `count` frames, at most as many as fit. Each is
         // then replaced where it lies by a `Frame`, which has the same size.
         unsafe {
-            walk(&mut trace, MOST_FRAMES as jint, NO_CONTEXT.as_ptr().cast());
-            let count = usize::try_from(trace.count).ok().filter(|count| *count > 0)?;
+            let count = call_trace.walk(jni.env, start.cast(), MOST_FRAMES, NO_CONTEXT.as_ptr().cast());
             for frame in (0..count).map(|position| start.add(position)) {
                 let CallFrame { offset, method } = frame.cast::<CallFrame>().read();
                 frame.write(Frame { method: method.addr(), offset: i64::from(offset).max(NO_OFFSET) });
             }
-            Some(std::slice::from_raw_parts(start, count))
+            (count > 0).then(|| std::slice::from_raw_parts(start, count))
         }
     }
 

@@ -12,11 +12,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, AtomicU8, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use jvmti_bindings::sys::jni::{JNI_VERSION_1_8, jint, jmethodID};
+use jvmti_bindings::sys::jni::JNI_VERSION_1_8;
 
 use super::alarm::{Alarm, AlarmKind, SIGNAL, own_system_id};
 use super::{MOST_FRAMES, WalkedStack};
-use crate::jvm::hotspot::{self, HotSpot};
+use crate::jvm::call_trace::{AsyncGetCallTrace, CallFrame};
+use crate::jvm::hotspot::HotSpot;
 use crate::jvm::{JvmMethod, Jvmti};
 
 const MAILBOXES: usize = 128;
@@ -48,29 +49,14 @@ unsafe impl Sync for Slot {}
 struct Letter {
     alarm: Alarm,
     tries: u8,
-    /// Not positive after a failure.
-    depth: jint,
-    frames: [Frame; MOST_FRAMES],
+    /// 0 after a failure.
+    depth: usize,
+    frames: [CallFrame; MOST_FRAMES],
 }
-
-#[repr(C)]
-struct Frame {
-    bytecode_index: jint,
-    method: jmethodID,
-}
-
-#[repr(C)]
-struct CallTrace {
-    env: *mut c_void,
-    depth: jint,
-    frames: *mut Frame,
-}
-
-type AsyncGetCallTrace = unsafe extern "C" fn(*mut CallTrace, jint, *mut c_void);
 
 struct Walker {
     jvmti: Jvmti,
-    walk: AsyncGetCallTrace,
+    call_trace: AsyncGetCallTrace,
     code_cache: Range<u64>,
 }
 
@@ -97,11 +83,9 @@ impl Interrupter {
         if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
             return Err("callreel does not support it on this processor");
         }
-        let walk = hotspot::symbol(jvmti, c"AsyncGetCallTrace").ok_or("this JVM lacks it")?;
+        let call_trace = AsyncGetCallTrace::find(jvmti).ok_or("this JVM lacks it")?;
         let code_cache = hotspot.code_cache().ok_or("this JVM does not say where its code is")?;
-        // SAFETY: HotSpot has declared the function so in every release.
-        let walk = unsafe { mem::transmute::<*mut c_void, AsyncGetCallTrace>(walk.as_ptr()) };
-        WALKER.get_or_init(|| Walker { jvmti, walk, code_cache });
+        WALKER.get_or_init(|| Walker { jvmti, call_trace, code_cache });
         let alarms = *alarms.iter().find(|kind| kind.works()).ok_or("the system gives no timers for threads")?;
         if ![libc::SIG_DFL, libc::SIG_IGN, our_handler()].contains(&current_handler()) {
             return Err("something else in the program handles SIGURG");
@@ -156,8 +140,8 @@ impl Mailbox {
             // SAFETY: the letter is ours in this state.
             let Letter { depth, frames, .. } = unsafe { (*slot.letter.get()).assume_init_ref() };
             // SAFETY: the JVM gave out the ids that are not null.
-            let method = |frame: &Frame| (!frame.method.is_null()).then(|| unsafe { JvmMethod::new(frame.method) });
-            let stack: WalkedStack = frames.iter().take((*depth).max(0) as usize).map(method).collect();
+            let method = |frame: &CallFrame| (!frame.method.is_null()).then(|| unsafe { JvmMethod::new(frame.method) });
+            let stack: WalkedStack = frames.iter().take(*depth).map(method).collect();
             slot.state.store(IDLE, SeqCst);
             if stack.is_empty() { Answer::Failed } else { Answer::Stack(stack) }
         } else {
@@ -224,7 +208,7 @@ extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void)
         letter.alarm.switch(false);
         letter.depth = walker.walk_own_stack(&mut letter.frames, context);
         letter.tries = letter.tries.saturating_add(1);
-        let tries_again = letter.depth <= 0 && letter.tries < MOST_TRIES;
+        let tries_again = letter.depth == 0 && letter.tries < MOST_TRIES;
         if tries_again {
             letter.alarm.switch(true);
         }
@@ -239,19 +223,15 @@ impl Walker {
     ///
     /// # Safety
     /// `context` is null or that of the signal which is being handled.
-    unsafe fn walk_own_stack(&self, frames: &mut [Frame; MOST_FRAMES], context: *mut c_void) -> jint {
-        let (vm, mut trace) =
-            (self.jvmti.vm, CallTrace { env: ptr::null_mut(), depth: 0, frames: frames.as_mut_ptr() });
+    unsafe fn walk_own_stack(&self, frames: &mut [CallFrame; MOST_FRAMES], context: *mut c_void) -> usize {
+        let (vm, mut env) = (self.jvmti.vm, ptr::null_mut());
         // SAFETY: by the caller's promise. The JVM gets this thread's own environment, and room for the frames.
         unsafe {
             let counter = context.cast::<libc::ucontext_t>().as_ref().map(program_counter);
-            if counter.is_some_and(|counter| self.code_cache.contains(&counter))
-                && ((**vm).GetEnv)(vm, &mut trace.env, JNI_VERSION_1_8) == 0
-            {
-                (self.walk)(&mut trace, MOST_FRAMES as jint, context);
-            }
+            let can_walk = counter.is_some_and(|counter| self.code_cache.contains(&counter))
+                && ((**vm).GetEnv)(vm, &mut env, JNI_VERSION_1_8) == 0;
+            if can_walk { self.call_trace.walk(env.cast(), frames.as_mut_ptr(), MOST_FRAMES, context) } else { 0 }
         }
-        trace.depth
     }
 }
 

@@ -50,7 +50,7 @@ pub fn allocation_samples(
         ));
     }
     if !is_exact {
-        taken.notes.push("Allocations were sampled, so each is repeated for the objects that it stands for.".into());
+        taken.notes.push("Allocations were sampled or missed; a sample is repeated for each of its objects.".into());
     }
     taken
 }

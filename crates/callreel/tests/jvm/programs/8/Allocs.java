@@ -13,11 +13,14 @@ import java.lang.invoke.MethodType;
 import java.lang.reflect.Field;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.Semaphore;
 import java.util.function.Supplier;
 
 /** Makes known numbers of objects. Each argument, or else each line of stdin, names a job. */
 public final class Allocs {
     static final List<Object> KEPT = new ArrayList<>();
+    static final List<Thread> CROWD = new ArrayList<>();
+    static final Semaphore CUE = new Semaphore(0);
     static volatile Object sink;
 
     static class Order implements Cloneable, Serializable {
@@ -186,6 +189,13 @@ public final class Allocs {
         }
     }
 
+    static void megabyteOnCue() {
+        CUE.acquireUninterruptibly();
+        for (int i = 0; i < 1000; i++) {
+            sink = new long[123];
+        }
+    }
+
     static void run(String job) throws Throwable {
         String[] words = job.split("=");
         int number = words.length > 1 ? Integer.parseInt(words[1]) : 0;
@@ -210,6 +220,18 @@ public final class Allocs {
             sink = null;
         } else if (job.equals("copy")) {
             sink = ((Basket) KEPT.get(0)).clone();
+        } else if (words[0].equals("crowd")) {
+            for (int i = 0; i < number; i++) {
+                CROWD.add(new Thread(Allocs::megabyteOnCue));
+                CROWD.get(i).start();
+            }
+        } else if (job.equals("cue")) {
+            CUE.release(CROWD.size());
+            for (Thread thread : CROWD) {
+                thread.join();
+            }
+        } else if (words[0].equals("sleep")) {
+            Thread.sleep(number);
         } else if (job.equals("gc")) {
             System.gc();
         } else if (job.equals("exit")) {
