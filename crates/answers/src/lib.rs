@@ -25,5 +25,5 @@ pub use diff::{AllocationChange, Diff, DiffSide, MethodChange, Presence, TimeCha
 pub use error::AnswerError;
 pub use explain::{Explanation, Finding, FindingKind, Part, explain};
 pub use names::{MethodName, More, short_name};
-pub use slowest::{CallFigures, ChosenCall, Reason, ReasonKind, SlowCall, TreeRow, slowest};
+pub use slowest::{CallFigures, ChosenCall, Reason, ReasonKind, SlowCall, Subject, TreeRow, slowest};
 pub use stable::stable_method;

@@ -143,7 +143,7 @@ impl Document {
     }
 
     pub(crate) fn slowest(&self, scope: &Scope, method: MethodIndex) -> Result<Arc<Value>, Refusal> {
-        let explain = || findings::slowest(&as_recorded(&self.base, scope)?, &self.names[method], &self.work);
+        let explain = || findings::slowest(&as_recorded(&self.base, scope)?, method, &self.work);
         self.known.findings.get_or_pass(&(scope.clone(), "slowest", Some(method)), &self.work, explain)
     }
 

@@ -31,7 +31,10 @@ pub(super) fn grow(
     let mut level = shared_level.load(Relaxed);
     loop {
         if level > 0 {
-            grown.iter_mut().for_each(|nodes| drop(cut_off(nodes, DEPTHS[level])));
+            for nodes in &mut grown {
+                cut_off(nodes, DEPTHS[level]);
+                nodes.shrink_to_fit();
+            }
         }
         if DEPTHS[level] == 1 || has_at_most(max_paths, &grown) {
             return Ok((grown, (level > 0).then_some(DEPTHS[level])));
@@ -66,6 +69,7 @@ impl Grower<'_> {
 
     fn cut_at(&mut self, level: usize) {
         let (depth, open) = (DEPTHS[level], self.path.len().saturating_sub(1));
+        self.nodes.indices = HashMap::default();
         let places = cut_off(&mut self.nodes.list, depth);
         self.path.truncate(depth + 1);
         self.path.iter_mut().skip(1).for_each(|Above(node)| *node = places[*node as usize]);
@@ -132,7 +136,6 @@ fn cut_off(nodes: &mut Vec<Node>, depth: usize) -> Vec<u32> {
         kept += 1;
     }
     nodes.truncate(kept);
-    nodes.shrink_to_fit();
     places
 }
 

@@ -57,6 +57,12 @@ pub(super) fn sentences(old: &DiffSide, new: &DiffSide) -> Vec<String> {
             }
             _ => None,
         });
+        limits.extend(first(|side| side.is_window && side.has_counts).map(|name| {
+            format!(
+                "{name} is only a stretch of a run, so totals and the calls of long-running callers depend on its \
+                 length; --focus on a request leaves those callers out."
+            )
+        }));
         limits.extend(unlike(old, new, "calls", |flags| &flags.of_calls));
     }
     match (&old.allocated, &new.allocated) {

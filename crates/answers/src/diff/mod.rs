@@ -32,6 +32,8 @@ pub struct DiffSide {
     survey: Survey,
     mode: Mode,
     flags: Option<Flags>,
+    /// It began, or went on after a pause, inside calls.
+    is_window: bool,
     /// `None` without times.
     clock: Option<Clocks>,
     has_counts: bool,
@@ -95,6 +97,7 @@ impl DiffSide {
             methods,
             mode: facts.mode,
             flags: Flags::of(selection),
+            is_window: facts.repairs.supplied_entries + facts.repairs.exits_on_empty_stack > 0,
             clock: (has_calls && facts.has_times)
                 .then(|| if selection.clocks().has_wall() { Clocks::Wall } else { Clocks::Cpu }),
             has_counts: has_calls && !facts.is_sampled(),

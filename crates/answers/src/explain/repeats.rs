@@ -33,7 +33,7 @@ struct Loop {
     /// Its time beyond the probes', or its calls with all those under them.
     weight: u64,
     share: f64,
-    /// Its caller runs several times at once, for most of the recording each time.
+    /// Its caller has several calls, which are all partial or last most of the recording each.
     drives_threads: bool,
 }
 
@@ -54,7 +54,8 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
         // Where probes hide the time, the calls still show how much is done.
         let share = (weight as f64 / whole as f64).max(edge.sums.all_calls as f64 / all_calls.max(1) as f64);
         let above = &survey.methods[caller];
-        let drives_threads = above.calls > 1 && above.total_ns / above.calls > evidence.span_ns() / 2;
+        let is_lasting = above.total_ns / above.calls.max(1) > evidence.span_ns() / 2;
+        let drives_threads = above.calls > 1 && (is_lasting || survey.extras(caller).partial == above.calls);
         (repeats >= LEAST_QUERY_REPEATS).then_some(Loop { caller, edge, repeats, weight, share, drives_threads })
     });
     let mut loops: Vec<_> = loops.filter(|it| it.share >= LEAST_QUERY_SHARE).collect();

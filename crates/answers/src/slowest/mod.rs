@@ -7,7 +7,7 @@ mod tree;
 
 use callreel_analysis::Selection;
 use callreel_analysis::units::{count, counted, duration};
-use callreel_model::Pattern;
+use callreel_model::{MethodIndex, Pattern};
 use callreel_source::Progress;
 use serde::Serialize;
 
@@ -52,13 +52,19 @@ pub struct ChosenCall {
     pub partial: bool,
 }
 
-/// Explains the slowest call of the methods that `pattern` names, or without one the trigger's call.
+/// Which call to explain.
+#[derive(Clone, Copy, Debug)]
+pub enum Subject<'a> {
+    /// The one for which the file was saved.
+    Trigger,
+    /// The slowest of all these methods.
+    Matching(&'a Pattern),
+    /// The slowest of one of the selection's methods, without its overloads.
+    Method(MethodIndex),
+}
+
 /// The selection must not compensate, since waits and pauses are matched with calls by their times.
-pub fn slowest(
-    selection: &Selection,
-    pattern: Option<&Pattern>,
-    progress: &dyn Progress,
-) -> Result<SlowCall, AnswerError> {
+pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress) -> Result<SlowCall, AnswerError> {
     selection.require_timeline("--slowest")?;
     let (name, facts) = (selection.trace().name(), selection.trace().facts());
     if facts.is_sampled() || !facts.has_times {
@@ -66,7 +72,7 @@ pub fn slowest(
             if facts.has_times { "is sampled, so it cannot tell one call from the next" } else { "has no times" };
         return Err(AnswerError::Unanswerable(format!("{name} {lack}; --slowest needs a recording of --mode trace")));
     }
-    let Picked { slow, typical, calls, is_first } = pick::pick(selection, pattern, progress)?;
+    let Picked { slow, typical, calls, is_first } = pick::pick(selection, subject, progress)?;
     let (stalls, mut tree) = (Stalls::new(selection), Tree::new(slow.method));
     tree.add(tree::SLOW, selection, &slow, &stalls)?;
     typical.iter().try_for_each(|typical| tree.add(tree::TYPICAL, selection, typical, &stalls))?;
@@ -80,7 +86,7 @@ pub fn slowest(
         unwind: call.exit.unwind,
         partial: call.exit.partial,
     };
-    let (method, is_trigger) = (selection.method(slow.method), pattern.is_none());
+    let (method, is_trigger) = (selection.method(slow.method), matches!(subject, Subject::Trigger));
     let [from, until] = [slow.entered, slow.exit.at].map(|at| format!("{}ns", at.main_ns(facts.clocks)));
     let (slow, typical) = (chosen(&slow), typical.as_ref().map(chosen));
     let id = slow.thread_id.to_string();

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
 use callreel_analysis::{Fold, Selection};
-use callreel_model::{Call, CallSink, Clocks, Exit, MethodIndex, Pattern, ThreadIndex, Times};
+use callreel_model::{Call, CallSink, Clocks, Exit, MethodIndex, ThreadIndex, Times};
 use callreel_source::Progress;
 use foldhash::quality::FixedState;
 
+use super::Subject;
 use crate::AnswerError;
 
 /// The calls that are kept for finding medians, shared among the methods that match. Beyond that, a median is a sample's.
@@ -34,7 +35,7 @@ pub(super) struct Picked {
     pub slow: Spotted,
     pub typical: Option<Spotted>,
     pub calls: u64,
-    /// No other call of its method began earlier.
+    /// No other call of its method began earlier, and the trace has its start and that of the recording.
     pub is_first: bool,
 }
 
@@ -141,16 +142,13 @@ impl Fold for Spotter<'_> {
     }
 }
 
-pub(super) fn pick(
-    selection: &Selection,
-    pattern: Option<&Pattern>,
-    progress: &dyn Progress,
-) -> Result<Picked, AnswerError> {
-    let (goal, matches) = match pattern {
-        Some(pattern) => {
+pub(super) fn pick(selection: &Selection, subject: Subject, progress: &dyn Progress) -> Result<Picked, AnswerError> {
+    let (goal, matches) = match subject {
+        Subject::Method(method) => (Goal::Slowest, only(selection, method)),
+        Subject::Matching(pattern) => {
             (Goal::Slowest, selection.methods().iter().map(|it| pattern.matches(&it.class, &it.name)).collect())
         }
-        None => trigger(selection)?,
+        Subject::Trigger => trigger(selection)?,
     };
     let mut numbers = 0u32..;
     let positions: Vec<_> = matches.iter().map(|matches: &bool| if *matches { numbers.next() } else { None }).collect();
@@ -167,7 +165,7 @@ pub(super) fn pick(
     };
     let spotters = if methods == 0 { Vec::new() } else { selection.fold(progress, new_spotter)? };
     let slow = spotters.iter().filter_map(|spotter| spotter.best).min_by_key(|call| goal.rank(call));
-    let slow = slow.ok_or_else(|| AnswerError::Unanswerable(not_found(selection, pattern)))?;
+    let slow = slow.ok_or_else(|| AnswerError::Unanswerable(not_found(selection, subject)))?;
     let mut all = Calls::default();
     for (mut spotter, position) in spotters.into_iter().zip(positions[slow.method.get()].into_iter().cycle()) {
         let calls = spotter.calls.swap_remove(position as usize);
@@ -178,7 +176,9 @@ pub(super) fn pick(
     all.trim(room);
     let mut others: Vec<_> = all.kept.into_iter().map(|(_, call)| call).filter(|call| *call != slow).collect();
     others.sort_unstable_by_key(|call| (call.ns, call.identity()));
-    let is_first = all.first_ns == Some(slow.entered.wall_ns) && selection.trace().facts().clocks.has_wall();
+    let has_starts = !slow.exit.partial && selection.trace().notes().ring_start_ns.is_none_or(|start| start == 0);
+    let is_first =
+        has_starts && all.first_ns == Some(slow.entered.wall_ns) && selection.trace().facts().clocks.has_wall();
     Ok(Picked { is_first, slow, typical: others.get(others.len().saturating_sub(1) / 2).copied(), calls: all.count })
 }
 
@@ -187,17 +187,25 @@ fn trigger(selection: &Selection) -> Result<(Goal, Vec<bool>), AnswerError> {
     let trigger = selection.triggering_call().ok_or_else(|| {
         fail(format!("{} was not saved by a trigger, so name a method, as in --slowest '**.Api::order'", trace.name()))
     })?;
-    let thread = trigger.thread.ok_or_else(|| fail(not_found(selection, None)))?;
+    let thread = trigger.thread.ok_or_else(|| fail(not_found(selection, Subject::Trigger)))?;
     let (method, end_ns) = (trigger.method, trigger.end_ns());
-    Ok((Goal::Ending(thread, end_ns), (0..selection.methods().len()).map(|index| index == method.get()).collect()))
+    Ok((Goal::Ending(thread, end_ns), only(selection, method)))
 }
 
-fn not_found(selection: &Selection, pattern: Option<&Pattern>) -> String {
+fn only(selection: &Selection, method: MethodIndex) -> Vec<bool> {
+    (0..selection.methods().len()).map(|index| index == method.get()).collect()
+}
+
+fn not_found(selection: &Selection, subject: Subject) -> String {
     let name = selection.trace().name();
-    let Some(pattern) = pattern else {
-        return format!(
-            "the trigger's call is not among those read from {name}; leave out the filters, or name a method"
-        );
+    let pattern = match subject {
+        Subject::Matching(pattern) => pattern,
+        Subject::Method(_) => return "no call of this method passes the filters".into(),
+        Subject::Trigger => {
+            return format!(
+                "the trigger's call is not among those read from {name}; leave out the filters, or name a method"
+            );
+        }
     };
     let wanted = pattern.method_part().or(pattern.class_part().rsplit('.').next());
     let namesake = selection

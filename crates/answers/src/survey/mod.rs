@@ -52,6 +52,7 @@ pub(crate) struct Edge {
 pub(crate) struct Extras {
     /// Part of its own time.
     pub stalled: Stalled,
+    pub partial: u64,
     pub unwinds: u64,
     /// Unwinds that did not just pass on a callee's exception.
     pub throws: u64,

@@ -249,11 +249,12 @@ impl<'a> Tally<'a> {
         let sums = EdgeSums { calls: edge.calls, ..EdgeSums::default() };
         self.edges.entry(u64::from(caller) << 32 | u64::from(callee)).or_default().absorb(&sums);
         self.slots[callee as usize].sums.absorb(&MethodSums { calls: edge.calls, ..MethodSums::default() });
-        if edge.unwinds > 0 {
-            self.extras
-                .entry(callee as usize)
-                .or_default()
-                .absorb(&Extras { unwinds: edge.unwinds, ..Extras::default() });
+        if edge.unwinds > 0 || edge.partial > 0 {
+            self.extras.entry(callee as usize).or_default().absorb(&Extras {
+                unwinds: edge.unwinds,
+                partial: edge.partial,
+                ..Extras::default()
+            });
         }
     }
 
@@ -316,6 +317,10 @@ impl CallSink for Tally<'_> {
         if exit.unwind {
             self.note_unwind(call.method, own_ns);
         }
+        if exit.partial {
+            std::hint::cold_path();
+            self.extras.entry(self.plan.rename[call.method.get()].get()).or_default().partial += 1;
+        }
     }
 }
 
@@ -365,6 +370,7 @@ impl Extras {
     fn absorb(&mut self, other: &Self) {
         self.stalled.absorb(&other.stalled);
         self.unwinds = self.unwinds.saturating_add(other.unwinds);
+        self.partial = self.partial.saturating_add(other.partial);
         self.throws += other.throws;
         self.unwound_ns = self.unwound_ns.wrapping_add(other.unwound_ns);
         self.initialiser_ns = self.initialiser_ns.wrapping_add(other.initialiser_ns);

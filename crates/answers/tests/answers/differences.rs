@@ -189,3 +189,11 @@ fn an_effect_estimated_from_counts_is_no_more_than_all_that_rose() {
     let cause = &diff(&open(&mut counts(old)), &open(&mut counts(new))).causes[0];
     assert_eq!((&cause.callee[..], cause.effect_calls, cause.is_estimate), ("a.B.find", 30, true));
 }
+
+#[test]
+fn a_stretch_of_a_run_is_told_from_a_whole_one() {
+    let attached = open(Recording::new(Clocks::Wall).supplied_entry("a.B.main", 0).exit(MS));
+    let whole = Program::new().leaf("a.B.main", MS).open();
+    assert!(diff(&whole, &attached).limits[0].contains("only a stretch of a run"));
+    assert!(diff(&whole, &whole).limits.is_empty());
+}

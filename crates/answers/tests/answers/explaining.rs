@@ -220,6 +220,14 @@ fn threads_that_take_requests_are_not_a_query_for_each_row() {
     assert_eq!(kinds(&server(2)), [(FindingKind::HotMethod, "query")]);
     assert_eq!(kinds(&server(1)), [(FindingKind::HotMethod, "query"), (FindingKind::RepeatedQuery, "run")]);
     assert_eq!(kinds(&server(20))[0], (FindingKind::RepeatedQuery, "get"));
+
+    let mut paused = Program::new();
+    for _ in 0..3 {
+        paused.recording.supplied_entry("a.Worker.run", paused.now);
+        paused.times(50, |it, _| it.call("a.Api.get", |it| it.times(2, |it, _| it.leaf("a.Db.query", MS))));
+        paused.recording.supplied_exit(paused.now);
+    }
+    assert_eq!(kinds(&explained(&paused.open())), [(FindingKind::HotMethod, "query")]);
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! `explain --slowest`.
 
 use callreel_analysis::Selection;
-use callreel_answers::{FindingKind, ReasonKind, SlowCall, explain, slowest};
+use callreel_answers::{FindingKind, ReasonKind, SlowCall, Subject, explain, slowest};
 use callreel_model::note::{Note, Span, Trigger, WaitKind};
-use callreel_model::{Clocks, ThreadId};
+use callreel_model::{Clocks, MethodIndex, ThreadId};
 use callreel_testkit::Recording;
 
 use crate::support::{MS, Program, US, counts, open};
@@ -21,7 +21,7 @@ fn requests(more: impl Fn(&mut Program) -> &mut Program) -> Program {
 }
 
 fn slowest_order(selection: &Selection) -> SlowCall {
-    slowest(selection, Some(&"a.Api::order".parse().unwrap()), &()).unwrap()
+    slowest(selection, Subject::Matching(&"a.Api::order".parse().unwrap()), &()).unwrap()
 }
 
 fn reasons(call: &SlowCall) -> Vec<(ReasonKind, &str, u64)> {
@@ -89,7 +89,7 @@ fn a_triggers_call_is_the_default_even_if_another_is_slower() {
     let (rule, method) = ("a.Api::order throws".to_owned(), program.recording.method("a.Api.order"));
     program.recording.note(Note::Trigger(Trigger { rule, thread: ThreadId(1), method, span, threw: true }));
     let selection = program.open();
-    let call = slowest(&selection, None, &()).unwrap();
+    let call = slowest(&selection, Subject::Trigger, &()).unwrap();
     assert_eq!(
         (call.is_trigger, call.slow.unwind, reasons(&call)),
         (true, true, vec![(ReasonKind::Lock, "order", 20)])
@@ -114,7 +114,8 @@ fn a_lone_call_and_one_that_never_ended_are_explained_by_themselves() {
 #[test]
 fn questions_without_an_answer_say_what_to_try() {
     let error = |selection: &Selection, pattern: Option<&str>| {
-        slowest(selection, pattern.map(|text| text.parse().unwrap()).as_ref(), &()).unwrap_err().to_string()
+        let pattern = pattern.map(|text| text.parse().unwrap());
+        slowest(selection, pattern.as_ref().map_or(Subject::Trigger, Subject::Matching), &()).unwrap_err().to_string()
     };
     let selection = requests(|it| it).open();
     assert!(error(&selection, None).contains("not saved by a trigger"));
@@ -126,4 +127,20 @@ fn questions_without_an_answer_say_what_to_try() {
 fn a_call_that_is_like_the_others_is_not_called_slow() {
     let call = slowest_order(&requests(|it| it).open());
     assert!(call.message.contains("no longer than the typical 2.00 ms") && call.reasons.is_empty(), "{}", call.message);
+}
+
+#[test]
+fn one_method_can_be_asked_about_without_its_overloads() {
+    let selection = Program::new().leaf("a.Api.order()V", MS).leaf("a.Api.order(I)V", 9 * MS).open();
+    let plain = selection.methods().iter().position(|method| method.signature == "()V").unwrap();
+    let call = slowest(&selection, Subject::Method(MethodIndex(plain as u32)), &()).unwrap();
+    assert_eq!((call.slow.duration_ns, slowest_order(&selection).slow.duration_ns), (MS, 9 * MS));
+}
+
+#[test]
+fn a_call_that_began_before_the_trace_is_not_said_to_load_classes() {
+    let mut recording = Recording::new(Clocks::Wall);
+    recording.supplied_entry("a.Api.order", 0).exit(9 * MS).call("a.Api.order", 9 * MS, 10 * MS);
+    let message = slowest_order(&open(&mut recording)).message;
+    assert!(message.ends_with("That is at least 9.0 times the typical 1.00 ms."), "{message}");
 }

@@ -2,8 +2,8 @@
 
 use callreel_analysis::text::Plain;
 use callreel_analysis::{MethodTable, Selection, TreePair};
-use callreel_answers::{Diff, DiffSide, stable_method};
-use callreel_model::{Method, Pattern};
+use callreel_answers::{Diff, DiffSide, Subject, stable_method};
+use callreel_model::{Method, MethodIndex};
 use callreel_source::Progress;
 use serde_json::{Value, json};
 
@@ -23,10 +23,9 @@ pub fn explain(selection: &Selection, names: &MethodTable, progress: &dyn Progre
     Ok(plain(answer))
 }
 
-/// Why a method's slowest call took longer than a typical one. Overloads count as one method.
-pub fn slowest(selection: &Selection, method: &Method, progress: &dyn Progress) -> Result<Value, Refusal> {
-    let pattern: Pattern = format!("{}::{}", method.class, method.name).parse().map_err(Refusal::bad)?;
-    let call = callreel_answers::slowest(selection, Some(&pattern), progress)?;
+/// Why a method's slowest call took longer than a typical one.
+pub fn slowest(selection: &Selection, method: MethodIndex, progress: &dyn Progress) -> Result<Value, Refusal> {
+    let call = callreel_answers::slowest(selection, Subject::Method(method), progress)?;
     let reasons: Vec<_> = call.reasons.iter().map(|reason| &reason.message).collect();
     Ok(plain(json!({"message": call.message, "reasons": reasons})))
 }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use callreel_analysis::{Caveat, CaveatKind};
-use callreel_answers::More;
+use callreel_answers::{More, Subject};
 use callreel_model::Pattern;
 use serde_json::Value;
 
@@ -55,7 +55,8 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
             }
         }
         Some(pattern) => {
-            let call = callreel_answers::slowest(&selection, pattern.as_ref(), &progress)?;
+            let subject = pattern.as_ref().map_or(Subject::Trigger, Subject::Matching);
+            let call = callreel_answers::slowest(&selection, subject, &progress)?;
             drop(progress);
             if args.json {
                 let mut answer = serde_json::to_value(&call)?;
