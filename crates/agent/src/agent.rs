@@ -15,7 +15,7 @@ use crate::recording::Recording;
 use crate::selection::ClassName;
 use crate::server::Server;
 use crate::threads::Threads;
-use crate::{dry_run, probe, warn};
+use crate::{probe, warn};
 
 /// The JVM's callbacks carry no state, and probes may run until the process is gone, so this is never dropped.
 static AGENT: OnceLock<Agent> = OnceLock::new();
@@ -30,7 +30,7 @@ pub struct Agent {
     pub changed: Changed,
     pub thread_fields: OnceLock<ThreadFields>,
     pub gc_started_ticks: AtomicU64,
-    /// Held for the length of each request. Of the program's threads, only one that exits or uses the Java API takes it.
+    /// Held for the length of each request. Of the program's threads, only one that exits, starts or stops takes it.
     pub lifecycle: Mutex<Lifecycle>,
     /// Each sentence says what the probes cannot note on this JVM.
     pub shortcomings: OnceLock<Vec<String>>,
@@ -145,11 +145,8 @@ impl Agent {
         let name =
             load.name.or_else(|| Some(callreel_rewrite::Class::parse(load.bytes).ok()?.name()))?.replace('/', ".");
         let class = ClassName { name: &name, is_of_jdk: loaded::is_jdk_loader(self.jvmti, jni, load.loader) };
-        if load.is_redefinition && dry_run::is_under_way() {
-            return dry_run::inspect(class, load.bytes);
-        }
-        let changed = self.changed.note(&name, || self.recording()?.transform(class, load.bytes));
-        changed.or_else(|| (load.is_redefinition && loaded::must_stay_cached(load.bytes)).then(|| load.bytes.to_vec()))
+        let transform = |bytes: &[u8]| self.changed.note(&name, || self.recording()?.transform(class, bytes));
+        loaded::on_class_file(self.jvmti, class, load.loader, load.redefined, load.bytes, transform)
     }
 
     pub fn on_thread_end(&self, thread: CurrentThread, name: impl FnOnce() -> String) {
@@ -164,6 +161,11 @@ impl Agent {
         if let Some(thread) = exiting_thread {
             self.threads.with_recorder(self, jni, thread, |recorder| recorder.checkpoint());
         }
+        self.stop_for_exit(jni);
+        jvm::see_own_threads_out();
+    }
+
+    fn stop_for_exit(&'static self, jni: Jni<'_>) {
         // The request may be waiting for a lock that the exiting thread holds.
         let asked = Instant::now();
         while asked.elapsed() < EXIT_PATIENCE {
@@ -172,7 +174,7 @@ impl Agent {
                 None => std::thread::sleep(Duration::from_millis(2)),
             }
         }
-        self.recording().inspect(|recording| drop(recording.tracer.stop()));
+        self.recording().inspect(|recording| drop(recording.finish_files()));
     }
 }
 
@@ -180,5 +182,5 @@ pub struct ClassLoad<'a> {
     pub loader: Option<Object<'a>>,
     pub name: Option<String>,
     pub bytes: &'a [u8],
-    pub is_redefinition: bool,
+    pub redefined: Option<Object<'a>>,
 }

@@ -9,13 +9,16 @@ use callreel_control::RecordOptions;
 use callreel_rewrite::Class;
 
 use crate::agent::Agent;
+use crate::allocations::Allocations;
 use crate::classes::{Choice, Classes};
-use crate::jvm::{self, Jni};
+use crate::jvm::Jni;
+use crate::loaded::{self, Turn};
 use crate::selection::ClassName;
-use crate::{loaded, probe};
+use crate::{mending, probe};
 
 struct Survey {
     classes: Classes,
+    allocations: Allocations,
     rows: Vec<Vec<String>>,
     inspected: usize,
 }
@@ -27,19 +30,20 @@ thread_local! {
 /// Rows of a class, a method with its descriptor or else "", and why that would be skipped or else "".
 pub fn run(agent: &Agent, jni: Jni<'_>, options: &RecordOptions) -> Result<Vec<Vec<String>>, String> {
     let (jvmti, classes) = (agent.jvmti, Classes::new(options, agent.jvmti.java_version()));
+    let (allocations, _turn) = (Allocations::new(options), Turn::take(jvmti));
+    allocations.add_loaded_cloners(jvmti, jni);
     let mut wanted = loaded::classes(jvmti, jni);
-    wanted.retain(|class| classes.probes_calls() && classes.selection.includes(class.class_name()));
-    jvm::listen_for_classes(jvmti, true).map_err(|error| error.to_string())?;
-    SURVEY.set(Some(Survey { classes, rows: Vec::new(), inspected: 0 }));
+    wanted.retain(|class| has_call_probes(&classes, class.class_name()) || allocations.probes(&class.name));
+    SURVEY.set(Some(Survey { classes, allocations, rows: Vec::new(), inspected: 0 }));
     for class in wanted {
         let before = with_survey(|survey| survey.inspected);
-        let outcome = jvmti.retransform(&[class.class]);
+        let retransform = |()| jvmti.retransform(&[class.class]).map_err(|error| error.to_string());
+        let outcome = class.link(jvmti, jni).and_then(retransform);
         if let (Err(error), true) = (outcome, with_survey(|survey| survey.inspected) == before) {
-            with_survey(|survey| survey.rows.push(vec![class.name, String::new(), error.to_string()]));
+            with_survey(|survey| survey.rows.push(vec![class.name, String::new(), error]));
         }
     }
     let mut rows = SURVEY.take().map(|survey| survey.rows).unwrap_or_default();
-    let _ = jvm::listen_for_classes(jvmti, agent.recording().is_some_and(|recording| recording.changes_classes()));
     rows.sort_unstable();
     rows.dedup();
     Ok(rows)
@@ -50,25 +54,39 @@ pub fn is_under_way() -> bool {
 }
 
 /// Returns bytes that other agents can read and the JVM will refuse.
-pub fn inspect(name: ClassName<'_>, bytes: &[u8]) -> Option<Vec<u8>> {
-    let class = Class::parse(bytes);
+pub fn inspect(name: ClassName<'_>, bytes: &[u8]) -> Vec<u8> {
     with_survey(|survey| {
+        let rows = match Class::parse(bytes) {
+            Ok(class) => survey.methods(name, &class),
+            Err(error) => vec![(String::new(), format!("it cannot be parsed: {error}"))],
+        };
         survey.inspected += 1;
-        let mut row = |method, reason| survey.rows.push(vec![name.name.to_owned(), method, reason]);
-        let class =
-            class.as_ref().inspect_err(|error| row(String::new(), format!("it cannot be parsed: {error}"))).ok()?;
-        let Choice { mut chosen, mut skipped } = survey.classes.choose(name, class);
+        survey.rows.extend(rows.into_iter().map(|(method, reason)| vec![name.name.to_owned(), method, reason]));
+    });
+    mending::unacceptable(bytes)
+}
+
+impl Survey {
+    /// The last two columns of the class's rows.
+    fn methods(&self, name: ClassName<'_>, class: &Class<'_>) -> Vec<(String, String)> {
+        let choice = has_call_probes(&self.classes, name).then(|| self.classes.choose(name, class));
+        let Choice { chosen, mut skipped } = choice.unwrap_or_default();
         let probes = |index| chosen.iter().any(|chosen| chosen.index == index).then_some((probe::CALLS, 1));
-        skipped.extend(class.instrument(probes).skipped.into_iter().map(|(index, why)| (Some(index), why.to_string())));
-        chosen.retain(|chosen| skipped.iter().all(|(index, _)| *index != Some(chosen.index)));
-        for (index, reason) in chosen.iter().map(|chosen| (Some(chosen.index), String::new())).chain(skipped) {
-            row(
-                index.map(|index| &class.methods()[index]).map_or(String::new(), |it| it.name() + &it.descriptor()),
-                reason,
-            );
+        let mut probed = Vec::new();
+        for instrumented in std::iter::once(class.instrument(probes)).chain(self.allocations.rehearse(name.name, class))
+        {
+            skipped.extend(instrumented.skipped.into_iter().map(|(index, why)| (Some(index), why.to_string())));
+            let rewritten = instrumented.bytes.as_deref().and_then(|bytes| Class::parse(bytes).ok());
+            probed.extend(rewritten.iter().flat_map(|rewritten| class.methods_changed_in(rewritten)));
         }
-        Some(class.with_other_access())
-    })?
+        let method = |index: usize| class.methods()[index].name() + &class.methods()[index].descriptor();
+        let rows = probed.into_iter().map(|index| (Some(index), String::new())).chain(skipped);
+        rows.map(|(index, reason)| (index.map(method).unwrap_or_default(), reason)).collect()
+    }
+}
+
+fn has_call_probes(classes: &Classes, class: ClassName<'_>) -> bool {
+    classes.probes_calls() && classes.selection.includes(class)
 }
 
 fn with_survey<T>(work: impl FnOnce(&mut Survey) -> T) -> Option<T> {

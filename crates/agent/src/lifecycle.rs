@@ -25,7 +25,6 @@ pub struct Lifecycle {
 /// A recording, and what only the holder of the lifecycle touches.
 pub struct Active {
     pub recording: Arc<Recording>,
-    pub saver: Saver,
     pub collectors: Vec<Box<dyn Collector>>,
     output_name: String,
     /// Keeps a full recording's file locked, and shows the command line which file an abort may remove.
@@ -68,7 +67,7 @@ impl Lifecycle {
         output: Output,
     ) -> Result<(), String> {
         let active = self.active.insert(Active::new(agent, options, output)?);
-        match active.engage(agent, jni, true) {
+        match active.engage(agent, jni) {
             Ok(()) => {
                 active.recording.resume(jni);
                 active.wake_keeper();
@@ -105,7 +104,7 @@ impl Lifecycle {
 
     pub fn follow_jvm_start(&mut self, agent: &'static Agent, jni: Jni<'_>) {
         if let Some(active) = &mut self.active
-            && let Err(error) = active.engage(agent, jni, false)
+            && let Err(error) = active.engage(agent, jni)
         {
             active.recording.tracer.abandon(format!("nothing is recorded, because {error}"));
             active.receipt.take().into_iter().for_each(|receipt| receipt.fail(&error));
@@ -132,8 +131,8 @@ impl Lifecycle {
     }
 
     pub fn status(&self) -> Status {
-        let Some(Active { recording, saver, output_name, .. }) = &self.active else { return Status::default() };
-        let (options, outcome) = (&recording.options, recording.tracer.outcome_so_far());
+        let Some(Active { recording, output_name, .. }) = &self.active else { return Status::default() };
+        let (options, saver, outcome) = (&recording.options, &recording.saver, recording.tracer.outcome_so_far());
         Status {
             state: match (recording.tracer.has_stopped(), recording.is_paused()) {
                 (true, _) => State::Full,
@@ -158,11 +157,10 @@ impl Active {
         let saver = Saver::new(output.siblings, !options.when.is_empty()).map_err(|error| error.to_string())?;
         let is_plain = output.file.metadata().is_ok_and(|it| it.is_file());
         let _plain_file = is_plain.then(|| output.file.try_clone().ok()).flatten();
-        let recording = Arc::new(Recording::new(agent, options, output.file, saver.handle())?);
+        let recording = Arc::new(Recording::new(agent, options, output.file, saver)?);
         agent.set_recording(Some(recording.clone()));
         Ok(Self {
             recording,
-            saver,
             collectors: Vec::new(),
             output_name: output.name,
             _plain_file,
@@ -172,7 +170,7 @@ impl Active {
     }
 
     /// Puts the probes, the JVM's events and the collectors in place.
-    fn engage(&mut self, agent: &'static Agent, jni: Jni<'_>, is_program_running: bool) -> Result<(), String> {
+    fn engage(&mut self, agent: &'static Agent, jni: Jni<'_>) -> Result<(), String> {
         let (recording, jvmti) = (&self.recording, agent.jvmti);
         agent.find_thread_fields(jni)?;
         if recording.classes.probes_calls() {
@@ -185,15 +183,11 @@ impl Active {
         recording.set_changes_classes(true);
         jvm::listen_for_program(jvmti, &recording.options).map_err(|error| error.to_string())?;
         let is_wanted = |class: ClassName<'_>| recording.classes.wants(class);
-        let refusals = match (recording.classes.probes_calls(), is_program_running) {
-            (false, _) => Vec::new(),
-            (true, true) => loaded::retransform_with_stragglers(jvmti, jni, is_wanted),
-            (true, false) => loaded::retransform(jvmti, jni, is_wanted),
-        };
-        for loaded::Refusal { class, reason } in refusals {
+        let refusals = recording.classes.probes_calls().then(|| loaded::retransform(jvmti, jni, is_wanted));
+        for loaded::Refusal { class, reason, .. } in refusals.into_iter().flatten() {
             recording.classes.skip_refused(&recording.tracer, &class, &reason);
         }
-        recording.allocations.probe_loaded(recording, jni, is_program_running);
+        recording.allocations.probe_loaded(recording, jni);
         self.keeper = Some(Keeper::start(recording.clone()).map_err(|error| error.to_string())?);
         Ok(())
     }
@@ -254,7 +248,7 @@ impl Active {
         self.flush_collectors(jni);
         self.collectors.drain(..).for_each(|collector| collector.stop(jni));
         self.rename_threads(agent, jni);
-        let Recording { tracer, classes, rounds, .. } = &*self.recording;
+        let Recording { tracer, saver, classes, rounds, .. } = &*self.recording;
         let names =
             |jni: Jni<'_>| loaded::classes(agent.jvmti, jni).into_iter().map(|it| (it.name, it.is_of_jdk)).collect();
         let mut patterns =
@@ -265,16 +259,15 @@ impl Active {
         if ending == Ending::Abort {
             tracer.discard();
         }
-        let (outcome, skipped) = (tracer.stop(), classes.skipped_counts());
-        self.saver.finish();
+        let (outcome, skipped) = (self.recording.finish_files(), classes.skipped_counts());
         Summary {
             calls: outcome.calls,
             bytes: outcome.bytes,
-            losses: [outcome.losses, self.saver.failures()].concat(),
+            losses: [outcome.losses, saver.failures()].concat(),
             skipped_methods: skipped.methods,
             skipped_classes: skipped.classes,
             patterns,
-            saved: self.saver.saved(),
+            saved: saver.saved(),
         }
     }
 }

@@ -1,19 +1,28 @@
 //! Lists the classes that are loaded already, and has the JVM pass them through the agent again.
 
+use std::cell::Cell;
 use std::collections::HashSet;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use callreel_recorder::raw::lock;
 
 use crate::jvm::{self, Jni, Jvmti, Object};
+use crate::mending::{self, Mended};
 use crate::selection::ClassName;
+use crate::stragglers::{self, Identity};
+use crate::{dry_run, errands, hot_patches};
 
 /// The JVM pauses the program once for each batch, for a time that grows with it.
 const BATCH_CLASSES: usize = 100;
-/// A class is listed as loaded only some time after it has passed through the agent.
-const LOADING_TIME: Duration = Duration::from_millis(50);
+/// How long a stop waits for the classes that are getting their probes.
+const PROBING_PATIENCE: Duration = Duration::from_secs(1);
+const UNLINKABLE: &str = "the JVM cannot link it, as when a class that it needs is absent";
+
+thread_local! {
+    static IS_RETRANSFORMING: Cell<bool> = const { Cell::new(false) };
+}
 
 pub struct Loaded<'a> {
     pub class: Object<'a>,
@@ -22,22 +31,35 @@ pub struct Loaded<'a> {
     loader: Option<Object<'a>>,
 }
 
-impl Loaded<'_> {
+impl<'a> Loaded<'a> {
+    pub fn describe(jvmti: Jvmti, jni: Jni<'a>, class: Object<'a>) -> Option<Self> {
+        let (name, loader) = (jvmti.class_name(class)?, jvmti.loader_of(jni, class));
+        Some(Self { class, name, is_of_jdk: is_jdk_loader(jvmti, jni, loader), loader })
+    }
+
     pub fn class_name(&self) -> ClassName<'_> {
         ClassName { name: &self.name, is_of_jdk: self.is_of_jdk }
     }
 
-    fn identity(&self, jvmti: Jvmti) -> (String, Option<i32>) {
+    pub fn identity(&self, jvmti: Jvmti) -> Identity {
         (self.name.clone(), self.loader.map(|loader| jvmti.hash_code(loader)))
+    }
+
+    /// The JVM would link it too, but only after rebuilding its bytes. These come out corrupt if another thread links
+    /// it meanwhile (JDK-8277444).
+    pub fn link(&self, jvmti: Jvmti, jni: Jni<'_>) -> Result<(), String> {
+        (jvmti.is_linked(self.class) || jvmti.link(jni, self.class)).then_some(()).ok_or_else(|| UNLINKABLE.to_owned())
+    }
+
+    fn refusal(&self, reason: String) -> Refusal {
+        let reason = mending::take_objection().map_or(reason, str::to_owned);
+        Refusal { class: self.name.clone(), is_of_jdk: self.is_of_jdk, reason }
     }
 }
 
 /// Each class that can be changed.
 pub fn classes<'a>(jvmti: Jvmti, jni: Jni<'a>) -> Vec<Loaded<'a>> {
-    let describe = |class| {
-        let (name, loader) = (jvmti.class_name(class)?, jvmti.loader_of(jni, class));
-        Some(Loaded { class, name, is_of_jdk: is_jdk_loader(jvmti, jni, loader), loader })
-    };
+    let describe = |class| Loaded::describe(jvmti, jni, class);
     jvmti.loaded_classes(jni).into_iter().filter(|class| jvmti.is_modifiable(*class)).filter_map(describe).collect()
 }
 
@@ -56,44 +78,75 @@ pub fn is_jdk_loader(jvmti: Jvmti, jni: Jni<'_>, loader: Option<Object<'_>>) -> 
 /// A class that the JVM would not retransform.
 pub struct Refusal {
     pub class: String,
+    pub is_of_jdk: bool,
     pub reason: String,
 }
 
-/// Retransforms the loaded classes that are wanted.
-pub fn retransform(jvmti: Jvmti, jni: Jni<'_>, is_wanted: impl Fn(ClassName<'_>) -> bool) -> Vec<Refusal> {
-    jni.with_frame(|jni| {
-        let mut wanted = classes(jvmti, jni);
-        wanted.retain(|class| is_wanted(class.class_name()));
-        in_batches(jvmti, &wanted)
-    })
+/// Whether this thread is inside one of the agent's retransformations, where it may run loaders and other agents.
+pub fn is_retransforming() -> bool {
+    IS_RETRANSFORMING.get()
 }
 
-/// The same in a running program, where a class may have slipped past the agent and not be listed yet.
-pub fn retransform_with_stragglers(
+/// Every retransformation needs one. Only one thread at a time has it, and the agent sees that thread's classes.
+pub struct Turn {
     jvmti: Jvmti,
-    jni: Jni<'_>,
-    is_wanted: impl Fn(ClassName<'_>) -> bool,
-) -> Vec<Refusal> {
-    let (mut done, started) = (HashSet::new(), Instant::now());
-    let mut pass = |jni: Jni<'_>| {
-        let mut wanted = classes(jvmti, jni);
-        wanted.retain(|class| is_wanted(class.class_name()) && !done.contains(&class.identity(jvmti)));
-        done.extend(wanted.iter().map(|class| class.identity(jvmti)));
-        in_batches(jvmti, &wanted)
-    };
-    let mut refusals = jni.with_frame(&mut pass);
-    std::thread::sleep(LOADING_TIME.saturating_sub(started.elapsed()));
-    refusals.extend(jni.with_frame(&mut pass));
+    _held: MutexGuard<'static, ()>,
+}
+
+impl Turn {
+    pub fn take(jvmti: Jvmti) -> Self {
+        static TURN: Mutex<()> = Mutex::new(());
+        let _held = lock(&TURN);
+        IS_RETRANSFORMING.set(true);
+        // It fails only once the JVM has ended, and then so does all else.
+        let _ = jvm::listen_for_retransformed(jvmti, true);
+        Self { jvmti, _held }
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let _ = jvm::listen_for_retransformed(self.jvmti, false);
+        mending::finish();
+        IS_RETRANSFORMING.set(false);
+    }
+}
+
+/// Brings the classes that are wanted up to date: the loaded ones now, and those being loaded before they can run.
+pub fn retransform(jvmti: Jvmti, jni: Jni<'_>, is_wanted: impl Fn(ClassName<'_>) -> bool) -> Vec<Refusal> {
+    let refusals = retransform_now(jvmti, jni, is_wanted);
+    errands::wait();
     refusals
+}
+
+/// The same, without waiting for the classes that have turned up meanwhile.
+pub fn retransform_now(jvmti: Jvmti, jni: Jni<'_>, is_wanted: impl Fn(ClassName<'_>) -> bool) -> Vec<Refusal> {
+    let _turn = Turn::take(jvmti);
+    stragglers::outdate(&is_wanted);
+    jni.with_frame(|jni| {
+        let (mut classes, mut refusals) = (classes(jvmti, jni), Vec::new());
+        hot_patches::review(jvmti, jni, &classes);
+        classes.retain(|class| is_wanted(class.class_name()));
+        for unlinked in classes.iter().filter(|loaded| !jvmti.is_linked(loaded.class)) {
+            stragglers::note_current(unlinked.identity(jvmti), unlinked.is_of_jdk);
+        }
+        classes.retain(|loaded| {
+            let outcome = loaded.link(jvmti, jni).err().map(Err).or_else(|| hot_patches::replay(jvmti, loaded));
+            outcome.map(|outcome| refusals.extend(outcome.err().map(|reason| loaded.refusal(reason)))).is_none()
+        });
+        refusals.extend(in_batches(jvmti, &classes));
+        refusals
+    })
 }
 
 fn in_batches(jvmti: Jvmti, classes: &[Loaded<'_>]) -> Vec<Refusal> {
     let mut refusals = Vec::new();
     let mut batches: Vec<_> = classes.chunks(BATCH_CLASSES).rev().collect();
     while let Some(batch) = batches.pop().filter(|_| !jvm::is_exiting()) {
+        mending::take_objection();
         match (jvmti.retransform(&batch.iter().map(|loaded| loaded.class).collect::<Vec<_>>()), batch) {
             (Ok(()), _) => {}
-            (Err(error), [loaded]) => refusals.push(Refusal { class: loaded.name.clone(), reason: error.to_string() }),
+            (Err(error), [loaded]) => refusals.push(loaded.refusal(error.to_string())),
             // One refused class fails its whole batch.
             (Err(_), _) => batches.extend(batch.chunks(batch.len().div_ceil(2)).rev()),
         }
@@ -101,13 +154,29 @@ fn in_batches(jvmti: Jvmti, classes: &[Loaded<'_>]) -> Vec<Refusal> {
     refusals
 }
 
-/// Whether a class that the agent leaves as it is must still be handed back as if it had changed.
-///
-/// HotSpot merges each new constant pool into the old one, and appends every NaN, since none equals another. JDK 21 and
-/// later also forget the original bytes of a class that no agent changes, and next time start from the merged pool. Its
-/// NaNs would then triple with each recording, until one merge blocked the program for minutes.
-pub fn must_stay_cached(bytes: &[u8]) -> bool {
-    callreel_rewrite::has_nan_constant(bytes)
+/// The class's new bytes, if it changes. `transform` adds the probes that are wanted now.
+pub fn on_class_file(
+    jvmti: Jvmti,
+    name: ClassName<'_>,
+    loader: Option<Object<'_>>,
+    redefined: Option<Object<'_>>,
+    bytes: &[u8],
+    transform: impl FnOnce(&[u8]) -> Option<Vec<u8>>,
+) -> Option<Vec<u8>> {
+    match redefined {
+        None => {
+            let identity = (name.name.to_owned(), loader.map(|loader| jvmti.hash_code(loader)));
+            stragglers::note_current(identity, name.is_of_jdk);
+            transform(bytes)
+        }
+        Some(_) if !is_retransforming() => transform(bytes),
+        Some(_) if dry_run::is_under_way() => Some(dry_run::inspect(name, bytes)),
+        Some(class) => match mending::mend(jvmti, class, bytes) {
+            Mended::Unchanged => transform(bytes),
+            Mended::Changed(mended) => transform(&mended).or(Some(mended)),
+            Mended::Refused(unacceptable) => Some(unacceptable),
+        },
+    }
 }
 
 /// The names of the classes that may not have their original code.
@@ -132,14 +201,14 @@ impl Changed {
     /// The agent must have stopped changing classes. Those that are refused stay noted, for the next time.
     pub fn restore(&self, jvmti: Jvmti, jni: Jni<'_>) {
         let asked = Instant::now();
-        while self.under_way.load(SeqCst) > 0 && asked.elapsed() < 20 * LOADING_TIME {
+        while self.under_way.load(SeqCst) > 0 && asked.elapsed() < PROBING_PATIENCE {
             std::thread::sleep(Duration::from_millis(1));
         }
         let names = std::mem::take(&mut *lock(&self.names));
-        if names.is_empty() {
-            return;
+        if !names.is_empty() {
+            let refusals = retransform(jvmti, jni, |class| names.contains(class.name));
+            lock(&self.names).extend(refusals.into_iter().map(|refusal| refusal.class));
         }
-        let refusals = retransform_with_stragglers(jvmti, jni, |class| names.contains(class.name));
-        lock(&self.names).extend(refusals.into_iter().map(|refusal| refusal.class));
+        stragglers::rest(jvmti);
     }
 }

@@ -31,6 +31,7 @@ mod error;
 mod instrument;
 mod method;
 mod pool;
+mod redefinition;
 mod utf8;
 
 pub use class::Class;
@@ -38,4 +39,5 @@ pub use error::{ClassError, SkipReason};
 pub use instrument::{AllocationProbes, Instrumented, Probes, is_delegation};
 pub use method::MethodInfo;
 pub use pool::{has_nan_constant, replace_in_constants};
+pub use redefinition::{LoadedParameters, METHOD_PARAMETERS, MethodParameters, without_component_type_annotations};
 pub use utf8::decode_modified_utf8;

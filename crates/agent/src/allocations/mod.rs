@@ -6,10 +6,10 @@
 mod estimate;
 mod setup;
 mod sites;
+mod stack_ids;
 mod tally;
 mod targets;
 
-use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -17,17 +17,13 @@ use callreel_control::RecordOptions;
 use callreel_model::note::{Allocation, Note};
 
 use crate::jvm::{self, Heap, Jni, Object};
+use crate::loaded;
 use crate::recording::Recording;
 pub use setup::start;
 pub use sites::Birth;
 use sites::Sites;
 use tally::{Class, Tally};
 use targets::Targets;
-
-thread_local! {
-    /// One of the program's threads is doing the agent's work.
-    static IS_RETRANSFORMING: Cell<bool> = const { Cell::new(false) };
-}
 
 /// One recording's part. Until something is asked for, it costs nothing.
 #[derive(Default)]
@@ -38,6 +34,8 @@ pub struct Allocations {
     /// What the JVM has been asked for.
     event_interval: Mutex<Option<u64>>,
     has_every_event: AtomicBool,
+    /// Some threads were running before the JVM was asked for every event, and send none for a while.
+    has_late_events: AtomicBool,
     /// As in `targets`, where each event would have to take a lock for it.
     has_all_others: AtomicBool,
     pauses_before: AtomicU64,
@@ -74,16 +72,17 @@ impl Allocations {
         is_programs(recording).then(|| self.note(newborn, &class, birth, [1, heap.size_of(object)], true))?
     }
 
-    pub fn on_event(&self, newborn: &Newborn<'_>, bytes: u64) -> Option<()> {
+    /// `interval` is the JVM's, under which this object was chosen.
+    pub fn on_event(&self, newborn: &Newborn<'_>, bytes: u64, interval: u64) -> Option<()> {
         let (recording, options) = (newborn.recording, &newborn.recording.options);
         let class = is_programs(recording).then(|| self.class(newborn.heap, newborn.class))??;
-        let (is_traced, is_exact) = (class.is_traced.load(Relaxed), !newborn.heap.skips_events());
-        // Readers take traced objects out of exact totals only.
-        if options.count_allocs && (is_exact || !is_traced) {
+        let (is_traced, is_exact) = (class.is_traced.load(Relaxed), self.are_events_exact(newborn.heap));
+        if options.count_allocs {
             if self.tally.are_totals_due(recording.now_ns()) {
                 self.write_totals(recording, newborn.heap);
             }
-            class.count(bytes);
+            // Readers take traced objects out of exact totals only.
+            if is_exact || !is_traced { class.count(bytes) } else { self.tally.count_outside_totals(bytes) }
         }
         if is_traced {
             return class.needs_events.then(|| self.note(newborn, &class, Birth::Reported, [1, bytes], is_exact))?;
@@ -91,8 +90,12 @@ impl Allocations {
         if self.has_all_others.load(Relaxed) {
             return self.note(newborn, &class, Birth::Reported, [1, bytes], is_exact);
         }
-        let figures = estimate::scale(bytes, options.alloc_sample?, !self.has_every_event.load(Relaxed))?;
+        let figures = estimate::scale(bytes, options.alloc_sample?, interval)?;
         self.note(newborn, &class, Birth::Reported, figures, false)
+    }
+
+    fn are_events_exact(&self, heap: &Heap) -> bool {
+        !heap.skips_events() && !self.has_late_events.load(Relaxed)
     }
 
     fn class(&self, heap: &Heap, class: Object<'_>) -> Option<Arc<Class>> {
@@ -119,14 +122,14 @@ impl Allocations {
     }
 
     fn write_totals(&self, recording: &Recording, heap: &Heap) {
-        let [objects, bytes] = self.tally.write_totals(recording, !heap.skips_events());
+        let [objects, bytes] = self.tally.write_totals(recording, self.are_events_exact(heap));
         recording.tracer.set_allocation_counts([objects, bytes, heap.pauses() - self.pauses_before.load(Relaxed)]);
     }
 }
 
 /// Whether what this thread allocates now belongs in the trace.
 fn is_programs(recording: &Recording) -> bool {
-    let is_agents = jvm::is_own_thread() || IS_RETRANSFORMING.get();
+    let is_agents = jvm::is_own_thread() || loaded::is_retransforming();
     recording.allocations.is_in_place.load(Relaxed) && !recording.is_paused() && !is_agents
 }
 

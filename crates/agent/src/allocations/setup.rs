@@ -6,19 +6,23 @@ use std::sync::{Arc, OnceLock};
 
 use callreel_model::note::{Note, PatternMatches};
 use callreel_recorder::raw::lock;
+use callreel_rewrite::Instrumented;
 
 use super::tally::Class;
-use super::targets::{PROBE_CLASS, Targets, Wanted};
-use super::{Allocations, IS_RETRANSFORMING, read, write};
+use super::targets::{PROBE_CLASS, Targets, Wanted, needs_events};
+use super::{Allocations, read, write};
 use crate::collector::Collector;
-use crate::jvm::{self, Heap, Jni, Object};
+use crate::jvm::{self, Heap, Jni, Jvmti, Object};
 use crate::recording::Recording;
 use crate::selection::ClassName;
-use crate::{loaded, near_names, probe};
+use crate::{errands, loaded, near_names, probe};
 
 const LATE_EVENTS: &str = "The JVM reports every allocation of a thread that was already running only once that thread \
                            has allocated some more, 512 KB on average. So totals by class, and the counts of arrays \
-                           and strings, may be short by that much for each such thread.";
+                           and strings, may be short by that much for each such thread, and are marked as estimates.";
+const LATE_SAMPLES: &str = "A thread that was already running is sampled only once it has used up its allocation buffer, \
+                            and its first sample does not follow --alloc-sample. So the estimates may be off by that \
+                            buffer and about 512 KB for each such thread.";
 const SKIPPED_EVENTS: &str = "Before Java 17 the JVM leaves small objects out of its allocation events after a large \
                               one. So totals by class, and the counts of arrays and strings, are marked as estimates \
                               and can be far too low. -XX:-UseTLAB prevents that, at some cost in speed.";
@@ -98,16 +102,19 @@ impl Allocations {
         if self.has_every_event.load(Relaxed) && (is_late || !recording.changes_classes()) {
             let heap = Heap::get(jvmti)?;
             heap.collect_garbage();
+            self.has_late_events.fetch_or(is_late, Relaxed);
             let warning = if heap.skips_events() { Some(SKIPPED_EVENTS) } else { is_late.then_some(LATE_EVENTS) };
             warning.into_iter().for_each(|warning| recording.note(Note::Warning(warning.to_owned())));
+        } else if is_late && recording.options.alloc_sample.is_some() {
+            recording.warn_once(LATE_SAMPLES);
         }
         Ok(())
     }
 
     /// For the classes that were loaded before the recording began to change classes.
-    pub fn probe_loaded(&self, recording: &Recording, jni: Jni<'_>, is_program_running: bool) {
+    pub fn probe_loaded(&self, recording: &Recording, jni: Jni<'_>) {
         if read(&self.targets).has_probes() {
-            self.refresh(recording, jni, is_program_running, |class| read(&self.targets).probes_for(class).is_some());
+            self.refresh(recording, jni, |class| self.probes(class));
         }
         self.is_in_place.store(true, Relaxed);
     }
@@ -126,7 +133,7 @@ impl Allocations {
         if before.traces(class) == is_on {
             return Ok(());
         }
-        let refusal = self.refresh(recording, jni, true, |name| before.probes_for(name) != after.probes_for(name));
+        let refusal = self.refresh(recording, jni, |name| before.probes_for(name) != after.probes_for(name));
         self.sites.forget();
         refusal.filter(|_| is_on).map_or(Ok(()), Err)
     }
@@ -145,38 +152,34 @@ impl Allocations {
         *write(&self.targets) = after.clone();
         self.has_all_others.store(all_others, Relaxed);
         self.tally.switch_all(|name| after.traces(name));
-        self.refresh(recording, jni, true, |name| before.probes_for(name) != after.probes_for(name));
+        self.refresh(recording, jni, |name| before.probes_for(name) != after.probes_for(name));
         self.sites.forget();
         Ok(())
     }
 
     /// Retransforms the classes whose probes are out of date. Returns a sentence on one that the JVM refused.
-    fn refresh(
-        &self,
-        recording: &Recording,
-        jni: Jni<'_>,
-        is_program_running: bool,
-        is_stale: impl Fn(&str) -> bool,
-    ) -> Option<String> {
-        let (jvmti, is_stale) = (recording.agent.jvmti, |class: ClassName<'_>| is_stale(class.name));
-        let refusals = match is_program_running {
-            true => loaded::retransform_with_stragglers(jvmti, jni, is_stale),
-            false => loaded::retransform(jvmti, jni, is_stale),
-        };
-        // Objects that exist already can be cloned before any probe has seen their class.
-        let heap = Heap::existing()?;
-        jni.with_frame(|jni| {
-            for traced in loaded::classes(jvmti, jni).into_iter().filter(|class| self.traces(&class.name)) {
-                let unprobed = self.class(heap, traced.class).filter(|class| !class.has_cloners_probed.load(Relaxed));
-                unprobed.inspect(|class| self.probe_cloners(recording, heap, jni, traced.class, class));
-            }
-        });
+    fn refresh(&self, recording: &Recording, jni: Jni<'_>, is_stale: impl Fn(&str) -> bool) -> Option<String> {
+        let (jvmti, cloners) = (recording.agent.jvmti, self.add_loaded_cloners(recording.agent.jvmti, jni));
+        let is_stale = |class: ClassName<'_>| is_stale(class.name) || cloners.contains(class.name);
+        let refusals = loaded::retransform(jvmti, jni, is_stale);
         let sentences = refusals.iter().map(|refusal| warn_of_missing(recording, &refusal.class, &refusal.reason));
         sentences.collect::<Vec<_>>().pop()
     }
 
-    /// Only a class and its superclasses may call `Object.clone` on its objects. A class file names just one
-    /// superclass, so the others wait until the class is loaded and has an object.
+    /// Objects that exist already can be cloned before any probe has seen their class. Returns the superclasses that
+    /// need probes for that from now on.
+    pub fn add_loaded_cloners(&self, jvmti: Jvmti, jni: Jni<'_>) -> BTreeSet<String> {
+        let has_probes = read(&self.targets).has_probes();
+        let Some(heap) = has_probes.then(|| Heap::get(jvmti).ok()).flatten() else { return BTreeSet::new() };
+        let mut names = jni.with_frame(|jni| {
+            let traced = loaded::classes(jvmti, jni).into_iter().filter(|class| self.traces(&class.name));
+            traced.flat_map(|traced| cloners(heap, jni, traced.class)).collect::<BTreeSet<_>>()
+        });
+        names.retain(|name| write(&self.targets).cloning.insert(name.clone()));
+        names
+    }
+
+    /// A class file names just one superclass, so the others wait until the class is loaded and has an object.
     pub(super) fn probe_cloners(
         &self,
         recording: &Recording,
@@ -185,25 +188,35 @@ impl Allocations {
         object: Object<'_>,
         class: &Class,
     ) {
-        // Another agent's transformer may make traced objects.
-        if IS_RETRANSFORMING.replace(true) {
-            return;
-        }
-        jni.with_frame(|jni| {
-            let is_cloneable = !class.needs_events && heap.implements(jni, object, c"java/lang/Cloneable");
-            let ancestors = if is_cloneable { heap.ancestors(jni, object) } else { Vec::new() };
-            for ancestor in ancestors.into_iter().rev().skip(1).filter(|ancestor| heap.mentions(*ancestor, "clone")) {
-                let id = heap.class_id(ancestor).filter(|id| !read(&self.targets).probed_cloners.contains(id));
-                let (Some(id), Some((name, _))) = (id, heap.type_name(ancestor)) else { continue };
-                write(&self.targets).cloning.insert(name.clone());
-                if let Err(refusal) = recording.agent.jvmti.retransform(&[ancestor]) {
-                    warn_of_missing(recording, &name, &refusal.to_string());
-                }
-                write(&self.targets).probed_cloners.insert(id);
+        let names = cloners(heap, jni, object);
+        for name in &names {
+            // Under the lock, so that no other thread finds the name before there is an errand to wait for.
+            let mut targets = write(&self.targets);
+            if targets.cloning.insert(name.clone()) {
+                errands::request(recording.agent, name.clone());
             }
-        });
-        class.has_cloners_probed.store(true, Relaxed);
-        IS_RETRANSFORMING.set(false);
+        }
+        if names.is_empty() || errands::hold_up_program(recording) {
+            class.has_cloners_probed.store(true, Relaxed);
+        }
+    }
+
+    /// Whether the class gets probes, if it has the methods for them.
+    pub fn probes(&self, class: &str) -> bool {
+        read(&self.targets).probes_for(class).is_some()
+    }
+
+    pub fn warn_if_probed(&self, recording: &Recording, class: &str, reason: &str) {
+        if self.probes(class) {
+            warn_of_missing(recording, class, reason);
+        }
+    }
+
+    /// What [`Allocations::transform`] would make of the class.
+    pub fn rehearse(&self, name: &str, class: &callreel_rewrite::Class<'_>) -> Option<Instrumented> {
+        let mut probes = read(&self.targets).probes_for(name)?;
+        probes.constructed.take_if(|_| class.is_abstract());
+        Some(class.instrument_allocations(probes))
     }
 
     /// The class's new bytes, if it changes.
@@ -253,6 +266,17 @@ impl Allocations {
         };
         wanted.into_iter().map(score).collect()
     }
+}
+
+/// Only a class and its superclasses may call `Object.clone` on its objects.
+fn cloners(heap: &Heap, jni: Jni<'_>, class: Object<'_>) -> Vec<String> {
+    jni.with_frame(|jni| {
+        let has_probes = || heap.type_name(class).is_some_and(|(name, _)| !needs_events(&name));
+        let is_cloneable = heap.implements(jni, class, c"java/lang/Cloneable") && has_probes();
+        let ancestors = if is_cloneable { heap.ancestors(jni, class) } else { Vec::new() };
+        let cloners = ancestors.into_iter().rev().skip(1).filter(|ancestor| heap.mentions(*ancestor, "clone"));
+        cloners.filter_map(|ancestor| heap.type_name(ancestor)).map(|(name, _)| name).collect()
+    })
 }
 
 fn warn_of_missing(recording: &Recording, code: &str, reason: &str) -> String {

@@ -67,8 +67,6 @@ pub struct Targets {
     switched: BTreeMap<String, bool>,
     /// Superclasses whose code may clone objects of a traced class.
     pub cloning: BTreeSet<String>,
-    /// The ids of those that have their probes by now.
-    pub probed_cloners: BTreeSet<u64>,
     /// Objects of the classes that are not traced are taken from the JVM's events.
     pub has_all_others: bool,
 }
@@ -82,7 +80,6 @@ impl Targets {
         self.switched.insert(class.to_owned(), is_on);
         if !self.has_probes() {
             self.cloning.clear();
-            self.probed_cloners.clear();
         }
     }
 

@@ -1,10 +1,12 @@
 //! The JVMTI events that the agent takes.
 
 use std::ffi::{CStr, c_char};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use callreel_control::RecordOptions;
 use callreel_model::note::Mode;
+use callreel_recorder::raw::lock;
 use callreel_recorder::{ThreadRecorder, WaitKind};
 use callreel_rewrite::decode_modified_utf8;
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject, jthread};
@@ -13,6 +15,7 @@ use jvmti_bindings::sys::jvmti::*;
 use super::jvmti::Refused;
 use super::{CurrentThread, Jni, Jvmti, guarded};
 use crate::agent::{Agent, ClassLoad};
+use crate::stragglers;
 
 /// Ends come before beginnings, so that no beginning is seen without its end.
 const MONITOR_EVENTS: [jvmtiEvent; 4] = [
@@ -28,6 +31,7 @@ pub fn listen_for_start_and_end(jvmti: Jvmti) -> Result<(), Refused> {
     callbacks.VMInit = Some(vm_init);
     callbacks.VMDeath = Some(vm_death);
     callbacks.ClassFileLoadHook = Some(class_file_load);
+    callbacks.ClassPrepare = Some(class_linked);
     callbacks.ThreadEnd = Some(thread_end);
     callbacks.VirtualThreadEnd = Some(thread_end);
     callbacks.MonitorContendedEnter = Some(monitor_contended);
@@ -48,7 +52,23 @@ pub fn listen_for_thread_ends(jvmti: Jvmti) -> Result<(), Refused> {
 }
 
 pub fn listen_for_classes(jvmti: Jvmti, is_on: bool) -> Result<(), Refused> {
-    jvmti.switch(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, is_on)
+    switch_class_hook(jvmti, 0, is_on)
+}
+
+/// A retransformation needs the hook even if no recording does.
+pub fn listen_for_retransformed(jvmti: Jvmti, is_on: bool) -> Result<(), Refused> {
+    switch_class_hook(jvmti, 1, is_on)
+}
+
+fn switch_class_hook(jvmti: Jvmti, listener: usize, is_on: bool) -> Result<(), Refused> {
+    static LISTENERS: Mutex<[bool; 2]> = Mutex::new([false; 2]);
+    let mut listeners = lock(&LISTENERS);
+    listeners[listener] = is_on;
+    jvmti.switch(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, listeners.contains(&true))
+}
+
+pub fn listen_for_linking(jvmti: Jvmti, is_on: bool) -> Result<(), Refused> {
+    jvmti.switch(JVMTI_EVENT_CLASS_PREPARE, is_on)
 }
 
 /// The probe class must be ready, if the options need it.
@@ -57,7 +77,7 @@ pub fn listen_for_program(jvmti: Jvmti, options: &RecordOptions) -> Result<(), R
     switch_mounts(jvmti, is_traced && options.clocks.has_cpu())?;
     MONITOR_EVENTS.into_iter().try_for_each(|event| jvmti.switch(event, is_traced))?;
     GC_EVENTS.into_iter().try_for_each(|event| jvmti.switch(event, options.mode != Mode::Count))?;
-    listen_for_classes(jvmti, true)
+    listen_for_classes(jvmti, true).and_then(|()| listen_for_linking(jvmti, true))
 }
 
 /// Classes still come through, so that they can be restored.
@@ -125,12 +145,17 @@ unsafe extern "system" fn class_file_load(
         let bytes = std::slice::from_raw_parts(bytes, length as usize);
         let changed = agent.on_class_load(
             jni,
-            ClassLoad { loader: jni.object(loader), name, bytes, is_redefinition: !redefined.is_null() },
+            ClassLoad { loader: jni.object(loader), name, bytes, redefined: jni.object(redefined) },
         )?;
         let changed_length = changed.len().try_into().ok()?;
         (*new_bytes, *new_length) = (agent.jvmti.copy_for_jvm(&changed)?, changed_length);
         Some(())
     });
+}
+
+unsafe extern "system" fn class_linked(_: *mut jvmtiEnv, env: *mut JNIEnv, _: jthread, class: jclass) {
+    // SAFETY: the JVM passed the environment and the reference to this call.
+    guarded(|agent| unsafe { stragglers::on_link(agent, Jni::new(env), Jni::new(env).object(class)?) });
 }
 
 unsafe extern "system" fn thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread) {

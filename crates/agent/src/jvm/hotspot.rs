@@ -161,11 +161,11 @@ impl HotSpot {
     }
 
     /// A static field's object is 0.
-    fn field<const N: usize>(&self, object: u64, field: &str) -> Option<[u8; N]> {
+    pub(super) fn field<const N: usize>(&self, object: u64, field: &str) -> Option<[u8; N]> {
         self.read(object.checked_add(*self.places.get(field)?)?)
     }
 
-    fn read<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
+    pub(super) fn read<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
         let mut bytes = [0; N];
         self.memory.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
     }

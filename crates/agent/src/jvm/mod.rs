@@ -3,6 +3,7 @@
 mod allocations;
 mod binder;
 mod blocking;
+mod call_trace;
 mod entry;
 mod events;
 mod hotspot;
@@ -12,6 +13,8 @@ mod jni;
 mod jvmti;
 mod natives;
 mod own_threads;
+mod parameters;
+mod redefinition;
 mod sampling;
 mod stacks;
 mod thread;
@@ -21,14 +24,16 @@ use std::panic::{self, AssertUnwindSafe};
 use crate::agent::Agent;
 pub use allocations::{Frame, Heap, RawStack, StackBuffer, bind_allocation_probes};
 pub use events::{
-    ignore_program, listen_for_classes, listen_for_program, listen_for_start_and_end, listen_for_thread_ends,
+    ignore_program, listen_for_classes, listen_for_linking, listen_for_program, listen_for_retransformed,
+    listen_for_start_and_end, listen_for_thread_ends,
 };
 pub use hotspot::{Activity, HotSpot};
 pub use jit::CodeEvents;
 pub use jni::{Jni, Object};
 pub use jvmti::Jvmti;
 pub use natives::bind_probe_class;
-pub use own_threads::{as_own_thread, is_exiting, is_own_thread, refuse_own_threads};
+pub use own_threads::{Retries, as_own_thread, is_exiting, is_own_thread, refuse_own_threads, see_own_threads_out};
+pub use redefinition::Redefiner;
 pub use sampling::{
     AlarmKind, Answer, Interrupter, JavaThread, MOST_FRAMES, Mailbox, SamplingEvents, ThreadReader, WalkedStack,
 };

@@ -5,8 +5,10 @@ mod containers;
 mod controlling;
 mod h2_server;
 mod java_api;
+mod mishaps;
 mod races;
 mod record_pid;
+mod retransforming;
 
 use std::collections::BTreeSet;
 use std::fs;

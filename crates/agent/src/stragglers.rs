@@ -1,0 +1,65 @@
+//! Catches the classes that were being loaded while the agent changed the loaded ones.
+//!
+//! The JVM lists a class only once its superclasses are loaded, which can be any time after agents have seen its bytes.
+//! None of its code runs before it is linked, so that is when the agent looks whether it is out of date.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use callreel_recorder::raw::lock;
+
+use crate::agent::Agent;
+use crate::jvm::{self, Jni, Jvmti};
+use crate::loaded::Loaded;
+use crate::selection::ClassName;
+use crate::{errands, untraceable};
+
+/// A class's name, and its loader's hash code.
+pub type Identity = (String, Option<i32>);
+
+/// Those that the agent has seen. Any other was under way before the agent listened.
+static UNLINKED: Mutex<BTreeMap<Identity, Unlinked>> = Mutex::new(BTreeMap::new());
+
+struct Unlinked {
+    is_of_jdk: bool,
+    is_outdated: bool,
+}
+
+/// The agent is about to give the class the probes that are wanted now.
+pub fn note_current(identity: Identity, is_of_jdk: bool) {
+    if !untraceable::is_hidden(&identity.0) {
+        lock(&UNLINKED).insert(identity, Unlinked { is_of_jdk, is_outdated: false });
+    }
+}
+
+/// Must come after the wishes for these classes have changed, and before the loaded ones are listed.
+pub fn outdate(is_concerned: impl Fn(ClassName<'_>) -> bool) {
+    for ((name, _), unlinked) in lock(&UNLINKED).iter_mut() {
+        unlinked.is_outdated |= is_concerned(ClassName { name, is_of_jdk: unlinked.is_of_jdk });
+    }
+}
+
+/// After a recording, only a class that still has its probes is worth listening for.
+pub fn rest(jvmti: Jvmti) {
+    let mut unlinked = lock(&UNLINKED);
+    unlinked.retain(|_, unlinked| unlinked.is_outdated);
+    let is_any_left = !unlinked.is_empty();
+    drop(unlinked);
+    let _ = jvm::listen_for_linking(jvmti, is_any_left);
+}
+
+pub fn on_link(agent: &'static Agent, jni: Jni<'_>, class: jvm::Object<'_>) -> Option<()> {
+    let loaded = Loaded::describe(agent.jvmti, jni, class)?;
+    let (identity, recording) = (loaded.identity(agent.jvmti), agent.recording().filter(|it| it.changes_classes()));
+    let seen = lock(&UNLINKED).remove(&identity);
+    let is_wanted = || {
+        recording
+            .as_ref()
+            .is_some_and(|it| it.classes.wants(loaded.class_name()) || it.allocations.probes(&loaded.name))
+    };
+    if seen.map_or_else(is_wanted, |seen| seen.is_outdated) {
+        errands::request(agent, loaded.name);
+        errands::hold_up_program(&*recording?);
+    }
+    Some(())
+}
