@@ -6,6 +6,7 @@ mod counts;
 mod jit;
 mod layouts;
 mod mapping;
+mod pinned;
 mod real_traces;
 mod recordings;
 mod support;
