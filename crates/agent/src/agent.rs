@@ -129,7 +129,7 @@ impl Agent {
             let bytes = probe::class_bytes(self.jvmti.java_version()).map_err(|error| error.to_string())?;
             let class =
                 jni.define_boot_class(&bytes).ok_or("the JVM refused the probe class; is callreel loaded twice?")?;
-            let works = jvm::bind_probe_class(jni, class) && jni.initialise(class, c"enter", c"(I)J");
+            let works = jvm::bind_probe_class(jni, class) && jni.call_static(class, c"rehearse");
             works.then_some(()).ok_or("the probe class does not work on this JVM; HotSpot 8 to 25 is supported".into())
         };
         self.probe_class.get_or_init(install).clone()

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use callreel_control::RecordOptions;
 use callreel_model::Method;
-use callreel_model::note::{Mode, Note, Skipped, WaitKind};
+use callreel_model::note::{Mode, Note, Skipped, Timing, WaitKind};
 use callreel_recorder::Tracer;
 use callreel_recorder::raw::lock;
 use callreel_rewrite::{Class, MethodInfo, Probes};
@@ -56,11 +56,18 @@ pub struct Chosen {
     triggers: u32,
 }
 
+impl Chosen {
+    fn is_pinned(&self) -> bool {
+        self.is_always_timed || self.triggers != 0
+    }
+}
+
 pub struct Classes {
     pub selection: Selection,
     /// Set if other probes than the usual ones are to be used.
     pub probes: OnceLock<Probes<'static>>,
     mode: Mode,
+    is_adaptive: bool,
     skip_trivial: bool,
     java_version: u32,
     seen: Mutex<Seen>,
@@ -71,7 +78,8 @@ impl Classes {
     pub fn new(options: &RecordOptions, java_version: u32) -> Self {
         let (selection, mode, skip_trivial) = (Selection::new(options), options.mode, options.skip_trivial);
         let (probes, seen, fingerprints) = Default::default();
-        Self { selection, probes, mode, skip_trivial, java_version, seen, fingerprints }
+        let is_adaptive = options.timing == Timing::Adaptive;
+        Self { selection, probes, mode, is_adaptive, skip_trivial, java_version, seen, fingerprints }
     }
 
     pub fn probes_calls(&self) -> bool {
@@ -102,7 +110,7 @@ impl Classes {
         });
         let instrumented = class.instrument(|index| {
             let wait = || wait_kind(&class.methods()[index]).map(|kind| (probe::WAITS, kind as u32));
-            let call = || ids.get(&index).map(|id| (*self.probes.get().unwrap_or(&probe::CALLS), *id));
+            let call = || ids.get(&index).map(|id| (self.probes_for(&class, index, &chosen), *id));
             if name.name == VIRTUAL_THREAD { wait() } else { call() }
         });
         for (index, reason) in instrumented.skipped {
@@ -113,6 +121,15 @@ impl Classes {
             self.skip(tracer, name.name, index.map(|index| &class.methods()[index]), &reason);
         }
         instrumented.bytes
+    }
+
+    fn probes_for(&self, class: &Class<'_>, index: usize, chosen: &[Chosen]) -> Probes<'static> {
+        let is_pinned = || chosen.iter().any(|chosen| chosen.index == index && chosen.is_pinned());
+        match self.probes.get() {
+            Some(probes) => *probes,
+            None if self.is_adaptive && class.is_accessor(&class.methods()[index]) && !is_pinned() => probe::ACCESSORS,
+            None => probe::CALLS,
+        }
     }
 
     pub fn choose(&self, name: ClassName<'_>, class: &Class<'_>) -> Choice {
@@ -156,8 +173,8 @@ impl Classes {
         let (ids, class) = (ids.map_err(|limit| limit.to_string())?, Arc::<str>::from(name.name));
         let (mut seen, mut by_index) = (lock(&self.seen), HashMap::new());
         seen.has_probed_jdk |= name.is_of_jdk && !chosen.is_empty();
-        for (&Chosen { index, is_always_timed, triggers, .. }, id) in chosen.iter().zip(ids) {
-            let is_pinned = is_always_timed || triggers != 0;
+        for (chosen, id) in chosen.iter().zip(ids) {
+            let (is_pinned, &Chosen { index, triggers, .. }) = (chosen.is_pinned(), chosen);
             if is_pinned {
                 tracer.watch(id, triggers);
             }

@@ -2,21 +2,24 @@
 
 use callreel_rewrite::{ClassError, Probes, replace_in_constants};
 
-pub const CLASS: &str = "java/lang/CallreelProbe1";
+pub const CLASS: &str = "java/lang/CallreelProbe2";
 pub const CALLS: Probes = Probes { class: CLASS, enter: "enter", exit: "exit", unwind: "unwind", caught: "caught" };
+/// One probe that records the whole call, for methods in which nothing can happen.
+pub const ACCESSORS: Probes =
+    Probes { class: CLASS, enter: "enterAndExit", exit: "skip", unwind: "skip", caught: "skip" };
 /// Faster for exact timing, from Java 22 on, provided that no class of the JDK is traced.
-pub const LEAF_CALLS: Probes = Probes { class: "java/lang/CallreelProbe1Leaf", ..CALLS };
-pub const LEAF_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe1Leaf.class");
+pub const LEAF_CALLS: Probes = Probes { class: "java/lang/CallreelProbe2Leaf", ..CALLS };
+pub const LEAF_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe2Leaf.class");
 /// Their id is the kind of wait.
 pub const WAITS: Probes =
-    Probes { class: CLASS, enter: "beginWait", exit: "endWait", unwind: "endWait", caught: "keepWaiting" };
+    Probes { class: CLASS, enter: "beginWait", exit: "endWait", unwind: "endWait", caught: "skip" };
 
 pub fn unsafe_class(java_version: u32) -> &'static str {
     if java_version >= 9 { "jdk/internal/misc/Unsafe" } else { "sun/misc/Unsafe" }
 }
 
 pub fn class_bytes(java_version: u32) -> Result<Vec<u8>, ClassError> {
-    adapted(include_bytes!("../java/CallreelProbe1.class"), java_version)
+    adapted(include_bytes!("../java/CallreelProbe2.class"), java_version)
 }
 
 pub fn adapted(class: &[u8], java_version: u32) -> Result<Vec<u8>, ClassError> {

@@ -3,7 +3,7 @@
 use crate::bytes::Reader;
 use crate::code::{Bytecode, CodeHeader, opcode};
 use crate::error::ClassError;
-use crate::method::MethodInfo;
+use crate::method::{MethodInfo, STATIC};
 use crate::pool::Pool;
 use crate::utf8::decode_modified_utf8;
 
@@ -18,6 +18,8 @@ pub struct Class<'a> {
     pub(crate) this_class: u16,
     pub(crate) name: &'a [u8],
     source_file: Option<&'a [u8]>,
+    /// By name and descriptor.
+    pub(crate) instance_fields: Vec<(&'a [u8], &'a [u8])>,
     methods: Vec<MethodInfo<'a>>,
 }
 
@@ -31,8 +33,10 @@ impl<'a> Class<'a> {
         let _super_class = reader.u16()?;
         let interfaces = reader.u16()?;
         reader.take(2 * usize::from(interfaces))?;
-        for _field in 0..reader.u16()? {
-            let _flags_name_and_descriptor = reader.take(6)?;
+        let mut instance_fields = Vec::new();
+        for _ in 0..reader.u16()? {
+            let (flags, field) = (reader.u16()?, (pool.utf8(&mut reader)?, pool.utf8(&mut reader)?));
+            instance_fields.extend((flags & STATIC == 0).then_some(field));
             for _ in 0..reader.u16()? {
                 pool.attribute(&mut reader)?;
             }
@@ -46,7 +50,7 @@ impl<'a> Class<'a> {
             }
         }
         reader.expect_end()?;
-        Ok(Self { bytes, pool, flags, this_class, name, source_file, methods })
+        Ok(Self { bytes, pool, flags, this_class, name, source_file, instance_fields, methods })
     }
 
     /// The name in internal form, such as `java/util/Map$Entry`.

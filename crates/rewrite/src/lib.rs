@@ -22,6 +22,7 @@
 
 #![forbid(unsafe_code)]
 
+mod accessor;
 mod annotation;
 mod bytes;
 mod class;

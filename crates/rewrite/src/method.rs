@@ -7,7 +7,7 @@ use crate::error::{ClassError, Problem};
 use crate::pool::{Attribute, Pool};
 use crate::utf8::{decode_modified_utf8, encode_modified_utf8};
 
-const STATIC: u16 = 0x0008;
+pub(crate) const STATIC: u16 = 0x0008;
 const SYNCHRONIZED: u16 = 0x0020;
 const BRIDGE: u16 = 0x0040;
 
@@ -61,8 +61,7 @@ impl<'a> MethodInfo<'a> {
             })
         };
         self.flags & BRIDGE != 0
-            || self.flags & SYNCHRONIZED == 0
-                && CodeHeader::read(&mut body).and_then(Bytecode::decode).is_ok_and(is_plain)
+            || !self.is_synchronized() && CodeHeader::read(&mut body).and_then(Bytecode::decode).is_ok_and(is_plain)
     }
 
     /// Whether the method has the runtime-visible annotation with this descriptor, such as `Ljava/lang/Deprecated;`.
@@ -73,6 +72,10 @@ impl<'a> MethodInfo<'a> {
     pub(crate) fn has_receiver(&self) -> bool {
         // Before version 51 the flags of a static initialiser are ignored.
         self.flags & STATIC == 0 && self.name != b"<clinit>"
+    }
+
+    pub(crate) fn is_synchronized(&self) -> bool {
+        self.flags & SYNCHRONIZED != 0
     }
 
     pub(crate) fn is_constructor(&self) -> bool {

@@ -104,9 +104,10 @@ impl<'a> Pool<'a> {
         Ok((self.utf8(&mut name_and_type)?, self.utf8(&mut name_and_type)?))
     }
 
-    /// The class that a call names.
+    /// The class that a field or method is looked up in.
     pub fn member_owner(&self, reader: &mut Reader) -> Result<&'a [u8], ClassError> {
-        self.class_name(&mut self.follow(reader, &[tag::METHOD_REF, tag::INTERFACE_METHOD_REF], "a method")?)
+        let tags = [tag::FIELD_REF, tag::METHOD_REF, tag::INTERFACE_METHOD_REF];
+        self.class_name(&mut self.follow(reader, &tags, "a field or method")?)
     }
 
     pub fn attribute(&self, reader: &mut Reader<'a>) -> Result<Attribute<'a>, ClassError> {

@@ -80,7 +80,7 @@ impl<'a> Jni<'a> {
     }
 
     /// Calls a static method that takes and returns nothing.
-    pub(super) fn call_static(self, class: Object<'_>, method: &CStr) -> bool {
+    pub fn call_static(self, class: Object<'_>, method: &CStr) -> bool {
         // SAFETY: the class is a live reference, the method id was just found, and its descriptor has no arguments.
         unsafe {
             let id = ((*self.functions()).GetStaticMethodID)(self.env, class.raw(), method.as_ptr(), c"()V".as_ptr());

@@ -27,6 +27,16 @@ fn classes_describe_themselves() {
 }
 
 #[test]
+fn an_accessor_is_a_method_in_which_nothing_can_happen() {
+    let classes = compiled(&["Accessors"]);
+    let class = Class::parse(&classes["Accessors"]).unwrap();
+    assert!(class.methods().len() > 15);
+    for method in class.methods() {
+        assert_eq!(class.is_accessor(method), method.name().starts_with("just"), "{}", method.name());
+    }
+}
+
+#[test]
 fn each_method_gets_its_own_choice() {
     let bytes = &compiled(&["Annotated"])["Annotated"];
     let class = Class::parse(bytes).unwrap();

@@ -49,6 +49,7 @@ fn exercise(bytes: &[u8]) -> Outcome {
     std::hint::black_box((class.name(), class.source_file()));
     for method in class.methods() {
         std::hint::black_box((method.name(), method.descriptor(), method.is_trivial(), method.has_annotation("LA;")));
+        std::hint::black_box(class.is_accessor(method));
     }
     if let Some(rewritten) = class.instrument_allocations(ALLOCATING).bytes {
         assert_eq!(Class::parse(&rewritten).unwrap().methods().len(), class.methods().len());

@@ -36,7 +36,19 @@ pub fn compiled(names: &[&str]) -> Classes {
     static ALL: LazyLock<Classes> = LazyLock::new(|| {
         compile(
             8,
-            &["Annotated", "Counter", "Hot", "Lambdas", "Link", "Observed", "Operations", "Probe", "Run", "Shapes"],
+            &[
+                "Accessors",
+                "Annotated",
+                "Counter",
+                "Hot",
+                "Lambdas",
+                "Link",
+                "Observed",
+                "Operations",
+                "Probe",
+                "Run",
+                "Shapes",
+            ],
         )
     });
     let is_wanted = |name: &str| names.iter().any(|wanted| name.split('$').next() == Some(wanted));

@@ -11,7 +11,7 @@ import sun.misc.Unsafe;
  * A JVM can never unload it, so a change to it needs a new number in its name. Compile it
  * with scripts/build-probe.
  */
-public final class CallreelProbe1 {
+public final class CallreelProbe2 {
     static final long CACHE_INDEX_BITS = 0xFFFF;
     static final int METHOD_BITS = 0x3F_FFFF;
     /** Whatever a program passes as a call, these bits of it name a slot, and with one more a cursor. */
@@ -23,6 +23,9 @@ public final class CallreelProbe1 {
     static final int UNWIND = 2;
     static final int CAUGHT = 3;
     static final int NO_WAIT = -1;
+    static final int NO_METHOD = 0;
+    static final int REHEARSAL_STRIDES = 1000;
+    static final int REHEARSAL_STRIDE_BYTES = 512;
 
     private static final Unsafe U = Unsafe.getUnsafe();
     static final long TID;
@@ -46,10 +49,14 @@ public final class CallreelProbe1 {
         STORES_NEED_FENCE = constant(4) != 0;
     }
 
-    private CallreelProbe1() {}
+    private CallreelProbe2() {}
 
-    /** Returns the call, which the method keeps in a local for its other probes. */
+    /**
+     * Returns the call, which the method keeps in a local for its other probes. Inlined, this makes a real program's
+     * code so much larger that it runs a third slower.
+     */
     @Hidden
+    @DontInline
     public static long enter(int method) {
         long tid = U.getLong(Thread.currentThread(), TID);
         long slot = U.getInt(null, THREAD_CACHE + ((tid & CACHE_INDEX_BITS) << 2));
@@ -89,6 +96,28 @@ public final class CallreelProbe1 {
         }
     }
 
+    /** Records a whole call of a method that cannot call, wait or throw. */
+    @Hidden
+    @DontInline
+    public static long enterAndExit(int method) {
+        long tid = U.getLong(Thread.currentThread(), TID);
+        long cursor = SLOTS + U.getInt(null, THREAD_CACHE + ((tid & CACHE_INDEX_BITS) << 2));
+        if (U.getLong(null, cursor + OWNER) == tid) {
+            long pos = U.getLong(null, cursor);
+            if (pos + 4 < (U.getLong(null, cursor + LIMIT) & U.getByte(null, UNTIMED + (method & METHOD_BITS)))) {
+                U.putInt(null, pos, method << 2);
+                U.putInt(null, pos + 4, (int) pos | RETURN);
+                if (STORES_NEED_FENCE) {
+                    U.storeFence();
+                }
+                U.putLong(null, cursor, pos + 8);
+                return 0;
+            }
+        }
+        exit(enter(method));
+        return 0;
+    }
+
     @Hidden
     public static void unwind(long call) {
         exitSlowly(call, UNWIND);
@@ -111,12 +140,41 @@ public final class CallreelProbe1 {
     }
 
     @Hidden
-    public static void keepWaiting(long kind) {}
+    public static void skip(long call) {}
+
+    /**
+     * Has the JIT compile the probes while they mostly take their fast paths. It keeps that profile for all the code
+     * that it inlines them into, and the first calls of a program, which are all timed, would teach it the opposite.
+     * This borrows the slot and the method id that belong to no one, so it must run before any class has probes.
+     */
+    static void rehearse() {
+        long tid = tid();
+        long events = U.allocateMemory(REHEARSAL_STRIDE_BYTES);
+        U.putByte(null, UNTIMED + NO_METHOD, (byte) -1);
+        U.putLong(null, SLOTS + LIMIT, events + REHEARSAL_STRIDE_BYTES);
+        try {
+            for (int stride = 0; stride < REHEARSAL_STRIDES; stride++) {
+                U.putLong(null, SLOTS, events);
+                for (int bytes = 0; bytes <= REHEARSAL_STRIDE_BYTES; bytes += 16) {
+                    // Each stride begins as a new thread does, and ends at the limit.
+                    U.putLong(null, SLOTS + OWNER, bytes == 0 && stride % 2 == 0 ? 0 : tid);
+                    exit(enter(NO_METHOD));
+                    enterAndExit(NO_METHOD);
+                }
+            }
+        } finally {
+            U.putLong(null, SLOTS + OWNER, 0);
+            U.putLong(null, SLOTS + LIMIT, 0);
+            U.putLong(null, SLOTS, 0);
+            U.putByte(null, UNTIMED + NO_METHOD, (byte) 0);
+            U.freeMemory(events);
+        }
+    }
 
     @Hidden
     @DontInline
     private static long enterSlowly(int method, long cachedSlot) {
-        if (U.getByte(null, STOPPED) != 0) {
+        if (U.getByte(null, STOPPED) != 0 || method == NO_METHOD) {
             return 0;
         }
         long tid = tid();

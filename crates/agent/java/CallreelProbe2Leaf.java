@@ -1,6 +1,6 @@
 package java.lang;
 
-import static java.lang.CallreelProbe1.*;
+import static java.lang.CallreelProbe2.*;
 
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
@@ -12,9 +12,9 @@ import jdk.internal.vm.annotation.Hidden;
 
 /**
  * Probes for exact timing that reach the recorder by a plain call. A JNI call ends in a memory fence, which on some
- * processors costs as much as reading the clock. Whatever might block is left to {@link CallreelProbe1}.
+ * processors costs as much as reading the clock. Whatever might block is left to {@link CallreelProbe2}.
  */
-public final class CallreelProbe1Leaf {
+public final class CallreelProbe2Leaf {
     /** Method handles generate classes at their first calls, which must not happen on a stack that is nearly full. */
     private static final int WARM_UP_CALLS = 300;
 
@@ -31,7 +31,7 @@ public final class CallreelProbe1Leaf {
         }
     }
 
-    private CallreelProbe1Leaf() {}
+    private CallreelProbe2Leaf() {}
 
     @Hidden
     public static long enter(int method) throws Throwable {
@@ -43,7 +43,7 @@ public final class CallreelProbe1Leaf {
                 return pos << 32 | slot;
             }
         }
-        return CallreelProbe1.enter(method);
+        return CallreelProbe2.enter(method);
     }
 
     @Hidden
@@ -52,7 +52,7 @@ public final class CallreelProbe1Leaf {
         try {
             if (U.getLong(null, SLOTS + OWNER + slot) != U.getLong(Thread.currentThread(), TID)
                     || stamp(slot, (int) (call >>> 32) | RETURN) == 0) {
-                CallreelProbe1.exit(call);
+                CallreelProbe2.exit(call);
             }
         } catch (StackOverflowError tooDeepForTheRecorder) {
             return;
@@ -61,12 +61,12 @@ public final class CallreelProbe1Leaf {
 
     @Hidden
     public static void unwind(long call) {
-        CallreelProbe1.unwind(call);
+        CallreelProbe2.unwind(call);
     }
 
     @Hidden
     public static void caught(long call) {
-        CallreelProbe1.caught(call);
+        CallreelProbe2.caught(call);
     }
 
     @Hidden
