@@ -16,9 +16,9 @@ const SHORTEST_WINDOW: Duration = Duration::from_millis(600);
 const LEAST_WINDOW_CPU_NS: u64 = 100_000_000;
 /// In real code a probe costs about this much more than in the loop that measures it: it misses caches, and keeps the
 /// JIT from inlining.
-const REAL_PROBE_FACTOR: f64 = 2.5;
+const REAL_PROBE_FACTOR: f64 = 4.0;
 /// Aiming under the limit saves further rounds of recompiling.
-const AIM: f64 = 0.7;
+const AIM: f64 = 0.5;
 
 pub struct Governor {
     limit: f64,
@@ -106,7 +106,7 @@ mod tests {
     #[test]
     fn only_as_many_methods_go_as_it_takes() {
         assert_eq!(removed(10_000_000, 0), []);
-        assert_eq!(removed(40_000_000, 0), [2]);
+        assert_eq!(removed(20_000_000, 0), [2]);
         assert_eq!(removed(300_000_000, 0), [2, 3]);
     }
 
