@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use callreel_analysis::{CallTree, Event, Filters, Parallelism, Profile, Selection};
-use callreel_answers::{AnswerError, Diff, DiffSide, explain, slowest};
+use callreel_answers::{AnswerError, Diff, DiffSide, Subject, explain, slowest};
 use callreel_source::{OpenOptions, SourceError, Trace};
 
 pub fn check(bytes: &[u8]) {
@@ -32,8 +32,8 @@ fn answer(selection: &Selection) -> Result<(), AnswerError> {
     assert!(Diff::new(&side, &side).causes.is_empty());
     if !selection.filters().compensate {
         black_box(explain(selection, &())?);
-        let _ = black_box(slowest(selection, None, &()));
-        black_box(slowest(selection, "**".parse().ok().as_ref(), &())?);
+        let _ = black_box(slowest(selection, Subject::Trigger, &()));
+        black_box(slowest(selection, Subject::Matching(&"**".parse().unwrap()), &())?);
     }
     Ok(())
 }
