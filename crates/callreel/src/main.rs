@@ -6,6 +6,7 @@ mod output;
 mod programs;
 mod reading;
 mod recording;
+mod serving;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

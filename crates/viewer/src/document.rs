@@ -9,11 +9,11 @@ use callreel_model::note::Span;
 use callreel_source::Progress;
 use serde_json::Value;
 
-use crate::answers::Clock;
-use crate::answers::findings::{self, Comparison};
-use crate::answers::histograms::Histograms;
-use crate::answers::tree::Paths;
 use crate::question::Refusal;
+use crate::replies::Clock;
+use crate::replies::findings::{self, Comparison};
+use crate::replies::histograms::Histograms;
+use crate::replies::tree::Paths;
 use crate::scope::Scope;
 use crate::timeline::Timeline;
 use crate::work::{self, Recent, Work};

@@ -5,8 +5,8 @@ use callreel_model::{MethodIndex, ThreadIndex};
 use serde_json::{Value, json};
 
 use crate::Document;
-use crate::answers::{allocations, calls, code, methods, overview, picture};
 use crate::question::{Question, Refusal, numbers};
+use crate::replies::{allocations, calls, code, methods, overview, picture};
 use crate::scope::Scope;
 
 /// More than a flame graph has room for.

@@ -6,11 +6,11 @@ use callreel_model::Clocks;
 use callreel_source::Progress;
 use serde_json::{Map, Value, json};
 
-use crate::answers::histograms::Histograms;
-use crate::answers::tree::{Paths, Weight};
-use crate::answers::{Clock, allocations, findings, methods, notes, overview};
 use crate::page;
 use crate::question::Refusal;
+use crate::replies::histograms::Histograms;
+use crate::replies::tree::{Paths, Weight};
+use crate::replies::{Clock, allocations, findings, methods, notes, overview};
 use crate::scope::Scope;
 
 /// For each tree. They keep the file to a few megabytes.

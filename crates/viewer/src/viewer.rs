@@ -6,8 +6,8 @@ use callreel_control::parse_mode;
 use callreel_loopback::{Request, Response};
 use serde_json::{Value, json};
 
-use crate::answers::overview;
 use crate::question::{Question, Refusal};
+use crate::replies::overview;
 use crate::work::lock;
 use crate::{Document, Live, page, routes};
 

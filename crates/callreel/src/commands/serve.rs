@@ -9,8 +9,8 @@ use callreel_vmservice::server::Service;
 
 use crate::output::progress::ProgressBar;
 use crate::output::{warn, warn_of};
-use crate::recording::android::DdmsArgs;
 use crate::recording::live::{FileOrPid, Source};
+use crate::serving::DdmsArgs;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -12,7 +12,6 @@ pub mod library;
 pub mod live;
 mod output_path;
 pub mod running;
-mod served;
 pub mod status;
 mod summary;
 mod tool_options;

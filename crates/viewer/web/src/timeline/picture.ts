@@ -1,4 +1,4 @@
-// The server's picture, whose layout ../../../src/answers/picture.rs describes.
+// The server's picture, whose layout ../../../src/replies/picture.rs describes.
 
 import type { Span } from "../answers";
 import { askPicture, type Question } from "../api";

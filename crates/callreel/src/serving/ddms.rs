@@ -11,10 +11,10 @@ use callreel_control::{ClassDetails, HeapRow, JvmFacts, LoadedClass, Memory, Pro
 use callreel_vmservice::server::Jvm;
 
 use super::lender::Lender;
+use super::sentence;
 use crate::output::warn;
 use crate::recording::live::LiveRecording;
 use crate::recording::program_name;
-use crate::recording::served::sentence;
 
 #[derive(clap::Args)]
 pub struct DdmsArgs {

@@ -1,4 +1,4 @@
-//! One file for each kind of answer. Long lists are arrays of arrays, whose columns `web/src/answers.ts` names.
+//! One file for each kind of reply. Long lists are arrays of arrays, whose columns `web/src/answers.ts` names.
 
 pub mod allocations;
 pub mod calls;

@@ -6,7 +6,8 @@ use callreel_analysis::Selection;
 use callreel_control::{ClassDetails, HeapRow, LoadedClass, Memory, RecordOptions};
 use callreel_vmservice::server::Jvm;
 
-use super::live::LiveRecording;
+use super::sentence;
+use crate::recording::live::LiveRecording;
 
 impl Jvm for LiveRecording {
     fn options(&self) -> &RecordOptions {
@@ -46,9 +47,4 @@ impl Jvm for LiveRecording {
     fn trace_allocations(&self, class: &str, is_on: bool) -> Result<(), String> {
         self.client().trace_allocations(class, is_on).map_err(sentence)
     }
-}
-
-/// An error with its causes, for a client that takes only text.
-pub(super) fn sentence(error: impl Into<anyhow::Error>) -> String {
-    format!("{:#}", error.into())
 }

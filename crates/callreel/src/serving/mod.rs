@@ -1,0 +1,12 @@
+//! A running JVM as the clients of `serve` see it: Dart's tools, and Android's.
+
+mod dart;
+mod ddms;
+mod lender;
+
+pub use ddms::DdmsArgs;
+
+/// An error with its causes, for a client that takes only text.
+fn sentence(error: impl Into<anyhow::Error>) -> String {
+    format!("{:#}", error.into())
+}
