@@ -3,6 +3,7 @@
 use std::fmt;
 
 use callreel_model::Method;
+use callreel_model::descriptor::Type;
 
 /// Shows as escapes the characters that a terminal would act on, or that would reorder or break the line.
 pub struct Plain<'a>(pub &'a str);
@@ -37,17 +38,8 @@ fn parameters(descriptor: &str) -> Option<String> {
     let (mut rest, _) = descriptor.strip_prefix('(')?.split_once(')')?;
     let mut types = Vec::new();
     while !rest.is_empty() {
-        let element = rest.trim_start_matches('[');
-        let (name, after) = match element.split_at_checked(1)? {
-            ("L", class) => {
-                class.split_once(';').map(|(class, after)| (class.rsplit('/').next().unwrap_or(class), after))?
-            }
-            (code, after) => {
-                let names = ["boolean", "byte", "char", "short", "int", "long", "float", "double"];
-                (names["ZBCSIJFD".find(code)?], after)
-            }
-        };
-        types.push(format!("{name}{}", "[]".repeat(rest.len() - element.len())));
+        let (parameter, after) = Type::split_first(rest).filter(|(parameter, _)| !parameter.is_void())?;
+        types.push(parameter.name_without_package());
         rest = after;
     }
     Some(format!("({})", types.join(", ")))

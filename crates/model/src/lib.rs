@@ -1,6 +1,7 @@
 //! What a trace is made of, with no I/O. Internal to callreel: the API may change in any release.
 
 mod call;
+pub mod descriptor;
 mod event;
 mod method;
 pub mod note;

@@ -1,5 +1,6 @@
 //! Reads a mapping file, with the `proguard` crate parsing each line.
 
+use callreel_model::descriptor::of_source_name;
 use proguard::{LineMapping, ProguardRecord};
 
 use super::{Class, Mapping, Member};
@@ -62,8 +63,9 @@ impl Parser {
                 }
                 self.settle();
                 let parameters: String =
-                    arguments.split(',').map(str::trim).filter(|ty| !ty.is_empty()).map(descriptor).collect();
-                let (class, signature) = (original_class.map(Into::into), format!("({parameters}){}", descriptor(ty)));
+                    arguments.split(',').map(str::trim).filter(|ty| !ty.is_empty()).map(of_source_name).collect();
+                let (class, signature) =
+                    (original_class.map(Into::into), format!("({parameters}){}", of_source_name(ty)));
                 let member = Member { class, name: original.into(), signature, residual: None, is_inlined: false };
                 self.pending = Some((obfuscated.into(), member, line_mapping));
             }
@@ -112,15 +114,4 @@ fn is_inline_pair((inner, outer): (LineMapping, LineMapping)) -> bool {
     (inner.startline, inner.endline) == (outer.startline, outer.endline)
         && inner.endline.is_some_and(|line| line > 0)
         && inner.original_startline.or(outer.original_startline).is_some()
-}
-
-/// From `java.lang.String[]` to `[Ljava/lang/String;`.
-fn descriptor(source_type: &str) -> String {
-    let element = source_type.trim_end_matches("[]");
-    let primitives = ["void", "boolean", "byte", "char", "short", "int", "long", "float", "double"];
-    let code = match primitives.iter().position(|primitive| *primitive == element) {
-        Some(at) => "VZBCSIJFD"[at..=at].to_owned(),
-        None => format!("L{};", element.replace('.', "/")),
-    };
-    "[".repeat((source_type.len() - element.len()) / 2) + &code
 }

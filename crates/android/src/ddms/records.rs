@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use callreel_model::descriptor::{of_source_name, primitive_name};
 use indexmap::IndexSet;
 
 use super::fields::{Fields, Malformed, put_text, put_u32};
@@ -13,16 +14,6 @@ const HEADER_BYTES: u8 = 15;
 const ENTRY_BYTES: u8 = 9;
 const FRAME_BYTES: u8 = 8;
 const UNKNOWN_LINE: i16 = -1;
-const PRIMITIVES: [(&str, &str); 8] = [
-    ("B", "byte"),
-    ("C", "char"),
-    ("D", "double"),
-    ("F", "float"),
-    ("I", "int"),
-    ("J", "long"),
-    ("S", "short"),
-    ("Z", "boolean"),
-];
 
 /// One object. Names and stacks are shared, since few of them are distinct.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,7 +59,7 @@ pub fn encode_records(records: &[Record]) -> Vec<u8> {
     put_u32(&mut body, u32::from(HEADER_BYTES) + entries.len() as u32);
     body.extend([&classes, &methods, &files].into_iter().flat_map(|table| (table.len() as u16).to_be_bytes()));
     body.extend(entries);
-    classes.iter().for_each(|class| put_text(&mut body, &descriptor(class)));
+    classes.iter().for_each(|class| put_text(&mut body, &of_source_name(class)));
     methods.iter().chain(&files).for_each(|name| put_text(&mut body, name));
     body
 }
@@ -108,18 +99,12 @@ pub fn decode_records(body: &[u8]) -> Result<Vec<Record>, Malformed> {
     Ok(records)
 }
 
-fn descriptor(class: &str) -> String {
-    let element = class.trim_end_matches("[]");
-    let primitive = PRIMITIVES.iter().find(|(_, name)| *name == element).map(|(letter, _)| (*letter).to_owned());
-    let brackets = "[".repeat((class.len() - element.len()) / 2);
-    brackets + &primitive.unwrap_or_else(|| format!("L{};", element.replace('.', "/")))
-}
-
+/// A name that is no descriptor is kept.
 fn source_name(descriptor: String) -> String {
     let element = descriptor.trim_start_matches('[');
-    let primitive = PRIMITIVES.iter().find(|(letter, _)| *letter == element).map(|(_, name)| *name);
     let class = || element.strip_prefix('L')?.strip_suffix(';');
-    primitive.or_else(class).unwrap_or(element).replace('/', ".") + &"[]".repeat(descriptor.len() - element.len())
+    let name = primitive_name(element).or_else(class).unwrap_or(element);
+    name.replace('/', ".") + &"[]".repeat(descriptor.len() - element.len())
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::ptr::null_mut;
 
 use callreel_control::Member;
+use callreel_model::descriptor::primitive_name;
 use callreel_recorder::raw::lock;
 use jvmti_bindings::sys::jni::jlong;
 use jvmti_bindings::sys::jvmti::*;
@@ -44,7 +45,6 @@ impl Heap {
     /// As in source code, such as `java.util.Map$Entry[]`, and whether the class is hidden. Such a one is named without
     /// its address.
     pub fn type_name(&self, class: Object<'_>) -> Option<(String, bool)> {
-        const PRIMITIVES: [&str; 8] = ["boolean", "byte", "char", "short", "int", "long", "float", "double"];
         if let Some(name) = self.jvmti.any_class_name(class) {
             return Some(name);
         }
@@ -57,7 +57,7 @@ impl Heap {
         let element = signature.trim_start_matches('[');
         let name = match element.strip_prefix('L') {
             Some(class) => class.split(['.', ';']).next()?.replace('/', "."),
-            None => PRIMITIVES["ZBCSIJFD".find(element)?].to_owned(),
+            None => primitive_name(element).filter(|name| *name != "void")?.to_owned(),
         };
         Some((name + &"[]".repeat(signature.len() - element.len()), false))
     }

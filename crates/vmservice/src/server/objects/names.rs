@@ -1,5 +1,7 @@
 //! What Java's names and access flags say.
 
+use callreel_model::descriptor::{Type, primitive_code};
+
 pub const STATIC: u32 = 0x8;
 pub const FINAL: u32 = 0x10;
 pub const BRIDGE: u32 = 0x40;
@@ -7,8 +9,6 @@ pub const NATIVE: u32 = 0x100;
 pub const INTERFACE: u32 = 0x200;
 pub const ABSTRACT: u32 = 0x400;
 
-const PRIMITIVES: [&str; 9] = ["boolean", "byte", "char", "short", "int", "long", "float", "double", "void"];
-const PRIMITIVE_CODES: &str = "ZBCSIJFDV";
 /// In the names of the classes that the JVM and Android's D8 make to stand for a lambda or a method reference.
 const LAMBDA_CLASS_MARKS: [&str; 2] = ["$$Lambda", "$$ExternalSyntheticLambda"];
 const PLATFORM_PREFIXES: [&str; 10] =
@@ -61,7 +61,7 @@ pub fn split_package(class: &str) -> (&str, &str) {
     let end = class.find('/').or(class.find(".0x")).unwrap_or(class.len());
     match class[..end].rfind('.') {
         Some(dot) => (&class[..dot], &class[dot + 1..]),
-        None if PRIMITIVES.contains(&class.trim_end_matches("[]")) => ("java.lang", class),
+        None if primitive_code(class.trim_end_matches("[]")).is_some() => ("java.lang", class),
         None => ("default", class),
     }
 }
@@ -80,14 +80,9 @@ pub fn is_platform(class: &str) -> bool {
 pub fn types(descriptor: &str) -> Vec<String> {
     let mut rest = descriptor;
     let next = || {
-        let array = rest.trim_start_matches(['(', ')']);
-        let element = array.trim_start_matches('[');
-        let (name, after) = match element.split_at_checked(1)? {
-            ("L", class) => class.split_once(';')?,
-            (code, after) => (PRIMITIVES[PRIMITIVE_CODES.find(code)?], after),
-        };
+        let (first, after) = Type::split_first(rest.trim_start_matches(['(', ')']))?;
         rest = after;
-        Some(name.replace('/', ".") + &"[]".repeat(array.len() - element.len()))
+        Some(first.source_name())
     };
     std::iter::from_fn(next).collect()
 }
