@@ -5,7 +5,7 @@ use std::io::Write;
 use callreel_analysis::units::count;
 use callreel_analysis::{Event, MethodTable, Selection};
 use callreel_art::write::packets::Summary;
-use callreel_art::write::records::{self, MAX_METHODS};
+use callreel_art::write::records::{self, MAX_METHODS, MAX_THREAD_ID, ThreadIds};
 use callreel_model::{Action, Clocks, Method, Times};
 use callreel_source::Progress;
 
@@ -13,12 +13,9 @@ use crate::ExportError;
 use crate::about::About;
 use crate::error::Result;
 use crate::export::{Out, User, Writer};
-use crate::ids::Ids;
 use crate::spool::Spool;
 use crate::summary::merge_summary;
 
-/// dmtracedump's arrays end here, and Android Studio's ids turn negative.
-const MAX_THREAD_ID: u32 = i16::MAX as u32;
 const DMTRACEDUMP_DEPTH: u64 = 10_000;
 const COMFORTABLE_EVENTS: u64 = 10_000_000;
 
@@ -26,7 +23,7 @@ pub(crate) struct Art3<'a> {
     out: Out<'a>,
     records: Spool,
     summary: Option<Summary>,
-    ids: Ids,
+    ids: ThreadIds,
     threads: Vec<(u16, String)>,
     methods: MethodTable,
     events: u64,
@@ -66,14 +63,13 @@ impl<'a> Art3<'a> {
     }
 
     fn begin_thread(&mut self, wanted_id: u32, name: &str, origin: Times) -> Result<Lane> {
-        let id = self.ids.take(wanted_id, MAX_THREAD_ID);
-        if id > MAX_THREAD_ID {
+        let Some(id) = self.ids.take(wanted_id) else {
             let limit = count(MAX_THREAD_ID.into());
             return Err(ExportError::Limit(format!("art3 holds at most {limit} threads; choose some with --thread")));
-        }
-        self.threads.push((id as u16, name.to_owned()));
+        };
+        self.threads.push((id, name.to_owned()));
         let origin = Times { wall_ns: origin.wall_ns / 1000 * 1000, cpu_ns: origin.cpu_ns / 1000 * 1000 };
-        Ok(Lane { id: id as u16, origin, depth: 0 })
+        Ok(Lane { id, origin, depth: 0 })
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! Version 3: a text header and records of 14 bytes, in the form that the strictest readers accept.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use callreel_model::{Action, Clocks, Method};
@@ -11,6 +12,29 @@ const VERSION: u16 = 3;
 pub const RECORD_BYTES: usize = 14;
 /// Ids are four times a method's position, and some readers take them for signed.
 pub const MAX_METHODS: usize = (1 << 29) - 1;
+/// dmtracedump's arrays end here, and Android Studio's ids turn negative.
+pub const MAX_THREAD_ID: u16 = i16::MAX as u16;
+
+/// Gives each thread of a file an id of its own, from 1 to [`MAX_THREAD_ID`].
+#[derive(Default)]
+pub struct ThreadIds {
+    taken: HashSet<u16>,
+    /// No id up to this one is free.
+    last_given: u16,
+}
+
+impl ThreadIds {
+    /// `wanted` if it fits and is free, and otherwise the lowest free id, if there is one.
+    pub fn take(&mut self, wanted: u32) -> Option<u16> {
+        if let Ok(id @ 1..=MAX_THREAD_ID) = u16::try_from(wanted)
+            && self.taken.insert(id)
+        {
+            return Some(id);
+        }
+        self.last_given = (self.last_given + 1..=MAX_THREAD_ID).find(|id| self.taken.insert(*id))?;
+        Some(self.last_given)
+    }
+}
 
 /// Everything before the first record. A method's position in `methods` is what [`record`] takes.
 pub fn header<'a>(
@@ -78,4 +102,16 @@ fn method_id(position: u32) -> u32 {
 /// The text part cannot escape anything, its readers print names raw, and some of them drop empty fields.
 fn field(text: &str, if_empty: &str) -> String {
     if text.is_empty() { if_empty.to_owned() } else { text.replace(char::is_control, " ") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_keep_their_ids_where_they_can_until_none_is_left() {
+        let mut ids = ThreadIds::default();
+        assert_eq!([2, 2, 0, 32_768, 32_767].map(|wanted| ids.take(wanted).unwrap()), [2, 1, 3, 4, 32_767]);
+        assert!(std::iter::from_fn(|| ids.take(2)).eq(5..32_767));
+    }
 }

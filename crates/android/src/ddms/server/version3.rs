@@ -9,16 +9,14 @@ use std::io::{self, BufWriter, Cursor, Read, Seek, Write};
 use callreel_analysis::units::count;
 use callreel_analysis::{CaveatKind, Event, Restriction, Selection, Walk};
 use callreel_art::write::packets::Summary;
-use callreel_art::write::records::{self, RECORD_BYTES};
-use callreel_model::{Action, Clocks, Method, MethodIndex, ThreadIndex, Times};
+use callreel_art::write::records::{self, MAX_THREAD_ID, RECORD_BYTES, ThreadIds};
+use callreel_model::{Action, Clocks, Method, MethodIndex, ThreadId, ThreadIndex, Times};
 use indexmap::IndexSet;
 
 use crate::ddms::chunk::TraceSettings;
 
 /// ART keeps the binary header in the buffer too.
 const BINARY_HEADER_BYTES: u32 = 32;
-/// dmtracedump's arrays end here, and Android Studio's ids turn negative.
-const MAX_THREAD_ID: u16 = i16::MAX as u16;
 
 /// How many records the tool's buffer holds.
 pub(super) fn capacity(settings: TraceSettings) -> u64 {
@@ -48,7 +46,7 @@ impl Version3 {
         let mut next: BinaryHeap<_> = selection.threads().iter().map(first_ns).collect();
         // A lane lives only from its thread's first event to its last, as there may be very many threads.
         let mut lanes: Vec<Option<Box<Lane>>> = selection.trace().threads().iter().map(|_| None).collect();
-        let (mut threads, mut ids, mut methods) = (Vec::new(), IndexSet::new(), IndexSet::new());
+        let (mut threads, mut ids, mut methods) = (Vec::new(), ThreadIds::default(), IndexSet::new());
         let mut out = BufWriter::with_capacity(1 << 16, tempfile::tempfile()?);
         let (mut count, mut overflow) = (0, None);
         while let Some(Reverse((_, thread))) = next.pop() {
@@ -59,7 +57,7 @@ impl Version3 {
                     break;
                 }
                 if lane.id == 0 {
-                    let Some(id) = take_id(&mut ids, selection.thread(thread).id.0) else {
+                    let Some(id) = ids.take(wanted_id(selection.thread(thread).id)) else {
                         overflow = Some("version 3 had no more ids for threads");
                         break;
                     };
@@ -140,10 +138,10 @@ impl<'a> Lane<'a> {
     }
 }
 
-/// A thread keeps its id if it can, since allocation records name it by that.
-fn take_id(taken: &mut IndexSet<u16>, wanted: u32) -> Option<u16> {
-    let start = (wanted.saturating_sub(1) % u32::from(MAX_THREAD_ID)) as u16 + 1;
-    (start..=MAX_THREAD_ID).chain(1..start).find(|id| taken.insert(*id))
+/// A thread keeps its id if it can, since allocation records name it by that. A larger one wraps, as the lowest free
+/// ids are likely those of long-lived threads that have yet to make a call.
+fn wanted_id(id: ThreadId) -> u32 {
+    id.0.saturating_sub(1) % u32::from(MAX_THREAD_ID) + 1
 }
 
 fn summary(selection: &Selection, clocks: Clocks, events: u64, overflow: bool) -> Summary {
