@@ -5,7 +5,6 @@ use std::time::Duration;
 use callreel_model::note::Mode;
 
 use crate::options::RecordOptions;
-use crate::values::mode_name;
 
 const RING_FOR_TRIGGERS_BYTES: u64 = 64 << 20;
 
@@ -70,7 +69,7 @@ impl RecordOptions {
 }
 
 fn check_mode(options: &RecordOptions) -> Result<(), Conflict> {
-    let (mode, name) = (options.mode, mode_name(options.mode));
+    let (mode, name) = (options.mode, options.mode.name());
     if !options.when.is_empty() && mode != Mode::Trace {
         refuse(&format!("--when needs each call's start and end, which --mode {name} does not record"))
     } else if options.max_overhead.is_some() && mode != Mode::Trace {

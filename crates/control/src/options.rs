@@ -14,9 +14,8 @@ use crate::combination::{Conflict, GivenOptions, implied_mode};
 use crate::destination::{Destination, OpenError, Opened, split_at_pid};
 use crate::trigger::Trigger;
 use crate::values::{
-    clocks_name, duration_text, mode_name, overhead_text, parse_alloc, parse_alloc_sample, parse_buffer_size,
-    parse_clocks, parse_interval, parse_keep, parse_max_size, parse_mode, parse_overhead, parse_timing, size_text,
-    timing_name,
+    duration_text, overhead_text, parse_alloc, parse_alloc_sample, parse_buffer_size, parse_clocks, parse_interval,
+    parse_keep, parse_max_size, parse_mode, parse_overhead, parse_timing, size_text,
 };
 use crate::{percent, session};
 
@@ -234,7 +233,7 @@ impl fmt::Display for RecordOptions {
             }
         }
         if self.mode != implied_mode(self) {
-            write!(f, "mode={},", mode_name(self.mode))?;
+            write!(f, "mode={},", self.mode.name())?;
         }
         if self.mode == Mode::Sample && self.interval != defaults.interval {
             write!(f, "interval={},", duration_text(self.interval))?;
@@ -249,10 +248,10 @@ impl fmt::Display for RecordOptions {
             write!(f, "max-overhead={},", overhead_text(share))?;
         }
         if self.timing != defaults.timing {
-            write!(f, "timing={},", timing_name(self.timing))?;
+            write!(f, "timing={},", self.timing.name())?;
         }
         if self.clocks != defaults.clocks {
-            write!(f, "clock={},", clocks_name(self.clocks))?;
+            write!(f, "clock={},", self.clocks.name())?;
         }
         if self.max_bytes != defaults.max_bytes {
             write!(f, "max-size={},", size_text(self.max_bytes))?;

@@ -21,40 +21,20 @@ const TIME_UNITS: [(&str, u64); 8] = [
 
 pub fn parse_mode(text: &str) -> Result<Mode, &'static str> {
     let all = [Mode::Trace, Mode::Sample, Mode::Count, Mode::None];
-    all.into_iter().find(|&it| mode_name(it) == text).ok_or("use trace, sample, count or none")
+    all.into_iter().find(|&it| it.name() == text).ok_or("use trace, sample, count or none")
 }
 
 pub fn mode_name(mode: Mode) -> &'static str {
-    match mode {
-        Mode::Trace => "trace",
-        Mode::Sample => "sample",
-        Mode::Count => "count",
-        Mode::None => "none",
-    }
+    mode.name()
 }
 
 pub fn parse_timing(text: &str) -> Result<Timing, &'static str> {
-    [Timing::Adaptive, Timing::Exact].into_iter().find(|&it| timing_name(it) == text).ok_or("use adaptive or exact")
-}
-
-pub fn timing_name(timing: Timing) -> &'static str {
-    match timing {
-        Timing::Adaptive => "adaptive",
-        Timing::Exact => "exact",
-    }
+    [Timing::Adaptive, Timing::Exact].into_iter().find(|&it| it.name() == text).ok_or("use adaptive or exact")
 }
 
 pub fn parse_clocks(text: &str) -> Result<Clocks, &'static str> {
     let all = [Clocks::Wall, Clocks::Cpu, Clocks::Dual];
-    all.into_iter().find(|&it| clocks_name(it) == text).ok_or("use wall, cpu or dual")
-}
-
-pub fn clocks_name(clocks: Clocks) -> &'static str {
-    match clocks {
-        Clocks::Wall => "wall",
-        Clocks::Cpu => "cpu",
-        Clocks::Dual => "dual",
-    }
+    all.into_iter().find(|&it| it.name() == text).ok_or("use wall, cpu or dual")
 }
 
 /// Reads a limit on a trace's size, such as `500M`. As in `-Xmx`, the units are powers of 1,024.

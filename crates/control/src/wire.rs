@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use callreel_model::note::PatternMatches;
 
-use crate::values::{mode_name, parse_mode};
+use crate::values::parse_mode;
 use crate::{Output, RecordOptions, Reply, Request, Siblings, State, Status, Summary};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -128,7 +128,7 @@ impl Writer {
 
     fn status(&mut self, status: &Status) -> &mut Self {
         let Status { state, mode, output, buffer_bytes, is_ring, calls, bytes, losses, saved, number } = status;
-        self.text(state.name()).text(mode_name(*mode)).text(output).number(buffer_bytes.unwrap_or(0)).flag(*is_ring);
+        self.text(state.name()).text(mode.name()).text(output).number(buffer_bytes.unwrap_or(0)).flag(*is_ring);
         self.number(*calls).number(*bytes).texts(losses).texts(saved).number(*number)
     }
 

@@ -42,6 +42,20 @@ pub enum Clocks {
 }
 
 impl Clocks {
+    /// As in options and JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Wall => "wall",
+            Self::Cpu => "cpu",
+            Self::Dual => "dual",
+        }
+    }
+
+    /// The name of each single clock, as JSON lists them.
+    pub fn names(self) -> Vec<&'static str> {
+        if self == Self::Dual { vec![Self::Wall.name(), Self::Cpu.name()] } else { vec![self.name()] }
+    }
+
     pub fn has_wall(self) -> bool {
         self != Self::Cpu
     }

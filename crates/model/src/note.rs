@@ -43,6 +43,18 @@ pub enum Mode {
     None,
 }
 
+impl Mode {
+    /// As in options and JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Trace => "trace",
+            Self::Sample => "sample",
+            Self::Count => "count",
+            Self::None => "none",
+        }
+    }
+}
+
 /// Which events read the clock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Timing {
@@ -51,6 +63,16 @@ pub enum Timing {
     Adaptive,
     /// Every event reads the clock.
     Exact,
+}
+
+impl Timing {
+    /// As in options and JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Adaptive => "adaptive",
+            Self::Exact => "exact",
+        }
+    }
 }
 
 /// The first note of every recording.

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 
 use callreel_analysis::text::Plain;
 use callreel_analysis::{Filters, Selection};
-use callreel_control::{Client, GivenOptions, Output, RecordOptions, Reply, Request, State, Status, mode_name};
+use callreel_control::{Client, GivenOptions, Output, RecordOptions, Reply, Request, State, Status};
 use callreel_model::note::Mode;
 use callreel_model::{Clocks, Pattern};
 use callreel_source::Trace;
@@ -46,7 +46,7 @@ impl Live {
         let is_ours = status.as_ref().is_ok_and(|status| self.is_ours(status));
         let recording = status.as_ref().ok().filter(|status| status.state != State::Idle).map(|status| {
             json!({
-                "state": status.state.name(), "mode": mode_name(status.mode), "calls": status.calls,
+                "state": status.state.name(), "mode": status.mode.name(), "calls": status.calls,
                 "ringBytes": status.buffer_bytes.filter(|_| status.is_ring), "losses": status.losses,
                 "foreignOutput": (!is_ours).then(|| Plain(&status.output).to_string()),
             })
@@ -56,7 +56,7 @@ impl Live {
             "problem": status.err().map(|refusal| refusal.message),
             "recording": recording,
             "hasUnread": self.output.is_some() && !is_ours,
-            "mode": mode_name(self.options.mode),
+            "mode": self.options.mode.name(),
             "include": self.options.include.iter().map(Pattern::to_string).collect::<Vec<_>>(),
         })
     }

@@ -181,8 +181,8 @@ impl Overview {
         });
         json!({
             "version": common("version"),
-            "mode": if self.is_sampled() { Some("sample".into()) } else { common("mode") },
-            "timing": common("timing").unwrap_or("adaptive".into()),
+            "mode": if self.is_sampled() { Some(Mode::Sample.name().into()) } else { common("mode") },
+            "timing": common("timing").unwrap_or(Timing::Adaptive.name().into()),
             "clocks": clock_names(self.clocks(), self.has_times()),
             "events": self.sum(|file| file.facts.events),
             "threads": self.sum(|file| file.threads),
@@ -240,8 +240,8 @@ impl File {
         let nanoseconds = |ps: Option<u64>| ps.map(|ps| ps as f64 / 1000.0);
         let trace = json!({
             "version": facts.version,
-            "mode": mode_name(facts.mode),
-            "timing": if facts.timing == Timing::Adaptive { "adaptive" } else { "exact" },
+            "mode": facts.mode.name(),
+            "timing": facts.timing.name(),
             "clocks": clock_names(facts.clocks, facts.has_times),
             "events": facts.events,
             "threads": self.threads,
@@ -320,18 +320,8 @@ fn wait_phrase(kind: WaitKind) -> &'static str {
     }
 }
 
-fn mode_name(mode: Mode) -> &'static str {
-    match mode {
-        Mode::Trace => "trace",
-        Mode::Sample => "sample",
-        Mode::Count => "count",
-        Mode::None => "none",
-    }
-}
-
 fn clock_names(clocks: Clocks, has_times: bool) -> Vec<&'static str> {
-    let names = [("wall", clocks.has_wall()), ("cpu", clocks.has_cpu())];
-    names.into_iter().filter_map(|(name, is_there)| (is_there && has_times).then_some(name)).collect()
+    if has_times { clocks.names() } else { Vec::new() }
 }
 
 /// The values of a key that repeats are joined.

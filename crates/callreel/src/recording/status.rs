@@ -1,7 +1,7 @@
 //! An agent's status for people and as JSON. `None` stands for a JVM without the agent.
 
 use callreel_analysis::units::{count, size};
-use callreel_control::{State, Status, mode_name, size_text};
+use callreel_control::{State, Status, size_text};
 use callreel_model::note::Mode;
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ pub fn merged(objects: &[Value]) -> Value {
 
 pub fn recording_json(active: Option<&Status>) -> Value {
     json!({
-        "mode": active.map(|it| mode_name(it.mode)),
+        "mode": active.map(|it| it.mode.name()),
         "output": active.map(|it| &it.output),
         "output_mode": active.map(output_mode),
         "buffer_bytes": active.and_then(|it| it.buffer_bytes),
@@ -39,7 +39,7 @@ pub fn text(status: Option<&Status>) -> String {
         State::Full => line("state", "full (recording has ended by itself; `stop` lets another begin)"),
         state => line("state", state.name()),
     };
-    text += &(line("mode", mode_name(status.mode)) + &line("output", &status.output));
+    text += &(line("mode", status.mode.name()) + &line("output", &status.output));
     text += &match status.buffer_bytes.map(size_text) {
         None => line("buffer", "none (streaming)"),
         Some(size) if status.is_ring => line("buffer", &format!("{size} (a ring, which keeps the latest)")),

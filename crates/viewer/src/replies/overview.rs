@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use callreel_analysis::Selection;
 use callreel_analysis::text::{Plain, readable_name};
-use callreel_model::ThreadIndex;
+use callreel_model::{Clocks, ThreadIndex};
 use callreel_source::{Facts, Thread};
 use foldhash::HashSet;
 use serde_json::{Value, json};
@@ -29,7 +29,6 @@ pub fn overview(document: &Document) -> Value {
 /// What a standalone page says of a trace too.
 pub fn facts(selection: &Selection) -> Value {
     let (trace, facts, clocks) = (selection.trace(), selection.trace().facts(), selection.clocks());
-    let clocks = [("wall", clocks.has_wall()), ("cpu", clocks.has_cpu())];
     let has_times = facts.has_times && !selection.only_counts();
     let skipped = trace.notes().skipped.iter().take(MOST_SKIPPED).map(|skipped| {
         let method = skipped.method.as_ref().map(|method| format!(".{method}")).unwrap_or_default();
@@ -42,7 +41,7 @@ pub fn facts(selection: &Selection) -> Value {
         "calls": facts.calls,
         "threads": trace.threads().len(),
         "durationNs": facts.span_ns(),
-        "clocks": clocks.iter().filter(|(_, is_there)| *is_there && has_times).map(|(name, _)| *name).collect::<Value>(),
+        "clocks": if has_times { clocks.names() } else { Vec::new() },
         "isSampled": facts.is_sampled(),
         "onlyCounts": selection.only_counts(),
         "hasAllocations": selection.has_allocations(),
@@ -71,8 +70,8 @@ fn timeline(document: &Document) -> Option<Value> {
     Some(json!({
         "axis": match (facts.has_times, facts.clocks.has_wall()) {
             (false, _) => "events",
-            (true, true) => "wall",
-            (true, false) => "cpu",
+            (true, true) => Clocks::Wall.name(),
+            (true, false) => Clocks::Cpu.name(),
         },
         "start": start,
         "end": end,
