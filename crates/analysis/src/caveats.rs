@@ -40,6 +40,11 @@ pub enum CaveatKind {
 }
 
 impl CaveatKind {
+    /// Whether something went wrong, rather than being so by request or by design.
+    pub fn is_fault(self) -> bool {
+        matches!(self, Self::Cut | Self::Loss | Self::Warning)
+    }
+
     /// As in JSON.
     pub fn name(self) -> &'static str {
         match self {

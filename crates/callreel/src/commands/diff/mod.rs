@@ -91,9 +91,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         diff.allocations.iter_mut().for_each(|allocations| allocations.truncate(top));
         let traces = json!({"old": old.json(), "new": new.json(), "complete": old.is_complete() && new.is_complete()});
         json::sections(&mut out, &traces, &serde_json::to_value(&diff)?)?;
-        let is_fault =
-            |caveat: &&Caveat| matches!(caveat.kind, CaveatKind::Cut | CaveatKind::Loss | CaveatKind::Warning);
-        caveats.iter().filter(is_fault).for_each(|caveat| output::warn(&caveat.message));
+        caveats.iter().filter(|caveat| caveat.kind.is_fault()).for_each(|caveat| output::warn(&caveat.message));
     } else {
         text::write(&mut out, [&old, &new], &caveats, &diff, args.top)?;
     }
