@@ -48,6 +48,6 @@ pub use socket::{Client, ClientError, Connection, Effect, Listener};
 pub use trigger::{Condition, Trigger};
 pub use values::{
     duration_text, mode_name, parse_alloc, parse_alloc_sample, parse_buffer_size, parse_clocks, parse_duration,
-    parse_interval, parse_keep, parse_max_size, parse_mode, parse_overhead, parse_timing, size_text,
+    parse_interval, parse_keep, parse_max_size, parse_mode, parse_overhead, parse_time_ns, parse_timing, size_text,
 };
 pub use wire::Malformed;

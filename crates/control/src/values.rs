@@ -8,14 +8,16 @@ use callreel_model::{Clocks, Pattern};
 const SIZE_UNITS: [(char, u64); 4] = [('T', 1 << 40), ('G', 1 << 30), ('M', 1 << 20), ('K', 1 << 10)];
 const LEAST_MAX_BYTES: u64 = 64 << 10;
 const SECOND_NS: u64 = 1_000_000_000;
-const TIME_UNITS: [(&str, u64); 8] = [
+const TIME_UNITS: [(&str, u64); 9] = [
     ("h", 3600 * SECOND_NS),
     ("m", 60 * SECOND_NS),
     ("min", 60 * SECOND_NS),
     ("s", SECOND_NS),
     ("ms", 1_000_000),
     ("us", 1000),
+    // The micro sign, and the Greek letter that looks the same.
     ("µs", 1000),
+    ("μs", 1000),
     ("ns", 1),
 ];
 
@@ -71,14 +73,23 @@ pub fn size_text(bytes: u64) -> String {
     }
 }
 
-pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    const FORM: &str = "a time is a number with ns, us, ms, s, m or h after it, such as 250ms";
+/// A number and a unit. Only zero may go without one. Beyond 584 years the result saturates.
+pub fn parse_time_ns(text: &str) -> Result<u64, &'static str> {
+    const FORM: &str = "give a number and a unit (ns, us, ms, s, m or h), such as 250ms";
+    let text = text.trim();
     let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     let number: f64 = text.strip_suffix(unit).and_then(|number| number.parse().ok()).ok_or(FORM)?;
+    if number == 0.0 && unit.is_empty() {
+        return Ok(0);
+    }
     let &(_, unit_ns) = TIME_UNITS.iter().find(|(name, _)| *name == unit.trim_start()).ok_or(FORM)?;
-    let ns = (number * unit_ns as f64).round();
+    Ok((number * unit_ns as f64).round() as u64)
+}
+
+/// A time that comes back unchanged from [`duration_text`], as one that is sent to an agent must.
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     // Up to here every count of nanoseconds is a float.
-    if ns < (1u64 << 53) as f64 { Ok(Duration::from_nanos(ns as u64)) } else { Err("the limit is 100 days") }
+    Some(parse_time_ns(text)?).filter(|&ns| ns < 1 << 53).map(Duration::from_nanos).ok_or("the limit is 100 days")
 }
 
 pub fn duration_text(duration: Duration) -> String {
@@ -117,5 +128,25 @@ pub fn parse_alloc(text: &str) -> Result<String, String> {
     match element.parse::<Pattern>().map_err(|error| error.to_string())?.method_part() {
         Some(_) => Err("name the class that is allocated, without a method".into()),
         None => Ok(text.to_owned()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_need_a_unit_unless_they_are_zero() {
+        let texts = ["0", " 1.5s ", "250ms", "12 \u{B5}s", "12\u{3BC}s", "0.07ms", "2m"];
+        let expected = [0, 1_500_000_000, 250_000_000, 12_000, 12_000, 70_000, 120_000_000_000];
+        assert_eq!(texts.map(parse_time_ns), expected.map(Ok));
+        assert!(["5", "", "ms", "-1s", "1,5s", "1d", "0d"].iter().all(|text| parse_time_ns(text).is_err()));
+    }
+
+    #[test]
+    fn only_durations_have_a_limit() {
+        assert_eq!(parse_time_ns("9999999h"), Ok(u64::MAX));
+        assert_eq!(parse_duration("2400h"), Ok(Duration::from_secs(2400 * 3600)));
+        assert_eq!(parse_duration("9999h"), Err("the limit is 100 days"));
     }
 }

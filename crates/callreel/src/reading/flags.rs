@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use callreel_analysis::{Filters, Grouping, Mapping, Selection};
+use callreel_control::parse_time_ns;
 use callreel_model::{Clocks, Pattern};
 use callreel_source::{OpenOptions, Progress, Trace};
 
@@ -25,10 +26,10 @@ pub struct ReaderArgs {
     #[arg(long, value_name = "PATTERN")]
     pub hide: Vec<Pattern>,
     /// Ignore what came before this time since the trace began, such as 1.5s or 200ms
-    #[arg(long, value_name = "TIME", value_parser = parse_duration_ns)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time_ns)]
     pub from: Option<u64>,
     /// Ignore what came after this time
-    #[arg(long, value_name = "TIME", value_parser = parse_duration_ns)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time_ns)]
     pub until: Option<u64>,
     /// The clock to show [default: those recorded]
     #[arg(long, value_enum)]
@@ -124,35 +125,4 @@ impl ReaderArgs {
 fn read_mapping(path: &Path) -> anyhow::Result<Mapping> {
     let parse = |bytes: Vec<u8>| Ok(Mapping::parse(&encoding_rs::UTF_8.decode(&bytes).0)?);
     fs::read(path).map_err(anyhow::Error::from).and_then(parse).with_context(|| format!("--mapping {}", path.display()))
-}
-
-/// A number and a unit. Only zero may go without one.
-pub fn parse_duration_ns(text: &str) -> anyhow::Result<u64> {
-    const HELP: &str = "give a number and a unit (ns, us, ms, s, m or h), such as 250ms";
-    let (number, unit) =
-        text.trim().split_at(text.trim().find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.trim().len()));
-    let number: f64 = number.parse().ok().context(HELP)?;
-    let unit_ns = match unit.trim_start() {
-        "" if number == 0.0 => 0.0,
-        "ns" => 1.0,
-        "us" | "µs" | "μs" => 1e3,
-        "ms" => 1e6,
-        "s" => 1e9,
-        "m" | "min" => 60e9,
-        "h" => 3600e9,
-        _ => anyhow::bail!(HELP),
-    };
-    Ok((number * unit_ns).round() as u64)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn durations_need_a_unit_unless_they_are_zero() {
-        let parsed = ["0", "1.5s", "250ms", "12 µs", "0.07ms", "2m"].map(|text| parse_duration_ns(text).unwrap());
-        assert_eq!(parsed, [0, 1_500_000_000, 250_000_000, 12_000, 70_000, 120_000_000_000]);
-        assert!(["5", "", "ms", "-1s", "1,5s", "1d"].iter().all(|text| parse_duration_ns(text).is_err()));
-    }
 }
