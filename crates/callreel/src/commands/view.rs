@@ -13,7 +13,7 @@ use callreel_viewer::{Document, Live, Viewer};
 
 use crate::output::progress::ProgressBar;
 use crate::output::warn;
-use crate::reading::{Overview, ReaderArgs};
+use crate::reading::{Overview, ReaderArgs, SideArgs};
 use crate::recording::{RecordArgsButClock, connect_or_attach};
 
 #[derive(clap::Args)]
@@ -24,12 +24,8 @@ pub struct Args {
     file: Option<PathBuf>,
     /// A later trace, to show with what changed since FILE
     new: Option<PathBuf>,
-    /// The old trace's mapping.txt, in place of --mapping
-    #[arg(long, value_name = "FILE", requires = "new")]
-    old_mapping: Option<PathBuf>,
-    /// The new trace's mapping.txt, in place of --mapping
-    #[arg(long, value_name = "FILE", requires = "new")]
-    new_mapping: Option<PathBuf>,
+    #[command(flatten)]
+    sides: SideArgs,
     /// Attach to this running JVM, and record it from the page
     #[arg(long, conflicts_with = "file")]
     pid: Option<u32>,
@@ -72,18 +68,18 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 impl Args {
     fn open(&self, file: &Path) -> anyhow::Result<Arc<Document>> {
-        let is_stdin = |path: &Path| path == Path::new("-");
-        ensure!(!(is_stdin(file) && self.new.as_deref().is_some_and(is_stdin)), "stdin (-) can be read only once");
         let progress = ProgressBar::default();
-        let open = |path: &Path, mapping: &Option<PathBuf>| {
-            let reader = ReaderArgs { mapping: mapping.clone().or(self.reader.mapping.clone()), ..self.reader.clone() };
+        let open = |path: &Path, reader: &ReaderArgs| {
             let selection = reader.open(path, &progress)?;
             progress.suspend(|| Overview::of(&selection).warn_of_faults());
             anyhow::Ok(selection)
         };
         let (old, shown) = match &self.new {
-            Some(new) => (Some(open(file, &self.old_mapping)?), open(new, &self.new_mapping)?),
-            None => (None, open(file, &None)?),
+            Some(new) => {
+                let [old_reader, new_reader] = self.sides.readers(&self.reader, file, new)?;
+                (Some(open(file, &old_reader)?), open(new, &new_reader)?)
+            }
+            None => (None, open(file, &self.reader)?),
         };
         Ok(Document::open(&shown, old, &progress)?)
     }

@@ -68,7 +68,7 @@ impl ReaderArgs {
         progress: &dyn Progress,
         mut each: impl FnMut(Selection) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        ensure!(paths.iter().filter(|path| *path == Path::new("-")).count() < 2, "stdin (-) can be read only once");
+        ensure_stdin_once(paths)?;
         let (filters, mut other_halves) = (self.filters()?, HashSet::new());
         for path in paths {
             if !path.canonicalize().is_ok_and(|path| other_halves.remove(&path)) {
@@ -120,6 +120,12 @@ impl ReaderArgs {
             grouping: self.grouping,
         })
     }
+}
+
+pub(super) fn ensure_stdin_once(paths: &[impl AsRef<Path>]) -> anyhow::Result<()> {
+    let uses = paths.iter().filter(|path| path.as_ref() == Path::new("-")).count();
+    ensure!(uses < 2, "stdin (-) can be read only once");
+    Ok(())
 }
 
 fn read_mapping(path: &Path) -> anyhow::Result<Mapping> {

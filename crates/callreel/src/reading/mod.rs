@@ -3,6 +3,8 @@
 mod flags;
 mod interruptions;
 mod overview;
+mod sides;
 
 pub use flags::ReaderArgs;
 pub use overview::Overview;
+pub use sides::SideArgs;

@@ -16,7 +16,7 @@ use serde_json::json;
 use crate::output::file::OutputFile;
 use crate::output::progress::ProgressBar;
 use crate::output::{self, json};
-use crate::reading::{Overview, ReaderArgs};
+use crate::reading::{Overview, ReaderArgs, SideArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,12 +30,8 @@ pub struct Args {
     /// Also write a flame graph of the new trace, coloured by the change in time
     #[arg(long, value_name = "OUT")]
     svg: Option<PathBuf>,
-    /// The old trace's mapping.txt, in place of --mapping
-    #[arg(long, value_name = "FILE")]
-    old_mapping: Option<PathBuf>,
-    /// The new trace's mapping.txt, in place of --mapping
-    #[arg(long, value_name = "FILE")]
-    new_mapping: Option<PathBuf>,
+    #[command(flatten)]
+    sides: SideArgs,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -44,14 +40,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let stdin_or_out = Path::new("-");
-    ensure!(args.old != stdin_or_out || args.new != stdin_or_out, "stdin (-) can be read only once");
-    ensure!(args.svg.as_deref() != Some(stdin_or_out), "the comparison goes to stdout, so --svg needs a file");
-    let cannot_write = || format!("cannot write {}", args.svg.as_deref().unwrap_or(stdin_or_out).display());
+    let [old_reader, new_reader] = args.sides.readers(&args.reader, &args.old, &args.new)?;
+    let stdout = Path::new("-");
+    ensure!(args.svg.as_deref() != Some(stdout), "the comparison goes to stdout, so --svg needs a file");
+    let cannot_write = || format!("cannot write {}", args.svg.as_deref().unwrap_or(stdout).display());
     let svg = args.svg.as_deref().map(OutputFile::create).transpose().with_context(cannot_write)?;
     let (progress, mut graph) = (ProgressBar::default(), Differential::default());
-    let mut read = |path: &PathBuf, mapping: &Option<PathBuf>| {
-        let reader = ReaderArgs { mapping: mapping.clone().or(args.reader.mapping.clone()), ..args.reader.clone() };
+    let mut read = |path: &PathBuf, reader: &ReaderArgs| {
         let selection = reader.open(path, &progress)?;
         if let Some(svg) = &svg {
             selection
@@ -65,7 +60,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         anyhow::Ok((Overview::of(&selection), DiffSide::new(&selection, &progress)?))
     };
-    let ((old, old_side), (new, new_side)) = (read(&args.old, &args.old_mapping)?, read(&args.new, &args.new_mapping)?);
+    let ((old, old_side), (new, new_side)) = (read(&args.old, &old_reader)?, read(&args.new, &new_reader)?);
     drop(progress);
     let (mut diff, caveats) = (Diff::new(&old_side, &new_side), caveats(&old, &new));
     ensure!(
