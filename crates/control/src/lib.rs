@@ -21,6 +21,8 @@
 mod attach;
 mod combination;
 mod destination;
+#[cfg(feature = "live")]
+mod live;
 mod message;
 mod options;
 mod output;
@@ -37,6 +39,8 @@ mod wire;
 pub use attach::{AgentLibrary, AttachError, JvmFacts, LIBRARY_PREFIX, Obstacle, connect_or_attach, connect_to_loaded};
 pub use combination::{Conflict, GivenOptions};
 pub use destination::{Destination, OpenError, Opened};
+#[cfg(feature = "live")]
+pub use live::{LiveError, PrivateRecording, live_clocks};
 pub use message::{Reply, Request, State, Status};
 pub use options::{IDLE, OptionError, RecordOptions};
 pub use output::{Output, Sibling, Siblings};

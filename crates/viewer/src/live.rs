@@ -7,16 +7,18 @@ use std::os::unix::fs::FileExt;
 
 use callreel_analysis::text::Plain;
 use callreel_analysis::{Filters, Selection};
-use callreel_control::{Client, GivenOptions, Output, RecordOptions, Reply, Request, State, Status};
+use callreel_control::{
+    Client, ClientError, Effect, GivenOptions, LiveError, PrivateRecording, RecordOptions, State, Status, live_clocks,
+};
+use callreel_model::Pattern;
 use callreel_model::note::Mode;
-use callreel_model::{Clocks, Pattern};
 use callreel_source::Trace;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use crate::question::Refusal;
 
-/// Every snapshot copies the ring.
+/// Every snapshot copies the ring, but only a click asks for one.
 const RING_BYTES: u64 = 64 << 20;
 /// The response is held in memory.
 const MOST_SAVED_BYTES: u64 = 512 << 20;
@@ -27,8 +29,8 @@ pub struct Live {
     /// The page chooses the mode and what to include. The command line gave the rest.
     options: RecordOptions,
     filters: Filters,
-    /// Of the page's recording, until it has been read whole. With a ring it stays empty until the end.
-    output: Option<File>,
+    /// The page's own, until it has been read whole.
+    recording: Option<PrivateRecording>,
     /// What the page shows.
     shown: Option<File>,
     /// The classes whose allocations each of the page's recordings traces.
@@ -38,7 +40,7 @@ pub struct Live {
 impl Live {
     /// The clocks of `filters` are the ones to record.
     pub fn new(client: Client, options: RecordOptions, filters: Filters) -> Self {
-        Self { client, options, filters, output: None, shown: None, ticked: BTreeSet::new() }
+        Self { client, options, filters, recording: None, shown: None, ticked: BTreeSet::new() }
     }
 
     pub(crate) fn json(&self) -> Value {
@@ -55,52 +57,39 @@ impl Live {
             "pid": self.client.pid(),
             "problem": status.err().map(|refusal| refusal.message),
             "recording": recording,
-            "hasUnread": self.output.is_some() && !is_ours,
+            "hasUnread": self.recording.is_some() && !is_ours,
             "mode": self.options.mode.name(),
             "include": self.options.include.iter().map(Pattern::to_string).collect::<Vec<_>>(),
         })
     }
 
     pub(crate) fn start(&mut self, mode: Mode, include: Vec<Pattern>) -> Result<(), Refusal> {
-        // Most threads of a server wait, and a sample's CPU time costs nothing more.
-        let clocks = self.filters.clocks.unwrap_or(if mode == Mode::Sample { Clocks::Dual } else { Clocks::Wall });
+        let clocks = self.filters.clocks.unwrap_or(live_clocks(mode));
         let rest = RecordOptions { include, clocks, ..self.options.clone() };
         let mut options =
             GivenOptions { mode: Some(mode), rest, ..GivenOptions::default() }.resolve().map_err(Refusal::bad)?;
-        // A ring lets the page be forgotten for days.
-        if matches!(mode, Mode::Trace | Mode::Sample) && options.buffer.is_none() {
-            options.ring.get_or_insert(RING_BYTES);
-        }
-        let file = private_file()?;
-        let output = Output { file: file.try_clone().map_err(unspooled)?, siblings: None, name: output_name() };
-        self.ask(Request::Start { options, output, ends_with_connection: true })?;
-        self.output = Some(file);
+        options.bound_timeline(RING_BYTES);
+        let name = format!("the viewer, process {}", std::process::id());
+        self.recording = Some(done(PrivateRecording::start(&self.client, options, name))?);
         self.ticked.iter().try_for_each(|class| self.client.trace_allocations(class, true).map_err(conflict))
     }
 
     /// Only the page's own recording is stopped. One that has ended already is just read.
     pub(crate) fn stop(&mut self) -> Result<Selection, Refusal> {
         if self.status().is_ok_and(|status| self.is_ours(&status)) {
-            self.ask(Request::Stop)?;
+            done(self.client.stop())?;
         }
-        let file = self.output.take().ok_or_else(|| conflict("this page has no recording to stop"))?;
-        self.read(file)
+        let recording = self.recording.take().ok_or_else(|| conflict("this page has no recording to stop"))?;
+        self.read(recording.output().map_err(conflict)?)
     }
 
     /// What has been recorded so far. Anyone's ring can be read.
     pub(crate) fn snapshot(&mut self) -> Result<Selection, Refusal> {
         let status = self.status()?;
-        let file = match &self.output {
-            Some(output) if self.is_ours(&status) && !status.is_ring => {
-                self.ask(Request::Flush)?;
-                output.try_clone().map_err(unspooled)?
-            }
-            _ => {
-                let file = private_file()?;
-                self.ask(Request::Snapshot { file: Some(file.try_clone().map_err(unspooled)?) })?;
-                file
-            }
-        };
+        let file = done(match &self.recording {
+            Some(recording) if recording.is_current(&status) => recording.catch_up(&self.client),
+            _ => self.client.private_snapshot(),
+        })?;
         self.read(file)
     }
 
@@ -151,27 +140,23 @@ impl Live {
     }
 
     fn is_ours(&self, status: &Status) -> bool {
-        status.state != State::Idle && status.output == output_name()
+        self.recording.as_ref().is_some_and(|recording| recording.is_current(status))
     }
 
     fn status(&self) -> Result<Status, Refusal> {
-        match self.client.ask(Request::Status).map_err(conflict)? {
-            Reply::Done(status) | Reply::Unchanged { status, .. } => Ok(status),
-            other => Err(conflict(format!("the JVM did not give its status: {other:?}"))),
-        }
-    }
-
-    fn ask(&self, request: Request) -> Result<(), Refusal> {
-        match self.client.ask(request).map_err(conflict)? {
-            Reply::Failed(reason) | Reply::Unchanged { reason, .. } => Err(conflict(reason)),
-            _ => Ok(()),
-        }
+        self.client.status().map_err(conflict)
     }
 }
 
-/// What `ctl status` shows.
-fn output_name() -> String {
-    format!("the viewer, process {}", std::process::id())
+/// To the page no change is a failure. It names the JVM itself, so the agent's reasons go to it bare.
+fn done<T>(effect: Result<Effect<T>, impl Into<LiveError>>) -> Result<T, Refusal> {
+    match effect.map_err(Into::into) {
+        Ok(Effect::Done(result)) => Ok(result),
+        Ok(Effect::Unchanged { reason, .. }) | Err(LiveError::Client(ClientError::Refused(_, reason))) => {
+            Err(conflict(reason))
+        }
+        Err(error) => Err(conflict(error)),
+    }
 }
 
 fn conflict(message: impl Display) -> Refusal {
@@ -179,9 +164,5 @@ fn conflict(message: impl Display) -> Refusal {
 }
 
 fn unspooled(error: std::io::Error) -> Refusal {
-    conflict(format!("cannot use a temporary file: {error}; set TMPDIR to a folder with room"))
-}
-
-fn private_file() -> Result<File, Refusal> {
-    tempfile::tempfile().map_err(unspooled)
+    conflict(LiveError::File(error))
 }

@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::sync::Arc;
 use std::thread;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use callreel_loopback::{Origins, Server};
 use callreel_viewer::{Document, Live, Viewer};
 
@@ -53,7 +53,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         (None, pid) => {
             let filters = args.reader.filters()?;
             let options = args.recorder.live_options(filters.clocks)?;
-            ensure!(options.when.is_empty(), "--when saves files, which only `record` and `ctl` do");
             Viewer::live(Live::new(connect_or_attach(pid.context("give a FILE or --pid")?)?, options, filters))
         }
     };

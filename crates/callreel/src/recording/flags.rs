@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use anyhow::ensure;
 use callreel_control::{
-    Conflict, GivenOptions, RecordOptions, Trigger, parse_alloc, parse_alloc_sample, parse_buffer_size, parse_clocks,
-    parse_interval, parse_keep, parse_max_size, parse_mode, parse_overhead, parse_timing,
+    Conflict, GivenOptions, RecordOptions, Trigger, live_clocks, parse_alloc, parse_alloc_sample, parse_buffer_size,
+    parse_clocks, parse_interval, parse_keep, parse_max_size, parse_mode, parse_overhead, parse_timing,
 };
 use callreel_model::note::{Mode, Timing};
 use callreel_model::{Clocks, Pattern};
@@ -96,13 +97,14 @@ impl RecordArgs {
 
 impl RecordArgsButClock {
     /// For a recording that is read while it runs. Unless told what to do with calls, it samples and keeps JIT code.
-    pub fn live_options(mut self, clocks: Option<Clocks>) -> Result<RecordOptions, Conflict> {
+    pub fn live_options(mut self, clocks: Option<Clocks>) -> anyhow::Result<RecordOptions> {
         if self.mode.is_none() && self.include.is_empty() && self.max_overhead.is_none() {
             (self.mode, self.jit) = (Some(Mode::Sample), true);
         }
-        // Most threads of a server wait, and a sample's CPU time costs nothing more.
-        let usual_clocks = if self.mode == Some(Mode::Sample) { Clocks::Dual } else { Clocks::Wall };
-        self.options(clocks.unwrap_or(usual_clocks))
+        let clocks = clocks.unwrap_or(self.mode.map(live_clocks).unwrap_or_default());
+        let options = self.options(clocks)?;
+        ensure!(options.when.is_empty(), "--when saves files, which only `record` and `ctl` do");
+        Ok(options)
     }
 
     fn options(self, clocks: Clocks) -> Result<RecordOptions, Conflict> {

@@ -1,18 +1,17 @@
 //! A recording of a running JVM that is read while it goes on, and the flags that choose between that and a file.
 
-use std::fs::File;
 use std::path::PathBuf;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use callreel_analysis::{Filters, Selection};
-use callreel_control::{Client, ClientError, Effect, Output, RecordOptions, State};
+use callreel_control::{Client, ClientError, Effect, LiveError, PrivateRecording, RecordOptions};
 use callreel_source::{Progress, Trace};
 
 use super::flags::RecordArgsButClock;
 use super::running::connect_or_attach;
 use crate::reading::ReaderArgs;
 
-/// Every reading copies the ring, so it is smaller than that of a recording which is saved only now and then.
+/// Every reading copies the ring, so it is smaller than the viewer's, which is copied only at a click.
 const RING_BYTES: u64 = 32 << 20;
 
 #[derive(clap::Args)]
@@ -53,26 +52,21 @@ impl FileOrPid {
     }
 }
 
-/// The JVM stops recording and restores its code when this is dropped, or when we are killed. No file has a name.
+/// The JVM stops recording and restores its code when this is dropped, or when we are killed.
 pub struct LiveRecording {
     client: Client,
     options: RecordOptions,
     filters: Filters,
-    /// With a ring, it stays empty until the recording ends.
-    output: File,
+    recording: PrivateRecording,
 }
 
 impl LiveRecording {
     /// A timeline goes into a ring unless `options` bound it otherwise, so that this can run for days.
     pub fn start(pid: u32, mut options: RecordOptions, filters: Filters) -> anyhow::Result<Self> {
-        ensure!(options.when.is_empty(), "--when saves files, which only `record` and `ctl` do");
-        if options.has_timeline() && options.buffer.is_none() {
-            options.ring.get_or_insert(RING_BYTES);
-        }
-        let (client, output) = (connect_or_attach(pid)?, private_file()?);
-        let handed = Output { file: output.try_clone()?, siblings: None, name: output_name() };
-        match client.start(options.clone(), handed, true)? {
-            Effect::Done(_) => Ok(Self { client, options, filters, output }),
+        options.bound_timeline(RING_BYTES);
+        let (client, name) = (connect_or_attach(pid)?, format!("a private file of process {}", std::process::id()));
+        match PrivateRecording::start(&client, options.clone(), name)? {
+            Effect::Done(recording) => Ok(Self { client, options, filters, recording }),
             Effect::Unchanged { status, .. } => {
                 bail!("JVM {pid} is recording already, to {}. End that with `callreel ctl {pid} stop`", status.output)
             }
@@ -102,39 +96,18 @@ impl LiveRecording {
 
     /// Whether the JVM has exited, or someone has stopped our recording.
     pub fn has_ended(&self) -> bool {
-        self.client.status().map_or(true, |status| status.state == State::Idle || status.output != output_name())
+        !self.client.status().is_ok_and(|status| self.recording.is_current(&status))
     }
 
     /// All that happened before this call and is still kept.
     pub fn read(&self) -> anyhow::Result<Selection> {
-        let file = match self.has_ended() {
-            true => None,
-            false => self.catch_up()?,
+        let file = match (!self.has_ended()).then(|| self.recording.catch_up(&self.client)) {
+            Some(Ok(Effect::Done(file))) => file,
+            None | Some(Ok(Effect::Unchanged { .. }) | Err(LiveError::Client(ClientError::Gone(_)))) => {
+                self.recording.output()?
+            }
+            Some(Err(error)) => return Err(error.into()),
         };
-        let file = file.map_or_else(|| self.output.try_clone(), Ok)?;
         Ok(Selection::new(Trace::from_file(&format!("JVM {}", self.client.pid()), file)?, &self.filters)?)
     }
-
-    /// Returns a snapshot, or `None` if the output is the file to read.
-    fn catch_up(&self) -> anyhow::Result<Option<File>> {
-        let snapshot = self.options.ring.map(|_| private_file()).transpose()?;
-        let is_done = match &snapshot {
-            Some(file) => self.client.snapshot(Some(file.try_clone()?)).map(|it| matches!(it, Effect::Done(_))),
-            None => self.client.flush().map(|it| matches!(it, Effect::Done(_))),
-        };
-        match is_done {
-            Ok(true) => Ok(snapshot),
-            Ok(false) | Err(ClientError::Gone(_)) => Ok(None),
-            Err(error) => Err(error.into()),
-        }
-    }
-}
-
-/// What `ctl status` shows.
-fn output_name() -> String {
-    format!("a private file of process {}", std::process::id())
-}
-
-fn private_file() -> anyhow::Result<File> {
-    tempfile::tempfile().context("cannot make a temporary file; set TMPDIR to a folder that you can write")
 }
