@@ -97,7 +97,10 @@ fn pausing_a_busy_thread_keeps_the_file_well_nested() {
     puppet.ctl(&["stop"]);
     let (indexed, scanned) = (trace.report(&[]), trace.report(&["--reindex"]));
     let step = |report: &crate::support::Report| number(&report.method("Puppet$Churner", "step")["calls"]);
-    assert!(step(&indexed) > 0 && step(&indexed) == step(&scanned) && indexed.notes("warning").is_empty());
+    assert!(step(&indexed) > 0 && step(&indexed) == step(&scanned));
+    // A resume may find the thread in the middle of a lap, whose end can then be seen late.
+    let warnings = indexed.notes("warning");
+    assert!(warnings.iter().all(|warning| format!("{warning:?}").contains("under way at the start")), "{warnings:?}");
 }
 
 #[test]
