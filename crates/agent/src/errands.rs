@@ -3,7 +3,7 @@
 //! That thread may hold any lock, also one that the retransformation needs. So a thread of the agent does the work, and
 //! whoever waits for it gives up after a time.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
@@ -14,19 +14,27 @@ use crate::jvm::{self, Jni};
 use crate::loaded::{self, Refusal};
 use crate::recording::Recording;
 use crate::selection::ClassName;
+use crate::stragglers;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const TOO_LATE: &str = "A class got its probes late, so its first calls or clones may be missing.";
 const NO_THREAD: &str = "A class lacks its probes, since the JVM had no room for a thread that would add them.";
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    LinkedLate,
+    /// So classes of that name which are still being loaded are out of date too.
+    NewWish,
+}
+
 /// The classes that wait for the thread, for as long as there is one.
-static WAITING: Mutex<Option<BTreeSet<String>>> = Mutex::new(None);
+static WAITING: Mutex<Option<BTreeMap<String, Cause>>> = Mutex::new(None);
 static ENDED: Condvar = Condvar::new();
 
-pub fn request(agent: &'static Agent, class: String) {
+pub fn request(agent: &'static Agent, class: String, cause: Cause) {
     let mut waiting = lock(&WAITING);
     let is_running = waiting.is_some();
-    waiting.get_or_insert_default().insert(class);
+    waiting.get_or_insert_default().entry(class).and_modify(|known| *known = cause.max(*known)).or_insert(cause);
     drop(waiting);
     let run = move || {
         if jvm::as_own_thread(c"callreel classes", |jni| work(agent, jni)).is_none() {
@@ -36,6 +44,10 @@ pub fn request(agent: &'static Agent, class: String) {
     if !is_running && spawn_without_signals("callreel classes", run).is_err() {
         give_up(agent);
     }
+}
+
+pub fn are_done() -> bool {
+    lock(&WAITING).is_none()
 }
 
 /// Returns whether all are done.
@@ -55,16 +67,17 @@ pub fn hold_up_program(recording: &Recording) -> bool {
 
 fn work(agent: &Agent, jni: Jni<'_>) {
     while let Some(names) = next() {
-        let is_wanted = |class: ClassName<'_>| names.contains(class.name);
+        stragglers::outdate(|class| names.get(class.name) == Some(&Cause::NewWish));
+        let is_wanted = |class: ClassName<'_>| names.contains_key(class.name);
         report(agent, loaded::retransform_now(agent.jvmti, jni, is_wanted));
     }
 }
 
-fn next() -> Option<BTreeSet<String>> {
+fn next() -> Option<BTreeMap<String, Cause>> {
     let mut waiting = lock(&WAITING);
     let names = waiting.take().filter(|names| !names.is_empty());
     match names {
-        Some(_) => *waiting = Some(BTreeSet::new()),
+        Some(_) => *waiting = Some(BTreeMap::new()),
         None => ENDED.notify_all(),
     }
     names

@@ -114,15 +114,15 @@ impl Drop for Turn {
 
 /// Brings the classes that are wanted up to date: the loaded ones now, and those being loaded before they can run.
 pub fn retransform(jvmti: Jvmti, jni: Jni<'_>, is_wanted: impl Fn(ClassName<'_>) -> bool) -> Vec<Refusal> {
+    stragglers::outdate(&is_wanted);
     let refusals = retransform_now(jvmti, jni, is_wanted);
     errands::wait();
     refusals
 }
 
-/// The same, without waiting for the classes that have turned up meanwhile.
+/// The same for the loaded ones alone.
 pub fn retransform_now(jvmti: Jvmti, jni: Jni<'_>, is_wanted: impl Fn(ClassName<'_>) -> bool) -> Vec<Refusal> {
     let _turn = Turn::take(jvmti);
-    stragglers::outdate(&is_wanted);
     jni.with_frame(|jni| {
         let (mut classes, mut refusals) = (classes(jvmti, jni), Vec::new());
         hot_patches::review(jvmti, jni, &classes);
@@ -131,6 +131,9 @@ pub fn retransform_now(jvmti: Jvmti, jni: Jni<'_>, is_wanted: impl Fn(ClassName<
             stragglers::note_current(unlinked.identity(jvmti), unlinked.is_of_jdk);
         }
         classes.retain(|loaded| {
+            if jvm::is_exiting() {
+                return false;
+            }
             let outcome = loaded.link(jvmti, jni).err().map(Err).or_else(|| hot_patches::replay(jvmti, loaded));
             outcome.map(|outcome| refusals.extend(outcome.err().map(|reason| loaded.refusal(reason)))).is_none()
         });

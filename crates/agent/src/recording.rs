@@ -71,6 +71,7 @@ impl Recording {
 
     /// Takes no more events, and returns once its files are whole. This needs neither the JVM nor the lifecycle.
     pub fn finish_files(&self) -> Outcome {
+        self.allocations.flush(self);
         let outcome = self.tracer.stop();
         self.saver.finish();
         outcome

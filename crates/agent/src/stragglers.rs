@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::time::Instant;
 
 use callreel_recorder::raw::lock;
 
@@ -17,19 +18,30 @@ use crate::{errands, untraceable};
 /// A class's name, and its loader's hash code.
 pub type Identity = (String, Option<i32>);
 
-/// Those that the agent has seen. Any other was under way before the agent listened.
+/// Some classes are never linked, and a program may go on making such ones.
+const MOST_UNLINKED: usize = 1 << 15;
+
+/// Those that the agent has seen. Any other was under way before the agent listened, or has been forgotten.
 static UNLINKED: Mutex<BTreeMap<Identity, Unlinked>> = Mutex::new(BTreeMap::new());
 
 struct Unlinked {
     is_of_jdk: bool,
     is_outdated: bool,
+    seen: Instant,
 }
 
 /// The agent is about to give the class the probes that are wanted now.
 pub fn note_current(identity: Identity, is_of_jdk: bool) {
-    if !untraceable::is_hidden(&identity.0) {
-        lock(&UNLINKED).insert(identity, Unlinked { is_of_jdk, is_outdated: false });
+    if untraceable::is_hidden(&identity.0) {
+        return;
     }
+    let mut unlinked = lock(&UNLINKED);
+    if unlinked.len() == MOST_UNLINKED {
+        let mut times: Vec<_> = unlinked.values().map(|unlinked| unlinked.seen).collect();
+        let middle = *times.select_nth_unstable(MOST_UNLINKED / 2).1;
+        unlinked.retain(|_, unlinked| unlinked.seen > middle);
+    }
+    unlinked.insert(identity, Unlinked { is_of_jdk, is_outdated: false, seen: Instant::now() });
 }
 
 /// Must come after the wishes for these classes have changed, and before the loaded ones are listed.
@@ -58,8 +70,22 @@ pub fn on_link(agent: &'static Agent, jni: Jni<'_>, class: jvm::Object<'_>) -> O
             .is_some_and(|it| it.classes.wants(loaded.class_name()) || it.allocations.probes(&loaded.name))
     };
     if seen.map_or_else(is_wanted, |seen| seen.is_outdated) {
-        errands::request(agent, loaded.name);
+        errands::request(agent, loaded.name, errands::Cause::LinkedLate);
         errands::hold_up_program(&*recording?);
     }
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_of_too_many_unlinked_classes_are_forgotten() {
+        let identity = |loader: usize| ("Script".to_owned(), Some(loader as i32));
+        (0..=MOST_UNLINKED).for_each(|loader| note_current(identity(loader), false));
+        let unlinked = lock(&UNLINKED);
+        assert!(unlinked.len() < MOST_UNLINKED && !unlinked.contains_key(&identity(0)));
+        assert!(unlinked.contains_key(&identity(MOST_UNLINKED - 1)) && unlinked.contains_key(&identity(MOST_UNLINKED)));
+    }
 }

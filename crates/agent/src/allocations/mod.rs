@@ -121,6 +121,13 @@ impl Allocations {
         recording.options.count_allocs.then(|| class.owe_total())
     }
 
+    /// Writes the totals that are due, if any are kept.
+    pub fn flush(&self, recording: &Recording) {
+        if let Some(heap) = Heap::existing().filter(|_| recording.options.count_allocs) {
+            self.write_totals(recording, heap);
+        }
+    }
+
     fn write_totals(&self, recording: &Recording, heap: &Heap) {
         let [objects, bytes] = self.tally.write_totals(recording, self.are_events_exact(heap));
         recording.tracer.set_allocation_counts([objects, bytes, heap.pauses() - self.pauses_before.load(Relaxed)]);

@@ -51,9 +51,7 @@ pub fn start(jni: Jni<'_>, recording: &Arc<Recording>) -> Result<Box<dyn Collect
 
 impl Collector for Following {
     fn flush(&mut self, _: Jni<'_>) {
-        if let Some(heap) = Heap::existing().filter(|_| self.0.options.count_allocs) {
-            self.0.allocations.write_totals(&self.0, heap);
-        }
+        self.0.allocations.flush(&self.0);
     }
 
     fn stop(self: Box<Self>, _: Jni<'_>) {
@@ -193,10 +191,10 @@ impl Allocations {
             // Under the lock, so that no other thread finds the name before there is an errand to wait for.
             let mut targets = write(&self.targets);
             if targets.cloning.insert(name.clone()) {
-                errands::request(recording.agent, name.clone());
+                errands::request(recording.agent, name.clone(), errands::Cause::NewWish);
             }
         }
-        if names.is_empty() || errands::hold_up_program(recording) {
+        if names.is_empty() || errands::hold_up_program(recording) || errands::are_done() {
             class.has_cloners_probed.store(true, Relaxed);
         }
     }
