@@ -17,6 +17,13 @@ impl Reply {
     pub fn of(result: &impl Serialize) -> Self {
         Self(serde_json::to_string(result).expect("the keys of replies are strings"))
     }
+
+    /// Both must be objects with members.
+    pub fn joined(mut self, other: Self) -> Self {
+        self.0.pop();
+        self.0.extend([",", &other.0[1..]]);
+        self
+    }
 }
 
 impl From<Value> for Reply {

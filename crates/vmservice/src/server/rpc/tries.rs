@@ -50,15 +50,20 @@ pub fn allocations(state: &mut State, (order, window, class): (TagOrder, Window,
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct CpuProfile<'a> {
+struct HeadAndExclusive<'a> {
     #[serde(flatten)]
     head: Value,
     #[serde(serialize_with = "of_codes")]
     exclusive_code_trie: &'a [Node],
-    #[serde(serialize_with = "of_codes")]
-    inclusive_code_trie: &'a [Node],
     #[serde(serialize_with = "of_functions")]
     exclusive_function_trie: &'a [Node],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Inclusive<'a> {
+    #[serde(serialize_with = "of_codes")]
+    inclusive_code_trie: &'a [Node],
     #[serde(serialize_with = "of_functions")]
     inclusive_function_trie: &'a [Node],
 }
@@ -118,13 +123,15 @@ fn reply(catalog: &Catalog, profile: &Profile, order: TagOrder) -> Reply {
         "_notes": profile.notes,
     });
     (head["functions"], head["codes"]) = (functions.into(), codes.into());
-    let [inclusive, exclusive] = [inclusive, exclusive].map(|paths| trie(root, &paths));
-    Reply::of(&CpuProfile {
-        head,
-        exclusive_code_trie: &exclusive,
-        inclusive_code_trie: &inclusive,
-        exclusive_function_trie: &exclusive,
-        inclusive_function_trie: &inclusive,
+    // The tries can take a hundred megabytes, so each direction gets a thread.
+    std::thread::scope(|scope| {
+        let second = scope.spawn(|| {
+            let nodes = trie(root, &inclusive);
+            Reply::of(&Inclusive { inclusive_code_trie: &nodes, inclusive_function_trie: &nodes })
+        });
+        let nodes = trie(root, &exclusive);
+        let first = Reply::of(&HeadAndExclusive { head, exclusive_code_trie: &nodes, exclusive_function_trie: &nodes });
+        first.joined(second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
 }
 
