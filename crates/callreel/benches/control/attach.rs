@@ -4,7 +4,7 @@ use std::fs;
 
 use callreel_testkit::h2_jar;
 
-use crate::lab::{Lab, OUR_FILE, median};
+use crate::lab::{Lab, OUR_FILE, Tracer, median};
 use crate::sections::verdict;
 use crate::server::Server;
 
@@ -14,9 +14,18 @@ const LOG: &str = "safepoints.txt";
 
 pub fn run(lab: &Lab) -> bool {
     println!("Attaching to {CLASSES} classes of H2 and javac, in each of {JVMS} JVMs");
+    let (start_ms, longest_ms) = measure(lab, "-XX:+UseG1GC");
+    // When the new versions of the classes make the metaspace grow, this one stops the program for a full collection.
+    measure(lab, "-XX:+UseSerialGC");
+    verdict(&format!("attach and start, with the default collector: {start_ms:.0} ms"), "1,500 ms", start_ms <= 1500.0)
+        & verdict(&format!("its longest pause: {longest_ms:.1} ms"), "50 ms", longest_ms <= 50.0)
+}
+
+fn measure(lab: &Lab, collector: &str) -> (f64, f64) {
     let (mut start_ms, mut stop_ms, mut pauses_ms) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..JVMS {
-        let mut server = Server::start(lab, &[&format!("-Xlog:safepoint:file={LOG}::filecount=0")]);
+        let flags = ["-Xms1g", "-Xmx1g", collector, &format!("-Xlog:safepoint:file={LOG}::filecount=0")];
+        let mut server = Server::start_as(lab, lab.plain_java(Tracer::None).args(flags));
         assert_eq!(server.turn(&format!("load\t{}\t{CLASSES}", h2_jar().display())).result, CLASSES);
         // So that there is compiled code to throw away.
         server.turn("query");
@@ -31,10 +40,11 @@ pub fn run(lab: &Lab) -> bool {
         pauses_ms.extend(safepoints_ms(lab).split_off(earlier));
     }
     let longest_ms = pauses_ms.iter().copied().reduce(f64::max).expect("retransforming takes a safepoint");
-    let start_ms = median(start_ms);
-    println!("  stop takes {:.0} ms; start and stop make {} pauses", median(stop_ms), pauses_ms.len() / JVMS);
-    verdict(&format!("attach and start: {start_ms:.0} ms"), "1,500 ms", start_ms <= 1500.0)
-        & verdict(&format!("longest pause: {longest_ms:.1} ms"), "50 ms", longest_ms <= 50.0)
+    let (start_ms, stop_ms, pauses) = (median(start_ms), median(stop_ms), pauses_ms.len() / JVMS);
+    println!(
+        "  {collector:<17} start {start_ms:.0} ms, stop {stop_ms:.0} ms; {pauses} pauses of up to {longest_ms:.1} ms"
+    );
+    (start_ms, longest_ms)
 }
 
 fn safepoints_ms(lab: &Lab) -> Vec<f64> {

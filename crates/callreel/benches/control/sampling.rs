@@ -15,7 +15,7 @@ const INTERVALS: [&str; 2] = ["10ms", "1ms"];
 
 pub fn run(lab: &Lab) -> bool {
     println!("H2 under --mode sample");
-    let (mut server, started) = (Server::start(lab, &[]), Instant::now());
+    let (mut server, started) = (Server::start(lab), Instant::now());
     while started.elapsed().as_secs_f64() < seconds() {
         server.turn("query");
     }

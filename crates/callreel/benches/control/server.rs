@@ -1,7 +1,7 @@
 //! A JVM that stays up and works on demand.
 
 use std::io::Write;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use callreel_testkit::{Finished, Running, run};
@@ -20,9 +20,12 @@ pub struct Turn {
 }
 
 impl<'a> Server<'a> {
-    pub fn start(lab: &'a Lab, flags: &[&str]) -> Self {
-        let mut java = lab.java(Tracer::None);
-        let process = Running::start(java.args(flags).arg("Turns").stdin(Stdio::piped()), Duration::from_secs(3600));
+    pub fn start(lab: &'a Lab) -> Self {
+        Self::start_as(lab, &mut lab.java(Tracer::None))
+    }
+
+    pub fn start_as(lab: &'a Lab, java: &mut Command) -> Self {
+        let process = Running::start(java.arg("Turns").stdin(Stdio::piped()), Duration::from_secs(3600));
         Self { lab, process, turns: 0 }
     }
 

@@ -15,7 +15,7 @@ const MOST_GROWTH_MB: f64 = 16.0;
 pub fn run(lab: &Lab) -> bool {
     let minutes = env::var("CALLREEL_SOAK_MINUTES").map_or(DEFAULT_MINUTES, |text| text.parse().unwrap());
     println!("H2 on new threads for {minutes} minutes, traced whole into a ring of 64M");
-    let mut server = Server::start(lab, &[]);
+    let mut server = Server::start(lab);
     let answer = server.turn("crowd").result;
     server.ctl("start --include org.h2.** --ring 64M -o soak.trace");
     let (started, mut rounds, mut resident_mb) = (Instant::now(), 0, Vec::new());
