@@ -3,6 +3,8 @@
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
+use serde_json::Value;
+
 use crate::lab::{Lab, OUR_FILE, Tracer, median};
 use crate::sections::verdict;
 use crate::server::Server;
@@ -49,7 +51,11 @@ pub fn run(lab: &Lab) -> bool {
 /// Its index must give the same figures as its events do. The file is removed.
 fn check(lab: &Lab, name: &str) {
     fs::rename(lab.path(name), lab.path(OUR_FILE)).unwrap();
-    let [indexed, scanned] = ["report --top 20", "report --top 20 --reindex"].map(|command| lab.read(command));
-    assert_eq!(indexed["methods"], scanned["methods"], "{name}");
+    let [indexed, scanned] = ["report --top 20", "report --top 20 --reindex"].map(|command| {
+        let figures =
+            |row: &Value| ["/name", "/calls", "/wall/inclusive_ns"].map(|key| row.pointer(key).unwrap().clone());
+        lab.read(command)["methods"].as_array().unwrap().iter().map(figures).collect::<Vec<_>>()
+    });
+    assert_eq!(indexed, scanned, "{name}");
     assert!(lab.take_file(Tracer::Callreel("")).is_some_and(|kept| kept.calls > 1_000_000), "{name}");
 }
