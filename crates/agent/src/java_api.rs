@@ -1,6 +1,6 @@
 //! Answers `callreel.Debug`, through the same handler as the control socket.
 
-use callreel_control::{RecordOptions, Reply, Request, State, mode_name};
+use callreel_control::{RecordOptions, Reply, Request, State};
 use callreel_recorder::raw::lock;
 
 use crate::agent::Agent;
@@ -25,7 +25,7 @@ pub fn answer(agent: &'static Agent, jni: Jni<'_>, action: &str, options: &str) 
         // It does not wait for a request that is under way.
         "mode" => {
             let running = agent.recording().filter(|recording| !recording.tracer.has_stopped());
-            Ok(running.map_or("", |recording| mode_name(recording.options.mode)).to_owned())
+            Ok(running.map_or("", |recording| recording.options.mode.name()).to_owned())
         }
         _ => Err(Failure::State(format!("the agent in this JVM is of another version, and cannot {action}"))),
     }

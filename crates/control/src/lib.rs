@@ -51,7 +51,7 @@ pub use session::Session;
 pub use socket::{Client, ClientError, Connection, Effect, Listener};
 pub use trigger::{Condition, Trigger};
 pub use values::{
-    duration_text, mode_name, parse_alloc, parse_alloc_sample, parse_buffer_size, parse_clocks, parse_duration,
-    parse_interval, parse_keep, parse_max_size, parse_mode, parse_overhead, parse_time_ns, parse_timing, size_text,
+    duration_text, parse_alloc, parse_alloc_sample, parse_buffer_size, parse_clocks, parse_duration, parse_interval,
+    parse_keep, parse_max_size, parse_mode, parse_overhead, parse_time_ns, parse_timing, size_text,
 };
 pub use wire::Malformed;

@@ -26,10 +26,6 @@ pub fn parse_mode(text: &str) -> Result<Mode, &'static str> {
     all.into_iter().find(|&it| it.name() == text).ok_or("use trace, sample, count or none")
 }
 
-pub fn mode_name(mode: Mode) -> &'static str {
-    mode.name()
-}
-
 pub fn parse_timing(text: &str) -> Result<Timing, &'static str> {
     [Timing::Adaptive, Timing::Exact].into_iter().find(|&it| it.name() == text).ok_or("use adaptive or exact")
 }
