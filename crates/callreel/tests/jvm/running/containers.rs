@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
 use callreel_testkit::{Jdk, run};
@@ -19,6 +20,16 @@ fn contained(more_flags: &[&str], setup: &str, command: &Command) -> Command {
     wrapped(unshare, command)
 }
 
+/// Shell code that runs `mounts`, and then brings back the JDK and the build, which may lie under a folder that they hide.
+fn keeping_programs(jdk: &Jdk, mounts: &str) -> String {
+    let build = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+    let jdk = callreel_testkit::tool(&format!("jdk{}", jdk.version));
+    let bind = "mount --no-canonicalize --bind /proc/self/fd";
+    format!(
+        "exec 8<{jdk:?} 9<{build:?}; {mounts}; mkdir -p {jdk:?} {build:?}; {bind}/8 {jdk:?}; {bind}/9 {build:?}; exec 8<&- 9<&-"
+    )
+}
+
 fn enter(command: &mut Command) -> Target {
     let mut target = Target::launch(command);
     target.order("step 0");
@@ -28,8 +39,8 @@ fn enter(command: &mut Command) -> Target {
 
 on_jdks!(a_jvm_in_a_container_that_sees_none_of_our_files_is_recorded: jdk8 8, jdk25 25);
 fn a_jvm_in_a_container_that_sees_none_of_our_files_is_recorded(jdk: &Jdk) {
-    let setup = "mount -t tmpfs -o noexec tmpfs /tmp; mount -t tmpfs tmpfs /var/tmp; cd /";
-    let mut target = enter(&mut contained(&["--map-root-user"], setup, java(jdk).arg("Obedient")));
+    let setup = keeping_programs(jdk, "mount -t tmpfs -o noexec tmpfs /tmp; mount -t tmpfs tmpfs /var/tmp; cd /");
+    let mut target = enter(&mut contained(&["--map-root-user"], &setup, java(jdk).arg("Obedient")));
     let mut start = target.callreel("ctl PID start --when Obedient::slow>1ms -o run.trace");
     run(start.env("CALLREEL_AGENT_DIR", target.path("agent"))).success();
     target.order("step 5");
@@ -50,12 +61,13 @@ fn root_records_the_jvm_of_another_user_who_cannot_read_the_library() {
     for jdk in [Jdk::new(8), Jdk::new(25)] {
         let classes = super::classes();
         let (prefix, home) = (callreel_testkit::tool(&format!("jdk{}", jdk.version)), &jdk.home);
+        let fresh_tmp = keeping_programs(&jdk, "mount -t tmpfs tmpfs /tmp");
         let setup = format!(
-            "mount -t tmpfs tmpfs /tmp; mkdir /tmp/jdk; mount --bind {prefix:?} /tmp/jdk; cp -r {classes:?} /tmp/classes; cd /"
+            "{fresh_tmp}; mkdir /tmp/jdk; mount --bind {prefix:?} /tmp/jdk; cp -r {classes:?} /tmp/classes; cd /"
         );
         let mut java = Command::new("setpriv");
         java.args(["--reuid=61234", "--regid=61235", "--clear-groups", "--pdeathsig=keep"]);
-        java.arg(std::path::Path::new("/tmp/jdk").join(home.strip_prefix(&prefix).unwrap()).join("bin/java"));
+        java.arg(Path::new("/tmp/jdk").join(home.strip_prefix(&prefix).unwrap()).join("bin/java"));
         let mut target = enter(&mut contained(&[], &setup, java.args(["-cp", "/tmp/classes", "Obedient"])));
         target.check_recording(5);
         target.refuses("ctl PID start --when Obedient::slow>1ms", "runs as user 61234");
@@ -81,12 +93,14 @@ fn another_user_is_turned_away_from_the_socket_whatever_its_mode() {
 
 #[test]
 fn ps_lists_the_jvms_and_nothing_else() {
-    let script = r#"mount -t tmpfs tmpfs /tmp; cd /tmp; mkfifo orders
+    let script = r#"cd /tmp; mkfifo orders
         "$@" Obedient <>orders 2>first & "$@" Obedient <>orders 2>second & second=$!
         "$CALLREEL" ctl $second start --ring 1M -o a.trace
         until [ "$("$CALLREEL" ps | grep -c 'no agent')" = 1 ]; do sleep 0.1; done
         "$CALLREEL" ps; exec "$CALLREEL" ps --json"#;
-    let mut command = contained(&["--map-root-user"], script, &java(&Jdk::new(17)));
+    let jdk = Jdk::new(17);
+    let script = format!("{}; {script}", keeping_programs(&jdk, "mount -t tmpfs tmpfs /tmp"));
+    let mut command = contained(&["--map-root-user"], &script, &java(&jdk));
     let stdout = run(command.env("CALLREEL", callreel().get_program())).success().stdout;
     let lines: Vec<_> = stdout.lines().collect();
     assert_eq!(lines[0].split_whitespace().collect::<Vec<_>>(), ["pid", "user", "java", "state", "program"]);
