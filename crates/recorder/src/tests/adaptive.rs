@@ -143,6 +143,26 @@ fn exact_timing_stamps_every_event() {
 }
 
 #[test]
+fn exact_timing_keeps_gaps_of_seconds_among_tiny_ones() {
+    let gaps_ns = [(1 << 31) - 1, 1 << 31, (1 << 32) - 1, 5_000 * MS].into_iter().chain([500 * MS; 20]);
+    for clocks in [Clocks::Wall, Clocks::Cpu, Clocks::Dual] {
+        let mut stage = Stage::new(Options { clocks, timing: Timing::Exact, ..Options::default() });
+        let [tiny, slow] = stage.methods(["tiny", "slow"]);
+        stage.burst(tiny, 5_000);
+        for gap_ns in gaps_ns.clone() {
+            stage.call(slow, |stage| stage.spin(gap_ns));
+            stage.burst(tiny, 10);
+        }
+        let (trace, _) = stage.finish();
+        for (name, true_ns) in [("slow", gaps_ns.clone().sum()), ("tiny", 5_240 * TINY_NS)] {
+            let on = |is_recorded| if is_recorded { true_ns } else { 0 };
+            let totals = trace.of(name);
+            assert_eq!((totals.inclusive_ns, totals.cpu_ns), (on(clocks.has_wall()), on(clocks.has_cpu())), "{name}");
+        }
+    }
+}
+
+#[test]
 fn the_cpu_clock_stands_still_in_a_sleep() {
     for (clocks, timing) in
         [(Clocks::Dual, Timing::Adaptive), (Clocks::Cpu, Timing::Adaptive), (Clocks::Dual, Timing::Exact)]

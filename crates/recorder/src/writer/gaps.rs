@@ -3,7 +3,6 @@
 //! Spreading it evenly would blame tiny methods for a neighbour's pause. So each gap first gets what is usual for the
 //! method that was running in it, and the rest goes where the pause most likely was.
 
-use super::block::Frame;
 use crate::board::MAX_METHODS;
 use crate::buffer::{ACTION_BITS, CAUGHT, ENTER};
 
@@ -50,12 +49,12 @@ impl Gaps {
     }
 
     /// Looks at a window of `gaps` gaps, one before each of its events and perhaps one after. Returns its usual length.
-    pub fn survey(&mut self, stack: &[Frame], events: &[u32], gaps: usize) -> u64 {
+    pub fn survey(&mut self, stack: &[u32], events: &[u32], gaps: usize) -> u64 {
         self.window.clear();
         self.entered.clear();
         let mut older = stack.len();
         for index in 0..gaps {
-            let method = self.entered.last().or_else(|| stack[..older].last().map(|frame| &frame.method));
+            let method = self.entered.last().or_else(|| stack[..older].last());
             let usual_ns = method.and_then(|method| self.usual_ns.get(*method as usize)).map_or(0, |ns| u64::from(*ns));
             self.window.push(Gap { usual_ns: usual_ns.max(1), depth: (older + self.entered.len()) as isize });
             match events.get(index).map(|event| (event & ACTION_BITS, event >> 2)) {

@@ -1,6 +1,7 @@
 //! Encodes one packet of a thread's events, keeping the thread's stack so that the file is well nested.
 
 mod feed;
+mod open_calls;
 
 use callreel_art::layout::EVENTS_HEADER_BYTES;
 use callreel_art::write::packets::{self, Steps};
@@ -9,7 +10,7 @@ use callreel_model::{Action, Clocks, MethodId, ThreadId, Times};
 
 use super::output::Batch;
 use crate::buffer::{ACTION_BITS, CAUGHT};
-pub use feed::{Feed, Scratch};
+pub use feed::{FURTHEST_NS, Feed, Scratch};
 
 /// The most that an open call adds to the block's note and to the exits at the end.
 const OPEN_CALL_BYTES: u64 = 48;
@@ -51,13 +52,13 @@ impl<'a> Block<'a> {
     }
 
     /// The size of the batch if the block ended now.
-    #[inline]
     pub fn size_bound(&self) -> u64 {
-        self.batch.events.len() as u64 + self.stack.len() as u64 * OPEN_CALL_BYTES
+        self.size_bound_at(self.stack.len())
     }
 
-    pub fn running_method(&self) -> Option<u32> {
-        self.stack.last().map(|frame| frame.method)
+    #[inline]
+    fn size_bound_at(&self, depth: usize) -> u64 {
+        self.batch.events.len() as u64 + depth as u64 * OPEN_CALL_BYTES
     }
 
     /// An exit first closes the calls above its own, whose exits went unseen. One that matches no call is dropped.

@@ -7,13 +7,6 @@ use std::mem::MaybeUninit;
 use super::{GROUP, GROUP_BYTES, Group, LONG_GAP_NS, Run, each_group};
 use crate::buffer::{ACTION_BITS, ENTER};
 
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2")]
-pub fn append_with_avx2<const DUAL: bool>(run: Run<'_>, from: usize, method: &mut u32, out: &mut Vec<u8>) -> usize {
-    append::<DUAL>(run, from, method, out)
-}
-
-#[inline(always)]
 pub fn append<const DUAL: bool>(run: Run<'_>, from: usize, method: &mut u32, out: &mut Vec<u8>) -> usize {
     each_group(
         run,

@@ -4,6 +4,8 @@
 //! the same work for every event, in groups, and leave a group with a long gap to the plain way.
 
 #[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
 mod avx512;
 mod lanes;
 #[cfg(test)]
@@ -123,9 +125,9 @@ impl Encoding {
                 (Way::Portable, false) => lanes::append::<false>(run, from, method, out),
                 (Way::Portable, true) => lanes::append::<true>(run, from, method, out),
                 #[cfg(target_arch = "x86_64")]
-                (Way::Avx2, false) => lanes::append_with_avx2::<false>(run, from, method, out),
+                (Way::Avx2, false) => avx2::append::<false>(run, from, method, out),
                 #[cfg(target_arch = "x86_64")]
-                (Way::Avx2, true) => lanes::append_with_avx2::<true>(run, from, method, out),
+                (Way::Avx2, true) => avx2::append::<true>(run, from, method, out),
                 #[cfg(target_arch = "x86_64")]
                 (Way::Avx512, false) => avx512::append::<false>(run, from, method, out),
                 #[cfg(target_arch = "x86_64")]

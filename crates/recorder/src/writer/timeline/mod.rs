@@ -8,7 +8,7 @@ use callreel_model::note::{Note, Span, Timing, Wait, WaitKind};
 use callreel_model::{MethodId, ThreadId, Times};
 
 use super::Taken;
-use super::block::{Block, Feed, Frame, Scratch};
+use super::block::{Block, FURTHEST_NS, Feed, Frame, Scratch};
 use super::gaps::{Gaps, Pause};
 use super::output::Batch;
 use crate::buffer::{Stamp, StampKind, Tick};
@@ -97,7 +97,7 @@ impl Timeline {
                 continue;
             }
             self.cursor.window(&mut feed, stamp, shared, *scale, gaps);
-            if let Some(wait) = self.cursor.follow_wait(stamp.kind, &feed.block) {
+            if let Some(wait) = self.cursor.follow_wait(stamp.kind, &feed) {
                 let (before, batch) = (feed.block.batch.size(), &mut *feed.block.batch);
                 batch.notes.push(&Note::Wait(wait));
                 most_bytes = most_bytes.saturating_sub(batch.size() - before);
@@ -147,15 +147,17 @@ impl Cursor {
     #[inline(never)]
     fn exact_run(&mut self, feed: &mut Feed<'_>, stamps: &[Stamp], scale: Scale) -> usize {
         let most = if self.cpu_reading.is_some() { 0 } else { feed.rest().len().min(EXACT_RUN_EVENTS) };
-        let run = stamps.iter().rev().take(most).take_while(|stamp| stamp.kind == StampKind::Event).count();
-        let (mut readings, from) = (stamps.iter().rev().map(|stamp| stamp.reading), self.now);
-        let mut passed_ns = 0;
-        feed.take(run, || {
-            let wall_ns = scale.since_start(readings.next().unwrap_or(0));
-            passed_ns = wall_ns.saturating_sub(from.wall_ns).max(passed_ns);
-            after(from, (passed_ns, passed_ns))
-        });
-        self.now = after(from, (passed_ns, passed_ns));
+        let (mut passed_ns, mut latest_ns, mut run) = ([0; EXACT_RUN_EVENTS], 0, 0);
+        for (stamp, passed_ns) in stamps.iter().rev().zip(&mut passed_ns[..most]) {
+            let own_ns = scale.since_start(stamp.reading).saturating_sub(self.now.wall_ns);
+            if stamp.kind != StampKind::Event || own_ns >= FURTHEST_NS {
+                break;
+            }
+            latest_ns = latest_ns.max(own_ns);
+            (*passed_ns, run) = (latest_ns as u32, run + 1);
+        }
+        feed.take_after(self.now, &passed_ns[..run]);
+        self.now = after(self.now, (latest_ns, latest_ns));
         self.is_still &= run == 0;
         feed.block.index.stamps += run as u32;
         run
@@ -179,8 +181,8 @@ impl Cursor {
         let is_long = wall_ns > LONG_WINDOW_NS;
         // A single gap is a measurement. A whole stride of tiny ones corrects what was measured before code warmed up.
         let is_lesson = gap_count == 1 || gap_count as u64 > STRIDE && !is_long;
-        if let Some(method) = feed.block.running_method().filter(|_| is_lesson) {
-            gaps.learn(method, wall_ns, gap_count);
+        if let Some(method) = feed.open_methods().last().filter(|_| is_lesson) {
+            gaps.learn(*method, wall_ns, gap_count);
         }
         if gap_count > 1 && !is_long {
             return feed.take_evenly(count, from, to, gap_count);
@@ -189,7 +191,7 @@ impl Cursor {
         let early = gap_count.saturating_sub(1);
         if gap_count > 1 {
             let pause = if stamp.tick == Tick::No { Pause::InCallOpenThroughout } else { Pause::InLastGap };
-            let usual_ns = gaps.survey(feed.block.stack, &feed.rest()[..count], gap_count);
+            let usual_ns = gaps.survey(feed.open_methods(), &feed.rest()[..count], gap_count);
             // Whatever came after the tick is certainly in the last gap.
             let most_guessed_ns = if pause == Pause::InLastGap { TICK.as_nanos() as u64 } else { u64::MAX };
             feed.block.index.guessed_ns += wall_ns.saturating_sub(usual_ns).min(most_guessed_ns);
@@ -197,8 +199,8 @@ impl Cursor {
             feed.take(early, || after(from, ends.next().unwrap_or_default()));
         }
         if stamp.tick == Tick::Unexplained {
-            for frame in feed.block.stack.iter().rev().take(MOST_FRAMES_LEARNT) {
-                shared.learning.paused_in(&shared.board, frame.method, shared.rough_scale.ticks(wall_ns));
+            for method in feed.open_methods().iter().rev().take(MOST_FRAMES_LEARNT) {
+                shared.learning.paused_in(&shared.board, *method, shared.rough_scale.ticks(wall_ns));
             }
         }
         feed.take(count - early, || to);
@@ -207,7 +209,7 @@ impl Cursor {
     /// Writes the events of a thread that went quiet before its next stamp. Its pause comes after them.
     fn unfinished_window(&mut self, feed: &mut Feed<'_>, gaps: &mut Gaps) {
         let (from, events) = (self.now, feed.rest());
-        let usual_ns = gaps.survey(feed.block.stack, events, events.len());
+        let usual_ns = gaps.survey(feed.open_methods(), events, events.len());
         let mut ends = gaps.ends(usual_ns, usual_ns, Pause::InLastGap);
         feed.take(events.len(), || after(from, ends.next().map_or((0, 0), |end| (end, end))));
         self.now = after(from, (usual_ns, usual_ns));
@@ -216,10 +218,10 @@ impl Cursor {
 
     /// Returns the wait that this stamp ends, if any.
     #[inline]
-    fn follow_wait(&mut self, stamp: StampKind, block: &Block<'_>) -> Option<Wait> {
+    fn follow_wait(&mut self, stamp: StampKind, feed: &Feed<'_>) -> Option<Wait> {
         match stamp {
             StampKind::WaitBegin(kind) => {
-                self.begin_wait(kind, block.running_method());
+                self.begin_wait(kind, feed.open_methods().last().copied());
                 None
             }
             StampKind::WaitEnd => self.wait.take().map(|wait| ended(wait, self.now)),
