@@ -1,10 +1,10 @@
-//! H2's speed once a recording has stopped, and under `--max-overhead`.
+//! H2's speed once a recording has stopped, under `--max-overhead`, and with `--alloc` of a rare class.
 //!
 //! Two JVMs differ by several percent through the luck of their compilers alone, so each side has several. They take
 //! turns, so that they meet the same moods of the machine.
 
-use std::env;
 use std::time::Instant;
+use std::{env, fs};
 
 use serde_json::Value;
 
@@ -14,6 +14,8 @@ use crate::server::Server;
 
 const DEFAULT_SECONDS: f64 = 25.0;
 const JVMS: usize = 4;
+/// H2 makes one for each connection, and the benchmark one connection a round.
+const RARE_CLASS: &str = "org.h2.jdbc.JdbcConnection";
 
 pub fn seconds() -> f64 {
     env::var("CALLREEL_BENCH_SECONDS").map_or(DEFAULT_SECONDS, |text| text.parse().unwrap())
@@ -21,13 +23,13 @@ pub fn seconds() -> f64 {
 
 pub fn stopped(lab: &Lab) -> bool {
     println!("H2 after a recording of all its methods has stopped");
-    let (Cost { percent, error }, _) = compare(lab, |server, _| {
+    let (cost, _) = compare(lab, |server, _| {
         server.ctl(&format!("start -o {OUR_FILE}"));
         server.turn("query");
         server.ctl("stop");
         assert!(lab.read("info")["trace"]["calls"].as_u64() > Some(1_000_000));
     });
-    verdict(&format!("a stopped agent: {percent:+.1} ± {error:.1} %"), "1 %, within that error", percent - error < 1.0)
+    cost.may_be_under("a stopped agent", 1.0)
 }
 
 pub fn budget(lab: &Lab) -> bool {
@@ -47,10 +49,36 @@ pub fn budget(lab: &Lab) -> bool {
     verdict(&format!("once settled: {percent:+.1} ± {error:.1} %"), "10 %", percent <= 10.0)
 }
 
+pub fn rare_class(lab: &Lab) -> bool {
+    println!("H2 with --alloc {RARE_CLASS}");
+    let (cost, servers) =
+        compare(lab, |server, number| drop(server.ctl(&format!("start --alloc {RARE_CLASS} -o rare-{number}.trace"))));
+    for (number, server) in servers.iter().enumerate() {
+        server.ctl("stop");
+        fs::rename(lab.path(&format!("rare-{number}.trace")), lab.path(OUR_FILE)).unwrap();
+        let report = lab.read("report --view allocations --group class");
+        assert_eq!(report["allocations"][0]["count"], server.turns - 1);
+    }
+    cost.may_be_under("a rare class", 2.0)
+}
+
 struct Cost {
     percent: f64,
     /// Two standard errors.
     error: f64,
+}
+
+impl Cost {
+    /// For a target that is smaller than the error can be.
+    fn may_be_under(&self, name: &str, most: f64) -> bool {
+        let Self { percent, error } = *self;
+        let figure = format!("{name}: {percent:+.1} ± {error:.1} %");
+        if (percent - most).abs() > error {
+            return verdict(&figure, &format!("{most} %"), percent < most);
+        }
+        println!("  {figure:<58} target {most} %: neither shown nor ruled out");
+        true
+    }
 }
 
 /// Of the JVMs that `treat` has had after their first round, against others. Half of the rounds are for warming up.

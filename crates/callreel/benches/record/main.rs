@@ -1,8 +1,8 @@
 //! What recording costs beside JFR's method tracing on JDK 25, how true its times are, and the memory that it takes.
 //!
 //! usage: scripts/bench record [call | threads | start | javac | h2 | xml | accuracy | memory | alloc]...
-//! Exits with a failure if a figure misses its target. The files go under `target/tmp` and take up to 4 GB.
-//! `CALLREEL_BENCH_SECONDS` (25 by default) is how long each program runs under each tracer. async-profiler joins
+//! Exits with a failure if a figure misses its target. The files go under `target/tmp` and take up to 6 GB.
+//! `CALLREEL_BENCH_SECONDS` (40 by default) is how long each program runs under each tracer. async-profiler joins
 //! `call` and the programs if `ASYNC_PROFILER` names its library.
 
 mod accuracy;
@@ -12,6 +12,8 @@ mod lab;
 mod memory;
 mod programs;
 mod sections;
+#[allow(dead_code, reason = "shared with the benchmark of running JVMs")]
+mod server;
 mod start;
 mod threads;
 

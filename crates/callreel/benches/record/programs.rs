@@ -1,17 +1,23 @@
 //! How much slower real programs run when every method of theirs is traced.
+//!
+//! Each traced JVM takes turns with one untraced JVM, so that both meet the same moods of the machine.
 
-use std::time::Duration;
+use std::time::Instant;
 use std::{env, fs};
 
-use callreel_testkit::{run, run_within};
+use callreel_testkit::run;
 
-use crate::lab::{Lab, Tracer, has_async_profiler, number, numbers};
+use crate::lab::{Lab, Tracer, has_async_profiler, median, number, numbers};
+use crate::server::{Server, Turn};
 use crate::verdict;
 
 /// For each tracer. A slower one gets fewer rounds, and so less warm-up, which the table shows.
-const DEFAULT_SECONDS: &str = "25";
-/// async-profiler takes minutes for its three rounds.
-const TIMEOUT: Duration = Duration::from_secs(1_200);
+const DEFAULT_SECONDS: f64 = 40.0;
+/// Long against the time for which the writer can lag, which it makes up between turns.
+const TRACED_TURN_MS: u32 = 2_000;
+/// Only its last round counts, since the first finds the caches cold.
+const UNTRACED_TURN_MS: u32 = 400;
+const LEAST_TURNS: usize = 2;
 const CLASS_LOG: &str = "loaded.txt";
 
 pub fn javac(lab: &Lab) -> bool {
@@ -19,18 +25,18 @@ pub fn javac(lab: &Lab) -> bool {
     unpack.arg("xf").arg(lab.jdk.home.join("lib/src.zip")).arg("java.base/java/util/concurrent/locks/");
     run(unpack.current_dir(lab.path(""))).success();
     println!("javac compiling java.util.concurrent.locks");
-    compare(lab, "javac", "com.sun.tools.javac.").meets(3.5, 2.7)
+    compare(lab, "compile", "com.sun.tools.javac.").meets(3.5, 2.7)
 }
 
 pub fn h2(lab: &Lab) -> bool {
     println!("H2 in memory: 10,000 inserts, 5,000 updates, 2,000 aggregates and a join");
-    compare(lab, "h2", "org.h2.").meets(4.5, 3.0)
+    compare(lab, "query", "org.h2.").meets(4.5, 3.0)
 }
 
 /// Nothing was tuned on this one, so it has no target.
 pub fn xml(lab: &Lab) -> bool {
     println!("Xerces and Xalan: parsing, querying and transforming 10,000 orders");
-    compare(lab, "xml", "com.sun.org.apache.");
+    compare(lab, "transform", "com.sun.org.apache.");
     true
 }
 
@@ -54,39 +60,24 @@ impl Slowdowns {
     }
 }
 
-struct Rounds {
-    /// The first, in which the classes are loaded and rewritten.
-    cold_ms: f64,
-    /// The best of the others.
-    warm_ms: f64,
-    count: usize,
-    result: u64,
-    writer_ns: u64,
+/// The JVM with which the traced ones take turns.
+struct Untraced<'a> {
+    server: Server<'a>,
+    /// The round in which the classes are loaded.
+    first: Turn,
 }
 
-fn compare(lab: &Lab, program: &str, package: &str) -> Slowdowns {
-    let titles = ["rounds", "M calls each", "bytes a call", "writer M/s"].map(|title| format!("{title:>13}")).concat();
-    println!("  {:<16} {:>17} {:>17}{titles}", "", "cold", "warm");
-    let untraced = rounds(lab, Tracer::None, program);
-    let print = |name: &str, Rounds { cold_ms, warm_ms, count, .. }: &Rounds, more: String| {
-        let (cold, warm) = (cold_ms / untraced.cold_ms, warm_ms / untraced.warm_ms);
-        println!("  {name:<16} {cold_ms:>7.0} ms {cold:>5.1}x {warm_ms:>7.0} ms {warm:>5.1}x{count:>13}{more}");
-        warm
-    };
-    print("untraced", &untraced, String::new());
-    let slowdown = |name: &str, tracer: Tracer| {
-        let traced = rounds(lab, tracer, program);
-        assert_eq!(traced.result, untraced.result, "{name} changed the program's result");
-        let kept = lab.take_file(tracer).filter(|kept| kept.calls > 1_000_000).expect("a million calls are traced");
-        let (calls, writer_ns) = (kept.calls as f64, traced.writer_ns as f64);
-        let writer = if writer_ns > 0.0 { format!("{:>13.0}", 2e3 * calls / writer_ns) } else { String::new() };
-        print(
-            name,
-            &traced,
-            format!("{:>13.1}{:>13.1}{writer}", calls / 1e6 / traced.count as f64, kept.bytes as f64 / calls),
-        )
-    };
-    let (classes, included) = (loaded_classes(lab, package), format!("--include {package}**"));
+fn compare(lab: &Lab, job: &str, package: &str) -> Slowdowns {
+    let titles =
+        ["cold ms", "slowdown", "warm ms", "untraced ms", "slowdown", "rounds", "M calls each", "bytes a call"];
+    println!("  {:<16}{}   writer M/s", "", titles.map(|title| format!("{title:>13}")).concat());
+    let mut server = Server::start(lab);
+    let mut untraced = Untraced { first: server.turn(job), server };
+    untraced.server.turn(&repeat(job, (seconds() * 500.0) as u32));
+    let alone_ms = median([(); 5].map(|()| untraced.server.turn(&repeat(job, UNTRACED_TURN_MS)).ms));
+    println!("  {:<16}{:>13.0}{:>13}{alone_ms:>13.0}", "untraced, alone", untraced.first.ms, "");
+    let mut slowdown = |name: &str, tracer: Tracer| measure(lab, name, tracer, job, &mut untraced);
+    let (classes, included) = (loaded_classes(lab, job, package), format!("--include {package}**"));
     let slowdowns = Slowdowns {
         jfr: slowdown("JFR, no stacks", Tracer::Jfr(&classes)),
         adaptive: slowdown("adaptive", Tracer::Callreel(&included)),
@@ -99,26 +90,51 @@ fn compare(lab: &Lab, program: &str, package: &str) -> Slowdowns {
     slowdowns
 }
 
-/// JFR's filter has no wildcards, so it is given each class that the last run loaded.
-fn loaded_classes(lab: &Lab, package: &str) -> String {
+/// JFR's filter has no wildcards, so it is given each class that the job loads.
+fn loaded_classes(lab: &Lab, job: &str, package: &str) -> String {
+    let mut server =
+        Server::start_as(lab, lab.java(Tracer::None).arg(format!("-Xlog:class+load:file={CLASS_LOG}:none")));
+    server.turn(job);
+    server.finish();
     let log = fs::read_to_string(lab.path(CLASS_LOG)).unwrap();
     let names = log.lines().filter_map(|line| line.split(' ').next());
     // A slash marks a hidden class, which neither tracer can instrument.
     names.filter(|name| name.starts_with(package) && !name.contains('/')).collect::<Vec<_>>().join(";")
 }
 
-fn rounds(lab: &Lab, tracer: Tracer, program: &str) -> Rounds {
-    let seconds = env::var("CALLREEL_BENCH_SECONDS").unwrap_or(DEFAULT_SECONDS.into());
-    let log = format!("-Xlog:class+load:file={CLASS_LOG}:none");
-    let stdout = run_within(lab.java(tracer).args([&log, "Rounds", program, &seconds]), TIMEOUT).success().stdout;
-    let (times_ns, results) = (numbers(&stdout, "round_ns"), numbers(&stdout, "result"));
-    assert!(results.iter().all(|result| *result == results[0]), "the rounds disagree: {results:?}");
-    let best_ns = *times_ns[1..].iter().min().unwrap();
-    Rounds {
-        cold_ms: times_ns[0] as f64 / 1e6,
-        warm_ms: best_ns as f64 / 1e6,
-        count: times_ns.len(),
-        result: results[0],
-        writer_ns: number(&stdout, "writer_ns"),
+/// Prints a row, and returns the warm slowdown: that of the later half of the turns.
+fn measure(lab: &Lab, name: &str, tracer: Tracer, job: &str, untraced: &mut Untraced<'_>) -> f64 {
+    let (started, mut traced) = (Instant::now(), Server::start_as(lab, &mut lab.java(tracer)));
+    let (cold_ms, mut turns) = (traced.turn(job).ms, Vec::new());
+    while turns.len() < LEAST_TURNS || started.elapsed().as_secs_f64() < seconds() {
+        let traced_ms = traced.turn(&repeat(job, TRACED_TURN_MS)).mean_ms;
+        turns.push((traced_ms, untraced.server.turn(&repeat(job, UNTRACED_TURN_MS)).ms));
     }
+    let stdout = traced.finish();
+    let results = numbers(&stdout, "result");
+    assert!(results.iter().all(|result| *result == untraced.first.result), "{name} changed the result: {results:?}");
+    let kept = lab.take_file(tracer).filter(|kept| kept.calls > 1_000_000).expect("a million calls are traced");
+
+    // The mean lets the tracer's stalls count, and the median leaves out what it did to the other JVM now and then.
+    let warm = &turns[turns.len() / 2..];
+    let warm_ms = warm.iter().map(|ms| ms.0).sum::<f64>() / warm.len() as f64;
+    let untraced_ms = median(warm.iter().map(|ms| ms.1));
+    let slowdown = warm_ms / untraced_ms;
+    let (calls, rounds, writer_ns) = (kept.calls as f64, results.len(), number(&stdout, "writer_ns") as f64);
+    let writer = if writer_ns > 0.0 { format!("{:>13.0}", 2e3 * calls / writer_ns) } else { String::new() };
+    println!(
+        "  {name:<16}{cold_ms:>13.0}{:>13.1}{warm_ms:>13.0}{untraced_ms:>13.0}{slowdown:>13.1}{rounds:>13}{:>13.1}{:>13.1}{writer}",
+        cold_ms / untraced.first.ms,
+        calls / 1e6 / rounds as f64,
+        kept.bytes as f64 / calls,
+    );
+    slowdown
+}
+
+fn repeat(job: &str, ms: u32) -> String {
+    format!("repeat\t{ms}\t{job}")
+}
+
+fn seconds() -> f64 {
+    env::var("CALLREEL_BENCH_SECONDS").map_or(DEFAULT_SECONDS, |text| text.parse().unwrap())
 }

@@ -9,20 +9,9 @@ import java.util.ArrayList;
 import java.util.List;
 import javax.tools.ToolProvider;
 
-/** Has a real program do the same job again and again, and prints each round's time and result. */
-public final class Rounds {
-    static final int LEAST_ROUNDS = 3;
-
-    /** Takes javac, xml or h2, and the seconds after which to start no further round. */
-    public static void main(String[] args) throws Exception {
-        long deadline = System.nanoTime() + Long.parseLong(args[1]) * 1_000_000_000L;
-        for (int round = 0; round < LEAST_ROUNDS || System.nanoTime() < deadline; round++) {
-            long start = System.nanoTime();
-            long result = args[0].equals("javac") ? compile() : args[0].equals("xml") ? Transform.run() : query();
-            System.out.println("round_ns " + (System.nanoTime() - start) + "\nresult " + result);
-        }
-        System.out.println("writer_ns " + Cpu.writerNanos());
-    }
+/** The jobs that real programs do again and again. Each returns a number that tracing must not change. */
+final class Rounds {
+    private Rounds() {}
 
     /** Compiles the JDK's locks, and returns the size of the class files. */
     static long compile() {

@@ -14,19 +14,34 @@ import java.util.jar.JarFile;
 
 /** Works only when a line of stdin says so, which lets several JVMs take turns on one machine. */
 public final class Turns {
-    /** A line is "query", "crowd" for the same on several new threads, or "load" with H2's jar and a number of classes. */
+    /**
+     * A line names a job: "query", "crowd" for the same on several new threads, "compile", "transform", or "load" with
+     * H2's jar and a number of classes. After "repeat" and a number, the job is done until as many milliseconds have passed.
+     */
     public static void main(String[] args) throws Exception {
         Scanner input = new Scanner(System.in);
         for (int turn = 1; input.hasNextLine(); turn++) {
-            String[] words = input.nextLine().split("\t");
-            long start = System.nanoTime();
-            long result = switch (words[0]) {
-                case "query" -> Rounds.query();
-                case "crowd" -> crowd();
-                default -> load(words[1], Integer.parseInt(words[2]));
-            };
-            System.out.println("round_ns " + (System.nanoTime() - start) + "\nresult " + result + "\nturn " + turn + ".");
+            List<String> words = List.of(input.nextLine().split("\t"));
+            boolean repeats = words.get(0).equals("repeat");
+            long deadline = System.nanoTime() + (repeats ? Long.parseLong(words.get(1)) * 1_000_000 : 0);
+            do {
+                long start = System.nanoTime();
+                long result = work(words.subList(repeats ? 2 : 0, words.size()));
+                System.out.println("round_ns " + (System.nanoTime() - start) + "\nresult " + result);
+            } while (System.nanoTime() < deadline);
+            System.out.println("turn " + turn + ".");
         }
+        System.out.println("writer_ns " + Cpu.writerNanos());
+    }
+
+    static long work(List<String> words) throws Exception {
+        return switch (words.get(0)) {
+            case "query" -> Rounds.query();
+            case "crowd" -> crowd();
+            case "compile" -> Rounds.compile();
+            case "transform" -> Transform.run();
+            default -> load(words.get(1), Integer.parseInt(words.get(2)));
+        };
     }
 
     static long crowd() throws InterruptedException {

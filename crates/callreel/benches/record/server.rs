@@ -11,11 +11,14 @@ use crate::lab::{Lab, Tracer, number, numbers};
 pub struct Server<'a> {
     lab: &'a Lab,
     process: Running,
-    turns: usize,
+    pub turns: usize,
+    rounds: usize,
 }
 
 pub struct Turn {
+    /// Of its last round.
     pub ms: f64,
+    pub mean_ms: f64,
     pub result: u64,
 }
 
@@ -26,7 +29,7 @@ impl<'a> Server<'a> {
 
     pub fn start_as(lab: &'a Lab, java: &mut Command) -> Self {
         let process = Running::start(java.arg("Turns").stdin(Stdio::piped()), Duration::from_secs(3600));
-        Self { lab, process, turns: 0 }
+        Self { lab, process, turns: 0, rounds: 0 }
     }
 
     /// Takes a line that `Turns.java` understands.
@@ -40,7 +43,16 @@ impl<'a> Server<'a> {
         meanwhile(self);
         let stdout = self.process.wait_for_stdout(&format!("turn {}.", self.turns));
         let last = |key| *numbers(&stdout, key).last().unwrap();
-        Turn { ms: last("round_ns") as f64 / 1e6, result: last("result") }
+        let own_ns = numbers(&stdout, "round_ns").split_off(self.rounds);
+        self.rounds += own_ns.len();
+        let mean_ms = own_ns.iter().sum::<u64>() as f64 / 1e6 / own_ns.len() as f64;
+        Turn { ms: last("round_ns") as f64 / 1e6, mean_ms, result: last("result") }
+    }
+
+    /// Lets the JVM exit, and returns all that it printed.
+    pub fn finish(mut self) -> String {
+        drop(self.process.child.stdin.take());
+        self.process.finish().success().stdout
     }
 
     pub fn resident_bytes(&self) -> u64 {
