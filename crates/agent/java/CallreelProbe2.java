@@ -53,7 +53,7 @@ public final class CallreelProbe2 {
 
     /**
      * Returns the call, which the method keeps in a local for its other probes. Inlined, this makes a real program's
-     * code so much larger that it runs a third slower.
+     * code much larger, which gains a seventh on some processors and loses as much or more on others.
      */
     @Hidden
     @DontInline
@@ -96,9 +96,8 @@ public final class CallreelProbe2 {
         }
     }
 
-    /** Records a whole call of a method that cannot call, wait or throw. */
+    /** Records a whole call of a method that cannot call, wait or throw. Inlined, it leaves its caller no call. */
     @Hidden
-    @DontInline
     public static long enterAndExit(int method) {
         long tid = U.getLong(Thread.currentThread(), TID);
         long cursor = SLOTS + U.getInt(null, THREAD_CACHE + ((tid & CACHE_INDEX_BITS) << 2));
@@ -114,7 +113,7 @@ public final class CallreelProbe2 {
                 return 0;
             }
         }
-        exit(enter(method));
+        enterAndExitSlowly(method);
         return 0;
     }
 
@@ -188,6 +187,12 @@ public final class CallreelProbe2 {
         if (call != 0) {
             stampExit(tid(), call, action);
         }
+    }
+
+    @Hidden
+    @DontInline
+    private static void enterAndExitSlowly(int method) {
+        exit(enter(method));
     }
 
     @Hidden
