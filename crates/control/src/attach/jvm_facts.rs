@@ -29,6 +29,8 @@ pub enum Obstacle {
     Hidden(io::Error),
     #[error("it is {name:?}, which is not a JVM. `callreel ps` lists the JVMs")]
     NoJvm { name: String, may_become_one: bool },
+    #[error("it is exiting, or has exited")]
+    Exiting,
     #[error("it is OpenJ9, and callreel works only with HotSpot")]
     OpenJ9,
     #[error("it uses the C library musl, as in Alpine, and this callreel's agent was built for glibc")]
@@ -52,7 +54,11 @@ impl Obstacle {
 impl JvmFacts {
     /// Fails unless the process has loaded a JVM.
     pub fn of(process: &Process) -> Result<Self, Obstacle> {
-        let mut facts = Self { mapped: mapped_files(process).map_err(Obstacle::Hidden)?, counters: None };
+        let mapped = mapped_files(process);
+        if process.is_exiting() {
+            return Err(Obstacle::Exiting);
+        }
+        let mut facts = Self { mapped: mapped.map_err(Obstacle::Hidden)?, counters: None };
         if !facts.has("libjvm.so") {
             let may_become_one = facts.has_launcher() || process.age().is_some_and(|age| age < LAUNCH_TIME);
             return Err(Obstacle::NoJvm { name: process.name(), may_become_one });
@@ -197,4 +203,25 @@ fn mapped_files(process: &Process) -> io::Result<Vec<String>> {
 fn words(text: String) -> Vec<String> {
     let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     lines.flat_map(str::split_whitespace).map(|word| word.replace(['"', '\''], "")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_process_that_is_exiting_is_not_said_to_be_no_jvm() {
+        let mut child = Command::new("sleep").arg("60").spawn().unwrap();
+        let process = Process::find(child.id()).unwrap();
+        assert!(matches!(JvmFacts::of(&process), Err(Obstacle::NoJvm { .. })));
+        child.kill().unwrap();
+        while process.check_reachable().is_ok() {
+            std::thread::yield_now();
+        }
+        assert!(matches!(JvmFacts::of(&process), Err(Obstacle::Exiting)));
+        child.wait().unwrap();
+        assert!(matches!(JvmFacts::of(&process), Err(Obstacle::Exiting)));
+    }
 }

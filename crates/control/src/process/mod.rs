@@ -14,6 +14,9 @@ pub(crate) use files::route;
 pub use files::{WrittenFile, is_mounted_noexec};
 pub(crate) use identity::own_user;
 
+const STAT_FLAGS: usize = 9;
+const STAT_START_TIME: usize = 22;
+
 #[derive(Debug)]
 pub struct Process {
     pub pid: u32,
@@ -85,10 +88,13 @@ impl Process {
         self.status("Name")
     }
 
+    /// Also true once it has exited. Such a process has given up its memory, and so no longer shows what it was.
+    pub(crate) fn is_exiting(&self) -> bool {
+        self.stat_number(STAT_FLAGS).is_none_or(|flags| flags & libc::PF_EXITING as u64 != 0)
+    }
+
     pub(crate) fn age(&self) -> Option<Duration> {
-        let stat = self.read("stat").ok()?;
-        // The 22nd field, counted from after the name, which may hold anything.
-        let started_ticks: f64 = stat.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
+        let started_ticks = self.stat_number(STAT_START_TIME)? as f64;
         let now: f64 = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
         // SAFETY: `sysconf` touches no memory.
         let ticks_per_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) } as f64;
@@ -133,6 +139,11 @@ impl Process {
 
     pub(crate) fn read(&self, name: &str) -> io::Result<String> {
         Ok(String::from_utf8_lossy(&fs::read(self.entry(name))?).into_owned())
+    }
+
+    /// Fields count from 1. They are found from after the second, the name, which may hold anything.
+    fn stat_number(&self, field: usize) -> Option<u64> {
+        self.read("stat").ok()?.rsplit_once(") ")?.1.split(' ').nth(field - 3)?.parse().ok()
     }
 
     fn status(&self, key: &str) -> String {

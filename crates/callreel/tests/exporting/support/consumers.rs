@@ -52,6 +52,11 @@ impl<'a> Firefox<'a> {
         let _ = fs::remove_dir_all(desk.path("sessions"));
         let _server = Running::start(&mut Self::command(desk, "--daemon out.firefox"), SLOW);
         let deadline = Instant::now() + Duration::from_secs(60);
+        // A question that finds the server half started removes its files for good.
+        while !["test.json", "test.sock"].iter().all(|file| desk.path("sessions").join(file).exists()) {
+            assert!(Instant::now() < deadline, "the Firefox Profiler's server did not start");
+            std::thread::sleep(Duration::from_millis(50));
+        }
         loop {
             let status = run(&mut Self::command(desk, "status"));
             if status.status.success() {
