@@ -1,5 +1,7 @@
 //! The thread that turns buffers into the file.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod block;
 mod counts;
 mod encode;

@@ -39,6 +39,23 @@ struct EventTimes {
 }
 
 impl EventTimes {
+    /// Whether the events before `end` have a place, and `at` is near enough. CPU time never runs ahead of the wall's.
+    #[inline]
+    fn has_room(&self, end: usize, at: Times) -> bool {
+        end - self.origin <= CAPACITY && at.wall_ns - self.base.wall_ns < FURTHEST_NS
+    }
+
+    #[inline]
+    fn since_base(&self, clocks: Clocks, at: Times) -> (u32, u32) {
+        let (wall_ns, cpu_ns) = ((at.wall_ns - self.base.wall_ns) as u32, (at.cpu_ns - self.base.cpu_ns) as u32);
+        (if clocks == Clocks::Cpu { cpu_ns } else { wall_ns }, cpu_ns)
+    }
+
+    #[inline]
+    fn set(&mut self, event: usize, clocks: Clocks, at: Times) {
+        (self.first_ns[event - self.origin], self.second_ns[event - self.origin]) = self.since_base(clocks, at);
+    }
+
     fn run<'a>(&'a self, words: &'a [u32], clocks: Clocks, events: Range<usize>) -> Run<'a> {
         let own = events.start - self.origin..events.end - self.origin;
         let (first_ns, second_ns) = (&self.first_ns[own.clone()], &self.second_ns[own]);
@@ -105,15 +122,11 @@ impl<'a> Feed<'a> {
         let (end, mut timed) = (self.next + count, self.next);
         while timed < end {
             let at = next_time();
-            if timed - self.scratch.times.origin == CAPACITY || self.is_far(at) {
+            if !self.scratch.times.has_room(timed + 1, at) {
                 self.follow(timed);
                 self.start_again(at);
             }
-            let (first_ns, second_ns) = self.since_base(at);
-            (
-                self.scratch.times.first_ns[timed - self.scratch.times.origin],
-                self.scratch.times.second_ns[timed - self.scratch.times.origin],
-            ) = (first_ns, second_ns);
+            self.scratch.times.set(timed, self.block.clocks, at);
             timed += 1;
         }
         self.follow(end);
@@ -123,11 +136,12 @@ impl<'a> Feed<'a> {
     #[inline]
     pub fn take_evenly(&mut self, count: usize, from: Times, to: Times, gaps: usize) {
         let start = self.make_room(count, from, to);
-        let (from_ns, to_ns) = (self.since_base(from), self.since_base(to));
+        let (times, clocks) = (&mut self.scratch.times, self.block.clocks);
+        let (from_ns, to_ns) = (times.since_base(clocks, from), times.since_base(clocks, to));
         let lanes = start..start + count.next_multiple_of(LANES);
-        spread(&mut self.scratch.times.first_ns[lanes.clone()], from_ns.0, to_ns.0, gaps);
-        if self.block.clocks == Clocks::Dual {
-            spread(&mut self.scratch.times.second_ns[lanes], from_ns.1, to_ns.1, gaps);
+        spread(&mut times.first_ns[lanes.clone()], from_ns.0, to_ns.0, gaps);
+        if clocks == Clocks::Dual {
+            spread(&mut times.second_ns[lanes], from_ns.1, to_ns.1, gaps);
         }
         self.follow(self.next + count);
     }
@@ -138,7 +152,8 @@ impl<'a> Feed<'a> {
     pub fn take_after(&mut self, from: Times, passed_ns: &[u32]) {
         let Some(last_ns) = passed_ns.last().map(|ns| u64::from(*ns)) else { return };
         let start = self.make_room(passed_ns.len(), from, Times { wall_ns: from.wall_ns + last_ns, ..from });
-        let (from_ns, times) = (self.since_base(from), &mut self.scratch.times);
+        let times = &mut self.scratch.times;
+        let from_ns = times.since_base(self.block.clocks, from);
         for (times, from_ns) in [(&mut times.first_ns, from_ns.0), (&mut times.second_ns, from_ns.1)] {
             times[start..].iter_mut().zip(passed_ns).for_each(|(time, passed_ns)| *time = from_ns + passed_ns);
         }
@@ -153,25 +168,10 @@ impl<'a> Feed<'a> {
     /// Returns where in the scratch the times of the next `count` events go. They lie between `from` and `to`.
     #[inline]
     fn make_room(&mut self, count: usize, from: Times, to: Times) -> usize {
-        if self.next + count - self.scratch.times.origin > CAPACITY || self.is_far(to) {
+        if !self.scratch.times.has_room(self.next + count, to) {
             self.start_again(from);
         }
         self.next - self.scratch.times.origin
-    }
-
-    /// CPU time never runs ahead of the wall's.
-    #[inline]
-    fn is_far(&self, at: Times) -> bool {
-        at.wall_ns - self.scratch.times.base.wall_ns >= FURTHEST_NS
-    }
-
-    #[inline]
-    fn since_base(&self, at: Times) -> (u32, u32) {
-        let (wall_ns, cpu_ns) = (
-            (at.wall_ns - self.scratch.times.base.wall_ns) as u32,
-            (at.cpu_ns - self.scratch.times.base.cpu_ns) as u32,
-        );
-        (if self.block.clocks == Clocks::Cpu { cpu_ns } else { wall_ns }, cpu_ns)
     }
 
     #[cold]

@@ -5,6 +5,7 @@ use std::mem::{MaybeUninit, transmute};
 
 use super::{GROUP, GROUP_BYTES, Group, LONG_GAP_NS, Run, each_group};
 use crate::buffer::ACTION_BITS;
+use crate::writer::avx2::{all, widen};
 
 const LANES: usize = 8;
 
@@ -95,8 +96,7 @@ fn encode<const DUAL: bool>(
 #[inline]
 #[target_feature(enable = "avx2")]
 fn method_steps(methods: __m256i, entries: __m256i, latest: &mut __m256i) -> __m256i {
-    let earlier = EARLIER_ENTRIES[_mm256_movemask_ps(_mm256_castsi256_ps(entries)) as usize];
-    let earlier = _mm256_cvtepi8_epi32(_mm_cvtsi64_si128(i64::from_le_bytes(earlier.map(i8::cast_unsigned))));
+    let earlier = widen(&EARLIER_ENTRIES[_mm256_movemask_ps(_mm256_castsi256_ps(entries)) as usize]);
     let before = _mm256_blendv_epi8(_mm256_permutevar8x32_epi32(methods, earlier), *latest, earlier);
     let steps = _mm256_and_si256(_mm256_sub_epi32(methods, before), entries);
     *latest = _mm256_permutevar8x32_epi32(_mm256_add_epi32(before, steps), all(LANES as u32 - 1));
@@ -139,10 +139,4 @@ fn signed_codes(values: __m256i) -> Codes {
 #[target_feature(enable = "avx2")]
 fn bits(values: __m256i, mask: u32) -> __m256i {
     _mm256_and_si256(values, all(mask))
-}
-
-#[inline]
-#[target_feature(enable = "avx2")]
-fn all(value: u32) -> __m256i {
-    _mm256_set1_epi32(value as i32)
 }

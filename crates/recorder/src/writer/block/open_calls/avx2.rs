@@ -4,6 +4,7 @@ use std::arch::x86_64::*;
 
 use super::{MARGIN, OpenCalls};
 use crate::buffer::{ACTION_BITS, CAUGHT, EVENT_BYTES};
+use crate::writer::avx2::{all, widen};
 
 const LANES: usize = 8;
 const _: () = assert!(LANES <= MARGIN);
@@ -48,7 +49,6 @@ pub fn follow(calls: &mut OpenCalls, words: &[u32], first_key: u32) -> usize {
     let (mut top, mut lowest, mut done) = (calls.top, calls.lowest, 0);
     assert!(top >= MARGIN && top + words.len() + MARGIN <= calls.keys.len().min(calls.methods.len()));
     let (stack_keys, stack_methods) = (calls.keys.as_mut_ptr(), calls.methods.as_mut_ptr());
-    let all = |value: u32| _mm256_set1_epi32(value as i32);
     let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
     let mut keys = _mm256_add_epi32(all(first_key), _mm256_slli_epi32::<{ EVENT_BYTES.ilog2() as i32 }>(lanes));
     // Negative in the lanes that hold an event. The others read as entries, which are taken back at the end.
@@ -88,10 +88,4 @@ pub fn follow(calls: &mut OpenCalls, words: &[u32], first_key: u32) -> usize {
     }
     (calls.top, calls.lowest) = (top - done.saturating_sub(words.len()), lowest);
     done.min(words.len())
-}
-
-#[inline]
-#[target_feature(enable = "avx2")]
-fn widen(lanes: &[i8; LANES]) -> __m256i {
-    _mm256_cvtepi8_epi32(_mm_cvtsi64_si128(i64::from_le_bytes(lanes.map(i8::cast_unsigned))))
 }
