@@ -13,6 +13,7 @@ use callreel_viewer::Standalone;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::output::file::OutputFile;
+use crate::output::json;
 use crate::output::progress::ProgressBar;
 use crate::reading::{Overview, ReaderArgs};
 
@@ -39,6 +40,9 @@ pub struct Args {
     /// For dot: draw this many methods [default: 40]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     top: Option<u32>,
+    /// Once the file is whole, print JSON that describes its traces, with their warnings
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     reader: ReaderArgs,
 }
@@ -112,6 +116,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Target::Export(format) = args.to {
         ensure!(!(format.is_binary() && output.is_terminal()), "{} is binary; write it to a file", format.name());
     }
+    ensure!(!(args.json && output.is_stdout()), "--json needs stdout to itself; give -o a file");
     let inputs = output.guard();
     args.files.iter().chain(&args.reader.mapping).try_for_each(|input| inputs.refuse(input))?;
     if output.appends() {
@@ -144,5 +149,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     writer.finish(&title, &overview.caveats()).map_err(explain)?;
     output.commit().with_context(cannot_write)?;
+    if args.json {
+        let mut out = crate::output::stdout();
+        json::document(&mut out, &overview.json(), None)?;
+        out.flush()?;
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -101,6 +101,12 @@ impl OutputFile {
         matches!(self.state, State::Stream)
     }
 
+    /// Under any name.
+    pub fn is_stdout(&self) -> bool {
+        let of = |descriptor| metadata(descriptor).ok().as_ref().map(identity);
+        of(self.file.as_fd()) == of(io::stdout().as_fd())
+    }
+
     pub fn is_terminal(&self) -> bool {
         self.file.is_terminal()
     }

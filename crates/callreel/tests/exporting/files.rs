@@ -7,6 +7,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use callreel_testkit::Running;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -51,6 +52,20 @@ fn a_failure_leaves_the_old_output_and_nothing_else() {
         let full = format!("trap '' XFSZ; ulimit -f 4; $0 convert android.trace --to {format} -o new");
         assert_says(&desk.shell(&full).exits_with(2).stderr, "File too large");
         assert_eq!((desk.files(), desk.read("old")), (before.clone(), "precious".into()), "{format}");
+    }
+}
+
+#[test]
+fn json_describes_the_traces_and_never_mixes_with_the_output() {
+    let desk = Desk::new();
+    let printed = desk.run("convert shop.trace android.trace --to folded -o out --json").success().stdout;
+    let printed: Value = serde_json::from_str(&printed).unwrap();
+    assert_eq!(printed, json!({"trace": desk.report("shop.trace android.trace")["trace"]}));
+    assert_says(&desk.read("out"), "shop.");
+    for output in ["-", "/dev/stdout"] {
+        let refused = desk.run(&format!("convert shop.trace --to folded -o {output} --json")).exits_with(2);
+        assert_says(&refused.stderr, "--json needs stdout");
+        assert_eq!(refused.stdout, "");
     }
 }
 
