@@ -2,12 +2,13 @@
 
 use std::hint::black_box;
 
-use callreel_rewrite::{AllocationProbes, Class, Probes, replace_in_constants};
+use callreel_rewrite::{AllocationProbes, Class, Probes, replace_in_constants, with_separate_member_owner};
 
 const PROBES: Probes = Probes { class: "fuzz/Probe", enter: "enter", exit: "exit", unwind: "unwind", caught: "caught" };
 
 pub fn check(bytes: &[u8]) {
     black_box(replace_in_constants(bytes, &[("java/lang/Object", "fuzz/Renamed")]).ok());
+    black_box(with_separate_member_owner(bytes, "java/lang/Object"));
     let Ok(class) = Class::parse(bytes) else { return };
     black_box((class.name(), class.source_file()));
     for method in class.methods() {

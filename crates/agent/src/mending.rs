@@ -1,6 +1,7 @@
 //! Makes up for what HotSpot gets wrong when the agent has it retransform a class.
 
 use std::cell::{Cell, OnceCell};
+use std::ops::RangeInclusive;
 
 use callreel_rewrite::Class;
 
@@ -8,6 +9,8 @@ use crate::jvm::{HotSpot, Jvmti, Object, Redefiner};
 
 /// Earlier ones leave parameter names out of the bytes that they rebuild, and then forget them (JDK-8240908).
 const FIRST_JAVA_THAT_KEEPS_NAMES: u32 = 19;
+/// These resolve `Throwable` as they verify a class that catches it, and do not expect that as they merge its pool.
+const JAVAS_THAT_REPEAT_THROWABLE: RangeInclusive<u32> = 17..=21;
 const NAMES_UNREADABLE: &str = "this JVM would forget the names of its parameters, which callreel could not save";
 
 thread_local! {
@@ -33,6 +36,7 @@ pub fn mend(jvmti: Jvmti, class: Object<'_>, bytes: &[u8]) -> Mended {
     // If another agent has moved constants, HotSpot misreads these annotations and leaves the record's fields pointing
     // at the wrong ones (JDK-8376185). Nothing is lost, since a record keeps the components that it was loaded with.
     let mended = callreel_rewrite::without_component_type_annotations(named.as_deref().unwrap_or(bytes)).or(named);
+    let mended = with_steady_pool(jvmti, mended.as_deref().unwrap_or(bytes)).or(mended);
     mended.or_else(|| must_stay_cached(bytes).then(|| bytes.to_vec())).map_or(Mended::Unchanged, Mended::Changed)
 }
 
@@ -67,6 +71,14 @@ fn with_parameter_names(jvmti: Jvmti, loaded: Object<'_>, bytes: &[u8]) -> Resul
         parameters if parameters.methods.is_empty() => Ok(None),
         parameters => class.and_then(|class| class.with_parameter_names(&parameters)).map(Some).ok_or(NAMES_UNREADABLE),
     }
+}
+
+/// HotSpot takes the methods of a resolved `Throwable` for new constants at every change (JDK-8308762). The pool then
+/// outgrows each space that an old version leaves, and the metaspace grows without end. Those of an unresolved twin
+/// match, and the merge drops the twin.
+fn with_steady_pool(jvmti: Jvmti, bytes: &[u8]) -> Option<Vec<u8>> {
+    let is_affected = JAVAS_THAT_REPEAT_THROWABLE.contains(&jvmti.java_version());
+    is_affected.then(|| callreel_rewrite::with_separate_member_owner(bytes, "java/lang/Throwable")).flatten()
 }
 
 /// Whether a class that the agent leaves as it is must still be handed back as if it had changed.

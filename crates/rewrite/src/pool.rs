@@ -140,6 +140,24 @@ pub fn has_nan_constant(bytes: &[u8]) -> bool {
     Pool::read(&mut Reader::new(bytes)).is_ok_and(|pool| pool.positions.iter().any(is_nan))
 }
 
+/// The same class, whose fields and methods of `owner` refer to it through a new constant, which nothing else uses.
+/// `None` if it has none of them, or no room.
+pub fn with_separate_member_owner(bytes: &[u8], owner: &str) -> Option<Vec<u8>> {
+    let pool = Pool::read(&mut Reader::new(bytes)).ok()?;
+    let mut changed = None;
+    for &position in pool.positions.iter().filter(|&&at| matches!(bytes[at], tag::FIELD_REF | tag::METHOD_REF)) {
+        let mut class = pool.follow(&mut Reader::new(&bytes[position + 1..]), &[tag::CLASS], "a class").ok()?;
+        let name_index = { class }.take(2).ok()?;
+        if pool.utf8(&mut class).ok()? == owner.as_bytes() {
+            let (before, after) = bytes.split_at(pool.end);
+            let changed = changed.get_or_insert_with(|| [before, &[tag::CLASS], name_index, after].concat());
+            changed.set_u16(COUNT_POSITION, pool.count().checked_add(1)?);
+            changed.set_u16(position + 1, pool.count());
+        }
+    }
+    changed
+}
+
 /// Replaces substrings in every `Utf8` constant: in names, descriptors and string literals alike.
 ///
 /// Each constant is read once, from left to right. Where several patterns match, the first listed wins, and what

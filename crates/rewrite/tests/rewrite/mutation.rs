@@ -2,7 +2,7 @@
 
 use std::panic::catch_unwind;
 
-use callreel_rewrite::{Class, replace_in_constants};
+use callreel_rewrite::{Class, replace_in_constants, with_separate_member_owner};
 use callreel_testkit::{Jdk, run};
 
 use crate::support::{
@@ -45,7 +45,11 @@ enum Outcome {
 }
 
 fn exercise(bytes: &[u8]) -> Outcome {
+    let separated = with_separate_member_owner(bytes, "java/lang/Object");
     let Ok(class) = Class::parse(bytes) else { return Outcome::Refused };
+    if let Some(separated) = separated {
+        assert_eq!(Class::parse(&separated).unwrap().methods_changed_in(&class), [0; 0]);
+    }
     std::hint::black_box((class.name(), class.source_file()));
     for method in class.methods() {
         std::hint::black_box((method.name(), method.descriptor(), method.is_trivial(), method.has_annotation("LA;")));

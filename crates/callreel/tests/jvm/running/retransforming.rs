@@ -64,6 +64,29 @@ fn a_record_with_type_annotations_survives_an_agent_that_moves_its_constants(jdk
 }
 on_jdks!(a_record_with_type_annotations_survives_an_agent_that_moves_its_constants: jdk17 17, jdk25 25);
 
+/// Its pool would grow with each change, and so never fit where an old version was freed.
+fn a_class_that_catches_throwable_keeps_the_size_of_its_pool(jdk: &Jdk) {
+    for is_loaded_before in [true, false] {
+        let mut target = patient(jdk, &["-Xlog:redefine+class+constantpool,redefine+class+load=debug:stdout:none"]);
+        if is_loaded_before {
+            target.order("complain");
+        }
+        for _ in 0..3 {
+            for command in ["start --include Patient$Cautious -o run.trace", "stop"] {
+                target.ctl(command);
+                assert_eq!(target.order("complain"), 13);
+            }
+            assert_eq!(target.trace.report(&[]).method("Patient$Cautious", "complaint")["calls"], 1);
+        }
+        let log = target.finish().1.stdout;
+        let changes =
+            log.split("loading name=Patient$Cautious").skip(1).filter_map(|it| it.split_once("merge_cp_len="));
+        let lengths: Vec<_> = changes.map(|(_, rest)| rest.split(',').next().unwrap()).collect();
+        assert_eq!(lengths, vec![lengths[0]; 5 + usize::from(is_loaded_before)]);
+    }
+}
+on_jdks!(a_class_that_catches_throwable_keeps_the_size_of_its_pool: jdk11 11, jdk17 17, jdk21 21, jdk25 25);
+
 /// The digits are the patch's number, and how often each of the other agent's two transformers has been applied.
 fn another_agents_changes_survive(jdk: &Jdk) {
     let mut target = patient(jdk, &[]);

@@ -41,6 +41,16 @@ public class Patient {
         static int number = Integer.parseInt("none");
     }
 
+    static class Cautious {
+        static int complaint() {
+            try {
+                throw new Error("overdrawn", new Throwable("late"));
+            } catch (Throwable failure) {
+                return failure.getMessage().length() + failure.getCause().getMessage().length();
+            }
+        }
+    }
+
     /** All that reflection tells of the parameters, the annotations and the place of a class. */
     static String describe(Class<?> type) {
         TreeSet<String> parts = new TreeSet<>();
@@ -71,6 +81,8 @@ public class Patient {
             case "copy":
                 new Savings("Sam").copy(true);
                 return 0;
+            case "complain":
+                return Cautious.complaint();
             case "doom":
                 try {
                     return Doomed.number;
