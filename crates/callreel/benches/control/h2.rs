@@ -3,23 +3,19 @@
 //! Two JVMs differ by several percent through the luck of their compilers alone, so each side has several. They take
 //! turns, so that they meet the same moods of the machine.
 
+use std::fs;
 use std::time::Instant;
-use std::{env, fs};
 
 use serde_json::Value;
 
 use crate::lab::{Lab, OUR_FILE, median};
-use crate::sections::verdict;
+use crate::sections::{seconds_or, verdict};
 use crate::server::Server;
 
-const DEFAULT_SECONDS: f64 = 25.0;
+pub const DEFAULT_SECONDS: f64 = 25.0;
 const JVMS: usize = 4;
 /// H2 makes one for each connection, and the benchmark one connection a round.
 const RARE_CLASS: &str = "org.h2.jdbc.JdbcConnection";
-
-pub fn seconds() -> f64 {
-    env::var("CALLREEL_BENCH_SECONDS").map_or(DEFAULT_SECONDS, |text| text.parse().unwrap())
-}
 
 pub fn stopped(lab: &Lab) -> bool {
     println!("H2 after a recording of all its methods has stopped");
@@ -92,7 +88,7 @@ fn compare(lab: &Lab, treat: impl Fn(&mut Server, usize)) -> (Cost, [Server<'_>;
         pair
     });
     let (started, mut rounds) = (Instant::now(), Vec::new());
-    while started.elapsed().as_secs_f64() < 1.5 * JVMS as f64 * seconds() {
+    while started.elapsed().as_secs_f64() < 1.5 * JVMS as f64 * seconds_or(DEFAULT_SECONDS) {
         let turns: Vec<_> = pairs.as_flattened_mut().iter_mut().map(|server| server.turn("query")).collect();
         assert!(turns.iter().all(|turn| turn.result == turns[0].result), "the JVMs disagree");
         rounds.push(turns);

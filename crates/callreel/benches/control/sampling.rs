@@ -5,9 +5,9 @@
 
 use std::time::Instant;
 
-use crate::h2::seconds;
+use crate::h2::DEFAULT_SECONDS;
 use crate::lab::{Lab, OUR_FILE, median};
-use crate::sections::verdict;
+use crate::sections::{seconds_or, verdict};
 use crate::server::Server;
 
 const ROUNDS_IN_A_STRETCH: usize = 2;
@@ -15,13 +15,13 @@ const INTERVALS: [&str; 2] = ["10ms", "1ms"];
 
 pub fn run(lab: &Lab) -> bool {
     println!("H2 under --mode sample");
-    let (mut server, started) = (Server::start(lab), Instant::now());
-    while started.elapsed().as_secs_f64() < seconds() {
+    let (mut server, started, seconds) = (Server::start(lab), Instant::now(), seconds_or(DEFAULT_SECONDS));
+    while started.elapsed().as_secs_f64() < seconds {
         server.turn("query");
     }
     let stretch_ms = |server: &mut Server| (0..ROUNDS_IN_A_STRETCH).map(|_| server.turn("query").ms).sum::<f64>();
     let (mut before_ms, mut ratios, mut figures) = (stretch_ms(&mut server), [vec![], vec![]], [None, None]);
-    while started.elapsed().as_secs_f64() < 4.0 * seconds() {
+    while started.elapsed().as_secs_f64() < 4.0 * seconds {
         for (which, interval) in INTERVALS.into_iter().enumerate() {
             server.ctl(&format!("start --mode sample --interval {interval} -o {OUR_FILE}"));
             let sampled_ms = stretch_ms(&mut server);

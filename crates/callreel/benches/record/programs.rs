@@ -2,14 +2,14 @@
 //!
 //! Each traced JVM takes turns with one untraced JVM, so that both meet the same moods of the machine.
 
+use std::fs;
 use std::time::Instant;
-use std::{env, fs};
 
 use callreel_testkit::run;
 
 use crate::lab::{Lab, Tracer, has_async_profiler, median, number, numbers};
+use crate::sections::{seconds_or, verdict};
 use crate::server::{Server, Turn};
-use crate::verdict;
 
 /// For each tracer. A slower one gets fewer rounds, and so less warm-up, which the table shows.
 const DEFAULT_SECONDS: f64 = 40.0;
@@ -73,7 +73,7 @@ fn compare(lab: &Lab, job: &str, package: &str) -> Slowdowns {
     println!("  {:<16}{}   writer M/s", "", titles.map(|title| format!("{title:>13}")).concat());
     let mut server = Server::start(lab);
     let mut untraced = Untraced { first: server.turn(job), server };
-    untraced.server.turn(&repeat(job, (seconds() * 500.0) as u32));
+    untraced.server.turn(&repeat(job, (seconds_or(DEFAULT_SECONDS) * 500.0) as u32));
     let alone_ms = median([(); 5].map(|()| untraced.server.turn(&repeat(job, UNTRACED_TURN_MS)).ms));
     println!("  {:<16}{:>13.0}{:>13}{alone_ms:>13.0}", "untraced, alone", untraced.first.ms, "");
     let mut slowdown = |name: &str, tracer: Tracer| measure(lab, name, tracer, job, &mut untraced);
@@ -106,7 +106,7 @@ fn loaded_classes(lab: &Lab, job: &str, package: &str) -> String {
 fn measure(lab: &Lab, name: &str, tracer: Tracer, job: &str, untraced: &mut Untraced<'_>) -> f64 {
     let (started, mut traced) = (Instant::now(), Server::start_as(lab, &mut lab.java(tracer)));
     let (cold_ms, mut turns) = (traced.turn(job).ms, Vec::new());
-    while turns.len() < LEAST_TURNS || started.elapsed().as_secs_f64() < seconds() {
+    while turns.len() < LEAST_TURNS || started.elapsed().as_secs_f64() < seconds_or(DEFAULT_SECONDS) {
         let traced_ms = traced.turn(&repeat(job, TRACED_TURN_MS)).mean_ms;
         turns.push((traced_ms, untraced.server.turn(&repeat(job, UNTRACED_TURN_MS)).ms));
     }
@@ -133,8 +133,4 @@ fn measure(lab: &Lab, name: &str, tracer: Tracer, job: &str, untraced: &mut Untr
 
 fn repeat(job: &str, ms: u32) -> String {
     format!("repeat\t{ms}\t{job}")
-}
-
-fn seconds() -> f64 {
-    env::var("CALLREEL_BENCH_SECONDS").map_or(DEFAULT_SECONDS, |text| text.parse().unwrap())
 }

@@ -21,6 +21,11 @@ pub fn run(sections: &[(&str, Section)]) -> ExitCode {
     if misses == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
+/// How long a program gets to warm up and be measured.
+pub fn seconds_or(default: f64) -> f64 {
+    env::var("CALLREEL_BENCH_SECONDS").map_or(default, |text| text.parse().unwrap())
+}
+
 pub fn verdict(figure: &str, target: &str, is_met: bool) -> bool {
     println!("  {figure:<58} target {target}: {}", if is_met { "met" } else { "MISSED" });
     is_met
