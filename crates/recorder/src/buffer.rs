@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use callreel_model::note::WaitKind;
 
+use crate::os::Zeroed;
+
 pub const EVENT_BYTES: u64 = 4;
 pub const STAMP_BYTES: u64 = size_of::<Stamp>() as u64;
 /// The most that one stamped event writes. Every probe leaves at least this much.
@@ -74,7 +76,15 @@ impl Size {
 /// One thread appends to it while the writer reads what the thread has published through its slot.
 pub struct Buffer {
     pub size: Size,
-    memory: Box<[UnsafeCell<MaybeUninit<Stamp>>]>,
+    memory: Memory,
+}
+
+type Cell = UnsafeCell<MaybeUninit<Stamp>>;
+
+enum Memory {
+    Heap(Box<[Cell]>),
+    /// It goes back to the system when it is dropped. In the program's heap it would leave a hole that stays resident.
+    Mapped(Zeroed<Cell>),
 }
 
 // SAFETY: the memory is reached only through raw addresses and the unsafe readers below, whose callers keep apart.
@@ -82,13 +92,24 @@ unsafe impl Sync for Buffer {}
 
 impl Buffer {
     fn new(size: Size) -> Self {
-        let memory = Box::new_uninit_slice(size.bytes() / size_of::<Stamp>());
-        // SAFETY: a `MaybeUninit` needs no initialising.
-        Self { size, memory: unsafe { memory.assume_init() } }
+        let cells = size.bytes() / size_of::<Cell>();
+        // SAFETY: any bytes are a valid `MaybeUninit`.
+        let memory = unsafe {
+            let mapped = (size != Size::Small).then(|| Zeroed::new(cells).ok()).flatten();
+            mapped.map_or_else(|| Memory::Heap(Box::new_uninit_slice(cells).assume_init()), Memory::Mapped)
+        };
+        Self { size, memory }
+    }
+
+    fn cells(&self) -> &[Cell] {
+        match &self.memory {
+            Memory::Heap(cells) => cells,
+            Memory::Mapped(cells) => cells,
+        }
     }
 
     pub fn addresses(&self) -> Range<u64> {
-        let start = UnsafeCell::raw_get(self.memory.as_ptr()).expose_provenance() as u64;
+        let start = UnsafeCell::raw_get(self.cells().as_ptr()).expose_provenance() as u64;
         start..start + self.size.bytes() as u64
     }
 
@@ -97,7 +118,7 @@ impl Buffer {
     pub unsafe fn events(&self, count: usize) -> &[u32] {
         assert!(count * EVENT_BYTES as usize <= self.size.bytes());
         // SAFETY: in bounds by the assertion; written and left alone by the caller's promise.
-        unsafe { std::slice::from_raw_parts(self.memory.as_ptr().cast(), count) }
+        unsafe { std::slice::from_raw_parts(self.cells().as_ptr().cast(), count) }
     }
 
     /// The first `count` stamps, newest first.
@@ -105,7 +126,7 @@ impl Buffer {
     /// # Safety
     /// They are written, and the buffer is not recycled while the slice lives.
     pub unsafe fn stamps(&self, count: usize) -> &[Stamp] {
-        let stamps = &self.memory[self.memory.len() - count..];
+        let stamps = &self.cells()[self.cells().len() - count..];
         // SAFETY: the cells have the layout of `Stamp`; written and left alone by the caller's promise.
         unsafe { std::slice::from_raw_parts(stamps.as_ptr().cast(), count) }
     }

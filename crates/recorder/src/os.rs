@@ -15,7 +15,7 @@ pub struct Zeroed<T> {
 }
 
 // SAFETY: the array is owned like a `Box<[T]>` and lends only shared references.
-unsafe impl<T: Sync> Send for Zeroed<T> {}
+unsafe impl<T: Send> Send for Zeroed<T> {}
 // SAFETY: as above.
 unsafe impl<T: Sync> Sync for Zeroed<T> {}
 
