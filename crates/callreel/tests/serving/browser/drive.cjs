@@ -53,13 +53,15 @@ async function traceInstances(page) {
   const profile = await shown(page, /(D String|P Market\$Order) [1-9]/);
   await page.getByRole("tab", { name: "Trace Instances" }).click();
   const row = page.getByRole("group", { name: /P Market\$Order \d/ });
+  // The tab that is sliding away may have such a row too, but with no checkbox.
+  const checkbox = row.getByRole("checkbox");
   // The page drops the keys that come before it has drawn the cursor.
-  while (!(await row.isVisible())) {
+  while (!(await checkbox.isVisible())) {
     await page.getByRole("textbox", { name: "Class Filter" }).click();
     await page.keyboard.press("Control+A");
     await page.keyboard.type("Market$Order", { delay: 100 });
   }
-  await row.getByRole("checkbox").click();
+  await checkbox.click();
   await row.getByRole("checkbox", { checked: true }).waitFor();
   await report("ticked", profile);
   await page.getByRole("button", { name: "Refresh" }).click();
