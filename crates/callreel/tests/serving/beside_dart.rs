@@ -50,7 +50,9 @@ fn shapes(value: &Value, holder: &str, found: &mut BTreeMap<String, Value>) {
         shapes(item, holder, found);
     }
     let kind = value["type"].as_str().unwrap_or(holder);
-    for (key, item) in value.as_object().into_iter().flatten().filter(|(key, _)| !key.starts_with('_')) {
+    // A running isolate has a top frame only if the request happens to interrupt Dart code.
+    let is_compared = |key: &str| !key.starts_with('_') && key != "topFrame";
+    for (key, item) in value.as_object().into_iter().flatten().filter(|(key, _)| is_compared(key)) {
         let known = found.entry(format!("{kind}.{key}")).or_default();
         if known.is_null() {
             *known = item.clone();
