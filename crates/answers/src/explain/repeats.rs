@@ -33,7 +33,7 @@ struct Loop {
     /// Its time beyond the probes', or its calls with all those under them.
     weight: u64,
     share: f64,
-    /// Its caller has several calls, which are all partial or last most of the recording each.
+    /// Its caller has several calls, which are all partial, last most of the recording each, or are few and each a thread's body.
     drives_threads: bool,
 }
 
@@ -44,6 +44,7 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     let (survey, edges) = (&evidence.survey, edges_with_what_is_under_them(evidence));
     let all_calls = survey.methods.iter().map(|sums| sums.calls).fold(0, u64::saturating_add);
     let whole = if evidence.has_times { evidence.costs.active_ns() } else { all_calls }.max(1);
+    let bodies = thread_bodies(evidence);
     let loops = edges.into_iter().filter_map(|edge| {
         let caller = edge.caller.filter(|caller| *caller != edge.callee)?;
         let repeats = edge.sums.calls as f64 / survey.methods[caller].calls.max(1) as f64;
@@ -55,7 +56,9 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
         let share = (weight as f64 / whole as f64).max(edge.sums.all_calls as f64 / all_calls.max(1) as f64);
         let above = &survey.methods[caller];
         let is_lasting = above.total_ns / above.calls.max(1) > evidence.span_ns() / 2;
-        let drives_threads = above.calls > 1 && (is_lasting || survey.extras(caller).partial == above.calls);
+        // A pool's tasks start as threads do, but there are more of them than turns in each.
+        let is_body = bodies.contains(&caller) && (above.calls as f64) < repeats;
+        let drives_threads = above.calls > 1 && (is_lasting || is_body || survey.extras(caller).partial == above.calls);
         (repeats >= LEAST_QUERY_REPEATS).then_some(Loop { caller, edge, repeats, weight, share, drives_threads })
     });
     let mut loops: Vec<_> = loops.filter(|it| it.share >= LEAST_QUERY_SHARE).collect();
@@ -84,6 +87,27 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     };
     let other = loops.iter().find(is_heavy).map(|it| repeated_call(evidence, it));
     queries.into_iter().chain(other).collect()
+}
+
+/// The methods with which threads start, and those that are called just once for each call of such a method.
+fn thread_bodies(evidence: &Evidence) -> HashSet<usize> {
+    let survey = &evidence.survey;
+    let has_every_call = |edge: &&Edge| edge.sums.calls == survey.methods[edge.callee].calls;
+    let is_entry_point = |method: &usize| {
+        let name = &evidence.method(*method).name;
+        matches!(&name[..], "run" | "call") || name.starts_with("lambda$")
+    };
+    let roots = survey.edges.iter().take_while(|edge| edge.caller.is_none()).filter(has_every_call);
+    let mut pending: Vec<_> = roots.map(|edge| edge.callee).filter(is_entry_point).collect();
+    let mut bodies = HashSet::default();
+    while let Some(method) = pending.pop() {
+        if bodies.insert(method) {
+            let once_each =
+                survey.edges_from(method).iter().filter(|edge| edge.sums.calls == survey.methods[method].calls);
+            pending.extend(once_each.filter(has_every_call).map(|edge| edge.callee));
+        }
+    }
+    bodies
 }
 
 /// A trace that only counts does not say what happened under an edge, so each call is taken for an average one.

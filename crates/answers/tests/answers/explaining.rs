@@ -231,6 +231,32 @@ fn threads_that_take_requests_are_not_a_query_for_each_row() {
 }
 
 #[test]
+fn threads_are_known_by_their_entry_point_where_times_do_not_show_them() {
+    let loops = |explanation: Explanation| -> Vec<String> {
+        let loops = kinds(&explanation).into_iter().filter(|(kind, _)| *kind == FindingKind::RepeatedQuery);
+        loops.map(|(_, caller)| caller.to_owned()).collect()
+    };
+    let of_counts = |edges: &str| loops(explained(&open(&mut counts(edges))));
+    assert_eq!(of_counts(">run 4, run>get 2000, get>query 4000"), [""; 0]);
+    assert_eq!(of_counts(">lambda$main$0 4, lambda$main$0>serve 4, serve>get 2000, get>query 4000"), [""; 0]);
+    assert_eq!(of_counts(">run 4, run>get 2000, get>query 40000"), ["get"]);
+    // Tasks outnumber their turns, a handler is no entry point, and a method that is called in a loop is no thread.
+    assert_eq!(of_counts(">run 400, run>find 8000, find>query 16000"), ["run"]);
+    assert_eq!(of_counts(">page 4, page>find 2000, find>query 4000"), ["page"]);
+    assert_eq!(of_counts("main>run 4, run>find 2000, find>query 4000"), ["run"]);
+    assert_eq!(of_counts(">run 2, run>page 4, page>find 2000, find>query 4000"), ["page"]);
+
+    let mut late = Program::new();
+    late.leaf("a.Main.start", 900 * MS);
+    for thread in 2..=5 {
+        late.thread(thread).call("a.Worker.run", |it| {
+            it.times(50, |it, _| it.call("a.Api.get", |it| it.times(2, |it, _| it.leaf("a.Db.query", MS))))
+        });
+    }
+    assert_eq!(loops(explained(&late.open())), [""; 0]);
+}
+
+#[test]
 fn a_trace_of_allocations_alone_is_explained_by_them() {
     let mut program = in_mode(Mode::None);
     program.recording.allocation("a.Line", &["a.Cart.add"], 96, 1).allocation("a.Cart", &[], 32, 2);
