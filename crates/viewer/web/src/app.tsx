@@ -114,7 +114,7 @@ function Opened({
           </Link>
         ))}
       </nav>
-      <FilterBar {...context} isOnTimeline={view?.name === "timeline"} />
+      <FilterBar {...context} isOnTimeline={view?.name === "timeline"} offersClocks={!view?.hasOneClock} />
       <TraceNotes trace={trace} />
       <main>{view && <view.Component key={view.name} {...context} />}</main>
     </>

@@ -1,5 +1,6 @@
 // usage: node main.js SCENARIO ARGUMENT...
 
+import assert from "node:assert/strict";
 import { bench } from "./bench";
 import { Driver } from "./driver";
 import { findings } from "./findings";
@@ -16,6 +17,11 @@ async function android(driver: Driver, file: string) {
   await driver.sees("Focus android.view.**");
   await driver.page.getByRole("button", { name: "CPU" }).click();
   await sameAsReport(driver, file, ["--thread", "main", "--focus", "android.view.**"], "cpu");
+  const clocks = driver.page.getByRole("group", { name: "Clock" });
+  assert.equal(await clocks.count(), 1);
+  await driver.open("Findings");
+  await driver.sees("Where the wall time went");
+  assert.equal(await clocks.count(), 0);
 }
 
 function javac(driver: Driver, file: string) {

@@ -12,8 +12,8 @@ import { addPattern } from "./link";
 
 const CLOCK_TITLES = { wall: "Wall", cpu: "CPU" };
 
-export function FilterBar(context: Context & { isOnTimeline: boolean }) {
-  const { trace, clock } = context;
+export function FilterBar(context: Context & { isOnTimeline: boolean; offersClocks: boolean }) {
+  const { trace, clock, offersClocks } = context;
   const clocks = trace.clocks.map((clock) => [clock, CLOCK_TITLES[clock]] as const);
   return (
     <div class="filters">
@@ -21,7 +21,9 @@ export function FilterBar(context: Context & { isOnTimeline: boolean }) {
       {!isStandalone && <PatternBox kind="focus" title="Focus" example="com.acme.**" />}
       {!isStandalone && <PatternBox kind="hide" title="Hide" example="java.**" />}
       <Chips {...context} />
-      {clock && <Choice label="Clock" options={clocks} value={clock} onChoose={(clock) => go({ clock })} />}
+      {clock && offersClocks && (
+        <Choice label="Clock" options={clocks} value={clock} onChoose={(clock) => go({ clock })} />
+      )}
     </div>
   );
 }

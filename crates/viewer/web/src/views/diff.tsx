@@ -48,7 +48,7 @@ function Page(props: Props) {
             rows={[
               oldCalls !== null && newCalls !== null && ["Calls", `${count(oldCalls)} → ${count(newCalls)}`],
               time !== null && [
-                diff.clock === "cpu" ? "CPU time" : "Time",
+                diff.clock === "cpu" ? "CPU time" : "Wall time",
                 `${duration(time.old_ns)} → ${duration(time.new_ns)}${time.within_noise ? ", within the noise" : ""}`,
               ],
             ]}

@@ -20,7 +20,8 @@ function Page({ explanation, names, trace }: Context & { explanation: Explanatio
         {whole !== null && parts.length > 0 && (
           <>
             <h2>
-              Where the time went <span class="faint">{duration(whole)} in traced calls, summed over threads</span>
+              Where the {trace.clocks[0] === "cpu" ? "CPU" : "wall"} time went{" "}
+              <span class="faint">{duration(whole)} in traced calls, summed over threads</span>
             </h2>
             <ol class="parts">
               {parts.map(({ kind, label, ns }) => (

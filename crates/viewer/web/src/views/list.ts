@@ -20,6 +20,8 @@ export interface View {
   Component: FunctionComponent<Context>;
   /** It has no tab, and is reached from this view. */
   under?: string;
+  /** It uses the trace's first clock, whichever the other views show. */
+  hasOneClock?: boolean;
 }
 
 /** Those that the trace has something for. The first is shown at the start. */
@@ -27,7 +29,7 @@ export function viewsOf({ trace, timeline, names, old }: Overview, isLive: boole
   const hasCalls = names.length > 0;
   const hasPaths = hasCalls && !trace.onlyCounts;
   const views: (View | false)[] = [
-    old !== null && { name: "diff", title: "Changes", Component: DiffView },
+    old !== null && { name: "diff", title: "Changes", Component: DiffView, hasOneClock: true },
     timeline !== null && { name: "timeline", title: "Timeline", Component: TimelineView },
     hasPaths && { name: "flame", title: "Flame graph", Component: FlameView },
     hasPaths && { name: "top-down", title: "Top down", Component: TopDownView },
@@ -38,7 +40,7 @@ export function viewsOf({ trace, timeline, names, old }: Overview, isLive: boole
       Component: MethodsView,
     },
     hasCalls && { name: "method", title: "Method", Component: MethodView, under: "methods" },
-    hasCalls && canAsk("explain") && { name: "explain", title: "Findings", Component: ExplainView },
+    hasCalls && canAsk("explain") && { name: "explain", title: "Findings", Component: ExplainView, hasOneClock: true },
     trace.hasAllocations && { name: "allocations", title: "Allocations", Component: AllocationsView },
     trace.hasCode && { name: "code", title: "JIT code", Component: CodeView },
     isLive && { name: "classes", title: "Classes", Component: ClassesView },
