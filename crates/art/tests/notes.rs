@@ -31,7 +31,7 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
     let (first, last, span) =
         (Times { wall_ns: a, cpu_ns: b }, Times { wall_ns: c, cpu_ns: d }, Span { start_ns: a, duration_ns: b });
     let (thread, method, flag) = (ThreadId(e), MethodId(c), e % 2 == 0);
-    let (mode, timing) = if flag { (Mode::Count, Timing::Exact) } else { (Mode::Sample, Timing::Adaptive) };
+    let (mode, timing) = if flag { (Mode::Count, Timing::Exact) } else { (Mode::Auto, Timing::Adaptive) };
     let (properties, opened) =
         (vec![(text.clone(), other.clone())], vec![OpenCall { method, entered: last, partial: flag }; 2]);
     vec![
@@ -42,6 +42,7 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
             stamped_event_ps: b,
             started_unix_ns: c,
             properties,
+            options: flag.then(|| text.clone()),
         }),
         Note::Block(BlockIndex {
             thread,
@@ -67,6 +68,7 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
             kind: WaitKind::ALL[f as usize % WaitKind::ALL.len()],
             span,
             method: flag.then_some(method),
+            stack: flag.then_some(g),
         }),
         Note::GcPause(span),
         Note::PatternMatches(PatternMatches {
@@ -76,6 +78,20 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
             near: vec![other],
         }),
         Note::Warning(text),
+        Note::Counting(Counting { method, at_ns: a, is_counted: flag }),
+        Note::Counts(Counts { span, methods: vec![MethodCount { method, calls: b, unwinds: d }; 2] }),
+        Note::Samples(Samples {
+            thread,
+            samples: vec![StackSample {
+                at_ns: a,
+                cpu_ns: b,
+                queued_ns: d,
+                shared: f,
+                frames: vec![method],
+                is_cut: flag,
+            }],
+        }),
+        Note::WaitStack(Stack { id: g, frames: vec![method; 3], is_cut: flag }),
     ]
 }
 
@@ -97,6 +113,16 @@ proptest! {
 fn a_note_longer_than_a_packet_is_joined_again() {
     let notes = [Note::Warning("é".repeat(100_000)), Note::Warning("next".into())];
     assert_eq!(read(&file(&notes)).unwrap(), notes);
+}
+
+#[test]
+fn a_record_from_before_a_field_was_added_takes_its_default() {
+    // Thread 1 slept from 2 ns for 3 ns, in no method. The first release wrote nothing after that.
+    let mut bytes = file(&[]);
+    packets::method_line(&mut bytes, MethodId(0x7F00_0005), "callreel.Note\twait\t()V\t1:BQEDAgMA\n");
+    let span = Span { start_ns: 2, duration_ns: 3 };
+    let wait = Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span, method: None, stack: None };
+    assert_eq!(read(&bytes).unwrap(), [Note::Wait(wait)]);
 }
 
 #[test]

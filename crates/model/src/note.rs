@@ -30,6 +30,11 @@ pub enum Note {
     Code(Code),
     CodeUnloaded(CodeUnloaded),
     Sampling(Sampling),
+    Counting(Counting),
+    Counts(Counts),
+    Samples(Samples),
+    /// A stack that waits name. These have ids of their own.
+    WaitStack(Stack),
 }
 
 /// How events were collected.
@@ -41,9 +46,24 @@ pub enum Mode {
     Sample,
     Count,
     None,
+    /// Every call until its method proves hot and short. From then on counters, and samples for its time.
+    Auto,
 }
 
 impl Mode {
+    /// Every mode, at the index that stands for it in files.
+    pub const ALL: [Self; 5] = [Self::Trace, Self::Sample, Self::Count, Self::None, Self::Auto];
+
+    /// Whether its events are the entries and exits of real calls.
+    pub fn traces_calls(self) -> bool {
+        matches!(self, Self::Trace | Self::Auto)
+    }
+
+    /// Whether it tells how often each method was called.
+    pub fn counts_calls(self) -> bool {
+        self.traces_calls() || self == Self::Count
+    }
+
     /// As in options and JSON.
     pub fn name(self) -> &'static str {
         match self {
@@ -51,6 +71,7 @@ impl Mode {
             Self::Sample => "sample",
             Self::Count => "count",
             Self::None => "none",
+            Self::Auto => "auto",
         }
     }
 }
@@ -88,6 +109,8 @@ pub struct Settings {
     pub started_unix_ns: u64,
     /// Facts for people, such as the runtime's version and the patterns given.
     pub properties: Vec<(String, String)>,
+    /// The agent's options that differ from their defaults, as in `include=com.acme.**,ring=64M`. `None` if unknown.
+    pub options: Option<String>,
 }
 
 /// Describes one packet of events, so that it can be decoded without those before it.
@@ -164,6 +187,8 @@ pub struct Wait {
     pub span: Span,
     /// The innermost traced call during the wait.
     pub method: Option<MethodId>,
+    /// The id of a [`Note::WaitStack`], if counted methods were open above that call. It may lack outer frames.
+    pub stack: Option<u32>,
 }
 
 /// Why a thread waited.
@@ -290,7 +315,7 @@ pub struct CodeUnloaded {
     pub at_ns: u64,
 }
 
-/// How a sampled trace got its stacks. The figures run from the start of the recording, so the last note counts.
+/// How a trace got its sampled stacks. The figures run from the start of the recording, so the last note counts.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sampling {
     /// Such as `AsyncGetCallTrace`.
@@ -305,4 +330,50 @@ pub struct Sampling {
     pub at_safepoints: u64,
     /// Of `samples`, those that lack their outermost frames.
     pub cut: u64,
+}
+
+/// From this time on, the calls of a method that begin are counted instead of traced, or are traced again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counting {
+    pub method: MethodId,
+    pub at_ns: u64,
+    pub is_counted: bool,
+}
+
+/// The calls that were counted during one span, over all threads. They have no events.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub span: Span,
+    pub methods: Vec<MethodCount>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MethodCount {
+    pub method: MethodId,
+    /// Those that began in the span.
+    pub calls: u64,
+    /// Those that an exception ended in the span, whenever they began.
+    pub unwinds: u64,
+}
+
+/// Stacks in which one thread was running, in order. They stand beside its events.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Samples {
+    pub thread: ThreadId,
+    pub samples: Vec<StackSample>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StackSample {
+    pub at_ns: u64,
+    /// The processor time that it stands for.
+    pub cpu_ns: u64,
+    /// The time that it stands for in which the thread was ready to run, and had no processor.
+    pub queued_ns: u64,
+    /// How many of its outermost frames are those of the sample before it in this note.
+    pub shared: u32,
+    /// The others, outermost first, whether they have probes or not.
+    pub frames: Vec<MethodId>,
+    /// It may have had more frames at its outer end.
+    pub is_cut: bool,
 }

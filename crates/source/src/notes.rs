@@ -37,6 +37,10 @@ pub struct Notes {
     pub codes: Vec<Code>,
     pub unloaded_codes: Vec<CodeUnloaded>,
     pub sampling: Option<Sampling>,
+    pub countings: Vec<Counting>,
+    pub counts: Vec<Counts>,
+    pub samples: Vec<Samples>,
+    pub wait_stacks: Vec<Stack>,
 }
 
 impl Notes {
@@ -98,6 +102,10 @@ impl NoteCollector {
             Found::Note(Note::Code(code)) => notes.codes.push(code),
             Found::Note(Note::CodeUnloaded(unloaded)) => notes.unloaded_codes.push(unloaded),
             Found::Note(Note::Sampling(sampling)) => notes.sampling = Some(sampling),
+            Found::Note(Note::Counting(counting)) => notes.countings.push(counting),
+            Found::Note(Note::Counts(counts)) => notes.counts.push(counts),
+            Found::Note(Note::Samples(samples)) => notes.samples.push(samples),
+            Found::Note(Note::WaitStack(stack)) => notes.wait_stacks.push(stack),
         }
     }
 

@@ -108,7 +108,7 @@ number!(u32, u64::from, |number| number.try_into().ok());
 number!(bool, u64::from, |number| variant(&[false, true], number));
 number!(MethodId, |id| id.0, |number| Some(MethodId(number)));
 number!(ThreadId, |id| id.0.into(), |number| number.try_into().ok().map(ThreadId));
-number!(Mode, |mode| mode as u64, |number| variant(&[Mode::Trace, Mode::Sample, Mode::Count, Mode::None], number));
+number!(Mode, |mode| mode as u64, |number| variant(&Mode::ALL, number));
 number!(Timing, |timing| timing as u64, |number| variant(&[Timing::Adaptive, Timing::Exact], number));
 number!(WaitKind, |kind| kind as u64, |number| variant(&WaitKind::ALL, number).or(Some(WaitKind::Other)));
 number!(LossCause, |cause| cause as u64, |number| {

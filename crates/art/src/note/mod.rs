@@ -2,8 +2,8 @@
 //!
 //! Each kind of note has a reserved method id. Its line is `callreel.Note`, the kind's name, `()V`, and as the source
 //! file `VERSION:BASE64`. The payloads of one kind form a stream of records, each behind its length, and a record may
-//! continue in the kind's next packet. Readers skip unknown kinds and a record's unknown trailing fields, so both can
-//! be added without a new version.
+//! continue in the kind's next packet. Readers skip unknown kinds and a record's unknown trailing fields, and fill in
+//! those that an earlier release did not write, so both can be added without a new version.
 
 mod fields;
 mod record;

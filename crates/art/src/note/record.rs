@@ -60,31 +60,42 @@ kinds! {
     Code "code",
     CodeUnloaded "code_unloaded",
     Sampling "sampling",
+    Counting "counting",
+    Counts "counts",
+    Samples "samples",
+    WaitStack "wait_stack",
 }
 
+/// The fields after a semicolon were added later, and take their defaults in a record that ends before them. So only
+/// a type that is a whole record can gain fields.
 macro_rules! layouts {
-    ($($type:ident { $($field:ident),* })*) => {
+    ($($type:ident { $($field:ident),* $(; $($added:ident),*)? })*) => {
         $(impl Field for $type {
             fn write(&self, out: &mut Vec<u8>) {
                 $(self.$field.write(out);)*
+                $($(self.$added.write(out);)*)?
             }
 
             fn read(bytes: &mut &[u8]) -> Option<Self> {
-                Some(Self { $($field: Field::read(bytes)?),* })
+                Some(Self { $($field: Field::read(bytes)?,)* $($($added: read_added(bytes)?,)*)? })
             }
         })*
     };
 }
 
+fn read_added<T: Field + Default>(bytes: &mut &[u8]) -> Option<T> {
+    if bytes.is_empty() { Some(T::default()) } else { T::read(bytes) }
+}
+
 layouts! {
-    Settings { mode, timing, plain_event_ps, stamped_event_ps, started_unix_ns, properties }
+    Settings { mode, timing, plain_event_ps, stamped_event_ps, started_unix_ns, properties; options }
     BlockIndex { thread, events, stamps, first, last, closed, opened, supplied_entries, supplied_exits, guessed_ns }
     OpenCall { method, entered, partial }
     Times { wall_ns, cpu_ns }
     Loss { cause, at_ns, message }
     Skipped { class, method, reason }
     Span { start_ns, duration_ns }
-    Wait { thread, kind, span, method }
+    Wait { thread, kind, span, method; stack }
     PatternMatches { option, pattern, classes, near }
     EdgeCount { caller, callee, calls, unwinds, partial }
     Trigger { rule, thread, method, span, threw }
@@ -95,4 +106,9 @@ layouts! {
     Code { method, address, loaded_ns, tier, architecture, machine_code, is_osr }
     CodeUnloaded { address, at_ns }
     Sampling { technique, interval_ns, samples, failed, at_safepoints, cut }
+    Counting { method, at_ns, is_counted }
+    Counts { span, methods }
+    MethodCount { method, calls, unwinds }
+    Samples { thread, samples }
+    StackSample { at_ns, cpu_ns, queued_ns, shared, frames, is_cut }
 }

@@ -59,7 +59,13 @@ fn art5_keeps_the_notes_of_a_recording() {
     let (method, span) = (recording.method("a.A.nap"), Span { start_ns: 200, duration_ns: 600 });
     recording.note(Note::Interpolated(method)).thread(3, "main").call("a.A.nap", 100, 1000);
     recording.end_block_with(|block| block.guessed_ns = 77).note(Note::GcPause(span));
-    recording.note(Note::Wait(Wait { thread: ThreadId(3), kind: WaitKind::Sleep, span, method: Some(method) }));
+    recording.note(Note::Wait(Wait {
+        thread: ThreadId(3),
+        kind: WaitKind::Sleep,
+        span,
+        method: Some(method),
+        stack: None,
+    }));
     recording.note(Note::Skipped(Skipped { class: "a.Big".into(), method: None, reason: "it is too big".into() }));
     desk.save("notes.trace", &mut recording);
     desk.convert("notes.trace", "art5");

@@ -26,7 +26,7 @@ fn shop(clocks: Clocks) -> (TempDir, PathBuf) {
     let (span, method) = (Span { start_ns: 250, duration_ns: 100 }, Some(recording.method("shop.db.Db.query")));
     let folder = tempdir().unwrap();
     let path = recording
-        .note(Note::Wait(Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span, method }))
+        .note(Note::Wait(Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span, method, stack: None }))
         .save(folder.path(), "shop");
     (folder, path)
 }

@@ -64,7 +64,7 @@ fn shop() -> Recording {
             span: span(50, 80),
             threw: true,
         }),
-        Note::Wait(Wait { thread, kind: WaitKind::Monitor, span: span(56, 64), method: Some(order) }),
+        Note::Wait(Wait { thread, kind: WaitKind::Monitor, span: span(56, 64), method: Some(order), stack: None }),
         Note::GcPause(span(70, 72)),
         Note::Paused(span(30, 40)),
         Note::Interpolated(price),
@@ -104,6 +104,7 @@ pub fn of_orders(queries: u64) -> Recording {
                 kind: WaitKind::Sleep,
                 span: span(now, now + 15),
                 method,
+                stack: None,
             }));
             now += 15;
         }

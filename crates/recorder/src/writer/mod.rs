@@ -102,6 +102,7 @@ fn prologue(shared: &Shared, cost: ProbeCost) -> Vec<u8> {
         stamped_event_ps: cost.stamped_event_ps,
         started_unix_ns: started.as_nanos() as u64,
         properties,
+        options: None,
     }));
     notes.flush(&mut bytes);
     bytes

@@ -59,7 +59,8 @@ impl<'a> Timelines<'a> {
             Job::Note(note) => self.store.note(note),
             Job::Stall { thread, start, end } => {
                 let span = span(scale.since_start(start), scale.since_start(end));
-                let wait = |thread| Note::Wait(Wait { thread, kind: WaitKind::Recorder, span, method: None });
+                let wait =
+                    |thread| Note::Wait(Wait { thread, kind: WaitKind::Recorder, span, method: None, stack: None });
                 self.store.note(thread.map_or(Note::GcPause(span), wait));
             }
             Job::ThreadAdded { thread, name } => {

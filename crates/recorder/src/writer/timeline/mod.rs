@@ -238,7 +238,8 @@ impl Cursor {
 
     fn begin_wait(&mut self, kind: WaitKind, method: Option<u32>) {
         let span = Span { start_ns: self.now.wall_ns, duration_ns: 0 };
-        self.wait = Some(Wait { thread: self.thread, kind, span, method: method.map(|id| MethodId(id.into())) });
+        self.wait =
+            Some(Wait { thread: self.thread, kind, span, method: method.map(|id| MethodId(id.into())), stack: None });
         self.is_still = true;
     }
 }
