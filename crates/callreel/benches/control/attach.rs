@@ -2,8 +2,6 @@
 
 use std::fs;
 
-use callreel_testkit::h2_jar;
-
 use crate::lab::{Lab, OUR_FILE, Tracer, median};
 use crate::sections::verdict;
 use crate::server::Server;
@@ -26,9 +24,9 @@ fn measure(lab: &Lab, collector: &str) -> (f64, f64) {
     for _ in 0..JVMS {
         let flags = ["-Xms1g", "-Xmx1g", collector, &format!("-Xlog:safepoint:file={LOG}::filecount=0")];
         let mut server = Server::start_as(lab, lab.plain_java(Tracer::None).args(flags));
-        assert_eq!(server.turn(&format!("load\t{}\t{CLASSES}", h2_jar().display())).result, CLASSES);
+        assert_eq!(server.turn(&format!("load {CLASSES}")).result, CLASSES);
         // So that there is compiled code to throw away.
-        server.turn("query");
+        server.turn("h2");
         let earlier = safepoints_ms(lab).len();
         let start = server.ctl(&format!("start --include org.h2.** --include com.sun.tools.javac.** -o {OUR_FILE}"));
         let stop = server.ctl("stop");

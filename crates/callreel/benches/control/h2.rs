@@ -21,7 +21,7 @@ pub fn stopped(lab: &Lab) -> bool {
     println!("H2 after a recording of all its methods has stopped");
     let (cost, _) = compare(lab, |server, _| {
         server.ctl(&format!("start -o {OUR_FILE}"));
-        server.turn("query");
+        server.turn("h2");
         server.ctl("stop");
         assert!(lab.read("info")["trace"]["calls"].as_u64() > Some(1_000_000));
     });
@@ -29,13 +29,14 @@ pub fn stopped(lab: &Lab) -> bool {
 }
 
 pub fn budget(lab: &Lab) -> bool {
-    println!("H2 traced whole with --max-overhead 5%");
-    let (Cost { percent, error }, servers) =
-        compare(lab, |server, number| drop(server.ctl(&format!("start --max-overhead 5% -o budget-{number}.trace"))));
+    println!("H2 traced whole with --mode trace --max-overhead 5%");
+    let (Cost { percent, error }, servers) = compare(lab, |server, number| {
+        drop(server.ctl(&format!("start --mode trace --max-overhead 5% -o budget-{number}.trace")))
+    });
     let last_rounds = servers.map(|mut server| {
         let json = |server: &Server, words| serde_json::from_str::<Value>(&server.ctl(words).stdout).unwrap();
         let before = json(&server, "status --json")["calls"].as_u64().unwrap();
-        server.turn("query");
+        server.turn("h2");
         let stopped = json(&server, "stop --json")["stopped"].take();
         let calls = stopped["calls"].as_u64().unwrap() - before;
         assert!(calls > 0 && stopped["losses"] == Value::Array(vec![]), "it must still have been recording: {stopped}");
@@ -82,14 +83,14 @@ fn compare(lab: &Lab, treat: impl Fn(&mut Server, usize)) -> (Cost, [Server<'_>;
     let mut pairs: [_; JVMS] = std::array::from_fn(|number| {
         let mut pair = [(); 2].map(|()| Server::start(lab));
         for server in &mut pair {
-            server.turn("query");
+            server.turn("h2");
         }
         treat(&mut pair[1], number);
         pair
     });
     let (started, mut rounds) = (Instant::now(), Vec::new());
     while started.elapsed().as_secs_f64() < 1.5 * JVMS as f64 * seconds_or(DEFAULT_SECONDS) {
-        let turns: Vec<_> = pairs.as_flattened_mut().iter_mut().map(|server| server.turn("query")).collect();
+        let turns: Vec<_> = pairs.as_flattened_mut().iter_mut().map(|server| server.turn("h2")).collect();
         assert!(turns.iter().all(|turn| turn.result == turns[0].result), "the JVMs disagree");
         rounds.push(turns);
     }

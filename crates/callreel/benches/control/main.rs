@@ -20,12 +20,15 @@ mod soak;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    sections::run(&[
-        ("attach", attach::run),
-        ("stopped", h2::stopped),
-        ("budget", h2::budget),
-        ("rare", h2::rare_class),
-        ("soak", soak::run),
-        ("sample", sampling::run),
-    ])
+    sections::run(
+        &[
+            ("attach", attach::run),
+            ("stopped", h2::stopped),
+            ("budget", h2::budget),
+            ("rare", h2::rare_class),
+            ("soak", soak::run),
+            ("sample", sampling::run),
+        ],
+        &[],
+    )
 }

@@ -17,9 +17,9 @@ pub fn run(lab: &Lab) -> bool {
     println!("H2 under --mode sample");
     let (mut server, started, seconds) = (Server::start(lab), Instant::now(), seconds_or(DEFAULT_SECONDS));
     while started.elapsed().as_secs_f64() < seconds {
-        server.turn("query");
+        server.turn("h2");
     }
-    let stretch_ms = |server: &mut Server| (0..ROUNDS_IN_A_STRETCH).map(|_| server.turn("query").ms).sum::<f64>();
+    let stretch_ms = |server: &mut Server| (0..ROUNDS_IN_A_STRETCH).map(|_| server.turn("h2").ms).sum::<f64>();
     let (mut before_ms, mut ratios, mut figures) = (stretch_ms(&mut server), [vec![], vec![]], [None, None]);
     while started.elapsed().as_secs_f64() < 4.0 * seconds {
         for (which, interval) in INTERVALS.into_iter().enumerate() {

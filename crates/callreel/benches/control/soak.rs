@@ -5,12 +5,14 @@ use std::{env, fs};
 
 use serde_json::Value;
 
-use crate::lab::{Lab, OUR_FILE, Tracer, median};
+use crate::lab::{Lab, OUR_FILE, median};
 use crate::sections::verdict;
 use crate::server::Server;
 
 const DEFAULT_MINUTES: f64 = 20.0;
 const SNAPSHOT_GAP: Duration = Duration::from_secs(20);
+/// Three threads, each with one full round.
+const CROWD: &str = "crowd 3 1 100 h2";
 const WRONG: &str = "H2 gave a wrong answer";
 const MOST_GROWTH_MB: f64 = 16.0;
 
@@ -18,17 +20,17 @@ pub fn run(lab: &Lab) -> bool {
     let minutes = env::var("CALLREEL_SOAK_MINUTES").map_or(DEFAULT_MINUTES, |text| text.parse().unwrap());
     println!("H2 on new threads for {minutes} minutes, traced whole into a ring of 64M");
     let mut server = Server::start(lab);
-    let answer = server.turn("crowd").result;
-    server.ctl("start --include org.h2.** --ring 64M -o soak.trace");
+    let answer = server.turn(CROWD).result;
+    server.ctl("start --mode trace --include org.h2.** --ring 64M -o soak.trace");
     let (started, mut rounds, mut resident_mb) = (Instant::now(), 0, Vec::new());
     while started.elapsed().as_secs_f64() < 60.0 * minutes {
         let due = Instant::now() + SNAPSHOT_GAP;
         while Instant::now() < due {
-            assert_eq!(server.turn("crowd").result, answer, "{WRONG}");
+            assert_eq!(server.turn(CROWD).result, answer, "{WRONG}");
             rounds += 1;
         }
         resident_mb.push(server.resident_bytes() as f64 / f64::from(1 << 20));
-        assert_eq!(server.while_working("crowd", |server| server.ctl("snapshot")).result, answer, "{WRONG}");
+        assert_eq!(server.while_working(CROWD, |server| server.ctl("snapshot")).result, answer, "{WRONG}");
         check(lab, &format!("soak-{}.trace", resident_mb.len()));
     }
     server.ctl("stop");
@@ -57,5 +59,5 @@ fn check(lab: &Lab, name: &str) {
         lab.read(command)["methods"].as_array().unwrap().iter().map(figures).collect::<Vec<_>>()
     });
     assert_eq!(indexed, scanned, "{name}");
-    assert!(lab.take_file(Tracer::Callreel("")).is_some_and(|kept| kept.calls > 1_000_000), "{name}");
+    assert!(lab.take_file().calls > 1_000_000, "{name}");
 }

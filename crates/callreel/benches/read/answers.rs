@@ -30,6 +30,8 @@ pub fn beside_report(path: &Path) -> bool {
     let [old, new] = ["-g:none", "-g"].map(|debugging| {
         let trace = folder.join(format!("javac{debugging}.trace"));
         let mut record = callreel("record", &[]);
+        // `check` needs every call's caller.
+        record.args(["--mode", "trace"]);
         record.arg("-o").arg(&trace).arg("--").arg(jdk.program("javac")).args(&files).current_dir(folder);
         run(record.args([debugging, "--patch-module", "java.base=java.base", "-d", "classes"])).success();
         trace

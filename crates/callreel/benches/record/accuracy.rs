@@ -1,11 +1,11 @@
-//! With default timing, how far a slow method's inclusive time is from the program's own measurement.
+//! With `--mode trace` and default timing, how far a slow method's inclusive time is from the program's own measurement.
 
 use callreel_testkit::run as run_to_end;
 
 use crate::lab::{Lab, Tracer};
 use crate::verdict;
 
-const TRACER: Tracer = Tracer::Callreel("--include Hidden$Traced");
+const TRACER: Tracer = Tracer::Callreel("--mode trace --include Hidden$Traced");
 const MOST_PERCENT: f64 = 5.0;
 /// The promise covers methods that reach both of these.
 const LEAST_MEAN_NS: u64 = 10_000;
@@ -14,7 +14,7 @@ const LEAST_TOTAL_NS: u64 = 100_000_000;
 const CASES: [[&str; 2]; 4] = [["1", "fixed"], ["1", "random"], ["2", "fixed"], ["2", "random"]];
 
 pub fn run(lab: &Lab) -> bool {
-    println!("Error in the inclusive time of a slow method among bursts of 1,000 to 4,000 tiny calls");
+    println!("--mode trace: error in the inclusive time of a slow method among bursts of 1,000 to 4,000 tiny calls");
     let columns = CASES.map(|case| errors(lab, case));
     println!("  {:<30}{}", "threads, bursts", CASES.map(|case| format!("{:>11}", case.join(", "))).concat());
     for (row, (shape, _)) in columns[0].iter().enumerate() {
@@ -27,8 +27,7 @@ pub fn run(lab: &Lab) -> bool {
 /// Each shape's name and error in percent.
 fn errors(lab: &Lab, case: [&str; 2]) -> Vec<(String, f64)> {
     let stdout = run_to_end(lab.java(TRACER).arg("Hidden").args(case)).success().stdout;
-    let report = lab.read("report");
-    lab.take_file(TRACER);
+    let report = lab.take_report();
     let error = |line: &str| {
         let ["shape", name, calls, own_ns] = line.split(' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
         let [calls, own_ns] = [calls, own_ns].map(|number| number.parse::<u64>().unwrap());

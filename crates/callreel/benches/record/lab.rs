@@ -1,34 +1,40 @@
 //! Runs the Java programs untraced, under callreel or under JFR, and checks that nothing was lost.
 
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-use std::{env, fs};
 
-use callreel_testkit::{Jdk, h2_jar, repository, run};
+use callreel_testkit::{Jdk, h2_jar, repository, run, tool};
 use serde_json::Value;
 use tempfile::TempDir;
 
 pub const OUR_FILE: &str = "bench.trace";
+pub const DEFAULT_FLAGS: Tracer = Tracer::Callreel("");
 const JFR_FILE: &str = "bench.jfr";
 /// The same on every side. A heap that is resident from the start keeps the collector out of the figures for memory.
 const JVM_FLAGS: [&str; 4] = ["-Xms1g", "-Xmx1g", "-XX:+UseSerialGC", "-XX:+AlwaysPreTouch"];
+/// Those of the jobs, besides H2.
+const LIBRARIES: [&str; 9] = [
+    "jackson/usr/share/java/jackson-core.jar",
+    "jackson/usr/share/java/jackson-databind.jar",
+    "jackson/usr/share/java/jackson-annotations.jar",
+    "jsoup/usr/share/java/jsoup.jar",
+    "h2-optional/usr/share/java/lucene-core-8.7.0.jar",
+    "xalan/usr/share/java/xalan2.jar",
+    "xalan/usr/share/java/serializer.jar",
+    "xalan/usr/share/java/xercesImpl.jar",
+    "xalan/usr/share/java/xml-apis-1.4.01.jar",
+];
 
 #[derive(Clone, Copy)]
 pub enum Tracer<'a> {
     None,
     /// With these flags of `record`, separated by spaces.
     Callreel(&'a str),
-    /// Without stack traces, and with this filter.
-    Jfr(&'a str),
-    /// With one frame of stack, and this pattern. See [`has_async_profiler`].
-    AsyncProfiler(&'a str),
-}
-
-const ASYNC_PROFILER: &str = "ASYNC_PROFILER";
-
-/// Whether the environment names its library, which must be version 4.2 or later.
-pub fn has_async_profiler() -> bool {
-    env::var_os(ASYNC_PROFILER).is_some()
+    /// JFR's method timing, with this filter.
+    JfrTiming(&'a str),
+    /// JFR's method tracing without stack traces, with this filter.
+    JfrTracing(&'a str),
 }
 
 pub struct Lab {
@@ -44,8 +50,12 @@ pub struct Kept {
 impl Lab {
     pub fn new() -> Self {
         let lab = Self { folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), jdk: Jdk::new(25) };
-        let sources = fs::read_dir(repository().join("crates/callreel/benches/record/java")).unwrap();
-        lab.jdk.compile(&sources.map(|entry| entry.unwrap().path()).collect::<Vec<_>>(), &lab.path("classes"));
+        lab.jdk.compile(&sources("java"), &lab.path("classes"));
+        // The jobs run on every JDK. Debian's jars name others that they do not need, which the lint `path` would refuse.
+        let mut javac = lab.jdk.command("javac");
+        javac.args(["-J-XX:TieredStopAtLevel=1", "--release", "8", "-Xlint:all,-options,-path", "-Werror"]);
+        javac.args(["-d", "classes", "-cp", &class_path(&lab.jdk)]).args(sources("jobs"));
+        run(javac.current_dir(lab.folder.path())).success();
         lab
     }
 
@@ -69,29 +79,27 @@ impl Lab {
 
     /// The same with the JVM's own choice of heap and collector.
     pub fn plain_java(&self, tracer: Tracer) -> Command {
-        let mut command = self.jdk.command("java");
+        self.java_of(&self.jdk, tracer)
+    }
+
+    /// The same from any JDK.
+    pub fn java_of(&self, jdk: &Jdk, tracer: Tracer) -> Command {
+        let mut command = jdk.command("java");
         match tracer {
             Tracer::None => {}
             Tracer::Callreel(flags) => {
                 command = self.callreel();
-                command.args(["record", "--max-size", "1T", "-o", OUR_FILE]).args(flags.split(' '));
-                command.arg("--").arg(self.jdk.program("java"));
+                command.args(["record", "-o", OUR_FILE]).args(flags.split_whitespace());
+                command.arg("--").arg(jdk.program("java"));
             }
-            Tracer::Jfr(filter) => {
-                let settings = ["enabled=true", "threshold=0ms", "stackTrace=false", &format!("filter={filter}")];
-                let settings = settings.map(|setting| format!("+jdk.MethodTrace#{setting}")).join(",");
-                let recording = format!("settings=none,filename={JFR_FILE},maxsize=64g,+jdk.DataLoss#enabled=true");
-                command.arg(format!("-XX:StartFlightRecording:{recording},{settings}"));
-                // On the same disk as our own file.
-                command.arg("-XX:FlightRecorderOptions:repository=jfr-chunks");
+            Tracer::JfrTiming(filter) => {
+                command.args(jfr_flags("MethodTiming", filter, &["period=endChunk"]));
             }
-            Tracer::AsyncProfiler(pattern) => {
-                let library = env::var(ASYNC_PROFILER).unwrap();
-                command.arg(format!("-agentpath:{library}=start,trace={pattern},jstackdepth=1,file={JFR_FILE}"));
+            Tracer::JfrTracing(filter) => {
+                command.args(jfr_flags("MethodTrace", filter, &["threshold=0ms", "stackTrace=false"]));
             }
         }
-        command.current_dir(self.folder.path()).arg("-cp");
-        command.arg(format!("classes:{}", h2_jar().display()));
+        command.current_dir(self.folder.path()).args(["-cp", &class_path(jdk)]);
         command
     }
 
@@ -103,22 +111,67 @@ impl Lab {
         json
     }
 
-    /// Counts the calls in the tracer's last file, which must have lost nothing, and removes it.
-    pub fn take_file(&self, tracer: Tracer) -> Option<Kept> {
-        let (file, calls) = match tracer {
-            Tracer::None => return None,
-            Tracer::Callreel(_) => (OUR_FILE, self.read("info")["trace"]["calls"].as_u64().unwrap()),
-            Tracer::Jfr(_) | Tracer::AsyncProfiler(_) => {
-                let summary = run(self.jdk.command("jfr").arg("summary").arg(self.path(JFR_FILE))).success().stdout;
-                assert!(numbers(&summary, "jdk.DataLoss").iter().all(|losses| *losses == 0), "JFR lost events");
-                (JFR_FILE, number(&summary, "jdk.MethodTrace"))
-            }
-        };
-        let bytes = fs::metadata(self.path(file)).unwrap().len();
-        // Or the system would be writing it to the disk during the next run.
-        fs::remove_file(self.path(file)).unwrap();
-        Some(Kept { calls, bytes })
+    /// The report on our last recording, which must be complete, and is removed.
+    pub fn take_report(&self) -> Value {
+        let report = self.read("report");
+        self.remove(OUR_FILE);
+        report
     }
+
+    /// The size of our last recording, which must be complete, and is removed.
+    pub fn take_file(&self) -> Kept {
+        let calls = self.read("info")["trace"]["calls"].as_u64().unwrap();
+        let bytes = fs::metadata(self.path(OUR_FILE)).unwrap().len();
+        self.remove(OUR_FILE);
+        Kept { calls, bytes }
+    }
+
+    /// What a command of `jfr` says of JFR's last recording, which is removed.
+    pub fn take_jfr_file(&self, command: &str) -> String {
+        let stdout = run(self.jdk.command("jfr").args(command.split(' ')).arg(self.path(JFR_FILE))).success().stdout;
+        self.remove(JFR_FILE);
+        stdout
+    }
+
+    /// Or the system would be writing it to the disk during the next run.
+    fn remove(&self, file: &str) {
+        fs::remove_file(self.path(file)).unwrap();
+    }
+}
+
+fn sources(folder: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(repository().join("crates/callreel/benches/record").join(folder)).unwrap();
+    entries.map(|entry| entry.unwrap().path()).collect()
+}
+
+fn class_path(jdk: &Jdk) -> String {
+    let javac = (jdk.version == 8).then(|| jdk.home.join("lib/tools.jar"));
+    let entries = ["classes".into(), h2_jar()].into_iter().chain(LIBRARIES.map(tool)).chain(javac);
+    entries.map(|entry| entry.display().to_string()).collect::<Vec<_>>().join(":")
+}
+
+fn jfr_flags(event: &str, filter: &str, settings: &[&str]) -> [String; 2] {
+    let settings: String = settings.iter().map(|setting| format!(",+jdk.{event}#{setting}")).collect();
+    let event = format!("+jdk.{event}#enabled=true,+jdk.{event}#filter={filter}{settings}");
+    [
+        format!("-XX:StartFlightRecording:settings=none,filename={JFR_FILE},maxsize=64g,{event}"),
+        // On the same disk as our own file.
+        "-XX:FlightRecorderOptions:repository=jfr-chunks".to_owned(),
+    ]
+}
+
+/// The methods of a report.
+pub fn rows(report: &Value) -> impl Iterator<Item = &Value> {
+    report["methods"].as_array().unwrap().iter()
+}
+
+pub fn calls(row: &Value) -> u64 {
+    row["calls"].as_u64().unwrap()
+}
+
+/// Those on the timeline, which are all unless the row says otherwise.
+pub fn traced_calls(row: &Value) -> u64 {
+    row["traced_calls"].as_u64().unwrap_or_else(|| calls(row))
 }
 
 /// The second word of each line whose first is `key`.

@@ -1,36 +1,52 @@
-//! What recording costs beside JFR's method tracing on JDK 25, how true its times are, and the memory that it takes.
+//! What recording costs with default flags, how true its figures are, and the memory that it takes.
 //!
-//! usage: scripts/bench record [call | threads | start | javac | h2 | xml | accuracy | memory | alloc]...
+//! usage: scripts/bench record [SECTION...] [h2 | javac | xalan | jackson | jsoup | lucene]...
+//! The sections are listed below. Naming programs limits the sections that run real programs to those.
 //! Exits with a failure if a figure misses its target. The files go under `target/tmp` and take up to 6 GB.
-//! `CALLREEL_BENCH_SECONDS` (40 by default) is how long each program runs under each tracer. async-profiler joins
-//! `call` and the programs if `ASYNC_PROFILER` names its library.
+//! `CALLREEL_BENCH_SECONDS` replaces the time for which each program runs.
 
 mod accuracy;
 mod allocations;
 mod call;
+mod counted;
+mod first;
+mod idle;
 mod lab;
 mod memory;
+mod pair;
+mod process;
 mod programs;
+mod ring;
 mod sections;
 #[allow(dead_code, reason = "shared with the benchmark of running JVMs")]
 mod server;
-mod start;
+mod shares;
+mod slowdown;
 mod threads;
+mod trace;
 
 use std::process::ExitCode;
 
 use sections::verdict;
 
 fn main() -> ExitCode {
-    sections::run(&[
-        ("call", call::run),
-        ("threads", threads::run),
-        ("start", start::run),
-        ("javac", programs::javac),
-        ("h2", programs::h2),
-        ("xml", programs::xml),
-        ("accuracy", accuracy::run),
-        ("memory", memory::run),
-        ("alloc", allocations::run),
-    ])
+    sections::run(
+        &[
+            ("programs", |lab| slowdown::run(lab, 25)),
+            ("jdk17", |lab| slowdown::run(lab, 17)),
+            ("jdk8", |lab| slowdown::run(lab, 8)),
+            ("threads", threads::run),
+            ("first", first::run),
+            ("shares", shares::run),
+            ("call", call::run),
+            ("counted", counted::run),
+            ("memory", memory::run),
+            ("ring", ring::run),
+            ("idle", idle::run),
+            ("trace", trace::run),
+            ("accuracy", accuracy::run),
+            ("alloc", allocations::run),
+        ],
+        &programs::ALL.map(|program| program.name),
+    )
 }

@@ -11,14 +11,13 @@ use crate::lab::{Lab, Tracer, number, numbers};
 pub struct Server<'a> {
     lab: &'a Lab,
     process: Running,
+    /// The JVM's, which under `record` is not the child's.
+    pub pid: u64,
     pub turns: usize,
-    rounds: usize,
 }
 
 pub struct Turn {
-    /// Of its last round.
     pub ms: f64,
-    pub mean_ms: f64,
     pub result: u64,
 }
 
@@ -27,9 +26,11 @@ impl<'a> Server<'a> {
         Self::start_as(lab, &mut lab.java(Tracer::None))
     }
 
+    /// Returns once the JVM has started, so that this does not fall into another's turn.
     pub fn start_as(lab: &'a Lab, java: &mut Command) -> Self {
-        let process = Running::start(java.arg("Turns").stdin(Stdio::piped()), Duration::from_secs(3600));
-        Self { lab, process, turns: 0, rounds: 0 }
+        let mut process = Running::start(java.arg("Turns").stdin(Stdio::piped()), Duration::from_secs(3600));
+        let pid = number(&process.wait_for_stdout(" waits."), "pid");
+        Self { lab, process, pid, turns: 0 }
     }
 
     /// Takes a line that `Turns.java` understands.
@@ -43,23 +44,20 @@ impl<'a> Server<'a> {
         meanwhile(self);
         let stdout = self.process.wait_for_stdout(&format!("turn {}.", self.turns));
         let last = |key| *numbers(&stdout, key).last().unwrap();
-        let own_ns = numbers(&stdout, "round_ns").split_off(self.rounds);
-        self.rounds += own_ns.len();
-        let mean_ms = own_ns.iter().sum::<u64>() as f64 / 1e6 / own_ns.len() as f64;
-        Turn { ms: last("round_ns") as f64 / 1e6, mean_ms, result: last("result") }
+        Turn { ms: last("round_ns") as f64 / 1e6, result: last("result") }
     }
 
-    /// Lets the JVM exit, and returns all that it printed.
-    pub fn finish(mut self) -> String {
+    /// Lets the JVM exit.
+    pub fn finish(mut self) {
         drop(self.process.child.stdin.take());
-        self.process.finish().success().stdout
+        self.process.finish().success();
     }
 
     pub fn resident_bytes(&self) -> u64 {
-        number(&std::fs::read_to_string(format!("/proc/{}/status", self.process.child.id())).unwrap(), "VmRSS:") << 10
+        number(&std::fs::read_to_string(format!("/proc/{}/status", self.pid)).unwrap(), "VmRSS:") << 10
     }
 
     pub fn ctl(&self, words: &str) -> Finished {
-        run(self.lab.callreel().args(["ctl", &self.process.child.id().to_string()]).args(words.split(' '))).success()
+        run(self.lab.callreel().args(["ctl", &self.pid.to_string()]).args(words.split(' '))).success()
     }
 }

@@ -1,34 +1,44 @@
-//! The processor time of a call as threads multiply, and how many events the writer can take.
+//! The processor time of the whole process, agent included, as the threads that share real work multiply.
 
-use callreel_testkit::run as run_to_end;
+use crate::lab::{DEFAULT_FLAGS, Lab};
+use crate::pair::{Pair, median_slowdown};
+use crate::sections::{seconds_or, verdict};
+use crate::{process, programs};
 
-use crate::call::ADAPTIVE;
-use crate::lab::{Lab, median, number};
-use crate::verdict;
-
-const WARM_UP_CALLS: u64 = 2_000_000;
-const CALLS: u64 = 100_000_000;
-const THREADS: [u64; 4] = [1, 2, 8, 200];
-const RUNS: usize = 3;
+const THREADS: [u32; 3] = [2, 8, 200];
+/// How often a round does each job, on all its threads together.
+const TIMES: u32 = 200;
+/// Small, so that a round of 200 threads takes about a second.
+const SIZE: u32 = 2;
+/// For each number of threads. The warm-up takes twice as long.
+const DEFAULT_SECONDS: f64 = 25.0;
+const MOST_RATIO: f64 = 1.7;
 
 pub fn run(lab: &Lab) -> bool {
-    println!("Busy threads: {} M tiny calls in all, processor ns a call, median of {RUNS} runs", CALLS / 1_000_000);
-    let runs = [(); RUNS].map(|()| THREADS.map(|threads| measure(lab, threads)));
-    println!("  {:<8} {:>12} {:>12}", "threads", "their own", "the writer's");
-    let costs: [_; THREADS.len()] = std::array::from_fn(|index| {
-        let [own_ns, writer_ns] = [0, 1].map(|part| median(runs.iter().map(|costs| costs[index][part])));
-        println!("  {:<8} {own_ns:>12.1} {writer_ns:>12.1}", THREADS[index]);
-        (own_ns + writer_ns, writer_ns)
-    });
-    let worst = costs.iter().map(|(total_ns, _)| total_ns / costs[0].0).fold(0.0, f64::max);
-    let millions = 2.0 * 1e3 / costs[0].1;
-    verdict(&format!("the worst, against one thread: {worst:.2}"), "1.5", worst <= 1.5)
-        & verdict(&format!("the writer takes {millions:.0} M events in a second of its time"), "300", millions >= 300.0)
-}
-
-fn measure(lab: &Lab, threads: u64) -> [f64; 2] {
-    let arguments = [threads, WARM_UP_CALLS, CALLS].map(|number| number.to_string());
-    let stdout = run_to_end(lab.java(ADAPTIVE).arg("Crowd").args(arguments)).success().stdout;
-    assert_eq!(lab.take_file(ADAPTIVE).map(|kept| kept.calls), Some(WARM_UP_CALLS + CALLS));
-    ["threads_ns", "writer_ns"].map(|key| number(&stdout, key) as f64 / CALLS as f64)
+    let jobs = programs::for_crowds();
+    println!("Processor time with busy threads that each run: {jobs}");
+    let seconds = seconds_or(DEFAULT_SECONDS);
+    let mut pair = Pair::start(lab, &lab.jdk, DEFAULT_FLAGS);
+    // On one thread, since a crowd would starve the compilers.
+    pair.rounds_for(&format!("crowd 1 {} {SIZE} {jobs}", TIMES / 10), 2.0 * seconds);
+    let mut is_met = true;
+    for threads in THREADS {
+        let order = format!("crowd {threads} {} {SIZE} {jobs}", TIMES / threads);
+        // Contention takes paths that have not been compiled yet.
+        pair.round(&order);
+        let pids = [pair.untraced.pid, pair.traced.pid];
+        let before = pids.map(process::cpu_seconds);
+        let rounds = pair.rounds_for(&order, seconds);
+        let [untraced, traced] = [0, 1].map(|side| process::cpu_seconds(pids[side]) - before[side]);
+        let ratio = traced / untraced;
+        let elapsed = median_slowdown(&rounds);
+        let figure = format!("{threads} threads: {ratio:.2} times {untraced:.1} s (elapsed: {elapsed:.2} times)");
+        is_met &= verdict(&figure, &MOST_RATIO.to_string(), ratio <= MOST_RATIO);
+    }
+    pair.finish();
+    let report = lab.take_report();
+    for program in programs::chosen().iter().filter(|program| jobs.contains(program.name)) {
+        program.assert_recorded(&report);
+    }
+    is_met
 }

@@ -4,7 +4,6 @@ public final class Recursion {
     static final int CALLS_PER_BATCH = 10_000;
     static volatile long sink;
 
-    /** The only method that is traced. */
     static long descend(int depth, long value) {
         return depth == 1 ? value : descend(depth - 1, value + depth) ^ depth;
     }
