@@ -8,6 +8,9 @@ use callreel_source::{Facts, Notes, Repairs};
 use crate::Selection;
 use crate::units::{count, counted, duration};
 
+const DISTORTED: &str = "Every call was traced, so code that makes many tiny calls looks larger than it is; --mode auto \
+                         keeps the proportions.";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Caveat {
     pub kind: CaveatKind,
@@ -20,6 +23,12 @@ pub enum CaveatKind {
     Cut,
     Loss,
     Sampled,
+    /// Methods that `--mode auto` counted, and how their time is known.
+    Counted,
+    /// Counts that the filters have made lower bounds.
+    LowerBound,
+    /// Every call had probes, which makes code with many calls look slower.
+    Distorted,
     /// Allocations that are scaled up from samples.
     Estimated,
     /// Times in which nothing was recorded, on request.
@@ -51,6 +60,9 @@ impl CaveatKind {
             Self::Cut => "cut",
             Self::Loss => "loss",
             Self::Sampled => "sampled",
+            Self::Counted => "counted",
+            Self::LowerBound => "lower_bound",
+            Self::Distorted => "distorted",
             Self::Estimated => "estimated",
             Self::Paused => "paused",
             Self::Ring => "ring",
@@ -82,11 +94,17 @@ impl Selection {
         say(Cut, facts.cut.as_ref().map(|cut| cut.clone() + &self.silence_before_cut().unwrap_or_default()));
         facts.losses.iter().for_each(|loss| say(Loss, Some(format!("The trace is incomplete: {loss}"))));
         say(Sampled, facts.is_sampled().then(|| sampled(facts)));
-        say(Sampled, notes.sampling.as_ref().map(technique));
+        say(Sampled, notes.sampling.as_ref().filter(|_| facts.mode != Mode::Auto).map(technique));
+        say(Counted, self.has_counted_methods().then(|| self.counting()));
+        say(LowerBound, self.counters().iter().any(|counter| counter.is_lower_bound).then(|| self.counters_bound()));
+        let has_measured_probes = notes.settings.as_ref().is_some_and(|settings| settings.stamped_event_ps > 0);
+        say(Distorted, (facts.mode == Mode::Trace && has_measured_probes).then(|| DISTORTED.to_owned()));
         self.interruptions().into_iter().for_each(|caveat| say(caveat.kind, Some(caveat.message)));
         say(Repaired, repaired(&facts.repairs, facts.is_sampled(), notes));
         let is_adaptive = facts.timing == Timing::Adaptive && facts.mode == Mode::Trace;
-        say(Interpolated, (is_adaptive || !notes.interpolated.is_empty()).then(|| self.interpolation()));
+        let is_interpolated =
+            !notes.interpolated.is_empty() && (!self.has_counted_methods() || self.interpolated_methods() > 0);
+        say(Interpolated, (is_adaptive || is_interpolated).then(|| self.interpolation()));
         say(GuessedTime, (notes.guessed_ns > 0).then(|| guessed(notes.guessed_ns)));
         say(Skipped, (!notes.skipped.is_empty()).then(|| skipped(&notes.skipped)));
         say(Compensated, self.filters().compensate.then(|| compensated(facts)));
@@ -107,8 +125,41 @@ impl Selection {
         })
     }
 
+    fn counting(&self) -> String {
+        let (facts, notes) = (self.trace().facts(), self.trace().notes());
+        let methods: foldhash::HashSet<_> = notes.countings.iter().map(|counting| counting.method).collect();
+        let share = 100.0 * facts.counted_calls as f64 / facts.calls.max(1) as f64;
+        let (methods, share) = (counted(methods.len() as u64, "hot short method"), (share * 10.0).floor() / 10.0);
+        let times = match notes.sampling {
+            Some(_) => "their times come from samples",
+            None => "there are no samples, so their time stays with their traced callers",
+        };
+        format!(
+            "{share}% of the calls, those of {methods}, were counted and are not on the timeline. Their counts are \
+             exact and {times}. --time PATTERN keeps a method traced."
+        )
+    }
+
+    fn counters_bound(&self) -> String {
+        let filters = self.filters();
+        let reason = if !filters.threads.is_empty() {
+            "counters do not tell threads apart"
+        } else if !filters.focus.is_empty() {
+            "counters do not know their callers"
+        } else {
+            "counters are read only twice a second, and the time shown begins or ends between two readings"
+        };
+        format!("Some counts are lower bounds, because {reason}.")
+    }
+
+    /// Those of counted methods are mostly sampled anyway.
+    fn interpolated_methods(&self) -> u64 {
+        let methods = self.interpolated().into_iter().zip(self.counters());
+        methods.filter(|(is_interpolated, counter)| *is_interpolated && !counter.is_counted).count() as u64
+    }
+
     fn interpolation(&self) -> String {
-        let methods = self.interpolated().into_iter().filter(|flag| *flag).count() as u64;
+        let methods = self.interpolated_methods();
         match methods {
             0 => "Timing is adaptive, and no method needed interpolated times.".into(),
             _ => format!(

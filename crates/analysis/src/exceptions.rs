@@ -13,6 +13,10 @@ pub struct ExceptionRow<'a> {
     /// Of the calls that ended by an exception. Of those that nest, only the outermost adds inclusive time.
     pub unwound: Figures,
     pub interpolated: bool,
+    /// Some of its calls were only counted, and the times are those of the others.
+    pub is_counted: bool,
+    /// As in a profile.
+    pub is_lower_bound: bool,
 }
 
 /// Sums any number of selections by method name.
@@ -27,6 +31,8 @@ struct Totals {
     calls: u64,
     unwound: Figures,
     interpolated: bool,
+    is_counted: bool,
+    is_lower_bound: bool,
 }
 
 struct Tally {
@@ -67,11 +73,15 @@ impl Fold for Tally {
 impl Exceptions {
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
         let new_tally = || Tally { totals: vec![Totals::default(); selection.methods().len()], open: Vec::new() };
-        let interpolated = selection.interpolated();
+        let (interpolated, lower_bounds) = (selection.interpolated(), selection.lower_bounds());
         let mut counted = new_tally();
         for edge in selection.counted_edges() {
             let Totals { calls, unwound, .. } = &mut counted.totals[edge.callee.get()];
             (*calls, unwound.calls) = (calls.saturating_add(edge.calls), unwound.calls.saturating_add(edge.unwinds));
+        }
+        for (totals, counter) in counted.totals.iter_mut().zip(selection.counters()) {
+            totals.calls = totals.calls.saturating_add(counter.calls);
+            totals.unwound.calls = totals.unwound.calls.saturating_add(counter.unwinds);
         }
         for tally in selection.fold(progress, new_tally)?.into_iter().chain([counted]) {
             for (method, found) in tally.totals.iter().enumerate().filter(|(_, found)| found.calls > 0) {
@@ -81,6 +91,8 @@ impl Exceptions {
                 totals.calls = totals.calls.saturating_add(found.calls);
                 totals.unwound.absorb(&found.unwound);
                 totals.interpolated |= interpolated[method];
+                totals.is_counted |= selection.counters()[method].is_counted;
+                totals.is_lower_bound |= lower_bounds[method];
             }
         }
         Ok(())
@@ -89,11 +101,8 @@ impl Exceptions {
     /// The methods that an exception left, by name.
     pub fn rows(&self) -> Vec<ExceptionRow<'_>> {
         let rows = self.methods.all().iter().zip(&self.totals).filter(|(_, totals)| totals.unwound.calls > 0);
-        let rows = rows.map(|(method, &Totals { calls, unwound, interpolated })| ExceptionRow {
-            method,
-            calls,
-            unwound,
-            interpolated,
+        let rows = rows.map(|(method, &Totals { calls, unwound, interpolated, is_counted, is_lower_bound })| {
+            ExceptionRow { method, calls, unwound, interpolated, is_counted, is_lower_bound }
         });
         let mut rows: Vec<_> = rows.collect();
         rows.sort_unstable_by_key(|row| row.method);

@@ -1,22 +1,39 @@
 //! Who calls whom.
 
-use callreel_model::{Call, CallSink, Exit, Method, MethodIndex};
+use callreel_model::{Call, CallSink, Exit, Method, MethodIndex, Times};
 use callreel_source::{Progress, SourceError};
+use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use crate::tally::Sums;
-use crate::{Figures, Fold, MethodTable, Selection};
+use crate::{Attribution, Estimate, Figures, Fold, FrameKind, MethodTable, Selection};
 
 /// The calls of one method from one caller. Of those that nest, only the outermost adds inclusive time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+///
+/// A traced call that a counted method made belongs to the nearest traced caller.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Edge<'a> {
     /// `None` for calls at the bottom of a thread's stack.
     pub caller: Option<&'a Method>,
     pub callee: &'a Method,
+    /// Its calls are those on the timeline, or those of a trace that only counts.
     pub figures: Figures,
     pub unwinds: u64,
     pub partial: u64,
+    /// The part of the inclusive time that comes from samples.
+    pub sampled: Estimate,
+    /// Counters know no callers, so there may be more calls than `figures` has.
+    pub is_callee_counted: bool,
+    /// The callee has no probes, so its calls are unknown, and its time is also in the caller's exclusive time.
+    pub is_callee_untraced: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    sums: Sums,
+    sampled: Estimate,
+    is_callee_untraced: bool,
 }
 
 type Pair = (Option<MethodIndex>, MethodIndex);
@@ -25,7 +42,8 @@ type Pair = (Option<MethodIndex>, MethodIndex);
 #[derive(Default)]
 pub struct CallGraph {
     methods: MethodTable,
-    edges: IndexMap<Pair, Sums, RandomState>,
+    edges: IndexMap<Pair, Totals, RandomState>,
+    counted: HashSet<MethodIndex>,
 }
 
 #[derive(Default)]
@@ -72,29 +90,84 @@ impl Fold for Tally {
 
 impl CallGraph {
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
+        let counted = selection.counted_edges().iter().map(|edge| ((edge.caller, edge.callee), Sums::from(edge)));
+        let traced = selection.fold(progress, Tally::default)?.into_iter().flat_map(|tally| tally.edges);
+        let (mut edges, mut own) = (IndexMap::default(), vec![Times::default(); selection.methods().len()]);
+        for (pair, sums) in traced.chain(counted) {
+            let totals: &mut Totals = edges.entry(pair).or_default();
+            totals.sums.absorb(&sums);
+            own[pair.1.get()] = own[pair.1.get()].plus(sums.figures.exclusive);
+        }
+        add_sampled(&mut edges, &own, &selection.attribution(|method| own[method.get()])?);
+
         let mut known = vec![None; selection.methods().len()];
         let mut intern = |index: MethodIndex| {
             *known[index.get()].get_or_insert_with(|| self.methods.intern(selection.method(index)))
         };
-        let counted = selection.counted_edges().iter().map(|edge| ((edge.caller, edge.callee), Sums::from(edge)));
-        let traced = selection.fold(progress, Tally::default)?.into_iter().flat_map(|tally| tally.edges);
-        for ((caller, callee), sums) in traced.chain(counted) {
-            self.edges.entry((caller.map(&mut intern), intern(callee))).or_default().absorb(&sums);
+        for ((caller, callee), found) in edges {
+            let totals = self.edges.entry((caller.map(&mut intern), intern(callee))).or_default();
+            totals.sums.absorb(&found.sums);
+            totals.sampled.absorb(&found.sampled);
+            totals.is_callee_untraced |= found.is_callee_untraced;
+            self.counted.extend(selection.counter(callee).is_counted.then(|| intern(callee)));
         }
         Ok(())
     }
 
     /// By callee, then by caller.
     pub fn edges(&self) -> Vec<Edge<'_>> {
-        let edges = self.edges.iter().map(|(&(caller, callee), &Sums { figures, unwinds, partial, .. })| Edge {
+        let edges = self.edges.iter().map(|(&(caller, callee), totals)| Edge {
             caller: caller.map(|caller| &self.methods[caller]),
             callee: &self.methods[callee],
-            figures,
-            unwinds,
-            partial,
+            figures: totals.sums.figures,
+            unwinds: totals.sums.unwinds,
+            partial: totals.sums.partial,
+            sampled: totals.sampled,
+            is_callee_counted: self.counted.contains(&callee),
+            is_callee_untraced: totals.is_callee_untraced && totals.sums.figures.calls == 0,
         });
         let mut edges: Vec<_> = edges.collect();
         edges.sort_unstable_by_key(|edge| (edge.callee, edge.caller));
         edges
+    }
+}
+
+/// Makes the edges into each method add up to its row in a profile. `own` is each method's own time on the timeline.
+fn add_sampled(edges: &mut IndexMap<Pair, Totals, RandomState>, own: &[Times], attribution: &Attribution) {
+    for ((_, callee), totals) in edges.iter_mut() {
+        let (given, own) = (attribution.of(*callee).given.time, own[callee.get()]);
+        let exclusive = &mut totals.sums.figures.exclusive;
+        let part = |ns: u64, given_ns: u64, own_ns: u64| {
+            (u128::from(ns) * u128::from(given_ns)).div_ceil(own_ns.max(1).into())
+        };
+        exclusive.wall_ns =
+            exclusive.wall_ns.saturating_sub(part(exclusive.wall_ns, given.wall_ns, own.wall_ns) as u64);
+        exclusive.cpu_ns = exclusive.cpu_ns.saturating_sub(part(exclusive.cpu_ns, given.cpu_ns, own.cpu_ns) as u64);
+    }
+    let mut held = HashSet::<Pair>::default();
+    for share in &attribution.shares {
+        let callers = [None].into_iter().chain(share.stack.traced().map(Some));
+        held.clear();
+        held.extend(callers.zip(share.stack.traced()));
+        let (mut caller, mut innermost) = (None, None);
+        for frame in share.stack.probed() {
+            let pair = (caller.replace(frame.method), frame.method);
+            innermost = (frame.kind == FrameKind::Counted).then_some(pair);
+            if innermost.is_some() && held.insert(pair) {
+                let totals = edges.entry(pair).or_default();
+                totals.sums.figures.inclusive = totals.sums.figures.inclusive.plus(share.time);
+                totals.sampled.absorb(&Estimate::of(share));
+            }
+        }
+        if let Some(pair) = innermost.filter(|(_, callee)| share.group != Some(*callee)) {
+            let figures = &mut edges.entry(pair).or_default().sums.figures;
+            figures.exclusive = figures.exclusive.plus(share.time);
+        }
+    }
+    for (&(caller, callee), estimate) in &attribution.untraced {
+        let totals = edges.entry((Some(caller), callee)).or_default();
+        totals.sums.figures.inclusive = totals.sums.figures.inclusive.plus(estimate.time);
+        totals.sampled.absorb(estimate);
+        totals.is_callee_untraced = true;
     }
 }

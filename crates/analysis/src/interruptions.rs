@@ -49,9 +49,9 @@ impl Selection {
         notes.filter_map(|&ProbesRemoved { method, at_ns }| Some((self.noted_method(method)?, at_ns)))
     }
 
-    /// For each method, whether it lost its probes, so that its count and its times are lower bounds.
+    /// For each method, whether its count is a lower bound: it lost its probes, or counters cannot follow the filters.
     pub fn lower_bounds(&self) -> Vec<bool> {
-        let mut flags = vec![false; self.methods().len()];
+        let mut flags: Vec<_> = self.counters().iter().map(|counter| counter.is_lower_bound).collect();
         self.removed_probes().for_each(|(method, _)| flags[method.get()] = true);
         flags
     }

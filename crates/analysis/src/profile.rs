@@ -1,17 +1,23 @@
 //! Calls and times for each method.
 
-use callreel_model::{Method, MethodIndex};
+use callreel_model::{Method, MethodIndex, Times};
 use callreel_source::{Progress, SourceError, Totaller};
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 
 use crate::histogram::Histograms;
 use crate::tally::{Extremes, Sums, Tally, spread_number};
-use crate::{Figures, MethodTable, Selection, WaitTotals};
+use crate::{Counter, Estimate, Figures, MethodAttribution, MethodTable, Selection, WaitTotals};
 
 #[derive(Clone, Copy)]
 pub struct MethodRow<'a> {
     pub method: &'a Method,
-    /// With the unwinds and the partial calls.
+    /// With the unwinds, the partial calls and the counted ones.
     pub calls: u64,
+    /// Those on the timeline.
+    pub traced_calls: u64,
+    /// At some time `--mode auto` counted its calls, so part of its time comes from samples.
+    pub is_counted: bool,
     pub unwinds: u64,
     pub partial: u64,
     /// Zero for a clock that was not recorded.
@@ -19,7 +25,7 @@ pub struct MethodRow<'a> {
     pub cpu: MethodTimes,
     /// Some of its calls have interpolated times.
     pub interpolated: bool,
-    /// It lost its probes while it was being recorded, so later calls are not counted.
+    /// It lost its probes while it was being recorded, or counters cannot follow the filters.
     pub is_lower_bound: bool,
     /// With this method innermost. They are part of its exclusive wall time.
     pub waits: WaitTotals,
@@ -27,11 +33,24 @@ pub struct MethodRow<'a> {
     index: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct MethodTimes {
     /// Of recursive calls, only the outermost counts.
     pub inclusive_ns: u64,
     pub exclusive_ns: u64,
+    /// Two standard errors of the sampled part of the inclusive time, and of the exclusive.
+    pub error_ns: u64,
+    pub exclusive_error_ns: u64,
+}
+
+/// The sampled time in code without probes, which is part of its caller's exclusive time.
+#[derive(Clone, Copy, Debug)]
+pub struct UntracedRow<'a> {
+    /// The innermost method with probes.
+    pub caller: &'a Method,
+    /// The method that it called, with all that this called in turn.
+    pub method: &'a Method,
+    pub estimate: Estimate,
 }
 
 /// Of the inclusive times of a method's calls that are not partial. The extremes are exact, and the others within 1 %.
@@ -48,7 +67,8 @@ impl MethodRow<'_> {
         self.profile.totals[self.index].sums.figures
     }
 
-    /// `None` if every call is partial, without that clock, or if the profile was not made [`Profile::with_spreads`].
+    /// `None` if every call is partial, if some were only counted, without that clock, or if the profile was not made
+    /// [`Profile::with_spreads`].
     pub fn wall_spread(&self) -> Option<Spread> {
         self.spread(false)
     }
@@ -59,7 +79,7 @@ impl MethodRow<'_> {
 
     fn spread(&self, is_cpu: bool) -> Option<Spread> {
         let Extremes { min_ns, max_ns } = self.profile.totals[self.index].extremes[usize::from(is_cpu)];
-        (min_ns <= max_ns).then(|| {
+        (min_ns <= max_ns && !self.is_counted).then(|| {
             let whole_calls = self.calls - self.partial;
             let ranks = [whole_calls.div_ceil(2), whole_calls - whole_calls / 100];
             let ranked = Histograms::ranked(self.profile.histograms(self.index, is_cpu), ranks);
@@ -79,6 +99,9 @@ pub struct Profile {
     earlier: Option<(Histograms, usize)>,
     /// Those of the latest selection's workers. Most reports need few percentiles, so they are added up on demand.
     latest: Vec<Histograms>,
+    untraced_methods: MethodTable,
+    /// By the caller in `methods` and the callee in `untraced_methods`.
+    untraced: IndexMap<(MethodIndex, MethodIndex), Estimate, RandomState>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -88,9 +111,40 @@ struct Totals {
     extremes: [Extremes; 2],
     interpolated: bool,
     is_lower_bound: bool,
+    is_counted: bool,
+    counted_calls: u64,
+    sampled_inclusive: Estimate,
+    /// Only its error means something: it sums what was gained and what was given.
+    sampled_exclusive: Estimate,
     waits: WaitTotals,
     /// The method's index in the latest selection.
     in_latest: Option<usize>,
+}
+
+impl Totals {
+    /// Adds what the timeline lacks.
+    fn complete(&mut self, counter: Counter, sampled: &MethodAttribution) {
+        let Sums { figures, unwinds, .. } = &mut self.sums;
+        let exclusive = sampled.gained.time.since(sampled.given.time);
+        figures.absorb(&Figures { calls: counter.calls, inclusive: sampled.inclusive.time, exclusive });
+        *unwinds = unwinds.saturating_add(counter.unwinds);
+        self.counted_calls = self.counted_calls.saturating_add(counter.calls);
+        self.is_counted |= counter.is_counted;
+        self.sampled_inclusive.absorb(&sampled.inclusive);
+        self.sampled_exclusive.absorb(&sampled.gained);
+        self.sampled_exclusive.absorb(&sampled.given);
+        self.waits.absorb(&sampled.gained_waits);
+        self.waits.remove(&sampled.given_waits);
+    }
+
+    fn times(&self, ns: fn(Times) -> u64) -> MethodTimes {
+        MethodTimes {
+            inclusive_ns: ns(self.sums.figures.inclusive),
+            exclusive_ns: ns(self.sums.figures.exclusive),
+            error_ns: ns(self.sampled_inclusive.error()),
+            exclusive_error_ns: ns(self.sampled_exclusive.error()),
+        }
+    }
 }
 
 impl Profile {
@@ -115,7 +169,16 @@ impl Profile {
         };
         let (interpolated, waits) = (selection.interpolated(), selection.waits_by_method()?);
         let lower_bounds = selection.lower_bounds();
-        for method in (0..count).filter(|method| tallies.iter().any(|tally| tally.sums[*method].figures.calls > 0)) {
+        let own = |method: MethodIndex| {
+            tallies.iter().map(|tally| tally.sums[method.get()].figures.exclusive).fold(Times::default(), Times::plus)
+        };
+        let attribution = selection.attribution(own)?;
+        for method in 0..count {
+            let (counter, sampled) = (selection.counters()[method], attribution.of(MethodIndex(method as u32)));
+            let is_traced = tallies.iter().any(|tally| tally.sums[method].figures.calls > 0);
+            if !is_traced && counter.calls == 0 && sampled.inclusive.time == Times::default() {
+                continue;
+            }
             let index = self.methods.intern(&selection.methods()[method]).get();
             self.totals.resize(self.methods.all().len(), Totals::default());
             let totals = &mut self.totals[index];
@@ -128,6 +191,13 @@ impl Profile {
                 for (spreads, is_cpu) in tally.spreads.iter().flat_map(|spreads| [(spreads, false), (spreads, true)]) {
                     totals.extremes[usize::from(is_cpu)].absorb(spreads.extremes[spread_number(method, is_cpu)]);
                 }
+            }
+            totals.complete(counter, &sampled);
+        }
+        for (&(caller, callee), estimate) in &attribution.untraced {
+            if let Some(caller) = self.methods.find(selection.method(caller)) {
+                let callee = self.untraced_methods.intern(selection.method(callee));
+                self.untraced.entry((caller, callee)).or_default().absorb(estimate);
             }
         }
         self.latest = tallies.into_iter().filter_map(|tally| Some(tally.spreads?.histograms)).collect();
@@ -158,24 +228,36 @@ impl Profile {
         let mut order: Vec<_> = (0..methods.len()).collect();
         order.sort_unstable_by_key(|index| &methods[*index]);
         let rows = order.into_iter().map(|index| {
-            let Totals { sums: Sums { figures, unwinds, partial, .. }, interpolated, waits, .. } = self.totals[index];
-            let Figures { calls, inclusive, exclusive } = figures;
-            let wall = MethodTimes { inclusive_ns: inclusive.wall_ns, exclusive_ns: exclusive.wall_ns };
-            let cpu = MethodTimes { inclusive_ns: inclusive.cpu_ns, exclusive_ns: exclusive.cpu_ns };
+            let totals = &self.totals[index];
+            let Totals { sums: Sums { figures, unwinds, partial, .. }, interpolated, waits, .. } = *totals;
             MethodRow {
                 method: &methods[index],
-                calls,
-                wall,
-                cpu,
+                calls: figures.calls,
+                traced_calls: figures.calls - totals.counted_calls,
+                is_counted: totals.is_counted,
+                wall: totals.times(|times| times.wall_ns),
+                cpu: totals.times(|times| times.cpu_ns),
                 unwinds,
                 partial,
                 interpolated,
-                is_lower_bound: self.totals[index].is_lower_bound,
+                is_lower_bound: totals.is_lower_bound,
                 waits,
                 profile: self,
                 index,
             }
         });
         rows.collect()
+    }
+
+    /// By caller, then by method. Empty unless a trace has sampled stacks.
+    pub fn untraced_rows(&self) -> Vec<UntracedRow<'_>> {
+        let rows = self.untraced.iter().map(|(&(caller, method), &estimate)| UntracedRow {
+            caller: &self.methods[caller],
+            method: &self.untraced_methods[method],
+            estimate,
+        });
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_unstable_by_key(|row| (row.caller, row.method));
+        rows
     }
 }

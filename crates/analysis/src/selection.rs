@@ -8,9 +8,11 @@ use callreel_source::{Thread, Trace};
 use foldhash::HashSet;
 
 use crate::counted::{self, CountedEdge};
+use crate::counters::{self, Counter};
 use crate::fold::Parallelism;
 use crate::mapping::Mapping;
 use crate::names::{Grouping, MethodTable};
+use crate::sampled;
 use crate::walk::{Restriction, Walk};
 
 #[derive(Clone, Debug, Default)]
@@ -59,10 +61,14 @@ pub struct Selection {
     filters: Filters,
     methods: MethodTable,
     threads: Vec<ThreadIndex>,
-    /// With those that only allocate. `None` stands for all.
+    /// With those that have no events. `None` stands for all.
     chosen_ids: Option<HashSet<ThreadId>>,
     pub(crate) treatments: Vec<Treatment>,
     pub(crate) counted: Vec<CountedEdge>,
+    pub(crate) counters: Vec<Counter>,
+    pub(crate) sampled: sampled::Cache,
+    /// All selections of the trace share it.
+    pub(crate) unfiltered_sampled: Arc<sampled::Cache>,
     /// Sentences about filters that had nothing to work on.
     pub(crate) warnings: Vec<String>,
     pub parallelism: Parallelism,
@@ -70,15 +76,19 @@ pub struct Selection {
 
 impl Selection {
     pub fn new(trace: Trace, filters: &Filters) -> Result<Self, SelectionError> {
-        Self::of_shared(Arc::new(trace), filters)
+        Self::of_shared(Arc::new(trace), Arc::default(), filters)
     }
 
     /// The same trace through other filters. With the same mapping and grouping, methods keep their indices.
     pub fn refiltered(&self, filters: &Filters) -> Result<Self, SelectionError> {
-        Self::of_shared(Arc::clone(&self.trace), filters)
+        Self::of_shared(Arc::clone(&self.trace), Arc::clone(&self.unfiltered_sampled), filters)
     }
 
-    fn of_shared(trace: Arc<Trace>, filters: &Filters) -> Result<Self, SelectionError> {
+    fn of_shared(
+        trace: Arc<Trace>,
+        unfiltered_sampled: Arc<sampled::Cache>,
+        filters: &Filters,
+    ) -> Result<Self, SelectionError> {
         let recorded = trace.facts().clocks;
         if filters.clocks.is_some_and(|wanted| recorded != Clocks::Dual && wanted != recorded) {
             let (missing, recorded) = if recorded.has_wall() { ("cpu", "wall") } else { ("wall", "thread CPU") };
@@ -93,8 +103,21 @@ impl Selection {
         let threads = threads.map(|(index, _)| index).collect();
         let (methods, treatments) = treat_methods(&trace, filters, &mut warnings);
         let counted = counted::edges(&trace, filters, &treatments, &mut warnings)?;
-        let (filters, parallelism) = (filters.clone(), Parallelism::default());
-        Ok(Self { trace, filters, methods, threads, chosen_ids, treatments, counted, warnings, parallelism })
+        let counters = counters::counters(&trace, filters, &treatments, methods.all().len());
+        Ok(Self {
+            trace,
+            filters: filters.clone(),
+            methods,
+            threads,
+            chosen_ids,
+            treatments,
+            counted,
+            counters,
+            sampled: sampled::Cache::default(),
+            unfiltered_sampled,
+            warnings,
+            parallelism: Parallelism::default(),
+        })
     }
 
     pub fn trace(&self) -> &Trace {
@@ -193,13 +216,14 @@ impl Selection {
     }
 }
 
-/// Of the threads that have calls or allocations. `None` stands for all.
+/// Of the threads that have calls, samples or allocations. `None` stands for all.
 fn choose_threads(trace: &Trace, wanted: &[String], warnings: &mut Vec<String>) -> Option<HashSet<ThreadId>> {
     if wanted.is_empty() {
         return None;
     }
     let allocating = trace.notes().allocations.iter().filter_map(|allocation| allocation.thread);
-    let threads: HashSet<_> = trace.threads().iter().map(|thread| thread.id).chain(allocating).collect();
+    let sampled = trace.notes().samples.iter().map(|samples| samples.thread);
+    let threads: HashSet<_> = trace.threads().iter().map(|thread| thread.id).chain(allocating).chain(sampled).collect();
     let mut chosen = HashSet::default();
     for name in wanted {
         let mut named: Vec<_> = threads.iter().copied().filter(|id| trace.thread_name(*id) == **name).collect();

@@ -22,6 +22,10 @@ impl WaitTotals {
         other.by_kind().for_each(|(kind, ns)| self.add(kind, ns));
     }
 
+    pub fn remove(&mut self, other: &Self) {
+        other.by_kind().for_each(|(kind, ns)| self.ns[kind as usize] = self.ns[kind as usize].saturating_sub(ns));
+    }
+
     /// The kinds that took any time.
     pub fn by_kind(&self) -> impl Iterator<Item = (WaitKind, u64)> {
         WaitKind::ALL.into_iter().zip(self.ns).filter(|(_, ns)| *ns > 0)

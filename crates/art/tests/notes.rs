@@ -4,7 +4,7 @@ use callreel_art::note::NoteWriter;
 use callreel_art::read::{self, Found, ReadError};
 use callreel_art::write::packets;
 use callreel_model::note::*;
-use callreel_model::{Clocks, MethodId, ThreadId, Times};
+use callreel_model::{Clocks, Method, MethodId, ThreadId, Times};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -119,7 +119,8 @@ fn a_note_longer_than_a_packet_is_joined_again() {
 fn a_record_from_before_a_field_was_added_takes_its_default() {
     // Thread 1 slept from 2 ns for 3 ns, in no method. The first release wrote nothing after that.
     let mut bytes = file(&[]);
-    packets::method_line(&mut bytes, MethodId(0x7F00_0005), "callreel.Note\twait\t()V\t1:BQEDAgMA\n");
+    let [class, name, signature, source] = ["callreel.Note", "wait", "()V", "1:BQEDAgMA"].map(str::to_owned);
+    packets::method(&mut bytes, MethodId(0x7F00_0005), &Method { class, name, signature, source });
     let span = Span { start_ns: 2, duration_ns: 3 };
     let wait = Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span, method: None, stack: None };
     assert_eq!(read(&bytes).unwrap(), [Note::Wait(wait)]);

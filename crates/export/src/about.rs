@@ -35,6 +35,9 @@ pub(crate) fn tags(caveats: &[Caveat]) -> Vec<&'static str> {
     let mut tags = Vec::new();
     for caveat in caveats {
         let tag = match caveat.kind {
+            CaveatKind::Counted => "hot methods counted and sampled",
+            CaveatKind::LowerBound => "some counts are lower bounds",
+            CaveatKind::Distorted => "call-heavy code looks larger",
             CaveatKind::Cut => "incomplete: the file is cut",
             CaveatKind::Loss => "incomplete: events were lost",
             CaveatKind::Sampled => "sampled: times are estimates",

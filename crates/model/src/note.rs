@@ -179,6 +179,12 @@ pub struct Span {
     pub duration_ns: u64,
 }
 
+impl Span {
+    pub fn end_ns(self) -> u64 {
+        self.start_ns.saturating_add(self.duration_ns)
+    }
+}
+
 /// A time in which one thread could not run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Wait {

@@ -8,6 +8,7 @@
 //! rewritten, into a spool, as the blocks that our recorder would have written. The second pass never repairs.
 
 mod batches;
+mod counts;
 mod decode;
 mod error;
 mod files;

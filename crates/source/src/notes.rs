@@ -6,6 +6,7 @@ use callreel_art::read::{EventsPacket, Found};
 use callreel_model::MethodId;
 use callreel_model::note::*;
 
+use crate::counts::CountsCollector;
 use crate::index::{Form, Index, Place};
 
 /// What a callreel recording says beyond its events. All empty for other files.
@@ -38,6 +39,7 @@ pub struct Notes {
     pub unloaded_codes: Vec<CodeUnloaded>,
     pub sampling: Option<Sampling>,
     pub countings: Vec<Counting>,
+    /// In a long recording, each holds several notes.
     pub counts: Vec<Counts>,
     pub samples: Vec<Samples>,
     pub wait_stacks: Vec<Stack>,
@@ -46,8 +48,12 @@ pub struct Notes {
 impl Notes {
     /// The methods that may have no events, and yet must be named.
     pub(crate) fn method_ids(&self) -> impl Iterator<Item = MethodId> {
-        let frames = self.stacks.iter().flat_map(|stack| stack.frames.iter().copied());
+        let frames = self.stacks.iter().chain(&self.wait_stacks).flat_map(|stack| stack.frames.iter().copied());
+        let samples = self.samples.iter().flat_map(|samples| &samples.samples);
         frames
+            .chain(samples.flat_map(|sample| sample.frames.iter().copied()))
+            .chain(self.countings.iter().map(|counting| counting.method))
+            .chain(self.counts.iter().flat_map(|counts| &counts.methods).map(|count| count.method))
             .chain(self.edges.iter().flat_map(|edge| edge.caller.into_iter().chain([edge.callee])))
             .chain(self.codes.iter().map(|code| code.method))
             .chain(self.probes_removed.iter().map(|removed| removed.method))
@@ -58,6 +64,7 @@ impl Notes {
 #[derive(Default)]
 pub(crate) struct NoteCollector {
     pub notes: Notes,
+    pub counts: CountsCollector,
     pub index: Index,
     pub has_block_notes: bool,
     /// Why the index cannot be used.
@@ -103,7 +110,7 @@ impl NoteCollector {
             Found::Note(Note::CodeUnloaded(unloaded)) => notes.unloaded_codes.push(unloaded),
             Found::Note(Note::Sampling(sampling)) => notes.sampling = Some(sampling),
             Found::Note(Note::Counting(counting)) => notes.countings.push(counting),
-            Found::Note(Note::Counts(counts)) => notes.counts.push(counts),
+            Found::Note(Note::Counts(counts)) => self.counts.add(counts),
             Found::Note(Note::Samples(samples)) => notes.samples.push(samples),
             Found::Note(Note::WaitStack(stack)) => notes.wait_stacks.push(stack),
         }

@@ -20,7 +20,8 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
     let mut collector = NoteCollector::default();
     let text_half = text_half.as_ref().map(|text| text as &dyn Input);
     let mut survey = read::survey(&input, text_half, &mut |found| collector.take(found))?;
-    let NoteCollector { mut notes, mut index, has_block_notes, mut fault, .. } = collector;
+    let NoteCollector { mut notes, mut index, has_block_notes, mut fault, counts, .. } = collector;
+    notes.counts = counts.finish();
     notes.waits.sort_unstable_by_key(|wait| (wait.thread, wait.span.start_ns));
 
     let mut facts = Facts { compression: main.compression.map(|format| format.name()), ..declared(&survey, &notes) };
@@ -69,7 +70,9 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
     names.forget_all_but(notes.method_ids());
 
     let threads = threads(&index, &survey);
-    facts.calls = threads.iter().map(|thread| thread.calls).sum();
+    let counts = notes.counts.iter().flat_map(|counts| &counts.methods);
+    facts.counted_calls = counts.map(|count| count.calls).fold(0, u64::saturating_add);
+    facts.calls = threads.iter().map(|thread| thread.calls).fold(facts.counted_calls, u64::saturating_add);
     if facts.mode == Mode::Count {
         facts.calls = notes.edges.iter().map(|edge| edge.calls).fold(0, u64::saturating_add);
         facts.has_times = false;

@@ -53,8 +53,10 @@ pub struct Facts {
     pub timing: Timing,
     /// The file's records, before repair.
     pub events: u64,
-    /// After repair.
+    /// After repair, and with the counted ones.
     pub calls: u64,
+    /// Those that `--mode auto` counted instead of tracing them.
+    pub counted_calls: u64,
     /// Where the trace begins on its own time axis: zero, unless a ring had dropped earlier events.
     pub start_ns: u64,
     /// From time zero to the end: by the summary, or up to the last event if that is later.

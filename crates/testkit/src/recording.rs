@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use callreel_art::note::NoteWriter;
 use callreel_art::write::packets::{self, Steps, Summary};
 use callreel_model::note::{
-    AllocatedClass, Allocation, BlockIndex, EdgeCount, Mode, Note, OpenCall, Settings, Stack, Timing,
+    AllocatedClass, Allocation, BlockIndex, Counting, Counts, EdgeCount, MethodCount, Mode, Note, OpenCall, Samples,
+    Sampling, Settings, Span, Stack, StackSample, Timing, Wait, WaitKind,
 };
 use callreel_model::{Action, Clocks, Method, MethodId, ThreadId, Times};
 
@@ -145,6 +146,50 @@ impl Recording {
     pub fn edge(&mut self, caller: &str, callee: &str, calls: u64) -> &mut Self {
         let (caller, callee) = ((!caller.is_empty()).then(|| self.method(caller)), self.method(callee));
         self.note(Note::Edge(EdgeCount { caller, callee, calls, ..EdgeCount::default() }))
+    }
+
+    /// A recording of `--mode auto`, whose sampler ran.
+    pub fn auto(clocks: Clocks) -> Self {
+        let mut recording = Self::with_settings(clocks, Settings { mode: Mode::Auto, ..Settings::default() });
+        recording.note(Note::Sampling(Sampling { interval_ns: 5_000_000, ..Sampling::default() }));
+        recording
+    }
+
+    /// Has a method counted from the start of a span, with these calls and unwinds in it.
+    pub fn counted(&mut self, method: &str, from_ns: u64, until_ns: u64, calls: u64, unwinds: u64) -> &mut Self {
+        let (method, span) = (self.method(method), Span { start_ns: from_ns, duration_ns: until_ns - from_ns });
+        self.note(Note::Counting(Counting { method, at_ns: from_ns, is_counted: true }));
+        self.note(Note::Counts(Counts { span, methods: vec![MethodCount { method, calls, unwinds }] }))
+    }
+
+    /// Samples of the current thread, one in the middle of each `step_ns` of a span. The stack is outermost first.
+    pub fn samples(&mut self, stack: &[&str], from_ns: u64, until_ns: u64, step_ns: u64) -> &mut Self {
+        let frames: Vec<_> = stack.iter().map(|frame| self.method(frame)).collect();
+        let cpu_ns = if self.clocks == Clocks::Dual { step_ns / 2 } else { step_ns };
+        let sample = |at_ns| StackSample {
+            at_ns,
+            cpu_ns,
+            queued_ns: step_ns - cpu_ns,
+            frames: frames.clone(),
+            ..StackSample::default()
+        };
+        let samples = (from_ns + step_ns / 2..until_ns).step_by(step_ns as usize).map(sample).collect();
+        self.note(Note::Samples(Samples { thread: self.current, samples }))
+    }
+
+    /// A wait of the current thread under a counted method. The stack is outermost first.
+    pub fn wait_under(
+        &mut self,
+        stack: &[&str],
+        traced: &str,
+        kind: WaitKind,
+        from_ns: u64,
+        until_ns: u64,
+    ) -> &mut Self {
+        let (frames, id) = (stack.iter().rev().map(|frame| self.method(frame)).collect(), self.out.len() as u32);
+        let (method, span) = (Some(self.method(traced)), Span { start_ns: from_ns, duration_ns: until_ns - from_ns });
+        self.note(Note::WaitStack(Stack { id, frames, is_cut: false }));
+        self.note(Note::Wait(Wait { thread: self.current, kind, span, method, stack: Some(id) }))
     }
 
     /// Lists a class that allocations can name.

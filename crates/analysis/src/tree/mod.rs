@@ -2,8 +2,9 @@
 
 mod grower;
 mod pair;
+mod sampled;
 
-use callreel_model::{MethodIndex, Times};
+use callreel_model::{MethodIndex, ThreadId, Times};
 use callreel_source::{Progress, SourceError};
 use foldhash::HashMap;
 use indexmap::IndexSet;
@@ -11,7 +12,7 @@ use indexmap::IndexSet;
 pub use pair::{PairedNode, TreePair};
 
 use crate::units::count;
-use crate::{Caveat, CaveatKind, MethodTable, Selection};
+use crate::{Caveat, CaveatKind, Estimate, MethodTable, Selection};
 
 /// The most paths kept of one trace. Each takes about 150 bytes while the tree is built.
 const MAX_PATHS: usize = 4_000_000;
@@ -30,6 +31,7 @@ impl NodeIndex {
 pub struct Node {
     /// In [`CallTree::methods`].
     pub method: MethodIndex,
+    /// Those on the timeline. Zero for a node that only samples show.
     pub calls: u64,
     pub inclusive: Times,
     /// The inclusive time less that of the children.
@@ -71,6 +73,25 @@ impl Nodes {
         })
     }
 
+    /// Adds nodes that have their calls and inclusive times, and returns where each went.
+    fn absorb(&mut self, nodes: &[Node], rename: impl Fn(MethodIndex) -> MethodIndex) -> Vec<u32> {
+        let mut here: Vec<u32> = Vec::with_capacity(nodes.len());
+        for node in nodes {
+            let above = node.parent().map_or(node.above, |parent| Above(here[parent.get()]));
+            let index = self.child(above, rename(node.method));
+            let merged = &mut self.list[index as usize];
+            merged.calls += node.calls;
+            merged.inclusive = merged.inclusive.plus(node.inclusive);
+            merged.exclusive = merged.exclusive.plus(node.inclusive);
+            if let Some(parent) = above.parent() {
+                let parent = &mut self.list[parent.get()];
+                parent.exclusive = parent.exclusive.since(node.inclusive);
+            }
+            here.push(index);
+        }
+        here
+    }
+
     /// Must follow any change of the list's order before `child` is used again.
     fn index(&mut self) {
         self.indices = self.list.iter().zip(0..).map(|(node, index)| ((node.above, node.method), index)).collect();
@@ -87,6 +108,9 @@ pub struct CallTree {
     cut_at_depth: Option<usize>,
     methods: MethodTable,
     interpolated: Vec<bool>,
+    counted: Vec<bool>,
+    /// Of the nodes that have sampled time.
+    sampled: HashMap<NodeIndex, Estimate>,
     thread_names: IndexSet<String>,
     nodes: Nodes,
 }
@@ -98,18 +122,30 @@ impl CallTree {
     }
 
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
-        let roots = selection.trace().threads().iter().map(|thread| {
-            let name = if self.by_thread { self.thread_names.insert_full(thread.name.clone()).0 } else { 0 };
-            Above(Above::ROOT | name as u32)
-        });
-        let roots: Vec<_> = roots.collect();
-        let (grown, cut_at_depth) = grower::grow(selection, &roots, self.max_paths.unwrap_or(MAX_PATHS), progress)?;
+        let roots: Vec<_> = selection.trace().threads().iter().map(|thread| self.root(selection, thread.id)).collect();
+        let (mut grown, cut_at_depth) = grower::grow(selection, &roots, self.max_paths.unwrap_or(MAX_PATHS), progress)?;
         self.cut_at_depth = self.cut_at_depth.into_iter().chain(cut_at_depth).min();
+        let (stacks, mut estimates) = (selection.sampled_stacks()?, Vec::new());
+        if !stacks.is_empty() {
+            let nodes;
+            (nodes, estimates) = sampled::extend(grown, stacks, |thread| self.root(selection, thread));
+            grown = vec![nodes];
+        }
         let methods = self.adopt_methods(selection, &grown);
         self.nodes.index();
-        grown.into_iter().for_each(|nodes| self.absorb(&nodes, &methods));
+        for nodes in grown {
+            let here = self.nodes.absorb(&nodes, |method| methods[method.get()]);
+            for (node, estimate) in estimates.drain(..) {
+                self.sampled.entry(NodeIndex(here[node])).or_default().absorb(&estimate);
+            }
+        }
         self.put_in_order();
         Ok(())
+    }
+
+    fn root(&mut self, selection: &Selection, thread: ThreadId) -> Above {
+        let name = || selection.trace().thread_name(thread).into_owned();
+        Above(Above::ROOT | if self.by_thread { self.thread_names.insert_full(name()).0 as u32 } else { 0 })
     }
 
     /// For each of the selection's methods that has a node, its index here.
@@ -117,30 +153,15 @@ impl CallTree {
         let mut is_used = vec![false; selection.methods().len()];
         grown.iter().flatten().for_each(|node| is_used[node.method.get()] = true);
         let adopted = selection.methods().iter().zip(is_used).zip(selection.interpolated());
-        let adopted = adopted.map(|((method, is_used), is_interpolated)| {
+        let adopted = adopted.zip(selection.counters()).map(|(((method, is_used), is_interpolated), counter)| {
             let index = is_used.then(|| self.methods.intern(method))?;
             self.interpolated.resize(self.methods.all().len(), false);
             self.interpolated[index.get()] |= is_interpolated;
+            self.counted.resize(self.methods.all().len(), false);
+            self.counted[index.get()] |= counter.is_counted;
             Some(index)
         });
         adopted.map(Option::unwrap_or_default).collect()
-    }
-
-    fn absorb(&mut self, nodes: &[Node], methods: &[MethodIndex]) {
-        let mut here: Vec<u32> = Vec::with_capacity(nodes.len());
-        for node in nodes {
-            let above = node.parent().map_or(node.above, |parent| Above(here[parent.get()]));
-            let index = self.nodes.child(above, methods[node.method.get()]);
-            let merged = &mut self.nodes.list[index as usize];
-            merged.calls += node.calls;
-            merged.inclusive = merged.inclusive.plus(node.inclusive);
-            merged.exclusive = merged.exclusive.plus(node.inclusive);
-            if let Some(parent) = above.parent() {
-                let parent = &mut self.nodes.list[parent.get()];
-                parent.exclusive = parent.exclusive.since(node.inclusive);
-            }
-            here.push(index);
-        }
     }
 
     /// Sorts the nodes depth first, so that their order does not depend on which worker met a path first.
@@ -154,12 +175,16 @@ impl CallTree {
         old.iter().filter_map(Node::parent).for_each(|parent| starts[parent.get() + 1] += 1);
         (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
         let (list, mut pending) = (&mut self.nodes.list, vec![(None, starts[old.len()]..old.len() as u32)]);
+        let old_sampled = std::mem::take(&mut self.sampled);
         list.reserve_exact(old.len());
         while let Some((parent, siblings)) = pending.last_mut() {
             let Some(index) = siblings.next().map(|position| by_parent[position as usize].2 as usize) else {
                 pending.pop();
                 continue;
             };
+            if let Some(estimate) = old_sampled.get(&NodeIndex(index as u32)) {
+                self.sampled.insert(NodeIndex(list.len() as u32), *estimate);
+            }
             list.push(Node { above: parent.unwrap_or(old[index].above), ..old[index] });
             pending.push((Some(Above(list.len() as u32 - 1)), starts[index]..starts[index + 1]));
         }
@@ -178,6 +203,16 @@ impl CallTree {
     /// Whether some calls of the method have interpolated times.
     pub fn is_interpolated(&self, method: MethodIndex) -> bool {
         self.interpolated[method.get()]
+    }
+
+    /// Whether `--mode auto` counted some calls of the method, so that its nodes may have more calls than they say.
+    pub fn is_counted(&self, method: MethodIndex) -> bool {
+        self.counted[method.get()]
+    }
+
+    /// The part of a node's inclusive time that comes from sampled stacks, if any does.
+    pub fn sampled(&self, node: NodeIndex) -> Option<Estimate> {
+        self.sampled.get(&node).copied()
     }
 
     /// The thread of a node that has no parent, in a tree by thread.

@@ -200,7 +200,7 @@ impl<'a> Art5<'a> {
         for &(index, thread) in threads {
             for wait in selection.recorded_waits(index) {
                 let method = wait.method.and_then(|id| listed.ids[selection.translate(trace.method_index(id)?).get()]);
-                let wait = clip(wait.span).map(|span| Note::Wait(Wait { thread, span, method, ..*wait }));
+                let wait = clip(wait.span).map(|span| Note::Wait(Wait { thread, span, method, stack: None, ..*wait }));
                 wait.iter().for_each(|wait| self.notes.push(wait));
             }
         }

@@ -50,7 +50,7 @@ struct Arrow {
 /// Where there are no times, calls stand in for them.
 fn times(row: &MethodRow, about: &About) -> MethodTimes {
     if about.only_counts {
-        return MethodTimes { inclusive_ns: row.calls, exclusive_ns: row.calls };
+        return MethodTimes { inclusive_ns: row.calls, exclusive_ns: row.calls, ..MethodTimes::default() };
     }
     if about.clocks.has_wall() { row.wall } else { row.cpu }
 }

@@ -61,7 +61,7 @@ impl View for Callers {
     fn rows(&self, layout: &Layout) -> impl Iterator<Item = Value> {
         let interpolated = interpolated(&self.profile.rows());
         self.edges(layout).into_iter().take(layout.top).map(
-            move |Edge { caller, callee, figures, unwinds, partial }| {
+            move |Edge { caller, callee, figures, unwinds, partial, .. }| {
                 let row = json!({
                     "caller": caller.map(qualified_name), "caller_signature": caller.map(|caller| &caller.signature),
                     "callee": qualified_name(callee), "callee_signature": callee.signature,

@@ -29,13 +29,15 @@ impl View for Unwinds {
     }
 
     fn rows(&self, layout: &Layout) -> impl Iterator<Item = Value> {
-        self.sorted(layout).into_iter().take(layout.top).map(|ExceptionRow { method, calls, unwound, interpolated }| {
-            let row = json!({
-                "class": method.class, "name": method.name, "signature": method.signature,
-                "calls": layout.calls_json(calls), "unwinds": unwound.calls, "interpolated": interpolated,
-            });
-            layout.with_times(row, &unwound)
-        })
+        self.sorted(layout).into_iter().take(layout.top).map(
+            |ExceptionRow { method, calls, unwound, interpolated, .. }| {
+                let row = json!({
+                    "class": method.class, "name": method.name, "signature": method.signature,
+                    "calls": layout.calls_json(calls), "unwinds": unwound.calls, "interpolated": interpolated,
+                });
+                layout.with_times(row, &unwound)
+            },
+        )
     }
 
     fn columns(layout: &Layout) -> Vec<String> {

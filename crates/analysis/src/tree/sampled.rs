@@ -1,0 +1,35 @@
+//! Lets a tree go on below its traced calls, along the sampled stacks.
+
+use callreel_model::{ThreadId, Times};
+
+use super::{Above, Node, Nodes};
+use crate::{Estimate, SampledStack, SampledStacks};
+
+/// Joins the workers' nodes, and divides the own time of each among the stacks that end in it. With the nodes comes
+/// the sampled part of each one's inclusive time.
+pub(super) fn extend(
+    grown: Vec<Vec<Node>>,
+    stacks: &SampledStacks,
+    mut root_of: impl FnMut(ThreadId) -> Above,
+) -> (Vec<Node>, Vec<(usize, Estimate)>) {
+    let mut nodes = Nodes::default();
+    grown.into_iter().for_each(|found| drop(nodes.absorb(&found, |method| method)));
+    // A path that is missing was cut off for its depth, and its time stays where it is.
+    let node_of = |thread, stack: &SampledStack| {
+        let mut path = stack.traced().peekable();
+        path.peek()?;
+        Some(path.try_fold(root_of(thread), |above, method| nodes.indices.get(&(above, method)).copied().map(Above)))
+    };
+    let own = |node: Option<Above>| node.map_or(Times::default(), |Above(index)| nodes.list[index as usize].exclusive);
+    let (shares, mut sampled) = (stacks.shares(stacks.samples(), node_of, own), Vec::new());
+    for share in shares.iter().filter(|share| share.time != Times::default()) {
+        let Some(mut above) = share.group.unwrap_or_else(|| Some(root_of(share.thread))) else { continue };
+        for frame in share.stack.tail() {
+            above = Above(nodes.child(above, frame.method));
+            let node = &mut nodes.list[above.0 as usize];
+            node.inclusive = node.inclusive.plus(share.time);
+            sampled.push((above.0 as usize, Estimate::of(share)));
+        }
+    }
+    (nodes.list, sampled)
+}
