@@ -4,7 +4,14 @@ use std::hint::black_box;
 
 use callreel_rewrite::{AllocationProbes, Class, Probes, replace_in_constants, with_separate_member_owner};
 
-const PROBES: Probes = Probes { class: "fuzz/Probe", enter: "enter", exit: "exit", unwind: "unwind", caught: "caught" };
+const PROBES: Probes = Probes {
+    class: "fuzz/Probe",
+    enter: "enter",
+    exit: "exit",
+    unwind: "unwind",
+    caught: "caught",
+    around_super: Some(["before", "after"]),
+};
 
 pub fn check(bytes: &[u8]) {
     black_box(replace_in_constants(bytes, &[("java/lang/Object", "fuzz/Renamed")]).ok());

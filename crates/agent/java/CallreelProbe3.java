@@ -8,13 +8,13 @@ import sun.misc.Unsafe;
  * What rewritten methods call. It lives in java.lang because every loader and module can see that package.
  *
  * <p>It reads the memory that crates/recorder/src/board.rs describes, and calls nothing that can be traced.
- * A JVM can never unload it, so a change to it needs a new number in its name. Compile it
- * with scripts/build-probe.
+ * Any code can call it, so no argument may lead outside the calling thread's own memory. A JVM can never unload it, so
+ * a change to it needs a new number in its name. Compile it with scripts/build-probe.
  */
-public final class CallreelProbe2 {
+public final class CallreelProbe3 {
     static final long CACHE_INDEX_BITS = 0xFFFF;
     static final int METHOD_BITS = 0x3F_FFFF;
-    /** Whatever a program passes as a call, these bits of it name a slot, and with one more a cursor. */
+    /** These bits of a call name a slot, and with one more a cursor. The slot may be another thread's. */
     static final long SLOT_BITS = 0x7FF_FF80;
     static final long CURSOR_BITS = SLOT_BITS | 32;
     static final int LIMIT = 8;
@@ -27,7 +27,7 @@ public final class CallreelProbe2 {
     static final int REHEARSAL_STRIDES = 1000;
     static final int REHEARSAL_STRIDE_BYTES = 512;
 
-    private static final Unsafe U = Unsafe.getUnsafe();
+    static final Unsafe U = Unsafe.getUnsafe();
     static final long TID;
     static final long THREAD_CACHE;
     static final long SLOTS;
@@ -49,7 +49,7 @@ public final class CallreelProbe2 {
         STORES_NEED_FENCE = constant(4) != 0;
     }
 
-    private CallreelProbe2() {}
+    private CallreelProbe3() {}
 
     /**
      * Returns the call, which the method keeps in a local for its other probes. Inlined, this makes a real program's
@@ -64,7 +64,7 @@ public final class CallreelProbe2 {
         if (U.getLong(null, cursor + OWNER) == tid) {
             long pos = U.getLong(null, cursor);
             if (pos < (U.getLong(null, cursor + LIMIT) & U.getByte(null, UNTIMED + (method & METHOD_BITS)))) {
-                U.putInt(null, pos, method << 2);
+                U.putInt(null, pos, (method & METHOD_BITS) << 2);
                 if (STORES_NEED_FENCE) {
                     U.storeFence();
                 }
@@ -80,7 +80,8 @@ public final class CallreelProbe2 {
     public static void exit(long call) {
         long cursor = SLOTS + (call & CURSOR_BITS);
         long pos = U.getLong(null, cursor);
-        if (pos < U.getLong(null, cursor + LIMIT)) {
+        if (pos < U.getLong(null, cursor + LIMIT)
+                && U.getLong(null, cursor + OWNER) == U.getLong(Thread.currentThread(), TID)) {
             U.putInt(null, pos, (int) (call >>> 32) | RETURN);
             if (STORES_NEED_FENCE) {
                 U.storeFence();
@@ -104,7 +105,7 @@ public final class CallreelProbe2 {
         if (U.getLong(null, cursor + OWNER) == tid) {
             long pos = U.getLong(null, cursor);
             if (pos + 4 < (U.getLong(null, cursor + LIMIT) & U.getByte(null, UNTIMED + (method & METHOD_BITS)))) {
-                U.putInt(null, pos, method << 2);
+                U.putInt(null, pos, (method & METHOD_BITS) << 2);
                 U.putInt(null, pos + 4, (int) pos | RETURN);
                 if (STORES_NEED_FENCE) {
                     U.storeFence();
@@ -196,7 +197,7 @@ public final class CallreelProbe2 {
     }
 
     @Hidden
-    private static long tid() {
+    static long tid() {
         return U.getLong(Thread.currentThread(), TID);
     }
 
@@ -206,7 +207,7 @@ public final class CallreelProbe2 {
     static native long constant(int index);
 
     @Hidden
-    private static native long findSlot(Thread current);
+    static native long findSlot(Thread current);
 
     @Hidden
     private static native long stampEntry(long tid, long slot, int method);

@@ -1,6 +1,6 @@
 package java.lang;
 
-import static java.lang.CallreelProbe2.*;
+import static java.lang.CallreelProbe3.*;
 
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
@@ -12,9 +12,9 @@ import jdk.internal.vm.annotation.Hidden;
 
 /**
  * Probes for exact timing that reach the recorder by a plain call. A JNI call ends in a memory fence, which on some
- * processors costs as much as reading the clock. Whatever might block is left to {@link CallreelProbe2}.
+ * processors costs as much as reading the clock. Whatever might block is left to {@link CallreelProbe3}.
  */
-public final class CallreelProbe2Leaf {
+public final class CallreelProbe3Leaf {
     /** Method handles generate classes at their first calls, which must not happen on a stack that is nearly full. */
     private static final int WARM_UP_CALLS = 300;
 
@@ -31,19 +31,19 @@ public final class CallreelProbe2Leaf {
         }
     }
 
-    private CallreelProbe2Leaf() {}
+    private CallreelProbe3Leaf() {}
 
     @Hidden
     public static long enter(int method) throws Throwable {
         long tid = U.getLong(Thread.currentThread(), TID);
         long slot = U.getInt(null, THREAD_CACHE + ((tid & CACHE_INDEX_BITS) << 2));
         if (U.getLong(null, SLOTS + OWNER + slot) == tid) {
-            long pos = stamp(slot, method << 2);
+            long pos = stamp(slot, (method & METHOD_BITS) << 2);
             if (pos != 0) {
                 return pos << 32 | slot;
             }
         }
-        return CallreelProbe2.enter(method);
+        return CallreelProbe3.enter(method);
     }
 
     @Hidden
@@ -52,7 +52,7 @@ public final class CallreelProbe2Leaf {
         try {
             if (U.getLong(null, SLOTS + OWNER + slot) != U.getLong(Thread.currentThread(), TID)
                     || stamp(slot, (int) (call >>> 32) | RETURN) == 0) {
-                CallreelProbe2.exit(call);
+                CallreelProbe3.exit(call);
             }
         } catch (StackOverflowError tooDeepForTheRecorder) {
             return;
@@ -61,12 +61,12 @@ public final class CallreelProbe2Leaf {
 
     @Hidden
     public static void unwind(long call) {
-        CallreelProbe2.unwind(call);
+        CallreelProbe3.unwind(call);
     }
 
     @Hidden
     public static void caught(long call) {
-        CallreelProbe2.caught(call);
+        CallreelProbe3.caught(call);
     }
 
     @Hidden

@@ -1,7 +1,7 @@
 package java.lang;
 
 /**
- * What allocation probes call. Like {@link CallreelProbe2}, it calls nothing that can be traced, and a change to it
+ * What allocation probes call. Like {@link CallreelProbe3}, it calls nothing that can be traced, and a change to it
  * needs a new number in its name.
  */
 public final class CallreelProbeAlloc1 {

@@ -7,11 +7,13 @@ use std::time::{Duration, Instant};
 use callreel_control::{Opened, RecordOptions};
 use callreel_recorder::raw::{Board, lock};
 
-use crate::jvm::{self, CurrentThread, Jni, Jvmti, Object, ThreadFields};
+use crate::counting::{Tables, constructors};
+use crate::jvm::{self, AutoProbes, CurrentThread, Jni, Jvmti, Object, ThreadFields};
 use crate::lifecycle::{Ending, Lifecycle};
 use crate::loaded::{self, Changed};
 use crate::methods::Methods;
 use crate::recording::Recording;
+use crate::sampling::OWN_THREADS;
 use crate::selection::ClassName;
 use crate::server::Server;
 use crate::threads::Threads;
@@ -37,6 +39,7 @@ pub struct Agent {
     recording: Mutex<Option<Arc<Recording>>>,
     probe_class: OnceLock<Result<(), String>>,
     has_leaf_probes: OnceLock<bool>,
+    tables: OnceLock<Result<Tables, String>>,
     server: Server,
 }
 
@@ -71,6 +74,7 @@ impl Agent {
             recording: Mutex::default(),
             probe_class: OnceLock::new(),
             has_leaf_probes: OnceLock::new(),
+            tables: OnceLock::new(),
             server: Server::default(),
         }))
     }
@@ -120,13 +124,15 @@ impl Agent {
     pub fn find_thread_fields(&self, jni: Jni<'_>) -> Result<(), String> {
         let fields = ThreadFields::find(jni).ok_or("this JVM's Thread class lacks the fields of OpenJDK's")?;
         self.thread_fields.get_or_init(|| fields);
+        jvm::join_system_group(self.jvmti, jni);
         // It stays on: a thread keeps its slot from one recording to the next.
         jvm::listen_for_thread_ends(self.jvmti).map_err(|error| error.to_string())
     }
 
     pub fn install_probe_class(&self, jni: Jni<'_>) -> Result<(), String> {
         let install = || {
-            let bytes = probe::class_bytes(self.jvmti.java_version()).map_err(|error| error.to_string())?;
+            let bytes =
+                probe::adapted(probe::CLASS_BYTES, self.jvmti.java_version()).map_err(|error| error.to_string())?;
             let class =
                 jni.define_boot_class(&bytes).ok_or("the JVM refused the probe class; is callreel loaded twice?")?;
             let works = jvm::bind_probe_class(jni, class) && jni.call_static(class, c"rehearse");
@@ -140,6 +146,38 @@ impl Agent {
         *self.has_leaf_probes.get_or_init(|| self.jvmti.java_version() >= 22 && install() == Some(true))
     }
 
+    /// Installs the probes that can count, and gives every platform thread a table of counters, now and as it starts.
+    pub fn install_auto_probes(&self, jni: Jni<'_>) -> Result<(), String> {
+        let is_first = self.tables.get().is_none();
+        let install = || {
+            let bytes =
+                probe::adapted(probe::AUTO_CLASS_BYTES, self.jvmti.java_version()).map_err(|it| it.to_string())?;
+            let probes = jni.define_boot_class(&bytes).and_then(|class| AutoProbes::bind(jni, class));
+            Ok(Tables::new(probes.ok_or("calls cannot be counted on this JVM; try --mode trace")?, self.board.clone()))
+        };
+        let tables = self.tables.get_or_init(install).as_ref().map_err(String::clone)?;
+        if let Some(fields) = self.thread_fields.get().filter(|_| is_first) {
+            jvm::listen_for_thread_starts(self.jvmti).map_err(|error| error.to_string())?;
+            jni.with_frame(|jni| {
+                for thread in self.jvmti.platform_threads(jni) {
+                    tables.add(jni, fields.tid(jni, thread), fields.name(jni, thread).starts_with(OWN_THREADS));
+                }
+            });
+        }
+        Ok(())
+    }
+
+    pub fn tables(&self) -> Option<&Tables> {
+        self.tables.get()?.as_ref().ok()
+    }
+
+    pub fn on_thread_start(&self, jni: Jni<'_>, thread: CurrentThread) {
+        self.tables().inspect(|tables| tables.add(jni, thread.tid(), jvm::is_own_thread()));
+        if let Some(recording) = self.recording().filter(|_| !jvm::is_own_thread()) {
+            recording.counting.iter().for_each(|counting| counting.timers.add_own(thread.tid()));
+        }
+    }
+
     pub fn on_class_load(&self, jni: Jni<'_>, load: ClassLoad<'_>) -> Option<Vec<u8>> {
         // A loader need not say which class it defines.
         let name =
@@ -149,8 +187,14 @@ impl Agent {
         loaded::on_class_file(self.jvmti, class, load.loader, load.redefined, load.bytes, transform)
     }
 
-    pub fn on_thread_end(&self, thread: CurrentThread, name: impl FnOnce() -> String) {
+    pub fn on_thread_end(&self, jni: Jni<'_>, thread: CurrentThread, name: impl FnOnce() -> String) {
         let tid = thread.tid();
+        if let Some(tables) = self.tables() {
+            let table = tables.of(tid);
+            let stacks = [table.as_deref().and_then(|table| table.first_chunk()), self.threads.constructors(&thread)];
+            stacks.into_iter().flatten().for_each(|stack| constructors::drop_all(self, stack));
+            tables.remove(jni, tid);
+        }
         self.threads.end(thread);
         self.recording().inspect(|recording| recording.end_thread(tid, name));
     }

@@ -31,6 +31,7 @@ struct Probed {
     class: Arc<str>,
     /// The user asked for its times.
     is_pinned: bool,
+    is_singled_out: bool,
     is_removed: bool,
 }
 
@@ -52,6 +53,7 @@ pub struct Chosen {
     pub index: usize,
     pub method: Method,
     is_always_timed: bool,
+    is_singled_out: bool,
     /// A bit for each trigger that names it.
     triggers: u32,
 }
@@ -83,12 +85,12 @@ impl Classes {
     }
 
     pub fn probes_calls(&self) -> bool {
-        matches!(self.mode, Mode::Trace | Mode::Count)
+        self.mode.counts_calls()
     }
 
     /// Whether [`Classes::transform`] has anything to do with the class.
     pub fn wants(&self, class: ClassName<'_>) -> bool {
-        self.mode == Mode::Trace && class.name == VIRTUAL_THREAD
+        self.mode.traces_calls() && class.name == VIRTUAL_THREAD
             || self.probes_calls() && self.selection.includes(class)
     }
 
@@ -125,10 +127,14 @@ impl Classes {
 
     fn probes_for(&self, class: &Class<'_>, index: usize, chosen: &[Chosen]) -> Probes<'static> {
         let is_pinned = || chosen.iter().any(|chosen| chosen.index == index && chosen.is_pinned());
+        let (calls, accessors) = match self.mode {
+            Mode::Auto => (probe::AUTO_CALLS, probe::AUTO_ACCESSORS),
+            _ => (probe::CALLS, probe::ACCESSORS),
+        };
         match self.probes.get() {
             Some(probes) => *probes,
-            None if self.is_adaptive && class.is_accessor(&class.methods()[index]) && !is_pinned() => probe::ACCESSORS,
-            None => probe::CALLS,
+            None if self.is_adaptive && class.is_accessor(&class.methods()[index]) && !is_pinned() => accessors,
+            None => calls,
         }
     }
 
@@ -154,9 +160,10 @@ impl Classes {
                 choice.skipped.push((Some(index), reason.to_owned()));
                 continue;
             }
+            let is_singled_out = rules.singles_out(&method_name);
             let (class, signature) = (name.name.to_owned(), method.descriptor());
             let method = Method { class, name: method_name, signature, source: source.clone() };
-            choice.chosen.push(Chosen { index, method, is_always_timed, triggers });
+            choice.chosen.push(Chosen { index, method, is_always_timed, is_singled_out, triggers });
         }
         choice
     }
@@ -174,12 +181,16 @@ impl Classes {
         let (mut seen, mut by_index) = (lock(&self.seen), HashMap::new());
         seen.has_probed_jdk |= name.is_of_jdk && !chosen.is_empty();
         for (chosen, id) in chosen.iter().zip(ids) {
-            let (is_pinned, &Chosen { index, triggers, .. }) = (chosen.is_pinned(), chosen);
+            let (is_pinned, &Chosen { index, triggers, is_singled_out, .. }) = (chosen.is_pinned(), chosen);
             if is_pinned {
                 tracer.watch(id, triggers);
             }
-            let probed =
-                seen.probed.entry(id).or_insert_with(|| Probed { class: class.clone(), is_pinned, is_removed: false });
+            let probed = seen.probed.entry(id).or_insert_with(|| Probed {
+                class: class.clone(),
+                is_pinned,
+                is_singled_out,
+                is_removed: false,
+            });
             by_index.extend((!probed.is_removed).then_some((index, id)));
         }
         Ok(by_index)
@@ -188,6 +199,15 @@ impl Classes {
     /// Whether the method has probes, or has had them in this recording.
     pub fn is_probed(&self, method: u32) -> bool {
         lock(&self.seen).probed.contains_key(&method)
+    }
+
+    /// Whether the method has probes, and the user has not asked for each of its calls.
+    pub fn may_count(&self, method: u32) -> bool {
+        lock(&self.seen).probed.get(&method).is_some_and(|it| !it.is_pinned && !it.is_singled_out && !it.is_removed)
+    }
+
+    pub fn class_of(&self, method: u32) -> Option<Arc<str>> {
+        lock(&self.seen).probed.get(&method).map(|probed| probed.class.clone())
     }
 
     pub fn has_given_up(&self, method: u32) -> bool {

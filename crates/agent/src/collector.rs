@@ -27,6 +27,8 @@ pub fn start_all(
 
     if options.mode == Mode::Sample {
         started.push(crate::sampling::start(agent, jni, recording)?);
+    } else if options.mode == Mode::Auto {
+        crate::counting::start(agent, jni, recording, started)?;
     }
 
     started.push(crate::allocations::start(jni, recording)?);

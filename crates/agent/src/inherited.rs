@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use callreel_recorder::ThreadRecorder;
 
 use crate::agent::Agent;
+use crate::counting::Counting;
 use crate::jvm::{Jni, Object};
 use crate::recording::Recording;
 
@@ -23,22 +24,44 @@ const LONGEST_ROUND_GAP: Duration = Duration::from_millis(500);
 const LATE_LOOK: &str = "a call that was under way at the start made too many calls to check the stack before \
                          each, so a few calls just after its end may be shown as made by it";
 
-/// The probed methods on the calling thread's stack, outermost first, without the one that it is `entering`. `None`
-/// if no call can be inherited, or there is no safe way to tell.
+/// The methods on the calling thread's stack whose calls may be inherited, outermost first, without the one that it is
+/// `entering`. `None` if no call can be inherited, or there is no safe way to tell.
 pub fn own_stack(
     recording: &Recording,
     jni: Jni<'_>,
     thread: Option<Object<'_>>,
+    counted: Counted,
     entering: Option<u32>,
 ) -> Option<Vec<u32>> {
-    let thread = thread.filter(|_| recording.may_inherit())?;
-    // Code of the JDK runs while a virtual thread is being switched, and a walk would then wait for itself.
-    if recording.classes.has_probed_jdk() && recording.agent.jvmti.is_virtual(jni, thread) {
-        return None;
-    }
-    let mut methods = probed_stack(recording, jni, thread)?;
+    let mut methods = own_probed_stack(recording, jni, thread.filter(|_| recording.may_inherit()))?;
     methods.pop_if(|method| Some(*method) == entering);
-    Some(methods)
+    Some(counted.leave_out(recording, methods))
+}
+
+/// Outermost first. `None` if there is no safe way to tell.
+pub fn own_probed_stack(recording: &Recording, jni: Jni<'_>, thread: Option<Object<'_>>) -> Option<Vec<u32>> {
+    probed_stack(recording, jni, thread.filter(|thread| can_walk_own(recording, jni, *thread))?)
+}
+
+/// Code of the JDK runs while a virtual thread is being switched, and a walk would then wait for itself.
+pub fn can_walk_own(recording: &Recording, jni: Jni<'_>, thread: Object<'_>) -> bool {
+    !(recording.agent.jvmti.is_virtual(jni, thread) && recording.classes.has_probed_jdk())
+}
+
+/// The methods that were counted when a stack was first looked at. Their calls belong on no timeline, and later looks
+/// must leave out the same ones to be comparable.
+#[derive(Clone, Copy, Default)]
+pub struct Counted(u32);
+
+impl Counted {
+    pub fn so_far(recording: &Recording) -> Self {
+        Self(recording.counting.as_ref().map_or(0, Counting::methods))
+    }
+
+    fn leave_out(self, recording: &Recording, mut methods: Vec<u32>) -> Vec<u32> {
+        recording.counting.iter().for_each(|counting| methods.retain(|method| !counting.is_among(*method, self.0)));
+        methods
+    }
 }
 
 fn probed_stack(recording: &Recording, jni: Jni<'_>, thread: Object<'_>) -> Option<Vec<u32>> {
@@ -49,6 +72,7 @@ fn probed_stack(recording: &Recording, jni: Jni<'_>, thread: Object<'_>) -> Opti
 /// One thread's looks at its own stack.
 #[derive(Default)]
 pub struct Lookout {
+    counted: Counted,
     /// The methods that the innermost inherited call has been seen to call.
     callees: HashSet<u32>,
     /// When its looks so far will be within their share.
@@ -57,6 +81,10 @@ pub struct Lookout {
 }
 
 impl Lookout {
+    pub fn new(counted: Counted) -> Self {
+        Self { counted, ..Self::default() }
+    }
+
     /// A loop may call one tiny method for ever, so a look before a known callee is left out when looks cost too much.
     pub fn look(
         &mut self,
@@ -78,7 +106,7 @@ impl Lookout {
         let thread = agent.thread_fields.get().and_then(|fields| fields.current_object(agent.jvmti, jni, tid));
         let Some(recording) = agent.recording() else { return };
         let was_late = std::mem::take(&mut self.has_skipped);
-        if own_stack(&recording, jni, thread, entering).is_some_and(|stack| recorder.see_stack(&stack)) {
+        if own_stack(&recording, jni, thread, self.counted, entering).is_some_and(|stack| recorder.see_stack(&stack)) {
             self.callees.clear();
             if was_late {
                 recording.warn_once(LATE_LOOK);
@@ -98,6 +126,7 @@ impl Lookout {
 pub struct Rounds {
     /// By thread: the outermost inherited call's method.
     watched: HashMap<u64, u32>,
+    counted: Counted,
     began: Option<Instant>,
     next: Option<Instant>,
 }
@@ -105,7 +134,7 @@ pub struct Rounds {
 impl Rounds {
     /// Finds the inherited calls of all threads.
     pub fn begin(&mut self, recording: &Recording, jni: Jni<'_>) {
-        *self = Self { began: Some(Instant::now()), ..Self::default() };
+        *self = Self { counted: Counted::so_far(recording), began: Some(Instant::now()), ..Self::default() };
         self.round(recording, jni, true);
     }
 
@@ -135,6 +164,7 @@ impl Rounds {
                     continue;
                 }
                 let Some(methods) = probed_stack(recording, jni, thread) else { continue };
+                let methods = self.counted.leave_out(recording, methods);
                 let outermost = methods.first().filter(|method| is_first || earlier.get(&tid) == Some(method));
                 self.watched.extend(outermost.map(|method| (tid, *method)));
                 if let Some(id) = (!is_first || outermost.is_some())

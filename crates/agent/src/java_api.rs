@@ -42,7 +42,8 @@ pub fn encode(answer: Result<String, Failure>) -> String {
 }
 
 fn start(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni<'_>, options: &str) -> Result<(), Failure> {
-    let options = options.parse::<RecordOptions>().map_err(|error| Failure::Argument(error.to_string()))?;
+    let options =
+        RecordOptions::parse_tracing_by_default(options).map_err(|error| Failure::Argument(error.to_string()))?;
     let status = lifecycle.status();
     match status.state {
         State::Idle => {}

@@ -26,7 +26,8 @@ pub struct Keeper {
 impl Keeper {
     pub fn start(recording: Arc<Recording>) -> io::Result<Self> {
         let (wake, woken) = mpsc::channel();
-        let governor = recording.options.max_overhead.map(Governor::new);
+        // A recording that counts keeps its limit by itself.
+        let governor = recording.options.max_overhead.filter(|_| recording.counting.is_none()).map(Governor::new);
         let thread = spawn_without_signals("callreel keeper", move || Chores { recording, woken, governor }.run())?;
         Ok(Self { wake, thread })
     }

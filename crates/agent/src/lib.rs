@@ -8,6 +8,7 @@ mod agent;
 mod allocations;
 mod classes;
 mod collector;
+mod counting;
 mod dry_run;
 mod errands;
 mod heap;
@@ -31,6 +32,7 @@ mod saver;
 mod selection;
 mod server;
 mod stragglers;
+mod thread_ids;
 mod threads;
 mod untraceable;
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::sync::{Arc, MutexGuard, TryLockError};
 
 use callreel_control::{Output, Receipt, RecordOptions, State, Status, Summary};
-use callreel_model::note::{Mode, Note};
+use callreel_model::note::Note;
 use callreel_recorder::raw::lock;
 
 use crate::agent::Agent;
@@ -177,7 +177,7 @@ impl Active {
             agent.install_probe_class(jni)?;
             self.choose_probes(agent, jni);
         }
-        let shortcomings = agent.shortcomings.get().filter(|_| recording.options.mode == Mode::Trace);
+        let shortcomings = agent.shortcomings.get().filter(|_| recording.options.mode.traces_calls());
         shortcomings.into_iter().flatten().for_each(|sentence| recording.note(Note::Warning(sentence.clone())));
         collector::start_all(agent, jni, recording, &mut self.collectors)?;
         recording.set_changes_classes(true);

@@ -1,6 +1,7 @@
 //! Keeps the cost of tracing under `--max-overhead`, by taking the probes out of the methods called most.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use callreel_model::MethodId;
@@ -13,7 +14,7 @@ use crate::recording::Recording;
 
 const SHORTEST_WINDOW: Duration = Duration::from_millis(600);
 /// A program that has done less tells too little.
-const LEAST_WINDOW_CPU_NS: u64 = 100_000_000;
+pub const LEAST_WINDOW_CPU_NS: u64 = 100_000_000;
 /// In real code a probe costs about this much more than in the loop that measures it: it misses caches, and keeps the
 /// JIT from inlining.
 const REAL_PROBE_FACTOR: f64 = 4.0;
@@ -53,14 +54,8 @@ impl Governor {
 
     fn remove_probes(&self, recording: &Recording, jni: Jni<'_>, heat: &Heat, spent_ns: u64) {
         let mut classes = HashSet::new();
-        hottest_first(heat, spent_ns, self.limit, |method| {
-            let Some(class) = recording.classes.give_up(method) else { return false };
-            recording.note(Note::ProbesRemoved(ProbesRemoved {
-                method: MethodId(method.into()),
-                at_ns: recording.now_ns(),
-            }));
-            classes.insert(class);
-            true
+        hottest_first(&heat.calls, allowed_calls(heat, spent_ns, self.limit), |method| {
+            give_up(recording, method).map(|class| classes.insert(class)).is_some()
         });
         if !classes.is_empty() {
             loaded::retransform(recording.agent.jvmti, jni, |class| classes.contains(class.name));
@@ -68,18 +63,34 @@ impl Governor {
     }
 }
 
-/// Offers methods to `remove` until the calls of the rest would cost less than `limit` of the program's own CPU time.
-fn hottest_first(heat: &Heat, spent_ns: u64, limit: f64, mut remove: impl FnMut(u32) -> bool) {
-    let cost_ns = heat.probes_ns as f64 * REAL_PROBE_FACTOR + heat.writer_ns as f64;
+/// Notes that the method loses its probes, and names the class that must be retransformed for it. `None` if it stays.
+pub fn give_up(recording: &Recording, method: u32) -> Option<Arc<str>> {
+    let class = recording.classes.give_up(method)?;
+    recording.note(Note::ProbesRemoved(ProbesRemoved { method: MethodId(method.into()), at_ns: recording.now_ns() }));
+    Some(class)
+}
+
+pub fn cost_of_tracing_ns(heat: &Heat) -> f64 {
+    heat.probes_ns as f64 * REAL_PROBE_FACTOR + heat.writer_ns as f64
+}
+
+/// The cost to aim at, if `cost_ns` is more than `limit` of the program's own CPU time.
+pub fn allowance_ns(cost_ns: f64, spent_ns: u64, limit: f64) -> Option<f64> {
     // The estimate of the cost is rough, and may exceed all that was spent.
     let own_ns = (spent_ns as f64 - cost_ns).max(spent_ns as f64 / 10.0);
-    if cost_ns <= own_ns * limit {
-        return;
-    }
-    let mut methods: Vec<_> = heat.calls.iter().copied().zip(0..).filter(|(calls, _)| *calls > 0).collect();
+    (cost_ns > own_ns * limit).then_some(own_ns * limit * AIM)
+}
+
+fn allowed_calls(heat: &Heat, spent_ns: u64, limit: f64) -> f64 {
+    let (cost_ns, all_calls) = (cost_of_tracing_ns(heat), heat.calls.iter().sum::<u64>() as f64);
+    allowance_ns(cost_ns, spent_ns, limit).map_or(f64::INFINITY, |allowed_ns| all_calls * allowed_ns / cost_ns)
+}
+
+/// Offers methods to `remove` until the rest have no more than `allowed_calls`. `calls` is by method id.
+pub fn hottest_first(calls: &[u64], allowed_calls: f64, mut remove: impl FnMut(u32) -> bool) {
+    let mut methods: Vec<_> = calls.iter().copied().zip(0..).filter(|(calls, _)| *calls > 0).collect();
     methods.sort_unstable();
-    let all_calls = heat.calls.iter().sum::<u64>() as f64;
-    let allowed_calls = all_calls * own_ns * limit * AIM / cost_ns;
+    let all_calls = calls.iter().sum::<u64>() as f64;
     // Calls that must stay use up at most half of the allowance, or every other method would go for their sake.
     let (mut undecided_calls, mut staying_calls) = (all_calls, 0.0_f64);
     while let Some((calls, method)) =
@@ -97,9 +108,10 @@ mod tests {
     use super::*;
 
     fn removed(probes_ns: u64, pinned: u32) -> Vec<u32> {
-        let heat = Heat { calls: vec![0, 10, 900_000, 99_000, 990], probes_ns, writer_ns: 0 };
+        let heat = Heat { calls: vec![0, 10, 900_000, 99_000, 990], probes_ns, ..Heat::default() };
         let mut removed = Vec::new();
-        hottest_first(&heat, 1_000_000_000, 0.05, |method| (method != pinned).then(|| removed.push(method)).is_some());
+        let allowed_calls = allowed_calls(&heat, 1_000_000_000, 0.05);
+        hottest_first(&heat.calls, allowed_calls, |method| (method != pinned).then(|| removed.push(method)).is_some());
         removed
     }
 

@@ -1,38 +1,48 @@
-//! The probe class, adapted to the running JDK.
+//! The probe classes, adapted to the running JDK.
 
 use callreel_rewrite::{ClassError, Probes, replace_in_constants};
 
-pub const CLASS: &str = "java/lang/CallreelProbe2";
-pub const CALLS: Probes = Probes { class: CLASS, enter: "enter", exit: "exit", unwind: "unwind", caught: "caught" };
+pub const CLASS: &str = "java/lang/CallreelProbe3";
+pub const CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe3.class");
+pub const CALLS: Probes =
+    Probes { class: CLASS, enter: "enter", exit: "exit", unwind: "unwind", caught: "caught", around_super: None };
 /// One probe that records the whole call, for methods in which nothing can happen.
-pub const ACCESSORS: Probes =
-    Probes { class: CLASS, enter: "enterAndExit", exit: "skip", unwind: "skip", caught: "skip" };
-/// Faster for exact timing, from Java 22 on, provided that no class of the JDK is traced.
-pub const LEAF_CALLS: Probes = Probes { class: "java/lang/CallreelProbe2Leaf", ..CALLS };
-pub const LEAF_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe2Leaf.class");
+pub const ACCESSORS: Probes = Probes { enter: "enterAndExit", exit: "skip", unwind: "skip", caught: "skip", ..CALLS };
 /// Their id is the kind of wait.
-pub const WAITS: Probes =
-    Probes { class: CLASS, enter: "beginWait", exit: "endWait", unwind: "endWait", caught: "skip" };
+pub const WAITS: Probes = Probes { enter: "beginWait", exit: "endWait", unwind: "endWait", caught: "skip", ..CALLS };
+
+/// Faster for exact timing, from Java 22 on, provided that no class of the JDK is traced.
+pub const LEAF_CALLS: Probes = Probes { class: "java/lang/CallreelProbe3Leaf", ..CALLS };
+pub const LEAF_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe3Leaf.class");
+
+/// These count the calls of a method that has a counter.
+pub const AUTO_CALLS: Probes =
+    Probes { class: "java/lang/CallreelProbe3Auto", around_super: Some(["beforeSuper", "afterSuper"]), ..CALLS };
+pub const AUTO_ACCESSORS: Probes = Probes { class: AUTO_CALLS.class, ..ACCESSORS };
+pub const AUTO_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe3Auto.class");
 
 pub fn unsafe_class(java_version: u32) -> &'static str {
     if java_version >= 9 { "jdk/internal/misc/Unsafe" } else { "sun/misc/Unsafe" }
 }
 
-pub fn class_bytes(java_version: u32) -> Result<Vec<u8>, ClassError> {
-    adapted(include_bytes!("../java/CallreelProbe2.class"), java_version)
-}
-
+/// Puts the JDK's names in place of those that stand for them.
 pub fn adapted(class: &[u8], java_version: u32) -> Result<Vec<u8>, ClassError> {
     let hidden =
         if java_version >= 13 { "jdk/internal/vm/annotation/Hidden" } else { "java/lang/invoke/LambdaForm$Hidden" };
-    let dont_inline =
-        if java_version >= 9 { "jdk/internal/vm/annotation/DontInline" } else { "java/lang/invoke/DontInline" };
+    let package = if java_version >= 9 { "jdk/internal/vm/annotation" } else { "java/lang/invoke" };
+    let [dont_inline, force_inline, stable] =
+        ["DontInline", "ForceInline", "Stable"].map(|name| format!("{package}/{name}"));
+    let current_carrier = if java_version >= 19 { "currentCarrierThread" } else { "currentThread" };
     replace_in_constants(
         class,
         &[
             ("sun/misc/Unsafe", unsafe_class(java_version)),
             ("java/lang/Hidden", hidden),
-            ("java/lang/DontInline", dont_inline),
+            ("java/lang/DontInline", &dont_inline),
+            ("java/lang/ForceInline", &force_inline),
+            ("java/lang/Stable", &stable),
+            ("java/lang/Carrier", "java/lang/Thread"),
+            ("currentCarrierThread", current_carrier),
         ],
     )
 }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use callreel_control::{Condition, RecordOptions};
-use callreel_model::note::Note;
+use callreel_model::note::{Mode, Note};
 use callreel_model::{Method, MethodId, ThreadId, Times};
 use callreel_recorder::raw::{self, Keeping, MAX_RULES, Plan, Rule, Snapshot, Triggers, lock};
 use callreel_recorder::{Options, Outcome, Tracer};
@@ -14,10 +14,12 @@ use callreel_recorder::{Options, Outcome, Tracer};
 use crate::agent::Agent;
 use crate::allocations::Allocations;
 use crate::classes::Classes;
+use crate::counting::Counting;
 use crate::inherited::Rounds;
 use crate::jvm::{Jni, JvmMethod, Jvmti};
 use crate::saver::Saver;
 use crate::selection::ClassName;
+use crate::thread_ids::ThreadIds;
 use crate::warn;
 
 /// Its methods are harmless once it has stopped. None calls into the JVM under a lock that the program's threads take.
@@ -28,12 +30,13 @@ pub struct Recording {
     pub saver: Saver,
     pub classes: Classes,
     pub allocations: Allocations,
+    /// Only in `--mode auto`.
+    pub counting: Option<Counting>,
     pub rounds: Mutex<Rounds>,
     changes_classes: AtomicBool,
     may_inherit: AtomicBool,
     warnings: Mutex<HashSet<&'static str>>,
-    /// By `Thread.tid`, with the name that the trace has.
-    threads: Mutex<HashMap<u64, (ThreadId, String)>>,
+    pub threads: ThreadIds,
     probed: Mutex<HashMap<JvmMethod, Option<u32>>>,
 }
 
@@ -43,11 +46,13 @@ impl Recording {
         if options.when.len() > MAX_RULES {
             return Err(format!("a recording takes at most {MAX_RULES} triggers"));
         }
+        let counting =
+            (options.mode == Mode::Auto).then(Counting::new).transpose().map_err(|error| error.to_string())?;
         let tracer = Tracer::prepare(
             agent.board.clone(),
             file,
             tracer_options(agent.jvmti, &options),
-            plan(&options, saver.handle()),
+            plan(&options, saver.handle(), counting.as_ref()),
         );
         let (rounds, changes_classes, may_inherit, warnings, threads, probed) = Default::default();
         let (tracer, classes) =
@@ -60,6 +65,7 @@ impl Recording {
             saver,
             classes,
             allocations,
+            counting,
             rounds,
             changes_classes,
             may_inherit,
@@ -112,31 +118,21 @@ impl Recording {
     }
 
     pub fn known_thread(&self, tid: u64) -> Option<ThreadId> {
-        lock(&self.threads).get(&tid).map(|(id, _)| *id)
+        self.threads.known(tid)
     }
 
     /// Lists the thread in the trace, if need be.
     pub fn thread_id(&self, tid: u64, name: impl FnOnce() -> String) -> Option<ThreadId> {
-        self.known_thread(tid).or_else(|| {
-            let (name, mut threads) = (name(), lock(&self.threads));
-            let id = threads.get(&tid).map(|(id, _)| *id).or_else(|| self.tracer.add_thread(&name).ok())?;
-            Some(threads.entry(tid).or_insert((id, name)).0)
-        })
+        self.threads.id(&self.tracer, tid, name)
     }
 
     pub fn rename_thread(&self, tid: u64, name: impl FnOnce() -> String) {
-        let Some((id, known)) = lock(&self.threads).get(&tid).cloned() else { return };
-        let name = name();
-        if name != known {
-            lock(&self.threads).entry(tid).and_modify(|(_, known)| known.clone_from(&name));
-            self.tracer.rename_thread(id, name);
-        }
+        self.threads.rename(&self.tracer, tid, name);
     }
 
     pub fn end_thread(&self, tid: u64, name: impl FnOnce() -> String) {
-        self.rename_thread(tid, name);
-        let ended = lock(&self.threads).remove(&tid);
-        ended.inspect(|(id, _)| self.tracer.end_thread(*id));
+        self.counting.iter().for_each(|counting| counting.timers.remove(tid));
+        self.threads.end(&self.tracer, tid, name);
     }
 
     /// Whether threads may have calls under way that it has not seen begin.
@@ -177,7 +173,7 @@ fn cached<T: Copy>(cache: &Mutex<HashMap<JvmMethod, T>>, method: JvmMethod, find
     })
 }
 
-fn plan(options: &RecordOptions, save: Box<dyn Fn(Snapshot) + Send + Sync>) -> Plan {
+fn plan(options: &RecordOptions, save: Box<dyn Fn(Snapshot) + Send + Sync>, counting: Option<&Counting>) -> Plan {
     let rule = |trigger: &callreel_control::Trigger| Rule {
         text: trigger.to_string(),
         condition: match trigger.condition {
@@ -189,7 +185,9 @@ fn plan(options: &RecordOptions, save: Box<dyn Fn(Snapshot) + Send + Sync>) -> P
         mode: options.mode,
         keeping: options.ring.map(Keeping::Latest).or(options.buffer.map(Keeping::First)).unwrap_or_default(),
         triggers: Some(Triggers { rules: options.when.iter().map(rule).collect(), most: options.keep, save }),
-        measures_heat: options.max_overhead.is_some(),
+        measures_heat: options.max_overhead.is_some() || counting.is_some(),
+        on_short: counting.map(Counting::on_short),
+        options_text: Some(options.choices()),
     }
 }
 

@@ -143,6 +143,12 @@ impl ClassRules<'_> {
         self.names(Role::Time, method)
     }
 
+    /// Whether an `--include` names it after `::`, and so asks for each of its calls.
+    pub fn singles_out(&self, method: &str) -> bool {
+        let has_method_part = |rule: &&&Rule| rule.role == Role::Include && rule.pattern.method_part().is_some();
+        self.rules.iter().filter(has_method_part).any(|rule| rule.pattern.matches_method_name(method))
+    }
+
     fn names(&self, role: Role, method: &str) -> bool {
         self.rules.iter().any(|rule| rule.role == role && rule.pattern.matches_method_name(method))
     }

@@ -9,11 +9,12 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::{io, ptr};
 
-use callreel_recorder::raw::{Board, MAX_THREADS, Slot, Zeroed, lock};
-use callreel_recorder::{Call, LimitReached, ThreadRecorder};
+use callreel_recorder::raw::{Board, MAX_THREADS, OwnedSlot, Slot, Zeroed, lock};
+use callreel_recorder::{Call, LimitReached, ThreadRecorder, WaitKind};
 
 use crate::agent::Agent;
-use crate::inherited::{self, Lookout};
+use crate::counting::constructors;
+use crate::inherited::{self, Counted, Lookout};
 use crate::jvm::{self, CurrentThread, Jni};
 
 const CACHE_ENTRIES: usize = 1 << 16;
@@ -24,9 +25,10 @@ pub const UNRECORDED: u64 = 0;
 const NOBODY: u64 = u64::MAX;
 
 /// What only its own thread touches.
-#[derive(Default)]
 struct Host {
+    /// It has the slot, or else `idle_slot` does.
     recorder: Option<ThreadRecorder>,
+    idle_slot: Option<OwnedSlot>,
     lookout: Option<Box<Lookout>>,
 }
 
@@ -35,6 +37,8 @@ pub struct Threads {
     cache: Zeroed<AtomicU32>,
     /// Recent threads that have ended or got no slot. If JDK classes are traced, an ended thread may still make calls.
     refused: Zeroed<AtomicU64>,
+    /// By slot, for the threads that have no table of counters.
+    constructors: Zeroed<constructors::Stack>,
     /// The slots' offsets. No call into the JVM is made under this lock, since the JVM may suspend a thread in any.
     by_tid: Mutex<HashMap<u64, u64>>,
 }
@@ -43,7 +47,19 @@ impl Threads {
     pub fn new(board: Arc<Board>) -> io::Result<Self> {
         // SAFETY: zero is a valid integer.
         let (cache, refused) = unsafe { (Zeroed::new(CACHE_ENTRIES)?, Zeroed::new(CACHE_ENTRIES)?) };
-        Ok(Self { board, cache, refused, by_tid: Mutex::default() })
+        // SAFETY: as above.
+        let constructors = unsafe { Zeroed::new(MAX_THREADS as usize)? };
+        Ok(Self { board, cache, refused, constructors, by_tid: Mutex::default() })
+    }
+
+    pub fn constructors_address(&self) -> usize {
+        // The probes double a slot's offset.
+        const _: () = assert!(size_of::<constructors::Stack>() == 2 * size_of::<Slot>());
+        self.constructors.as_ptr().expose_provenance()
+    }
+
+    pub fn constructors(&self, thread: &CurrentThread) -> Option<&constructors::Stack> {
+        self.find(thread).map(|slot_offset| &self.constructors[(slot_offset / SLOT_BYTES) as usize])
     }
 
     pub fn cache_address(&self) -> usize {
@@ -62,16 +78,18 @@ impl Threads {
 
     fn add(&self, thread: &CurrentThread) -> Result<u64, LimitReached> {
         let refuse = |_: &_| self.refused[cache_index(thread)].store(thread.tid(), Relaxed);
-        let slot_offset = u64::from(self.board.claim_slot().inspect_err(refuse)?) * SLOT_BYTES;
+        let owned_slot = self.board.claim_slot().inspect_err(refuse)?;
+        let slot_offset = u64::from(owned_slot.index()) * SLOT_BYTES;
+        let host = Host { recorder: None, idle_slot: Some(owned_slot), lookout: None };
         let slot = self.slot_at(slot_offset);
-        slot.host.store(Box::into_raw(Box::<Host>::default()).cast(), Relaxed);
+        slot.host.store(Box::into_raw(Box::new(host)).cast(), Relaxed);
         slot.owner.store(thread.tid(), Relaxed);
         lock(&self.by_tid).insert(thread.tid(), slot_offset);
         self.cache[cache_index(thread)].store(slot_offset as u32, Relaxed);
         Ok(slot_offset)
     }
 
-    /// The slow path of an entry.
+    /// The slow path of an entry. Any code can call a probe, so `method` may be any number.
     #[inline]
     pub fn enter(
         &self,
@@ -82,9 +100,10 @@ impl Threads {
         method: u32,
     ) -> Option<Call> {
         let tid = thread.tid();
+        self.board.has_method(method).then_some(())?;
         self.with_host(thread, slot_offset, |host| {
             if host.recorder.as_ref().is_none_or(|recorder| !recorder.is_current() || recorder.is_on_inherited_call()) {
-                host.prepare_entry(agent, jni, tid, (slot_offset / SLOT_BYTES) as u32, method);
+                host.prepare_entry(agent, jni, tid, method);
             }
             Some(host.recorder.as_mut()?.enter_slowly(method))
         })?
@@ -120,10 +139,20 @@ impl Threads {
         work: impl FnOnce(&mut ThreadRecorder) -> T,
     ) -> Option<T> {
         let (tid, slot_offset) = (thread.tid(), self.find(&thread)?);
+        self.with_host(thread, slot_offset, |host| host.look(agent, jni, tid).map(work))?
+    }
+
+    /// Says whether a wait has begun that the caller must end.
+    pub fn begin_wait(&self, agent: &Agent, jni: Jni<'_>, thread: CurrentThread, kind: WaitKind) -> Option<bool> {
+        let stack = own_wait_stack(agent, jni, &thread);
+        let (tid, slot_offset) =
+            (thread.tid(), if stack.is_some() { self.find_or_add(&thread).ok()? } else { self.find(&thread)? });
         self.with_host(thread, slot_offset, |host| {
-            let recorder = host.recorder.as_mut().filter(|recorder| recorder.is_current())?;
-            host.lookout.iter_mut().for_each(|lookout| lookout.look(agent, jni, tid, recorder, None));
-            Some(work(recorder))
+            // A thread that only runs counted methods makes no call that would have it join.
+            if stack.is_some() && !host.recorder.as_ref().is_some_and(ThreadRecorder::is_current) {
+                host.join(agent, jni, tid, None);
+            }
+            host.look(agent, jni, tid).map(|recorder| recorder.begin_wait_in(kind, stack))
         })?
     }
 
@@ -134,7 +163,6 @@ impl Threads {
         slot.owner.store(NOBODY, Relaxed);
         // SAFETY: `add` put a box here, only its thread gets this far, and the map no longer leads to it.
         drop(unsafe { Box::from_raw(slot.host.swap(ptr::null_mut(), Relaxed).cast::<Host>()) });
-        self.board.release_slot((slot_offset / SLOT_BYTES) as u32);
     }
 
     fn find(&self, thread: &CurrentThread) -> Option<u64> {
@@ -167,31 +195,48 @@ impl Threads {
 
 impl Host {
     #[cold]
-    fn prepare_entry(&mut self, agent: &Agent, jni: Jni<'_>, tid: u64, slot: u32, method: u32) {
+    fn prepare_entry(&mut self, agent: &Agent, jni: Jni<'_>, tid: u64, method: u32) {
         match (&mut self.recorder, &mut self.lookout) {
             (Some(recorder), Some(lookout)) if recorder.is_current() => {
                 lookout.look(agent, jni, tid, recorder, Some(method))
             }
-            _ => {
-                // The slot has room for one recorder.
-                *self = Self::default();
-                self.join(agent, jni, tid, slot, method);
-            }
+            _ => drop(self.join(agent, jni, tid, Some(method))),
         }
     }
 
-    fn join(&mut self, agent: &Agent, jni: Jni<'_>, tid: u64, slot: u32, method: u32) -> Option<()> {
+    /// The recorder, if it is current, after ending the inherited calls that have left the stack.
+    fn look(&mut self, agent: &Agent, jni: Jni<'_>, tid: u64) -> Option<&mut ThreadRecorder> {
+        let recorder = self.recorder.as_mut().filter(|recorder| recorder.is_current())?;
+        self.lookout.iter_mut().for_each(|lookout| lookout.look(agent, jni, tid, recorder, None));
+        Some(recorder)
+    }
+
+    fn join(&mut self, agent: &Agent, jni: Jni<'_>, tid: u64, entering: Option<u32>) -> Option<()> {
+        if let Some(recorder) = self.recorder.take() {
+            (self.idle_slot, self.lookout) = (Some(recorder.into_slot()), None);
+        }
         let recording = agent.recording().filter(|recording| recording.classes.probes_calls())?;
         let object = agent.thread_fields.get()?.current_object(agent.jvmti, jni, tid);
         let name = || Some(agent.thread_fields.get()?.name(jni, object?));
         let thread = recording.thread_id(tid, || name().unwrap_or_else(|| format!("#{tid}")))?;
-        let mut inherited = inherited::own_stack(&recording, jni, object, Some(method)).unwrap_or_default();
+        let counted = Counted::so_far(&recording);
+        let mut inherited = inherited::own_stack(&recording, jni, object, counted, entering).unwrap_or_default();
         // A call of a method that has lost its probes may have begun just now, and so may those above it.
         inherited.truncate(inherited.iter().take_while(|method| !recording.classes.has_given_up(**method)).count());
-        self.lookout = (!inherited.is_empty()).then(Box::default);
-        self.recorder = Some(recording.tracer.join(thread, slot, inherited));
+        self.lookout = (!inherited.is_empty()).then(|| Box::new(Lookout::new(counted)));
+        self.recorder = Some(recording.tracer.join(thread, self.idle_slot.take()?, inherited));
         Some(())
     }
+}
+
+/// The id of the thread's real stack, if it has a counted method on it.
+fn own_wait_stack(agent: &Agent, jni: Jni<'_>, thread: &CurrentThread) -> Option<u32> {
+    agent.tables().filter(|_| !agent.board.is_stopped() && !jvm::is_own_thread())?;
+    let recording = agent.recording()?;
+    let counting = recording.counting.as_ref().filter(|counting| counting.methods() > 0)?;
+    let object = agent.thread_fields.get()?.current_object(agent.jvmti, jni, thread.tid())?;
+    inherited::can_walk_own(&recording, jni, object)
+        .then(|| counting.wait_stacks.own(&recording, counting, jni, object))?
 }
 
 fn cache_index(thread: &CurrentThread) -> usize {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use callreel_model::note::Mode;
+use callreel_model::note::{Mode, Timing};
 
 use crate::options::RecordOptions;
 
@@ -13,6 +13,7 @@ const RING_FOR_TRIGGERS_BYTES: u64 = 64 << 20;
 pub struct GivenOptions {
     pub mode: Option<Mode>,
     pub interval: Option<Duration>,
+    pub timing: Option<Timing>,
     pub keep: Option<u32>,
     pub rest: RecordOptions,
 }
@@ -23,16 +24,23 @@ pub struct GivenOptions {
 pub struct Conflict(String);
 
 impl GivenOptions {
+    /// For Android's way of tracing, in which every call is recorded unless a mode is given.
+    pub fn tracing_by_default(self) -> Self {
+        let implied = implied_mode(&self.rest, self.timing.is_some());
+        Self { mode: self.mode.or((implied == Mode::Auto).then_some(Mode::Trace)), ..self }
+    }
+
     pub fn resolve(self) -> Result<RecordOptions, Conflict> {
         let mut options = self.rest;
-        options.mode = self.mode.unwrap_or(implied_mode(&options));
-        if self.interval.is_some() && options.mode != Mode::Sample {
-            return refuse("--interval is the time between samples, so it needs --mode sample");
+        options.mode = self.mode.unwrap_or(implied_mode(&options, self.timing.is_some()));
+        options.timing = self.timing.unwrap_or(options.timing);
+        if self.interval.is_some() && !options.takes_samples() {
+            return refuse("--interval is the time between samples, so it needs --mode auto or sample");
         }
         if self.keep.is_some() && options.when.is_empty() {
             return refuse("--keep limits the files that triggers save, so it needs --when");
         }
-        options.interval = self.interval.unwrap_or(options.interval);
+        options.interval = self.interval.unwrap_or(default_interval(options.mode));
         options.keep = self.keep.unwrap_or(options.keep);
         check_mode(&options)?;
         if options.count_allocs && options.alloc_sample.is_some() {
@@ -52,9 +60,20 @@ impl GivenOptions {
 }
 
 /// Whoever asks only for allocations or compiled code should not pay for tracing every call.
-pub(crate) fn implied_mode(options: &RecordOptions) -> Mode {
+pub(crate) fn implied_mode(options: &RecordOptions, has_timing: bool) -> Mode {
     let asks_for_calls = !options.include.is_empty() || !options.when.is_empty() || options.max_overhead.is_some();
-    if (follows_allocations(options) || options.jit) && !asks_for_calls { Mode::None } else { Mode::Trace }
+    if has_timing {
+        Mode::Trace
+    } else if (follows_allocations(options) || options.jit) && !asks_for_calls {
+        Mode::None
+    } else {
+        Mode::Auto
+    }
+}
+
+/// Samples that only divide the time of traced calls need not be as dense as those that are all there is.
+pub fn default_interval(mode: Mode) -> Duration {
+    Duration::from_millis(if mode == Mode::Sample { 1 } else { 5 })
 }
 
 fn follows_allocations(options: &RecordOptions) -> bool {
@@ -64,15 +83,21 @@ fn follows_allocations(options: &RecordOptions) -> bool {
 impl RecordOptions {
     /// Whether it records something of which a ring can keep the latest part.
     pub fn has_timeline(&self) -> bool {
-        matches!(self.mode, Mode::Trace | Mode::Sample) || self.mode == Mode::None && follows_allocations(self)
+        self.mode.traces_calls() || self.mode == Mode::Sample || self.mode == Mode::None && follows_allocations(self)
+    }
+
+    pub fn takes_samples(&self) -> bool {
+        matches!(self.mode, Mode::Auto | Mode::Sample)
     }
 }
 
 fn check_mode(options: &RecordOptions) -> Result<(), Conflict> {
     let (mode, name) = (options.mode, options.mode.name());
-    if !options.when.is_empty() && mode != Mode::Trace {
+    if options.timing == Timing::Exact && mode == Mode::Auto {
+        refuse("--timing exact times every call, and --mode auto only counts the hot ones; use --mode trace")
+    } else if !options.when.is_empty() && !mode.traces_calls() {
         refuse(&format!("--when needs each call's start and end, which --mode {name} does not record"))
-    } else if options.max_overhead.is_some() && mode != Mode::Trace {
+    } else if options.max_overhead.is_some() && !mode.traces_calls() {
         refuse(&format!("--max-overhead gives up the calls of hot methods in a trace, and --mode {name} makes none"))
     } else if options.ring.is_some() && !options.has_timeline() {
         refuse(&format!("--ring keeps the latest part of a timeline, and --mode {name} records none"))

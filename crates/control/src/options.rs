@@ -10,7 +10,7 @@ use std::time::Duration;
 use callreel_model::note::{Mode, Timing};
 use callreel_model::{Clocks, Pattern};
 
-use crate::combination::{Conflict, GivenOptions, implied_mode};
+use crate::combination::{Conflict, GivenOptions, default_interval, implied_mode};
 use crate::destination::{Destination, OpenError, Opened, split_at_pid};
 use crate::trigger::Trigger;
 use crate::values::{
@@ -23,10 +23,10 @@ use crate::{percent, session};
 pub const IDLE: &str = "idle";
 
 const KNOWN: &str = "the options are include=PATTERN, exclude=PATTERN, time=PATTERN, skip-trivial, \
-                     mode=trace|sample|count|none, interval=TIME, timing=adaptive|exact, clock=wall|cpu|dual, \
-                     max-size=SIZE, buffer=SIZE, ring=SIZE, when=RULE, keep=NUMBER, max-overhead=PERCENT, alloc=CLASS, \
-                     count-allocs, alloc-sample=SIZE, jit, counter=on|off, file=PATH and fd=NUMBER, or idle alone. \
-                     Write a comma inside a value as %2C";
+                     mode=auto|trace|sample|count|none, interval=TIME, timing=adaptive|exact, \
+                     clock=wall|cpu|dual, max-size=SIZE, buffer=SIZE, ring=SIZE, when=RULE, keep=NUMBER, \
+                     max-overhead=PERCENT, alloc=CLASS, count-allocs, alloc-sample=SIZE, jit, counter=on|off, \
+                     file=PATH and fd=NUMBER, or idle alone. Write a comma inside a value as %2C";
 const STRAY_PERCENT: &str = "a % must be followed by two hexadecimal digits; write % itself as %25";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,8 +77,8 @@ pub struct OptionError {
 impl Default for RecordOptions {
     fn default() -> Self {
         Self {
-            mode: Mode::Trace,
-            interval: Duration::from_millis(1),
+            mode: Mode::Auto,
+            interval: default_interval(Mode::Auto),
             include: Vec::new(),
             exclude: Vec::new(),
             time: Vec::new(),
@@ -111,6 +111,11 @@ impl RecordOptions {
         // If the session cannot be read, opening the destination says why.
         let Ok(stored) = session::stored_options(folder) else { return Ok(options) };
         GivenOptions::default().with(&stored)?.with(text)?.resolve_text(text)
+    }
+
+    /// Parses the options of the Java API, whose calls are Android's.
+    pub fn parse_tracing_by_default(text: &str) -> Result<Self, OptionError> {
+        GivenOptions::default().with(text)?.tracing_by_default().resolve_text(text)
     }
 
     /// Opens this process's trace. `None` means that the session is over, so that there is nothing to record.
@@ -154,7 +159,7 @@ impl GivenOptions {
             "skip-trivial" => options.skip_trivial = switch()?,
             "count-allocs" => options.count_allocs = switch()?,
             "jit" => options.jit = switch()?,
-            "timing" => options.timing = parse_timing(given()?)?,
+            "timing" => self.timing = Some(parse_timing(given()?)?),
             "clock" => options.clocks = parse_clocks(given()?)?,
             "max-size" => options.max_bytes = parse_max_size(given()?)?,
             "counter" if matches!(given()?, "on" | "off") => options.hardware_counter = value == Some("on"),
@@ -212,9 +217,26 @@ impl FromStr for RecordOptions {
     }
 }
 
-/// Names the destination, and whatever else differs from the defaults.
+/// Names whatever differs from the defaults, and the destination.
 impl fmt::Display for RecordOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_choices(f)?;
+        match &self.output {
+            Destination::File(template) => write!(f, "file={}", template_text(template)),
+            Destination::Descriptor(number) => write!(f, "fd={number}"),
+            Destination::Session(folder) => write!(f, "session={}", percent::encode(folder.as_os_str().as_bytes())),
+        }
+    }
+}
+
+impl RecordOptions {
+    /// The text form without the destination, which is no one's business once a trace is shared.
+    pub fn choices(&self) -> String {
+        fmt::from_fn(|f| self.write_choices(f)).to_string().trim_end_matches(',').to_owned()
+    }
+
+    /// Each is followed by a comma.
+    fn write_choices(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let defaults = Self::default();
         for (key, patterns) in [("include", &self.include), ("exclude", &self.exclude), ("time", &self.time)] {
             for pattern in patterns {
@@ -232,10 +254,10 @@ impl fmt::Display for RecordOptions {
                 write!(f, "{key},")?;
             }
         }
-        if self.mode != implied_mode(self) {
+        if self.mode != implied_mode(self, self.timing != defaults.timing) {
             write!(f, "mode={},", self.mode.name())?;
         }
-        if self.mode == Mode::Sample && self.interval != defaults.interval {
+        if self.takes_samples() && self.interval != default_interval(self.mode) {
             write!(f, "interval={},", duration_text(self.interval))?;
         }
         for (key, size) in [("buffer", self.buffer), ("ring", self.ring), ("alloc-sample", self.alloc_sample)] {
@@ -259,10 +281,6 @@ impl fmt::Display for RecordOptions {
         if !self.hardware_counter {
             f.write_str("counter=off,")?;
         }
-        match &self.output {
-            Destination::File(template) => write!(f, "file={}", template_text(template)),
-            Destination::Descriptor(number) => write!(f, "fd={number}"),
-            Destination::Session(folder) => write!(f, "session={}", percent::encode(folder.as_os_str().as_bytes())),
-        }
+        Ok(())
     }
 }

@@ -22,8 +22,7 @@ const TIME_UNITS: [(&str, u64); 9] = [
 ];
 
 pub fn parse_mode(text: &str) -> Result<Mode, &'static str> {
-    let all = [Mode::Trace, Mode::Sample, Mode::Count, Mode::None];
-    all.into_iter().find(|&it| it.name() == text).ok_or("use trace, sample, count or none")
+    Mode::ALL.into_iter().find(|&it| it.name() == text).ok_or("use auto, trace, sample, count or none")
 }
 
 pub fn parse_timing(text: &str) -> Result<Timing, &'static str> {

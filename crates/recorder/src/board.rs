@@ -6,9 +6,10 @@
 //!
 //! Anything else takes the slow path, which reads the clock.
 
-use std::sync::Mutex;
+use std::mem::offset_of;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI8, AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex};
 use std::{io, ptr};
 
 use callreel_art::write::packets;
@@ -17,6 +18,7 @@ use callreel_model::{Method, MethodId};
 use crate::LimitReached;
 use crate::buffer::{EVENT_BYTES, STAMP_BYTES, Stamp, StampKind, Tick, is_nearly_full};
 use crate::clock::counter;
+use crate::counters::Counters;
 use crate::os::Zeroed;
 use crate::shared::lock;
 
@@ -49,7 +51,7 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub(crate) const CLOSED_OFFSET: u64 = std::mem::offset_of!(Self, closed) as u64;
+    pub(crate) const CLOSED_OFFSET: u64 = offset_of!(Self, closed) as u64;
 
     /// Records an event if that takes nothing but reading the counter, and returns its address. Never blocks or panics.
     ///
@@ -74,7 +76,31 @@ impl Slot {
     }
 }
 
+// The numbers in the Java probes.
 const _: () = assert!(size_of::<Slot>() == 128 && Slot::CLOSED_OFFSET == 32);
+const _: () = assert!(offset_of!(Slot, pos) == 0 && offset_of!(Slot, limit) == 8 && offset_of!(Slot, owner) == 24);
+
+/// The sole right to record through a slot. Dropping it gives the slot back.
+pub struct OwnedSlot {
+    board: Arc<Board>,
+    index: u32,
+}
+
+impl OwnedSlot {
+    pub fn index(&self) -> u32 {
+        self.index
+    }
+
+    pub(crate) fn is_on(&self, board: &Arc<Board>) -> bool {
+        Arc::ptr_eq(&self.board, board)
+    }
+}
+
+impl Drop for OwnedSlot {
+    fn drop(&mut self) {
+        lock(&self.board.free_slots).released.push(self.index);
+    }
+}
 
 /// It can serve one tracer after another, because code with probes outlives a recording. So it also hands out the
 /// slots and the methods' ids.
@@ -84,14 +110,11 @@ pub struct Board {
     pub untimed: Zeroed<AtomicI8>,
     /// No tracer takes events just now.
     pub stopped: AtomicBool,
-    methods: Mutex<Methods>,
+    pub counters: Counters,
+    /// Changes only under the lock of `method_packets`.
+    last_method: AtomicU32,
+    method_packets: Mutex<Vec<u8>>,
     free_slots: Mutex<FreeSlots>,
-}
-
-#[derive(Default)]
-struct Methods {
-    last_id: u32,
-    packets: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -104,52 +127,53 @@ impl Board {
     pub fn new() -> io::Result<Self> {
         // SAFETY: both item types are made of integers and pointers, for which zero is valid.
         let (slots, untimed) = unsafe { (Zeroed::new(MAX_THREADS as usize)?, Zeroed::new(MAX_METHODS as usize)?) };
-        let (methods, free_slots) = Default::default();
-        Ok(Self { slots, untimed, stopped: AtomicBool::new(true), methods, free_slots })
+        let (stopped, counters) = (AtomicBool::new(true), Counters::new()?);
+        let (last_method, method_packets, free_slots) = Default::default();
+        Ok(Self { slots, untimed, stopped, counters, last_method, method_packets, free_slots })
     }
 
     /// Returns the first one's id. The others' follow it.
     pub fn add_methods(&self, added: &[Method]) -> Result<u32, LimitReached> {
-        let mut methods = lock(&self.methods);
-        let first = methods.last_id + 1;
+        let mut method_packets = lock(&self.method_packets);
+        let first = self.last_method.load(Relaxed) + 1;
         if added.len() > (MAX_METHODS - first) as usize {
             return Err(LimitReached::METHODS);
         }
-        for method in added {
-            methods.last_id += 1;
-            let id = MethodId(methods.last_id.into());
-            packets::method(&mut methods.packets, id, method);
+        for (method, id) in added.iter().zip(first..) {
+            packets::method(&mut method_packets, MethodId(id.into()), method);
         }
+        self.last_method.fetch_add(added.len() as u32, Relaxed);
         Ok(first)
+    }
+
+    /// An event of any other id would make the trace unreadable.
+    #[inline]
+    pub fn has_method(&self, id: u32) -> bool {
+        (1..=self.last_method.load(Relaxed)).contains(&id)
     }
 
     /// Appends the methods' packets from the byte `from` on, and returns how many bytes there are in all.
     pub(crate) fn copy_methods(&self, from: usize, out: &mut Vec<u8>) -> usize {
-        let methods = lock(&self.methods);
-        out.extend(&methods.packets[from..]);
-        methods.packets.len()
+        let method_packets = lock(&self.method_packets);
+        out.extend(&method_packets[from..]);
+        method_packets.len()
     }
 
     /// Every method starts a recording timed.
     pub(crate) fn time_all_methods(&self) {
-        let last_id = lock(&self.methods).last_id;
+        let last_id = self.last_method.load(Relaxed);
         self.untimed[..=last_id as usize].iter().for_each(|untimed| untimed.store(0, Relaxed));
     }
 
-    pub fn claim_slot(&self) -> Result<u32, LimitReached> {
+    pub fn claim_slot(self: &Arc<Self>) -> Result<OwnedSlot, LimitReached> {
         let mut free = lock(&self.free_slots);
-        if let Some(slot) = free.released.pop() {
-            return Ok(slot);
+        if let Some(index) = free.released.pop() {
+            return Ok(OwnedSlot { board: self.clone(), index });
         } else if free.last_claimed + 1 == MAX_THREADS {
             return Err(LimitReached::THREADS);
         }
         free.last_claimed += 1;
-        Ok(free.last_claimed)
-    }
-
-    /// Its thread must have no call left that names it, and no recorder.
-    pub fn release_slot(&self, slot: u32) {
-        lock(&self.free_slots).released.push(slot);
+        Ok(OwnedSlot { board: self.clone(), index: free.last_claimed })
     }
 
     #[inline]

@@ -48,6 +48,15 @@ pub enum StampKind {
     WaitEnd,
     /// The thread's CPU time at the next stamp, in nanoseconds.
     Cpu,
+    /// The runtime's id of the stack in which the next stamp's wait begins.
+    WaitStack,
+}
+
+impl StampKind {
+    /// Whether it only tells more of the next stamp.
+    pub fn is_detail(self) -> bool {
+        matches!(self, Self::Cpu | Self::WaitStack)
+    }
 }
 
 /// Whether the ticker cut a window short. If so, any long pause most likely lay at its end.

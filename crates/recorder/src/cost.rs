@@ -29,7 +29,8 @@ pub fn measure(shared: &Arc<Shared>) -> ProbeCost {
         shared.board.untimed[OWN_METHOD as usize].store(-1, Relaxed);
         (stamped_event_ps, best_event_ps(shared, &mut thread))
     });
-    shared.board.release_slot(slot);
+    // So that a probe which is given this id takes the slow path, where it is refused.
+    shared.board.untimed[OWN_METHOD as usize].store(0, Relaxed);
     shared.stamp_cost_ticks.store(shared.rough_scale.ticks(stamped_event_ps / 1000), Relaxed);
     ProbeCost { plain_event_ps, stamped_event_ps }
 }

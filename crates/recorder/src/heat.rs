@@ -1,5 +1,8 @@
 //! An estimate of how often each method is called, from which a runtime can tell which probes cost the most.
 
+use callreel_model::note::MethodCount;
+use foldhash::HashMap;
+
 use crate::buffer::{ACTION_BITS, ENTER};
 
 /// Of a long run, every n-th event is looked at. A prime does not fall in step with a loop.
@@ -14,6 +17,14 @@ pub struct Heat {
     pub probes_ns: u64,
     /// The CPU time of the writer.
     pub writer_ns: u64,
+    /// What the counters have gained. A method is here once for each reading.
+    pub counts: Vec<MethodCount>,
+    /// What those calls cost, as `probes_ns` says of the traced ones.
+    pub counters_ns: u64,
+    /// How often the counters were read.
+    pub readings: u32,
+    /// The time of the waits that have ended, by their stacks.
+    pub waited_ns: HashMap<u32, u64>,
 }
 
 impl Heat {

@@ -6,7 +6,7 @@ use std::sync::mpsc::Sender;
 use callreel_model::note::{Note, WaitKind};
 use callreel_model::{ThreadId, Times};
 
-use crate::buffer::{Buffer, Stamp, StampKind};
+use crate::buffer::{Buffer, Stamp};
 use crate::writer::Snapshot;
 
 pub enum Job {
@@ -61,7 +61,7 @@ impl Published {
     pub fn contents(&self) -> (&[u32], &[Stamp]) {
         // SAFETY: the thread published these counts after writing, and only the writer recycles buffers.
         let stamps = unsafe { self.buffer.stamps(self.stamps) };
-        let stamped_events = stamps.iter().find(|stamp| stamp.kind != StampKind::Cpu).map_or(0, |stamp| stamp.events);
+        let stamped_events = stamps.iter().find(|stamp| !stamp.kind.is_detail()).map_or(0, |stamp| stamp.events);
         // SAFETY: as above; an event is written before its stamp is published.
         (unsafe { self.buffer.events(self.events.max(stamped_events as usize)) }, stamps)
     }

@@ -67,9 +67,17 @@ impl Learning {
         self.accounts[method as usize].rules.load(Relaxed)
     }
 
-    /// Learns from one timed call. `first_untimed` runs before the method turns untimed for the first time.
+    /// Learns from one timed call, and says whether the method turns untimed. `first_untimed` runs before it does so for
+    /// the first time.
     #[inline]
-    pub fn timed_call(&self, board: &Board, method: u32, ticks: u64, inner_events: u32, first_untimed: impl FnOnce()) {
+    pub fn timed_call(
+        &self,
+        board: &Board,
+        method: u32,
+        ticks: u64,
+        inner_events: u32,
+        first_untimed: impl FnOnce(),
+    ) -> bool {
         let account = &self.accounts[method as usize];
         let before = i64::from(account.debt_ticks.load(Relaxed));
         let debt =
@@ -80,12 +88,20 @@ impl Learning {
         if debt != before {
             account.debt_ticks.store(debt as i32, Relaxed);
         }
-        if debt == self.most_debt_ticks && !account.always_timed.load(Relaxed) {
+        let is_untimed = debt == self.most_debt_ticks && !account.always_timed.load(Relaxed);
+        if is_untimed {
             if !account.was_untimed.swap(true, Relaxed) {
                 first_untimed();
             }
             board.untimed[method as usize].store(-1, Relaxed);
         }
+        is_untimed
+    }
+
+    /// Times a method that is known to be slow now.
+    pub fn time_again(&self, board: &Board, method: u32) {
+        self.accounts[method as usize].debt_ticks.store(-self.most_credit_ticks as i32, Relaxed);
+        board.untimed[method as usize].store(0, Relaxed);
     }
 
     /// Times a method that was open during a pause of `ticks`.

@@ -22,6 +22,7 @@ mod board;
 mod buffer;
 mod clock;
 mod cost;
+mod counters;
 mod heat;
 mod job;
 mod learning;
@@ -31,6 +32,7 @@ mod plan;
 mod queue;
 mod runtime;
 mod shared;
+mod short_methods;
 #[cfg(test)]
 mod tests;
 mod thread;
@@ -47,10 +49,12 @@ pub use tracer::{LimitReached, MethodKey, Outcome, Tracer};
 /// For callreel's own runtimes, whose probes run as generated code. Internal to callreel: it may change in any release.
 #[doc(hidden)]
 pub mod raw {
-    pub use crate::board::{Board, MAX_METHODS, MAX_THREADS, Slot};
+    pub use crate::board::{Board, MAX_METHODS, MAX_THREADS, OwnedSlot, Slot};
+    pub use crate::counters::{FIRST_COUNTER, MAX_COUNTERS, Table, new_table};
     pub use crate::heat::Heat;
     pub use crate::os::{Zeroed, clock_ns, spawn_without_signals};
     pub use crate::plan::{Condition, Keeping, MAX_RULES, Plan, Rule, Triggers};
     pub use crate::shared::lock;
+    pub use crate::short_methods::{OnShort, ShortMethods};
     pub use crate::writer::Snapshot;
 }

@@ -28,7 +28,11 @@ impl<T> Zeroed<T> {
         // SAFETY: an anonymous mapping at an address of the kernel's choice disturbs no other memory.
         let start = unsafe { libc::mmap(ptr::null_mut(), len * size_of::<T>(), access, flags, -1, 0) };
         match NonNull::new(start.cast()) {
-            Some(first) if start != libc::MAP_FAILED => Ok(Self { start: first, len }),
+            Some(first) if start != libc::MAP_FAILED => {
+                // SAFETY: the range is the new mapping. With huge pages, one touch would take 2 MB.
+                unsafe { libc::madvise(start, len * size_of::<T>(), libc::MADV_NOHUGEPAGE) };
+                Ok(Self { start: first, len })
+            }
             _ => Err(io::Error::last_os_error()),
         }
     }

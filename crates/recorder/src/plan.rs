@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use callreel_model::note::Mode;
 
+use crate::short_methods::OnShort;
 use crate::writer::Snapshot;
 
 /// A method's rules are the bits of one word.
@@ -17,6 +18,10 @@ pub struct Plan {
     pub triggers: Option<Triggers>,
     /// Whether to estimate how often each method is called.
     pub measures_heat: bool,
+    /// For a runtime that can count methods. The tracer then notes the board's counters.
+    pub on_short: Option<OnShort>,
+    /// For the trace's settings.
+    pub options_text: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 //! Such a runtime keeps one [`Board`] for all its recordings, and gives each thread a slot for life. Methods go by
 //! their ids on the board.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
@@ -10,10 +11,11 @@ use std::time::{Duration, Instant};
 use callreel_model::note::{LossCause, Note, WaitKind};
 use callreel_model::{ThreadId, Times};
 
-use crate::board::Board;
+use crate::board::{Board, OwnedSlot};
 use crate::heat::Heat;
 use crate::job::{Job, Observer, Sample, Sighting};
 use crate::shared::lock;
+use crate::short_methods::ShortMethods;
 use crate::writer::Snapshot;
 use crate::{LimitReached, ThreadRecorder, Tracer};
 
@@ -24,7 +26,7 @@ const MOST_WAITING_JOBS: usize = 1 << 16;
 
 #[doc(hidden)]
 impl Tracer {
-    pub fn board(&self) -> &Board {
+    pub fn board(&self) -> &Arc<Board> {
         &self.shared.board
     }
 
@@ -35,13 +37,12 @@ impl Tracer {
 
     /// Takes events from now on, from each thread that joins anew.
     pub fn resume(&self) {
-        self.shared.begin();
-        self.shared.queue.resume(&self.shared.board, &self.shared.clock);
+        self.shared.resume();
     }
 
     /// Ends the open calls as partial, and takes no events until [`Tracer::resume`].
     pub fn pause(&self) {
-        self.shared.queue.pause(&self.shared.board, &self.shared.clock);
+        self.shared.pause();
     }
 
     pub fn takes_events(&self) -> bool {
@@ -76,6 +77,7 @@ impl Tracer {
 
     fn ask_writer<T>(&self, job: impl FnOnce(Sender<T>) -> Job) -> Option<T> {
         let (sender, receiver) = mpsc::channel();
+        self.shared.note_counts();
         self.shared.queue.push_after_all_events(&self.shared.board, None, job(sender));
         let asked = Instant::now();
         loop {
@@ -86,6 +88,22 @@ impl Tracer {
                 answer => return answer.ok(),
             }
         }
+    }
+
+    /// Only if the plan has `on_short`.
+    pub fn short_methods(&self) -> Option<&ShortMethods> {
+        self.shared.short_methods.as_ref()
+    }
+
+    /// Learns anew of a method that was short and has turned slow.
+    pub fn time_again(&self, method: u32) {
+        self.shared.learning.time_again(&self.shared.board, method);
+        self.short_methods().inspect(|short_methods| short_methods.forget(method));
+    }
+
+    /// How often the counters have been read since the heat was last taken.
+    pub fn readings_in_heat(&self) -> u32 {
+        lock(&self.shared.heat).readings
     }
 
     /// What has been written since the last call.
@@ -118,6 +136,16 @@ impl Tracer {
         self.shared.clock.ticks()
     }
 
+    /// What [`Tracer::ticks`] calls. A signal handler may call it too.
+    pub fn tick_reader(&self) -> fn() -> u64 {
+        self.shared.clock.reader()
+    }
+
+    /// The time in the trace of a reading of [`Tracer::ticks`].
+    pub fn time_ns(&self, ticks: u64) -> u64 {
+        self.shared.time_ns(ticks)
+    }
+
     pub fn now_ns(&self) -> u64 {
         self.shared.now_ns()
     }
@@ -137,9 +165,9 @@ impl Tracer {
         self.shared.go_on_with_loss(LossCause::TooManyThreads, format!("some threads are missing: {limit}"));
     }
 
-    /// Lets the calling thread record until the next pause or stop. Its slot must have no other recorder. `inherited`
-    /// holds the methods of its calls that are under way, outermost first.
-    pub fn join(&self, thread: ThreadId, slot: u32, inherited: Vec<u32>) -> ThreadRecorder {
+    /// Lets the calling thread record until the next pause or stop. `inherited` holds the methods of its calls that
+    /// are under way, outermost first.
+    pub fn join(&self, thread: ThreadId, slot: OwnedSlot, inherited: Vec<u32>) -> ThreadRecorder {
         ThreadRecorder::join(&self.shared, thread, slot, inherited)
     }
 

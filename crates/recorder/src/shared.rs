@@ -6,15 +6,18 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use callreel_model::Clocks;
-use callreel_model::note::{Loss, LossCause, Timing};
+use callreel_model::note::{Counts, Loss, LossCause, Note, Timing};
 
 use crate::Options;
 use crate::board::Board;
 use crate::clock::{Anchor, Clock, Scale};
+use crate::counters::Reading;
 use crate::heat::Heat;
+use crate::job::Job;
 use crate::learning::Learning;
 use crate::plan::Plan;
 use crate::queue::Queue;
+use crate::short_methods::ShortMethods;
 use crate::ticker::Ticker;
 
 pub struct Shared {
@@ -30,6 +33,10 @@ pub struct Shared {
     pub scale: OnceLock<Scale>,
     pub board: Arc<Board>,
     pub learning: Learning,
+    /// Only if the runtime can count methods.
+    pub short_methods: Option<ShortMethods>,
+    /// Held while the queue takes a reading's note, so that none comes after a pause or a stop.
+    reading: Mutex<Reading>,
     pub queue: Queue,
     pub ticker: Ticker,
     /// What one stamp costs, which learning takes off the calls around it.
@@ -47,7 +54,9 @@ pub struct Shared {
 /// What has reached the output.
 #[derive(Default)]
 pub struct Written {
+    /// Those with events, and the others.
     pub calls: AtomicU64,
+    pub counted_calls: AtomicU64,
     pub events: AtomicU64,
     pub bytes: AtomicU64,
     /// Goes up before and after each write, so it is odd during one.
@@ -55,10 +64,12 @@ pub struct Written {
 }
 
 impl Shared {
-    pub fn new(board: Arc<Board>, options: Options, plan: Plan, clock: Clock) -> io::Result<Self> {
+    pub fn new(board: Arc<Board>, options: Options, mut plan: Plan, clock: Clock) -> io::Result<Self> {
         let created = clock.anchor();
         let rough_scale = clock.calibrate(created, Duration::from_micros(100));
         board.time_all_methods();
+        let short_methods =
+            plan.on_short.take().map(|on_short| ShortMethods::new(rough_scale, on_short)).transpose()?;
         Ok(Self {
             options,
             plan,
@@ -69,6 +80,8 @@ impl Shared {
             scale: OnceLock::new(),
             board,
             learning: Learning::new(rough_scale)?,
+            short_methods,
+            reading: Mutex::default(),
             queue: Queue::default(),
             ticker: Ticker::default(),
             stamp_cost_ticks: AtomicU64::new(0),
@@ -88,8 +101,12 @@ impl Shared {
 
     /// The time in the trace, which is zero until that begins.
     pub fn now_ns(&self) -> u64 {
+        self.time_ns(self.clock.ticks())
+    }
+
+    pub fn time_ns(&self, ticks: u64) -> u64 {
         let roughly = || Some(self.rough_scale.starting_at(*self.origin.get()?));
-        self.scale.get().copied().or_else(roughly).map_or(0, |scale| scale.since_start(self.clock.ticks()))
+        self.scale.get().copied().or_else(roughly).map_or(0, |scale| scale.since_start(ticks))
     }
 
     /// Each event gets a reading of the processor's counter and nothing else.
@@ -99,10 +116,48 @@ impl Shared {
             && self.plan.rules().is_empty()
     }
 
+    /// Takes events and counts from now on.
+    pub fn resume(&self) {
+        // The first counts begin with the trace.
+        let at_ns = self.now_ns();
+        self.begin();
+        let mut reading = lock(&self.reading);
+        if self.short_methods.is_some() && !self.queue.is_closed() {
+            reading.begin(&self.board.counters, at_ns);
+        }
+        self.queue.resume(&self.board, &self.clock);
+    }
+
+    pub fn pause(&self) {
+        let mut reading = lock(&self.reading);
+        self.queue_counts(&mut reading);
+        reading.end();
+        self.queue.pause(&self.board, &self.clock);
+    }
+
     /// Takes no more events. The writer finishes what it has.
     pub fn stop(&self) {
         self.begin();
+        let mut reading = lock(&self.reading);
+        self.queue_counts(&mut reading);
+        reading.end();
         self.queue.close(&self.board, &self.clock);
+    }
+
+    /// Queues the calls that have been counted since the last time.
+    pub fn note_counts(&self) {
+        self.queue_counts(&mut lock(&self.reading));
+    }
+
+    /// The same calls, for a writer that cannot wait for the queue.
+    pub fn take_counts(&self) -> Option<Counts> {
+        lock(&self.reading).advance(&self.board.counters, || self.now_ns())
+    }
+
+    fn queue_counts(&self, reading: &mut Reading) {
+        if let Some(counts) = reading.advance(&self.board.counters, || self.now_ns()) {
+            self.queue.push(Job::Note(Note::Counts(counts)));
+        }
     }
 
     pub fn stop_with_loss(&self, cause: LossCause, message: String) {

@@ -71,7 +71,8 @@ impl Tracer {
         Ok(tracer)
     }
 
-    /// A tracer whose trace begins with the first [`Tracer::resume`]. The board's previous tracer must have stopped.
+    /// A tracer whose trace begins with the first [`Tracer::resume`]. A board serves one tracer at a time, or
+    /// both lose events.
     #[doc(hidden)]
     pub fn prepare(board: Arc<Board>, output: File, options: Options, plan: Plan) -> io::Result<Self> {
         let clock = Clock::best(options.hardware_counter);
@@ -116,7 +117,7 @@ impl Tracer {
     /// Adds a thread to the trace. Its CPU clock is that of the system thread which calls this.
     pub fn thread(&self, name: &str) -> Result<ThreadRecorder, LimitReached> {
         let slot = self.shared.board.claim_slot().inspect_err(|limit| self.lose_thread(*limit))?;
-        let thread = self.add_thread(name).inspect_err(|_| self.shared.board.release_slot(slot))?;
+        let thread = self.add_thread(name)?;
         Ok(ThreadRecorder::owning(&self.shared, thread, slot))
     }
 
@@ -139,7 +140,7 @@ impl Tracer {
     pub fn outcome_so_far(&self) -> Outcome {
         let written = &self.shared.written;
         Outcome {
-            calls: written.calls.load(Relaxed),
+            calls: written.calls.load(Relaxed).saturating_add(written.counted_calls.load(Relaxed)),
             events: written.events.load(Relaxed),
             bytes: written.bytes.load(Relaxed),
             losses: self.shared.losses().into_iter().map(|loss| loss.message).collect(),

@@ -9,7 +9,8 @@
 //! use callreel_rewrite::{Class, ClassError, Probes};
 //!
 //! fn traced(bytes: &[u8]) -> Result<Option<Vec<u8>>, ClassError> {
-//!     let probes = Probes { class: "demo/Probe", enter: "enter", exit: "exit", unwind: "unwind", caught: "caught" };
+//!     let (enter, exit, unwind, caught) = ("enter", "exit", "unwind", "caught");
+//!     let probes = Probes { class: "demo/Probe", enter, exit, unwind, caught, around_super: None };
 //!     let class = Class::parse(bytes)?;
 //!     let result = class.instrument(|index| Some((probes, index as u32)));
 //!     for (index, reason) in &result.skipped {

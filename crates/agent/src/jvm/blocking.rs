@@ -111,7 +111,7 @@ unsafe fn noting(env: *mut JNIEnv, kind: WaitKind, wait: impl FnOnce()) {
         // SAFETY: by the caller's promise, and JVMTI names the thread that is running here.
         let (jni, thread) = unsafe { (Jni::new(env), fields.current(Jni::new(env), agent.jvmti.current_thread())?) };
         let tid = thread.tid();
-        agent.threads.with_recorder(agent, jni, thread, |recorder| recorder.begin_wait(kind))?.then_some(tid)
+        agent.threads.begin_wait(agent, jni, thread, kind)?.then_some(tid)
     });
     wait();
     // SAFETY: a thread cannot be switched while it is in a native method.

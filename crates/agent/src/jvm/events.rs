@@ -13,6 +13,7 @@ use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject, j
 use jvmti_bindings::sys::jvmti::*;
 
 use super::jvmti::Refused;
+use super::sampling::set_mounted;
 use super::{CurrentThread, Jni, Jvmti, guarded};
 use crate::agent::{Agent, ClassLoad};
 use crate::stragglers;
@@ -26,12 +27,15 @@ const MONITOR_EVENTS: [jvmtiEvent; 4] = [
 ];
 const GC_EVENTS: [jvmtiEvent; 2] = [JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, JVMTI_EVENT_GARBAGE_COLLECTION_START];
 
+static MOUNTS_SWITCH_CPU_CLOCKS: AtomicBool = AtomicBool::new(false);
+
 pub fn listen_for_start_and_end(jvmti: Jvmti) -> Result<(), Refused> {
     let mut callbacks = jvmtiEventCallbacks::default();
     callbacks.VMInit = Some(vm_init);
     callbacks.VMDeath = Some(vm_death);
     callbacks.ClassFileLoadHook = Some(class_file_load);
     callbacks.ClassPrepare = Some(class_linked);
+    callbacks.ThreadStart = Some(thread_start);
     callbacks.ThreadEnd = Some(thread_end);
     callbacks.VirtualThreadEnd = Some(thread_end);
     callbacks.MonitorContendedEnter = Some(monitor_contended);
@@ -42,6 +46,11 @@ pub fn listen_for_start_and_end(jvmti: Jvmti) -> Result<(), Refused> {
     callbacks.GarbageCollectionFinish = Some(gc_finish);
     jvmti.set_callbacks(&callbacks)?;
     jvmti.enable(JVMTI_EVENT_VM_INIT).and_then(|()| jvmti.enable(JVMTI_EVENT_VM_DEATH))
+}
+
+/// Only of platform threads.
+pub fn listen_for_thread_starts(jvmti: Jvmti) -> Result<(), Refused> {
+    jvmti.enable(JVMTI_EVENT_THREAD_START)
 }
 
 pub fn listen_for_thread_ends(jvmti: Jvmti) -> Result<(), Refused> {
@@ -73,8 +82,9 @@ pub fn listen_for_linking(jvmti: Jvmti, is_on: bool) -> Result<(), Refused> {
 
 /// The probe class must be ready, if the options need it.
 pub fn listen_for_program(jvmti: Jvmti, options: &RecordOptions) -> Result<(), Refused> {
-    let is_traced = options.mode == Mode::Trace;
-    switch_mounts(jvmti, is_traced && options.clocks.has_cpu())?;
+    let is_traced = options.mode.traces_calls();
+    switch_mounts(jvmti, options.mode == Mode::Auto || is_traced && options.clocks.has_cpu())?;
+    MOUNTS_SWITCH_CPU_CLOCKS.store(options.clocks.has_cpu(), Relaxed);
     MONITOR_EVENTS.into_iter().try_for_each(|event| jvmti.switch(event, is_traced))?;
     GC_EVENTS.into_iter().try_for_each(|event| jvmti.switch(event, options.mode != Mode::Count))?;
     listen_for_classes(jvmti, true).and_then(|()| listen_for_linking(jvmti, true))
@@ -158,12 +168,18 @@ unsafe extern "system" fn class_linked(_: *mut jvmtiEnv, env: *mut JNIEnv, _: jt
     guarded(|agent| unsafe { stragglers::on_link(agent, Jni::new(env), Jni::new(env).object(class)?) });
 }
 
+unsafe extern "system" fn thread_start(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread) {
+    // SAFETY: the event runs on the thread that it names.
+    unsafe { on_its_thread(env, thread, Agent::on_thread_start) }
+}
+
 unsafe extern "system" fn thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread) {
     // SAFETY: the event runs on the thread that it names.
     guarded(|agent| unsafe {
         let (jni, fields) = (Jni::new(env), agent.thread_fields.get()?);
         let (current, object) = (fields.current(jni, thread)?, jni.object(thread)?);
-        agent.on_thread_end(current, || fields.name(jni, object));
+        set_mounted(0);
+        agent.on_thread_end(jni, current, || fields.name(jni, object));
         Some(())
     });
 }
@@ -179,7 +195,7 @@ unsafe fn on_its_thread<T>(env: *mut JNIEnv, thread: jthread, work: impl FnOnce(
 }
 
 fn begin_wait(kind: WaitKind) -> impl FnOnce(&Agent, Jni<'_>, CurrentThread) -> Option<bool> {
-    move |agent, jni, thread| agent.threads.with_recorder(agent, jni, thread, |recorder| recorder.begin_wait(kind))
+    move |agent, jni, thread| agent.threads.begin_wait(agent, jni, thread, kind)
 }
 
 fn on_recorder(work: impl FnOnce(&mut ThreadRecorder)) -> impl FnOnce(&Agent, Jni<'_>, CurrentThread) -> Option<()> {
@@ -206,14 +222,25 @@ unsafe extern "system" fn monitor_waited(_: *mut jvmtiEnv, env: *mut JNIEnv, thr
     unsafe { on_its_thread(env, thread, on_recorder(|recorder| recorder.end_wait(WaitKind::Wait))) }
 }
 
+fn switch(is_mounted: bool) -> impl FnOnce(&Agent, Jni<'_>, CurrentThread) {
+    move |agent, _, thread| {
+        set_mounted(if is_mounted { thread.tid() } else { 0 });
+        if MOUNTS_SWITCH_CPU_CLOCKS.load(Relaxed) {
+            agent
+                .threads
+                .with_recorder_unseen(thread, if is_mounted { ThreadRecorder::mount } else { ThreadRecorder::unmount });
+        }
+    }
+}
+
 unsafe extern "C" fn mounted(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread) {
     // SAFETY: the event runs on the virtual thread that it names.
-    unsafe { on_its_thread(env, thread, on_recorder(ThreadRecorder::mount)) }
+    unsafe { on_its_thread(env, thread, switch(true)) }
 }
 
 unsafe extern "C" fn unmounting(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread) {
     // SAFETY: the event runs on the virtual thread that it names.
-    unsafe { on_its_thread(env, thread, on_recorder(ThreadRecorder::unmount)) }
+    unsafe { on_its_thread(env, thread, switch(false)) }
 }
 
 extern "system" fn gc_start(_: *mut jvmtiEnv) {

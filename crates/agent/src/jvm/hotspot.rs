@@ -96,14 +96,7 @@ impl HotSpot {
     }
 
     pub(super) fn activity(&self, thread: u64) -> Option<Activity> {
-        // An odd value is the passage out of the state before it.
-        match self.field(thread, "JavaThread::_thread_state").map(i32::from_ne_bytes)? {
-            8 => Some(Activity::Java),
-            4 => Some(Activity::Native),
-            10 => Some(Activity::Blocked),
-            2..=11 => Some(Activity::Runtime),
-            _ => None,
-        }
+        Activity::of_state(self.field(thread, "JavaThread::_thread_state").map(i32::from_ne_bytes)?)
     }
 
     /// Where the interpreter, the stubs and all compiled code lie.
@@ -114,7 +107,7 @@ impl HotSpot {
 
     /// Of the compiled method that holds this address, which must stay loaded meanwhile.
     pub fn compilation(&self, address: u64) -> Option<Compilation> {
-        let method = self.code_blob(address)?;
+        let method = self.code_map()?.blob(address, |byte| self.read(byte).map(u8::from_ne_bytes))?;
         let name: [u8; 7] = self.read(self.word(method, "CodeBlob::_name")?)?;
         // The field has shrunk from four bytes to one over the releases, and the low byte comes first.
         let [tier] = self.field(method, "nmethod::_comp_level")?;
@@ -123,20 +116,19 @@ impl HotSpot {
             .then_some(Compilation { tier: tier.into(), is_osr: entry_bytecode >= 0 })
     }
 
-    /// A heap's map has a byte for each segment, which says how far to go back towards the start of its block.
-    fn code_blob(&self, address: u64) -> Option<u64> {
-        let with_range = |heap| Some((heap, self.reserved(heap, "CodeHeap::_memory")?));
-        let (heap, range) = self.code_heaps()?.into_iter().filter_map(with_range).find(|it| it.1.contains(&address))?;
-        let shift = self.field(heap, "CodeHeap::_log2_segment_size").map(u32::from_ne_bytes)?;
-        let (map, mut segment) =
-            (self.reserved(heap, "CodeHeap::_segmap")?, (address - range.start).checked_shr(shift)?);
-        loop {
-            match self.read(map.start.checked_add(segment)?)? {
-                [0] => return Some(range.start + (segment << shift) + self.places.get("HeapBlock")?),
-                [FREE_SEGMENT] => return None,
-                [back] => segment = segment.checked_sub(back.into())?,
-            }
-        }
+    pub(super) fn code_map(&self) -> Option<CodeMap> {
+        let heap = |heap| {
+            let segment_shift = self.field(heap, "CodeHeap::_log2_segment_size").map(u32::from_ne_bytes)?;
+            let (range, map) = (self.reserved(heap, "CodeHeap::_memory")?, self.reserved(heap, "CodeHeap::_segmap")?);
+            Some(CodeHeap { range, map: map.start, segment_shift })
+        };
+        let heaps = self.code_heaps()?.into_iter().map(heap).collect::<Option<_>>()?;
+        Some(CodeMap { heaps, header_bytes: self.offset_of("HeapBlock")?, to_name: self.offset_of("CodeBlob::_name")? })
+    }
+
+    /// Of a field, or the size of a type.
+    pub(super) fn offset_of(&self, name: &str) -> Option<u64> {
+        self.places.get(name).copied()
     }
 
     fn code_heaps(&self) -> Option<Vec<u64>> {
@@ -168,5 +160,65 @@ impl HotSpot {
     pub(super) fn read<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
         let mut bytes = [0; N];
         self.memory.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
+    }
+}
+
+impl Activity {
+    /// An odd value is the passage out of the state before it.
+    pub(super) fn of_state(state: i32) -> Option<Self> {
+        match state {
+            8 => Some(Self::Java),
+            4 => Some(Self::Native),
+            10 => Some(Self::Blocked),
+            2..=11 => Some(Self::Runtime),
+            _ => None,
+        }
+    }
+}
+
+/// Where the JVM's generated code lies, which never changes. A signal handler may use it.
+pub(super) struct CodeMap {
+    heaps: Vec<CodeHeap>,
+    header_bytes: u64,
+    to_name: u64,
+}
+
+struct CodeHeap {
+    range: Range<u64>,
+    /// It has a byte for each segment, which says how far to go back towards the start of its block.
+    map: u64,
+    segment_shift: u32,
+}
+
+impl CodeMap {
+    pub fn contains(&self, address: u64) -> bool {
+        self.heaps.iter().any(|heap| heap.range.contains(&address))
+    }
+
+    fn blob(&self, address: u64, read: impl Fn(u64) -> Option<u8>) -> Option<u64> {
+        let heap = self.heaps.iter().find(|heap| heap.range.contains(&address))?;
+        let mut segment = (address - heap.range.start).checked_shr(heap.segment_shift)?;
+        loop {
+            match read(heap.map.checked_add(segment)?)? {
+                0 => return Some(heap.range.start + (segment << heap.segment_shift) + self.header_bytes),
+                FREE_SEGMENT => return None,
+                back => segment = segment.checked_sub(back.into())?,
+            }
+        }
+    }
+
+    /// Such as `nmethod` or `vtable chunks`.
+    ///
+    /// # Safety
+    /// The calling thread is running the code at `address`.
+    pub unsafe fn blob_name(&self, address: u64) -> Option<&[u8]> {
+        // SAFETY: that code's block is alive, so its part of the map and its header are there. Its name is a terminated
+        // text that lasts as long as it does.
+        unsafe {
+            let blob = self
+                .blob(address, |byte| Some(std::ptr::with_exposed_provenance::<u8>(byte as usize).read_volatile()))?;
+            let name = std::ptr::with_exposed_provenance::<*const c_char>((blob + self.to_name) as usize).read();
+            (!name.is_null()).then(|| CStr::from_ptr(name).to_bytes())
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Every call to and from the JVM, behind safe types.
 
 mod allocations;
+mod auto_probes;
 mod binder;
 mod blocking;
 mod call_trace;
@@ -23,19 +24,23 @@ use std::panic::{self, AssertUnwindSafe};
 
 use crate::agent::Agent;
 pub use allocations::{Frame, Heap, RawStack, StackBuffer, bind_allocation_probes};
+pub use auto_probes::AutoProbes;
 pub use events::{
     ignore_program, listen_for_classes, listen_for_linking, listen_for_program, listen_for_retransformed,
-    listen_for_start_and_end, listen_for_thread_ends,
+    listen_for_start_and_end, listen_for_thread_ends, listen_for_thread_starts,
 };
 pub use hotspot::{Activity, HotSpot};
 pub use jit::CodeEvents;
 pub use jni::{Jni, Object};
 pub use jvmti::Jvmti;
 pub use natives::bind_probe_class;
-pub use own_threads::{Retries, as_own_thread, is_exiting, is_own_thread, refuse_own_threads, see_own_threads_out};
+pub use own_threads::{
+    Retries, as_own_thread, is_exiting, is_own_thread, join_system_group, refuse_own_threads, see_own_threads_out,
+};
 pub use redefinition::Redefiner;
 pub use sampling::{
-    AlarmKind, Answer, Interrupter, JavaThread, MOST_FRAMES, Mailbox, SamplingEvents, ThreadReader, WalkedStack,
+    AlarmKind, Answer, Interrupter, JavaThread, MOST_FRAMES, Mailbox, RawSample, SampleInbox, SampleTimers,
+    SamplingEvents, ThreadReader, WalkedStack,
 };
 pub use stacks::JvmMethod;
 pub use thread::{CurrentThread, ThreadFields};

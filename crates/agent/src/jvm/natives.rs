@@ -8,6 +8,7 @@ use callreel_recorder::{Call, WaitKind};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jthread};
 
 use super::{CurrentThread, Jni, Object, binder, blocking, guarded};
+use crate::agent::Agent;
 use crate::threads::UNRECORDED;
 
 /// `class` must be the probe class, whose initialiser then binds its other methods.
@@ -45,6 +46,9 @@ extern "system" fn constant(_: *mut JNIEnv, _: jclass, index: jint) -> jlong {
             ptr::from_ref(&board.stopped).expose_provenance(),
             usize::from(cfg!(not(target_arch = "x86_64"))),
             stamp_as_leaf as *const () as usize,
+            board.counters.shared_table.as_ptr().expose_provenance(),
+            board.counters.unwinds.as_ptr().expose_provenance(),
+            agent.threads.constructors_address(),
         ][index as usize] as jlong
     })
 }
@@ -87,13 +91,17 @@ unsafe extern "system" fn note_wait(env: *mut JNIEnv, _: jclass, tid: jlong, kin
     let Some(&kind) = WaitKind::ALL.get(kind as usize) else { return 0 };
     let has_begun = guarded(|agent| match begins {
         0 => agent.threads.with_recorder_unseen(thread, |recorder| recorder.end_wait(kind)).map(|()| false),
-        _ => agent.threads.with_recorder(agent, jni, thread, |recorder| recorder.begin_wait(kind)),
+        _ => agent.threads.begin_wait(agent, jni, thread, kind),
     });
     has_begun.unwrap_or(false).into()
 }
 
 /// Called without leaving Java's thread state, so it must not block. Zero sends the caller to the usual probe.
 unsafe extern "C" fn stamp_as_leaf(slot: *const Slot, event: u32) -> u64 {
+    let is_entry = event.is_multiple_of(4);
+    if is_entry && !Agent::get().is_some_and(|agent| agent.board.has_method(event >> 2)) {
+        return 0;
+    }
     // SAFETY: the probe class passes the current thread's slot, or the one that is always closed.
     unsafe { (*slot).try_stamp(event) }.unwrap_or(0)
 }

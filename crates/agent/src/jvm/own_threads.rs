@@ -1,19 +1,23 @@
 //! Lets the agent's own threads call into the JVM, for as long as that is safe.
 
 use std::cell::Cell;
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::RwLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use jvmti_bindings::sys::jni::{JNI_VERSION_1_8, JavaVMAttachArgs};
+use jvmti_bindings::sys::jvmti::JVMTI_ERROR_NONE;
 
-use super::{Jni, guarded};
+use super::jvmti::{Refused, call};
+use super::{Jni, Jvmti, guarded};
 
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 static HAS_ENDED: AtomicBool = AtomicBool::new(false);
 static THREADS_INSIDE: AtomicUsize = AtomicUsize::new(0);
+/// A global reference to the JVM's own group of threads, or null.
+static SYSTEM_GROUP: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 /// Read while a thread joins or leaves the JVM, which must not overlap with the JVM's end.
 static DOOR: RwLock<()> = RwLock::new(());
 const DOOR_PATIENCE: Duration = Duration::from_secs(1);
@@ -28,6 +32,19 @@ thread_local! {
 /// The Java code that such a thread runs, as in class loaders, is not the program's doing.
 pub fn is_own_thread() -> bool {
     IS_OWN.get()
+}
+
+/// Has our threads join the JVM's own group. In that of `main`, a program that counts its threads would count them.
+pub fn join_system_group(jvmti: Jvmti, jni: Jni<'_>) {
+    let (mut count, mut groups) = (0, ptr::null_mut());
+    // SAFETY: the JVM returns an array of `count` local references, or leaves it empty.
+    unsafe {
+        if SYSTEM_GROUP.load(SeqCst).is_null() && call!(jvmti, GetTopThreadGroups, &mut count, &mut groups).is_ok() {
+            for group in jvmti.take_objects(jni, groups, count).into_iter().take(1) {
+                SYSTEM_GROUP.store(((*jni.functions()).NewGlobalRef)(jni.env, group.raw()), SeqCst);
+            }
+        }
+    }
 }
 
 pub fn is_exiting() -> bool {
@@ -70,7 +87,7 @@ impl Retries {
 pub fn as_own_thread<T>(name: &CStr, work: impl FnOnce(Jni<'_>) -> T) -> Option<T> {
     let (vm, mut env) = (guarded(|agent| Some(agent.jvmti.vm))?, ptr::null_mut());
     let mut arguments =
-        JavaVMAttachArgs { version: JNI_VERSION_1_8, name: name.as_ptr().cast_mut(), group: ptr::null_mut() };
+        JavaVMAttachArgs { version: JNI_VERSION_1_8, name: name.as_ptr().cast_mut(), group: SYSTEM_GROUP.load(SeqCst) };
     IS_OWN.set(true);
     // SAFETY: the JVM is alive, only reads the arguments, and writes one pointer.
     let mut attach = || unsafe { ((**vm).AttachCurrentThreadAsDaemon)(vm, &mut env, (&raw mut arguments).cast()) };

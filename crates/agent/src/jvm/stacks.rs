@@ -34,18 +34,25 @@ impl JvmMethod {
 impl Jvmti {
     /// The whole stack, innermost first. `None` if the thread has ended.
     pub fn stack(self, thread: Object<'_>) -> Option<Vec<JvmMethod>> {
-        let (mut frames, mut count) = (Vec::<jvmtiFrameInfo>::with_capacity(USUAL_DEPTH), 0);
+        let mut most = USUAL_DEPTH;
         loop {
-            let most = jint::try_from(frames.capacity()).ok()?;
-            // SAFETY: the JVM checks that the reference is a thread, and writes `count` frames, at most `most`.
-            unsafe {
-                call!(self, GetStackTrace, thread.raw(), 0, most, frames.as_mut_ptr(), &mut count).ok()?;
-                if count < most {
-                    frames.set_len(count as usize);
-                    return Some(frames.iter().map(|frame| JvmMethod::new(frame.method)).collect());
-                }
+            let frames = self.top_of_stack(thread, most)?;
+            if frames.len() < most {
+                return Some(frames);
             }
-            frames.reserve(frames.capacity() * 8);
+            most *= 8;
+        }
+    }
+
+    /// The same, as far as `most` frames.
+    pub fn top_of_stack(self, thread: Object<'_>, most: usize) -> Option<Vec<JvmMethod>> {
+        let (mut frames, mut count) = (Vec::<jvmtiFrameInfo>::with_capacity(most), 0);
+        let most = jint::try_from(most).ok()?;
+        // SAFETY: the JVM checks that the reference is a thread, and writes `count` frames, for which there is room.
+        unsafe {
+            call!(self, GetStackTrace, thread.raw(), 0, most, frames.as_mut_ptr(), &mut count).ok()?;
+            frames.set_len(count as usize);
+            Some(frames.iter().map(|frame| JvmMethod::new(frame.method)).collect())
         }
     }
 

@@ -22,6 +22,10 @@ use crate::recording::Recording;
 use pace::Pace;
 use sampler::Sampler;
 
+/// In the JVM's environment: `timers` keeps the sampler from using perf events, and `safepoints` from using signals.
+pub const CHOICE_VARIABLE: &str = "CALLREEL_SAMPLER";
+/// How the names of the agent's threads begin.
+pub const OWN_THREADS: &str = "callreel ";
 /// The sampler can be held up by a pause of the JVM, or by a thread that does not reach a safepoint.
 const PATIENCE: Duration = Duration::from_secs(5);
 /// It gives ids to the methods of all loaded classes, which is slow on JDK 8.

@@ -9,14 +9,12 @@ use callreel_model::note::{Note, Sampling};
 
 use super::frames::{self, Frames};
 use super::lane::Lane;
+use super::{CHOICE_VARIABLE, OWN_THREADS};
 use crate::jvm::{
     Activity, AlarmKind, Answer, Interrupter, Jni, SamplingEvents, ThreadFields, ThreadReader, WalkedStack,
 };
 use crate::recording::Recording;
 
-/// In the JVM's environment: `timers` keeps the sampler from using perf events, and `safepoints` from using signals.
-const CHOICE_VARIABLE: &str = "CALLREEL_SAMPLER";
-const OWN_THREADS: &str = "callreel ";
 /// A thread that has run for this long without answering has blocked the signal.
 const MOST_CPU_NS_TO_ANSWER: u64 = 100_000_000;
 /// A thread that has not run for this long gives its mailbox back.

@@ -13,9 +13,9 @@ use crate::recording::library;
 
 Agent options, separated by commas:
   file=PATH | fd=NUMBER   where the trace goes; %p is the process id [default: callreel-%p.trace]
-  include=PATTERN, exclude=PATTERN, time=PATTERN, skip-trivial, mode=trace|sample|count|none, interval=TIME,
-  timing=adaptive|exact, clock=wall|cpu|dual, max-size=SIZE, buffer=SIZE, ring=SIZE, when=RULE, keep=N,
-  max-overhead=PERCENT, alloc=CLASS, count-allocs, alloc-sample=SIZE, jit   as the flags of `callreel record`
+  include=PATTERN, exclude=PATTERN, time=PATTERN, skip-trivial, mode=auto|trace|sample|count|none,
+  interval=TIME, timing=adaptive|exact, clock=wall|cpu|dual, max-size=SIZE, buffer=SIZE, ring=SIZE, when=RULE,
+  keep=N, max-overhead=PERCENT, alloc=CLASS, count-allocs, alloc-sample=SIZE, jit   as the flags of `callreel record`
   idle                    alone: record nothing until `callreel ctl PID start`
   counter=on|off          whether the processor's counter may serve as the clock [default: on]")]
 pub struct Args {}

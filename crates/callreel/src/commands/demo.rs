@@ -71,7 +71,7 @@ fn record(javac: &Path, output: &Path) -> anyhow::Result<Result<PathBuf, ExitSta
     fs::write(&source, SOURCE).with_context(|| format!("cannot write {source:?}"))?;
     let mut command = Command::new(javac);
     command.arg(source).env_remove("CLASSPATH").stdin(Stdio::null());
-    warn("recording every call that the Java compiler makes");
+    warn("recording the Java compiler");
     let Recorded { status, jvms } = match recording::launch(command, output, &RecordOptions::default())? {
         Ok(recorded) => recorded,
         Err(NotStarted(error)) => bail!("cannot run {javac:?}: {error}. {ADVICE}"),

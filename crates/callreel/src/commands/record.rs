@@ -68,7 +68,8 @@ pub fn run(Args { output, length, dry_run, target, options, device }: Args) -> a
     if let Some(uri) = &target.dart {
         return recording::dart::record(uri, &output, options, length).map(|()| ExitCode::SUCCESS);
     }
-    let options = options.options()?;
+    let is_android = target.android.is_some() || target.ddms.is_some();
+    let options = if is_android { options.options_for_android() } else { options.options() }?;
     match target {
         Target { android: Some(app), .. } => android::record_device(&app, device, &output, &options, length)?,
         Target { ddms: Some(address), .. } => android::record_ddms(&address, &output, &options, length)?,

@@ -9,6 +9,7 @@ use std::thread;
 
 use anyhow::Context;
 use callreel_loopback::{Origins, Server};
+use callreel_model::note::Mode;
 use callreel_viewer::{Document, Live, Viewer};
 
 use crate::output::progress::ProgressBar;
@@ -37,10 +38,7 @@ pub struct Args {
     port: Option<u16>,
     #[command(flatten)]
     reader: ReaderArgs,
-    #[command(
-        flatten,
-        next_help_heading = "What --pid records [default: --mode sample --jit --clock dual --ring 64M]"
-    )]
+    #[command(flatten, next_help_heading = "What --pid records [default: --mode auto --jit --ring 64M]")]
     recorder: RecordArgsButClock,
 }
 
@@ -52,7 +50,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         (Some(file), _) => Viewer::of(args.open(file)?),
         (None, pid) => {
             let filters = args.reader.filters()?;
-            let options = args.recorder.live_options(filters.clocks)?;
+            let options = args.recorder.live_options(Mode::Auto, filters.clocks)?;
             Viewer::live(Live::new(connect_or_attach(pid.context("give a FILE or --pid")?)?, options, filters))
         }
     };

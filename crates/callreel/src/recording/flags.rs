@@ -32,17 +32,18 @@ pub struct RecordArgsButClock {
     /// Do not trace bridges, nor methods with no call, loop, lock or throw, such as getters
     #[arg(long)]
     skip_trivial: bool,
-    /// What to collect: every call, samples of the stacks, counts of calls by caller, or no calls
-    /// [default: trace, or none if only allocations or compiled code are asked for]
-    #[arg(long, value_name = "trace|sample|count|none", value_parser = parse_mode)]
+    /// auto traces calls, but only counts and samples the hot short ones; trace puts every call on the timeline; sample
+    /// takes stacks; count counts calls by caller; none records no calls [default: auto, or none if only allocations or compiled code are asked for]
+    #[arg(long, value_name = "auto|trace|sample|count|none", value_parser = parse_mode)]
     mode: Option<Mode>,
-    /// The time between two samples [default: 1ms]
+    /// The time between two samples [default: 5ms, or 1ms with --mode sample]
     #[arg(long, value_name = "TIME", value_parser = parse_interval)]
     interval: Option<Duration>,
     /// adaptive reads the clock for slow methods and interpolates tiny ones; exact reads it at every event
-    #[arg(long, value_name = "adaptive|exact", value_parser = parse_timing, default_value = "adaptive")]
-    timing: Timing,
-    /// Always read the clock for these methods, if they are traced (repeatable)
+    /// [implies --mode trace] [default: adaptive]
+    #[arg(long, value_name = "adaptive|exact", value_parser = parse_timing)]
+    timing: Option<Timing>,
+    /// Keep every call of these methods on the timeline, and always read the clock for them (repeatable)
     #[arg(long, value_name = "PATTERN")]
     time: Vec<Pattern>,
     /// Stop recording, and let the program go on, when a JVM's trace reaches this size
@@ -61,7 +62,7 @@ pub struct RecordArgsButClock {
     /// How many files --when may save [default: 10]
     #[arg(long, value_name = "N", value_parser = parse_keep)]
     keep: Option<u32>,
-    /// Stop tracing the hottest tiny methods until tracing costs no more than this, as in 5%
+    /// Count more methods, and at last leave out the hottest, until recording costs no more than this, as in 5%
     #[arg(long, value_name = "PERCENT", value_parser = parse_overhead)]
     max_overhead: Option<f64>,
     /// Record each allocation of these classes with its stack, as in com.acme.Order or 'byte[]' (repeatable)
@@ -91,29 +92,34 @@ impl RecordArgs {
 
     /// Fails if the flags do not go together.
     pub fn options(self) -> Result<RecordOptions, Conflict> {
-        self.rest.options(self.clock)
+        self.rest.given(self.clock).resolve()
+    }
+
+    /// For an Android app, whose runtime cannot count.
+    pub fn options_for_android(self) -> Result<RecordOptions, Conflict> {
+        self.rest.given(self.clock).tracing_by_default().resolve()
     }
 }
 
 impl RecordArgsButClock {
-    /// For a recording that is read while it runs. Unless told what to do with calls, it samples and keeps JIT code.
-    pub fn live_options(mut self, clocks: Option<Clocks>) -> anyhow::Result<RecordOptions> {
-        if self.mode.is_none() && self.include.is_empty() && self.max_overhead.is_none() {
-            (self.mode, self.jit) = (Some(Mode::Sample), true);
+    /// For a recording that is read while it runs. Unless told what to do with calls, it has the `usual` mode and keeps
+    /// JIT code.
+    pub fn live_options(mut self, usual: Mode, clocks: Option<Clocks>) -> anyhow::Result<RecordOptions> {
+        if self.mode.is_none() && self.timing.is_none() && self.include.is_empty() && self.max_overhead.is_none() {
+            (self.mode, self.jit) = (Some(usual), true);
         }
         let clocks = clocks.unwrap_or(self.mode.map(live_clocks).unwrap_or_default());
-        let options = self.options(clocks)?;
+        let options = self.given(clocks).resolve()?;
         ensure!(options.when.is_empty(), "--when saves files, which only `record` and `ctl` do");
         Ok(options)
     }
 
-    fn options(self, clocks: Clocks) -> Result<RecordOptions, Conflict> {
+    fn given(self, clocks: Clocks) -> GivenOptions {
         let rest = RecordOptions {
             include: self.include,
             exclude: self.exclude,
             time: self.time,
             skip_trivial: self.skip_trivial,
-            timing: self.timing,
             clocks,
             max_bytes: self.max_size,
             buffer: self.buffer,
@@ -126,6 +132,6 @@ impl RecordArgsButClock {
             jit: self.jit,
             ..RecordOptions::default()
         };
-        GivenOptions { mode: self.mode, interval: self.interval, keep: self.keep, rest }.resolve()
+        GivenOptions { mode: self.mode, interval: self.interval, timing: self.timing, keep: self.keep, rest }
     }
 }

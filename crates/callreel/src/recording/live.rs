@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use callreel_analysis::{Filters, Selection};
 use callreel_control::{Client, ClientError, Effect, LiveError, PrivateRecording, RecordOptions};
+use callreel_model::note::Mode;
 use callreel_source::{Progress, Trace};
 
 use super::flags::RecordArgsButClock;
@@ -43,7 +44,7 @@ impl FileOrPid {
             (Some(file), _) => Source::File(Box::new(self.reader.open(&file, progress)?)),
             (None, pid) => {
                 let filters = self.reader.filters()?;
-                let options = self.recorder.live_options(filters.clocks)?;
+                let options = self.recorder.live_options(Mode::Sample, filters.clocks)?;
                 // A trace that only counts has no clock to choose.
                 let filters = Filters { clocks: None, ..filters };
                 Source::Live(Box::new(LiveRecording::start(pid.context("give a FILE or --pid")?, options, filters)?))

@@ -2,7 +2,6 @@
 
 use callreel_analysis::units::{count, size};
 use callreel_control::{State, Status, size_text};
-use callreel_model::note::Mode;
 use serde_json::{Value, json};
 
 use crate::output::text::Plain;
@@ -24,7 +23,7 @@ pub fn recording_json(active: Option<&Status>) -> Value {
         "output": active.map(|it| &it.output),
         "output_mode": active.map(output_mode),
         "buffer_bytes": active.and_then(|it| it.buffer_bytes),
-        "calls": active.filter(|it| counts_calls(it.mode)).map(|it| it.calls),
+        "calls": active.filter(|it| it.mode.counts_calls()).map(|it| it.calls),
         "bytes": active.map(|it| it.bytes),
         "losses": active.map_or(&[][..], |it| &it.losses),
         "saved": active.map_or(&[][..], |it| &it.saved),
@@ -45,7 +44,7 @@ pub fn text(status: Option<&Status>) -> String {
         Some(size) if status.is_ring => line("buffer", &format!("{size} (a ring, which keeps the latest)")),
         Some(size) => line("buffer", &format!("{size} (stops when full)")),
     };
-    if counts_calls(status.mode) {
+    if status.mode.counts_calls() {
         text += &line("calls", &count(status.calls));
     }
     text += &line("size", &size(status.bytes));
@@ -53,10 +52,6 @@ pub fn text(status: Option<&Status>) -> String {
     text.extend(status.losses.iter().map(|loss| line("losses", loss)));
     text.extend(status.saved.iter().map(|name| line("saved", name)));
     text
-}
-
-pub fn counts_calls(mode: Mode) -> bool {
-    matches!(mode, Mode::Trace | Mode::Count)
 }
 
 fn output_mode(status: &Status) -> &'static str {

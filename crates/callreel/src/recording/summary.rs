@@ -7,7 +7,6 @@ use callreel_analysis::units::{counted, size};
 use callreel_control::{Jvm, Outcome, RecordOptions, Summary};
 use callreel_model::note::{Mode, PatternMatches};
 
-use super::status::counts_calls;
 use crate::output::shell::{shown, suggestion};
 use crate::output::text::Plain;
 use crate::output::warn;
@@ -56,7 +55,7 @@ fn print_jvm(jvm: &Jvm, all: &[Jvm], options: &RecordOptions) {
         Outcome::Finished(summary) => {
             print_finished(summary, file, &who, options.mode, all);
             let is_empty = summary.calls == 0 && summary.losses.is_empty();
-            if is_empty && options.include.is_empty() && counts_calls(options.mode) {
+            if is_empty && options.include.is_empty() && options.mode.counts_calls() {
                 detail("No traced code ran. The JDK's own classes are traced only if --include names them.");
             }
         }
@@ -78,7 +77,7 @@ pub fn print_stopped(summary: &Summary, file: &Path, pid: u32, mode: Mode) {
 }
 
 fn print_finished(summary: &Summary, file: &Path, who: &str, mode: Mode, all: &[Jvm]) {
-    let calls = if counts_calls(mode) { counted(summary.calls, "call") + ", " } else { String::new() };
+    let calls = if mode.counts_calls() { counted(summary.calls, "call") + ", " } else { String::new() };
     warn(&format!("{}: {calls}{} ({who})", shown(file), size(summary.bytes)));
     summary.saved.iter().for_each(|name| detail(&format!("Saved {}", shown(Path::new(name)))));
     summary.losses.iter().for_each(|loss| detail(&format!("Incomplete: {loss}")));

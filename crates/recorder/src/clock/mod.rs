@@ -37,6 +37,10 @@ impl Clock {
         }
     }
 
+    pub fn reader(&self) -> fn() -> u64 {
+        if matches!(self, Self::Counter) { counter::read } else { || clock_ns(libc::CLOCK_MONOTONIC) }
+    }
+
     pub fn thread_cpu_ns(&self) -> u64 {
         #[cfg(test)]
         if let Self::Scripted(script) = self {

@@ -19,8 +19,7 @@ impl Stage {
     }
 
     fn rejoin(&mut self, thread: callreel_model::ThreadId, inherited: &[MethodKey]) {
-        let slot = self.thread.slot_index();
-        self.thread = self.tracer.thread("idle").unwrap();
+        let slot = std::mem::replace(&mut self.thread, self.tracer.thread("idle").unwrap()).into_slot();
         self.thread = self.tracer.join(thread, slot, ids(inherited));
     }
 }
@@ -123,7 +122,9 @@ fn a_call_from_an_earlier_recording_ends_harmlessly_in_the_next() {
         (tracer.add_thread("main").unwrap(), tracer, file)
     };
     let (thread, first, _) = start();
-    let open = first.join(thread, slot, Vec::new()).enter(old);
+    let mut recorder = first.join(thread, slot, Vec::new());
+    let open = recorder.enter(old);
+    let slot = recorder.into_slot();
     first.stop();
     let (thread, second, file) = start();
     let mut recorder = second.join(thread, slot, ids(&[old]));

@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use callreel_model::ThreadId;
 use callreel_model::note::Timing;
 
-use crate::board::{MAX_METHODS, Slot};
+use crate::board::{MAX_METHODS, OwnedSlot, Slot};
 use crate::buffer::*;
 use crate::job::{Job, Observer, Sighting};
 use crate::learning::LONG_WINDOW_NS;
@@ -79,6 +79,8 @@ pub struct ThreadRecorder {
     shared: Arc<Shared>,
     seat: Seat,
     slot: NonNull<Slot>,
+    /// `None` once the thread has left.
+    owned_slot: Option<OwnedSlot>,
     /// The address of the buffer's first event.
     start: u64,
     filled_bytes: usize,
@@ -96,7 +98,7 @@ pub struct ThreadRecorder {
     has_rules: bool,
     watched: Vec<WatchedCall>,
     feeds_small_ring: bool,
-    /// Otherwise the runtime ends the thread and releases its slot.
+    /// Otherwise the runtime ends the thread.
     owns_thread: bool,
 }
 
@@ -104,13 +106,15 @@ pub struct ThreadRecorder {
 unsafe impl Send for ThreadRecorder {}
 
 impl ThreadRecorder {
-    pub(crate) fn owning(shared: &Arc<Shared>, thread: ThreadId, slot: u32) -> Self {
+    pub(crate) fn owning(shared: &Arc<Shared>, thread: ThreadId, slot: OwnedSlot) -> Self {
         let mut recorder = Self::join(shared, thread, slot, Vec::new());
         recorder.owns_thread = true;
         recorder
     }
 
-    pub(crate) fn join(shared: &Arc<Shared>, thread: ThreadId, slot: u32, inherited: Vec<u32>) -> Self {
+    pub(crate) fn join(shared: &Arc<Shared>, thread: ThreadId, owned_slot: OwnedSlot, inherited: Vec<u32>) -> Self {
+        assert!(owned_slot.is_on(&shared.board), "the slot is of another board");
+        let slot = owned_slot.index();
         let now = shared.clock.ticks();
         let sighting = Sighting { thread, ticks: now, methods: inherited.clone(), by: Observer::Joining };
         let seat = shared.queue.join(&shared.board, slot, shared.is_plainly_exact() && inherited.is_empty(), sighting);
@@ -119,6 +123,7 @@ impl ThreadRecorder {
         Self {
             shared: shared.clone(),
             slot: NonNull::from(slot),
+            owned_slot: Some(owned_slot),
             seat,
             start,
             filled_bytes: 0,
@@ -205,6 +210,32 @@ impl ThreadRecorder {
         self.shared.queue.is_current(&self.seat)
     }
 
+    /// Stops recording, and frees the slot for another recorder.
+    #[doc(hidden)]
+    pub fn into_slot(mut self) -> OwnedSlot {
+        self.leave().expect("only this and a drop take the slot")
+    }
+
+    fn leave(&mut self) -> Option<OwnedSlot> {
+        let owned_slot = self.owned_slot.take()?;
+        // An inherited call that was missed long ago could not end before this stamp.
+        if !self.is_on_inherited_call || self.cpu_clock.is_some() {
+            self.mark(StampKind::Mark);
+        }
+        self.slot().is_plainly_exact.store(false, Relaxed);
+        let Shared { queue, board, clock, .. } = &*self.shared;
+        let (thread, is_congested, start) = (self.seat.thread, queue.leave(board, &self.seat), clock.ticks());
+        if self.owns_thread {
+            queue.push(Job::ThreadEnded { thread, ticks: start });
+        }
+        // Threads that end before they fill a buffer are held back only here.
+        if is_congested {
+            queue.wait_for_room();
+            queue.push(Job::Stall { thread: Some(thread), start, end: clock.ticks() });
+        }
+        Some(owned_slot)
+    }
+
     #[cfg(test)]
     pub(crate) fn slot_index(&self) -> u32 {
         self.seat.slot
@@ -269,21 +300,6 @@ impl ThreadRecorder {
 
 impl Drop for ThreadRecorder {
     fn drop(&mut self) {
-        // An inherited call that was missed long ago could not end before this stamp.
-        if !self.is_on_inherited_call || self.cpu_clock.is_some() {
-            self.mark(StampKind::Mark);
-        }
-        self.slot().is_plainly_exact.store(false, Relaxed);
-        let Shared { queue, board, clock, .. } = &*self.shared;
-        let (thread, is_congested, start) = (self.seat.thread, queue.leave(board, &self.seat), clock.ticks());
-        if self.owns_thread {
-            queue.push(Job::ThreadEnded { thread, ticks: start });
-            board.release_slot(self.seat.slot);
-        }
-        // Threads that end before they fill a buffer are held back only here.
-        if is_congested {
-            queue.wait_for_room();
-            queue.push(Job::Stall { thread: Some(thread), start, end: clock.ticks() });
-        }
+        self.leave();
     }
 }

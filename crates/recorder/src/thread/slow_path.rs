@@ -64,11 +64,14 @@ impl ThreadRecorder {
             if action == CAUGHT {
                 self.timed_calls.close_above(call.key());
             } else if let Some((method, ticks)) = self.timed_calls.exit(call.key(), now) {
-                let Shared { learning, board, queue, .. } = &*self.shared;
+                let Shared { learning, short_methods, board, queue, .. } = &*self.shared;
                 let note = || queue.push(Job::Note(Note::Interpolated(MethodId(method.into()))));
                 // An entry in an earlier buffer tells nothing, and counts as far away.
                 let inner_events = ((pos as u32).wrapping_sub(call.key()) / EVENT_BYTES as u32).wrapping_sub(1);
-                learning.timed_call(board, method, ticks, inner_events, note);
+                let is_untimed = learning.timed_call(board, method, ticks, inner_events, note);
+                if let Some(short_methods) = short_methods {
+                    short_methods.timed_call(method, ticks, is_untimed);
+                }
             }
         }
         if call.has(Call::FIRST | Call::WATCHED) && action != CAUGHT {
@@ -146,7 +149,7 @@ impl ThreadRecorder {
     }
 
     #[inline]
-    fn push_stamp(&mut self, stamp: Stamp) {
+    pub(super) fn push_stamp(&mut self, stamp: Stamp) {
         let pos = self.pos();
         assert!(self.start <= pos && pos + STAMP_BYTES <= self.stamps_start());
         let address = self.stamps_start() - STAMP_BYTES;
@@ -171,7 +174,8 @@ impl ThreadRecorder {
         }
         let limit = (self.pos() + self.stride.events() * EVENT_BYTES).min(self.stamps_start() - STAMPED_BYTES);
         self.slot().limit.store(limit, Relaxed);
-        // A pause may have zeroed the limit just before that store.
+        // A pause may have zeroed the limit just before that store. This orders only the compiler, so the check below can
+        // still miss it, and the thread then writes one more stride that no one reads.
         compiler_fence(SeqCst);
         if !self.has_stopped() && !self.slot().armed.load(Relaxed) {
             self.shared.ticker.arm(&self.shared.board, self.seat.slot);

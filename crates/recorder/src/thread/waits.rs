@@ -3,7 +3,7 @@
 use callreel_model::note::WaitKind;
 
 use super::ThreadRecorder;
-use crate::buffer::{STAMPED_BYTES, Size, StampKind, is_nearly_full};
+use crate::buffer::{STAMP_BYTES, STAMPED_BYTES, Size, Stamp, StampKind, Tick, is_nearly_full};
 
 #[derive(Clone, Copy)]
 pub struct OpenWait {
@@ -16,6 +16,12 @@ impl ThreadRecorder {
     /// Notes that the thread is about to block. Returns false if it is waiting already: then this wait is part of that
     /// one, and must not be ended.
     pub fn begin_wait(&mut self, kind: WaitKind) -> bool {
+        self.begin_wait_in(kind, None)
+    }
+
+    /// The same, with the id of a wait stack that the runtime has noted.
+    #[doc(hidden)]
+    pub fn begin_wait_in(&mut self, kind: WaitKind, stack: Option<u32>) -> bool {
         // A wait for a notification holds no other, except for the lock that it must take back.
         self.waiting.take_if(|open| open.kind == WaitKind::Wait && kind != WaitKind::Monitor);
         if self.open_wait().is_some() {
@@ -24,8 +30,14 @@ impl ThreadRecorder {
         self.timed_calls.shrink();
         // The thread may stay idle for long, and must not keep a buffer that busy ones need.
         let size = if self.seat.is_buffer_scarce { Size::Small } else { self.next_size() };
-        let must_swap = self.seat.is_buffer_scarce || is_nearly_full(self.pos() + STAMPED_BYTES, self.stamps_start());
-        (!must_swap || self.mark(StampKind::Mark) && self.swap_buffer(size)) && self.mark_wait(kind)
+        let lacks_room = is_nearly_full(self.pos() + STAMPED_BYTES + STAMP_BYTES, self.stamps_start());
+        if (self.seat.is_buffer_scarce || lacks_room) && !(self.mark(StampKind::Mark) && self.swap_buffer(size)) {
+            return false;
+        }
+        if let Some(stack) = stack.filter(|_| self.is_current()) {
+            self.push_stamp(Stamp { reading: stack.into(), events: 0, kind: StampKind::WaitStack, tick: Tick::No });
+        }
+        self.mark_wait(kind)
     }
 
     /// Notes that the wait of this kind is over. An exception ends it too.

@@ -68,6 +68,7 @@ fn serve(shared: &Shared, mut product: impl Product) {
         if patience.is_zero() {
             let now_ns = shared.now_ns();
             shared.queue.drain_held_buffers(&shared.board);
+            shared.note_counts();
             shared.queue.push(Job::Note(Note::AliveAt(now_ns)));
             next_drain = Instant::now() + DRAIN_INTERVAL;
         }
@@ -94,7 +95,7 @@ fn prologue(shared: &Shared, cost: ProbeCost) -> Vec<u8> {
     let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(since_start);
     let mut properties = options.properties.clone();
     properties.push(("clock source".to_owned(), shared.clock.name().to_owned()));
-    let cost = if shared.plan.mode == Mode::Trace { cost } else { ProbeCost::default() };
+    let cost = if shared.plan.mode.traces_calls() { cost } else { ProbeCost::default() };
     notes.push(&Note::Settings(Settings {
         mode: shared.plan.mode,
         timing: options.timing,
@@ -102,7 +103,7 @@ fn prologue(shared: &Shared, cost: ProbeCost) -> Vec<u8> {
         stamped_event_ps: cost.stamped_event_ps,
         started_unix_ns: started.as_nanos() as u64,
         properties,
-        options: None,
+        options: shared.plan.options_text.clone(),
     }));
     notes.flush(&mut bytes);
     bytes

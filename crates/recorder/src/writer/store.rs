@@ -1,8 +1,10 @@
 //! Where finished packets go: to the file until that is full, or to a ring.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use callreel_art::write::packets;
 use callreel_model::ThreadId;
-use callreel_model::note::{LossCause, Note};
+use callreel_model::note::{Counts, LossCause, Note};
 
 use super::output::{Batch, Output};
 use super::ring::Ring;
@@ -33,6 +35,21 @@ impl<'a> Store<'a> {
         match &mut self.ring {
             Some(ring) => ring.note(note),
             None => self.output.batch.notes.push(&note),
+        }
+    }
+
+    /// `calls` is their sum, and `reserved` bytes must stay free.
+    pub fn note_counts(&mut self, counts: Counts, calls: u64, reserved: u64) {
+        // Enough for any count, in base64.
+        const MOST_COUNT_BYTES: u64 = 16;
+        let has_room = self.room(reserved) > counts.methods.len() as u64 * MOST_COUNT_BYTES;
+        match &mut self.ring {
+            Some(ring) => ring.note_counts(self.shared, counts, calls),
+            None if has_room => {
+                self.output.batch.notes.push(&Note::Counts(counts));
+                self.shared.written.counted_calls.fetch_add(calls, Relaxed);
+            }
+            None => self.reach_limit(),
         }
     }
 

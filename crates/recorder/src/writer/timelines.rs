@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use callreel_art::write::packets::{self, Summary};
-use callreel_model::note::{Note, Span, Trigger, Wait, WaitKind};
+use callreel_model::note::{Counts, Note, Span, Trigger, Wait, WaitKind};
 use callreel_model::{MethodId, ThreadId};
 
 use super::block::Scratch;
@@ -18,7 +18,8 @@ use crate::clock::Scale;
 use crate::cost::ProbeCost;
 use crate::job::{Job, Published, Sample, Triggered};
 use crate::plan::Keeping;
-use crate::shared::Shared;
+use crate::shared::{Shared, lock};
+use crate::short_methods::CALLS_BEFORE_COUNTING;
 
 pub struct Timelines<'a> {
     tools: Tools<'a>,
@@ -32,6 +33,8 @@ pub struct Timelines<'a> {
     spell_start_ns: u64,
     paused_at_ns: Option<u64>,
     saved_calls: u32,
+    /// With those that a ring has dropped.
+    traced_calls: u64,
 }
 
 impl<'a> Timelines<'a> {
@@ -48,6 +51,7 @@ impl<'a> Timelines<'a> {
             spell_start_ns: 0,
             paused_at_ns: None,
             saved_calls: 0,
+            traced_calls: 0,
         }
     }
 
@@ -56,7 +60,13 @@ impl<'a> Timelines<'a> {
         match job {
             Job::Events(published) => return self.events(published),
             _ if self.store.is_full => return,
-            Job::Note(note) => self.store.note(note),
+            Job::Note(Note::Counts(counts)) => self.counts(counts),
+            Job::Note(note) => {
+                if matches!(note, Note::AliveAt(_)) && self.tools.shared.short_methods.is_some() {
+                    lock(&self.tools.shared.heat).readings += 1;
+                }
+                self.store.note(note);
+            }
             Job::Stall { thread, start, end } => {
                 let span = span(scale.since_start(start), scale.since_start(end));
                 let wait =
@@ -100,6 +110,17 @@ impl<'a> Timelines<'a> {
         }
     }
 
+    fn counts(&mut self, counts: Counts) {
+        let (shared, calls) =
+            (self.tools.shared, counts.methods.iter().map(|count| count.calls).fold(0, u64::saturating_add));
+        let mut heat = lock(&shared.heat);
+        heat.counts.extend(&counts.methods);
+        // An increment costs about a third of an event.
+        heat.counters_ns += calls.saturating_mul(self.cost.plain_event_ps) / 3_000;
+        drop(heat);
+        self.store.note_counts(counts, calls, self.closing_bytes);
+    }
+
     fn events(&mut self, published: Published) {
         if !self.store.is_full {
             let (room, cost) = (self.store.room(self.closing_bytes), self.cost);
@@ -126,7 +147,13 @@ impl<'a> Timelines<'a> {
         self.trim_ring();
         let timeline = self.threads.get_mut(&thread)?;
         self.closing_bytes -= timeline.closing_bytes();
+        let calls_before = self.store.batch().call_count;
         let result = work(timeline, &mut self.tools, self.store.batch());
+        let was_small = self.traced_calls < CALLS_BEFORE_COUNTING;
+        self.traced_calls += self.store.batch().call_count - calls_before;
+        if was_small && self.traced_calls >= CALLS_BEFORE_COUNTING {
+            self.tools.shared.short_methods.iter().for_each(|short_methods| short_methods.release());
+        }
         self.closing_bytes += timeline.closing_bytes();
         match &mut self.store.ring {
             Some(ring) => ring.seal_events(self.tools.shared),
@@ -189,6 +216,7 @@ impl<'a> Timelines<'a> {
         let Some(rule) = rules.find(|rule| rule.condition.is_met(span.duration_ns, call.threw)) else { return };
         let (rule, method) = (rule.text.clone(), MethodId(call.method.into()));
         let trigger = Trigger { rule, thread: call.thread, method, span, threw: call.threw };
+        shared.take_counts().into_iter().for_each(|counts| self.counts(counts));
         self.snapshot(scale.since_start(call.ended), Some(trigger)).into_iter().for_each(&triggers.save);
         self.saved_calls += 1;
         shared.are_triggers_spent.store(self.saved_calls == triggers.most, Relaxed);

@@ -8,7 +8,7 @@ use super::frames::write_frames;
 use super::layout::Layout;
 use super::phase::{Phase, constructor_phases};
 use super::snippets::Snippets;
-use super::{AllocationProbes, Probes};
+use super::{AllocationProbes, Probes, super_calls};
 use crate::bytes::{Put, Reader};
 use crate::class::Class;
 use crate::code::Code;
@@ -21,7 +21,7 @@ use crate::pool::Attribute;
 
 /// Java 6: stack maps exist, but the JVM infers types as before when they are missing or wrong.
 const OPTIONAL_STACK_MAPS: u16 = 50;
-/// No probe takes more: a token, or an object and its class.
+/// A token, or an object and its class. Only the probes around a super call take one more.
 const ARGUMENT_SLOTS: u16 = 2;
 
 /// The probes that one method is to get.
@@ -61,15 +61,18 @@ pub fn rewrite<'a, 'p>(
         vec![Phase::Body; code.bytecode.instructions.len()]
     };
     let (snippets, splices) = match plan {
-        Plan::Calls(probes, id) => (
-            Snippets::new(code.max_locals, !is_root_constructor, constants.probes(probes)?, id, constants)?,
-            Vec::new(),
-        ),
+        Plan::Calls(probes, id) => {
+            let snippets =
+                Snippets::new(code.max_locals, !is_root_constructor, constants.probes(probes)?, id, constants)?;
+            let splices = super_calls::splices((class, &code), &phases, probes, &snippets, constants)?;
+            (snippets, splices)
+        }
         Plan::Allocations(probes) => (Snippets::default(), probes.splices((class, method, &code), &phases, constants)?),
     };
+    let argument_slots = ARGUMENT_SLOTS + u16::from(snippets.has_token() && !splices.is_empty());
     let layout = Layout::new(&code, snippets, splices, &phases)?;
 
-    out.put_u16(code.max_stack.checked_add(ARGUMENT_SLOTS).ok_or(SkipReason::StackTooDeep)?);
+    out.put_u16(code.max_stack.checked_add(argument_slots).ok_or(SkipReason::StackTooDeep)?);
     out.put_u16(layout.max_locals());
     out.put_i32(layout.length as i32);
     write_instructions(&layout, out);

@@ -1,7 +1,7 @@
 //! Adding probes to a class.
 //!
-//! For each method, `phase` finds the code that runs before a constructor's super call, `snippets` or `allocations`
-//! builds the inserted sequences, and `layout` gives everything its new offset. Then `emit`, `exception_table`, `frames`
+//! For each method, `phase` finds the code that runs before a constructor's super call, `snippets`, `super_calls` or
+//! `allocations` builds the inserted sequences, and `layout` gives everything its new offset. Then `emit`, `exception_table`, `frames`
 //! and `debug_info` each write their part of the new `Code` attribute, which `method` puts together.
 
 mod allocations;
@@ -14,6 +14,7 @@ mod layout;
 mod method;
 mod phase;
 mod snippets;
+mod super_calls;
 mod this_tracker;
 
 pub use allocations::{AllocationProbes, is_delegation};
@@ -45,6 +46,9 @@ pub struct Probes<'a> {
     pub unwind: &'a str,
     /// `(J)V`: called when one of the method's own handlers catches, unless it only releases a monitor and rethrows.
     pub caught: &'a str,
+    /// Both `(JI)V`: called with the token and the id just before a constructor's super or this call, and once that
+    /// has returned. They are left out around the JDK's constructors that have nothing to refuse, such as `Object`'s.
+    pub around_super: Option<[&'a str; 2]>,
 }
 
 #[derive(Debug)]

@@ -82,6 +82,7 @@ impl Guarded {
 pub struct Snippets {
     /// The first of the two slots of the long that `enter` returned.
     pub token: u16,
+    pub push_id: Snippet,
     /// `push id; invokestatic enter; lstore token`
     pub enter: Snippet,
     /// `lload token; invokestatic exit`
@@ -125,6 +126,7 @@ impl Snippets {
         let (skip_pop, reload) = (empty.with_operand(GOTO, 4), empty.then(&[POP]).with_local(ALOAD, spare));
         Ok(Self {
             token,
+            push_id,
             enter: push_id.with_operand(INVOKESTATIC, refs.enter).with_local(LSTORE, token),
             exit: empty.with_local(LLOAD, token).with_operand(INVOKESTATIC, refs.exit),
             caught: Guarded::new(token, spare, refs.caught, &skip_pop, &reload),

@@ -1,8 +1,12 @@
-//! What the sampler needs of the JVM and of the kernel.
+//! What the samplers need of the JVM and of the kernel.
 
 mod alarm;
+mod handler;
+mod inbox;
 mod signal;
 mod threads;
+mod timers;
+mod walker;
 
 use std::ffi::c_void;
 use std::ptr;
@@ -15,8 +19,10 @@ use jvmti_bindings::sys::jvmti::*;
 use super::jvmti::{Refused, call};
 use super::{Jni, JvmMethod, Jvmti, guarded};
 pub use alarm::AlarmKind;
+pub use inbox::{RawSample, SampleInbox, set_mounted};
 pub use signal::{Answer, Interrupter, Mailbox};
 pub use threads::{JavaThread, ThreadReader};
+pub use timers::SampleTimers;
 
 /// Deeper stacks lose their outermost frames.
 pub const MOST_FRAMES: usize = 2048;

@@ -5,7 +5,7 @@
 
 use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
-use std::mem::{self, MaybeUninit};
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 use std::sync::OnceLock;
@@ -14,7 +14,8 @@ use std::time::{Duration, Instant};
 
 use jvmti_bindings::sys::jni::JNI_VERSION_1_8;
 
-use super::alarm::{Alarm, AlarmKind, SIGNAL, own_system_id};
+use super::alarm::{Alarm, AlarmKind, own_system_id};
+use super::handler::Handler;
 use super::{MOST_FRAMES, WalkedStack};
 use crate::jvm::call_trace::{AsyncGetCallTrace, CallFrame};
 use crate::jvm::hotspot::HotSpot;
@@ -60,9 +61,9 @@ struct Walker {
     code_cache: Range<u64>,
 }
 
-/// The signal's handler is ours for as long as this lives, unless the program takes it.
 pub struct Interrupter {
     pub alarms: AlarmKind,
+    handler: Handler,
 }
 
 /// The way to one thread.
@@ -87,15 +88,11 @@ impl Interrupter {
         let code_cache = hotspot.code_cache().ok_or("this JVM does not say where its code is")?;
         WALKER.get_or_init(|| Walker { jvmti, call_trace, code_cache });
         let alarms = *alarms.iter().find(|kind| kind.works()).ok_or("the system gives no timers for threads")?;
-        if ![libc::SIG_DFL, libc::SIG_IGN, our_handler()].contains(&current_handler()) {
-            return Err("something else in the program handles SIGURG");
-        }
-        set_handler(our_handler());
-        Ok(Self { alarms })
+        Ok(Self { alarms, handler: Handler::install(on_signal)? })
     }
 
     pub fn has_signal(&self) -> bool {
-        current_handler() == our_handler()
+        self.handler.is_installed()
     }
 
     /// `None` if all mailboxes are taken, or the system has no alarm to spare.
@@ -107,14 +104,6 @@ impl Interrupter {
 
     pub fn has_spare_mailbox(&self) -> bool {
         OWNERS.iter().any(|owner| owner.load(SeqCst) == 0)
-    }
-}
-
-impl Drop for Interrupter {
-    fn drop(&mut self) {
-        if self.has_signal() {
-            set_handler(libc::SIG_DFL);
-        }
     }
 }
 
@@ -165,28 +154,6 @@ impl Drop for Mailbox {
         }
         self.alarm.close();
         OWNERS[self.index].store(0, SeqCst);
-    }
-}
-
-fn our_handler() -> libc::sighandler_t {
-    on_signal as extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void) as libc::sighandler_t
-}
-
-fn current_handler() -> libc::sighandler_t {
-    // SAFETY: zeroes are a valid `sigaction`, and the call only writes it.
-    unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        libc::sigaction(SIGNAL, ptr::null(), &mut action);
-        action.sa_sigaction
-    }
-}
-
-fn set_handler(handler: libc::sighandler_t) {
-    // SAFETY: zeroes are a valid `sigaction`, and the handler is the default or ours, whose library is never unloaded.
-    unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        (action.sa_sigaction, action.sa_flags) = (handler, libc::SA_SIGINFO | libc::SA_RESTART);
-        libc::sigaction(SIGNAL, &action, ptr::null_mut());
     }
 }
 

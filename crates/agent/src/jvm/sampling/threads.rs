@@ -72,6 +72,14 @@ impl<'a> ThreadReader<'a> {
         self.hotspot.as_ref().map(|(hotspot, _)| hotspot)
     }
 
+    /// Where a thread's JNI environment lies in HotSpot's record of that thread.
+    pub(super) fn offset_of_environment(&self) -> Option<u64> {
+        // SAFETY: JVMTI gives a new local reference, or null.
+        let record = self.record_of(unsafe { self.jni.object(self.jvmti.current_thread()) }?)?;
+        let size = self.hotspot()?.offset_of("JavaThread")?;
+        (self.jni.env.addr() as u64).checked_sub(record).filter(|offset| *offset < size)
+    }
+
     /// `thread` must be a `Thread`.
     pub fn keep(&self, thread: Object<'_>) -> Option<JavaThread<'a>> {
         let jni = self.jni;

@@ -116,6 +116,7 @@ fn check(target: &str, options: &RecordOptions) -> anyhow::Result<()> {
          --focus or --hide"
     );
     let for_jvms = [
+        ("--mode auto", options.mode == Mode::Auto),
         ("--mode count", options.mode == Mode::Count),
         ("--skip-trivial", options.skip_trivial),
         ("--time", !options.time.is_empty()),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use callreel_art::write::packets::{self, Summary};
-use callreel_model::note::{BlockIndex, Note, Trigger};
+use callreel_model::note::{BlockIndex, Counts, Note, Trigger};
 use callreel_model::{ThreadId, Times};
 
 use super::block::Block;
@@ -27,6 +27,7 @@ struct Segment {
     blocks: Vec<BlockIndex>,
     events: u64,
     calls: u64,
+    counted_calls: u64,
     /// By the wall clock, even if the events lack that.
     end_ns: u64,
 }
@@ -61,6 +62,9 @@ pub struct Ring {
     bytes: u64,
     spared_bytes: u64,
     calls: u64,
+    counted_calls: u64,
+    /// Those in the batch.
+    unsealed_counted_calls: u64,
     dropped_until_ns: Option<u64>,
     alive_at_ns: u64,
 }
@@ -106,6 +110,8 @@ impl Ring {
             bytes: 0,
             spared_bytes: 0,
             calls: 0,
+            counted_calls: 0,
+            unsealed_counted_calls: 0,
             dropped_until_ns: None,
             alive_at_ns: 0,
         }
@@ -116,12 +122,27 @@ impl Ring {
             Note::AliveAt(at_ns) => return self.alive_at_ns = *at_ns,
             Note::Wait(wait) => wait.span.start_ns,
             Note::Allocation(allocation) => allocation.at_ns,
+            Note::Samples(samples) => samples.samples.last().map_or(0, |sample| sample.at_ns),
             _ => return self.lasting.add(note),
         };
         self.batch.notes.push(&note);
         if self.batch.notes.pending_bytes() >= LOOSE_NOTE_BYTES {
             self.seal(at_ns);
         }
+    }
+
+    pub fn note_counts(&mut self, shared: &Shared, counts: Counts, calls: u64) {
+        let end_ns = counts.span.end_ns();
+        self.batch.notes.push(&Note::Counts(counts));
+        self.unsealed_counted_calls += calls;
+        self.seal(end_ns);
+        self.publish(shared);
+    }
+
+    fn publish(&self, shared: &Shared) {
+        shared.written.bytes.store(self.bytes, Relaxed);
+        shared.written.calls.store(self.calls, Relaxed);
+        shared.written.counted_calls.store(self.counted_calls, Relaxed);
     }
 
     pub fn name_thread(&mut self, thread: ThreadId, name: String) {
@@ -141,8 +162,7 @@ impl Ring {
     pub fn seal_events(&mut self, shared: &Shared) {
         if let Some(last) = self.batch.blocks.iter().flatten().last() {
             self.seal(if shared.options.clocks.has_wall() { last.last.wall_ns } else { shared.now_ns() });
-            shared.written.bytes.store(self.bytes, Relaxed);
-            shared.written.calls.store(self.calls, Relaxed);
+            self.publish(shared);
         } else if self.batch.notes.pending_bytes() >= LOOSE_NOTE_BYTES {
             self.seal(self.alive_at_ns);
         }
@@ -154,7 +174,9 @@ impl Ring {
         if let Some(block) = blocks.first() {
             self.lanes.entry(block.thread).or_default().segments += 1;
         }
-        let segment = Segment { bytes: self.batch.take_packets(), blocks, events, calls, end_ns };
+        let counted_calls = std::mem::take(&mut self.unsealed_counted_calls);
+        let segment = Segment { bytes: self.batch.take_packets(), blocks, events, calls, counted_calls, end_ns };
+        self.counted_calls += counted_calls;
         (self.bytes, self.calls) = (self.bytes + segment.size(), self.calls + calls);
         self.segments.push_back(segment);
     }
@@ -165,6 +187,7 @@ impl Ring {
         while self.bytes > self.capacity {
             let Some(segment) = self.segments.pop_front() else { return };
             self.dropped_until_ns = self.dropped_until_ns.max(Some(segment.end_ns));
+            self.counted_calls -= segment.counted_calls;
             let Some(thread) = segment.blocks.first().map(|block| block.thread) else {
                 self.bytes -= segment.size();
                 continue;
@@ -220,6 +243,7 @@ impl Ring {
         summary: impl FnOnce(u64) -> Summary,
     ) -> Snapshot {
         self.seal(self.alive_at_ns);
+        shared.written.counted_calls.store(self.counted_calls, Relaxed);
         let from_ns = self.dropped_until_ns.unwrap_or(0).min(trigger.as_ref().map_or(u64::MAX, |it| it.span.start_ns));
         let mut contents = Snapshot { pieces: Vec::new(), events: 0, calls: 0 };
         contents.push(self.opening(shared, ending.blocks.as_deref().unwrap_or_default()));

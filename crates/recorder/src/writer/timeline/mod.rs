@@ -15,7 +15,7 @@ use crate::buffer::{Stamp, StampKind, Tick};
 use crate::clock::Scale;
 use crate::job::{Published, Sample};
 use crate::learning::LONG_WINDOW_NS;
-use crate::shared::Shared;
+use crate::shared::{Shared, lock};
 use crate::thread::STRIDE;
 use crate::ticker::TICK;
 use inherited::Inherited;
@@ -50,6 +50,8 @@ struct Cursor {
     /// The thread's CPU time when it last joined, from which its readings count.
     cpu_base_ns: u64,
     wait: Option<Wait>,
+    /// That of the wait which the next stamp begins.
+    wait_stack: Option<u32>,
     /// No call has begun or ended since `wait` began.
     is_still: bool,
 }
@@ -57,7 +59,8 @@ struct Cursor {
 impl Timeline {
     pub fn new(thread: ThreadId) -> Self {
         let now = Times::default();
-        let cursor = Cursor { thread, now, cpu_reading: None, cpu_base_ns: 0, wait: None, is_still: false };
+        let cursor =
+            Cursor { thread, now, cpu_reading: None, cpu_base_ns: 0, wait: None, wait_stack: None, is_still: false };
         Self { stack: Vec::new(), cursor, inherited: Inherited::default(), taken: Taken::default() }
     }
 
@@ -95,11 +98,17 @@ impl Timeline {
             if stamp.kind == StampKind::Cpu {
                 self.cursor.cpu_reading = Some(self.cursor.cpu_base_ns + stamp.reading);
                 continue;
+            } else if stamp.kind == StampKind::WaitStack {
+                self.cursor.wait_stack = Some(stamp.reading as u32);
+                continue;
             }
             self.cursor.window(&mut feed, stamp, shared, *scale, gaps);
             if let Some(wait) = self.cursor.follow_wait(stamp.kind, &feed) {
                 let (before, batch) = (feed.block.batch.size(), &mut *feed.block.batch);
                 batch.notes.push(&Note::Wait(wait));
+                if let Some(stack) = wait.stack {
+                    *lock(&shared.heat).waited_ns.entry(stack).or_default() += wait.span.duration_ns;
+                }
                 most_bytes = most_bytes.saturating_sub(batch.size() - before);
             }
         }
@@ -138,7 +147,7 @@ impl Timeline {
         let wall_ns = wall_ns.unwrap_or(0).max(self.cursor.now.wall_ns);
         self.cursor.cut_wait_short(batch, wall_ns);
         self.end_calls_above(tools, batch, 0, wall_ns);
-        (self.inherited, self.cursor.cpu_reading) = Default::default();
+        (self.inherited, self.cursor.cpu_reading, self.cursor.wait_stack) = Default::default();
     }
 }
 
@@ -238,8 +247,13 @@ impl Cursor {
 
     fn begin_wait(&mut self, kind: WaitKind, method: Option<u32>) {
         let span = Span { start_ns: self.now.wall_ns, duration_ns: 0 };
-        self.wait =
-            Some(Wait { thread: self.thread, kind, span, method: method.map(|id| MethodId(id.into())), stack: None });
+        self.wait = Some(Wait {
+            thread: self.thread,
+            kind,
+            span,
+            method: method.map(|id| MethodId(id.into())),
+            stack: self.wait_stack.take(),
+        });
         self.is_still = true;
     }
 }

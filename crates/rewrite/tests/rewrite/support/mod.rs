@@ -15,7 +15,8 @@ use callreel_testkit::{Jdk, run};
 pub use library::{Library, unpack};
 pub use program::Program;
 
-pub const LOGGING: Probes = Probes { class: "Probe", enter: "enter", exit: "exit", unwind: "unwind", caught: "caught" };
+pub const LOGGING: Probes =
+    Probes { class: "Probe", enter: "enter", exit: "exit", unwind: "unwind", caught: "caught", around_super: None };
 pub const COUNTING: Probes = Probes { class: "Counter", ..LOGGING };
 pub const ALLOCATING: AllocationProbes = AllocationProbes {
     class: "Counter",

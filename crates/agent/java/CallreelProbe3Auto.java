@@ -1,0 +1,265 @@
+package java.lang;
+
+import static java.lang.CallreelProbe3.*;
+
+import java.lang.annotation.Retention;
+import java.lang.annotation.RetentionPolicy;
+
+/**
+ * The probes of --mode auto, which count the calls of a method that has a counter and leave the others to
+ * {@link CallreelProbe3}. The JIT takes a method's counter for a constant, so all that stays of them is one increment.
+ *
+ * <p>They read the memory that crates/recorder/src/counters.rs and crates/agent/src/counting describe.
+ */
+public final class CallreelProbe3Auto {
+    /** Marks a call whose high half is its counter. */
+    static final long COUNTED = 4;
+    static final long FLAG_BITS = 0x7F;
+    static final int COUNTER_BITS = 0xFFFF;
+    static final int PAGE_SHIFT = 10;
+    static final int PAGE_BITS = (1 << PAGE_SHIFT) - 1;
+    static final int TABLE_INDEX_BITS = 0x1FFF;
+    static final int TABLE_INDEX_STEP = 2_731;
+    static final int TABLE_INDEX_TRIES = 4;
+    static final int MOST_CONSTRUCTORS = 31;
+
+    /** Each method's counter, or zero while it is traced. The agent fills it. */
+    @Stable
+    private static final char[][] COUNTERS = new char[(METHOD_BITS >> PAGE_SHIFT) + 1][];
+
+    /**
+     * Pairs of a platform thread's id and the address of its table of counters. The agent fills it. On the heap no
+     * store to a counter can change it, so inlined methods share one look-up.
+     */
+    private static final long[] TABLES = new long[2 * (TABLE_INDEX_BITS + 1)];
+
+    private static final long SHARED_TABLE;
+    private static final long UNWINDS;
+    private static final long CONSTRUCTORS_BY_SLOT;
+
+    static {
+        // A thread that is attaching has the id zero.
+        TABLES[0] = -1;
+        link();
+        SHARED_TABLE = constant(6);
+        UNWINDS = constant(7);
+        CONSTRUCTORS_BY_SLOT = constant(8);
+    }
+
+    private CallreelProbe3Auto() {}
+
+    @Hidden
+    @ForceInline
+    public static long enter(int method) {
+        int counter = counterOf(method);
+        if (counter == 0) {
+            return CallreelProbe3.enter(method);
+        }
+        count(counter);
+        return (long) counter << 32 | COUNTED;
+    }
+
+    @Hidden
+    @ForceInline
+    public static void exit(long call) {
+        if ((call & COUNTED) == 0) {
+            exitTraced(call);
+        }
+    }
+
+    @Hidden
+    @ForceInline
+    public static long enterAndExit(int method) {
+        int counter = counterOf(method);
+        if (counter == 0) {
+            enterAndExitTraced(method);
+        } else {
+            count(counter);
+        }
+        return 0;
+    }
+
+    @Hidden
+    @ForceInline
+    public static void skip(long call) {}
+
+    @Hidden
+    @DontInline
+    public static void unwind(long call) {
+        if ((call & COUNTED) == 0) {
+            CallreelProbe3.unwind(call);
+        } else {
+            U.getAndAddLong(null, UNWINDS + ((call >>> 32 & COUNTER_BITS) << 3), 1);
+        }
+        seeException(call);
+    }
+
+    @Hidden
+    @DontInline
+    public static void caught(long call) {
+        if ((call & COUNTED) == 0) {
+            CallreelProbe3.caught(call);
+        }
+        seeException(call);
+    }
+
+    /**
+     * No handler can cover a constructor's super call, and a counted caller does not close the calls above it. So each
+     * thread keeps a stack of the constructors that are in that call: its depth, and then one entry for each.
+     */
+    @Hidden
+    @ForceInline
+    public static void beforeSuper(long call, int method) {
+        long stack = constructors();
+        long depth = U.getLong(null, stack);
+        if (depth < MOST_CONSTRUCTORS) {
+            U.putLong(null, stack + 8 + (depth << 3), entry(call, method));
+            U.putLong(null, stack, depth + 1);
+        } else {
+            pushSlowly(stack, entry(call, method));
+        }
+    }
+
+    @Hidden
+    @ForceInline
+    public static void afterSuper(long call, int method) {
+        long stack = constructors();
+        long depth = U.getLong(null, stack);
+        if (depth > 0 && depth <= MOST_CONSTRUCTORS && U.getLong(null, stack + (depth << 3)) == entry(call, method)) {
+            U.putLong(null, stack, depth - 1);
+        } else {
+            popSlowly(stack, entry(call, method));
+        }
+    }
+
+    @Hidden
+    @ForceInline
+    private static int counterOf(int method) {
+        char[] page = COUNTERS[(method & METHOD_BITS) >> PAGE_SHIFT];
+        return page == null ? 0 : page[method & PAGE_BITS];
+    }
+
+    /** While all threads have tables, the JIT never sees the second branch and compiles none of it. */
+    @Hidden
+    @ForceInline
+    private static void count(int counter) {
+        long tid = U.getLong(Thread.currentThread(), TID);
+        int index = ((int) tid & TABLE_INDEX_BITS) << 1;
+        if (TABLES[index] == tid) {
+            long address = TABLES[index + 1] + ((long) counter << 3);
+            U.putLong(null, address, U.getLong(null, address) + 1);
+        } else {
+            countOnCarrier(counter);
+        }
+    }
+
+    /** A virtual thread counts in its carrier's table. It cannot lose the carrier between the load and the store. */
+    @Hidden
+    @DontInline
+    private static void countOnCarrier(int counter) {
+        long tid = U.getLong(Carrier.currentCarrierThread(), TID);
+        for (int tries = 0; tries < TABLE_INDEX_TRIES; tries++) {
+            int index = ((int) tid + tries * TABLE_INDEX_STEP & TABLE_INDEX_BITS) << 1;
+            if (TABLES[index] == tid && tid != 0) {
+                long address = TABLES[index + 1] + ((long) counter << 3);
+                U.putLong(null, address, U.getLong(null, address) + 1);
+                return;
+            }
+        }
+        U.getAndAddLong(null, SHARED_TABLE + ((long) counter << 3), 1);
+    }
+
+    @Hidden
+    @DontInline
+    private static void exitTraced(long call) {
+        CallreelProbe3.exit(call);
+    }
+
+    @Hidden
+    @DontInline
+    private static void enterAndExitTraced(int method) {
+        CallreelProbe3.enterAndExit(method);
+    }
+
+    @Hidden
+    @ForceInline
+    private static long entry(long call, int method) {
+        return call & (-1L << 32 | FLAG_BITS) | (method & METHOD_BITS) << 7;
+    }
+
+    /** The address of this thread's stack of constructors, which is at the start of its table if it has one. */
+    @Hidden
+    @ForceInline
+    private static long constructors() {
+        long tid = U.getLong(Thread.currentThread(), TID);
+        int index = ((int) tid & TABLE_INDEX_BITS) << 1;
+        return TABLES[index] == tid ? TABLES[index + 1] : constructorsBySlot(tid);
+    }
+
+    /** Threads without a slot share the first stack, where nothing but garbage can come of it. */
+    @Hidden
+    @DontInline
+    private static long constructorsBySlot(long tid) {
+        long slot = U.getInt(null, THREAD_CACHE + ((tid & CACHE_INDEX_BITS) << 2));
+        if (U.getLong(null, SLOTS + OWNER + slot) != tid) {
+            slot = findSlot(Thread.currentThread());
+        }
+        return CONSTRUCTORS_BY_SLOT + 2 * slot;
+    }
+
+    @Hidden
+    private static void seeException(long call) {
+        long stack = constructors();
+        if (U.getLong(null, stack) != 0 && stack != CONSTRUCTORS_BY_SLOT) {
+            dropUnwound(tid(), stack, (call & COUNTED) != 0);
+        }
+    }
+
+    /** The entries may be those of exceptions that no probe has seen. Beyond them only the depth is kept. */
+    @Hidden
+    @DontInline
+    private static void pushSlowly(long stack, long entry) {
+        if (U.getLong(null, stack) == MOST_CONSTRUCTORS && stack != CONSTRUCTORS_BY_SLOT) {
+            dropUnwound(tid(), stack, false);
+        }
+        long depth = U.getLong(null, stack);
+        if (depth < MOST_CONSTRUCTORS) {
+            U.putLong(null, stack + 8 + (depth << 3), entry);
+        }
+        U.putLong(null, stack, depth + 1);
+    }
+
+    @Hidden
+    @DontInline
+    private static void popSlowly(long stack, long entry) {
+        long depth = U.getLong(null, stack);
+        if (depth > MOST_CONSTRUCTORS) {
+            U.putLong(null, stack, depth - 1);
+        } else if (stack != CONSTRUCTORS_BY_SLOT) {
+            dropAbove(tid(), stack, entry);
+        }
+    }
+
+    private static native void link();
+
+    @Hidden
+    private static native void dropUnwound(long tid, long stack, boolean endsTracedCalls);
+
+    @Hidden
+    private static native void dropAbove(long tid, long stack, long entry);
+}
+
+/** Stands for Thread, whose method has this name from Java 19 on. The agent puts in the real names. */
+final class Carrier {
+    private Carrier() {}
+
+    static native Thread currentCarrierThread();
+}
+
+/** Stands for the JDK's annotation of this name. */
+@Retention(RetentionPolicy.RUNTIME)
+@interface ForceInline {}
+
+/** Stands for the JDK's annotation of this name. */
+@Retention(RetentionPolicy.RUNTIME)
+@interface Stable {}

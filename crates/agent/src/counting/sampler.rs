@@ -1,0 +1,248 @@
+//! Notes the stacks in which threads run, beside the timeline.
+//!
+//! Each thread has a timer on its own CPU clock, at which it walks its own stack. So no thread waits for another, an
+//! idle one costs nothing, and no descriptor stays open. A thread of ours gathers the stacks and names their frames.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+
+use callreel_model::note::{Note, Samples, Sampling, StackSample};
+use callreel_model::{MethodId, ThreadId};
+use callreel_recorder::raw::{lock, spawn_without_signals};
+use foldhash::HashMap;
+
+use super::Counting;
+use super::frames::{FrameCache, Stack};
+use crate::collector::Collector;
+use crate::jvm::{self, Jni, MOST_FRAMES, RawSample, SampleInbox, SamplingEvents, ThreadReader};
+use crate::recording::Recording;
+use crate::sampling::{CHOICE_VARIABLE, OWN_THREADS};
+
+const GATHERING_INTERVAL: Duration = Duration::from_millis(40);
+/// So that the trace of a JVM that was killed has the figures too.
+const FIRST_FIGURES_AFTER: Duration = Duration::from_millis(200);
+const LONGEST_TIME_BETWEEN_FIGURES: Duration = Duration::from_secs(60);
+/// It can be held up by a pause of the JVM.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// It gives ids to the methods of all loaded classes, which is slow on JDK 8.
+const START_PATIENCE: Duration = Duration::from_secs(60);
+/// A stack also stands for this many failed walks just before it. After more, it tells too little of them.
+const MOST_FAILURES_CARRIED: u32 = 3;
+
+struct Handle {
+    /// Each is answered when all that came before is in the recording. Dropping it ends the sampler.
+    flushes: Sender<Sender<()>>,
+    /// Gets one message when the sampler is ready, and is disconnected when it has gone.
+    life: Receiver<Result<(), String>>,
+}
+
+/// `None` if this JVM cannot be sampled, which the trace then says.
+pub fn start(recording: &Arc<Recording>) -> Option<Box<dyn Collector>> {
+    let ((flushes, asked), (alive, life), for_thread) = (mpsc::channel(), mpsc::channel(), recording.clone());
+    let work = move || {
+        jvm::as_own_thread(c"callreel sampler", |jni| match Sampler::new(&for_thread, jni) {
+            Ok(sampler) if alive.send(Ok(())).is_ok() => sampler.run(&asked),
+            outcome => drop(alive.send(outcome.map(drop))),
+        });
+    };
+    let started = spawn_without_signals("callreel sampler", work).map_err(|error| error.to_string());
+    match started
+        .and_then(|_| life.recv_timeout(START_PATIENCE).unwrap_or_else(|_| Err("its thread did not start".into())))
+    {
+        Ok(()) => Some(Box::new(Handle { flushes, life })),
+        Err(reason) => {
+            warn(recording, "No stacks were sampled", &reason);
+            None
+        }
+    }
+}
+
+fn warn(recording: &Recording, what: &str, reason: &str) {
+    let effect = "The time of counted methods and untraced code stays with their traced callers.";
+    recording.note(Note::Warning(format!("{what}, because {reason}. {effect}")));
+}
+
+impl Collector for Handle {
+    fn flush(&mut self, _: Jni<'_>) {
+        let (request, flushed) = mpsc::channel();
+        let _ = self.flushes.send(request);
+        let _ = flushed.recv_timeout(PATIENCE);
+    }
+
+    fn stop(self: Box<Self>, _: Jni<'_>) {
+        drop(self.flushes);
+        let _ = self.life.recv_timeout(PATIENCE);
+    }
+}
+
+struct Sampler<'a> {
+    recording: &'a Recording,
+    counting: &'a Counting,
+    jni: Jni<'a>,
+    events: SamplingEvents,
+    inbox: SampleInbox,
+    frames: FrameCache,
+    /// By the platform thread's id: the walks that have failed since its last stack, and their time.
+    failures: HashMap<u64, (u32, u64)>,
+    figures: Sampling,
+}
+
+impl<'a> Sampler<'a> {
+    fn new(recording: &'a Recording, jni: Jni<'a>) -> Result<Self, String> {
+        if std::env::var(CHOICE_VARIABLE).is_ok_and(|choice| choice == "safepoints") {
+            return Err(format!("{CHOICE_VARIABLE} forbids signals"));
+        }
+        let (agent, interval) = (recording.agent, recording.options.interval);
+        let (counting, fields) =
+            recording.counting.as_ref().zip(agent.thread_fields.get()).ok_or("it has no threads")?;
+        let events = SamplingEvents::get(agent.jvmti)?;
+        let reader = ThreadReader::new(events, jni);
+        let inbox = SampleInbox::open(agent.jvmti, &reader, recording.tracer.tick_reader())?;
+        let technique = "AsyncGetCallTrace with CPU timers".to_owned();
+        let figures = Sampling { technique, interval_ns: interval.as_nanos() as u64, ..Sampling::default() };
+        let (frames, failures) = Default::default();
+        // First, so that its drop undoes the rest.
+        let sampler = Self { recording, counting, jni, events, inbox, frames, failures, figures };
+        events.prepare_async_walks(jni).map_err(|error| error.to_string())?;
+        recording.threads.forget_long_ended();
+        counting.timers.start(interval)?;
+        jni.with_frame(|jni| {
+            for thread in agent.jvmti.platform_threads(jni) {
+                let system_id = reader.keep(thread).and_then(|thread| thread.system_id());
+                if let Some(system_id) = system_id.filter(|_| !fields.name(jni, thread).starts_with(OWN_THREADS)) {
+                    counting.timers.add_running(fields.tid(jni, thread), system_id);
+                }
+            }
+        });
+        sampler.note_figures();
+        Ok(sampler)
+    }
+
+    fn run(mut self, flushes: &Receiver<Sender<()>>) {
+        let (started, mut figures_due) = (Instant::now(), FIRST_FIGURES_AFTER);
+        while !self.recording.tracer.has_stopped() {
+            let flush = flushes.recv_timeout(GATHERING_INTERVAL);
+            if matches!(flush, Err(RecvTimeoutError::Disconnected)) {
+                return;
+            } else if !self.inbox.has_signal() {
+                return warn(self.recording, "Sampling was given up", "something else in the program took SIGURG");
+            }
+            self.gather();
+            if self.counting.timers.has_been_refused() {
+                self.recording.warn_once(
+                    "The system refused a timer for some threads, so the time of their counted methods stays with the \
+                     traced callers. Raise `ulimit -i`.",
+                );
+            }
+            if flush.is_ok() || started.elapsed() >= figures_due {
+                figures_due = started.elapsed() + started.elapsed().min(LONGEST_TIME_BETWEEN_FIGURES);
+                self.note_figures();
+            }
+            let _ = flush.map(|flushed| flushed.send(()));
+        }
+    }
+
+    fn gather(&mut self) {
+        for tid in self.recording.threads.forget_long_ended() {
+            self.failures.remove(&tid);
+        }
+        let (raw, missed) = self.inbox.take();
+        let queued_ns = self.queued_ns_of_each(&raw);
+        if self.recording.is_paused() {
+            return;
+        }
+        self.figures.failed += missed;
+        let mut threads = BTreeMap::<ThreadId, (Vec<StackSample>, Vec<MethodId>)>::new();
+        for sample in &raw {
+            let cpu_ns = u64::from(sample.intervals) * self.figures.interval_ns;
+            let Some((stack, stands_for_ns)) = self.stack_of(sample, cpu_ns) else { continue };
+            // A stack without probes matters only if a call on the timeline may lie in the part that it lacks.
+            let thread = match stack.probed().next() {
+                Some(_) => self.thread_id(sample),
+                None => self.recording.known_thread(sample.tid).filter(|_| stack.is_cut),
+            };
+            let Some((samples, previous)) = thread.map(|thread| threads.entry(thread).or_default()) else { continue };
+            self.see_counted(&stack, stands_for_ns);
+            let frames = stack.ids(self.counting);
+            let shared = frames.iter().zip(&*previous).take_while(|(frame, other)| frame == other).count();
+            samples.push(StackSample {
+                at_ns: self.recording.tracer.time_ns(sample.ticks),
+                cpu_ns: stands_for_ns,
+                queued_ns: (queued_ns[&sample.platform_tid] * stands_for_ns as f64) as u64,
+                shared: shared as u32,
+                frames: frames[shared..].to_vec(),
+                is_cut: stack.is_cut,
+            });
+            *previous = frames;
+        }
+        for (thread, (samples, _)) in threads {
+            self.recording.note(Note::Samples(Samples { thread, samples }));
+        }
+    }
+
+    fn thread_id(&self, sample: &RawSample) -> Option<ThreadId> {
+        let (tid, is_platform) = (sample.tid, sample.tid == sample.platform_tid);
+        let Recording { agent, tracer, threads, .. } = self.recording;
+        let find_name = |jni: Jni<'_>| {
+            let fields = agent.thread_fields.get()?;
+            let thread =
+                agent.jvmti.platform_threads(jni).into_iter().find(|thread| fields.tid(jni, *thread) == tid)?;
+            Some(fields.name(jni, thread))
+        };
+        // A virtual thread gets its name as it ends.
+        threads.id_for_sample(tracer, tid, || {
+            is_platform.then(|| self.jni.with_frame(find_name)).flatten().unwrap_or_else(|| format!("#{tid}"))
+        })
+    }
+
+    /// For each platform thread, how long it has waited for a processor for each nanosecond that it had one.
+    fn queued_ns_of_each(&self, raw: &[RawSample]) -> HashMap<u64, f64> {
+        let mut intervals = HashMap::<u64, u64>::default();
+        raw.iter().for_each(|sample| *intervals.entry(sample.platform_tid).or_default() += u64::from(sample.intervals));
+        let ratio = |(tid, intervals): (u64, u64)| {
+            (tid, self.counting.timers.take_queued_ns(tid) as f64 / (intervals * self.figures.interval_ns) as f64)
+        };
+        intervals.into_iter().map(ratio).collect()
+    }
+
+    /// With the CPU time that it stands for. `None` if the walk failed.
+    fn stack_of(&mut self, sample: &RawSample, cpu_ns: u64) -> Option<(Stack, u64)> {
+        if sample.stack.is_empty() {
+            let (failures, failed_ns) = self.failures.entry(sample.platform_tid).or_default();
+            (*failures, *failed_ns) = (*failures + 1, *failed_ns + cpu_ns);
+            self.figures.failed += 1;
+            return None;
+        }
+        let carried =
+            self.failures.remove(&sample.platform_tid).filter(|(failures, _)| *failures <= MOST_FAILURES_CARRIED);
+        let is_cut = sample.stack.len() >= MOST_FRAMES;
+        (self.figures.samples, self.figures.cut) = (self.figures.samples + 1, self.figures.cut + u64::from(is_cut));
+        let frames = sample.stack.iter().map(|method| self.frames.get(self.recording, self.jni, *method));
+        Some((Stack::new(frames, is_cut), cpu_ns + carried.map_or(0, |(_, failed_ns)| failed_ns)))
+    }
+
+    fn see_counted(&self, stack: &Stack, cpu_ns: u64) {
+        let mut methods: Vec<_> = stack.probed().filter(|method| self.counting.was_counted(*method)).collect();
+        methods.sort_unstable();
+        methods.dedup();
+        let mut seen = lock(&self.counting.seen);
+        for method in methods {
+            let seen = seen.entry(method).or_default();
+            (seen.samples, seen.ns) = (seen.samples + 1, seen.ns + cpu_ns);
+        }
+    }
+
+    fn note_figures(&self) {
+        self.recording.note(Note::Sampling(self.figures.clone()));
+    }
+}
+
+impl Drop for Sampler<'_> {
+    fn drop(&mut self) {
+        self.counting.timers.stop();
+        self.recording.threads.forget_all_ended();
+        self.events.ignore_all();
+    }
+}

@@ -1,0 +1,155 @@
+//! The thread that switches methods from traced to counted and back. It joins the JVM only once there is one to count.
+
+use std::collections::HashSet;
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::Duration;
+
+use callreel_model::MethodId;
+use callreel_model::note::{self, Note};
+use callreel_recorder::raw::{MAX_COUNTERS, lock, spawn_without_signals};
+
+use super::Counting;
+use super::review::{Review, Verdict};
+use crate::collector::Collector;
+use crate::jvm::{self, AutoProbes, Jni, Retries};
+use crate::recording::Recording;
+use crate::{loaded, overhead};
+
+const NAP: Duration = Duration::from_millis(100);
+/// It can be held up by a pause of the JVM.
+const PATIENCE: Duration = Duration::from_secs(5);
+const OUT_OF_COUNTERS: &str = "This JVM has used all of its 65,504 counters, so further hot methods stay traced.";
+const _: () = assert!(MAX_COUNTERS - callreel_recorder::raw::FIRST_COUNTER == 65_504);
+
+pub enum Message {
+    Short(u32),
+    Stop,
+}
+
+struct Handle {
+    messages: Sender<Message>,
+    /// Disconnected when the thread has gone.
+    life: Receiver<()>,
+}
+
+pub fn start(recording: &Arc<Recording>) -> io::Result<Box<dyn Collector>> {
+    let (counting, probes) = (recording.counting.as_ref(), recording.agent.tables().map(|tables| &tables.probes));
+    let taken =
+        counting.zip(probes).and_then(|(it, probes)| Some((it.messages.clone(), lock(&it.inbox).take()?, probes)));
+    let (messages, inbox, probes) = taken.ok_or_else(|| io::Error::other("the recording cannot count"))?;
+    let ((alive, life), recording) = (mpsc::channel(), recording.clone());
+    spawn_without_signals("callreel switcher", move || {
+        let _alive: Sender<()> = alive;
+        if let Some(counting) = &recording.counting {
+            let (review, short, counted) = (Review::new(&recording.options), Vec::new(), HashSet::new());
+            Switcher { recording: &recording, counting, probes, inbox, review, short, counted }.run();
+        }
+    })?;
+    Ok(Box::new(Handle { messages, life }))
+}
+
+impl Collector for Handle {
+    fn flush(&mut self, _: Jni<'_>) {}
+
+    fn stop(self: Box<Self>, _: Jni<'_>) {
+        let _ = self.messages.send(Message::Stop);
+        let _ = self.life.recv_timeout(PATIENCE);
+    }
+}
+
+struct Switcher<'a> {
+    recording: &'a Recording,
+    counting: &'a Counting,
+    probes: &'a AutoProbes,
+    inbox: Receiver<Message>,
+    review: Review,
+    /// They wait for their counters.
+    short: Vec<u32>,
+    /// The probes have a counter for each.
+    counted: HashSet<u32>,
+}
+
+impl Switcher<'_> {
+    fn run(mut self) {
+        let (mut retries, mut nap) = (Retries::default(), NAP);
+        while self.receive(nap) {
+            if self.short.is_empty() {
+                // It may find busy methods, but with none counted it has no verdict.
+                self.review.step(self.recording, self.counting);
+            } else if jvm::as_own_thread(c"callreel switcher", |jni| self.run_in_jvm(jni)).is_some() {
+                return;
+            } else {
+                nap = retries.next_gap();
+            }
+        }
+    }
+
+    fn run_in_jvm(&mut self, jni: Jni<'_>) {
+        loop {
+            for method in std::mem::take(&mut self.short) {
+                self.count(jni, method);
+            }
+            if let Some(verdict) = self.review.step(self.recording, self.counting) {
+                self.carry_out(jni, verdict);
+            }
+            if !self.receive(NAP) {
+                break;
+            }
+        }
+        // The next recording begins with every method traced.
+        for method in self.counted.drain().take_while(|_| !jvm::is_exiting()) {
+            self.probes.set_counter(jni, method, 0);
+        }
+    }
+
+    /// Returns false once it is to stop.
+    fn receive(&mut self, patience: Duration) -> bool {
+        let first = match self.inbox.recv_timeout(patience) {
+            Err(RecvTimeoutError::Disconnected) => return false,
+            received => received.ok(),
+        };
+        for message in first.into_iter().chain(self.inbox.try_iter()) {
+            match message {
+                Message::Short(method) => self.short.extend(self.recording.classes.may_count(method).then_some(method)),
+                Message::Stop => return false,
+            }
+        }
+        !jvm::is_exiting()
+    }
+
+    fn count(&mut self, jni: Jni<'_>, method: u32) {
+        let Some(counter) = self.recording.agent.board.counters.counter_for(method) else {
+            return self.recording.warn_once(OUT_OF_COUNTERS);
+        };
+        self.counting.rank(method);
+        self.note(method, true);
+        if self.probes.set_counter(jni, method, counter) {
+            self.counted.insert(method);
+        }
+    }
+
+    fn carry_out(&mut self, jni: Jni<'_>, Verdict { slow, still_counted, too_costly }: Verdict) {
+        let recording = self.recording;
+        for method in slow {
+            if self.counted.remove(&method) {
+                recording.tracer.time_again(method);
+                self.probes.set_counter(jni, method, 0);
+                self.note(method, false);
+            }
+        }
+        // Compiled code holds a counter as a constant, and is only discarded with its class.
+        let stale = still_counted.into_iter().filter(|method| !self.counted.contains(method));
+        let mut classes: HashSet<_> = stale.filter_map(|method| recording.classes.class_of(method)).collect();
+        classes.extend(too_costly.into_iter().filter_map(|method| overhead::give_up(recording, method)));
+        if !classes.is_empty() {
+            loaded::retransform(recording.agent.jvmti, jni, |class| classes.contains(class.name));
+        }
+    }
+
+    fn note(&self, method: u32, is_counted: bool) {
+        let (method, at_ns) = (MethodId(method.into()), self.recording.now_ns());
+        self.recording.note(Note::Counting(note::Counting { method, at_ns, is_counted }));
+    }
+}

@@ -1,0 +1,107 @@
+//! The probe class of `--mode auto`: its native methods, and the two arrays through which the agent steers it.
+
+use std::ffi::{CStr, c_void};
+use std::ptr;
+
+use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jlong, jobject};
+
+use super::{CurrentThread, Jni, Object, binder, guarded};
+use crate::counting::constructors::{self, Stack};
+
+/// As in the probe class.
+const PAGE_METHODS: u32 = 1 << 10;
+const NO_THREAD: jlong = -1;
+
+/// Global references to arrays of the class.
+pub struct AutoProbes {
+    counters: jobject,
+    tables: jobject,
+}
+
+// SAFETY: global references are valid on every thread, and these are never deleted.
+unsafe impl Send for AutoProbes {}
+// SAFETY: as above.
+unsafe impl Sync for AutoProbes {}
+
+impl AutoProbes {
+    /// `class` must be the probe class, newly defined.
+    pub fn bind(jni: Jni<'_>, class: Object<'_>) -> Option<Self> {
+        // SAFETY: the function matches its descriptor.
+        unsafe { binder::bind_quietly(jni, class, &[(c"link", c"()V", link as *mut c_void)]) }.then_some(())?;
+        let array = |name: &CStr, descriptor: &CStr| {
+            // SAFETY: the class is a live reference, the texts are terminated, and the id was just found in it.
+            unsafe {
+                let id =
+                    ((*jni.functions()).GetStaticFieldID)(jni.env, class.raw(), name.as_ptr(), descriptor.as_ptr());
+                let local =
+                    jni.succeeded().then(|| ((*jni.functions()).GetStaticObjectField)(jni.env, class.raw(), id))?;
+                Some(((*jni.functions()).NewGlobalRef)(jni.env, local)).filter(|global| !global.is_null())
+            }
+        };
+        Some(Self { counters: array(c"COUNTERS", c"[[C")?, tables: array(c"TABLES", c"[J")? })
+    }
+
+    /// Zero has the method traced, except by code that is compiled already. Returns false if the heap is full.
+    ///
+    /// One thread at a time may call this.
+    pub fn set_counter(&self, jni: Jni<'_>, method: u32, counter: u16) -> bool {
+        let (page_index, index) = ((method / PAGE_METHODS) as i32, (method % PAGE_METHODS) as i32);
+        // SAFETY: `counters` is an array of arrays of `char`. The JVM checks the indices, and each exception is
+        // cleared before the next call.
+        jni.with_frame(|jni| unsafe {
+            let functions = &*jni.functions();
+            let mut page = (functions.GetObjectArrayElement)(jni.env, self.counters, page_index);
+            if jni.succeeded() && page.is_null() {
+                page = (functions.NewCharArray)(jni.env, PAGE_METHODS as i32);
+                if jni.succeeded() {
+                    (functions.SetObjectArrayElement)(jni.env, self.counters, page_index, page);
+                }
+            }
+            if !jni.succeeded() || page.is_null() {
+                return false;
+            }
+            (functions.SetCharArrayRegion)(jni.env, page, index, 1, &counter);
+            jni.succeeded()
+        })
+    }
+
+    /// Enters a thread's id and the address of its table, which must stay valid until the place is cleared again.
+    pub fn set_table(&self, jni: Jni<'_>, place: u64, entry: Option<(u64, usize)>) {
+        let set = |index: u64, value: jlong| {
+            // SAFETY: `tables` is an array of `long`, and the JVM checks the index.
+            unsafe { ((*jni.functions()).SetLongArrayRegion)(jni.env, self.tables, index as i32, 1, &value) };
+            jni.succeeded();
+        };
+        // The address comes first, since the thread may look at any time.
+        entry.inspect(|(_, address)| set(2 * place + 1, *address as jlong));
+        set(2 * place, entry.map_or(NO_THREAD, |(tid, _)| tid as jlong));
+    }
+}
+
+unsafe extern "system" fn link(env: *mut JNIEnv, class: jclass) {
+    let natives = [
+        (c"dropUnwound", c"(JJZ)V", drop_unwound as *mut c_void),
+        (c"dropAbove", c"(JJJ)V", drop_above as *mut c_void),
+    ];
+    // SAFETY: the JVM passed the environment and the class to this call, and each function matches its descriptor.
+    guarded(|_| unsafe { Jni::new(env).object(class).map(|class| Jni::new(env).bind(class, &natives)) });
+}
+
+/// # Safety
+/// The probe class passed the address, which is that of the current thread's stack of constructors.
+unsafe fn stack_at<'a>(address: jlong) -> &'a Stack {
+    // SAFETY: by the caller's promise. It stays the thread's until that ends.
+    unsafe { &*ptr::with_exposed_provenance(address as usize) }
+}
+
+unsafe extern "system" fn drop_unwound(env: *mut JNIEnv, _: jclass, tid: jlong, stack: jlong, ends_traced: jboolean) {
+    // SAFETY: the JVM passed the environment to this call, and the probe class the current thread's id and stack.
+    let (jni, thread, stack) = unsafe { (Jni::new(env), CurrentThread::new(tid), stack_at(stack)) };
+    guarded(|agent| constructors::drop_unwound(agent, jni, thread, stack, ends_traced != 0));
+}
+
+unsafe extern "system" fn drop_above(_: *mut JNIEnv, _: jclass, tid: jlong, stack: jlong, entry: jlong) {
+    // SAFETY: the probe class passes the current thread's id and stack.
+    let (thread, stack) = unsafe { (CurrentThread::new(tid), stack_at(stack)) };
+    guarded(|agent| constructors::drop_above(agent, thread, stack, entry as u64));
+}

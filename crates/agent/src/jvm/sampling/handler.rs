@@ -1,0 +1,52 @@
+//! Holds the signal with which threads are made to walk their own stacks.
+
+use std::ffi::{c_int, c_void};
+use std::{mem, ptr};
+
+use super::alarm::SIGNAL;
+
+type Function = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+
+/// The signal is ours for as long as this lives, unless the program takes it.
+pub struct Handler(libc::sighandler_t);
+
+impl Handler {
+    pub fn install(function: Function) -> Result<Self, &'static str> {
+        let handler = function as libc::sighandler_t;
+        if ![libc::SIG_DFL, libc::SIG_IGN, handler].contains(&current()) {
+            return Err("something else in the program handles SIGURG");
+        }
+        set(handler);
+        Ok(Self(handler))
+    }
+
+    pub fn is_installed(&self) -> bool {
+        current() == self.0
+    }
+}
+
+impl Drop for Handler {
+    fn drop(&mut self) {
+        if self.is_installed() {
+            set(libc::SIG_DFL);
+        }
+    }
+}
+
+fn current() -> libc::sighandler_t {
+    // SAFETY: zeroes are a valid `sigaction`, and the call only writes it.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(SIGNAL, ptr::null(), &mut action);
+        action.sa_sigaction
+    }
+}
+
+fn set(handler: libc::sighandler_t) {
+    // SAFETY: zeroes are a valid `sigaction`, and the handler is the default or ours, whose library is never unloaded.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        (action.sa_sigaction, action.sa_flags) = (handler, libc::SA_SIGINFO | libc::SA_RESTART);
+        libc::sigaction(SIGNAL, &action, ptr::null_mut());
+    }
+}
