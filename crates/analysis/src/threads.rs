@@ -1,20 +1,26 @@
 //! What each thread did.
 
+use std::collections::BTreeMap;
+
 use callreel_model::{Call, CallSink, Exit, MethodIndex, ThreadId, ThreadIndex, Times};
 use callreel_source::{Progress, SourceError};
 
-use crate::{Fold, Selection, WaitTotals};
+use crate::{Estimate, Fold, Selection, WaitTotals};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ThreadRow {
     pub id: ThreadId,
     pub name: String,
-    /// The times of its first and last event, whatever the filters.
+    /// The times of its first and last event, whatever the filters. With no events, those of its samples.
     pub first: Times,
     pub last: Times,
     pub activity: Activity,
     /// Those outside traced calls included, unless the selection has a focus.
     pub waits: WaitTotals,
+    /// Two standard errors of the time in counted calls that no traced call holds.
+    pub error: Times,
+    /// Its calls and unwinds are those on the timeline, and the trace has counted ones too.
+    pub is_lower_bound: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,7 +29,7 @@ pub struct Activity {
     pub unwinds: u64,
     pub partial: u64,
     pub max_depth: u32,
-    /// The time inside traced calls.
+    /// The time inside traced or counted calls.
     pub traced: Times,
 }
 
@@ -64,7 +70,7 @@ impl Fold for Tally {
 }
 
 impl Selection {
-    /// The threads that have calls, by id.
+    /// The threads that have calls or samples, by id.
     pub fn thread_rows(&self, progress: &dyn Progress) -> Result<Vec<ThreadRow>, SourceError> {
         let mut totals = vec![(Activity::default(), WaitTotals::default()); self.trace().threads().len()];
         for tally in self.fold(progress, Tally::default)? {
@@ -85,14 +91,43 @@ impl Selection {
             }
         })?;
         let active = self.trace().threads().iter().zip(totals).filter(|(_, (activity, _))| activity.calls > 0);
-        let rows = active.map(|(thread, (activity, waits))| ThreadRow {
-            id: thread.id,
-            name: thread.name.clone(),
-            first: thread.first,
-            last: thread.last,
-            activity,
-            waits,
+        let rows = active.map(|(thread, (activity, waits))| {
+            (
+                thread.id,
+                ThreadRow { first: thread.first, last: thread.last, activity, waits, ..self.empty_row(thread.id) },
+            )
         });
-        Ok(rows.collect())
+        let mut rows = rows.collect();
+        self.add_counted_time(&mut rows)?;
+        Ok(rows.into_values().collect())
+    }
+
+    fn empty_row(&self, id: ThreadId) -> ThreadRow {
+        let (first, last, activity, waits, error) = Default::default();
+        let (name, is_lower_bound) =
+            (self.trace().thread_name(id).into_owned(), self.trace().facts().counted_calls > 0);
+        ThreadRow { id, name, first, last, activity, waits, error, is_lower_bound }
+    }
+
+    /// A pool's thread may run nothing but counted methods.
+    fn add_counted_time(&self, rows: &mut BTreeMap<ThreadId, ThreadRow>) -> Result<(), SourceError> {
+        let stacks = self.sampled_stacks()?;
+        for samples in stacks.samples().chunk_by(|one, other| one.thread == other.thread) {
+            let outside = samples.iter().filter(|sample| stacks.stack(sample).traced().next().is_none());
+            let shares = stacks.shares(outside, |_, _| None, |()| Times::default());
+            let Some(thread) = shares.first().map(|share| share.thread) else { continue };
+            let row = rows.entry(thread).or_insert_with(|| {
+                let [first, last] = [0, samples.len() - 1].map(|at| Times { wall_ns: samples[at].at_ns, cpu_ns: 0 });
+                let mut row = ThreadRow { first, last, ..self.empty_row(thread) };
+                shares
+                    .iter()
+                    .for_each(|share| share.wait.into_iter().for_each(|kind| row.waits.add(kind, share.time.wall_ns)));
+                row
+            });
+            let mut estimate = Estimate::default();
+            shares.iter().for_each(|share| estimate.absorb(&Estimate::of(share)));
+            (row.activity.traced, row.error) = (row.activity.traced.plus(estimate.time), estimate.error());
+        }
+        Ok(())
     }
 }

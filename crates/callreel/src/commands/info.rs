@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use callreel_analysis::Selection;
 use callreel_analysis::units::{count, duration};
+use callreel_model::note::{Mode, Sampling};
 use serde_json::Value;
 
 use crate::output::progress::ProgressBar;
@@ -78,6 +79,7 @@ fn figures(selection: &Selection, json: &Value) -> Vec<(String, String)> {
         ("layout", format!("{} (version {version}){compression}", facts.layout)),
         ("complete", if facts.is_complete() { "yes" } else { "no" }.to_owned()),
         ("mode", word(&json["mode"])),
+        ("options", word(&json["options"])),
         ("timing", if facts.is_sampled() || !facts.has_times { String::new() } else { word(&json["timing"]) }),
         ("clocks", if clocks.is_empty() { "none".to_owned() } else { clocks.join(", ") }),
         (
@@ -87,6 +89,7 @@ fn figures(selection: &Selection, json: &Value) -> Vec<(String, String)> {
         ("begins at", if facts.start_ns > 0 { duration(facts.start_ns) } else { String::new() }),
         ("events", count(facts.events)),
         ("calls", if facts.is_sampled() { String::new() } else { count(facts.calls) }),
+        ("counted calls", if facts.counted_calls == 0 { String::new() } else { count(facts.counted_calls) }),
         (
             "threads",
             format!(
@@ -96,6 +99,10 @@ fn figures(selection: &Selection, json: &Value) -> Vec<(String, String)> {
             ),
         ),
         ("methods", format!("{} listed", count(facts.listed_methods as u64))),
+        (
+            "samples",
+            trace.notes().sampling.as_ref().filter(|_| facts.mode == Mode::Auto).map(sampling).unwrap_or_default(),
+        ),
         ("probe cost", costs.join(", ")),
     ];
     // The other keys are shown above in other words.
@@ -112,4 +119,8 @@ fn figures(selection: &Selection, json: &Value) -> Vec<(String, String)> {
     let figures =
         figures.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| (label.to_owned(), value));
     figures.chain(keys.chain(properties).cloned()).collect()
+}
+
+fn sampling(Sampling { samples, failed, interval_ns, .. }: &Sampling) -> String {
+    format!("{}, one for each {} of CPU time; {} more failed", count(*samples), duration(*interval_ns), count(*failed))
 }

@@ -1,15 +1,15 @@
 //! The view of who calls whom.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
-use callreel_analysis::{CallGraph, Caveat, CaveatKind, Edge, Figures, MethodRow, Profile, Selection};
+use callreel_analysis::{CallGraph, Caveat, CaveatKind, Edge, Estimate, Figures, MethodRow, Profile, Selection};
 use callreel_model::{Method, Pattern};
 use callreel_source::{Progress, SourceError};
 use serde_json::{Value, json};
 
-use super::view::{Layout, Sort, View, marked_name};
+use super::view::{Layout, Mark, Sort, View, calls_text, errors_of, marked_name};
 use crate::output::table::Table;
 use crate::output::text::qualified_name;
 
@@ -40,12 +40,21 @@ impl Callers {
     }
 }
 
-fn interpolated<'a>(rows: &[MethodRow<'a>]) -> HashMap<(&'a str, &'a str, &'a str), bool> {
-    rows.iter().map(|row| (key(row.method), row.interpolated)).collect()
+#[derive(Default)]
+struct Line {
+    name: (String, String),
+    figures: Option<Figures>,
+    errors: Figures,
+    calls: String,
 }
 
-fn key(method: &Method) -> (&str, &str, &str) {
-    (&method.class, &method.name, &method.signature)
+fn interpolated<'a>(rows: &[MethodRow<'a>]) -> HashSet<&'a Method> {
+    rows.iter().filter(|row| row.interpolated).map(|row| row.method).collect()
+}
+
+/// Counters know no callers, and samples no calls.
+fn is_lower_bound(edge: &Edge) -> bool {
+    edge.is_callee_counted || edge.is_callee_untraced || edge.sampled != Estimate::default()
 }
 
 impl View for Callers {
@@ -60,23 +69,23 @@ impl View for Callers {
 
     fn rows(&self, layout: &Layout) -> impl Iterator<Item = Value> {
         let interpolated = interpolated(&self.profile.rows());
-        self.edges(layout).into_iter().take(layout.top).map(
-            move |Edge { caller, callee, figures, unwinds, partial, .. }| {
-                let row = json!({
-                    "caller": caller.map(qualified_name), "caller_signature": caller.map(|caller| &caller.signature),
-                    "callee": qualified_name(callee), "callee_signature": callee.signature,
-                    "calls": layout.calls_json(figures.calls), "interpolated": interpolated.get(&key(callee)),
-                    "unwinds": unwinds, "partial": partial,
-                });
-                layout.with_times(row, &figures)
-            },
-        )
+        self.edges(layout).into_iter().take(layout.top).map(move |edge| {
+            let Edge { caller, callee, figures, unwinds, partial, sampled, .. } = edge;
+            let row = json!({
+                "caller": caller.map(qualified_name), "caller_signature": caller.map(|caller| &caller.signature),
+                "callee": qualified_name(callee), "callee_signature": callee.signature,
+                "calls": layout.calls_json(figures.calls), "interpolated": interpolated.contains(callee),
+                "unwinds": unwinds, "partial": partial,
+                "lower_bound": is_lower_bound(&edge), "untraced": edge.is_callee_untraced,
+            });
+            layout.with_times_and_error(row, &figures, sampled.error())
+        })
     }
 
     fn columns(layout: &Layout) -> Vec<String> {
         let plain = ["caller", "caller_signature", "callee", "callee_signature", "calls", "interpolated"];
-        let columns = layout.csv_columns(&plain, &["inclusive_ns", "exclusive_ns"]);
-        columns.into_iter().chain(["unwinds", "partial"].map(String::from)).collect()
+        let added = layout.csv_columns(&["unwinds", "partial", "lower_bound", "untraced"], &["error_ns"]);
+        layout.csv_columns(&plain, &["inclusive_ns", "exclusive_ns"]).into_iter().chain(added).collect()
     }
 
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()> {
@@ -85,37 +94,49 @@ impl View for Callers {
         methods.retain(|row| self.is_wanted(row.method));
         methods.sort_by_cached_key(|row| layout.rank(&row.figures()));
         let mut neighbours = HashMap::<_, [Vec<_>; 2]>::new();
-        for &Edge { caller, callee, figures, .. } in &edges {
-            neighbours.entry(key(callee)).or_default()[0].push((caller, figures));
-            caller
-                .into_iter()
-                .for_each(|caller| neighbours.entry(key(caller)).or_default()[1].push((Some(callee), figures)));
+        for edge in &edges {
+            neighbours.entry(edge.callee).or_default()[0].push((edge.caller, edge));
+            if let Some(caller) = edge.caller {
+                neighbours.entry(caller).or_default()[1].push((Some(edge.callee), edge));
+            }
         }
         let limit = if self.focus.is_empty() && layout.top < usize::MAX { NEIGHBOURS } else { usize::MAX };
-        let mut lines: Vec<((String, String), Option<Figures>)> = Vec::new();
+        let mut lines = Vec::new();
         for row in methods.iter().take(layout.top) {
-            lines.extend(lines.last().map(|_| Default::default()));
-            lines.push((marked_name("", row.method, row.interpolated), Some(row.figures())));
-            for (mut side, lead) in
-                neighbours.remove(&key(row.method)).into_iter().flatten().zip(["  from ", "  calls "])
-            {
-                side.sort_by_key(|(_, figures)| Reverse((layout.main_ns(figures.inclusive), figures.calls)));
-                lines.extend(side.iter().take(limit).map(|&(method, figures)| {
-                    let name = match method {
-                        Some(method) => marked_name(lead, method, interpolated.get(&key(method)) == Some(&true)),
-                        None => (lead.to_owned(), "(no traced caller)".to_owned()),
-                    };
-                    (name, Some(figures))
+            lines.extend(lines.last().map(|_| Line::default()));
+            lines.push(Line {
+                name: marked_name("", row.method, Mark::of(row)),
+                figures: Some(row.figures()),
+                errors: errors_of(row),
+                calls: calls_text(row.calls, row.is_lower_bound),
+            });
+            for (mut side, lead) in neighbours.remove(row.method).into_iter().flatten().zip(["  from ", "  calls "]) {
+                side.sort_by_key(|(_, edge)| Reverse((layout.main_ns(edge.figures.inclusive), edge.figures.calls)));
+                lines.extend(side.iter().take(limit).map(|&(method, edge)| {
+                    let mark = |method| Mark::new(is_lower_bound(edge), interpolated.contains(method));
+                    let nobody = || (lead.to_owned(), "(no traced caller)".to_owned());
+                    Line {
+                        name: method.map_or_else(nobody, |method| marked_name(lead, method, mark(method))),
+                        figures: Some(edge.figures),
+                        errors: Figures { inclusive: edge.sampled.error(), ..Figures::default() },
+                        calls: calls_text(edge.figures.calls, is_lower_bound(edge)),
+                    }
                 }));
                 if side.len() > limit {
-                    lines.push(((lead.to_owned(), format!("{} more (--focus lists all)", side.len() - limit)), None));
+                    let name = (lead.to_owned(), format!("{} more (--focus lists all)", side.len() - limit));
+                    lines.push(Line { name, ..Line::default() });
                 }
             }
         }
-        let (names, figures): (Vec<_>, Vec<_>) = lines.into_iter().unzip();
-        let mut table = Table::new(layout.noun, names.into_iter());
-        layout.time_columns(&mut table, &figures, Sort::Total, None);
-        layout.count_column(&mut table, "calls", 0, figures.iter().map(|figures| figures.map(|figures| figures.calls)));
+        let mut table = Table::new(layout.noun, lines.iter().map(|line| line.name.clone()));
+        let (figures, errors): (Vec<_>, Vec<_>) = lines.iter().map(|line| (line.figures, line.errors)).unzip();
+        layout.time_columns(&mut table, &figures, &errors, Sort::Total, None);
+        if layout.has_counts {
+            table.column("calls", 0, lines.into_iter().map(|line| line.calls));
+        }
+        if edges.iter().any(|edge| edge.is_callee_counted) {
+            table.mention("exact callers of counted methods and of what they call (record with --mode count)");
+        }
         layout.finish(out, table, methods.len(), layout.noun)
     }
 

@@ -1,12 +1,13 @@
 //! The view of calls that ended by an exception.
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use callreel_analysis::{ExceptionRow, Exceptions, Selection};
 use callreel_source::{Progress, SourceError};
 use serde_json::{Value, json};
 
-use super::view::{Layout, Sort, View, marked_name};
+use super::view::{Layout, Mark, Sort, View, calls_text, marked_name};
 use crate::output::table::Table;
 use crate::output::text::paragraph;
 
@@ -16,7 +17,10 @@ pub struct Unwinds(Exceptions);
 impl Unwinds {
     fn sorted(&self, layout: &Layout) -> Vec<ExceptionRow<'_>> {
         let mut rows = self.0.rows();
-        rows.sort_by_key(|row| layout.rank(&row.unwound));
+        // The time of a counted method's exceptions is unknown, and their number is what matters.
+        let is_by_time = !matches!(layout.sort, Sort::Calls | Sort::Name);
+        let untimed = |row: &ExceptionRow| Reverse((is_by_time && row.is_counted).then_some(row.unwound.calls));
+        rows.sort_by_key(|row| (untimed(row), layout.rank(&row.unwound)));
         rows
     }
 }
@@ -30,10 +34,11 @@ impl View for Unwinds {
 
     fn rows(&self, layout: &Layout) -> impl Iterator<Item = Value> {
         self.sorted(layout).into_iter().take(layout.top).map(
-            |ExceptionRow { method, calls, unwound, interpolated, .. }| {
+            |ExceptionRow { method, calls, unwound, interpolated, is_counted, is_lower_bound }| {
                 let row = json!({
                     "class": method.class, "name": method.name, "signature": method.signature,
                     "calls": layout.calls_json(calls), "unwinds": unwound.calls, "interpolated": interpolated,
+                    "counted": is_counted, "lower_bound": is_lower_bound,
                 });
                 layout.with_times(row, &unwound)
             },
@@ -42,7 +47,8 @@ impl View for Unwinds {
 
     fn columns(layout: &Layout) -> Vec<String> {
         let plain = ["class", "name", "signature", "calls", "unwinds", "interpolated"];
-        layout.csv_columns(&plain, &["inclusive_ns", "exclusive_ns"])
+        let columns = layout.csv_columns(&plain, &["inclusive_ns", "exclusive_ns"]);
+        columns.into_iter().chain(["counted", "lower_bound"].map(String::from)).collect()
     }
 
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()> {
@@ -53,11 +59,18 @@ impl View for Unwinds {
             return paragraph(out, "", why);
         }
         let rows = &all[..layout.top.min(all.len())];
-        let mut table = Table::new(layout.noun, rows.iter().map(|row| marked_name("", row.method, row.interpolated)));
-        let figures: Vec<_> = rows.iter().map(|row| Some(row.unwound)).collect();
-        layout.time_columns(&mut table, &figures, Sort::Total, None);
-        layout.count_column(&mut table, "by exception", 0, rows.iter().map(|row| Some(row.unwound.calls)));
-        layout.count_column(&mut table, "of calls", 2, rows.iter().map(|row| Some(row.calls)));
+        let name =
+            |row: &ExceptionRow| marked_name("", row.method, Mark::new(false, row.interpolated && !row.is_counted));
+        let mut table = Table::new(layout.noun, rows.iter().map(name));
+        let figures: Vec<_> = rows.iter().map(|row| Some(row.unwound).filter(|_| !row.is_counted)).collect();
+        layout.time_columns(&mut table, &figures, &[], Sort::Total, None);
+        if layout.has_counts {
+            table.column("by exception", 0, rows.iter().map(|row| calls_text(row.unwound.calls, row.is_lower_bound)));
+            table.column("of calls", 2, rows.iter().map(|row| calls_text(row.calls, row.is_lower_bound)));
+        }
+        if rows.iter().any(|row| row.is_counted) {
+            table.mention("the times of counted methods (record with --time PATTERN)");
+        }
         layout.finish(out, table, all.len(), layout.noun)
     }
 }

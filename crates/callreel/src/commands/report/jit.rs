@@ -12,7 +12,7 @@ use callreel_model::note::Code;
 use callreel_source::{Progress, SourceError};
 use serde_json::{Value, json};
 
-use super::view::{Layout, Sort, View, marked_name, unless_zero};
+use super::view::{Layout, Mark, Sort, View, marked_name, unless_zero};
 use crate::output::table::Table;
 use crate::output::text::{paragraph, readable_name};
 
@@ -139,7 +139,7 @@ impl View for Jit {
             return paragraph(out, "", "No compiled code passes the filters.");
         }
         let rows = &all[..layout.top.min(all.len())];
-        let mut table = Table::new(layout.noun, rows.iter().map(|(method, _)| marked_name("", method, false)));
+        let mut table = Table::new(layout.noun, rows.iter().map(|(method, _)| marked_name("", method, Mark::Measured)));
         let mut column = |title, spare, figure: fn(&History) -> Option<u64>| {
             table.column(title, spare, rows.iter().map(|(_, it)| figure(it).map(count).unwrap_or_default()));
         };

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use callreel_analysis::{CallTree, Caveat, Figures, Node, NodeIndex, Selection};
+use callreel_analysis::{CallTree, Caveat, Estimate, Figures, Node, NodeIndex, Selection};
 use callreel_source::{Progress, SourceError};
 use serde_json::{Value, json};
 
-use super::view::{Layout, Sort, View, marked_name};
+use super::view::{Layout, Mark, Sort, View, calls_text, marked_name};
 use crate::output::table::Table;
 
 /// Deeper rows start again at the left, behind the number of levels that are left out.
@@ -18,6 +18,7 @@ pub struct Tree(CallTree);
 
 struct Row<'a> {
     node: &'a Node,
+    sampled: Option<Estimate>,
     depth: usize,
     /// The position of the parent's row.
     parent: Option<usize>,
@@ -50,13 +51,23 @@ impl Tree {
         while let Some((parent, siblings)) = pending.last_mut() {
             match (siblings.next(), *parent) {
                 (Some(&index), parent) => {
-                    rows.push(Row { node: &nodes[index.get()], depth: pending.len() - 1, parent });
+                    rows.push(Row {
+                        node: &nodes[index.get()],
+                        sampled: self.0.sampled(index),
+                        depth: pending.len() - 1,
+                        parent,
+                    });
                     pending.push((Some(rows.len() - 1), children(Some(index))));
                 }
                 (None, _) => drop(pending.pop()),
             }
         }
         rows
+    }
+
+    /// Counters know no paths, and samples no calls.
+    fn is_lower_bound(&self, row: &Row) -> bool {
+        row.sampled.is_some() || self.0.is_counted(row.node.method)
     }
 }
 
@@ -70,37 +81,53 @@ impl View for Tree {
     }
 
     fn rows(&self, layout: &Layout) -> impl Iterator<Item = Value> {
-        self.arranged(layout).into_iter().enumerate().map(|(id, Row { node, depth, parent })| {
+        self.arranged(layout).into_iter().enumerate().map(|(id, row)| {
+            let (Row { node, sampled, depth, parent }, is_lower_bound) = (&row, self.is_lower_bound(&row));
             let method = &self.0.methods()[node.method];
             let row = json!({
                 "id": id, "parent": parent, "depth": depth,
                 "class": method.class, "name": method.name, "signature": method.signature,
                 "calls": layout.calls_json(node.calls), "interpolated": self.0.is_interpolated(node.method),
+                "sampled": sampled.is_some(), "lower_bound": is_lower_bound,
             });
-            layout.with_times(row, &figures(node))
+            layout.with_times_and_error(row, &figures(node), sampled.unwrap_or_default().error())
         })
     }
 
     fn columns(layout: &Layout) -> Vec<String> {
         let plain = ["id", "parent", "depth", "class", "name", "signature", "calls", "interpolated"];
-        layout.csv_columns(&plain, &["inclusive_ns", "exclusive_ns"])
+        let added = layout.csv_columns(&["sampled", "lower_bound"], &["error_ns"]);
+        layout.csv_columns(&plain, &["inclusive_ns", "exclusive_ns"]).into_iter().chain(added).collect()
     }
 
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()> {
         let rows = self.arranged(layout);
         let step = if rows.iter().all(|row| row.depth <= INDENT_LEVELS / 2) { "  " } else { " " };
-        let names = rows.iter().map(|&Row { node, depth, .. }| {
+        let names = rows.iter().map(|&Row { node, depth, sampled, .. }| {
             let skipped = depth - depth % INDENT_LEVELS;
             let indent =
                 if skipped > 0 { format!("+{skipped} ") } else { String::new() } + &step.repeat(depth - skipped);
-            marked_name(&indent, &self.0.methods()[node.method], self.0.is_interpolated(node.method))
+            marked_name(
+                &indent,
+                &self.0.methods()[node.method],
+                Mark::new(sampled.is_some(), self.0.is_interpolated(node.method)),
+            )
         });
         let mut table = Table::new(layout.noun, names);
         let roots = self.0.nodes().iter().filter(|node| node.parent().is_none());
         let whole_ns = roots.map(|root| layout.main_ns(root.inclusive)).fold(0, u64::saturating_add);
         let figures: Vec<_> = rows.iter().map(|row| Some(figures(row.node))).collect();
-        layout.time_columns(&mut table, &figures, Sort::Total, Some(whole_ns));
-        layout.count_column(&mut table, "calls", 2, rows.iter().map(|row| Some(row.node.calls)));
+        let error = |row: &Row| Figures { inclusive: row.sampled.unwrap_or_default().error(), ..Figures::default() };
+        layout.time_columns(
+            &mut table,
+            &figures,
+            &rows.iter().map(error).collect::<Vec<_>>(),
+            Sort::Total,
+            Some(whole_ns),
+        );
+        if layout.has_counts {
+            table.column("calls", 2, rows.iter().map(|row| calls_text(row.node.calls, self.is_lower_bound(row))));
+        }
         layout.finish(out, table, self.0.nodes().len(), "call path")
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use anyhow::ensure;
 use callreel_analysis::units::{count, counted, duration};
-use callreel_analysis::{Caveat, Figures, Grouping, Selection, WaitTotals};
+use callreel_analysis::{Caveat, Figures, Grouping, MethodRow, Selection, WaitTotals};
 use callreel_model::note::WaitKind;
 use callreel_model::{Clocks, Method, Times};
 use callreel_source::{Progress, SourceError};
@@ -123,6 +123,15 @@ impl<'a> Layout<'a> {
         self.has_counts.then_some(calls).into()
     }
 
+    /// Adds the keys `wall` and `cpu` to a row, with the error of the inclusive time.
+    pub fn with_times_and_error(&self, row: Value, figures: &Figures, error: Times) -> Value {
+        let mut row = self.with_times(row, figures);
+        for (clock, error_ns) in [("wall", error.wall_ns), ("cpu", error.cpu_ns)] {
+            row[clock].as_object_mut().map(|times| times.insert("error_ns".into(), error_ns.into()));
+        }
+        row
+    }
+
     /// Adds the keys `wall` and `cpu` to a row.
     pub fn with_times(&self, mut row: Value, Figures { inclusive, exclusive, .. }: &Figures) -> Value {
         let times = |inclusive: u64, exclusive: u64| json!({"inclusive_ns": inclusive, "exclusive_ns": exclusive});
@@ -138,8 +147,16 @@ impl<'a> Layout<'a> {
         plain.iter().map(|key| (*key).to_owned()).chain(timed).collect()
     }
 
-    /// Adds the columns of times. The one that `leads` comes first, with its share of `whole_ns`.
-    pub fn time_columns(&self, table: &mut Table, rows: &[Option<Figures>], leads: Sort, whole_ns: Option<u64>) {
+    /// Adds the columns of times. The one that `leads` comes first, with its share of `whole_ns`. `errors` has the errors
+    /// of each row's times in place of the times, or is empty.
+    pub fn time_columns(
+        &self,
+        table: &mut Table,
+        rows: &[Option<Figures>],
+        errors: &[Figures],
+        leads: Sort,
+        whole_ns: Option<u64>,
+    ) {
         type Column = (&'static str, fn(&Figures) -> Times);
         let (own, total): (Column, Column) = (("self", |row| row.exclusive), ("total", |row| row.inclusive));
         let columns = if leads == Sort::Own { [own, total] } else { [total, own] };
@@ -148,6 +165,9 @@ impl<'a> Layout<'a> {
         };
         for (position, (title, times)) in columns.into_iter().enumerate().filter(|_| self.has_wall || self.has_cpu) {
             table.column(title, 0, cells(&|row| duration(self.main_ns(times(row)))));
+            if !errors.is_empty() {
+                table.column("±", position as u8, errors.iter().map(|error| error_text(self.main_ns(times(error)))));
+            }
             if let (0, Some(whole_ns)) = (position, whole_ns) {
                 table.column("%", 3, cells(&|row| percent(self.main_ns(times(row)), whole_ns)));
             }
@@ -172,27 +192,79 @@ impl<'a> Layout<'a> {
             let hint = if self.overview.has_allocations() { " Try --view allocations." } else { "" };
             return writeln!(out, "No calls to show.{hint}");
         }
-        let has_marks = table.has_lead_with(INTERPOLATED_MARK);
+        let marks = Mark::ALL.into_iter().filter_map(Mark::legend);
+        let legends: Vec<_> = marks.filter(|(sign, _)| table.has_lead_with(*sign)).collect();
         let mut omissions = table.write(out)?;
         if all_rows > self.top {
             omissions
                 .insert(0, format!("{} (--top all)", counted((all_rows - self.top) as u64, &format!("more {noun}"))));
         }
-        if has_marks || !omissions.is_empty() {
+        if !legends.is_empty() || !omissions.is_empty() {
             writeln!(out)?;
         }
-        if has_marks {
-            paragraph(out, "~ ", "marks times that are partly interpolated; counts are exact.")?;
-        }
+        legends.into_iter().try_for_each(|(sign, legend)| paragraph(out, &format!("{sign} "), legend))?;
         if omissions.is_empty() { Ok(()) } else { paragraph(out, "", &format!("Not shown: {}.", omissions.join("; "))) }
     }
 }
 
-const INTERPOLATED_MARK: char = '~';
+/// How a row's times are known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mark {
+    Measured,
+    Interpolated,
+    Sampled,
+}
+
+impl Mark {
+    const ALL: [Self; 3] = [Self::Measured, Self::Interpolated, Self::Sampled];
+
+    pub fn new(is_sampled: bool, is_interpolated: bool) -> Self {
+        match (is_sampled, is_interpolated) {
+            (true, _) => Self::Sampled,
+            (false, true) => Self::Interpolated,
+            (false, false) => Self::Measured,
+        }
+    }
+
+    pub fn of(row: &MethodRow) -> Self {
+        Self::new(row.is_counted || row.traced_calls == 0 && row.is_lower_bound, row.interpolated)
+    }
+
+    fn legend(self) -> Option<(char, &'static str)> {
+        match self {
+            Self::Measured => None,
+            Self::Interpolated => Some(('~', "marks times that are partly interpolated; counts are exact.")),
+            Self::Sampled => Some(('*', "marks times from samples; ± is two standard errors.")),
+        }
+    }
+}
 
 /// A table's name cell.
-pub fn marked_name(indent: &str, method: &Method, is_interpolated: bool) -> (String, String) {
-    (indent.chars().chain(is_interpolated.then_some(INTERPOLATED_MARK)).collect(), readable_name(method))
+pub fn marked_name(indent: &str, method: &Method, mark: Mark) -> (String, String) {
+    (indent.chars().chain(mark.legend().map(|(sign, _)| sign)).collect(), readable_name(method))
+}
+
+/// The errors of a row's times, in their places.
+pub fn errors_of(MethodRow { wall, cpu, .. }: &MethodRow) -> Figures {
+    let inclusive = Times { wall_ns: wall.error_ns, cpu_ns: cpu.error_ns };
+    Figures {
+        calls: 0,
+        inclusive,
+        exclusive: Times { wall_ns: wall.exclusive_error_ns, cpu_ns: cpu.exclusive_error_ns },
+    }
+}
+
+pub fn error_text(ns: u64) -> String {
+    if ns == 0 { String::new() } else { duration(ns) }
+}
+
+/// A bound of zero says nothing, and is left out.
+pub fn calls_text(calls: u64, is_lower_bound: bool) -> String {
+    match (calls, is_lower_bound) {
+        (0, true) => String::new(),
+        (_, true) => format!("≥{}", count(calls)),
+        (_, false) => count(calls),
+    }
 }
 
 pub fn percent(part: u64, whole: u64) -> String {

@@ -26,6 +26,7 @@ impl Details {
         let extras = json!({
             "started_unix_ns": settings.map(|settings| settings.started_unix_ns),
             "properties": object(settings.map_or(&[], |settings| &settings.properties)),
+            "options": settings.and_then(|settings| settings.options.as_ref()),
             "guessed_ns": notes.guessed_ns,
             "sampling": notes.sampling.as_ref().map(|it| json!({
                 "technique": it.technique, "interval_ns": it.interval_ns, "samples": it.samples, "failed": it.failed,
@@ -73,6 +74,7 @@ impl Overview {
             "complete": self.is_complete(),
             "notes": notes.collect::<Vec<_>>(),
             "calls": (!self.is_sampled()).then(|| self.sum(|file| file.facts.calls)),
+            "counted_calls": self.sum(|file| file.facts.counted_calls),
             "duration_ns": self.sum(|file| file.facts.span_ns()),
             "files": files,
         })
@@ -108,6 +110,7 @@ impl File {
             "file": self.name,
             "layout": facts.layout.to_string(),
             "calls": (!facts.is_sampled()).then_some(facts.calls),
+            "counted_calls": facts.counted_calls,
             "start_ns": facts.start_ns,
             "duration_ns": facts.span_ns(),
             "listed_threads": facts.listed_threads,
