@@ -1,6 +1,7 @@
 //! Records real JVMs and reads the traces back.
 
 mod allocations;
+mod counting;
 mod failures;
 mod jit;
 mod loading;
