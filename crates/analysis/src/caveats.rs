@@ -105,7 +105,9 @@ impl Selection {
         let is_interpolated =
             !notes.interpolated.is_empty() && (!self.has_counted_methods() || self.interpolated_methods() > 0);
         say(Interpolated, (is_adaptive || is_interpolated).then(|| self.interpolation()));
-        say(GuessedTime, (notes.guessed_ns > 0).then(|| guessed(notes.guessed_ns)));
+        // Beside the error of samples, a little does not matter.
+        let harmless_ns = if self.has_counted_methods() { facts.span_ns() / 100 } else { 0 };
+        say(GuessedTime, (notes.guessed_ns > harmless_ns).then(|| guessed(notes.guessed_ns)));
         say(Skipped, (!notes.skipped.is_empty()).then(|| skipped(&notes.skipped)));
         say(Compensated, self.filters().compensate.then(|| compensated(facts)));
         say(Warning, (facts.unlisted_methods > 0).then(|| unlisted(facts.unlisted_methods)));

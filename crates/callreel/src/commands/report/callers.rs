@@ -9,7 +9,7 @@ use callreel_model::{Method, Pattern};
 use callreel_source::{Progress, SourceError};
 use serde_json::{Value, json};
 
-use super::view::{Layout, Mark, Sort, View, calls_text, errors_of, marked_name};
+use super::view::{Layout, Mark, Sort, View, calls_text, errors_of, marked_name, path_calls_text};
 use crate::output::table::Table;
 use crate::output::text::qualified_name;
 
@@ -119,7 +119,7 @@ impl View for Callers {
                         name: method.map_or_else(nobody, |method| marked_name(lead, method, mark(method))),
                         figures: Some(edge.figures),
                         errors: Figures { inclusive: edge.sampled.error(), ..Figures::default() },
-                        calls: calls_text(edge.figures.calls, is_lower_bound(edge)),
+                        calls: path_calls_text(edge.figures.calls, is_lower_bound(edge)),
                     }
                 }));
                 if side.len() > limit {

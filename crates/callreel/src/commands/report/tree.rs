@@ -7,7 +7,7 @@ use callreel_analysis::{CallTree, Caveat, Estimate, Figures, Node, NodeIndex, Se
 use callreel_source::{Progress, SourceError};
 use serde_json::{Value, json};
 
-use super::view::{Layout, Mark, Sort, View, calls_text, marked_name};
+use super::view::{Layout, Mark, Sort, View, marked_name, path_calls_text};
 use crate::output::table::Table;
 
 /// Deeper rows start again at the left, behind the number of levels that are left out.
@@ -126,7 +126,7 @@ impl View for Tree {
             Some(whole_ns),
         );
         if layout.has_counts {
-            table.column("calls", 2, rows.iter().map(|row| calls_text(row.node.calls, self.is_lower_bound(row))));
+            table.column("calls", 2, rows.iter().map(|row| path_calls_text(row.node.calls, self.is_lower_bound(row))));
         }
         layout.finish(out, table, self.0.nodes().len(), "call path")
     }

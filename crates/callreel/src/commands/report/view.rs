@@ -289,3 +289,8 @@ pub fn waits_text(waits: &WaitTotals) -> String {
     let Some((kind, ns)) = waits.by_kind().max_by_key(|(_, ns)| *ns) else { return String::new() };
     format!("{}{} {}", kind.name(), if ns < waits.total_ns() { "+" } else { "" }, duration(waits.total_ns()))
 }
+
+/// The calls of a counted method by one path or caller are those from before it was counted, which say little.
+pub fn path_calls_text(calls: u64, is_lower_bound: bool) -> String {
+    if is_lower_bound { String::new() } else { count(calls) }
+}
