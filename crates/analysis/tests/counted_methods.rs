@@ -93,6 +93,21 @@ fn the_tree_goes_on_below_the_traced_calls() {
 }
 
 #[test]
+fn the_own_time_of_a_node_has_the_error_of_the_samples_that_it_gained_or_gave() {
+    let mut tree = CallTree::default();
+    tree.add(&select(&mut shop(), Filters::default()), &()).unwrap();
+    let error_ns = |name: &str| {
+        let index = tree.nodes().iter().position(|node| tree.methods()[node.method].name == name).unwrap();
+        tree.exclusive_error(NodeIndex(index as u32)).wall_ns
+    };
+    let of_samples = |samples: f64| (2.0 * samples.sqrt() * 5e6) as u64;
+    assert_eq!(
+        ["main", "price", "divide", "shift", "sleep"].map(error_ns),
+        [100.0, 40.0, 0.0, 60.0, 0.0].map(of_samples)
+    );
+}
+
+#[test]
 fn the_callers_of_a_method_add_up_to_its_row() {
     let (selection, mut graph, mut profile) =
         (select(&mut shop(), Filters::default()), CallGraph::default(), Profile::default());

@@ -110,7 +110,7 @@ pub struct CallTree {
     interpolated: Vec<bool>,
     counted: Vec<bool>,
     /// Of the nodes that have sampled time.
-    sampled: HashMap<NodeIndex, Estimate>,
+    sampled: HashMap<NodeIndex, sampled::Sampled>,
     thread_names: IndexSet<String>,
     nodes: Nodes,
 }
@@ -212,7 +212,12 @@ impl CallTree {
 
     /// The part of a node's inclusive time that comes from sampled stacks, if any does.
     pub fn sampled(&self, node: NodeIndex) -> Option<Estimate> {
-        self.sampled.get(&node).copied()
+        self.sampled.get(&node).map(|sampled| sampled.inclusive).filter(|estimate| estimate.time != Times::default())
+    }
+
+    /// Two standard errors of a node's exclusive time.
+    pub fn exclusive_error(&self, node: NodeIndex) -> Times {
+        self.sampled.get(&node).map_or(Times::default(), |sampled| sampled.exclusive.error())
     }
 
     /// The thread of a node that has no parent, in a tree by thread.

@@ -5,13 +5,28 @@ use callreel_model::{ThreadId, Times};
 use super::{Above, Node, Nodes};
 use crate::{Estimate, SampledStack, SampledStacks};
 
+/// What samples gave to one node.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sampled {
+    pub inclusive: Estimate,
+    /// Only its error means something: it sums what the node gained and what its traced calls gave to its children.
+    pub exclusive: Estimate,
+}
+
+impl Sampled {
+    pub fn absorb(&mut self, other: &Self) {
+        self.inclusive.absorb(&other.inclusive);
+        self.exclusive.absorb(&other.exclusive);
+    }
+}
+
 /// Joins the workers' nodes, and divides the own time of each among the stacks that end in it. With the nodes comes
-/// the sampled part of each one's inclusive time.
+/// the sampled part of each one's times.
 pub(super) fn extend(
     grown: Vec<Vec<Node>>,
     stacks: &SampledStacks,
     mut root_of: impl FnMut(ThreadId) -> Above,
-) -> (Vec<Node>, Vec<(usize, Estimate)>) {
+) -> (Vec<Node>, Vec<(usize, Sampled)>) {
     let mut nodes = Nodes::default();
     grown.into_iter().for_each(|found| drop(nodes.absorb(&found, |method| method)));
     // A path that is missing was cut off for its depth, and its time stays where it is.
@@ -24,11 +39,16 @@ pub(super) fn extend(
     let (shares, mut sampled) = (stacks.shares(stacks.samples(), node_of, own), Vec::new());
     for share in shares.iter().filter(|share| share.time != Times::default()) {
         let Some(mut above) = share.group.unwrap_or_else(|| Some(root_of(share.thread))) else { continue };
-        for frame in share.stack.tail() {
+        let (tail, estimate) = (share.stack.tail(), Estimate::of(share));
+        if share.group.is_some() && !tail.is_empty() {
+            sampled.push((above.0 as usize, Sampled { exclusive: estimate, ..Sampled::default() }));
+        }
+        for (position, frame) in tail.iter().enumerate() {
             above = Above(nodes.child(above, frame.method));
             let node = &mut nodes.list[above.0 as usize];
             node.inclusive = node.inclusive.plus(share.time);
-            sampled.push((above.0 as usize, Estimate::of(share)));
+            let exclusive = if position + 1 == tail.len() { estimate } else { Estimate::default() };
+            sampled.push((above.0 as usize, Sampled { inclusive: estimate, exclusive }));
         }
     }
     (nodes.list, sampled)
