@@ -13,9 +13,11 @@ use crate::question::Refusal;
 use crate::replies::Clock;
 use crate::replies::findings::{self, Comparison};
 use crate::replies::histograms::Histograms;
+use crate::replies::marks::Marks;
+use crate::replies::own_time::own_time;
 use crate::replies::tree::Paths;
 use crate::scope::Scope;
-use crate::timeline::Timeline;
+use crate::timeline::{CallId, Timeline};
 use crate::work::{self, Recent, Work};
 
 pub struct Document {
@@ -28,6 +30,7 @@ pub struct Document {
     /// The page knows methods by their indices here, which are also those of every selection.
     pub(crate) names: MethodTable,
     pub(crate) whole_profile: Arc<Profile>,
+    pub(crate) whole_marks: Marks,
     pub(crate) timeline: Timeline,
     /// In order.
     pub(crate) gc_pauses: Vec<Span>,
@@ -65,6 +68,7 @@ impl Document {
             initial: Scope::of(selection.filters()),
             timeline: Timeline::new(base.clone()),
             whole_profile: Arc::new(whole_profile),
+            whole_marks: Marks::new(&base, &names)?,
             base,
             names,
             gc_pauses,
@@ -109,7 +113,7 @@ impl Document {
             let (selection, mut tree) = (self.selection(scope)?, CallTree::new(false));
             selection.require_timeline("A call tree")?;
             tree.add(&selection, &self.work)?;
-            Ok(Paths::new(&tree, &self.names))
+            Ok(Paths::new(&tree, &self.names, Marks::new(&selection, &self.names)?))
         })
     }
 
@@ -145,6 +149,13 @@ impl Document {
     pub(crate) fn slowest(&self, scope: &Scope, method: MethodIndex) -> Result<Arc<Value>, Refusal> {
         let explain = || findings::slowest(&as_recorded(&self.base, scope)?, method, &self.work);
         self.known.findings.get_or_pass(&(scope.clone(), "slowest", Some(method)), &self.work, explain)
+    }
+
+    /// Null if there is no such call.
+    pub(crate) fn own_time(&self, scope: &Scope, call: CallId) -> Result<Value, Refusal> {
+        let selection = as_recorded(&self.base, scope)?;
+        let Some(found) = self.timeline.call(&selection, call)? else { return Ok(Value::Null) };
+        Ok(own_time(&selection, call.block.thread, &found.slice)?)
     }
 
     pub(crate) fn comparison(&self, scope: &Scope) -> Result<Arc<Comparison>, Refusal> {

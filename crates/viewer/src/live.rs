@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::time::Duration;
 
 use callreel_analysis::text::Plain;
 use callreel_analysis::{Filters, Selection};
@@ -22,15 +23,22 @@ use crate::question::Refusal;
 const RING_BYTES: u64 = 64 << 20;
 /// The response is held in memory.
 const MOST_SAVED_BYTES: u64 = 512 << 20;
+const LOST: &str = "The JVM did not write this recording, as happens when it is killed.";
+const LOST_BUT_FOR_SHOWN: &str =
+    "The JVM did not write this recording, as happens when it is killed. The trace on show stays, and can be saved.";
 
 /// The JVM stops the page's recording and restores its code when this is dropped, or when we are killed.
 pub struct Live {
     client: Client,
     /// The page chooses the mode and what to include. The command line gave the rest.
     options: RecordOptions,
+    /// As given, since the default depends on the mode.
+    interval: Option<Duration>,
     filters: Filters,
     /// The page's own, until it has been read whole.
     recording: Option<PrivateRecording>,
+    /// The calls in the latest snapshot of that recording.
+    shown_calls: u64,
     /// What the page shows.
     shown: Option<File>,
     /// The classes whose allocations each of the page's recordings traces.
@@ -39,8 +47,17 @@ pub struct Live {
 
 impl Live {
     /// The clocks of `filters` are the ones to record.
-    pub fn new(client: Client, options: RecordOptions, filters: Filters) -> Self {
-        Self { client, options, filters, recording: None, shown: None, ticked: BTreeSet::new() }
+    pub fn new(client: Client, options: RecordOptions, interval: Option<Duration>, filters: Filters) -> Self {
+        Self {
+            client,
+            options,
+            interval,
+            filters,
+            recording: None,
+            shown_calls: 0,
+            shown: None,
+            ticked: BTreeSet::new(),
+        }
     }
 
     pub(crate) fn json(&self) -> Value {
@@ -63,24 +80,47 @@ impl Live {
         })
     }
 
+    /// Whether the page's recording has ended without the page.
+    pub(crate) fn has_unread(&self) -> bool {
+        self.recording.is_some() && !self.status().is_ok_and(|status| self.is_ours(&status))
+    }
+
+    /// This drops an unread recording.
     pub(crate) fn start(&mut self, mode: Mode, include: Vec<Pattern>) -> Result<(), Refusal> {
         let clocks = self.filters.clocks.unwrap_or(live_clocks(mode));
-        let rest = RecordOptions { include, clocks, ..self.options.clone() };
-        let mut options =
-            GivenOptions { mode: Some(mode), rest, ..GivenOptions::default() }.resolve().map_err(Refusal::bad)?;
+        let rest = RecordOptions { mode, include, clocks, ..self.options.clone() };
+        let (interval, timing) = (self.interval.filter(|_| rest.takes_samples()), Some(rest.timing));
+        let given = GivenOptions { mode: Some(mode), interval, timing, keep: None, rest };
+        let mut options = given.resolve().map_err(Refusal::bad)?;
         options.bound_timeline(RING_BYTES);
         let name = format!("the viewer, process {}", std::process::id());
         self.recording = Some(done(PrivateRecording::start(&self.client, options, name))?);
+        self.shown_calls = 0;
         self.ticked.iter().try_for_each(|class| self.client.trace_allocations(class, true).map_err(conflict))
     }
 
     /// Only the page's own recording is stopped. One that has ended already is just read.
     pub(crate) fn stop(&mut self) -> Result<Selection, Refusal> {
-        if self.status().is_ok_and(|status| self.is_ours(&status)) {
+        let status = self.status();
+        if status.as_ref().is_ok_and(|status| self.is_ours(status)) {
             done(self.client.stop())?;
         }
-        let recording = self.recording.take().ok_or_else(|| conflict("this page has no recording to stop"))?;
-        self.read(recording.output().map_err(conflict)?)
+        let recording = self.recording.as_ref().ok_or_else(|| conflict("this page has no recording to stop"))?;
+        let file = recording.output().map_err(conflict)?;
+        // A JVM that does not answer may still write its recording.
+        self.recording.take_if(|_| status.is_ok());
+        let is_empty = file.metadata().map_err(unspooled)?.len() == 0;
+        let trace = (!is_empty).then(|| self.read(&file)).transpose()?.filter(|trace| !self.is_lost(trace));
+        let trace = trace.ok_or_else(|| conflict(if self.shown.is_some() { LOST_BUT_FOR_SHOWN } else { LOST }))?;
+        self.recording = None;
+        self.show(file, trace)
+    }
+
+    /// Whether it is the stump of a recording, with nothing in it or less than a snapshot had.
+    fn is_lost(&self, trace: &Trace) -> bool {
+        let (facts, notes) = (trace.facts(), trace.notes());
+        let holds_nothing = facts.calls == 0 && notes.allocations.is_empty() && notes.codes.is_empty();
+        facts.cut.is_some() && (holds_nothing || facts.calls < self.shown_calls)
     }
 
     /// What has been recorded so far. Anyone's ring can be read.
@@ -90,7 +130,11 @@ impl Live {
             Some(recording) if recording.is_current(&status) => recording.catch_up(&self.client),
             _ => self.client.private_snapshot(),
         })?;
-        self.read(file)
+        let trace = self.read(&file)?;
+        if self.is_ours(&status) {
+            self.shown_calls = trace.facts().calls;
+        }
+        self.show(file, trace)
     }
 
     /// Each name once, with its live objects and their bytes if `counts`, which has the JVM collect its garbage.
@@ -132,8 +176,11 @@ impl Live {
         Ok(bytes)
     }
 
-    fn read(&mut self, file: File) -> Result<Selection, Refusal> {
-        let trace = Trace::from_file(&format!("JVM {}", self.client.pid()), file.try_clone().map_err(unspooled)?)?;
+    fn read(&self, file: &File) -> Result<Trace, Refusal> {
+        Ok(Trace::from_file(&format!("JVM {}", self.client.pid()), file.try_clone().map_err(unspooled)?)?)
+    }
+
+    fn show(&mut self, file: File, trace: Trace) -> Result<Selection, Refusal> {
         let selection = Selection::new(trace, &Filters { clocks: None, ..self.filters.clone() })?;
         self.shown = Some(file);
         Ok(selection)

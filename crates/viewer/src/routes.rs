@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::Document;
 use crate::question::{Question, Refusal, numbers};
+use crate::replies::marks::Marks;
 use crate::replies::{allocations, calls, code, methods, overview, picture};
 use crate::scope::Scope;
 
@@ -26,6 +27,7 @@ pub fn answer(document: &Document, name: &str, question: Question) -> Result<Res
             return Ok(Response::ok("application/octet-stream", picture::picture(document, &selection, question)?));
         }
         "call" => calls::call(document, &selection, question)?,
+        "ownTime" => document.own_time(&scope, question.required("id")?)?,
         "search" => calls::search(document, &selection, question)?,
         "neighbour" => calls::neighbour(document, &selection, question)?,
         "methods" => methods::table(&*document.profile(&scope)?, names, &selection.caveats()),
@@ -36,7 +38,7 @@ pub fn answer(document: &Document, name: &str, question: Question) -> Result<Res
         }
         "edges" => {
             let method = &names[method()?];
-            methods::edges(&*document.graph(&scope)?, names, Some(method))
+            methods::edges(&*document.graph(&scope)?, names, &Marks::new(&selection, names)?, Some(method))
         }
         "spreads" => {
             let (method, clock) = (&names[method()?], question.required("clock")?);

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::page;
 use crate::question::Refusal;
 use crate::replies::histograms::Histograms;
+use crate::replies::marks::Marks;
 use crate::replies::tree::{Paths, Weight};
 use crate::replies::{Clock, allocations, findings, methods, notes, overview};
 use crate::scope::Scope;
@@ -25,6 +26,7 @@ pub struct Standalone {
     facts: Vec<Value>,
     scope: Scope,
     names: MethodTable,
+    marks: Marks,
     profile: Profile,
     tree: CallTree,
     graph: CallGraph,
@@ -36,11 +38,12 @@ pub struct Standalone {
 
 impl Default for Standalone {
     fn default() -> Self {
-        let (facts, scope, names, tree, graph, histograms, allocations) = Default::default();
+        let (facts, scope, names, marks, tree, graph, histograms, allocations) = Default::default();
         Self {
             facts,
             scope,
             names,
+            marks,
             profile: Profile::with_spreads(),
             tree,
             graph,
@@ -56,6 +59,7 @@ impl Standalone {
         self.facts.push(overview::facts(selection));
         self.scope = Scope::of(selection.filters());
         selection.methods().iter().for_each(|method| _ = self.names.intern(method));
+        self.marks.add(selection, &self.names)?;
         self.profile.add(selection, progress)?;
         self.tree.add(selection, progress)?;
         self.graph.add(selection, progress)?;
@@ -98,14 +102,14 @@ impl Standalone {
                 weights.push((name, Weight::Time(clock)));
             }
         }
-        let paths = Paths::new(&self.tree, names);
+        let paths = Paths::new(&self.tree, names, self.marks.clone());
         for ((name, weight), is_bottom_up) in weights.into_iter().flat_map(|weight| [(weight, false), (weight, true)]) {
             answers.insert(format!("tree {name} {is_bottom_up}"), paths.json(&[], is_bottom_up, weight, TREE_ROWS));
         }
         answers.extend(self.explanation.clone().map(|explanation| ("explain".into(), explanation)));
         answers.insert("methods".into(), methods::table(&self.profile, names, caveats));
-        answers.insert("edges".into(), methods::edges(&self.graph, names, None));
-        let called = methods::names(&self.profile, names);
+        answers.insert("edges".into(), methods::edges(&self.graph, names, &self.marks, None));
+        let called = methods::names(&self.profile, names, &self.marks);
         answers.insert("allocations".into(), allocations::allocations(&self.allocations, None));
         for row in self.allocations.by_class().iter().take(ALLOCATED_CLASSES) {
             let class = Plain(row.class).to_string();
@@ -124,7 +128,7 @@ impl Standalone {
                 merged[key] =
                     [&merged, facts].iter().filter_map(|facts| facts[key].as_u64()).fold(0, u64::saturating_add).into();
             }
-            for key in ["isSampled", "onlyCounts", "hasAllocations"] {
+            for key in ["isSampled", "hasCounted", "hasStacks", "onlyCounts", "hasAllocations"] {
                 merged[key] = (merged[key] == true || facts[key] == true).into();
             }
             if let (Some(clocks), Some(theirs)) = (merged["clocks"].as_array_mut(), facts["clocks"].as_array()) {

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use callreel_analysis::Selection;
 use callreel_control::parse_mode;
 use callreel_loopback::{Request, Response};
 use serde_json::{Value, json};
@@ -62,19 +63,26 @@ impl Viewer {
         match name {
             "start" => {
                 let mode = parse_mode(&question.required::<String>("mode")?).map_err(Refusal::bad)?;
-                jvm.start(mode, question.all("include")?)?;
+                let include = question.all("include")?;
+                if jvm.has_unread() {
+                    self.show(&jvm.stop()?)?;
+                }
+                jvm.start(mode, include)?;
             }
-            "stop" | "snapshot" => {
-                let selection = if name == "stop" { jvm.stop() } else { jvm.snapshot() }?;
-                let document = Document::open(&selection, None, &())?;
-                let mut shown = lock(&self.shown);
-                *shown = (shown.0 + 1, Some(document));
-            }
+            "stop" => self.show(&jvm.stop()?)?,
+            "snapshot" => self.show(&jvm.snapshot()?)?,
             "classes" => return jvm.classes(question.flag("counts")?),
             "tick" => jvm.tick(question.required("class")?, question.required("on")?)?,
             _ => return Err(Refusal::not_found()),
         }
         Ok(json!({"edition": lock(&self.shown).0, "jvm": jvm.json()}))
+    }
+
+    fn show(&self, selection: &Selection) -> Result<(), Refusal> {
+        let document = Document::open(selection, None, &())?;
+        let mut shown = lock(&self.shown);
+        *shown = (shown.0 + 1, Some(document));
+        Ok(())
     }
 
     fn jvm(&self) -> Result<&Mutex<Live>, Refusal> {

@@ -49,9 +49,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let viewer = match (&args.file, args.pid) {
         (Some(file), _) => Viewer::of(args.open(file)?),
         (None, pid) => {
-            let filters = args.reader.filters()?;
+            let (filters, interval) = (args.reader.filters()?, args.recorder.given_interval());
             let options = args.recorder.live_options(Mode::Auto, filters.clocks)?;
-            Viewer::live(Live::new(connect_or_attach(pid.context("give a FILE or --pid")?)?, options, filters))
+            let client = connect_or_attach(pid.context("give a FILE or --pid")?)?;
+            Viewer::live(Live::new(client, options, interval, filters))
         }
     };
     writeln!(io::stdout(), "{}", server.url())?;

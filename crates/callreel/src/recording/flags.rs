@@ -102,6 +102,10 @@ impl RecordArgs {
 }
 
 impl RecordArgsButClock {
+    pub fn given_interval(&self) -> Option<Duration> {
+        self.interval
+    }
+
     /// For a recording that is read while it runs. Unless told what to do with calls, it has the `usual` mode and keeps
     /// JIT code.
     pub fn live_options(mut self, usual: Mode, clocks: Option<Clocks>) -> anyhow::Result<RecordOptions> {

@@ -4,11 +4,11 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
 
-use callreel_testkit::{Jdk, Running, repository, run, shared, viewer_scenario};
+use callreel_testkit::{Jdk, repository, run, shared, viewer_scenario};
 use tempfile::tempdir;
 
+use crate::live::baker;
 use crate::{CALLREEL, traces};
 
 const ANDROID: &str = "traces/perflib-char_2_bytes.trace";
@@ -22,16 +22,26 @@ fn a_tour_of_an_android_trace_shows_the_numbers_of_report() {
     play(tempdir().unwrap().path(), "android", &[&shared(ANDROID)]);
 }
 
+fn record_javac(folder: &Path, flags: &[&str]) {
+    let mut record = Command::new(CALLREEL);
+    record.arg("record").args(flags).args(["-o", "javac.trace", "--"]).arg(Jdk::new(21).program("javac"));
+    run(record.args(["-d", "."]).arg(repository().join("crates/callreel/demo/Orders.java")).current_dir(folder))
+        .success();
+}
+
 #[test]
 fn a_tour_of_a_javac_recording_shows_the_numbers_of_report() {
     let folder = tempdir().unwrap();
-    let mut record = Command::new(CALLREEL);
-    record
-        .args(["record", "--skip-trivial", "--exclude", "com.sun.tools.javac.code.**", "-o", "javac.trace", "--"])
-        .arg(Jdk::new(21).program("javac"));
-    run(record.args(["-d", "."]).arg(repository().join("crates/callreel/demo/Orders.java")).current_dir(&folder))
-        .success();
+    record_javac(folder.path(), &["--mode", "trace", "--skip-trivial", "--exclude", "com.sun.tools.javac.code.**"]);
     play(folder.path(), "javac", &[&"javac.trace"]);
+}
+
+#[test]
+fn counted_methods_and_untraced_code_are_shown_and_marked() {
+    let folder = tempdir().unwrap();
+    traces::of_counted_methods().save(folder.path(), "auto.trace");
+    record_javac(folder.path(), &[]);
+    play(folder.path(), "counted", &[&"auto.trace", &"javac.trace"]);
 }
 
 #[test]
@@ -60,10 +70,14 @@ fn markup_stays_text_and_the_standalone_page_needs_no_server() {
 
 #[test]
 fn the_page_records_a_running_jvm_and_traces_a_ticked_class() {
-    let (folder, jdk) = (tempdir().unwrap(), Jdk::new(21));
-    jdk.compile(&[repository().join("crates/callreel/tests/viewing/Baker.java")], folder.path());
-    let mut java = jdk.command("java");
-    let mut jvm = Running::start(java.arg("-cp").arg(folder.path()).arg("Baker"), Duration::from_secs(200));
-    jvm.wait_for_stdout("ready");
+    let folder = tempdir().unwrap();
+    let jvm = baker(folder.path());
     play(folder.path(), "live", &[&jvm.child.id().to_string()]);
+}
+
+#[test]
+fn the_page_keeps_a_recording_that_was_stopped_elsewhere_and_the_snapshot_of_a_killed_jvm() {
+    let folder = tempdir().unwrap();
+    let jvm = baker(folder.path());
+    play(folder.path(), "mishaps", &[&jvm.child.id().to_string()]);
 }

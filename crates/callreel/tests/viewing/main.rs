@@ -1,6 +1,7 @@
 //! `view` and `convert --to html`: the server over plain HTTP, and the page in Chromium.
 
 mod browser;
+mod live;
 mod server;
 mod traces;
 

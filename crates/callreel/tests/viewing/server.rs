@@ -15,7 +15,7 @@ use crate::CALLREEL;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-struct Viewer {
+pub struct Viewer {
     running: Running,
     host: String,
     token: String,
@@ -28,21 +28,25 @@ fn callreel(command: &str, file: &Path) -> Command {
 }
 
 impl Viewer {
-    fn start(command: &mut Command) -> Self {
+    pub fn start(command: &mut Command) -> Self {
         let mut running = Running::start(command, PATIENCE);
         let printed = running.wait_for_stdout("\n");
         let ["http:", "", host, token, "\n"] = printed.split('/').collect::<Vec<_>>()[..] else { panic!("{printed}") };
         Self { running, host: host.into(), token: token.into() }
     }
 
-    fn send(&self, line: &str, headers: &str) -> (u16, String) {
+    pub fn exchange(&self, line: &str, headers: &str) -> Vec<u8> {
         let mut stream = TcpStream::connect(&self.host).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let request = format!("{line} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\r\n");
         stream.write_all(request.replace("TOKEN", &self.token).replace("HOST", &self.host).as_bytes()).unwrap();
         let mut response = Vec::new();
         stream.read_to_end(&mut response).unwrap();
-        let response = String::from_utf8_lossy(&response).into_owned();
+        response
+    }
+
+    pub fn send(&self, line: &str, headers: &str) -> (u16, String) {
+        let response = String::from_utf8_lossy(&self.exchange(line, headers)).into_owned();
         (response[9..12].parse().unwrap(), response)
     }
 
@@ -90,6 +94,7 @@ fn bad_and_huge_requests_get_an_error_and_the_server_goes_on() {
         (format!("api/picture?start=0&end={most}&track=0.0.0.9.1"), 400),
         ("api/picture?start=0&end=9000&track=0.0.0.4000000000.1".into(), 400),
         (format!("api/picture?start=0&end={most}&track=0.62.4000000000.9.4000000000"), 200),
+        ("api/ownTime?id=9.9.9".into(), 200),
         ("api/call?id=1.2".into(), 400),
         ("api/call?id=9.9.9".into(), 200),
         ("api/call?id=0.0.4000000000".into(), 200),

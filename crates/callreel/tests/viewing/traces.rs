@@ -114,6 +114,20 @@ pub fn of_orders(queries: u64) -> Recording {
     shop
 }
 
+/// `main` runs for 1 s: 600 ms by samples, 200 ms asleep under a counted method, and 200 ms in traced callees.
+pub fn of_counted_methods() -> Recording {
+    let (mut shop, step) = (Recording::auto(Clocks::Wall), 5 * MS);
+    shop.thread(1, "main").enter("a.Shop.main", 0).enter("a.Shop.price", 0).call("a.Shop.log", 0, 500).exit(1000);
+    shop.call("a.Shop.save", 800 * MS, 1000 * MS).exit(1000 * MS);
+    shop.counted("a.Shop.price", 0, 1000 * MS, 1000, 7).counted("a.Shop.round", 0, 1000 * MS, 5000, 0);
+    shop.samples(&["a.Shop.main", "a.Shop.price"], 0, 180 * MS, step);
+    shop.samples(&["a.Shop.main", "a.Shop.price", "a.Shop.round", "j.Jdk.divide"], 180 * MS, 500 * MS, step);
+    shop.samples(&["a.Shop.main"], 500 * MS, 600 * MS, step);
+    shop.wait_under(&["a.Shop.main", "a.Shop.round"], "a.Shop.main", WaitKind::Sleep, 600 * MS, 800 * MS);
+    shop.samples(&["a.Shop.main", "a.Shop.save", "j.Jdk.deflate"], 800 * MS, 1000 * MS, step);
+    shop
+}
+
 pub fn of_markup() -> Recording {
     let mut recording = Recording::new(Clocks::Wall);
     let name = format!("{MARKUP}</script>");

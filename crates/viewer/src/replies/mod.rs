@@ -3,17 +3,20 @@
 pub mod allocations;
 pub mod calls;
 pub mod code;
+mod figures;
 pub mod findings;
 pub mod histograms;
+pub mod marks;
 pub mod methods;
 pub mod overview;
+pub mod own_time;
 pub mod picture;
 pub mod tree;
 
 use std::str::FromStr;
 
 use callreel_analysis::text::{Plain, qualified_name, readable_name};
-use callreel_analysis::{Caveat, Figures, MethodTable};
+use callreel_analysis::{Caveat, MethodTable};
 use callreel_model::{Method, Times};
 use serde_json::{Value, json};
 
@@ -51,10 +54,6 @@ pub fn id(names: &MethodTable, method: &Method) -> u32 {
 fn name_parts(method: &Method) -> [String; 3] {
     let parameters = readable_name(method).split_off(qualified_name(method).len());
     [&method.class, &method.name, &parameters].map(|text| Plain(text).to_string())
-}
-
-fn columns(Figures { calls, inclusive, exclusive }: Figures) -> [u64; 5] {
-    [calls, inclusive.wall_ns, exclusive.wall_ns, inclusive.cpu_ns, exclusive.cpu_ns]
 }
 
 pub fn notes(caveats: &[Caveat]) -> Value {

@@ -22,7 +22,7 @@ pub fn overview(document: &Document) -> Value {
         "timeline": timeline(document),
         "old": document.old.as_ref().map(facts),
         "initial": document.initial.json(),
-        "names": methods::names(&document.whole_profile, &document.names),
+        "names": methods::names(&document.whole_profile, &document.names, &document.whole_marks),
     })
 }
 
@@ -43,6 +43,8 @@ pub fn facts(selection: &Selection) -> Value {
         "durationNs": facts.span_ns(),
         "clocks": if has_times { clocks.names() } else { Vec::new() },
         "isSampled": facts.is_sampled(),
+        "hasCounted": selection.has_counted_methods(),
+        "hasStacks": selection.has_sampled_stacks(),
         "onlyCounts": selection.only_counts(),
         "hasAllocations": selection.has_allocations(),
         "hasCode": !trace.notes().codes.is_empty(),

@@ -3,7 +3,10 @@
 export type Clock = "wall" | "cpu";
 export type Weight = Clock | "calls";
 export type Span = readonly [start: number, end: number];
-export type Figures = readonly [calls: number, wallTotal: number, wallSelf: number, cpuTotal: number, cpuSelf: number];
+type Times = readonly [wallTotal: number, wallSelf: number, cpuTotal: number, cpuSelf: number];
+export type Figures = readonly [calls: number, ...Times, isLowerBound: boolean, errors: Times | null];
+/** How a method was recorded. */
+export type Kind = "traced" | "counted" | "untraced";
 
 export interface Note {
   kind: string;
@@ -25,6 +28,10 @@ export interface Facts {
   durationNs: number;
   clocks: Clock[];
   isSampled: boolean;
+  /** Some calls were counted, and are not on the timeline. */
+  hasCounted: boolean;
+  /** It has sampled stacks beside its traced calls. */
+  hasStacks: boolean;
   onlyCounts: boolean;
   hasAllocations: boolean;
   hasCode: boolean;
@@ -45,7 +52,7 @@ export interface TimelineFacts {
 }
 
 export type NameParts = [className: string, name: string, parameters: string];
-export type NameRow = [id: number, name: NameParts, isInterpolated: boolean, isLowerBound: boolean];
+export type NameRow = [id: number, name: NameParts, isInterpolated: boolean, kind: Kind];
 
 export interface Overview {
   trace: Facts;
@@ -85,12 +92,31 @@ export interface Call {
   callers: [id: string, method: number][];
 }
 
-export type MethodRow = [method: number, figures: Figures, unwinds: number, partial: number, waitNs: number];
-export type EdgeRow = [caller: number | null, callee: number, figures: Figures];
+export interface OwnTime {
+  ns: number;
+  parts: [callee: number | null, wait: number | null, ns: number, errorNs: number][];
+}
+
+export type MethodRow = [
+  method: number,
+  figures: Figures,
+  unwinds: number,
+  partial: number,
+  waitNs: number,
+  tracedCalls: number,
+];
+export type EdgeRow = [caller: number | null, callee: number, figures: Figures, isCalleeUntraced: boolean];
 export type SpreadRow = [method: number, min: number, median: number, p99: number, max: number];
 export type Slowest = [tookNs: number, thread: number, start: number, end: number];
 export type HistogramRow = [method: number, firstBucket: number, counts: number[], slowest: Slowest];
-export type TreeRow = [parent: number | null, method: number, weight: number, figures: Figures, children: number];
+export type TreeRow = [
+  parent: number | null,
+  method: number,
+  weight: number,
+  figures: Figures,
+  children: number,
+  isSampled: boolean,
+];
 
 export interface Tree {
   /** How much of the path leads to the first row. */
@@ -215,6 +241,7 @@ export interface Answers {
   progress: { pass: number | null; isIndexed: boolean };
   threads: { rows: Thread[]; matching: number };
   call: Call | null;
+  ownTime: OwnTime | null;
   search: Call | null;
   neighbour: Call | null;
   methods: { rows: MethodRow[]; notes: Note[] };

@@ -45,19 +45,32 @@ export function drawLabel(pen: Pen, name: Name, x: number, y: number, width: num
   pen.fillText(text, x + 4, y + ROW / 2, room + 2);
 }
 
-const hatches = new Map<string, CanvasPattern | null>();
+const patterns = new Map<string, CanvasPattern | null>();
 
-export function hatch(pen: Pen, colour: string): CanvasPattern | string {
-  if (!hatches.has(colour)) {
+/** Repeats a tile of six pixels by six, of which these are set. */
+function pattern(pen: Pen, colour: string, alpha: number, pixels: [x: number, y: number][]): CanvasPattern | string {
+  const key = `${colour} ${alpha} ${pixels}`;
+  if (!patterns.has(key)) {
     const tile = new OffscreenCanvas(6, 6);
     const tilePen = tile.getContext("2d");
     if (tilePen) {
-      Object.assign(tilePen, { fillStyle: colour, globalAlpha: 0.45 });
-      for (let at = 0; at < 6; at++) tilePen.fillRect(at, 5 - at, 1, 1);
+      Object.assign(tilePen, { fillStyle: colour, globalAlpha: alpha });
+      for (const [x, y] of pixels) tilePen.fillRect(x, y, 1, 1);
     }
-    hatches.set(colour, pen.createPattern(tile, "repeat"));
+    patterns.set(key, pen.createPattern(tile, "repeat"));
   }
-  return hatches.get(colour) ?? colour;
+  return patterns.get(key) ?? colour;
+}
+
+const DIAGONAL = [0, 1, 2, 3, 4, 5].map((at): [number, number] => [at, 5 - at]);
+const SCATTERED = [1, 4].map((at): [number, number] => [at, at]);
+
+export function hatch(pen: Pen, colour: string): CanvasPattern | string {
+  return pattern(pen, colour, 0.45, DIAGONAL);
+}
+
+export function dots(pen: Pen, colour: string): CanvasPattern | string {
+  return pattern(pen, colour, 0.4, SCATTERED);
 }
 
 export function drawOutline(pen: Pen, x: number, y: number, width: number, colour: string, weight: number): void {

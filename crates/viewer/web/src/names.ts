@@ -1,4 +1,4 @@
-import type { NameParts, NameRow } from "./answers";
+import type { Kind, NameParts, NameRow } from "./answers";
 
 export interface Name {
   /** Such as `Order.total`. */
@@ -11,8 +11,7 @@ export interface Name {
   /** For focus and hide. */
   pattern: string;
   isInterpolated: boolean;
-  /** It lost its probes, so its later calls are missing. */
-  isLowerBound: boolean;
+  kind: Kind;
   /** A place in the palette. Methods of one class share a hue. */
   colour: number;
 }
@@ -38,14 +37,14 @@ export function nameOf([className, method, parameters]: NameParts, hue = hash(cl
     packageName: className.slice(0, Math.max(dot, 0)),
     pattern: `${className}::${method}`,
     isInterpolated: false,
-    isLowerBound: false,
+    kind: "traced",
     colour: (hue % HUES) * SHADES + (hash(method) % SHADES),
   };
 }
 
 const UNKNOWN = nameOf(["", "(not called)", ""]);
 
-/** The methods that were called, by the server's ids. */
+/** The methods that were called or sampled, by the server's ids. */
 export class Names {
   private readonly names = new Map<number, Name>();
   private lastSearch: { text: string; ids: Set<number> } | undefined;
@@ -53,10 +52,10 @@ export class Names {
   /** The heaviest come first and take the hues in turn, so that the classes which fill the screen differ. */
   constructor(rows: NameRow[]) {
     const hues = new Map<string, number>();
-    for (const [id, parts, isInterpolated, isLowerBound] of rows) {
+    for (const [id, parts, isInterpolated, kind] of rows) {
       const hue = hues.get(parts[0]) ?? hues.size;
       hues.set(parts[0], hue);
-      this.names.set(id, { ...nameOf(parts, hue), isInterpolated, isLowerBound });
+      this.names.set(id, { ...nameOf(parts, hue), isInterpolated, kind });
     }
   }
 

@@ -2,9 +2,9 @@
 
 import assert from "node:assert/strict";
 import { callreel, type Driver, figure, until } from "./driver";
+import { report } from "./numbers";
 
-export async function live(driver: Driver, pid: string) {
-  const { page } = driver;
+function controls(driver: Driver, pid: string) {
   const state = () => JSON.parse(callreel("ctl", pid, "status", "--json")).state;
   const click = (name: string) => driver.region("Running JVM").getByRole("button", { name }).click();
   const show = async (button: string) => {
@@ -13,9 +13,17 @@ export async function live(driver: Driver, pid: string) {
     await until(`${button} gives a new trace`, () => driver.state("edition") !== before);
     await driver.settle();
   };
+  return { state, click, show };
+}
+
+export async function live(driver: Driver, pid: string) {
+  const { page } = driver;
+  const { state, click, show } = controls(driver, pid);
   await driver.view("--pid", pid);
   await driver.sees("Not recording");
-  await page.getByLabel("Mode").selectOption("trace");
+  const mode = page.getByLabel("Mode");
+  assert.equal(await mode.inputValue(), "auto");
+  assert.equal(await mode.getByRole("option").first().getAttribute("value"), "auto");
   await page.getByLabel("Include").fill("Baker");
   await click("Start");
   await driver.sees(/Recording · [1-9][\d,]* calls/);
@@ -54,4 +62,36 @@ export async function live(driver: Driver, pid: string) {
   assert((await driver.tabs()).includes("JIT code"));
   driver.server?.kill();
   await until("the JVM stops recording when the viewer ends", () => state() === "idle");
+}
+
+/** The recording ends without the page: first by `ctl stop`, then by the JVM's death. */
+export async function mishaps(driver: Driver, pid: string) {
+  const { page } = driver;
+  const { state, click, show } = controls(driver, pid);
+  const recordsCalls = () => driver.sees(/Recording · [1-9][\d,]* calls/);
+  const baked = async () => {
+    await driver.open("Methods");
+    return figure((await driver.rows("Methods")).find((row) => row.Method === "Baker.bake()")?.Calls);
+  };
+  await driver.view("--pid", pid);
+  await click("Start");
+  await recordsCalls();
+  callreel("ctl", pid, "stop");
+  await driver.sees("Show the recording");
+  await show("Start");
+  assert((await baked()) > 0);
+  assert.equal(state(), "recording");
+
+  await recordsCalls();
+  await show("Snapshot");
+  const [calls, edition] = [await baked(), driver.state("edition")];
+  assert(calls > 0);
+  process.kill(Number(pid), "SIGKILL");
+  await click("Show the recording");
+  await driver.sees("The trace on show stays");
+  await page.reload();
+  assert.deepEqual([await baked(), driver.state("edition")], [calls, edition]);
+  const saving = page.waitForEvent("download");
+  await page.getByRole("link", { name: "Save the trace" }).click();
+  assert.equal(report("methods", await (await saving).path()).find((row) => row.name === "bake")?.calls, calls);
 }

@@ -2,10 +2,11 @@
 
 import assert from "node:assert/strict";
 import { bench } from "./bench";
+import { counted } from "./counted";
 import { Driver } from "./driver";
 import { findings } from "./findings";
 import { kinds } from "./kinds";
-import { live } from "./live";
+import { live, mishaps } from "./live";
 import { markup } from "./markup";
 import { sameAsReport } from "./numbers";
 import { speedscope } from "./speedscope";
@@ -29,7 +30,18 @@ function javac(driver: Driver, file: string) {
 }
 
 type Scenario = (driver: Driver, ...words: string[]) => Promise<void>;
-const scenarios: Record<string, Scenario> = { android, javac, kinds, findings, markup, live, bench, speedscope };
+const scenarios: Record<string, Scenario> = {
+  android,
+  javac,
+  counted,
+  kinds,
+  findings,
+  markup,
+  live,
+  mishaps,
+  bench,
+  speedscope,
+};
 
 const [name = "", ...words] = process.argv.slice(2);
 Driver.run((driver) => scenarios[name]?.(driver, ...words) ?? Promise.reject(`no scenario is named ${name}`)).catch(

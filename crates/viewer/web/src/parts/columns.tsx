@@ -1,34 +1,55 @@
 // The columns that several tables have.
 
-import { type Figures, selfOf, totalOf } from "../answers";
+import type { Figures } from "../answers";
 import type { Context } from "../context";
-import { count, duration, percent } from "../format";
-import type { Name } from "../names";
+import { callsText, errorText, KIND_REMARKS, markedText, type Time, timeOf } from "../figures";
+import { count, percent } from "../format";
 import { MethodLink } from "./link";
 import type { Column } from "./table";
 
 /** A shorter bar would look like a speck. */
 const LEAST_BAR = 0.05;
 
+interface ShareProps {
+  text: string;
+  exact: string;
+  /** An empty one keeps its room, so that rows line up. */
+  error?: string;
+  part: number;
+  whole: number;
+}
+
 /** A figure, and its share of a whole as a number and a bar. */
-export function Share({ text, exact, part, whole }: { text: string; exact: string; part: number; whole: number }) {
+export function Share({ text, exact, error, part, whole }: ShareProps) {
   return (
     <span class="share" style={{ "--share": `${part > whole * LEAST_BAR ? Math.min(100, (100 * part) / whole) : 0}%` }}>
       <span title={exact}>{text}</span>
+      {error !== undefined && <span class="faint error">{error}</span>}
       <span class="faint">{percent(part, whole)}</span>
     </span>
   );
 }
 
-export function timeColumn<Row>(title: string, ns: (row: Row) => number, whole: number, mark?: (row: Row) => string) {
-  const cell = (row: Row) => (
-    <Share text={(mark?.(row) ?? "") + duration(ns(row))} exact={`${count(ns(row))} ns`} part={ns(row)} whole={whole} />
-  );
-  return { title, width: 148, order: ns, cell } satisfies Column<Row>;
+export function TimeShare({ time, whole, hasErrors }: { time: Time; whole: number; hasErrors: boolean }) {
+  const error = hasErrors ? errorText(time) : undefined;
+  return <Share text={markedText(time)} exact={`${count(time.ns)} ns`} error={error} part={time.ns} whole={whole} />;
 }
 
-export function callsText({ isLowerBound }: Name, [calls]: Figures): string {
-  return (isLowerBound ? "≥ " : "") + count(calls);
+/** False unless the trace has more than traced calls. */
+export function kindColumn<Row>({ names, trace }: Context, method: (row: Row) => number): Column<Row> | false {
+  const cell = (row: Row) => {
+    const { kind } = names.get(method(row));
+    return (
+      kind !== "traced" && (
+        <span class={`tag ${kind}`} title={KIND_REMARKS[kind]}>
+          {kind}
+        </span>
+      )
+    );
+  };
+  const order = (row: Row) => Number(names.get(method(row)).kind !== "traced");
+  const hint = "Methods without a mark were traced call by call";
+  return (trace.hasCounted || trace.hasStacks) && { title: "Kind", hint, width: 88, cell, order };
 }
 
 export function methodColumn<Row>({ names }: Context, method: (row: Row) => number): Column<Row> {
@@ -43,15 +64,24 @@ export function figureColumns<Row>(
   method: (row: Row) => number,
   whole: number,
 ) {
-  const mark = (row: Row) => (names.get(method(row)).isInterpolated ? "~" : "");
+  const timeColumn = (title: string, part: "total" | "self"): Column<Row> | false => {
+    if (clock === null) return false;
+    const time = (row: Row) => timeOf(names.get(method(row)), figures(row), clock, part);
+    return {
+      title,
+      width: trace.hasStacks ? 212 : 148,
+      order: (row) => time(row).ns,
+      cell: (row) => <TimeShare time={time(row)} whole={whole} hasErrors={trace.hasStacks} />,
+    };
+  };
   return {
-    self: clock !== null && timeColumn("Self", (row: Row) => selfOf(figures(row), clock), whole, mark),
-    total: clock !== null && timeColumn("Total", (row: Row) => totalOf(figures(row), clock), whole, mark),
+    self: timeColumn("Self", "self"),
+    total: timeColumn("Total", "total"),
     calls: !trace.isSampled && {
       title: "Calls",
       width: 120,
       order: (row: Row) => figures(row)[0],
-      cell: (row: Row) => callsText(names.get(method(row)), figures(row)),
+      cell: (row: Row) => callsText(figures(row)),
     },
   };
 }

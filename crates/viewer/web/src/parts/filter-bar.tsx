@@ -28,7 +28,7 @@ export function FilterBar(context: Context & { isOnTimeline: boolean; offersCloc
   );
 }
 
-function Search({ state, names, overview, isOnTimeline }: Context & { isOnTimeline: boolean }) {
+function Search({ state, names, overview, trace, isOnTimeline }: Context & { isOnTimeline: boolean }) {
   const box = useRef<HTMLInputElement>(null);
   const [problem, setProblem] = useState("");
   useShortcuts({ "/": () => box.current?.select() });
@@ -36,7 +36,7 @@ function Search({ state, names, overview, isOnTimeline }: Context & { isOnTimeli
   const step = (backward: boolean) => {
     if (!timeline || !isOnTimeline || !state.search) return;
     stepToMatch(timeline, backward).then(
-      (isFound) => setProblem(isFound ? "" : "No call matches"),
+      (isFound) => setProblem(isFound ? "" : `No ${trace.hasCounted ? "traced " : ""}call matches`),
       (error) => setProblem(messageOf(error)),
     );
   };

@@ -2,7 +2,7 @@
 
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { drawLabel, drawOutline, LABEL_WIDTH, penFor, ROW } from "../canvas";
+import { dots, drawLabel, drawOutline, LABEL_WIDTH, penFor, ROW } from "../canvas";
 import { useSize } from "../hooks";
 import type { Name } from "../names";
 import type { Theme } from "../theme";
@@ -69,11 +69,14 @@ interface FlameGraphProps<Item> {
   fillOf: (item: Item) => string | null;
   /** Goes before the name. */
   markOf?: (item: Item) => string;
+  /** Such a box is dotted. */
+  isSampled?: (item: Item) => boolean;
   describe: (item: Item) => ComponentChildren;
   onPick: (item: Item) => void;
 }
 
-export function FlameGraph<Item>({ boxes, theme, nameOf, fillOf, markOf, describe, onPick }: FlameGraphProps<Item>) {
+export function FlameGraph<Item>(props: FlameGraphProps<Item>) {
+  const { boxes, theme, nameOf, fillOf, markOf, isSampled, describe, onPick } = props;
   const [scroller, canvas] = [useRef<HTMLDivElement>(null), useRef<HTMLCanvasElement>(null)];
   const { width, height } = useSize(scroller);
   const [scrollTop, setScrollTop] = useState(0);
@@ -86,16 +89,21 @@ export function FlameGraph<Item>({ boxes, theme, nameOf, fillOf, markOf, describ
 
   useLayoutEffect(() => {
     const pen = canvas.current && penFor(canvas.current, width, height, theme);
-    if (!pen) return;
+    // Chromium makes no pattern for a canvas without area.
+    if (!pen || width === 0 || height === 0) return;
+    const sampledFill = dots(pen, theme.label);
     for (const box of boxes) {
       const [x, y] = [Math.round(box.left * width), box.row * ROW - scrollTop];
       const across = Math.round((box.left + box.width) * width) - x;
       if (y < -ROW || y > height || across === 0) continue;
       const [fill, name] = [fillOf(box.item), nameOf(box.item)];
-      pen.fillStyle = fill ?? theme.dimFill;
-      pen.fillRect(x, y, across > 2 ? across - 1 : across, ROW - 1);
+      const isDotted = isSampled?.(box.item) ?? false;
+      for (const layer of [fill ?? theme.dimFill, ...(isDotted ? [sampledFill] : [])]) {
+        pen.fillStyle = layer;
+        pen.fillRect(x, y, across > 2 ? across - 1 : across, ROW - 1);
+      }
       pen.fillStyle = fill ? theme.label : theme.faint;
-      const mark = markOf?.(box.item) ?? (name.isInterpolated ? "~" : "");
+      const mark = markOf?.(box.item) ?? (isDotted || name.isInterpolated ? "~" : "");
       if (across >= LABEL_WIDTH) drawLabel(pen, name, x, y, across, mark);
     }
     if (hovered) {

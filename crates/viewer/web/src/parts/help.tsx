@@ -30,6 +30,8 @@ const SECTIONS: Record<string, [string, string][]> = {
   Symbols: [
     ["Hatched call", "Partial: it was longer than shown"],
     ["~ and a dotted edge", "Its times may be interpolated"],
+    ["Dotted box, ±", "Its time comes from samples"],
+    ["≥ before a count", "There may have been more calls"],
     ["▼ and a marked corner", "An exception ended a call"],
     ["Bar above a thread", "It waited; thick for a lock"],
     ["GC band", "The collector stopped all threads"],

@@ -10,8 +10,9 @@ import { Failure } from "./waiting";
 const POLL_MS = 1000;
 
 const MODES = [
-  ["sample", "Sample stacks"],
+  ["auto", "Auto: trace, and count hot calls"],
   ["trace", "Trace every call"],
+  ["sample", "Sample stacks"],
   ["count", "Count calls"],
   ["none", "No calls"],
 ] as const;
@@ -95,7 +96,7 @@ let chosen: { mode: string; include: string } | undefined;
 function StartForm({ jvm, isBusy, onStart }: { jvm: Jvm; isBusy: boolean; onStart: (form: Question) => void }) {
   const [form, setForm] = useState(chosen ?? { mode: jvm.mode, include: jvm.include.join(" ") });
   chosen = form;
-  const hasProbes = form.mode === "trace" || form.mode === "count";
+  const hasProbes = ["auto", "trace", "count"].includes(form.mode);
   const submit = (event: Event) => {
     event.preventDefault();
     onStart({ mode: form.mode, include: hasProbes ? form.include.split(/[\s,]+/).filter(Boolean) : [] });

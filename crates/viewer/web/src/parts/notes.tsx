@@ -7,6 +7,8 @@ const TITLES: Record<string, string> = {
   cut: "Cut short",
   loss: "Events lost",
   sampled: "Sampled",
+  counted: "Counted methods",
+  lower_bound: "Lower bounds",
   ring: "Latest part only",
   repaired: "Partial calls",
   interpolated: "Adaptive timing",

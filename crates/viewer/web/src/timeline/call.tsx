@@ -9,6 +9,7 @@ import { Facets } from "../parts/notes";
 import { Tooltip } from "../parts/tooltip";
 import { go, type State, timelineScopeOf } from "../state";
 import type { Hit } from "./input";
+import { OwnTime } from "./own-time";
 import type { DrawnCall } from "./picture";
 import { lengthText, momentText } from "./ruler";
 import { placeOf } from "./steps";
@@ -24,12 +25,13 @@ export function rangeOf(facts: TimelineFacts, { start, end }: Call): Partial<Sta
 }
 
 function Figures({ facts, names, trace, drawn, call }: Props & { drawn: DrawnCall; call?: Call }) {
-  const { isInterpolated } = names.get(drawn.method);
+  const { isInterpolated, kind } = names.get(drawn.method);
   const mark = call?.partial ? "≥ " : isInterpolated || trace.isSampled ? "~" : "";
   const remarks = [
     call?.unwind && "It ended by an exception.",
     call?.partial && "It is partial: its entry or its exit was not seen.",
     isInterpolated && "Calls of this method may have interpolated times.",
+    kind === "counted" && "Other calls of this method were counted, and are not on the timeline.",
     trace.isSampled && "It is a run of samples, which may be many calls.",
   ].filter(Boolean);
   const title = { wall: "Wall", cpu: "CPU", events: "Length" }[facts.axis];
@@ -103,6 +105,7 @@ export function CallPanel(props: Props & { call: Call }) {
         </button>
         <FilterButtons name={names.get(call.method)} />
       </div>
+      {props.trace.hasStacks && <OwnTime {...props} />}
       <ol class="stack" aria-label="Callers">
         {call.callers.map(([id, method]) => (
           <li key={id}>

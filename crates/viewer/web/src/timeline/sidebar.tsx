@@ -1,9 +1,10 @@
 import { useMemo } from "preact/hooks";
 import { type Answers, type MethodRow, selfOf, type Thread } from "../answers";
 import type { Context } from "../context";
-import { count, counted, duration } from "../format";
+import { timeOf } from "../figures";
+import { count, counted } from "../format";
 import { useAnswer } from "../hooks";
-import { Share } from "../parts/columns";
+import { Share, TimeShare } from "../parts/columns";
 import { MethodLink } from "../parts/link";
 import { NewNotes } from "../parts/notes";
 import { Table } from "../parts/table";
@@ -33,7 +34,11 @@ function Heaviest(props: Context & { answer: Answers["methods"] }) {
   const { answer, clock, names, trace } = props;
   const matching = names.matching(props.state.search);
   const { heaviest, whole } = useMemo(() => {
-    const weigh = ([method, figures]: MethodRow) => ({ method, weight: clock ? selfOf(figures, clock) : figures[0] });
+    const weigh = ([method, figures]: MethodRow) => ({
+      method,
+      figures,
+      weight: clock ? selfOf(figures, clock) : figures[0],
+    });
     const weighed = answer.rows
       .filter(([method]) => matching?.has(method) ?? true)
       .map(weigh)
@@ -41,21 +46,22 @@ function Heaviest(props: Context & { answer: Answers["methods"] }) {
     const whole = clock ? wholeOf(answer.rows, clock) : answer.rows.reduce((sum, row) => sum + row[1][0], 0);
     return { heaviest: weighed.sort((a, b) => b.weight - a.weight).slice(0, HEAVIEST), whole };
   }, [answer, clock, matching]);
-  const text = (method: number, weight: number) =>
-    clock ? `${names.get(method).isInterpolated ? "~" : ""}${duration(weight)}` : count(weight);
   return (
     <div class="scrolls">
       <NewNotes notes={answer.notes} trace={trace} />
       {answer.rows.length === 0 && <NoCalls {...props} />}
-      <ol>
-        {heaviest.map(({ method, weight }) => (
+      <ol class="shares">
+        {heaviest.map(({ method, figures, weight }) => (
           <li key={method}>
-            <Share
-              text={text(method, weight)}
-              exact={`${count(weight)}${clock ? " ns" : ""}`}
-              part={weight}
-              whole={whole}
-            />
+            {clock ? (
+              <TimeShare
+                time={timeOf(names.get(method), figures, clock, "self")}
+                whole={whole}
+                hasErrors={trace.hasStacks}
+              />
+            ) : (
+              <Share text={count(weight)} exact={count(weight)} part={weight} whole={whole} />
+            )}
             <MethodLink names={names} method={method} />
           </li>
         ))}
@@ -78,7 +84,9 @@ export function ThreadList({ threads, text, onText, onPick, trace }: Context & T
       {thread.name || `Thread ${thread.key}`}
     </button>
   );
-  const calls = { title: "Calls", width: 104, cell: (thread: Thread) => count(thread.calls) };
+  const calls = trace.hasCounted
+    ? { title: "Traced calls", width: 140, cell: (thread: Thread) => `${count(thread.calls)} traced` }
+    : { title: "Calls", width: 104, cell: (thread: Thread) => count(thread.calls) };
   return (
     <section class="threads" style={{ "--rows": Math.min(trace.threads, MANY_THREADS) }}>
       <h2>

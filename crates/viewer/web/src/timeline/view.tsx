@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Call, Thread, TimelineFacts } from "../answers";
+import type { Call, Facts, Thread, TimelineFacts } from "../answers";
 import { messageOf } from "../api";
 import type { Context } from "../context";
 import { counted } from "../format";
@@ -74,7 +74,7 @@ function Timeline(props: Context & { facts: TimelineFacts }) {
         <div class="stage">
           <canvas ref={canvas} role="img" aria-label="Timeline" />
           <div ref={scroller} class={hit?.call || hit?.track?.isFolded ? "tracks pointing" : "tracks"}>
-            <Tracks tracks={status.tracks} isSampled={props.trace.isSampled} />
+            <Tracks tracks={status.tracks} trace={props.trace} />
             {threads.value?.matching === 0 && <Empty>No thread matches.</Empty>}
           </div>
           {status.isDraft && <output class="draft">Draft: short calls are still being indexed</output>}
@@ -110,6 +110,8 @@ function useKeys(facts: TimelineFacts, selected: Call | undefined, fail: (error:
 function AxisNotes({ facts, trace, onError }: Context & { facts: TimelineFacts; onError: (error: unknown) => void }) {
   const sentences = [
     trace.notes.find(({ kind }) => kind === "trigger")?.message,
+    trace.hasCounted && "Counted calls are not on the timeline.",
+    trace.hasCounted && trace.hasStacks && "Select a call to see their time in it, or open the flame graph.",
     facts.axis === "events" && "This trace has no times, so the axis counts each thread's events.",
     facts.axis === "cpu" && "The axis is each thread's own CPU time, so threads do not line up.",
     facts.isCompensated && "The timeline shows times as recorded; the other views are compensated.",
@@ -130,7 +132,7 @@ function AxisNotes({ facts, trace, onError }: Context & { facts: TimelineFacts; 
 }
 
 /** The threads' names, over the canvas. Drawn again only when the layout changes, since there may be thousands. */
-function Tracks({ tracks, isSampled }: { tracks: Track[]; isSampled: boolean }) {
+function Tracks({ tracks, trace }: { tracks: Track[]; trace: Facts }) {
   const drawn = useRef<{ tracks: Track[]; nodes: preact.JSX.Element[] }>(null);
   if (drawn.current?.tracks !== tracks) {
     const nodes = tracks.map(({ thread, height, isFolded }) => (
@@ -139,7 +141,9 @@ function Tracks({ tracks, isSampled }: { tracks: Track[]; isSampled: boolean }) 
           <button type="button" aria-expanded={!isFolded} onClick={() => flip(thread)}>
             {thread.name}
           </button>
-          <span class="faint">{!isSampled && counted(thread.calls, "call")}</span>
+          <span class="faint">
+            {!trace.isSampled && counted(thread.calls, trace.hasCounted ? "traced call" : "call")}
+          </span>
           <Link to={{ thread: [thread.key], scroll: null }} title="Keep only this thread in every view">
             Only this thread
           </Link>

@@ -1,15 +1,15 @@
 import { useMemo } from "preact/hooks";
-import { selfOf, type Tree, totalOf } from "../answers";
+import type { Tree } from "../answers";
 import { isStandalone } from "../api";
 import type { Context } from "../context";
-import { duration, percent } from "../format";
+import { callsText, KIND_REMARKS, timeOf, timeText } from "../figures";
+import { percent } from "../format";
 import { useAnswer, useShortcuts } from "../hooks";
 import { nameOf } from "../names";
 import { Choice } from "../parts/choice";
-import { callsText } from "../parts/columns";
 import { type Box, boxesOf, FlameGraph } from "../parts/flame-graph";
 import { FilterButtons, Link, MethodLink, NameText } from "../parts/link";
-import { Facets, NewNotes } from "../parts/notes";
+import { Facets, NewNotes, Notes } from "../parts/notes";
 import { Waiting } from "../parts/waiting";
 import { go, scopeOf } from "../state";
 import { NoCalls } from "./methods";
@@ -18,6 +18,10 @@ import { linkUp, type Node, pathTo, weightOf, weightText } from "./nodes";
 const ALL = nameOf(["", "All calls", ""]);
 /** Of the callers above a zoomed box, only the nearest are drawn. */
 const CALLERS_SHOWN = 4;
+const ONLY_TRACED = {
+  kind: "lower_bound",
+  message: "These widths leave out the counted calls, whose paths are unknown. Methods has all calls.",
+};
 
 const DIRECTIONS = [
   ["top-down", "Top down"],
@@ -105,26 +109,36 @@ function Flame(props: Context & { tree: Tree; path: number[]; isStale: boolean }
           ]}
         />
       )}
+      {nameOfItem(item).kind !== "traced" && <p class="remark">{KIND_REMARKS[nameOfItem(item).kind]}</p>}
     </>
   );
   return (
     <>
       <NewNotes notes={tree.notes} trace={trace} />
+      <Notes notes={weight === "calls" && trace.hasCounted ? [ONLY_TRACED] : []} />
       <FlameGraph
         key={`${state.flame} ${rootPath}`}
         {...{ boxes, theme, fillOf, describe }}
         nameOf={nameOfItem}
+        isSampled={(item) => weight !== "calls" && !Array.isArray(item) && item.isSampled}
         onPick={(item) => props.isStale || go({ path: (Array.isArray(item) ? item : pathOf(item)).join(".") || null })}
       />
+      {weight !== "calls" && trace.hasStacks && (
+        <footer>
+          <i class="dotted" /> Dotted boxes come from samples: counted methods, and untraced code such as the JDK's.
+          Plain boxes are traced calls.
+        </footer>
+      )}
     </>
   );
 }
 
-function figureRows({ trace, names }: Context, { figures, method }: Node) {
-  const mark = names.get(method).isInterpolated ? "~" : "";
-  const times = trace.clocks.map((clock) => [
-    clock === "wall" ? "Wall" : "CPU",
-    `${mark}${duration(totalOf(figures, clock))} total, ${mark}${duration(selfOf(figures, clock))} self`,
-  ]);
-  return [...times, !trace.isSampled && ["Calls", callsText(names.get(method), figures)]];
+function figureRows({ trace, names }: Context, node: Node) {
+  const name = names.get(node.method);
+  const times = trace.clocks.map((clock) => {
+    const text = (part: "total" | "self") => `${timeText(timeOf(name, node.figures, clock, part))} ${part}`;
+    return [clock === "wall" ? "Wall" : "CPU", `${text("total")}, ${text("self")}`];
+  });
+  const calls = callsText(node.figures);
+  return [...times, !trace.isSampled && calls !== "" && ["Calls", calls]];
 }

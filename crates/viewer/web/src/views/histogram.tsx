@@ -9,13 +9,15 @@ function floorOf(bucket: number): number {
 }
 
 /** Heights are square roots of counts, so that the few slow calls show beside the many quick ones. */
-export function Histogram({ firstBucket, counts }: { firstBucket: number; counts: number[] }) {
+export function Histogram({ title, firstBucket, counts }: { title: string; firstBucket: number; counts: number[] }) {
   const bars = Math.max(counts.length, LEAST_BARS);
   const first = Math.max(0, firstBucket - Math.floor((bars - counts.length) / 2));
   const [most, labelEvery] = [Math.max(...counts), Math.ceil(bars / LABELS)];
   return (
     <figure class="histogram">
-      <figcaption class="faint">Calls by their time. The tallest bar is {counted(most, "call")}.</figcaption>
+      <figcaption class="faint">
+        {title} The tallest bar is {counted(most, "call")}.
+      </figcaption>
       <ol>
         {Array.from({ length: bars }, (_, at) => {
           const [bucket, calls] = [first + at, counts[first + at - firstBucket] ?? 0];

@@ -1,13 +1,14 @@
 // One method's page.
 
 import { useState } from "preact/hooks";
-import { type Clock, type EdgeRow, type MethodRow, selfOf, totalOf } from "../answers";
+import { type Clock, type EdgeRow, type MethodRow, totalOf } from "../answers";
 import { isStandalone, messageOf } from "../api";
 import type { Context } from "../context";
+import { callsText, countText, KIND_REMARKS, timeOf, timeText } from "../figures";
 import { count, duration, percent } from "../format";
 import { useAnswer } from "../hooks";
-import { callsText, figureColumns } from "../parts/columns";
-import { FilterButtons, MethodLink, methodPage } from "../parts/link";
+import { figureColumns } from "../parts/columns";
+import { FilterButtons, Link, MethodLink, methodPage } from "../parts/link";
 import { Facets } from "../parts/notes";
 import { Table } from "../parts/table";
 import { Empty, Failure, Waiting } from "../parts/waiting";
@@ -24,6 +25,7 @@ export function MethodView(context: Context) {
   const name = names.get(method);
   const page = ({ rows }: { rows: MethodRow[] }) => {
     const row = rows.find(([id]) => id === method);
+    if (!row && name.kind === "untraced") return <UntracedPage {...context} method={method} />;
     if (!row) return <Empty>No call of this method passes these filters.</Empty>;
     return <Page key={method} {...context} row={row} whole={wholeOf(rows, context.clock)} />;
   };
@@ -37,6 +39,7 @@ export function MethodView(context: Context) {
         </h2>
         {!isStandalone && <FilterButtons name={name} />}
       </div>
+      {name.kind !== "traced" && <p class="lead faint">{KIND_REMARKS[name.kind]}</p>}
       <Waiting on={answer}>{page}</Waiting>
     </div>
   );
@@ -44,32 +47,46 @@ export function MethodView(context: Context) {
 
 function Page(props: Context & { row: MethodRow; whole: number }) {
   const { trace, state, clock, names, whole } = props;
-  const [method, figures, unwinds, partial, waitNs] = props.row;
+  const [method, figures, unwinds, partial, waitNs, tracedCalls] = props.row;
   const edges = useAnswer("edges", { ...scopeOf(state), method });
-  const mark = names.get(method).isInterpolated ? "~" : "";
+  const name = names.get(method);
   const times = trace.clocks.flatMap((each) => {
     const [suffix, share] = [trace.clocks.length > 1 ? `, ${each === "cpu" ? "CPU" : "wall"}` : "", each === clock];
-    const text = (ns: number) => `${mark}${duration(ns)}${share ? ` · ${percent(ns, whole)}` : ""}`;
+    const text = (part: "total" | "self") => {
+      const time = timeOf(name, figures, each, part);
+      return timeText(time) + (share ? ` · ${percent(time.ns, whole)}` : "");
+    };
     return [
-      [`Total${suffix}`, text(totalOf(figures, each))],
-      [`Self${suffix}`, text(selfOf(figures, each))],
+      [`Total${suffix}`, text("total")],
+      [`Self${suffix}`, text("self")],
     ];
   });
-  const neighbours = (rows: EdgeRow[]) => (
-    <div class="pair">
-      <Edges {...props} title="Callers" rows={rows.filter((edge) => edge[1] === method)} other={0} />
-      <Edges {...props} title="Callees" rows={rows.filter((edge) => edge[0] === method)} other={1} />
-    </div>
-  );
+  const neighbours = (rows: EdgeRow[]) => {
+    const shared = { ...props, whole: clock ? totalOf(figures, clock) : 0 };
+    const callees = rows.filter((edge) => edge[0] === method);
+    const untraced = callees.filter((edge) => edge[3]);
+    return (
+      <div class="pair">
+        <Edges {...shared} title="Callers" rows={rows.filter((edge) => edge[1] === method)} other={0} />
+        <div class="half">
+          <Edges {...shared} title="Callees" rows={callees.filter((edge) => !edge[3])} other={1} />
+          {untraced.length > 0 && (
+            <Edges {...shared} title="Untraced code in its self time" rows={untraced} other={1} />
+          )}
+        </div>
+      </div>
+    );
+  };
   return (
     <>
       <div class="tiles">
         <Facets
           rows={[
-            !trace.isSampled && ["Calls", callsText(names.get(method), figures)],
+            !trace.isSampled && ["Calls", callsText(figures) || "0"],
+            name.kind === "counted" && ["Traced calls", count(tracedCalls)],
             ...times,
             waitNs > 0 && ["Waiting", duration(waitNs)],
-            unwinds > 0 && ["Threw", count(unwinds)],
+            unwinds > 0 && ["Threw", countText(unwinds, figures)],
             partial > 0 && !trace.isSampled && ["Partial", count(partial)],
           ]}
         />
@@ -77,13 +94,37 @@ function Page(props: Context & { row: MethodRow; whole: number }) {
       {clock && !trace.isSampled && <CallTimes {...props} clock={clock} method={method} />}
       {state.item === "why" && <WhySlow {...props} method={method} />}
       <Waiting on={edges}>{neighbours}</Waiting>
+      {trace.hasCounted && (
+        <footer>
+          Callers and callees have only the traced calls. Those that a counted call made go to the nearest traced
+          caller.
+        </footer>
+      )}
     </>
   );
 }
 
-function Edges(props: Context & { title: string; rows: EdgeRow[]; other: 0 | 1; row: MethodRow }) {
-  const { title, rows, other, clock, names } = props;
-  const whole = clock ? totalOf(props.row[1], clock) : 0;
+function UntracedPage(props: Context & { method: number }) {
+  const { state, clock, names, method } = props;
+  const edges = useAnswer("edges", { ...scopeOf(state), method });
+  const callers = (all: EdgeRow[]) => {
+    const rows = all.filter((edge) => edge[1] === method);
+    if (rows.length === 0) return <Empty>No sample shows a traced or counted method calling it directly.</Empty>;
+    const whole = clock ? rows.reduce((sum, edge) => sum + totalOf(edge[2], clock), 0) : 0;
+    return <Edges {...props} title="Callers" rows={rows} other={0} whole={whole} />;
+  };
+  return (
+    <>
+      <p class="lead">
+        <Link to={{ view: "flame", search: names.get(method).qualified, path: null }}>Find it in the flame graph</Link>
+      </p>
+      <Waiting on={edges}>{callers}</Waiting>
+    </>
+  );
+}
+
+function Edges(props: Context & { title: string; rows: EdgeRow[]; other: 0 | 1; whole: number }) {
+  const { title, rows, other, names, whole } = props;
   const { total, calls } = figureColumns<EdgeRow>(
     props,
     (edge) => edge[2],
@@ -97,14 +138,17 @@ function Edges(props: Context & { title: string; rows: EdgeRow[]; other: 0 | 1; 
       <span class="faint">(the bottom of the stack)</span>
     );
   const onPick = (edge: EdgeRow) => go(methodPage(edge[other] ?? edge[1]));
-  const columns = [total, calls, { title, cell }];
+  const isUntraced = rows.length > 0 && rows.every((edge) => edge[3]);
+  const columns = [total, !isUntraced && calls, { title, cell }];
   return <Table label={title} rows={rows} columns={columns} sortedBy={total ? "Total" : "Calls"} onPick={onPick} />;
 }
 
-function CallTimes({ state, clock, method, overview }: Context & { clock: Clock; method: number }) {
+function CallTimes({ state, clock, method, overview, names }: Context & { clock: Clock; method: number }) {
   const question = { ...scopeOf(state), method, clock };
   const histograms = useAnswer("histograms", question);
-  const spreads = useAnswer("spreads", histograms.isStale ? null : question);
+  // The traced calls of a counted method are mostly its first, before the JIT had compiled it, so they give no percentiles.
+  const isCounted = names.get(method).kind === "counted";
+  const spreads = useAnswer("spreads", histograms.isStale || isCounted ? null : question);
   const [problem, setProblem] = useState("");
   const spread = spreads.isStale ? undefined : spreads.value?.find(([id]) => id === method);
   const { timeline } = overview;
@@ -113,19 +157,24 @@ function CallTimes({ state, clock, method, overview }: Context & { clock: Clock;
       <Waiting on={histograms}>
         {(rows) => {
           const row = rows.find(([id]) => id === method);
+          if (!row && isCounted) return <Empty>No whole call was traced here, so none has a known time.</Empty>;
           if (!row) return <Empty>Every call of this method is partial, so none has a known time.</Empty>;
           const [tookNs, thread, start, end] = row[3];
           const jump = () =>
             timeline && showCallAt(timeline, { thread, method, start, end }).catch((why) => setProblem(messageOf(why)));
           const titles = ["Fastest", "Median", "99th percentile", "Slowest"];
+          const facets = titles.map((title, at) => [title, spread ? duration(spread[at + 1] ?? 0) : "…"]);
+          const title = isCounted
+            ? "Only its traced calls, by their time. The counted ones may be much faster."
+            : "Calls by their time.";
           return (
             <div class="spread">
-              <Histogram firstBucket={row[1]} counts={row[2]} />
+              <Histogram title={title} firstBucket={row[1]} counts={row[2]} />
               <div>
-                <Facets rows={titles.map((title, at) => [title, spread ? duration(spread[at + 1] ?? 0) : "…"])} />
+                <Facets rows={isCounted ? [["Slowest traced", duration(tookNs)]] : facets} />
                 {timeline && timeline.axis !== "events" && (
                   <button type="button" class="primary" onClick={jump} title={duration(tookNs)}>
-                    Show the slowest call
+                    Show the slowest {isCounted && "traced "}call
                   </button>
                 )}
                 {timeline && (

@@ -1,9 +1,10 @@
 import { useMemo } from "preact/hooks";
 import { type Clock, type MethodRow, selfOf, totalOf } from "../answers";
 import type { Context } from "../context";
-import { count, counted, duration } from "../format";
+import { countText } from "../figures";
+import { counted, duration } from "../format";
 import { useAnswer } from "../hooks";
-import { figureColumns, methodColumn } from "../parts/columns";
+import { figureColumns, kindColumn, methodColumn } from "../parts/columns";
 import { methodPage } from "../parts/link";
 import { NewNotes } from "../parts/notes";
 import { type Column, Table } from "../parts/table";
@@ -33,6 +34,17 @@ export function NoCalls({ overview }: Context) {
   return <Empty>{overview.names.length > 0 ? "No call passes these filters." : "This trace holds no calls."}</Empty>;
 }
 
+function perCallColumn(clock: Clock): Column<MethodRow> {
+  const isSampled = ([, figures]: MethodRow) => (figures[6]?.[clock === "wall" ? 0 : 2] ?? 0) > 0;
+  const ns = (row: MethodRow) => {
+    const [calls, , , , , isLowerBound] = row[1];
+    // Samples give the time of all calls, so a count of only some cannot divide it.
+    return calls === 0 || (isLowerBound && isSampled(row)) ? 0 : totalOf(row[1], clock) / calls;
+  };
+  const cell = (row: MethodRow) => (ns(row) > 0 ? (isSampled(row) ? "~" : "") + duration(ns(row)) : "");
+  return { title: "Per call", hint: "Total time divided by calls", width: 96, order: ns, cell };
+}
+
 function MethodTable(props: Context & { rows: MethodRow[] }) {
   const { rows, clock, trace, names, state } = props;
   const matching = names.matching(state.search);
@@ -53,18 +65,17 @@ function MethodTable(props: Context & { rows: MethodRow[] }) {
     hint,
     width: 96,
     order: calls,
-    cell: (row) => (calls(row) > 0 ? count(calls(row)) : ""),
+    cell: (row) => (calls(row) > 0 ? countText(calls(row), row[1]) : ""),
   });
   const columns = [
     self,
     total,
     calls,
-    clock !== null &&
-      calls !== false &&
-      time("Per call", "Total time divided by calls", ([, figures]) => totalOf(figures, clock) / figures[0]),
+    clock !== null && calls !== false && perCallColumn(clock),
     clock === "wall" && has(4) && time("Waiting", "The part of self time spent waiting", (row) => row[4]),
     has(2) && rare("Threw", "Calls that an exception ended", (row) => row[2]),
     !trace.isSampled && has(3) && rare("Partial", "Calls with an end not seen", (row) => row[3]),
+    trace.hasCounted && kindColumn(props, method),
     methodColumn(props, method),
   ];
   const onPick = (row: MethodRow) => go(methodPage(row[0]));
@@ -74,6 +85,8 @@ function MethodTable(props: Context & { rows: MethodRow[] }) {
       <footer>
         {counted(shown.length, "method")}
         {matching && ` of ${counted(rows.length, "method")} match the search`}
+        {trace.hasStacks &&
+          ". Times with ± come from samples. Self time includes the untraced code that a method calls."}
       </footer>
     </>
   );

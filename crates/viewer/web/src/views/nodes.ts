@@ -8,6 +8,8 @@ export interface Node {
   method: number;
   weight: number;
   figures: Figures;
+  /** Some of its time comes from sampled stacks. */
+  isSampled: boolean;
   parent: Node | undefined;
   /** The heaviest first. */
   children: Node[];
@@ -18,8 +20,8 @@ export interface Node {
 /** The first row's node. */
 export function linkUp({ rows }: Tree): Node | undefined {
   const nodes: Node[] = [];
-  for (const [above, method, weight, figures, childCount] of rows) {
-    const node: Node = { method, weight, figures, parent: nodes[above ?? -1], children: [], childCount };
+  for (const [above, method, weight, figures, childCount, isSampled] of rows) {
+    const node: Node = { method, weight, figures, isSampled, parent: nodes[above ?? -1], children: [], childCount };
     node.parent?.children.push(node);
     nodes.push(node);
   }

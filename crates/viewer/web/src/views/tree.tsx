@@ -6,7 +6,7 @@ import { ask, isStandalone, messageOf, type Question } from "../api";
 import type { Context } from "../context";
 import { counted } from "../format";
 import { useAnswer } from "../hooks";
-import { figureColumns } from "../parts/columns";
+import { figureColumns, kindColumn } from "../parts/columns";
 import { MethodLink, methodPage } from "../parts/link";
 import { NewNotes } from "../parts/notes";
 import { type Column, Table } from "../parts/table";
@@ -137,7 +137,13 @@ function TreeTable(props: Context & { bottomUp: boolean; tree: Tree; question: Q
   );
   const ofNodes = (column: Column<Line> | false) =>
     column && { ...column, cell: (line: Line) => !line.unlisted && column.cell(line) };
-  const figures = (bottomUp ? [self, total, calls] : [total, self, calls]).map(ofNodes);
+  const kind = kindColumn<Line>(props, ({ node }) => node.method);
+  const figures = (bottomUp ? [self, total, calls, kind] : [total, self, calls, kind]).map(ofNodes);
+  const remarks = [
+    bottomUp && "A caller's figures are those of the outermost row's method when called that way.",
+    props.trace.hasStacks && "Times with ± come from samples. Untraced code has its own rows here, unlike in Methods.",
+    props.trace.hasCounted && "Only traced calls have a known path, so a counted method has ≥ or no count.",
+  ].filter(Boolean);
   return (
     <>
       <NewNotes notes={tree.notes} trace={props.trace} />
@@ -151,7 +157,7 @@ function TreeTable(props: Context & { bottomUp: boolean; tree: Tree; question: Q
         onKey={onKey}
         onPick={({ node, unlisted }) => unlisted || go(methodPage(node.method))}
       />
-      {bottomUp && <footer>A caller's figures are those of the outermost row's method when called that way.</footer>}
+      {remarks.length > 0 && <footer>{remarks.join(" ")}</footer>}
     </>
   );
 }

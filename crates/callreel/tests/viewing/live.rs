@@ -1,0 +1,60 @@
+//! `view --pid` without a browser.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use callreel_control::RecordOptions;
+use callreel_model::note::{Mode, Timing};
+use callreel_source::{OpenOptions, Trace};
+use callreel_testkit::{Jdk, Running, repository};
+use tempfile::tempdir;
+
+use crate::CALLREEL;
+use crate::server::Viewer;
+
+pub fn baker(folder: &Path) -> Running {
+    let jdk = Jdk::new(21);
+    jdk.compile(&[repository().join("crates/callreel/tests/viewing/Baker.java")], folder);
+    let mut jvm = Running::start(jdk.command("java").arg("-cp").arg(folder).arg("Baker"), Duration::from_secs(200));
+    jvm.wait_for_stdout("ready");
+    jvm
+}
+
+fn view(jvm: &Running, flags: [&str; 2]) -> Viewer {
+    Viewer::start(Command::new(CALLREEL).args(["view", "--no-open", "--pid", &jvm.child.id().to_string()]).args(flags))
+}
+
+fn post(viewer: &Viewer, command: &str) -> (u16, String) {
+    viewer.send(&format!("POST /TOKEN/api/{command}"), "Host: HOST")
+}
+
+/// The options that the JVM stored in a recording that the page made.
+fn recorded(viewer: &Viewer, mode: &str) -> RecordOptions {
+    for command in [&format!("start?mode={mode}"), "stop"] {
+        let (status, response) = post(viewer, command);
+        assert_eq!(status, 200, "{response}");
+    }
+    let response = viewer.exchange("GET /TOKEN/api/saved", "Host: HOST");
+    let body = response.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4;
+    let trace = Trace::from_reader("saved", &response[body..], OpenOptions::default()).unwrap();
+    trace.notes().settings.as_ref().unwrap().options.as_ref().unwrap().parse().unwrap()
+}
+
+#[test]
+fn the_interval_and_the_timing_of_the_command_line_hold_for_what_the_page_starts() {
+    let folder = tempdir().unwrap();
+    let jvm = baker(folder.path());
+    // It is the default of the first mode, and not of the second.
+    let viewer = view(&jvm, ["--interval", "5ms"]);
+    assert_eq!(recorded(&viewer, "sample").interval, Duration::from_millis(5));
+    let viewer = view(&jvm, ["--interval", "2ms"]);
+    let options = recorded(&viewer, "auto");
+    assert_eq!((options.mode, options.interval), (Mode::Auto, Duration::from_millis(2)));
+    assert_eq!(recorded(&viewer, "count").mode, Mode::Count);
+
+    let viewer = view(&jvm, ["--timing", "exact"]);
+    assert_eq!(recorded(&viewer, "trace").timing, Timing::Exact);
+    let (status, response) = post(&viewer, "start?mode=auto");
+    assert!(status == 400 && response.contains("--timing exact times every call"), "{response}");
+}
