@@ -5,8 +5,8 @@ use std::fmt;
 use callreel_model::note::{Mode, Sampling, Timing};
 use callreel_source::{Facts, Notes, Repairs};
 
-use crate::Selection;
 use crate::units::{count, counted, duration};
+use crate::{LowerBounds, Selection};
 
 const DISTORTED: &str = "Every call was traced, so code that makes many tiny calls looks larger than it is; --mode auto \
                          keeps the proportions.";
@@ -148,6 +148,8 @@ impl Selection {
             "counters do not tell threads apart"
         } else if !filters.focus.is_empty() {
             "counters do not know their callers"
+        } else if LowerBounds::of(self.trace()).is_some() {
+            "the file was converted from a part of a trace, which counters could not follow"
         } else {
             "counters are read only twice a second, and the time shown begins or ends between two readings"
         };

@@ -4,7 +4,7 @@ use callreel_model::Method;
 use callreel_source::{Progress, SourceError};
 use foldhash::HashMap;
 
-use crate::{CallTree, Caveat, Selection};
+use crate::{CallTree, Caveat, Estimate, NodeIndex, Selection};
 
 #[derive(Clone, Copy, Debug)]
 pub struct PairedNode {
@@ -14,6 +14,10 @@ pub struct PairedNode {
     pub name: usize,
     /// Inclusive on each side's main clock, old and new.
     pub ns: [u64; 2],
+    /// Two standard errors of the change. Zero unless samples give some of the time.
+    pub error_ns: u64,
+    /// Only samples show it, and its method has no probes.
+    is_untraced: bool,
 }
 
 impl PairedNode {
@@ -28,6 +32,7 @@ pub struct TreePair {
     indices: HashMap<(Option<usize>, usize), usize>,
     caveats: Vec<Caveat>,
     has_old: bool,
+    has_stacks: [bool; 2],
 }
 
 impl TreePair {
@@ -42,16 +47,20 @@ impl TreePair {
         tree.add(selection, progress)?;
         self.caveats.extend(tree.caveats());
         self.caveats.dedup();
+        self.has_stacks[side] = selection.has_sampled_stacks();
         let names: Vec<_> = tree.methods().all().iter().map(name).collect();
         let mut here = Vec::with_capacity(tree.nodes().len());
-        for node in tree.nodes() {
+        for (in_tree, node) in (0..).map(NodeIndex).zip(tree.nodes()) {
             let (parent, name) = (node.parent().map(|parent| here[parent.get()]), names[node.method.get()]);
             let index = *self.indices.entry((parent, name)).or_insert_with(|| {
-                self.nodes.push(PairedNode { parent, name, ns: [0; 2] });
+                self.nodes.push(PairedNode { parent, name, ns: [0; 2], error_ns: 0, is_untraced: true });
                 self.nodes.len() - 1
             });
-            let sum = &mut self.nodes[index].ns[side];
-            *sum = sum.saturating_add(node.inclusive.main_ns(selection.clocks()));
+            let paired = &mut self.nodes[index];
+            paired.ns[side] = paired.ns[side].saturating_add(node.inclusive.main_ns(selection.clocks()));
+            let error = tree.sampled(in_tree).as_ref().map(Estimate::error).unwrap_or_default();
+            paired.error_ns = (paired.error_ns as f64).hypot(error.main_ns(selection.clocks()) as f64) as u64;
+            paired.is_untraced &= node.calls == 0 && !tree.is_counted(node.method);
             here.push(index);
         }
         Ok(())
@@ -74,7 +83,12 @@ impl TreePair {
 
     /// For each node, whether its change is beyond the noise, or mostly that of a callee whose change is.
     pub fn real_changes(&self, is_noise: impl Fn(u64, u64) -> bool) -> Vec<bool> {
-        let mut is_real: Vec<_> = self.nodes.iter().map(|node| !is_noise(node.ns[0], node.ns[1])).collect();
+        // A trace without stacks says nothing of untraced code.
+        let is_known = |node: &PairedNode| !node.is_untraced || self.has_stacks == [true; 2];
+        let differs = |&PairedNode { ns: [old, new], error_ns, .. }: &PairedNode| {
+            !is_noise(old, new) && (error_ns == 0 || old.abs_diff(new) > error_ns)
+        };
+        let mut is_real: Vec<_> = self.nodes.iter().map(|node| is_known(node) && differs(node)).collect();
         for (index, node) in self.nodes.iter().enumerate().rev() {
             if let Some(parent) = node.parent.filter(|_| is_real[index]) {
                 is_real[parent] |= (0.5..=2.0).contains(&(node.change() / self.nodes[parent].change()));

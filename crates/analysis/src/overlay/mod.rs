@@ -1,0 +1,79 @@
+//! Lays the sampled stacks over the timeline, for readers that add up the time in each stack by themselves.
+//!
+//! Each sample gets a slot in the own time of its innermost traced method, as long as its share of that time and as
+//! near to its moment as the other slots allow. A slot may span many calls of the method. So a thread's stretches add
+//! up to its profile, but only those of waits tell exactly when something happened.
+
+mod gaps;
+mod lane;
+
+use std::collections::BTreeMap;
+
+use callreel_model::{Clocks, ThreadId, Times};
+use callreel_source::{Progress, SourceError};
+
+use self::gaps::Piece;
+use self::lane::{Lane, Survey};
+use crate::{Event, Restriction, SampledStack, Selection};
+
+pub enum Step<'a> {
+    /// The steps up to the next of these are this thread's. It may have no events.
+    Thread(ThreadId),
+    Event(&'a Event),
+    Stretch(Stretch<'a>),
+}
+
+/// A time between two events that goes to a sampled stack. The stack's innermost traced method is that of the
+/// innermost open call, but its callers may differ.
+pub struct Stretch<'a> {
+    pub from: Times,
+    pub until: Times,
+    pub stack: &'a SampledStack,
+}
+
+/// The default has no stacks.
+#[derive(Default)]
+pub struct Overlay<'a> {
+    lanes: BTreeMap<ThreadId, Lane<'a>>,
+}
+
+impl<'a> Overlay<'a> {
+    /// Divides the time on the main clock of `clocks`. If there are stacks, this takes a pass over the events.
+    pub fn new(selection: &'a Selection, clocks: Clocks) -> Result<Self, SourceError> {
+        let stacks = selection.sampled_stacks()?;
+        if stacks.is_empty() {
+            return Ok(Self::default());
+        }
+        let by_thread = stacks.samples().chunk_by(|one, other| one.thread == other.thread);
+        let mut surveys: BTreeMap<_, _> =
+            by_thread.map(|samples| (samples[0].thread, Survey::new(stacks, samples, clocks))).collect();
+        gaps::play(selection, Restriction::default(), surveys.keys().copied().collect(), &(), |piece| {
+            if let Piece::Gap(gap) = piece {
+                surveys.get_mut(&gap.thread).into_iter().for_each(|survey| survey.pass(&gap));
+            }
+            Ok::<_, SourceError>(())
+        })?;
+        Ok(Self { lanes: surveys.into_iter().map(|(thread, survey)| (thread, survey.into_lane())).collect() })
+    }
+
+    /// Gives the events and the stretches between them in order, thread by thread. Stretches are placed from the start
+    /// of their thread, so `restriction` holds only if there are none.
+    pub fn play<E: From<SourceError>>(
+        mut self,
+        selection: &Selection,
+        restriction: Restriction,
+        progress: &dyn Progress,
+        mut each: impl FnMut(Step) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let restriction = if self.lanes.is_empty() { restriction } else { Restriction::default() };
+        let mut stretches = Vec::new();
+        gaps::play(selection, restriction, self.lanes.keys().copied().collect(), progress, |piece| match piece {
+            Piece::Thread(thread) => each(Step::Thread(thread)),
+            Piece::Event(event) => each(Step::Event(event)),
+            Piece::Gap(gap) => {
+                self.lanes.get_mut(&gap.thread).into_iter().for_each(|lane| lane.fill(&gap, &mut stretches));
+                stretches.drain(..).try_for_each(|stretch| each(Step::Stretch(stretch)))
+            }
+        })
+    }
+}
