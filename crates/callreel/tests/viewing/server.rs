@@ -145,7 +145,7 @@ fn a_comparison_finds_a_thread_under_another_id_and_colours_the_callers_of_a_rea
     let viewer = Viewer::start(callreel("view", &old).arg(new).arg("--no-open"));
     let paths = viewer.get("api/diffPaths?thread=2").1;
     assert!(
-        paths.contains(r#"["a.B","main","()"],1001000000,1100000000,false]"#) && !paths.contains("idle"),
+        paths.contains(r#"["a.B","main","()"],1001000000,1100000000,false,0]"#) && !paths.contains("idle"),
         "{paths}"
     );
 }

@@ -54,7 +54,8 @@ impl Comparison {
         plain(answer)
     }
 
-    /// The paths of both sides as one tree: each row's parent, its name, both times, and whether they differ by noise.
+    /// The paths of both sides as one tree: each row's parent, its name, both times, whether they differ by noise,
+    /// and the error that samples give the change.
     pub fn paths(&self, progress: &dyn Progress) -> Result<Value, Refusal> {
         let (mut names, mut trees) = (MethodTable::default(), TreePair::default());
         for selection in &self.sides {
@@ -63,14 +64,21 @@ impl Comparison {
         }
         let (whole, is_real) = (trees.whole_ns(), trees.real_changes(|old, new| self.diff.is_noise(old, new)));
         let is_whole_noise = self.diff.time.is_none_or(|time| time.within_noise);
-        let mut rows = vec![json!([null, ["", "All calls", ""], whole[0], whole[1], is_whole_noise])];
+        let mut rows = vec![json!([null, ["", "All calls", ""], whole[0], whole[1], is_whole_noise, 0])];
         let mut places = vec![0; trees.nodes().len()];
         for (index, node) in trees.nodes().iter().enumerate() {
             let [old, new] = node.ns;
             if old > whole[0] / LEAST_PART || new > whole[1] / LEAST_PART {
                 let parent = node.parent.map_or(0, |parent| places[parent]);
                 places[index] = rows.len();
-                rows.push(json!([parent, name_parts(&names.all()[node.name]), old, new, !is_real[index]]));
+                rows.push(json!([
+                    parent,
+                    name_parts(&names.all()[node.name]),
+                    old,
+                    new,
+                    !is_real[index],
+                    node.error_ns
+                ]));
             }
         }
         Ok(json!({"rows": rows, "notes": notes(trees.caveats())}))

@@ -193,7 +193,14 @@ export interface Diff {
   oldNotes: Note[];
 }
 
-export type DiffRow = [parent: number | null, name: NameParts, oldNs: number, newNs: number, isNoise: boolean];
+export type DiffRow = [
+  parent: number | null,
+  name: NameParts,
+  oldNs: number,
+  newNs: number,
+  isNoise: boolean,
+  errorNs: number,
+];
 
 export interface Jvm {
   pid: number;

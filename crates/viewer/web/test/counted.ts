@@ -11,6 +11,7 @@ export async function counted(driver: Driver, madeUp: string, real: string) {
   await timeline(driver);
   await sums(driver);
   await bounds(driver, madeUp);
+  await comparison(driver, madeUp);
 
   callreel("convert", madeUp, "--to", "html", "-o", "out.html");
   await driver.goTo(pathToFileURL(resolve("out.html")).href);
@@ -157,4 +158,13 @@ async function bounds(driver: Driver, file: string) {
       ["1", "500 ns"],
     ],
   );
+}
+
+async function comparison(driver: Driver, file: string) {
+  const { page } = driver;
+  await driver.view(file, file);
+  await page.getByRole("group", { name: "Part" }).getByRole("button", { name: "Flame graph" }).click();
+  await driver.settle();
+  await page.getByRole("img", { name: "Flame graph" }).hover({ position: { x: 9, y: 18 * 2 + 9 } });
+  assert.equal((await driver.facets(page.getByRole("tooltip")))["From samples"], "the change is good to ± 141 ms");
 }

@@ -44,10 +44,10 @@ export function DiffFlame(context: Context) {
 function Flame({ rows, side, state, theme }: Context & { rows: DiffRow[]; side: "old" | "new" }) {
   const frames = useMemo(
     () =>
-      framesOf(rows, ([, name, old, now, isNoise]) => ({
+      framesOf(rows, ([, name, old, now, isNoise, errorNs]) => ({
         name: nameOf(name),
         weight: side === "old" ? old : now,
-        ...{ old, now, isNoise },
+        ...{ old, now, isNoise, errorNs },
       })),
     [rows, side],
   );
@@ -57,15 +57,23 @@ function Flame({ rows, side, state, theme }: Context & { rows: DiffRow[]; side: 
       boxes={zoomedBoxes(frames, state.path)}
       theme={theme}
       nameOf={({ name }) => name}
+      isSampled={({ errorNs }) => errorNs > 0}
       markOf={({ old, now, isNoise }) => (isNoise ? "" : now > old ? "+ " : "− ")}
       fillOf={({ old, now, isNoise, name }) => {
         const [scale, change] = [now > old ? theme.grown : theme.shrunk, Math.abs(now - old) / Math.max(now, old)];
         return isNoise || !matches(name.qualified) ? null : (scale[Math.ceil(change * scale.length) - 1] ?? null);
       }}
-      describe={({ name, old, now, isNoise }) => (
+      describe={({ name, old, now, isNoise, errorNs }) => (
         <>
           <NameText name={name} />
-          <Facets rows={[["Old", duration(old)], ["New", duration(now)], isNoise && ["Change", "within the noise"]]} />
+          <Facets
+            rows={[
+              ["Old", duration(old)],
+              ["New", duration(now)],
+              isNoise && ["Change", "within the noise"],
+              errorNs > 0 && ["From samples", `the change is good to ± ${duration(errorNs)}`],
+            ]}
+          />
         </>
       )}
       onPick={({ index }) => go({ path: index === 0 ? null : String(index) })}
