@@ -117,6 +117,13 @@ impl Writer for Art3<'_> {
         let from_ns = selection.filters().from_ns.unwrap_or(0).max(selection.trace().facts().start_ns);
         let from_ns = if clocks.has_wall() { from_ns } else { 0 };
         merge_summary(&mut self.summary, selection, clocks, from_ns);
+        if selection.has_counted_methods() {
+            self.summary.iter_mut().for_each(|summary| summary.overflow = true);
+            user.tell(
+                "art3 holds only the traced calls, so it is marked as incomplete: counted calls are missing, and their \
+                 time is their callers'. Record with --mode trace for every call.",
+            );
+        }
         if from_ns > 0 {
             let origin = if Some(from_ns) == selection.filters().from_ns { "--from" } else { "the ring's start" };
             user.tell(format!("In art3, times count from {origin}."));

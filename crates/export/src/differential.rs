@@ -62,7 +62,7 @@ impl Differential {
             if node.ns[NEW] <= whole / NARROWEST || !node.parent.is_none_or(has_room) {
                 continue;
             }
-            let (change, colour) = describe(node.ns, !is_real[index]);
+            let (change, colour) = describe(node.ns, node.error_ns, !is_real[index]);
             let label = frame(&format!("[{change}] {}", self.names[node.name]));
             palette.insert(&label, colour);
             let (mut order, mut path) = (Vec::new(), String::new());
@@ -88,8 +88,9 @@ impl Differential {
 }
 
 /// The colour follows from the text alone, since frames of one name share theirs.
-fn describe([old, new]: [u64; 2], is_noise: bool) -> (String, Color) {
+fn describe([old, new]: [u64; 2], error_ns: u64, is_noise: bool) -> (String, Color) {
     let amount = format!("{}{}", if new < old { "-" } else { "+" }, duration(old.abs_diff(new)));
+    let amount = if error_ns > 0 { format!("{amount} ±{}, sampled", duration(error_ns)) } else { amount };
     if is_noise {
         return (format!("{amount}, noise"), GREY);
     }

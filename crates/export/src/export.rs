@@ -91,7 +91,7 @@ impl<'a> Export<'a> {
         let out = BufWriter::with_capacity(1 << 16, out);
         let writer: Box<dyn Writer> = match options.format {
             Format::Art3 => Box::new(art3::Art3::new(out)?),
-            Format::Art5 => Box::new(art5::Art5::new(out)),
+            Format::Art5 => Box::new(art5::Art5::new(out, options)),
             Format::Perfetto => timelines(Perfetto::new(out), options),
             Format::Chrome => timelines(Chrome::new(out)?, options),
             Format::Firefox => timelines(Firefox::new(out)?, options),
@@ -100,7 +100,7 @@ impl<'a> Export<'a> {
             Format::Folded => Box::new(Folded::new(out, options)),
             Format::Svg => Box::new(Svg::new(out, options)),
             Format::Dot => Box::new(Dot::new(out, options)),
-            Format::Parquet => Box::new(parquet::Parquet::new(out)?),
+            Format::Parquet => Box::new(parquet::Parquet::new(out, options)?),
         };
         let user = User { tell, told: RefCell::default() };
         let (first_clocks, is_sampled, only_counts, has_calls, has_waits) = Default::default();
@@ -121,12 +121,17 @@ impl<'a> Export<'a> {
     /// The traces must have a clock in common.
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result {
         let (trace, own) = (selection.trace(), selection.clocks());
-        if !matches!(self.options.format, Format::Art5 | Format::Dot) {
+        let Options { format, summed, .. } = self.options;
+        if !(matches!(format, Format::Art5 | Format::Dot) || format == Format::Parquet && summed) {
             let what = format!("--to {}", self.options.format.name());
             selection.require_timeline(&what).map_err(|error| ExportError::Limit(error.to_string()))?;
         }
         self.only_counts |= selection.only_counts();
         self.has_calls |= !selection.counted_edges().is_empty();
+        if format != Format::Art3 && (format != Format::Parquet || summed) {
+            self.has_calls |= selection.counters().iter().any(|counter| counter.calls > 0);
+            self.has_calls |= !selection.sampled_stacks()?.is_empty();
+        }
         let clocks = self.writer.needs(*self.first_clocks.get_or_insert(own)).unwrap_or(own);
         if own != Clocks::Dual && own != clocks {
             let (missing, shared) = if own.has_wall() { ("cpu", "wall") } else { ("wall", "cpu") };

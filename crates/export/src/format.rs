@@ -52,7 +52,7 @@ impl Format {
             Self::Folded => ("folded", "one stack a line, for flame graph tools"),
             Self::Svg => ("svg", "a flame graph with search and zoom, for any browser"),
             Self::Dot => ("dot", "a call graph, for Graphviz"),
-            Self::Parquet => ("parquet", "one row for each call, for DuckDB, Spark and data frames"),
+            Self::Parquet => ("parquet", "one row for each call or method, for DuckDB, Spark and data frames"),
         }
     }
 
@@ -61,6 +61,10 @@ impl Format {
     }
 
     /// Whether [`Options::summed`] applies.
+    pub fn can_be_summed(self) -> bool {
+        self.is_timeline() || self == Self::Parquet
+    }
+
     pub fn is_timeline(self) -> bool {
         matches!(self, Self::Perfetto | Self::Chrome | Self::Firefox | Self::Speedscope)
     }
@@ -85,7 +89,7 @@ impl Weight {
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub format: Format,
-    /// For timelines: one slice for each stack, instead of one for each call.
+    /// For timelines: one slice for each stack, instead of one for each call. For parquet: one row for each method.
     pub summed: bool,
     /// For outputs that sum by stack: keep threads of different names apart.
     pub by_thread: bool,
@@ -93,10 +97,12 @@ pub struct Options {
     pub weight: Option<Weight>,
     /// For dot: how many methods to draw.
     pub top: usize,
+    /// Whether more than one trace will be added.
+    pub merges: bool,
 }
 
 impl Options {
     pub fn new(format: Format) -> Self {
-        Self { format, summed: false, by_thread: false, weight: None, top: 40 }
+        Self { format, summed: false, by_thread: false, weight: None, top: 40, merges: false }
     }
 }

@@ -40,7 +40,7 @@ enum Column {
     Integer(fn(&Source, &CallRow) -> Option<u64>),
 }
 
-const COLUMNS: [(&str, Column); 19] = [
+const COLUMNS: [(&str, Column); 20] = [
     ("thread_id", Column::Integer(|source, row| Some(source.selection.thread(row.thread).id.0.into()))),
     ("thread", Column::Text(|source, row| &source.selection.thread(row.thread).name)),
     ("call_id", Column::Integer(|_, row| Some(row.id))),
@@ -60,6 +60,7 @@ const COLUMNS: [(&str, Column); 19] = [
     ("partial", Column::Integer(|_, row| Some(row.partial.into()))),
     ("reentrant", Column::Integer(|_, row| Some(row.reentrant.into()))),
     ("interpolated", Column::Integer(|source, row| Some(source.interpolated[row.method.get()].into()))),
+    ("counted", Column::Integer(|source, row| Some(source.selection.counter(row.method).is_counted.into()))),
 ];
 
 /// The bits of a plan's number.

@@ -1,10 +1,11 @@
 //! SQL over a trace, by SQLite. Internal to callreel: the API may change in any release.
 //!
 //! `calls` is a virtual table that decodes the trace as it is scanned, so it takes no memory and can skip the threads
-//! and times that a query rules out. `methods` and `threads` are small, and are summed when a query first names them.
+//! and times that a query rules out. The other tables are small, and are summed when a query first names them.
 
 mod calls;
 mod scan;
+mod stacks;
 mod totals;
 
 use std::io;
@@ -29,9 +30,9 @@ pub enum QueryError {
 
 pub type SharedProgress = Arc<dyn Progress + Send>;
 
-/// The `CREATE TABLE` statements of the three tables.
+/// The `CREATE TABLE` statements of the tables.
 pub fn schema() -> String {
-    format!("{};\n{}", calls::schema(), totals::SCHEMA)
+    format!("{};\n{}\n{}", calls::schema(), totals::SCHEMA, stacks::SCHEMA)
 }
 
 /// Runs statements such as `CREATE VIEW`, and then the one that returns rows. `show` gets the names of its columns, and
@@ -85,7 +86,7 @@ impl From<rusqlite::Error> for QueryError {
             other => other.to_string(),
         };
         let advice = match () {
-            () if message.starts_with("no such table") => "; the tables are calls, methods and threads",
+            () if message.starts_with("no such table") => "; the tables are calls, methods, threads and stacks",
             () if message.starts_with("no such column") => "; `callreel query --help` lists the columns",
             () => "",
         };

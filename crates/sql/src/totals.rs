@@ -9,14 +9,16 @@ use callreel_source::Progress;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::{Connection, params};
 
-use crate::QueryError;
+use crate::{QueryError, stacks};
 
 pub(crate) const SCHEMA: &str = "\
 CREATE TABLE methods(method_id INTEGER PRIMARY KEY, class TEXT, name TEXT, signature TEXT, source TEXT, \
 calls INTEGER, unwinds INTEGER, partial_calls INTEGER, wall_inclusive_ns INTEGER, wall_exclusive_ns INTEGER, \
-cpu_inclusive_ns INTEGER, cpu_exclusive_ns INTEGER, interpolated INTEGER);
+cpu_inclusive_ns INTEGER, cpu_exclusive_ns INTEGER, interpolated INTEGER, traced_calls INTEGER, counted INTEGER, \
+lower_bound INTEGER, wall_error_ns INTEGER, wall_exclusive_error_ns INTEGER, cpu_error_ns INTEGER, \
+cpu_exclusive_error_ns INTEGER);
 CREATE TABLE threads(thread_id INTEGER PRIMARY KEY, name TEXT, first_ns INTEGER, last_ns INTEGER, calls INTEGER, \
-max_depth INTEGER, wall_traced_ns INTEGER, cpu_traced_ns INTEGER);";
+max_depth INTEGER, wall_traced_ns INTEGER, cpu_traced_ns INTEGER, lower_bound INTEGER);";
 
 type Fill = fn(&Connection, &Selection, &dyn Progress) -> Result<(), QueryError>;
 
@@ -29,6 +31,7 @@ pub(crate) struct Totals {
 impl Totals {
     pub fn create(connection: &mut Connection) -> rusqlite::Result<Self> {
         connection.execute_batch(SCHEMA)?;
+        connection.execute_batch(stacks::SCHEMA)?;
         let (sender, named) = mpsc::channel();
         connection.authorizer(Some(move |context: AuthContext| {
             use AuthAction::{Delete, Insert, Read, Update};
@@ -39,7 +42,8 @@ impl Totals {
             }
             Authorization::Allow
         }))?;
-        Ok(Self { named, unfilled: [("methods", fill_methods as Fill), ("threads", fill_threads)].into() })
+        let unfilled = [("methods", fill_methods as Fill), ("threads", fill_threads), ("stacks", stacks::fill)].into();
+        Ok(Self { named, unfilled })
     }
 
     pub fn fill_those_named(
@@ -63,10 +67,11 @@ fn fill_methods(connection: &Connection, selection: &Selection, progress: &dyn P
     profile.add(selection, progress)?;
     let ids: HashMap<_, _> = selection.methods().iter().zip(0i64..).collect();
     let (clocks, is_sampled) = (selection.clocks(), selection.trace().facts().is_sampled());
-    let mut insert = connection.prepare("INSERT INTO main.methods VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut insert = connection.prepare(&format!("INSERT INTO main.methods VALUES ({})", ["?"; 20].join(", ")))?;
     for row in profile.rows() {
         let both = |times: MethodTimes, is_there: bool| {
-            [times.inclusive_ns, times.exclusive_ns].map(|ns| is_there.then_some(ns as i64))
+            [times.inclusive_ns, times.exclusive_ns, times.error_ns, times.exclusive_error_ns]
+                .map(|ns| is_there.then_some(ns as i64))
         };
         let (method, wall, cpu) = (
             row.method,
@@ -75,6 +80,7 @@ fn fill_methods(connection: &Connection, selection: &Selection, progress: &dyn P
         );
         let (calls, unwinds, partial) =
             ((!is_sampled).then_some(row.calls as i64), row.unwinds as i64, row.partial as i64);
+        let traced_calls = calls.map(|_| if selection.only_counts() { 0 } else { row.traced_calls as i64 });
         insert.execute(params![
             ids[method],
             method.class,
@@ -88,7 +94,14 @@ fn fill_methods(connection: &Connection, selection: &Selection, progress: &dyn P
             wall[1],
             cpu[0],
             cpu[1],
-            row.interpolated
+            row.interpolated,
+            traced_calls,
+            row.is_counted,
+            row.is_lower_bound,
+            wall[2],
+            wall[3],
+            cpu[2],
+            cpu[3]
         ])?;
     }
     Ok(())
@@ -97,14 +110,14 @@ fn fill_methods(connection: &Connection, selection: &Selection, progress: &dyn P
 fn fill_threads(connection: &Connection, selection: &Selection, progress: &dyn Progress) -> Result<(), QueryError> {
     selection.require_timeline("the table threads").map_err(|error| QueryError::Sql(error.to_string()))?;
     let (clocks, facts) = (selection.clocks(), selection.trace().facts());
-    let mut insert = connection.prepare("INSERT INTO main.threads VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut insert = connection.prepare("INSERT INTO main.threads VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for row in selection.thread_rows(progress)? {
         let [first, last] = [row.first, row.last].map(|at| at.main_ns(facts.clocks) as i64);
         let calls = (!facts.is_sampled()).then_some(row.activity.calls as i64);
         let wall = has_wall(selection).then_some(row.activity.traced.wall_ns as i64);
         let cpu = clocks.has_cpu().then_some(row.activity.traced.cpu_ns as i64);
         let max_depth = row.activity.max_depth.checked_sub(1);
-        insert.execute(params![row.id.0, row.name, first, last, calls, max_depth, wall, cpu])?;
+        insert.execute(params![row.id.0, row.name, first, last, calls, max_depth, wall, cpu, row.is_lower_bound])?;
     }
     Ok(())
 }

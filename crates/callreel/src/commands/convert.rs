@@ -28,10 +28,11 @@ pub struct Args {
     /// The file to write, which appears only once it is whole; - writes to stdout
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// For perfetto, chrome, firefox and speedscope: one slice for each stack, not each call, so that long traces fit
+    /// For perfetto, chrome, firefox and speedscope: one slice for each stack, not each call, so that long traces fit.
+    /// For parquet: one row for each method
     #[arg(long)]
     summed: bool,
-    /// For pprof, folded, svg and --summed: keep threads of different names apart
+    /// For pprof, folded, svg and --summed timelines: keep threads of different names apart
     #[arg(long)]
     by_thread: bool,
     /// For folded and svg: what the widths stand for [default: time, or bytes if there are only allocations]
@@ -95,13 +96,13 @@ impl Args {
             return Ok(None);
         };
         let is_flame_graph = matches!(format, Format::Folded | Format::Svg);
-        ensure!(!summed || format.is_timeline(), "--summed is for perfetto, chrome, firefox and speedscope");
-        let sums_stacks = summed || is_flame_graph || format == Format::Pprof;
-        ensure!(!by_thread || sums_stacks, "--by-thread is for pprof, folded, svg and --summed");
+        ensure!(!summed || format.can_be_summed(), "--summed is for perfetto, chrome, firefox, speedscope and parquet");
+        let sums_stacks = summed && format.is_timeline() || is_flame_graph || format == Format::Pprof;
+        ensure!(!by_thread || sums_stacks, "--by-thread is for pprof, folded, svg and --summed timelines");
         ensure!(weight.is_none() || is_flame_graph, "--weight is for folded and svg");
         ensure!(top.is_none() || format == Format::Dot, "--top is for dot");
         let top = top.map_or(Options::new(format).top, |top| top as usize);
-        Ok(Some(Options { format, summed, by_thread, weight, top }))
+        Ok(Some(Options { format, summed, by_thread, weight, top, merges: self.files.len() > 1 }))
     }
 }
 

@@ -74,11 +74,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let progress = Arc::new(UntilRows(Mutex::new(Some(ProgressBar::default()))));
     let selection = args.reader.open(&args.file, &*progress)?;
     let (overview, mut out) = (Overview::of(&selection), output::stdout());
+    let has_counted_methods = selection.has_counted_methods();
     let show = |columns: &[String], rows: &mut dyn Iterator<Item = Vec<Value>>| {
         progress.with(Option::take);
         overview.warn();
         if overview.is_sampled() {
             output::warn("The rows of `calls` are frames that samples saw, so do not count them as calls.");
+        }
+        if has_counted_methods {
+            output::warn(
+                "`calls` has only the traced calls; `methods` has the totals of all, and `stacks` the samples.",
+            );
         }
         if args.json {
             let keys = distinct(columns);

@@ -17,7 +17,7 @@ fn real_traces() -> Vec<String> {
     traces
 }
 
-fn oracle_totals(desk: &Desk, file: &str, figure: &str, scale: f64) -> Totals {
+pub fn oracle_totals(desk: &Desk, file: &str, figure: &str, scale: f64) -> Totals {
     let stdout = run(desk.command("python3").arg(shared("tools/art_oracle.py")).arg(file)).success().stdout;
     let oracle: Value = serde_json::from_str(&stdout).unwrap();
     assert_eq!(oracle["warnings"], json!([]));

@@ -84,8 +84,9 @@ fn a_saved_ring_is_complete_and_says_what_happened_to_it() {
         assert_says(&output("report ring.trace"), part);
     }
     let csv = output("report ring.trace --csv --sort name");
-    let last_cells: Vec<_> = csv.lines().map(|line| line.rsplit(',').next().unwrap()).collect();
-    assert_eq!(last_cells, ["lower_bound", "false", "false", "true"]);
+    let column = csv.lines().next().unwrap().split(',').position(|title| title == "lower_bound").unwrap();
+    let cells: Vec<_> = csv.lines().skip(1).map(|line| line.split(',').nth(column).unwrap()).collect();
+    assert_eq!(cells, ["false", "false", "true"]);
     assert_says(&output("info ring.trace"), "a.Line.price() lost its probes at 7200 s");
     let dump = output("dump ring.trace");
     let marked: Vec<_> = (0..).zip(dump.lines()).filter(|(_, line)| line.ends_with(" [trigger]")).collect();

@@ -30,6 +30,7 @@ fn a_row_is_as_documented_and_as_query_has_it() {
         "thread": "main", "call_id": 3, "parent_id": 2, "depth": 2, "class": "shop.Order", "name": "total",
         "signature": "(I)J", "start_ns": 3_000_003, "end_ns": 4_500_017, "wall_ns": 1_500_014, "self_wall_ns": 0,
         "cpu_ns": null, "self_cpu_ns": null, "unwind": false, "partial": false, "reentrant": true, "interpolated": false,
+        "counted": false,
     });
     assert_eq!(
         duckdb(&desk, "SELECT to_json(c) AS row FROM 'out.parquet' c WHERE reentrant"),
@@ -60,8 +61,8 @@ fn many_row_groups_hold_every_call_once() {
 fn fleet(desk: &Desk) -> Vec<String> {
     fs::create_dir(desk.path("fleet")).unwrap();
     fs::copy(desk.path("android.trace"), desk.path("other.trace")).unwrap();
-    desk.run("convert android.trace sampled.trace --to parquet -o fleet/a.parquet").success();
-    desk.run("convert other.trace --to parquet -o fleet/b.parquet").success();
+    desk.run("convert android.trace sampled.trace --to parquet --summed -o fleet/a.parquet").success();
+    desk.run("convert other.trace --to parquet --summed -o fleet/b.parquet").success();
     let report = desk.report("android.trace other.trace");
     let rows = list(&report["methods"])[..10].iter().map(|row| {
         let [class, name, signature] = ["class", "name", "signature"].map(|key| text(&row[key]));

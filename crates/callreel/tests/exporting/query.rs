@@ -61,7 +61,7 @@ fn bad_sql_is_explained_and_prints_no_rows() {
     let desk = Desk::new();
     for (sql, message) in [
         ("SELEC 1", "near \"SELEC\": syntax error"),
-        ("SELECT * FROM slices", "the tables are calls, methods and threads"),
+        ("SELECT * FROM slices", "the tables are calls, methods, threads and stacks"),
         ("SELECT dur FROM calls", "`callreel query --help` lists the columns"),
         ("DELETE FROM calls", "calls may not be modified"),
         ("SELECT 1; SELECT 2", "only the last statement may return rows"),
@@ -77,12 +77,13 @@ fn bad_sql_is_explained_and_prints_no_rows() {
 #[test]
 fn the_manual_has_every_column_and_its_examples_run() {
     let (desk, examples) = (Desk::new(), documented_sql("query.md"));
+    desk.save("auto.trace", &mut crate::counted::auto(callreel_model::Clocks::Wall));
     assert!(examples.len() >= 4);
     examples.iter().for_each(|sql| assert!(!desk.query("android.trace", sql).is_empty(), "{sql}"));
     let manual = fs::read_to_string(callreel_testkit::repository().join("docs/query.md")).unwrap();
     let help = desk.run("query --help").success().stdout;
-    for table in ["calls", "methods", "threads"] {
-        for column in desk.query("shop.trace", &format!("SELECT * FROM {table}"))[0].as_object().unwrap().keys() {
+    for table in ["calls", "methods", "threads", "stacks"] {
+        for column in desk.query("auto.trace", &format!("SELECT * FROM {table}"))[0].as_object().unwrap().keys() {
             assert_says(&manual, &format!("`{column}`"));
             assert_says(&help, column);
         }

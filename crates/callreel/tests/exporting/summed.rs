@@ -52,7 +52,7 @@ fn folded_stacks_add_up_to_our_totals() {
 }
 
 /// Its flat and its cumulative figures.
-fn pprof_totals(desk: &Desk, index: &str) -> [Totals; 2] {
+pub fn pprof_totals(desk: &Desk, index: &str) -> [Totals; 2] {
     let unit = if index == "calls" { "count" } else { "ns" };
     let top = pprof(desk, &format!("-top -nodefraction=0 -sample_index={index} -unit={unit}"));
     let rows = top.lines().skip_while(|line| !line.contains("flat%")).skip(1);

@@ -79,7 +79,7 @@ fn perfetto_and_firefox_profiler_open_art3_that_says_it_is_sampled() {
     assert_says(&Firefox::load(&desk).ask("thread list").to_string(), "main");
 }
 
-fn firefox_totals(functions: &[Value], key: &str) -> Totals {
+pub fn firefox_totals(functions: &[Value], key: &str) -> Totals {
     totals(functions.iter().map(|row| (text(&row["name"]), (row[key].as_f64().unwrap() * 1e6).round() as u64)))
 }
 
@@ -121,11 +121,8 @@ fn speedscope_finds_our_totals() {
     assert!(speedscope(&desk, "folded").iter().any(|row| row[..2] == ["19,000,776 (100%)", "9,999,446 (53%)"]));
 }
 
-/// The browser shows three digits, so this adds the events up as it does.
-#[test]
-fn speedscopes_events_add_up_to_our_totals() {
-    let (desk, inputs) = (Desk::new(), "android.trace javac.trace shop.trace");
-    desk.convert(inputs, "speedscope");
+/// Each method's own time. The browser shows three digits, so this adds the events up as it does.
+pub fn speedscope_totals(desk: &Desk) -> Totals {
     let (file, mut figures): (Value, _) = (serde_json::from_str(&desk.read("out.speedscope")).unwrap(), Vec::new());
     for profile in list(&file["profiles"]) {
         let (mut stack, mut latest) = (Vec::new(), profile["startValue"].as_u64().unwrap());
@@ -137,7 +134,14 @@ fn speedscopes_events_add_up_to_our_totals() {
         }
         assert_eq!((stack.len(), json!(latest)), (0, profile["endValue"].clone()));
     }
-    assert_totals(&totals(figures), &desk.totals(inputs, "/wall/exclusive_ns"), inputs);
+    totals(figures)
+}
+
+#[test]
+fn speedscopes_events_add_up_to_our_totals() {
+    let (desk, inputs) = (Desk::new(), "android.trace javac.trace shop.trace");
+    desk.convert(inputs, "speedscope");
+    assert_totals(&speedscope_totals(&desk), &desk.totals(inputs, "/wall/exclusive_ns"), inputs);
 }
 
 #[test]

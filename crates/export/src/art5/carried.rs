@@ -13,7 +13,7 @@ use crate::export::User;
 pub(super) type ThreadIds = HashMap<ThreadId, ThreadId>;
 
 impl Art5<'_> {
-    fn thread_id(&mut self, selection: &Selection, threads: &mut ThreadIds, in_trace: ThreadId) -> ThreadId {
+    pub(super) fn thread_id(&mut self, selection: &Selection, threads: &mut ThreadIds, in_trace: ThreadId) -> ThreadId {
         *threads.entry(in_trace).or_insert_with(|| {
             let id = ThreadId(self.ids.take(in_trace.0, u32::MAX));
             packets::thread(&mut self.packets, id, &selection.trace().thread_name(in_trace));
@@ -31,6 +31,7 @@ impl Art5<'_> {
         let notes = selection.trace().notes();
         notes.paused.iter().for_each(|span| self.notes.push(&Note::Paused(*span)));
         notes.ring_start_ns.iter().for_each(|at_ns| self.notes.push(&Note::RingStart(*at_ns)));
+        self.ring_start_ns = self.ring_start_ns.into_iter().chain(notes.ring_start_ns).min();
         for (method, at_ns) in selection.removed_probes() {
             let method = self.method_id(selection, listed, method);
             self.notes.push(&Note::ProbesRemoved(ProbesRemoved { method, at_ns }));

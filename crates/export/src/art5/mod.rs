@@ -2,11 +2,13 @@
 
 mod allocations;
 mod carried;
+mod counted;
+mod sampled;
 
 use std::io::Write;
 use std::mem;
 
-use callreel_analysis::{CaveatKind, CountedEdge, Event, MethodTable, Selection};
+use callreel_analysis::{CaveatKind, CountedEdge, Event, LowerBounds, MethodTable, Selection};
 use callreel_art::note::NoteWriter;
 use callreel_art::write::packets::{self, Steps, Summary};
 use callreel_model::note::{
@@ -16,12 +18,13 @@ use callreel_model::{Action, Clocks, MethodId, MethodIndex, ThreadId, ThreadInde
 use callreel_source::{Block, Progress};
 
 use self::allocations::AllocationNotes;
-use crate::ExportError;
+use self::carried::ThreadIds;
 use crate::about::About;
 use crate::error::Result;
 use crate::export::{Out, User, Writer};
 use crate::ids::Ids;
 use crate::summary::merge_summary;
+use crate::{ExportError, Options};
 
 const BLOCK_EVENTS: u32 = 1 << 15;
 
@@ -39,6 +42,16 @@ pub(crate) struct Art5<'a> {
     guessed_ns: u64,
     allocations: AllocationNotes,
     has_trigger: bool,
+    merges: bool,
+    lower_bounds: Option<LowerBounds>,
+    /// The earliest of the rings' starts, and of the counts.
+    ring_start_ns: Option<u64>,
+    counts_start_ns: Option<u64>,
+    wait_stacks: u32,
+    /// They are written last, since a later trace may rule them out.
+    gc_pauses: Vec<Span>,
+    /// Some samples hold the time of their pauses, which a reader must not add again.
+    has_samples_with_pauses: bool,
 }
 
 /// One thread's unfinished block.
@@ -59,13 +72,37 @@ struct Listed {
 }
 
 impl<'a> Art5<'a> {
-    pub fn new(out: Out<'a>) -> Self {
-        let (packets, notes, summary, settings, ids, methods, events, guessed_ns) = Default::default();
-        let (allocations, has_trigger) = Default::default();
-        Self { out, packets, notes, summary, settings, ids, methods, events, guessed_ns, allocations, has_trigger }
+    pub fn new(out: Out<'a>, options: Options) -> Self {
+        Self {
+            out,
+            packets: Vec::new(),
+            notes: NoteWriter::default(),
+            summary: None,
+            settings: None,
+            ids: Ids::default(),
+            methods: MethodTable::default(),
+            events: 0,
+            guessed_ns: 0,
+            allocations: AllocationNotes::default(),
+            has_trigger: false,
+            merges: options.merges,
+            lower_bounds: None,
+            ring_start_ns: None,
+            counts_start_ns: None,
+            wait_stacks: 0,
+            gc_pauses: Vec::new(),
+            has_samples_with_pauses: false,
+        }
     }
 
-    /// A reader goes by the last settings, so a later trace can still make the whole sampled or adaptive.
+    /// Whether the output has this trace's events and no others, so that its notes mean there what they mean here.
+    fn is_whole_copy(&self, selection: &Selection) -> bool {
+        let filters = selection.filters();
+        let keeps_calls = filters.threads.is_empty() && filters.focus.is_empty() && filters.hide.is_empty();
+        keeps_calls && filters.from_ns.or(filters.until_ns).is_none() && !self.merges
+    }
+
+    /// A reader goes by the last settings, so a later trace can still make the whole sampled, counted or adaptive.
     fn note_settings(&mut self, selection: &Selection) {
         let facts = selection.trace().facts();
         let mut settings = self.settings.clone().unwrap_or_else(|| {
@@ -76,6 +113,17 @@ impl<'a> Art5<'a> {
         });
         if facts.is_sampled() {
             settings.mode = Mode::Sample;
+        } else if facts.mode == Mode::Auto && settings.mode != Mode::Sample {
+            settings.mode = Mode::Auto;
+        }
+        let options = selection.trace().notes().settings.as_ref().and_then(|recorded| recorded.options.as_ref());
+        settings.options.take_if(|shared| Some(&*shared) != options);
+        if !self.is_whole_copy(selection) {
+            self.lower_bounds = self.lower_bounds.max(selection.lower_bounds_of_copy());
+        }
+        if let Some(bounds) = self.lower_bounds {
+            settings.properties.retain(|(key, _)| key != LowerBounds::PROPERTY);
+            settings.properties.push((LowerBounds::PROPERTY.into(), bounds.value().into()));
         }
         if facts.timing == Timing::Adaptive {
             settings.timing = Timing::Adaptive;
@@ -188,25 +236,53 @@ impl<'a> Art5<'a> {
         Ok(())
     }
 
-    /// Keeps the parts inside the time range. `threads` has the id in the output of each thread that is in it.
+    /// `threads` has the id in the output of each thread that is in it.
     fn note_waits(&mut self, selection: &Selection, listed: &Listed, threads: &[(ThreadIndex, ThreadId)]) {
-        let (trace, filters) = (selection.trace(), selection.filters());
-        let clip = |mut span: Span| {
-            let end_ns = span.start_ns.saturating_add(span.duration_ns).min(filters.until_ns.unwrap_or(u64::MAX));
-            span.start_ns = span.start_ns.max(filters.from_ns.unwrap_or(0));
-            span.duration_ns = end_ns.checked_sub(span.start_ns)?;
-            Some(span)
-        };
+        let trace = selection.trace();
         for &(index, thread) in threads {
             for wait in selection.recorded_waits(index) {
                 let method = wait.method.and_then(|id| listed.ids[selection.translate(trace.method_index(id)?).get()]);
-                let wait = clip(wait.span).map(|span| Note::Wait(Wait { thread, span, method, stack: None, ..*wait }));
-                wait.iter().for_each(|wait| self.notes.push(wait));
+                let wait =
+                    clip(selection, wait.span).map(|span| Wait { thread, kind: wait.kind, span, method, stack: None });
+                wait.into_iter().for_each(|wait| self.notes.push(&Note::Wait(wait)));
             }
         }
-        let pauses = trace.notes().gc_pauses.iter().copied().filter_map(clip);
-        pauses.for_each(|pause| self.notes.push(&Note::GcPause(pause)));
     }
+
+    fn note_waits_and_samples(
+        &mut self,
+        selection: &Selection,
+        listed: &mut Listed,
+        threads: &[(ThreadIndex, ThreadId)],
+        clocks: Clocks,
+        user: &User,
+    ) -> Result<ThreadIds> {
+        let (filters, notes) = (selection.filters(), selection.trace().notes());
+        let mut ids = threads.iter().map(|&(index, id)| (selection.thread(index).id, id)).collect();
+        let keeps_times =
+            filters.focus.is_empty() && filters.hide.is_empty() && !filters.compensate && clocks.has_wall();
+        if selection.has_sampled_stacks() && self.is_whole_copy(selection) {
+            self.copy_stacks(selection, listed, &mut ids, clocks);
+        } else if selection.has_sampled_stacks() {
+            self.note_aligned_stacks(selection, listed, &mut ids, clocks)?;
+        } else if keeps_times {
+            self.note_waits(selection, listed, threads);
+        }
+        if keeps_times || selection.has_sampled_stacks() && clocks.has_wall() {
+            self.gc_pauses.extend(notes.gc_pauses.iter().filter_map(|pause| clip(selection, *pause)));
+        } else if !notes.waits.is_empty() || !notes.gc_pauses.is_empty() {
+            user.tell("Waits and GC pauses are left out: they do not fit calls that were filtered or timed anew.");
+        }
+        Ok(ids)
+    }
+}
+
+/// The part inside the time range.
+fn clip(selection: &Selection, span: Span) -> Option<Span> {
+    let filters = selection.filters();
+    let start_ns = span.start_ns.max(filters.from_ns.unwrap_or(0));
+    let duration_ns = span.end_ns().min(filters.until_ns.unwrap_or(u64::MAX)).checked_sub(start_ns)?;
+    Some(Span { start_ns, duration_ns })
 }
 
 impl Writer for Art5<'_> {
@@ -217,6 +293,11 @@ impl Writer for Art5<'_> {
     fn add(&mut self, selection: &Selection, clocks: Clocks, progress: &dyn Progress, user: &User) -> Result {
         if self.settings.as_ref().is_some_and(|first| (first.mode == Mode::Count) != selection.only_counts()) {
             let message = "one file cannot hold both counts and a timeline; convert the traces of --mode count apart";
+            return Err(ExportError::Limit(message.into()));
+        }
+        if selection.filters().compensate && selection.has_sampled_stacks() {
+            let message =
+                "samples do not fit compensated times; convert without --compensate, and give it to the reader";
             return Err(ExportError::Limit(message.into()));
         }
         if self.summary.is_none() {
@@ -248,13 +329,8 @@ impl Writer for Art5<'_> {
         }
         self.end_block(&mut lane)?;
 
-        let (filters, notes) = (selection.filters(), selection.trace().notes());
-        if filters.focus.is_empty() && filters.hide.is_empty() && !filters.compensate && clocks.has_wall() {
-            self.note_waits(selection, &listed, &threads);
-        } else if !notes.waits.is_empty() || !notes.gc_pauses.is_empty() {
-            user.tell("Waits and GC pauses are left out: they do not fit calls that were filtered or timed anew.");
-        }
-        let mut ids = threads.iter().map(|&(index, id)| (selection.thread(index).id, id)).collect();
+        self.note_counts(selection, &mut listed);
+        let mut ids = self.note_waits_and_samples(selection, &mut listed, &threads, clocks, user)?;
         self.note_interruptions(selection, &mut listed, &mut ids, user);
         self.note_allocations(selection, &mut listed, &mut ids, user);
         self.note_code(selection, &mut listed);
@@ -265,7 +341,13 @@ impl Writer for Art5<'_> {
         true
     }
 
-    fn finish(mut self: Box<Self>, _: &About, _: &User) -> Result {
+    fn finish(mut self: Box<Self>, _: &About, user: &User) -> Result {
+        self.keep_counts_before_ring();
+        if !self.has_samples_with_pauses {
+            self.gc_pauses.iter().for_each(|pause| self.notes.push(&Note::GcPause(*pause)));
+        } else if !self.gc_pauses.is_empty() {
+            user.tell("GC pauses are left out, and their time is in the samples that they held up.");
+        }
         self.allocations.finish(&mut self.notes);
         self.notes.flush(&mut self.packets);
         packets::summary(&mut self.packets, &Summary { events: self.events, ..self.summary.unwrap_or_default() });

@@ -24,6 +24,9 @@ const LINE_CHARACTERS: usize = 110;
 /// Graphviz refuses very long strings and very wide boxes.
 const NAME_CHARACTERS: usize = 200;
 
+const COUNTED_LEGEND: &str = "Dashed boxes are counted methods. Counters know no callers, so arrows into them have only \
+                              the traced calls, and a traced call that they made is drawn from its nearest traced caller.";
+
 pub(crate) struct Dot<'a> {
     out: Out<'a>,
     profile: Profile,
@@ -42,7 +45,9 @@ struct Arrow {
     caller: usize,
     callee: usize,
     ns: u64,
+    error_ns: u64,
     calls: u64,
+    is_lower_bound: bool,
     /// How many methods that are not drawn lie between them.
     skipped: u64,
 }
@@ -61,10 +66,12 @@ fn all_arrows(rows: &[MethodRow], edges: &[Edge], about: &About) -> Vec<Arrow> {
         [&method.class, &method.name, &method.signature]
     }
     let positions: HashMap<_, _> = rows.iter().enumerate().map(|(position, row)| (key(row.method), position)).collect();
-    let arrows = edges.iter().filter_map(|Edge { caller, callee, figures, .. }| {
-        let (caller, callee) = (*positions.get(&key((*caller)?))?, *positions.get(&key(callee))?);
-        let ns = if about.only_counts { figures.calls } else { figures.inclusive.main_ns(about.clocks) };
-        Some(Arrow { caller, callee, ns, calls: figures.calls, skipped: 0 })
+    let arrows = edges.iter().filter(|edge| !edge.is_callee_untraced).filter_map(|edge| {
+        let (caller, callee) = (*positions.get(&key(edge.caller?))?, *positions.get(&key(edge.callee))?);
+        let (calls, is_lower_bound) = (edge.figures.calls, edge.is_callee_counted || rows[callee].is_lower_bound);
+        let ns = if about.only_counts { calls } else { edge.figures.inclusive.main_ns(about.clocks) };
+        let error_ns = edge.sampled.error().main_ns(about.clocks);
+        Some(Arrow { caller, callee, ns, error_ns, calls, is_lower_bound, skipped: 0 })
     });
     let mut arrows: Vec<_> = arrows.collect();
     arrows.sort_by_key(|arrow| Reverse((arrow.ns, arrow.calls)));
@@ -123,7 +130,11 @@ impl Writer for Dot<'_> {
         let mut arrows = between(&chosen, arrows, &main_callers);
         let total_ns = rows.iter().map(|row| times(row, about).exclusive_ns).fold(0, u64::saturating_add);
         let share = |ns: u64| (ns as f64 / total_ns.max(1) as f64).min(1.0);
-        let calls = |calls| if about.is_sampled { String::new() } else { format!("\\n{}", counted(calls, "call")) };
+        let calls = |calls, is_lower_bound| match (about.is_sampled, is_lower_bound, calls) {
+            (true, ..) | (_, true, 0) => String::new(),
+            (_, true, _) => format!("\\n≥{}", counted(calls, "call")),
+            _ => format!("\\n{}", counted(calls, "call")),
+        };
 
         let whole = match about.only_counts {
             true => counted(total_ns, "call"),
@@ -139,6 +150,7 @@ impl Writer for Dot<'_> {
             legend.push(format!("The graph leaves out {}.", counted(light as u64, "light arrow")));
         }
         legend[1..].iter().for_each(|sentence| user.tell(sentence));
+        legend.extend(chosen.iter().any(|position| rows[*position].is_counted).then(|| COUNTED_LEGEND.to_owned()));
         legend.extend(about.caveats.iter().map(|caveat| caveat.message.clone()));
         let legend: Vec<_> = legend.iter().flat_map(|line| wrap(line)).map(|line| format!("\"{line}\\l\"")).collect();
         writeln!(out, "digraph calls {{")?;
@@ -147,35 +159,37 @@ impl Writer for Dot<'_> {
         writeln!(out, "  edge [fontname=Helvetica, fontsize=10, color=gray40];")?;
 
         for (&position, label) in chosen.iter().zip(labels(chosen.iter().map(|position| rows[*position].method))) {
-            let (row, MethodTimes { inclusive_ns, exclusive_ns, .. }) =
+            let (row, MethodTimes { inclusive_ns, exclusive_ns, error_ns, exclusive_error_ns }) =
                 (&rows[position], times(&rows[position], about));
             let (package, class) = row.method.class.rsplit_once('.').unwrap_or(("", &row.method.class));
             let name = escape(&label[row.method.class.len() - class.len()..]);
             let package = if package.is_empty() { String::new() } else { escape(package) + "\\n" };
-            let figure = |what, ns| {
+            let figure = |what, ns, error_ns| {
                 let about_sign = if row.interpolated { "~" } else { "" };
-                format!("\\n{what} {about_sign}{} ({:.1} %)", duration(ns), 100.0 * share(ns))
+                format!("\\n{what} {about_sign}{} ({:.1} %)", with_error(ns, error_ns), 100.0 * share(ns))
             };
             let times = if about.only_counts {
                 String::new()
             } else {
-                figure("self", exclusive_ns) + &figure("total", inclusive_ns)
+                figure("self", exclusive_ns, exclusive_error_ns) + &figure("total", inclusive_ns, error_ns)
             };
-            let figures = times + &calls(row.calls);
+            let figures = times + &calls(row.calls, row.is_lower_bound);
             let heat = share(exclusive_ns).sqrt();
             let style = format!("fontsize={:.0}, fillcolor=\"0.05 {:.2} 1\"", 11.0 + 14.0 * heat, 0.03 + 0.75 * heat);
+            let style = style + if row.is_counted { ", style=\"filled,rounded,dashed\"" } else { "" };
             writeln!(
                 out,
                 "  m{position} [label=\"{package}{name}{figures}\", tooltip=\"{}\", {style}];",
                 escape(&label)
             )?;
         }
-        for Arrow { caller, callee, ns, calls: number, skipped } in arrows {
+        for Arrow { caller, callee, ns, error_ns, calls: number, is_lower_bound, skipped } in arrows {
+            let calls = calls(number, is_lower_bound).replace("\\n", "\\n  ");
             let width = 1.0 + 5.0 * share(ns);
             // The figures are those of the last step, which not all of the caller's calls lead to.
             let (label, style) = match skipped {
                 0 if about.only_counts => (format!("  {}", counted(number, "call")), "solid"),
-                0 => (format!("  {}{}", duration(ns), calls(number).replace("\\n", "\\n  ")), "solid"),
+                0 => (format!("  {}{calls}", with_error(ns, error_ns)), "solid"),
                 _ => (format!("  via {}", counted(skipped, "method")), "dashed"),
             };
             writeln!(out, "  m{caller} -> m{callee} [label=\"{label}\", penwidth={width:.1}, style={style}];")?;
@@ -190,6 +204,10 @@ impl Writer for Dot<'_> {
         }
         Ok(out.flush()?)
     }
+}
+
+fn with_error(ns: u64, error_ns: u64) -> String {
+    if error_ns == 0 { duration(ns) } else { format!("{} ±{}", duration(ns), duration(error_ns)) }
 }
 
 /// For a quoted string, in which Graphviz reads backslash codes and HTML entities.

@@ -60,6 +60,9 @@ impl Writer for Folded<'_> {
                 user.too_big(COMFORTABLE_MEGABYTES, "MB", "flame graph tools", "");
             }
         }
+        if weight == Weight::Time && stacks.iter().any(|stack| stack.sampled.is_some()) {
+            user.tell("Folded stacks cannot mark the frames whose times come from samples; svg and pprof do.");
+        }
         user.tell(format!("Folded stacks have no room for units or warnings: the numbers are {}.", weight.unit(about)));
         Ok(self.out.flush()?)
     }

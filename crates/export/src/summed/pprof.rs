@@ -15,11 +15,11 @@ use prost::Message;
 use super::pprof_messages::*;
 use super::stacks::{Stack, outwards};
 use super::sums::{Stacks, Sums};
-use crate::Options;
 use crate::about::About;
 use crate::error::Result;
 use crate::export::{Out, User, Writer};
 use crate::names::labels;
+use crate::{Options, Weight};
 
 const COMFORTABLE_FRAMES: u64 = 50_000_000;
 const SAMPLES_AT_ONCE: usize = 256;
@@ -61,6 +61,11 @@ fn columns(about: &About, sums: &Sums) -> Vec<Column> {
     all.into_iter().filter_map(|(is_there, column)| is_there.then_some(column)).collect()
 }
 
+fn tags<'a>(stack: &Stack<'a>) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let sampled = stack.sampled.map(|_| ("time", if stack.calls == 0 { "sampled" } else { "partly sampled" }));
+    stack.thread.map(|name| ("thread", name)).into_iter().chain(sampled)
+}
+
 /// Everything but the samples. A method's function and its location both have its index plus one as their id.
 fn tables(methods: &MethodTable, about: &About, columns: &[Column], mut strings: Strings) -> Profile {
     let mut profile = Profile::default();
@@ -96,7 +101,8 @@ impl Writer for Pprof<'_> {
     }
 
     fn finish(self: Box<Self>, about: &About, user: &User) -> Result {
-        let (Stacks { list: stacks, methods }, columns) = (self.sums.stacks(true, user), columns(about, &self.sums));
+        let Stacks { list: stacks, methods } = self.sums.stacks(&[Weight::Time, Weight::Calls, Weight::Bytes], user);
+        let columns = columns(about, &self.sums);
         if stacks.iter().map(|stack| u64::from(stack.depth)).sum::<u64>() > COMFORTABLE_FRAMES {
             user.too_big(COMFORTABLE_FRAMES, "frames", "pprof", "");
         }
@@ -107,9 +113,9 @@ impl Writer for Pprof<'_> {
             let samples = samples.map(|stack| Sample {
                 locations: outwards(&stacks, stack).map(|stack| u64::from(stack.method.0) + 1).collect(),
                 values: columns.iter().map(|(.., value)| value(stack)).collect(),
-                labels: Vec::from_iter(
-                    stack.thread.map(|name| Label { key: strings.position("thread"), value: strings.position(name) }),
-                ),
+                labels: tags(stack)
+                    .map(|(key, value)| Label { key: strings.position(key), value: strings.position(value) })
+                    .collect(),
             });
             out.write_all(&Profile { samples: samples.collect(), ..Profile::default() }.encode_to_vec())?;
         }

@@ -5,8 +5,8 @@
 
 use std::iter;
 
-use callreel_analysis::CallTree;
 use callreel_analysis::units::count;
+use callreel_analysis::{CallTree, Estimate, NodeIndex};
 use callreel_model::{MethodIndex, Times};
 use foldhash::HashMap;
 
@@ -25,6 +25,8 @@ pub(super) struct Stack<'a> {
     pub depth: u32,
     pub calls: u64,
     pub exclusive: Times,
+    /// The part of its inclusive time that comes from samples, if any does.
+    pub sampled: Option<Estimate>,
     /// Allocated, if the innermost frame stands for a class.
     pub objects: u64,
     pub bytes: u64,
@@ -60,6 +62,9 @@ pub(super) fn stacks<'a>(tree: &'a CallTree, user: &User) -> Vec<Stack<'a>> {
         }
         stacks[own].calls += node.calls;
         stacks[own].exclusive = stacks[own].exclusive.plus(node.exclusive);
+        if let Some(estimate) = tree.sampled(NodeIndex(index as u32)) {
+            stacks[own].sampled.get_or_insert_default().absorb(&estimate);
+        }
 
         let is_repeat = depth > WHOLE_DEPTH && frames_of[method.get()] > 0;
         let is_too_deep = !is_repeat && depth > 2 * WHOLE_DEPTH;

@@ -3,11 +3,13 @@
 use std::io::Write;
 
 use callreel_analysis::text::{Plain, qualified_name};
+use callreel_analysis::units::duration;
 use callreel_analysis::{Caveat, Selection};
 use callreel_model::Clocks;
 use callreel_source::Progress;
 use foldhash::HashMap;
 use inferno::flamegraph;
+use inferno::flamegraph::color::{Color, PaletteMap};
 
 use super::folded::{frame, frames, thread_frame};
 use super::stacks::{Stack, outwards};
@@ -33,8 +35,8 @@ impl<'a> Svg<'a> {
         Self { out, sums: Sums::new(options) }
     }
 
-    /// The folded lines of the stacks that are wide enough, from left to right.
-    fn lines<'t>(&'t self, about: &About, user: &User) -> Result<Vec<String>> {
+    /// The folded lines of the stacks that are wide enough, from left to right. Sampled frames get their colours.
+    fn lines<'t>(&'t self, about: &About, palette: &mut PaletteMap, user: &User) -> Result<Vec<String>> {
         let (Stacks { list: stacks, methods }, weight) = (self.sums.weighed(user), self.sums.weight());
         let mut own: Vec<_> = stacks.iter().map(|stack| weight.of(stack, about)).collect();
         let total = own.iter().try_fold(0u64, |total, own| total.checked_add(*own));
@@ -65,15 +67,33 @@ impl<'a> Svg<'a> {
         let paths = stacks.iter().zip(own).filter(|(_, own)| *own > 0).map(|(stack, own)| {
             let mut path: Vec<_> = outwards(&stacks, stack).map(name).collect();
             path.reverse();
-            (stack.thread, path, own)
+            (stack.thread, path, own, stack)
         });
         let mut paths: Vec<_> = paths.collect();
-        paths.sort_unstable();
-        let line = |(thread, path, own): (Option<&str>, Vec<&str>, u64)| {
-            format!("{}{} {own}", thread.map(|name| thread_frame(name) + ";").unwrap_or_default(), path.join(";"))
+        paths.sort_unstable_by(|one, other| (one.0, &one.1).cmp(&(other.0, &other.1)));
+        let mut marked = |stack: &Stack<'t>| {
+            let Some(estimate) = stack.sampled.filter(|_| weight == Weight::Time) else {
+                return name(stack).to_owned();
+            };
+            let partly = if stack.calls > 0 { "partly " } else { "" };
+            let error = duration(estimate.error().main_ns(about.clocks));
+            let label = format!("[{partly}sampled ±{error}] {}", name(stack));
+            palette.insert(&label, sampled_colour(name(stack)));
+            label
+        };
+        let line = |(thread, _, own, stack): (Option<&str>, _, u64, &Stack<'t>)| {
+            let mut path: Vec<_> = outwards(&stacks, stack).map(&mut marked).chain(thread.map(thread_frame)).collect();
+            path.reverse();
+            format!("{} {own}", path.join(";"))
         };
         Ok(paths.into_iter().map(line).collect())
     }
+}
+
+/// A blue that differs by name, beside the warm colours of traced frames.
+fn sampled_colour(name: &str) -> Color {
+    let shade = name.bytes().fold(0_u8, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte)) % 50;
+    Color::new(110 + shade, 175 + shade, 235)
 }
 
 impl Writer for Svg<'_> {
@@ -90,14 +110,19 @@ impl Writer for Svg<'_> {
     }
 
     fn finish(mut self: Box<Self>, about: &About, user: &User) -> Result {
-        let lines = self.lines(about, user)?;
+        let mut palette = PaletteMap::default();
+        let lines = self.lines(about, &mut palette, user)?;
         let (subject, unit) = match self.sums.weight() {
             Weight::Time => (about.clock_name(), "ns"),
             Weight::Calls => ("calls", "calls"),
             Weight::Bytes => ("allocated bytes", "bytes"),
             Weight::Objects => ("allocated objects", "objects"),
         };
-        Canvas::new(about, subject, unit).draw(&lines, &mut self.out)?;
+        let legend = if palette.iter().next().is_some() { ", from samples where blue" } else { "" };
+        let subject = format!("{subject}{legend}");
+        let mut canvas = Canvas::new(about, &subject, unit);
+        canvas.options.palette_map = Some(&mut palette);
+        canvas.draw(&lines, &mut self.out)?;
         if about.clocks == Clocks::Dual && self.sums.weight() == Weight::Time {
             user.tell("A flame graph shows one clock, so it has wall time; --clock cpu gives the other.");
         }

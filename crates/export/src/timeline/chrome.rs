@@ -3,9 +3,11 @@
 use std::io::Write;
 
 use callreel_model::Method;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::{Decimal, Marks, Moment, Process, Timeline, Traits, json, quoted};
+use super::{Decimal, Marks, Moment, Origin, Process, Timeline, Traits, json, quoted};
 use crate::about::About;
 use crate::error::Result;
 use crate::export::Out;
@@ -18,12 +20,26 @@ pub(crate) struct Chrome<'a> {
     has_cpu: bool,
     /// The fields that every event of the thread has.
     place: String,
+    /// The samples' stacks, each as its caller and its frame.
+    stacks: IndexSet<(Option<usize>, u32), RandomState>,
+    /// As JSON objects. They follow the events.
+    samples: Vec<String>,
 }
 
 impl<'a> Chrome<'a> {
     pub fn new(mut out: Out<'a>) -> Result<Self> {
         write!(out, r#"{{"traceEvents":["#)?;
-        Ok(Self { out, labels: Vec::new(), process: None, has_cpu: false, place: String::new() })
+        let (labels, process, has_cpu, place, stacks, samples) = Default::default();
+        Ok(Self { out, labels, process, has_cpu, place, stacks, samples })
+    }
+
+    fn write_samples(&mut self) -> Result {
+        let stacks = self.stacks.iter().enumerate().map(|(id, (caller, frame))| {
+            let parent = caller.map(|caller| format!(r#","parent":"{caller}""#)).unwrap_or_default();
+            format!(r#""{id}":{{"category":"sampled","name":{}{parent}}}"#, self.labels[*frame as usize])
+        });
+        write!(self.out, "\"stackFrames\":{{\n{}}},\n", stacks.collect::<Vec<_>>().join(",\n"))?;
+        Ok(write!(self.out, "\"samples\":[\n{}],\n", self.samples.join(",\n"))?)
     }
 
     fn begin_event(&mut self, start: &str, at: Moment) -> Result {
@@ -39,8 +55,13 @@ impl<'a> Chrome<'a> {
 
 impl Timeline for Chrome<'_> {
     // chrome://tracing refuses JSON of over 256 MB.
-    const TRAITS: Traits =
-        Traits { viewer: "chrome://tracing", comfortable_events: 3_000_000, max_depth: Some(512), has_details: true };
+    const TRAITS: Traits = Traits {
+        viewer: "chrome://tracing",
+        comfortable_events: 3_000_000,
+        max_depth: Some(512),
+        has_details: true,
+        is_added_up: false,
+    };
 
     fn define(&mut self, label: &str, _: &Method) {
         self.labels.push(quoted(label));
@@ -61,10 +82,13 @@ impl Timeline for Chrome<'_> {
         Ok(write!(self.out, ",\n{}", json(&event))?)
     }
 
-    fn enter(&mut self, frame: u32, at: Moment, is_interpolated: bool) -> Result {
+    fn enter(&mut self, frame: u32, at: Moment, origin: Origin) -> Result {
         self.begin_event(",\n{\"ph\":\"B\",", at)?;
-        let category = if is_interpolated { r#","cat":"interpolated""# } else { "" };
-        Ok(write!(self.out, r#","name":{}{category}}}"#, self.labels[frame as usize])?)
+        write!(self.out, r#","name":{}"#, self.labels[frame as usize])?;
+        if let Some(category) = origin.category() {
+            write!(self.out, r#","cat":"{category}""#)?;
+        }
+        Ok(self.out.write_all(b"}")?)
     }
 
     fn exit(&mut self, _: u32, at: Moment, marks: Marks) -> Result {
@@ -79,10 +103,23 @@ impl Timeline for Chrome<'_> {
         Ok(())
     }
 
+    fn sample(&mut self, thread: u32, at_ns: u64, weight_ns: u64, frames: &[u32]) -> Result {
+        let stack = frames.iter().fold(None, |caller, frame| Some(self.stacks.insert_full((caller, *frame)).0));
+        let (at, weight) = (Decimal::<3>(at_ns), Decimal::<3>(weight_ns));
+        let sample =
+            |stack| format!(r#"{{"tid":{thread},"ts":{at},"name":"running","sf":"{stack}","weight":{weight}}}"#);
+        self.samples.extend(stack.map(sample));
+        Ok(())
+    }
+
     fn finish(mut self, about: &About) -> Result {
         let notes: Vec<_> = about.caveats.iter().map(|caveat| &caveat.message).collect();
         let other = json(&json!({"source": about.title, "notes": notes}));
-        writeln!(self.out, "\n],\n\"displayTimeUnit\":\"ns\",\n\"otherData\":{other}}}")?;
+        writeln!(self.out, "\n],")?;
+        if !self.samples.is_empty() {
+            self.write_samples()?;
+        }
+        writeln!(self.out, "\"displayTimeUnit\":\"ns\",\n\"otherData\":{other}}}")?;
         Ok(self.out.flush()?)
     }
 }

@@ -9,7 +9,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::{Decimal, Marks, Moment, Process, Timeline, Traits, json};
+use super::{Decimal, Marks, Moment, Origin, Process, Timeline, Traits, json};
 use crate::about::About;
 use crate::error::Result;
 use crate::export::Out;
@@ -18,7 +18,9 @@ use crate::spool::Spool;
 /// The last version whose tables are per thread. The viewer upgrades old versions as it loads them.
 const FORMAT_VERSION: u32 = 55;
 const INTERVAL_PHASE: u32 = 1;
-const CATEGORIES: [(&str, &str); 3] = [("Other", "grey"), ("Method", "blue"), ("Interpolated times", "lightblue")];
+/// After the first, one for each [`Origin`].
+const CATEGORIES: [(&str, &str); 4] =
+    [("Other", "grey"), ("Method", "blue"), ("Interpolated times", "lightblue"), ("Sampled times", "green")];
 
 pub(crate) struct Firefox<'a> {
     out: Out<'a>,
@@ -36,8 +38,10 @@ pub(crate) struct Firefox<'a> {
 struct Thread {
     id: u32,
     name: String,
-    /// The frames that it uses, and their categories.
-    frames: IndexSet<(u32, usize), RandomState>,
+    /// The methods that it uses, by their frame numbers.
+    functions: IndexSet<u32, RandomState>,
+    /// Positions in `functions`. The viewer adds up a function's frames, whatever their categories.
+    frames: IndexSet<(usize, Origin), RandomState>,
     /// Each stack's caller, and its position in `frames`.
     stacks: IndexSet<(Option<usize>, usize), RandomState>,
     stack: Option<usize>,
@@ -77,11 +81,13 @@ impl<'a> Firefox<'a> {
         self.weights.write(|out| write!(out, "{separator}{}", Decimal::<6>(weight_ns)))
     }
 
-    /// A frame, its function and its two strings all have the same position.
+    /// Each function has two strings, at twice its position.
     fn tables(&self) -> Value {
-        let (Thread { id, name, frames, stacks, first_ns, .. }, length) = (&self.thread, self.thread.frames.len());
+        let Thread { id, name, functions, frames, stacks, first_ns, .. } = &self.thread;
+        let length = functions.len();
         let all = |value: Value| vec![value; length];
-        let names = || frames.iter().map(|(frame, _)| &self.frames[*frame as usize]);
+        let all_frames = |value: Value| vec![value; frames.len()];
+        let names = || functions.iter().map(|frame| &self.frames[*frame as usize]);
         let files = names().enumerate().map(|(at, (_, file))| (!file.is_empty()).then_some(2 * at + 1));
         let triggers = &self.thread.triggers;
         let each = |cell: &dyn Fn((u64, u64)) -> Value| Value::from_iter(triggers.iter().copied().map(cell));
@@ -96,11 +102,12 @@ impl<'a> Firefox<'a> {
                 "frame": Value::from_iter(stacks.iter().map(|(_, frame)| *frame)),
             },
             "frameTable": {
-                "length": length, "func": Value::from_iter(0..length),
-                "category": Value::from_iter(frames.iter().map(|(_, category)| *category)),
-                "subcategory": all(0.into()), "address": all((-1).into()), "inlineDepth": all(0.into()),
-                "innerWindowID": all(0.into()), "nativeSymbol": all(Value::Null), "line": all(Value::Null),
-                "column": all(Value::Null),
+                "length": frames.len(), "func": Value::from_iter(frames.iter().map(|(function, _)| *function)),
+                "category": Value::from_iter(frames.iter().map(|(_, origin)| 1 + *origin as usize)),
+                "subcategory": all_frames(0.into()), "address": all_frames((-1).into()),
+                "inlineDepth": all_frames(0.into()), "innerWindowID": all_frames(0.into()),
+                "nativeSymbol": all_frames(Value::Null), "line": all_frames(Value::Null),
+                "column": all_frames(Value::Null),
             },
             "funcTable": {
                 "length": length, "name": Value::from_iter((0..length).map(|at| 2 * at)),
@@ -120,8 +127,13 @@ impl<'a> Firefox<'a> {
 }
 
 impl Timeline for Firefox<'_> {
-    const TRAITS: Traits =
-        Traits { viewer: "Firefox Profiler", comfortable_events: 10_000_000, max_depth: None, has_details: false };
+    const TRAITS: Traits = Traits {
+        viewer: "Firefox Profiler",
+        comfortable_events: 10_000_000,
+        max_depth: None,
+        has_details: false,
+        is_added_up: true,
+    };
 
     fn define(&mut self, label: &str, method: &Method) {
         self.frames.push((label.to_owned(), method.source.clone()));
@@ -139,9 +151,10 @@ impl Timeline for Firefox<'_> {
         Ok(write!(self.out, r#"{{"samples":{{"weightType":"tracing-ms","stack":["#)?)
     }
 
-    fn enter(&mut self, frame: u32, at: Moment, is_interpolated: bool) -> Result {
+    fn enter(&mut self, frame: u32, at: Moment, origin: Origin) -> Result {
         self.advance(at.ns)?;
-        let (frame, _) = self.thread.frames.insert_full((frame, 1 + usize::from(is_interpolated)));
+        let (function, _) = self.thread.functions.insert_full(frame);
+        let (frame, _) = self.thread.frames.insert_full((function, origin));
         self.thread.stack = Some(self.thread.stacks.insert_full((self.thread.stack, frame)).0);
         Ok(())
     }

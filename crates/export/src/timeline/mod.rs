@@ -5,6 +5,7 @@ mod firefox;
 mod ordered;
 mod perfetto;
 mod perfetto_messages;
+mod perfetto_samples;
 mod speedscope;
 mod summed;
 
@@ -36,9 +37,14 @@ pub(crate) trait Timeline {
     fn define(&mut self, label: &str, method: &Method);
     fn begin_process(&mut self, process: &Process) -> Result;
     fn begin_thread(&mut self, id: u32, name: &str) -> Result;
-    fn enter(&mut self, frame: u32, at: Moment, is_interpolated: bool) -> Result;
+    fn enter(&mut self, frame: u32, at: Moment, origin: Origin) -> Result;
     fn exit(&mut self, frame: u32, at: Moment, marks: Marks) -> Result;
     fn end_thread(&mut self) -> Result;
+    /// A stack in which a thread ran, outermost first. These follow all the threads of their process, unless the
+    /// format [`Traits::is_added_up`].
+    fn sample(&mut self, _thread: u32, _at_ns: u64, _weight_ns: u64, _frames: &[u32]) -> Result {
+        Ok(())
+    }
     /// Must flush.
     fn finish(self, about: &About) -> Result;
 }
@@ -50,6 +56,8 @@ pub(crate) struct Traits {
     pub max_depth: Option<u64>,
     /// Whether slices carry CPU time beside wall time, and marks.
     pub has_details: bool,
+    /// The viewer shows sums of the slices' times, so sampled stacks must be slices too.
+    pub is_added_up: bool,
 }
 
 impl Traits {
@@ -83,6 +91,24 @@ pub(crate) struct Moment {
     /// On the time axis.
     pub ns: u64,
     pub cpu_ns: u64,
+}
+
+/// Where a slice's times come from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Origin {
+    Clock,
+    Interpolated,
+    Sampled,
+}
+
+impl Origin {
+    fn of_call(is_interpolated: bool) -> Self {
+        if is_interpolated { Self::Interpolated } else { Self::Clock }
+    }
+
+    fn category(self) -> Option<&'static str> {
+        [None, Some("interpolated"), Some("sampled")][self as usize]
+    }
 }
 
 #[derive(Clone, Copy, Default)]

@@ -1,10 +1,11 @@
 //! Feeds a timeline every call, in order. Each trace is a process.
 
-use callreel_analysis::{Event, Selection};
-use callreel_model::{Clocks, Times};
+use callreel_analysis::{Event, Overlay, Restriction, Selection, Step, Stretch};
+use callreel_model::{Clocks, MethodIndex, ThreadId, Times};
 use callreel_source::Progress;
+use foldhash::HashMap;
 
-use super::{Marks, Moment, Process, Timeline};
+use super::{Marks, Moment, Origin, Process, Timeline};
 use crate::about::{About, clock_name, tags};
 use crate::error::Result;
 use crate::export::{User, Writer};
@@ -14,6 +15,7 @@ use crate::summary::pid;
 
 /// Viewers take ids for signed.
 const MAX_ID: u32 = i32::MAX as u32;
+const EVENTS_BETWEEN_CHECKS: u64 = 1 << 14;
 
 pub(super) struct Ordered<T> {
     timeline: T,
@@ -25,29 +27,174 @@ pub(super) struct Ordered<T> {
     processes: u32,
     threads: u64,
     events: u64,
+    depth: u64,
+    max_depth: u64,
+    /// The sampled slices that are open above the traced calls, and where they end unless a stretch goes on from there.
+    tail: Vec<u32>,
+    tail_end: Moment,
+}
+
+/// One trace while it is written.
+struct Source<'a> {
+    selection: &'a Selection,
+    axis: Clocks,
+    /// In `names`, for each of its methods.
+    methods: Vec<MethodIndex>,
+    /// Those of the output. Threads without events get theirs when they begin.
+    ids: HashMap<ThreadId, u32>,
+    begun: HashMap<ThreadId, u32>,
+}
+
+impl Source<'_> {
+    fn moment(&self, at: Times) -> Moment {
+        Moment { ns: at.main_ns(self.axis), cpu_ns: at.cpu_ns }
+    }
 }
 
 impl<T: Timeline> Ordered<T> {
     pub fn new(timeline: T) -> Self {
         let (names, frames, frame_count, ids, processes, threads, events) = Default::default();
-        Self { timeline, names, frames, frame_count, ids, processes, threads, events }
+        let (depth, max_depth, tail, tail_end) = Default::default();
+        Self { timeline, names, frames, frame_count, ids, processes, threads, events, depth, max_depth, tail, tail_end }
     }
 
     /// Returns the ids of the selection's threads. Viewers give the process's id to its main thread, so no other
     /// process's thread may have it.
-    fn begin_process(&mut self, selection: &Selection, axis: Clocks) -> Result<Vec<u32>> {
+    fn begin_process(&mut self, selection: &Selection, axis: Clocks) -> Result<HashMap<ThreadId, u32>> {
         let threads = selection.trace().threads().iter();
-        let ids: Vec<_> = threads.map(|thread| self.ids.take(thread.id.0, MAX_ID)).collect();
+        let ids: HashMap<_, _> = threads.map(|thread| (thread.id, self.ids.take(thread.id.0, MAX_ID))).collect();
+        let counted =
+            Vec::from_iter(selection.has_counted_methods().then_some("counted calls are not on the timeline"));
         let wanted = pid(selection).unwrap_or(0);
         self.timeline.begin_process(&Process {
-            id: if ids.contains(&wanted) { wanted } else { self.ids.take(wanted, MAX_ID) },
+            id: if ids.values().any(|id| *id == wanted) { wanted } else { self.ids.take(wanted, MAX_ID) },
             name: selection.trace().name(),
-            tags: [vec![clock_name(axis)], tags(&selection.caveats())].concat(),
+            tags: [vec![clock_name(axis)], tags(&selection.caveats()), counted].concat(),
             has_cpu: axis.has_wall() && selection.clocks().has_cpu(),
             is_later: self.processes > 0,
         })?;
         self.processes += 1;
         Ok(ids)
+    }
+
+    /// Returns its id in the output.
+    fn begin_thread(&mut self, source: &mut Source, thread: ThreadId) -> Result<u32> {
+        let id = source.ids.get(&thread).copied().unwrap_or_else(|| self.ids.take(thread.0, MAX_ID));
+        source.begun.insert(thread, id);
+        self.timeline.begin_thread(id, &source.selection.trace().thread_name(thread))?;
+        self.threads += 1;
+        Ok(id)
+    }
+
+    fn end_thread(&mut self) -> Result {
+        self.shorten_tail(0)?;
+        self.timeline.end_thread()
+    }
+
+    #[inline]
+    fn frame(&mut self, source: &Source, method: MethodIndex) -> u32 {
+        let method = source.methods[method.get()];
+        *self.frames[method.get()].get_or_insert_with(|| {
+            self.timeline.define(self.names.label(method), &self.names.methods[method]);
+            self.frame_count += 1;
+            self.frame_count - 1
+        })
+    }
+
+    #[inline]
+    fn enter(&mut self, frame: u32, at: Moment, origin: Origin) -> Result {
+        (self.events, self.depth) = (self.events + 1, self.depth + 1);
+        self.max_depth = self.max_depth.max(self.depth);
+        self.timeline.enter(frame, at, origin)
+    }
+
+    #[inline]
+    fn exit(&mut self, frame: u32, at: Moment, marks: Marks) -> Result {
+        (self.events, self.depth) = (self.events + 1, self.depth - 1);
+        self.timeline.exit(frame, at, marks)
+    }
+
+    #[inline]
+    fn shorten_tail(&mut self, length: usize) -> Result {
+        while self.tail.len() > length
+            && let Some(frame) = self.tail.pop()
+        {
+            self.exit(frame, self.tail_end, Marks::default())?;
+        }
+        Ok(())
+    }
+
+    fn stretch(&mut self, source: &Source, Stretch { from, until, stack }: Stretch) -> Result {
+        let frames: Vec<_> = stack.tail().iter().map(|frame| self.frame(source, frame.method)).collect();
+        let shared = self.tail.iter().zip(&frames).take_while(|(open, frame)| open == frame).count();
+        self.shorten_tail(if self.tail_end.ns == source.moment(from).ns { shared } else { 0 })?;
+        for &frame in &frames[self.tail.len()..] {
+            self.enter(frame, source.moment(from), Origin::Sampled)?;
+        }
+        (self.tail, self.tail_end) = (frames, source.moment(until));
+        Ok(())
+    }
+
+    /// Returns whether any call has a mark.
+    fn write_slices(&mut self, source: &mut Source, progress: &dyn Progress, user: &User) -> Result<bool> {
+        let selection = source.selection;
+        let overlay = if T::TRAITS.is_added_up { Overlay::new(selection, source.axis)? } else { Overlay::default() };
+        let (interpolated, trigger) = (selection.interpolated(), selection.triggering_call());
+        let (mut thread, mut has_marks, mut checked_events) = (None, false, self.events);
+        progress.begin("writing", selection.work());
+        overlay.play(selection, Restriction::default(), progress, |step| {
+            if self.events > checked_events + EVENTS_BETWEEN_CHECKS {
+                checked_events = self.events;
+                self.check(user);
+            }
+            match step {
+                Step::Thread(id) => {
+                    thread.replace(selection.trace().thread_index(id)).map_or(Ok(()), |_| self.end_thread())?;
+                    self.begin_thread(source, id).map(drop)
+                }
+                Step::Stretch(stretch) => self.stretch(source, stretch),
+                Step::Event(Event::Enter(call)) => {
+                    self.shorten_tail(0)?;
+                    let frame = self.frame(source, call.method);
+                    self.enter(frame, source.moment(call.entered), Origin::of_call(interpolated[call.method.get()]))
+                }
+                Step::Event(Event::Exit(call, exit)) => {
+                    self.shorten_tail(0)?;
+                    has_marks |= exit.unwind | exit.partial;
+                    let trigger = trigger.zip(thread.flatten());
+                    let trigger =
+                        trigger.filter(|(trigger, thread)| selection.is_triggering(trigger, *thread, call, exit));
+                    let trigger = trigger.map(|_| source.moment(call.entered));
+                    let frame = self.frame(source, call.method);
+                    self.exit(
+                        frame,
+                        source.moment(exit.at),
+                        Marks { unwind: exit.unwind, partial: exit.partial, trigger },
+                    )
+                }
+            }
+        })?;
+        thread.map_or(Ok(()), |_| self.end_thread())?;
+        self.check(user);
+        Ok(has_marks)
+    }
+
+    fn check(&self, user: &User) {
+        T::TRAITS.check(self.events, self.max_depth, user, ", or add calls up with --summed");
+    }
+
+    fn write_samples(&mut self, source: &mut Source) -> Result {
+        let stacks = source.selection.sampled_stacks()?;
+        for sample in stacks.samples().iter().filter(|sample| sample.wait.is_none()) {
+            let thread = match source.begun.get(&sample.thread) {
+                Some(id) => *id,
+                None => self.begin_thread(source, sample.thread).and_then(|id| self.end_thread().map(|()| id))?,
+            };
+            let frames = stacks.stack(sample).frames().iter();
+            let frames: Vec<_> = frames.map(|frame| self.frame(source, frame.method)).collect();
+            self.timeline.sample(thread, sample.at_ns, sample.weight.wall_ns, &frames)?;
+        }
+        Ok(())
     }
 }
 
@@ -57,46 +204,28 @@ impl<T: Timeline> Writer for Ordered<T> {
     }
 
     fn add(&mut self, selection: &Selection, axis: Clocks, progress: &dyn Progress, user: &User) -> Result {
-        let (methods, interpolated) = (self.names.adopt(selection.methods()), selection.interpolated());
+        let methods = self.names.adopt(selection.methods());
         self.frames.resize(self.names.methods.all().len(), None);
         let ids = self.begin_process(selection, axis)?;
-        let moment = |at: Times| Moment { ns: at.main_ns(axis), cpu_ns: at.cpu_ns };
-        let (mut walk, mut thread, mut depth, mut max_depth) = (selection.walk(), None, 0, 0);
-        let (mut has_marks, trigger) = (false, selection.triggering_call());
-        progress.begin("writing", selection.work());
-        while let Some(batch) = walk.next_batch()? {
-            if thread != Some(batch.thread) {
-                thread.replace(batch.thread).map_or(Ok(()), |_| self.timeline.end_thread())?;
-                self.timeline.begin_thread(ids[batch.thread.get()], &selection.thread(batch.thread).name)?;
-                self.threads += 1;
-            }
-            for event in batch.events {
-                let (Event::Enter(call) | Event::Exit(call, _)) = event;
-                let method = methods[call.method.get()];
-                let frame = *self.frames[method.get()].get_or_insert_with(|| {
-                    self.timeline.define(self.names.label(method), &self.names.methods[method]);
-                    self.frame_count += 1;
-                    self.frame_count - 1
-                });
-                if let Event::Exit(_, exit) = event {
-                    depth -= 1;
-                    has_marks |= exit.unwind | exit.partial;
-                    let trigger = trigger.filter(|trigger| selection.is_triggering(trigger, batch.thread, call, exit));
-                    let trigger = trigger.map(|_| moment(call.entered));
-                    let marks = Marks { unwind: exit.unwind, partial: exit.partial, trigger };
-                    self.timeline.exit(frame, moment(exit.at), marks)?;
-                } else {
-                    depth += 1;
-                    max_depth = max_depth.max(depth);
-                    self.timeline.enter(frame, moment(call.entered), interpolated[call.method.get()])?;
-                }
-            }
-            self.events += batch.events.len() as u64;
-            T::TRAITS.check(self.events, max_depth, user, ", or add calls up with --summed");
-            progress.advance(batch.work);
+        let mut source = Source { selection, axis, methods, ids, begun: HashMap::default() };
+        let has_marks = self.write_slices(&mut source, progress, user)?;
+        // Samples have their moments only on the wall clock.
+        if !T::TRAITS.is_added_up && axis.has_wall() {
+            self.write_samples(&mut source)?;
         }
-        thread.map_or(Ok(()), |_| self.timeline.end_thread())?;
 
+        if selection.has_sampled_stacks() {
+            user.tell(match (T::TRAITS.is_added_up, axis.has_wall()) {
+                (true, _) => {
+                    "Slices below the traced calls come from samples. Their times add up, but they are not calls, and \
+                     their places are approximate."
+                }
+                (false, true) => {
+                    "The slices are the traced calls. Counted methods show in the samples, or with --summed."
+                }
+                (false, false) => "The slices are the traced calls. Counted methods show only with --summed.",
+            });
+        }
         if !axis.has_wall() {
             user.tell("The time axis is each thread's own CPU time, so threads do not line up with each other.");
         }

@@ -6,24 +6,24 @@ use std::io::Write;
 use callreel_model::Method;
 
 use super::perfetto_messages::*;
-use super::{Marks, Moment, Process, Timeline, Traits};
+use super::perfetto_samples::SampleSequence;
+use super::{Marks, Moment, Origin, Process, Timeline, Traits};
 use crate::about::About;
 use crate::error::Result;
 use crate::export::Out;
 
 const SEQUENCE: u32 = 1;
-const STATE_CLEARED: u32 = 1;
 const SLICE_BEGIN: i32 = 1;
 const SLICE_END: i32 = 2;
 const COUNTER_THREAD_TIME_NS: i32 = 1;
-const INTERPOLATED_CATEGORY: u64 = 1;
 
 pub(crate) struct Perfetto<'a> {
     out: Out<'a>,
     buffer: Vec<u8>,
     /// Those that the next packet must carry.
     new_names: Vec<Interned>,
-    names: u64,
+    labels: Vec<String>,
+    samples: SampleSequence,
     tracks: u64,
     process: u32,
     has_cpu: bool,
@@ -31,15 +31,21 @@ pub(crate) struct Perfetto<'a> {
 
 impl<'a> Perfetto<'a> {
     pub fn new(out: Out<'a>) -> Self {
-        Self { out, buffer: Vec::new(), new_names: Vec::new(), names: 0, tracks: 0, process: 0, has_cpu: false }
+        let (buffer, new_names, labels, samples, tracks, process, has_cpu) = Default::default();
+        Self { out, buffer, new_names, labels, samples, tracks, process, has_cpu }
+    }
+
+    #[inline]
+    fn write(&mut self, mut packet: Packet) -> Result {
+        packet.sequence = SEQUENCE;
+        self.encode(&packet)
     }
 
     /// A trace is its packets, each as field 1.
     #[inline]
-    fn write(&mut self, mut packet: Packet) -> Result {
-        packet.sequence = SEQUENCE;
+    fn encode(&mut self, packet: &Packet) -> Result {
         self.buffer.clear();
-        prost::encoding::message::encode(1, &packet, &mut self.buffer);
+        prost::encoding::message::encode(1, packet, &mut self.buffer);
         Ok(self.out.write_all(&self.buffer)?)
     }
 
@@ -52,7 +58,7 @@ impl<'a> Perfetto<'a> {
     #[inline]
     fn event(&mut self, at: Moment, event: Event) -> Result {
         let interned = (!self.new_names.is_empty())
-            .then(|| Box::new(InternedData { names: std::mem::take(&mut self.new_names), categories: Vec::new() }));
+            .then(|| Box::new(InternedData { names: std::mem::take(&mut self.new_names), ..InternedData::default() }));
         let event = Some(Event { thread_time_ns: self.has_cpu.then_some(at.cpu_ns), ..event });
         self.write(Packet { timestamp_ns: Some(at.ns), event, interned, ..Packet::default() })
     }
@@ -64,17 +70,19 @@ impl Timeline for Perfetto<'_> {
         comfortable_events: 20_000_000,
         max_depth: Some(512),
         has_details: true,
+        is_added_up: false,
     };
 
     fn define(&mut self, label: &str, _: &Method) {
-        self.names += 1;
-        self.new_names.push(Interned { id: self.names, name: label.to_owned() });
+        self.labels.push(label.to_owned());
+        self.new_names.push(Interned { id: self.labels.len() as u64, name: label.to_owned() });
     }
 
     fn begin_process(&mut self, process: &Process) -> Result {
         if !process.is_later {
-            let categories = vec![Interned { id: INTERPOLATED_CATEGORY, name: "interpolated".into() }];
-            let interned = Some(Box::new(InternedData { categories, names: Vec::new() }));
+            let interned = |origin: Origin| Some(Interned { id: origin as u64, name: origin.category()?.into() });
+            let categories = [Origin::Interpolated, Origin::Sampled].into_iter().filter_map(interned).collect();
+            let interned = Some(Box::new(InternedData { categories, ..InternedData::default() }));
             self.write(Packet { flags: STATE_CLEARED, interned, ..Packet::default() })?;
         }
         (self.process, self.has_cpu) = (process.id, process.has_cpu);
@@ -93,8 +101,8 @@ impl Timeline for Perfetto<'_> {
         self.write(Packet { defaults, ..Packet::default() })
     }
 
-    fn enter(&mut self, frame: u32, at: Moment, is_interpolated: bool) -> Result {
-        let category = if is_interpolated { INTERPOLATED_CATEGORY } else { 0 };
+    fn enter(&mut self, frame: u32, at: Moment, origin: Origin) -> Result {
+        let category = origin as u64;
         self.event(at, Event { kind: SLICE_BEGIN, name: u64::from(frame) + 1, category, ..Event::default() })
     }
 
@@ -105,6 +113,11 @@ impl Timeline for Perfetto<'_> {
 
     fn end_thread(&mut self) -> Result {
         Ok(())
+    }
+
+    fn sample(&mut self, thread: u32, at_ns: u64, _: u64, frames: &[u32]) -> Result {
+        let packet = self.samples.packet((self.process, thread), at_ns, frames, &self.labels);
+        self.encode(&packet)
     }
 
     fn finish(mut self, about: &About) -> Result {

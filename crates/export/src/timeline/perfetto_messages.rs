@@ -2,6 +2,9 @@
 
 use prost::Message;
 
+/// The flag of a sequence's first packet.
+pub const STATE_CLEARED: u32 = 1;
+
 /// `TracePacket`
 #[derive(Clone, PartialEq, Message)]
 pub struct Packet {
@@ -21,6 +24,8 @@ pub struct Packet {
     pub defaults: Option<Box<Defaults>>,
     #[prost(message, optional, boxed, tag = "60")]
     pub track: Option<Box<Track>>,
+    #[prost(message, optional, boxed, tag = "66")]
+    pub sample: Option<Box<Sample>>,
 }
 
 /// `TrackEvent`. Its category and its thread time are repeated fields there, of which we write at most one.
@@ -54,9 +59,55 @@ pub struct InternedData {
     pub categories: Vec<Interned>,
     #[prost(message, repeated, tag = "2")]
     pub names: Vec<Interned>,
+    #[prost(message, repeated, tag = "5")]
+    pub functions: Vec<Interned>,
+    #[prost(message, repeated, tag = "6")]
+    pub frames: Vec<Frame>,
+    #[prost(message, repeated, tag = "7")]
+    pub stacks: Vec<Callstack>,
+    #[prost(message, repeated, tag = "19")]
+    pub mappings: Vec<Mapping>,
 }
 
-/// `EventCategory` and `EventName`
+/// `PerfSample`
+#[derive(Clone, PartialEq, Message)]
+pub struct Sample {
+    #[prost(uint32, tag = "2")]
+    pub pid: u32,
+    #[prost(uint32, tag = "3")]
+    pub tid: u32,
+    #[prost(uint64, tag = "4")]
+    pub stack: u64,
+}
+
+/// `Callstack`, outermost first.
+#[derive(Clone, PartialEq, Message)]
+pub struct Callstack {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    #[prost(uint64, repeated, packed = "false", tag = "2")]
+    pub frames: Vec<u64>,
+}
+
+/// `Frame`
+#[derive(Clone, PartialEq, Message)]
+pub struct Frame {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    #[prost(uint64, tag = "2")]
+    pub function: u64,
+    #[prost(uint64, tag = "3")]
+    pub mapping: u64,
+}
+
+/// `Mapping`
+#[derive(Clone, PartialEq, Message)]
+pub struct Mapping {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+}
+
+/// `EventCategory`, `EventName` and `InternedString`
 #[derive(Clone, PartialEq, Message)]
 pub struct Interned {
     #[prost(uint64, tag = "1")]

@@ -5,7 +5,7 @@ use std::io::Write;
 use callreel_model::Method;
 use serde_json::{Value, json};
 
-use super::{Marks, Moment, Process, Timeline, Traits, json, quoted};
+use super::{Marks, Moment, Origin, Process, Timeline, Traits, json, quoted};
 use crate::about::About;
 use crate::error::Result;
 use crate::export::Out;
@@ -34,8 +34,13 @@ impl<'a> Speedscope<'a> {
 }
 
 impl Timeline for Speedscope<'_> {
-    const TRAITS: Traits =
-        Traits { viewer: "speedscope", comfortable_events: 5_000_000, max_depth: None, has_details: false };
+    const TRAITS: Traits = Traits {
+        viewer: "speedscope",
+        comfortable_events: 5_000_000,
+        max_depth: None,
+        has_details: false,
+        is_added_up: true,
+    };
 
     fn define(&mut self, label: &str, method: &Method) {
         self.frames.push(match &method.source[..] {
@@ -57,7 +62,7 @@ impl Timeline for Speedscope<'_> {
         Ok(write!(self.out, r#"{{"type":"evented","name":{name},"unit":"nanoseconds","events":["#)?)
     }
 
-    fn enter(&mut self, frame: u32, at: Moment, _: bool) -> Result {
+    fn enter(&mut self, frame: u32, at: Moment, _: Origin) -> Result {
         self.event('O', frame, at.ns)
     }
 

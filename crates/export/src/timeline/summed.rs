@@ -4,7 +4,7 @@ use callreel_analysis::{CallTree, Caveat, NodeIndex, Selection};
 use callreel_model::{Clocks, Times};
 use callreel_source::Progress;
 
-use super::{Marks, Moment, Process, Timeline};
+use super::{Marks, Moment, Origin, Process, Timeline};
 use crate::Options;
 use crate::about::{About, tags};
 use crate::error::Result;
@@ -69,7 +69,9 @@ impl<T: Timeline> Writer for Summed<T> {
                 self.timeline.end_thread()?;
                 self.timeline.begin_thread(thread_id, name)?;
             }
-            self.timeline.enter(node.method.0, self.moment(), tree.is_interpolated(node.method))?;
+            let origin =
+                tree.sampled(index).map_or(Origin::of_call(tree.is_interpolated(node.method)), |_| Origin::Sampled);
+            self.timeline.enter(node.method.0, self.moment(), origin)?;
             self.open.push((index, node.method.0, self.now.plus(node.inclusive)));
             max_depth = max_depth.max(self.open.len() as u64);
         }

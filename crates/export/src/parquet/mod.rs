@@ -1,9 +1,12 @@
-//! Parquet: one row for each call, with its names in it, so that the files of a fleet need no joins.
+//! Parquet: one row for each call or method, with its names in it, so that the files of a fleet need no joins.
+
+mod calls;
+mod methods;
 
 use std::io;
 use std::sync::Arc;
 
-use callreel_analysis::{CallRow, CallRows, Selection};
+use callreel_analysis::{CallRows, Selection};
 use callreel_model::{Clocks, Method};
 use callreel_source::Progress;
 use parquet::basic::{Compression, Encoding, LogicalType, Repetition, Type as Physical, ZstdLevel};
@@ -16,10 +19,10 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 use serde_json::{Value, json};
 
-use crate::ExportError;
 use crate::about::About;
 use crate::error::Result;
 use crate::export::{Out, User, Writer};
+use crate::{ExportError, Options};
 
 /// Raised when a column changes its meaning. Adding one does not raise it.
 const LAYOUT_VERSION: &str = "1";
@@ -42,15 +45,7 @@ impl Source<'_> {
     }
 
     fn cpu(&self, ns: u64) -> Option<u64> {
-        self.selection.clocks().has_cpu().then_some(ns)
-    }
-
-    fn start_ns(&self, row: &CallRow) -> u64 {
-        row.entered.main_ns(self.selection.trace().facts().clocks)
-    }
-
-    fn end_ns(&self, row: &CallRow) -> u64 {
-        row.entered.plus(row.inclusive).main_ns(self.selection.trace().facts().clocks)
+        (self.selection.clocks().has_cpu() && !self.selection.only_counts()).then_some(ns)
     }
 
     fn started_unix_ns(&self) -> Option<u64> {
@@ -58,50 +53,36 @@ impl Source<'_> {
     }
 }
 
-enum Column {
-    Text(for<'a> fn(&'a Source, &CallRow) -> &'a ByteArray),
-    Number(fn(&Source, &CallRow) -> u64),
-    NumberOrNull(fn(&Source, &CallRow) -> Option<u64>),
-    Flag(fn(&Source, &CallRow) -> bool),
+enum Column<R> {
+    Text(for<'a> fn(&'a Source, &R) -> &'a ByteArray),
+    Number(fn(&Source, &R) -> u64),
+    NumberOrNull(fn(&Source, &R) -> Option<u64>),
+    Flag(fn(&Source, &R) -> bool),
 }
 
-const COLUMNS: [(&str, Column); 22] = [
-    ("trace", Column::Text(|source, _| &source.name)),
-    ("trace_start_unix_ns", Column::NumberOrNull(|source, _| source.started_unix_ns())),
-    ("sampled", Column::Flag(|source, _| source.selection.trace().facts().is_sampled())),
-    ("complete", Column::Flag(|source, _| source.selection.trace().facts().is_complete())),
-    ("thread_id", Column::Number(|source, row| source.selection.thread(row.thread).id.0.into())),
-    ("thread", Column::Text(|source, row| &source.threads[row.thread.get()])),
-    ("call_id", Column::Number(|_, row| row.id)),
-    ("parent_id", Column::NumberOrNull(|_, row| row.parent_id)),
-    ("depth", Column::Number(|_, row| row.depth.into())),
-    ("class", Column::Text(|source, row| &source.methods[row.method.get()][0])),
-    ("name", Column::Text(|source, row| &source.methods[row.method.get()][1])),
-    ("signature", Column::Text(|source, row| &source.methods[row.method.get()][2])),
-    ("start_ns", Column::Number(|source, row| source.start_ns(row))),
-    ("end_ns", Column::Number(|source, row| source.end_ns(row))),
-    ("wall_ns", Column::NumberOrNull(|source, row| source.wall(row.inclusive.wall_ns))),
-    ("self_wall_ns", Column::NumberOrNull(|source, row| source.wall(row.exclusive.wall_ns))),
-    ("cpu_ns", Column::NumberOrNull(|source, row| source.cpu(row.inclusive.cpu_ns))),
-    ("self_cpu_ns", Column::NumberOrNull(|source, row| source.cpu(row.exclusive.cpu_ns))),
-    ("unwind", Column::Flag(|_, row| row.unwind)),
-    ("partial", Column::Flag(|_, row| row.partial)),
-    ("reentrant", Column::Flag(|_, row| row.reentrant)),
-    ("interpolated", Column::Flag(|source, row| source.interpolated[row.method.get()])),
-];
+type Columns<R> = [(&'static str, Column<R>)];
 
 pub(crate) struct Parquet<'a> {
     file: SerializedFileWriter<Out<'a>>,
+    summed: bool,
 }
 
 impl<'a> Parquet<'a> {
-    pub fn new(out: Out<'a>) -> Result<Self> {
+    pub fn new(out: Out<'a>, Options { summed, .. }: Options) -> Result<Self> {
+        let file = match summed {
+            true => Self::create(out, "methods", &methods::COLUMNS)?,
+            false => Self::create(out, "calls", &calls::COLUMNS)?,
+        };
+        Ok(Self { file, summed })
+    }
+
+    fn create<R>(out: Out<'a>, table: &str, columns: &Columns<R>) -> Result<SerializedFileWriter<Out<'a>>> {
         let mut properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_write_batch_size(CHUNK_ROWS);
         let mut fields = Vec::new();
-        for (name, column) in &COLUMNS {
+        for (name, column) in columns {
             let (physical, repetition) = match column {
                 Column::Text(_) => (Physical::BYTE_ARRAY, Repetition::REQUIRED),
                 Column::Number(_) => (Physical::INT64, Repetition::REQUIRED),
@@ -117,21 +98,26 @@ impl<'a> Parquet<'a> {
             let field = Type::primitive_type_builder(name, physical).with_repetition(repetition);
             fields.push(Arc::new(field.with_logical_type(logical).build()?));
         }
-        let schema = Type::group_type_builder("calls").with_fields(fields).build()?;
-        Ok(Self { file: SerializedFileWriter::new(out, schema.into(), properties.build().into())? })
+        let schema = Type::group_type_builder(table).with_fields(fields).build()?;
+        Ok(SerializedFileWriter::new(out, schema.into(), properties.build().into())?)
     }
 
-    fn write_group(&mut self, source: &Source, rows: &[CallRow]) -> Result {
+    fn write_group<R>(&mut self, columns: &Columns<R>, source: &Source, rows: &[R]) -> Result {
+        if rows.is_empty() {
+            return Ok(());
+        }
         let mut group = self.file.next_row_group()?;
-        for (_, column) in &COLUMNS {
+        for (_, column) in columns {
             let mut writer = group.next_column()?.expect("the schema was made from the same list");
             match column {
-                Column::Text(get) => write::<ByteArrayType>(writer.typed(), rows, |row| Some(get(source, row).clone())),
-                Column::Number(get) => write::<Int64Type>(writer.typed(), rows, |row| Some(get(source, row) as i64)),
-                Column::NumberOrNull(get) => {
-                    write::<Int64Type>(writer.typed(), rows, |row| Some(get(source, row)? as i64))
+                Column::Text(get) => {
+                    write::<ByteArrayType, R>(writer.typed(), rows, |row| Some(get(source, row).clone()))
                 }
-                Column::Flag(get) => write::<BoolType>(writer.typed(), rows, |row| Some(get(source, row))),
+                Column::Number(get) => write::<Int64Type, R>(writer.typed(), rows, |row| Some(get(source, row) as i64)),
+                Column::NumberOrNull(get) => {
+                    write::<Int64Type, R>(writer.typed(), rows, |row| Some(get(source, row)? as i64))
+                }
+                Column::Flag(get) => write::<BoolType, R>(writer.typed(), rows, |row| Some(get(source, row))),
             }?;
             writer.close()?;
         }
@@ -139,11 +125,7 @@ impl<'a> Parquet<'a> {
     }
 }
 
-fn write<T: DataType>(
-    column: &mut ColumnWriterImpl<T>,
-    rows: &[CallRow],
-    get: impl Fn(&CallRow) -> Option<T::T>,
-) -> Result {
+fn write<T: DataType, R>(column: &mut ColumnWriterImpl<T>, rows: &[R], get: impl Fn(&R) -> Option<T::T>) -> Result {
     let (mut values, mut is_present) = (Vec::new(), Vec::new());
     for chunk in rows.chunks(CHUNK_ROWS) {
         values.clear();
@@ -159,7 +141,7 @@ fn write<T: DataType>(
 }
 
 impl Writer for Parquet<'_> {
-    fn add(&mut self, selection: &Selection, _: Clocks, progress: &dyn Progress, _: &User) -> Result {
+    fn add(&mut self, selection: &Selection, _: Clocks, progress: &dyn Progress, user: &User) -> Result {
         let names = |method: &Method| [&method.class, &method.name, &method.signature].map(|name| name[..].into());
         let source = Source {
             selection,
@@ -168,17 +150,26 @@ impl Writer for Parquet<'_> {
             methods: selection.methods().iter().map(names).collect(),
             interpolated: selection.interpolated(),
         };
+        if self.summed {
+            return self.write_group(&methods::COLUMNS, &source, &methods::rows(selection, progress)?);
+        }
+        if selection.has_counted_methods() {
+            user.tell(
+                "The rows are the traced calls, so they lack most calls and time of the methods whose column `counted` \
+                 is true. --summed gives each method's totals.",
+            );
+        }
         let (mut walk, mut calls, mut rows) = (selection.walk(), CallRows::new(selection), Vec::new());
         progress.begin("writing", selection.work());
         while let Some(batch) = walk.next_batch()? {
             calls.take(&batch, &mut rows);
             progress.advance(batch.work);
             if rows.len() >= GROUP_ROWS {
-                self.write_group(&source, &rows)?;
+                self.write_group(&calls::COLUMNS, &source, &rows)?;
                 rows.clear();
             }
         }
-        if rows.is_empty() { Ok(()) } else { self.write_group(&source, &rows) }
+        self.write_group(&calls::COLUMNS, &source, &rows)
     }
 
     fn finish(mut self: Box<Self>, about: &About, user: &User) -> Result {
@@ -186,7 +177,7 @@ impl Writer for Parquet<'_> {
         for (key, value) in [("layout", LAYOUT_VERSION.to_owned()), ("notes", Value::from_iter(notes).to_string())] {
             self.file.append_key_value_metadata(KeyValue::new(format!("callreel.{key}"), value));
         }
-        if about.is_sampled {
+        if about.is_sampled && !self.summed {
             user.tell(
                 "Rows whose column `sampled` is true are frames that samples saw, so do not count them as calls.",
             );
