@@ -245,7 +245,7 @@ fn a_recording_of_no_calls_can_still_trace_allocations() {
 #[test]
 fn a_ring_that_has_dropped_events_says_so_once() {
     let mut market = Market::start(21);
-    let server = market.serve(&["--include", "com.acme.**", "--ring", "1M"]);
+    let server = market.serve(&["--include", "com.acme.**", "--mode", "trace", "--ring", "1M"]);
     let notes = [(); 2].map(|()| {
         market.order("total 30");
         server.connect().get("getCpuSamples")["_notes"].to_string()

@@ -1,6 +1,7 @@
 //! `callreel serve`, as its clients see it.
 
 mod beside_dart;
+mod counted;
 mod devtools;
 mod errors;
 mod live;

@@ -2,15 +2,16 @@
 //!
 //! The protocol's samples have no weight, so all in one reply must stand for the same time. Each thread's clock is
 //! sampled at the multiples of the period. If the samples outgrow their limit, the period doubles and those at its odd
-//! multiples go, which leaves just what the longer period would have taken from the start.
+//! multiples go, which leaves just what the longer period would have taken from the start. In a trace of
+//! `--mode auto`, the sampled stacks lie over the traced calls' own time and are sampled in its place.
 
 use std::ops::Range;
 use std::time::Duration;
 
 use callreel_analysis::units::{count, duration};
-use callreel_analysis::{Event, Selection};
+use callreel_analysis::{Event, FrameKind, Overlay, SampledStack, Selection, Step, Stretch};
 use callreel_model::note::{Span, WaitKind};
-use callreel_model::{Call, Clocks, Exit, MethodIndex, ThreadIndex, Times};
+use callreel_model::{Call, Clocks, Exit, MethodIndex, ThreadId, Times};
 use callreel_source::SourceError;
 
 use super::samples::{MAX_SAMPLES, Sample, Samples, Stack};
@@ -28,7 +29,9 @@ fn sampled_clock(selection: &Selection) -> Clocks {
 
 /// In whole microseconds, as the protocol has it. A recording that is under way gives its interval.
 pub fn period_ns(selection: &Selection, live_interval: Option<Duration>) -> u64 {
-    let noted_ns = selection.trace().notes().sampling.as_ref().map(|sampling| sampling.interval_ns);
+    // Traced calls are worth a finer period than that of the samples beside them.
+    let noted = selection.trace().notes().sampling.as_ref().filter(|_| !selection.trace().facts().mode.traces_calls());
+    let noted_ns = noted.map(|sampling| sampling.interval_ns);
     let interval_ns = live_interval.map(|interval| interval.as_nanos() as u64).or(noted_ns).filter(|ns| *ns > 0);
     if interval_ns.is_some() || selection.trace().facts().is_sampled() {
         return interval_ns.map_or(USUAL_PERIOD_NS, |ns| (ns / 1000).max(1) * 1000);
@@ -36,6 +39,8 @@ pub fn period_ns(selection: &Selection, live_interval: Option<Duration>) -> u64 
     let (filters, clock) = (selection.filters(), sampled_clock(selection));
     let lives = selection.threads().iter().map(|thread| selection.thread(*thread));
     let longest_ns = lives.map(|thread| thread.last.since(thread.first).main_ns(clock)).max().unwrap_or(0);
+    // A thread may run on in counted methods after its last event.
+    let longest_ns = if selection.has_counted_methods() { selection.trace().facts().span_ns() } else { longest_ns };
     let chosen_ns = filters.until_ns.unwrap_or(u64::MAX).saturating_sub(filters.from_ns.unwrap_or(0));
     let is_enough = |period_ns: &u64| longest_ns.min(chosen_ns) / period_ns >= ENOUGH_SAMPLES;
     [USUAL_PERIOD_NS, 100_000, 10_000].into_iter().find(is_enough).unwrap_or(1_000)
@@ -50,22 +55,22 @@ pub fn resample(
     let (axis, clock) = (selection.trace().facts().clocks, sampled_clock(selection));
     let taken = Samples { period_ns, ..Samples::default() };
     let mut sampler = Sampler { selection, axis, clock, max_frames, taken, ticks: Vec::new(), frames: 0 };
-    let (mut walk, mut lane) = (window.walk(selection), None::<Lane>);
-    while let Some(batch) = walk.next_batch()? {
-        lane.take_if(|lane| lane.thread != batch.thread);
-        let lane = lane.get_or_insert_with(|| Lane::new(batch.thread, clock));
-        for event in batch.events {
-            let (Event::Enter(Call { entered: at, .. }) | Event::Exit(_, Exit { at, .. })) = *event;
-            if at.main_ns(clock) > lane.next_tick_ns {
-                sampler.advance(lane, at, &window.ns);
+    let mut lane = Lane::default();
+    Overlay::new(selection, clock)?.play(selection, window.restriction(), &(), |step| {
+        match step {
+            Step::Thread(thread) => lane = Lane::new(selection, thread, clock),
+            Step::Event(Event::Enter(Call { method, entered, .. })) => {
+                sampler.move_to(&mut lane, *entered, &window.ns);
+                lane.stack.push(*method);
             }
-            lane.latest = at;
-            match event {
-                Event::Enter(call) => lane.stack.push(call.method),
-                Event::Exit(..) => drop(lane.stack.pop()),
+            Step::Event(Event::Exit(_, Exit { at, .. })) => {
+                sampler.move_to(&mut lane, *at, &window.ns);
+                lane.stack.pop();
             }
+            Step::Stretch(stretch) => sampler.cross(&mut lane, &stretch, &window.ns),
         }
-    }
+        Ok::<_, SourceError>(())
+    })?;
     let mut taken = sampler.taken;
     taken.samples.sort_by_key(|sample| sample.at_ns);
     if taken.period_ns > period_ns {
@@ -84,8 +89,9 @@ pub fn resample(
     Ok(taken)
 }
 
+#[derive(Default)]
 struct Lane {
-    thread: ThreadIndex,
+    thread: ThreadId,
     /// Outermost first.
     stack: Vec<MethodIndex>,
     latest: Times,
@@ -96,9 +102,10 @@ struct Lane {
 }
 
 impl Lane {
-    fn new(thread: ThreadIndex, clock: Clocks) -> Self {
+    fn new(selection: &Selection, thread: ThreadId, clock: Clocks) -> Self {
         const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-        let shift_ns = if clock.has_wall() { 0 } else { (u64::from(thread.0) + 1).wrapping_mul(GOLDEN_RATIO) >> 16 };
+        let number = selection.trace().thread_index(thread).map_or(thread.0, |index| index.0);
+        let shift_ns = if clock.has_wall() { 0 } else { (u64::from(number) + 1).wrapping_mul(GOLDEN_RATIO) >> 16 };
         Self { thread, stack: Vec::new(), latest: Times::default(), next_tick_ns: 0, shift_ns }
     }
 
@@ -122,6 +129,30 @@ struct Sampler<'a> {
 }
 
 impl Sampler<'_> {
+    #[inline]
+    fn move_to(&mut self, lane: &mut Lane, now: Times, window: &Range<u64>) {
+        if now.main_ns(self.clock) > lane.next_tick_ns {
+            self.advance(lane, now, window);
+        }
+        lane.latest = now;
+    }
+
+    fn cross(&mut self, lane: &mut Lane, stretch: &Stretch, window: &Range<u64>) {
+        if lane.stack.is_empty() && !self.clock.has_wall() {
+            // Only samples tell the CPU time outside traced calls, so the ticks go on from one stretch to the next.
+            lane.shift_ns = lane.shift_ns.saturating_sub(stretch.from.since(lane.latest).cpu_ns);
+            lane.next_tick_ns = 0;
+        }
+        self.move_to(lane, stretch.from, window);
+        if stretch.until.main_ns(self.clock) > lane.next_tick_ns {
+            let joined = join(&lane.stack, stretch.stack);
+            let traced = std::mem::replace(&mut lane.stack, joined);
+            self.advance(lane, stretch.until, window);
+            lane.stack = traced;
+        }
+        lane.latest = stretch.until;
+    }
+
     /// Samples the stack between the lane's latest event and the one at `now`.
     #[inline(never)]
     fn advance(&mut self, lane: &mut Lane, now: Times, window: &Range<u64>) {
@@ -134,7 +165,7 @@ impl Sampler<'_> {
                 self.taken.stacks.insert_full(Stack::new(lane.stack.iter().rev().copied(), false)).0
             });
             let at_ns = project(tick, &on_clock, &on_axis).max(window.start).min(window.end.saturating_sub(1));
-            let (thread, vm_tag) = (self.selection.thread(lane.thread).id, self.activity(lane.thread, at_ns));
+            let (thread, vm_tag) = (lane.thread, self.activity(lane.thread, at_ns));
             self.taken.samples.push(Sample { at_ns, thread, stack, vm_tag, class: None });
             self.ticks.push(tick + lane.shift_ns);
             self.frames += self.taken.stacks[stack].frames.len();
@@ -155,13 +186,15 @@ impl Sampler<'_> {
         }
     }
 
-    fn activity(&self, thread: ThreadIndex, at_ns: u64) -> &'static str {
+    fn activity(&self, thread: ThreadId, at_ns: u64) -> &'static str {
         // A thread's CPU clock stands still while it waits.
         if !self.clock.has_wall() {
             return "Java";
         }
-        let pauses = &self.selection.trace().notes().gc_pauses;
-        match covering(self.selection.recorded_waits(thread), |wait| wait.span, at_ns).map(|wait| wait.kind) {
+        let (waits, pauses) = (&self.selection.trace().notes().waits, &self.selection.trace().notes().gc_pauses);
+        let [start, end] =
+            [waits.partition_point(|it| it.thread < thread), waits.partition_point(|it| it.thread <= thread)];
+        match covering(&waits[start..end], |wait| wait.span, at_ns).map(|wait| wait.kind) {
             Some(WaitKind::Monitor) => "Monitor",
             Some(WaitKind::Sleep) => "Sleep",
             Some(WaitKind::Park) => "Park",
@@ -171,6 +204,22 @@ impl Sampler<'_> {
             None => "Java",
         }
     }
+}
+
+/// The open calls, with the counted frames between them as far as the sample has the same calls, and then its tail.
+fn join(open: &[MethodIndex], sampled: &SampledStack) -> Vec<MethodIndex> {
+    let (head, tail) = sampled.frames().split_at(sampled.frames().len() - sampled.tail().len());
+    let (mut joined, mut matched) = (Vec::new(), 0);
+    for frames in head.split_inclusive(|frame| frame.kind == FrameKind::Traced) {
+        if frames.last().map(|traced| &traced.method) != open.get(matched) {
+            break;
+        }
+        joined.extend(frames.iter().map(|frame| frame.method));
+        matched += 1;
+    }
+    joined.extend(&open[matched..]);
+    joined.extend(tail.iter().map(|frame| frame.method));
+    joined
 }
 
 /// The item, of some in order of time, whose span holds this moment.

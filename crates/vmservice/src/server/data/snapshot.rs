@@ -5,7 +5,6 @@ use std::sync::OnceLock;
 
 use callreel_analysis::code::Version;
 use callreel_analysis::{CallGraph, Profile, Selection};
-use callreel_model::note::Mode;
 use callreel_model::{Method, MethodIndex};
 use callreel_source::SourceError;
 use foldhash::HashMap;
@@ -27,13 +26,19 @@ pub struct Snapshot {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Usage {
     Counted(u64),
+    /// Counters could not follow a filter or tell the caller, or its probes were removed.
+    AtLeast(u64),
     /// It is in a sample or an allocation's stack, or it was compiled.
     Seen,
 }
 
 impl Usage {
     pub fn calls(self) -> Option<u64> {
-        if let Self::Counted(calls) = self { Some(calls) } else { None }
+        if let Self::Counted(calls) | Self::AtLeast(calls) = self { Some(calls) } else { None }
+    }
+
+    pub fn is_lower_bound(self) -> bool {
+        matches!(self, Self::AtLeast(_))
     }
 
     pub fn ran(self) -> bool {
@@ -96,13 +101,19 @@ impl Snapshot {
             let (mut usage, mut profile) = (HashMap::default(), Profile::default());
             if self.has_counts() && !self.is_filtered() {
                 usage.extend(self.functions.iter().map(|function| (*function, Usage::Counted(0))));
+                self.may_have_run().for_each(|method| _ = usage.remove(&self.function(method)));
             }
+            let stacks = self.selection.sampled_stacks()?;
+            let sampled = stacks.samples().iter().flat_map(|sample| stacks.stack(sample).frames());
+            usage.extend(sampled.map(|frame| (self.function(frame.method), Usage::Seen)));
             let log = self.selection.allocation_log();
             let in_stacks = log.stacks().iter().flat_map(|stack| &stack.frames).map(|method| self.function(*method));
             usage.extend(in_stacks.chain(self.codes().map(|(function, _)| function)).map(|it| (it, Usage::Seen)));
             profile.add(&self.selection, &())?;
             let by_name = self.by_name();
-            usage.extend(profile.rows().iter().map(|row| (by_name[row.method], self.usage_of(row.calls))));
+            usage.extend(
+                profile.rows().iter().map(|row| (by_name[row.method], self.usage_of(row.calls, row.is_lower_bound))),
+            );
             Ok(usage)
         })
     }
@@ -112,7 +123,10 @@ impl Snapshot {
             let (mut callees, mut graph, by_name) = (Callees::new(), CallGraph::default(), self.by_name());
             graph.add(&self.selection, &())?;
             for (caller, edge) in graph.edges().iter().filter_map(|edge| Some((edge.caller?, edge))) {
-                let callee = (by_name[edge.callee], self.usage_of(edge.figures.calls));
+                let callee = by_name[edge.callee];
+                let has_more = self.usage()?.get(&callee).is_some_and(|usage| usage.is_lower_bound());
+                let is_lower_bound = has_more || edge.is_callee_counted || edge.is_callee_untraced;
+                let callee = (callee, self.usage_of(edge.figures.calls, is_lower_bound));
                 callees.entry(by_name[caller]).or_default().push(callee);
             }
             Ok(callees)
@@ -120,7 +134,17 @@ impl Snapshot {
     }
 
     fn has_counts(&self) -> bool {
-        matches!(self.selection.trace().facts().mode, Mode::Trace | Mode::Count)
+        self.selection.trace().facts().mode.counts_calls()
+    }
+
+    /// The methods for which a count of zero proves nothing. Those that stacks name may have no probes.
+    fn may_have_run(&self) -> impl Iterator<Item = MethodIndex> {
+        let (trace, notes) = (self.selection.trace(), self.selection.trace().notes());
+        let sampled = notes.samples.iter().flat_map(|note| &note.samples).flat_map(|sample| &sample.frames);
+        let frames = sampled.chain(notes.wait_stacks.iter().flat_map(|stack| &stack.frames));
+        let in_stacks = frames.filter_map(|id| trace.method_index(*id)).map(|method| self.selection.translate(method));
+        let bounded = (0..).map(MethodIndex).zip(self.selection.lower_bounds()).filter(|(_, is_bound)| *is_bound);
+        in_stacks.chain(bounded.map(|(method, _)| method))
     }
 
     /// A method that these filters leave without calls may well have run.
@@ -129,8 +153,12 @@ impl Snapshot {
         !(filters.focus.is_empty() && filters.hide.is_empty())
     }
 
-    fn usage_of(&self, calls: u64) -> Usage {
-        if self.has_counts() { Usage::Counted(calls) } else { Usage::Seen }
+    fn usage_of(&self, calls: u64, is_lower_bound: bool) -> Usage {
+        match (self.has_counts(), is_lower_bound, calls) {
+            (false, ..) | (_, true, 0) => Usage::Seen,
+            (_, true, _) => Usage::AtLeast(calls),
+            (_, false, _) => Usage::Counted(calls),
+        }
     }
 
     fn by_name(&self) -> HashMap<&Method, FunctionKey> {

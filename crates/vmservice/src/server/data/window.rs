@@ -35,9 +35,13 @@ impl Window {
         Self { ns: self.ns.start.max(start_ns)..self.ns.end, ..self }
     }
 
+    pub fn restriction(&self) -> Restriction {
+        let threads = self.ns.is_empty().then(Vec::new);
+        Restriction { threads, from_ns: Some(self.ns.start), until_ns: Some(self.ns.end) }
+    }
+
     /// Yields every call that overlaps the window, and may yield others.
     pub fn walk<'a>(&self, selection: &'a Selection) -> Walk<&'a Selection> {
-        let threads = self.ns.is_empty().then(Vec::new);
-        Walk::new(selection, Restriction { threads, from_ns: Some(self.ns.start), until_ns: Some(self.ns.end) })
+        Walk::new(selection, self.restriction())
     }
 }

@@ -80,6 +80,7 @@ fn sites(trace: &Snapshot, catalog: &Catalog, caller: FunctionKey) -> Result<Vec
             "receiverContainer": owner,
             "target": catalog.function_ref(callee),
             "count": usage.calls(),
+            "_lowerBound": usage.is_lower_bound(),
         }));
     }
     let line = catalog[caller].line;
@@ -104,6 +105,7 @@ pub fn report(state: &mut State, (reports, target): (Vec<&str>, Option<Target>))
                 "compiled": true,
                 "_function": catalog.function_ref(function),
                 "_calls": usage.calls(),
+                "_lowerBound": usage.is_lower_bound(),
             });
             for report in &reports {
                 let more = match *report {

@@ -106,7 +106,8 @@ fn class(state: &mut State, key: ClassKey) -> Result<Value> {
 
 fn function(state: &mut State, key: FunctionKey) -> Result<Value> {
     let (trace, catalog) = (state.snapshot()?, &state.catalog);
-    let calls = trace.usage()?.get(&key).and_then(|usage| usage.calls());
+    let usage = trace.usage()?.get(&key);
+    let calls = usage.and_then(|usage| usage.calls());
     let versions: Vec<_> = trace.codes().filter(|(function, _)| *function == key).map(|(_, it)| it).collect();
     // A version for one running loop is not what a call enters, so it is the last choice.
     let latest = |is_wanted: fn(&Version) -> bool| {
@@ -124,6 +125,7 @@ fn function(state: &mut State, key: FunctionKey) -> Result<Value> {
         "is_inlinable": null,
         "usage_counter": calls,
         "_usageCounter": calls,
+        "_lowerBound": usage.is_some_and(|usage| usage.is_lower_bound()),
         "optimized_call_site_count": null,
         "deoptimizations": null,
         "code": latest(|_| true),
