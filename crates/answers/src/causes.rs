@@ -10,8 +10,9 @@ use serde::Serialize;
 
 use crate::changes::{Changes, NEW, OLD, Pair, Side, qualified};
 use crate::graph::Graph;
-use crate::names::rate;
+use crate::names::{listed, rate};
 use crate::short_name;
+use crate::totals::{self, Total};
 
 /// A change under one this many times as large follows from it.
 pub(crate) const DWARFING_FACTOR: f64 = 20.0;
@@ -21,11 +22,15 @@ const MOST_SEARCHED: usize = 64;
 /// A caller that calls a method more or less often than it did, for each of its own calls. Overloads count as one.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Cause {
-    /// `None` at the bottom of a thread's stack, and for a static initialiser.
+    /// `None` at the bottom of a thread's stack, for a static initialiser, and for a total with several callers.
     pub caller: Option<String>,
     pub callee: String,
     pub old_calls: u64,
     pub new_calls: u64,
+    /// The calls are all those of the callee, since `--mode auto` counted it or a caller.
+    pub is_total: bool,
+    /// For a total: the callers that traced calls or samples show, likeliest first.
+    pub seen_callers: Vec<String>,
     /// How often the caller itself was called.
     pub old_caller_calls: Option<u64>,
     pub new_caller_calls: Option<u64>,
@@ -52,6 +57,8 @@ pub(crate) struct Candidate {
     size: f64,
     /// The caller is used in another mix of ways.
     is_mixed: bool,
+    /// The sides are the callee's totals, and the caller is the one whose change comes nearest to theirs.
+    pub is_total: bool,
     pub follows: bool,
 }
 
@@ -65,6 +72,9 @@ impl Candidate {
 
     pub fn cause(&self, changes: &Changes, has_times: bool) -> Cause {
         let ((caller, callee), [old, new]) = (self.pair, self.sides.map(|side| side.calls));
+        let seen = if self.is_total { totals::callers(changes, callee) } else { Vec::new() };
+        let seen_callers: Vec<_> = seen.iter().map(|caller| qualified(&changes.names[*caller])).collect();
+        let caller = caller.filter(|_| seen.len() < 2);
         let (caller, callee) =
             (caller.map(|caller| qualified(&changes.names[caller])), qualified(&changes.names[callee]));
         let [old_rate, new_rate] =
@@ -74,6 +84,7 @@ impl Candidate {
         let totals_say_all = self.caller_calls == [1, 1]
             || (self.caller_calls[OLD] == self.caller_calls[NEW] && old.max(new) < self.caller_calls[OLD]);
         let message = match from {
+            _ if self.is_total => format!("Calls of {to} went from {totals}.{}", seen_from(&seen_callers)),
             None => format!("Calls of {to} with no traced caller went from {totals}."),
             Some(from) if totals_say_all || old_rate == new_rate => {
                 format!("Calls from {from} to {to} went from {totals}.")
@@ -96,6 +107,8 @@ impl Candidate {
             callee,
             old_calls: old,
             new_calls: new,
+            is_total: self.is_total,
+            seen_callers,
             old_caller_calls,
             new_caller_calls,
             effect_calls: effect_calls.clamp(-most, most),
@@ -106,11 +119,26 @@ impl Candidate {
     }
 }
 
+fn seen_from(callers: &[String]) -> String {
+    const MOST_NAMED: usize = 3;
+    let mut names: Vec<_> = callers.iter().take(MOST_NAMED).map(|caller| short_name(caller).to_owned()).collect();
+    names.extend((callers.len() > MOST_NAMED).then(|| format!("{} more", callers.len() - MOST_NAMED)));
+    match callers.len() {
+        0 => String::new(),
+        1 => format!(" Its only known caller is {}.", names[0]),
+        _ => format!(" Its known callers are {}.", listed(&names)),
+    }
+}
+
 /// Every pair whose calls for each call of the caller changed, largest effect first.
 pub(crate) fn candidates(changes: &Changes) -> Vec<Candidate> {
     let entries = changes.entries();
-    let graph = changes.graph(|[old, new]| old.calls.max(new.calls));
-    let is_mixed = mixed_methods(changes, &graph, &entries);
+    // Only samples show some pairs.
+    let least_calls = u64::from(!changes.by_total.is_empty());
+    let graph = changes.graph(|[old, new]| old.calls.max(new.calls).max(least_calls));
+    let totals = totals::all(changes, &graph, &entries);
+    let exact_pairs = || changes.pairs.iter().filter(|((_, callee), _)| !changes.by_total.contains(callee));
+    let is_mixed = mixed_methods(changes, &graph, &entries, &totals);
     let whole = |figure: fn(&Side) -> f64, only_roots: bool| {
         let pairs = || changes.pairs.iter().filter(|((caller, _), _)| !only_roots || caller.is_none());
         [OLD, NEW]
@@ -120,12 +148,15 @@ pub(crate) fn candidates(changes: &Changes) -> Vec<Candidate> {
     };
     let (whole_calls, whole_ns) = (whole(|side| side.calls as f64, false), whole(|side| side.ns, true));
     let [all_falls, all_rises] = [(OLD, NEW), (NEW, OLD)].map(|(more, less)| {
-        let changes = changes.pairs.values().map(|sides| sides[more].calls.saturating_sub(sides[less].calls));
-        changes.fold(0, u64::saturating_add)
+        let sides = exact_pairs().map(|(_, sides)| sides).chain(totals.iter().map(|total| &total.sides));
+        sides.map(|sides| sides[more].calls.saturating_sub(sides[less].calls)).fold(0, u64::saturating_add)
     });
-    let candidates = changes.pairs.iter().filter_map(|(&pair, &sides)| {
+    let unexplained = totals.iter().filter_map(|total| Some(((total.unexplained_by?, total.method), total.sides)));
+    let compared = exact_pairs().map(|(&pair, &sides)| (pair, sides)).chain(unexplained);
+    let candidates = compared.filter_map(|(pair, sides)| {
+        let is_total = changes.by_total.contains(&pair.1);
         let caller_calls = pair.0.map_or([1, 1], |caller| entries[caller]);
-        let is_mixed = pair.0.is_some_and(|caller| is_mixed[caller]);
+        let is_mixed = if is_total { is_mixed[pair.1] } else { pair.0.is_some_and(|caller| is_mixed[caller]) };
         let extra = extra_calls(sides.map(|side| side.calls), caller_calls, is_mixed)?;
         let Side { calls, all_calls, ns } = sides[if extra > 0.0 { NEW } else { OLD }];
         let [effect_calls, effect_ns] = [all_calls, ns].map(|figure| extra * figure / calls as f64);
@@ -140,6 +171,7 @@ pub(crate) fn candidates(changes: &Changes) -> Vec<Candidate> {
             most_calls,
             size,
             is_mixed,
+            is_total,
             follows: false,
         })
     });
@@ -168,12 +200,15 @@ fn extra_calls([old, new]: [u64; 2], [old_entries, new_entries]: [u64; 2], is_mi
 }
 
 /// The methods whose callers' shares of their calls changed, and all that those call.
-fn mixed_methods(changes: &Changes, graph: &Graph, entries: &[[u64; 2]]) -> Vec<bool> {
+fn mixed_methods(changes: &Changes, graph: &Graph, entries: &[[u64; 2]], totals: &[Total]) -> Vec<bool> {
     const TOLERANCE: f64 = 0.02;
     let mut shift = vec![0.0; entries.len()];
     for (&(_, callee), sides) in changes.pairs.iter().filter(|((caller, callee), _)| *caller != Some(*callee)) {
         let [old, new] = [OLD, NEW].map(|side| sides[side].calls as f64 / entries[callee][side].max(1) as f64);
         shift[callee] += (new - old).abs();
+    }
+    for total in totals {
+        shift[total.method] = total.most_shift;
     }
     let has_shifted = |method: &usize| {
         let [old, new] = entries[*method];
@@ -183,14 +218,21 @@ fn mixed_methods(changes: &Changes, graph: &Graph, entries: &[[u64; 2]]) -> Vec<
 }
 
 fn mark_followers(graph: &Graph, candidates: &mut [Candidate]) {
-    let is_under = |it: &Candidate, reach: &[bool]| it.pair.0.is_some_and(|caller| reach[caller]);
+    let is_under = |it: &Candidate, reach: &[bool]| match it.is_total {
+        true => reach[it.pair.1],
+        false => it.pair.0.is_some_and(|caller| reach[caller]),
+    };
     let mut causes: Vec<(usize, Vec<bool>)> = Vec::new();
     for index in 0..candidates.len() {
         let it = candidates[index];
         // Recursion leads back to a cause's own caller, whose other changes are still its own.
-        let mut above =
-            causes.iter().filter(|(cause, reach)| is_under(&it, reach) && candidates[*cause].pair.0 != it.pair.0);
+        let mut above = causes
+            .iter()
+            .filter(|(cause, reach)| is_under(&it, reach) && (it.is_total || candidates[*cause].pair.0 != it.pair.0));
         let follows = above.any(|(cause, _)| it.is_mixed || it.size * DWARFING_FACTOR < candidates[*cause].size);
+        // A total may have callers that nothing shows, so it may lie under any cause.
+        let is_dwarfed = causes.first().is_some_and(|(cause, _)| it.size * DWARFING_FACTOR < candidates[*cause].size);
+        let follows = follows || (it.is_total && is_dwarfed);
         candidates[index].follows = follows;
         if !follows && causes.len() < MOST_SEARCHED {
             causes.push((index, graph.reach([it.pair.1].into_iter(), |_| false)));

@@ -1,6 +1,7 @@
 //! The calls between each pair of methods in an old and a new run, by stable names without signatures.
 
 use callreel_model::Method;
+use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
@@ -48,6 +49,18 @@ pub(crate) struct Changes {
     pub pairs: IndexMap<Pair, [Side; 2], RandomState>,
     /// Some side's `all_calls` come from averages.
     pub is_estimated: bool,
+    /// The methods whose pairs are right only in their sum, because `--mode auto` counted them or a caller of theirs.
+    pub by_total: HashSet<usize>,
+}
+
+impl Side {
+    pub fn plus(self, more: Self) -> Self {
+        Self {
+            calls: self.calls.saturating_add(more.calls),
+            all_calls: self.all_calls + more.all_calls,
+            ns: self.ns + more.ns,
+        }
+    }
 }
 
 impl Changes {
@@ -58,17 +71,20 @@ impl Changes {
     pub fn add(&mut self, side: usize, (caller, callee): Pair, more: Side) {
         let caller = caller.filter(|_| has_caller(&self.names[callee]));
         let sum = &mut self.pairs.entry((caller, callee)).or_default()[side];
-        *sum = Side {
-            calls: sum.calls.saturating_add(more.calls),
-            all_calls: sum.all_calls + more.all_calls,
-            ns: sum.ns + more.ns,
-        };
+        *sum = sum.plus(more);
     }
 
-    /// Each method's calls on each side, apart from those by itself or its overloads.
+    /// Must follow `add` and `estimate`. A traced call that a counted method made shows under another caller.
+    pub fn set_counted(&mut self, counted: &HashSet<usize>) {
+        let pairs = self.pairs.keys().filter(|(caller, _)| caller.is_some_and(|caller| counted.contains(&caller)));
+        self.by_total = pairs.map(|(_, callee)| *callee).chain(counted.iter().copied()).collect();
+    }
+
+    /// Each method's calls on each side, apart from those by itself or its overloads where they are known.
     pub fn entries(&self) -> Vec<[u64; 2]> {
         let mut entries = vec![[0u64; 2]; self.names.len()];
-        for (&(_, callee), sides) in self.pairs.iter().filter(|((caller, callee), _)| *caller != Some(*callee)) {
+        let is_entry = |(caller, callee): Pair| caller != Some(callee) || self.by_total.contains(&callee);
+        for (&(_, callee), sides) in self.pairs.iter().filter(|(pair, _)| is_entry(**pair)) {
             entries[callee] = [OLD, NEW].map(|side| entries[callee][side].saturating_add(sides[side].calls));
         }
         entries

@@ -15,12 +15,15 @@ impl Graph {
     /// Edges are a caller, a callee and a count.
     pub fn new(methods: usize, edges: impl Iterator<Item = (Option<usize>, usize, u64)>) -> Self {
         let (mut calls, mut callees) = (vec![0.0; methods], vec![Vec::new(); methods]);
+        let mut roots = Vec::new();
         for (caller, callee, count) in edges.filter(|(.., count)| *count > 0) {
+            roots.extend(caller.is_none().then_some(callee));
             calls[callee] += count as f64;
             caller.into_iter().for_each(|caller| callees[caller].push((callee, count as f64)));
         }
         let (mut order, mut is_seen) = (Vec::with_capacity(methods), vec![false; methods]);
-        for start in 0..methods {
+        // From the roots, a recursion is met where it is entered.
+        for start in roots.into_iter().chain(0..methods) {
             let mut path = Vec::from_iter((!std::mem::replace(&mut is_seen[start], true)).then_some((start, 0)));
             while let Some((method, next)) = path.last_mut() {
                 *next += 1;
@@ -32,6 +35,13 @@ impl Graph {
             }
         }
         Self { calls, callees, order }
+    }
+
+    /// Each method's place in an order that has callers before their callees, as far as recursion allows.
+    pub fn ranks(&self) -> Vec<usize> {
+        let mut ranks = vec![0; self.order.len()];
+        self.order.iter().rev().enumerate().for_each(|(rank, method)| ranks[*method] = rank);
+        ranks
     }
 
     /// Marks the methods that calls from `starts` lead to, and those themselves, without entering any that `is_barred`.

@@ -13,10 +13,13 @@ mod error;
 mod explain;
 mod graph;
 mod names;
+mod probes;
+mod sampled;
 mod slowest;
 mod stable;
 mod stalls;
 mod survey;
+mod totals;
 
 pub use baseline::{Baseline, BaselineError};
 pub use causes::Cause;

@@ -38,7 +38,7 @@ impl More {
 
     /// Adds a flag that names the method, unless no pattern can.
     pub(crate) fn naming(mut self, flag: &str, method: &Method) -> Self {
-        let text = format!("{}::{}", method.class, method.name);
+        let text = pattern_for(method);
         if text.parse::<Pattern>().is_ok() {
             self.flags.extend([flag.to_owned(), text]);
         }
@@ -48,6 +48,10 @@ impl More {
     pub(crate) fn view(view: &str, focus: &Method) -> Self {
         Self::new("report", &["--view", view]).naming("--focus", focus)
     }
+}
+
+pub(crate) fn pattern_for(method: &Method) -> String {
+    format!("{}::{}", method.class, method.name)
 }
 
 /// `Order.total` for `com.acme.Order.total`.
@@ -68,6 +72,11 @@ pub(crate) fn is_query(class: &str, name: &str) -> bool {
         || name.starts_with("queryFor")
         || (class.contains("Statement") && matches!(name, "execute" | "executeUpdate" | "executeLargeUpdate"))
         || (class.contains("Session") && matches!(name, "selectOne" | "selectList"))
+}
+
+pub(crate) fn makes_an_exception(method: &Method) -> bool {
+    let is_throwable = ["Exception", "Error", "Throwable"].iter().any(|ending| method.class.ends_with(ending));
+    is_throwable && (method.name == "<init>" || method.name.to_lowercase().contains("fillinstacktrace"))
 }
 
 /// Calls for each call, with as many digits as tell it from a whole number.

@@ -56,6 +56,13 @@ impl Stalled {
         (*sum, *count) = (sum.saturating_add(ns), *count + times);
     }
 
+    /// Removes up to that much time, and returns how much it was.
+    pub fn take(&mut self, stall: Stall, ns: u64) -> u64 {
+        let taken_ns = ns.min(self.ns(stall));
+        self.0[stall.position()].0 -= taken_ns;
+        taken_ns
+    }
+
     pub fn absorb(&mut self, other: &Self) {
         Stall::all().for_each(|stall| self.add(stall, other.ns(stall), other.times(stall)));
     }

@@ -110,6 +110,11 @@ impl Run {
 
 fn fault(selection: &Selection) -> Option<String> {
     use CaveatKind::{Cut, Loss, Paused, ProbesRemoved, Ring, Sampled};
+    if selection.has_counted_methods() {
+        return Some(
+            "It has hot methods that --mode auto counted without their callers. Record with --mode count.".into(),
+        );
+    }
     let caveat = selection
         .caveats()
         .into_iter()

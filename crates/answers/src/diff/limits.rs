@@ -24,7 +24,11 @@ impl Flags {
             let patterns = notes.patterns.iter().filter(|it| options.contains(&&it.option[..]));
             patterns.map(|it| format!("--{} {}", it.option, it.pattern)).chain(other.map(String::from)).collect()
         };
-        let skips_trivial = settings.properties.iter().any(|(key, _)| key == "trivial methods");
+        let skips_trivial = match &settings.options {
+            Some(options) => options.split(',').any(|option| option == "skip-trivial"),
+            // Earlier releases did not store their options.
+            None => settings.properties.iter().any(|(key, _)| key == "trivial methods"),
+        };
         Some(Self {
             of_calls: flags(&["include", "exclude"], skips_trivial.then_some("--skip-trivial")),
             of_allocations: flags(&["alloc"], selection.counts_all_allocations().then_some("--count-allocs")),
@@ -32,7 +36,8 @@ impl Flags {
     }
 }
 
-pub(super) fn sentences(old: &DiffSide, new: &DiffSide) -> Vec<String> {
+/// `has_totals` is whether any cause is a method's total.
+pub(super) fn sentences(old: &DiffSide, new: &DiffSide, has_totals: bool) -> Vec<String> {
     let first = |has: fn(&DiffSide) -> bool| [old, new].into_iter().find(|side| has(side)).map(|side| &side.name);
     let mut limits = Vec::new();
     if let Some(name) = first(|side| side.mode == Mode::None) {
@@ -40,12 +45,36 @@ pub(super) fn sentences(old: &DiffSide, new: &DiffSide) -> Vec<String> {
     } else {
         let sampled = first(|side| !side.has_counts);
         limits.extend(sampled.map(|name| format!("{name} is sampled, so calls and causes cannot be compared.")));
-        limits.extend(first(|side| !side.lower_bounds.is_empty()).map(|name| {
+        limits.extend(first(|side| !side.removed.is_empty()).map(|name| {
             format!(
                 "Methods that lost their probes in {name} are not named as causes, and their callees seem to have \
                  other callers."
             )
         }));
+        limits.extend(first(|side| !side.filtered.is_empty()).map(|name| {
+            format!(
+                "The counters of {name} cannot follow the filters, so a change in the calls of a counted method may \
+                 go unseen; record with --mode trace to filter them."
+            )
+        }));
+        limits.extend(first(|side| side.has_counted_methods).filter(|_| has_totals).map(|name| {
+            format!(
+                "{name} has counted methods, whose calls have no callers, so some causes are a method's total; record \
+                 both with --mode count to find the caller."
+            )
+        }));
+        if old.clock.is_some() && old.clock == new.clock {
+            let modes = first(|side| side.mode == Mode::Trace).zip(first(|side| side.has_counted_methods));
+            limits.extend(modes.map(|(traced, counted)| {
+                format!(
+                    "{traced} has --mode trace, which slows tiny calls far more than --mode auto does in {counted}, \
+                     so times differ for that reason alone; record both in one mode to compare them."
+                )
+            }));
+            limits.extend(first(|side| side.lacks_samples).map(|name| {
+                format!("{name} has no samples, so own times and the times of counted methods are not compared.")
+            }));
+        }
         limits.extend(match (old.clock, new.clock) {
             (Some(_), None) | (None, Some(_)) => {
                 first(|side| side.clock.is_none()).map(|name| format!("{name} has no times to compare."))

@@ -3,45 +3,23 @@
 mod allocations;
 mod limits;
 mod noise;
+mod side;
 
 use std::cmp::Reverse;
 
-use callreel_analysis::{MethodTable, Selection};
-use callreel_model::note::Mode;
 use callreel_model::{Clocks, Method};
-use callreel_source::Progress;
 use foldhash::HashSet;
 use serde::Serialize;
 
 pub use allocations::AllocationChange;
 pub use noise::TimeChange;
+pub use side::DiffSide;
 
-use crate::changes::{self, Changes, NEW, OLD, Pair, Side};
-use crate::stalls::Stall;
-use crate::survey::{MethodSums, Survey};
-use crate::{AnswerError, Cause, MethodName, causes, stable_method};
-use allocations::Allocated;
-use limits::Flags;
+use crate::causes::Candidate;
+use crate::changes::{self, Changes, NEW, OLD};
+use crate::{Cause, MethodName, causes, totals};
 use noise::{Noise, Timed};
-
-/// All that a diff needs of one trace, which it outlives.
-pub struct DiffSide {
-    name: String,
-    /// By their stable names.
-    methods: MethodTable,
-    survey: Survey,
-    mode: Mode,
-    flags: Option<Flags>,
-    /// It began, or went on after a pause, inside calls.
-    is_window: bool,
-    /// `None` without times.
-    clock: Option<Clocks>,
-    has_counts: bool,
-    only_counts: bool,
-    /// The methods that lost their probes, as in [`changes::key`].
-    lower_bounds: HashSet<String>,
-    allocated: Option<Allocated>,
-}
+use side::Figures;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Diff {
@@ -50,6 +28,8 @@ pub struct Diff {
     /// Of all methods. `None` if either side is sampled, or recorded no calls.
     pub old_calls: Option<u64>,
     pub new_calls: Option<u64>,
+    /// Counters cannot follow the filters, so those two may be too low.
+    pub lower_bound: bool,
     /// The time in traced calls, summed over threads.
     pub time: Option<TimeChange>,
     /// Largest effect first.
@@ -63,6 +43,9 @@ pub struct Diff {
     pub limits: Vec<String>,
     #[serde(skip)]
     noise: Option<Noise>,
+    /// On each side, the time that one sample stands for.
+    #[serde(skip)]
+    sample_ns: [f64; 2],
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -71,8 +54,10 @@ pub struct MethodChange {
     pub method: MethodName,
     pub old_calls: Option<u64>,
     pub new_calls: Option<u64>,
-    /// It lost its probes on either side, so its figures are lower bounds.
+    /// On either side it lost its probes or its counter cannot follow the filters, so its figures are lower bounds.
     pub lower_bound: bool,
+    /// `--mode auto` counted it on either side.
+    pub counted: bool,
     pub presence: Presence,
     pub exclusive: Option<TimeChange>,
     pub inclusive: Option<TimeChange>,
@@ -86,55 +71,6 @@ pub enum Presence {
     Vanished,
 }
 
-impl DiffSide {
-    pub fn new(selection: &Selection, progress: &dyn Progress) -> Result<Self, AnswerError> {
-        let (facts, mut methods) = (selection.trace().facts(), MethodTable::default());
-        let has_calls = facts.mode != Mode::None;
-        let rename: Vec<_> = selection.methods().iter().map(|method| methods.intern(&stable_method(method))).collect();
-        Ok(Self {
-            name: selection.trace().name().to_owned(),
-            survey: Survey::new(selection, methods.all(), &rename, false, progress)?,
-            methods,
-            mode: facts.mode,
-            flags: Flags::of(selection),
-            is_window: facts.repairs.supplied_entries + facts.repairs.exits_on_empty_stack > 0,
-            clock: (has_calls && facts.has_times)
-                .then(|| if selection.clocks().has_wall() { Clocks::Wall } else { Clocks::Cpu }),
-            has_counts: has_calls && !facts.is_sampled(),
-            only_counts: selection.only_counts(),
-            lower_bounds: selection
-                .removed_probes()
-                .map(|(method, _)| changes::key(selection.method(method)))
-                .collect(),
-            allocated: Allocated::of(selection),
-        })
-    }
-
-    /// The calls, and the own and the whole time.
-    fn figures(&self, method: &Method) -> (u64, Timed, Timed) {
-        let Some(index) = self.methods.find(method).map(|index| index.get()) else { return Default::default() };
-        let (sums, paused_ns) = (self.survey.methods[index], self.survey.extras(index).stalled.ns(Stall::GcPause));
-        let own = Timed::new(sums.self_ns, sums.self_squares, sums.calls, paused_ns);
-        (sums.calls, own, Timed::new(sums.total_ns, sums.total_squares, sums.calls, paused_ns))
-    }
-
-    fn sum(&self, figure: impl Fn(&MethodSums) -> u64) -> u64 {
-        self.survey.methods.iter().map(figure).fold(0, u64::saturating_add)
-    }
-
-    fn add_to(&self, changes: &mut Changes, side: usize, has_times: bool) {
-        let names: Vec<_> = self.methods.all().iter().map(|method| changes.name(&changes::key(method))).collect();
-        for edge in &self.survey.edges {
-            let ns = if has_times { edge.sums.total_ns as f64 } else { 0.0 };
-            let sums = Side { calls: edge.sums.calls, all_calls: edge.sums.all_calls as f64, ns };
-            changes.add(side, (edge.caller.map(|caller| names[caller]), names[edge.callee]), sums);
-        }
-        if self.only_counts {
-            changes.estimate(side);
-        }
-    }
-}
-
 impl Diff {
     pub fn new(old: &DiffSide, new: &DiffSide) -> Self {
         let clock = old.clock.filter(|_| old.clock == new.clock);
@@ -146,64 +82,38 @@ impl Diff {
             .iter()
             .chain(only_new)
             .map(|method| (method, [old, new].map(|side| side.figures(method))));
-        let rows: Vec<_> = rows.filter(|(_, sides)| sides.iter().any(|(calls, ..)| *calls > 0)).collect();
-        let traced_ns = [old, new].map(|side| side.sum(|sums| sums.self_ns));
-        let unchanged = rows.iter().filter(|(_, [old, new])| old.0 == new.0 || !has_counts);
-        let noise = clock.map(|_| Noise::new(traced_ns, unchanged.map(|(_, [old, new])| [old.1, new.1])));
+        let rows: Vec<_> = rows.filter(|(_, sides)| sides.iter().any(|it| it.calls > 0 || it.total.ns > 0)).collect();
+        let [old_time, new_time] = [old, new].map(DiffSide::time);
+        let unchanged = rows.iter().filter(|(_, [old, new])| old.calls == new.calls || !has_counts);
+        // The error of a sampled time is no drift of the machine.
+        let controls = unchanged.map(|(_, [old, new])| [old.own, new.own]);
+        let controls = controls.filter(|sides| sides.iter().all(|own| own.sampled_variance == 0.0));
+        let any_counted = old.has_counted_methods || new.has_counted_methods;
+        let noise = clock.map(|_| Noise::new([old_time.ns, new_time.ns], any_counted, controls));
 
-        let is_unsure = |key: &String| old.lower_bounds.contains(key) || new.lower_bounds.contains(key);
-        let has_unsure = !old.lower_bounds.is_empty() || !new.lower_bounds.is_empty();
-        let methods =
-            rows.iter().filter_map(|&(method, [(old_calls, old_own, old_all), (new_calls, new_own, new_all)])| {
-                let exclusive = noise.map(|noise| noise.judge(old_own, new_own));
-                let inclusive = noise.map(|noise| noise.judge(old_all, new_all));
-                let has_changed = (has_counts && old_calls != new_calls)
-                    || exclusive.iter().chain(&inclusive).any(|it| !it.within_noise);
-                let presence = match (old_calls, new_calls) {
-                    (0, _) => Presence::New,
-                    (_, 0) => Presence::Vanished,
-                    _ => Presence::Both,
-                };
-                let [old_calls, new_calls] = [old_calls, new_calls].map(|calls| has_counts.then_some(calls));
-                let lower_bound = has_unsure && is_unsure(&changes::key(method));
-                has_changed.then(|| MethodChange {
-                    method: method.into(),
-                    old_calls,
-                    new_calls,
-                    lower_bound,
-                    presence,
-                    exclusive,
-                    inclusive,
-                })
-            });
+        let methods = rows.iter().filter_map(|&(method, figures)| method_change([old, new], method, figures, noise));
         let mut methods: Vec<_> = methods.collect();
         methods.sort_by(|a, b| order(a).cmp(&order(b)));
-
-        let mut changes = Changes::default();
-        if has_counts {
-            [(old, OLD), (new, NEW)].into_iter().for_each(|(it, side)| it.add_to(&mut changes, side, clock.is_some()));
-        }
-        let is_sure =
-            |(caller, callee): Pair| !caller.into_iter().chain([callee]).any(|it| is_unsure(&changes.names[it]));
-        let causes = causes::candidates(&changes).into_iter().filter(|it| !it.follows && is_sure(it.pair));
-        let [old_calls, new_calls] = [old, new].map(|side| has_counts.then(|| side.sum(|sums| sums.calls)));
-        let [old_time, new_time] = traced_ns.map(|ns| Timed::new(ns, 0.0, 1, 0));
+        let causes = if has_counts { causes_of(old, new, clock.is_some()) } else { Vec::new() };
+        let [old_calls, new_calls] = [old, new].map(|side| has_counts.then(|| side.calls()));
         Self {
             clock: clock.map(|clock| if clock == Clocks::Wall { "wall" } else { "cpu" }),
             old_calls,
             new_calls,
+            lower_bound: !old.filtered.is_empty() || !new.filtered.is_empty(),
             time: noise.map(|noise| {
                 noise.judge(old_time, new_time).supported_by(methods.iter().filter_map(|it| it.inclusive))
             }),
-            causes: causes.map(|it| it.cause(&changes, clock.is_some())).collect(),
+            limits: limits::sentences(old, new, causes.iter().any(|cause| cause.is_total)),
+            causes,
             methods,
             allocations: old
                 .allocated
                 .as_ref()
                 .zip(new.allocated.as_ref())
                 .map(|(old, new)| allocations::changes(old, new)),
-            limits: limits::sentences(old, new),
             noise,
+            sample_ns: [old, new].map(DiffSide::sample_ns),
         }
     }
 
@@ -214,9 +124,62 @@ impl Diff {
 
     /// Whether two times of anything in these traces may differ by chance, knowing nothing of their calls.
     pub fn is_noise(&self, old_ns: u64, new_ns: u64) -> bool {
-        self.noise
-            .is_none_or(|noise| noise.judge(Timed::new(old_ns, 0.0, 1, 0), Timed::new(new_ns, 0.0, 1, 0)).within_noise)
+        // Either may be sampled.
+        let timed =
+            |ns: u64, side: usize| Timed { sampled_variance: ns as f64 * self.sample_ns[side], ..Timed::plain(ns) };
+        self.noise.is_none_or(|noise| noise.judge(timed(old_ns, OLD), timed(new_ns, NEW)).within_noise)
     }
+}
+
+/// `None` if nothing is known to have changed.
+fn method_change(
+    sides: [&DiffSide; 2],
+    method: &Method,
+    [old, new]: [Figures; 2],
+    noise: Option<Noise>,
+) -> Option<MethodChange> {
+    let has_counts = sides.iter().all(|side| side.has_counts);
+    let (counted, lacks_samples) = (old.is_counted || new.is_counted, sides.iter().any(|side| side.lacks_samples));
+    let exclusive = noise.filter(|_| !lacks_samples).map(|noise| noise.judge(old.own, new.own));
+    let inclusive = noise.filter(|_| !(lacks_samples && counted)).map(|noise| noise.judge(old.total, new.total));
+    let exceeds = |more: Figures, less: Figures| more.calls > less.calls && !less.is_lower_bound;
+    let has_other_calls = has_counts && (exceeds(old, new) || exceeds(new, old));
+    let has_other_time = exclusive.iter().chain(&inclusive).any(|it| !it.within_noise);
+    let is_absent = |it: Figures| it.calls == 0 && it.total.ns == 0 && !it.is_lower_bound;
+    let presence = match (is_absent(old), is_absent(new)) {
+        (true, _) => Presence::New,
+        (_, true) => Presence::Vanished,
+        _ => Presence::Both,
+    };
+    let was_removed = || sides.iter().any(|it| !it.removed.is_empty() && it.removed.contains(&changes::key(method)));
+    (has_other_calls || has_other_time).then(|| MethodChange {
+        method: method.into(),
+        old_calls: has_counts.then_some(old.calls),
+        new_calls: has_counts.then_some(new.calls),
+        lower_bound: old.is_lower_bound || new.is_lower_bound || was_removed(),
+        counted,
+        presence,
+        exclusive,
+        inclusive,
+    })
+}
+
+fn causes_of(old: &DiffSide, new: &DiffSide, has_times: bool) -> Vec<Cause> {
+    let (mut changes, mut counted) = (Changes::default(), HashSet::default());
+    old.add_to(&mut changes, OLD, has_times, &mut counted);
+    new.add_to(&mut changes, NEW, has_times, &mut counted);
+    changes.set_counted(&counted);
+    let is_bound = |method: usize| {
+        let key = &changes.names[method];
+        [old, new].iter().any(|side| side.removed.contains(key) || side.filtered.contains(key))
+    };
+    let is_sure = |&Candidate { pair: (caller, callee), is_total, .. }: &Candidate| {
+        let callers = if is_total { totals::callers(&changes, callee) } else { Vec::from_iter(caller) };
+        !callers.into_iter().chain([callee]).any(is_bound)
+    };
+    let causes = causes::candidates(&changes).into_iter().filter(|it| !it.follows && is_sure(it));
+    let lacks_samples = old.lacks_samples || new.lacks_samples;
+    causes.map(|it| it.cause(&changes, has_times && !(lacks_samples && counted.contains(&it.pair.1)))).collect()
 }
 
 /// Callers whose time changed only in their callees come last.

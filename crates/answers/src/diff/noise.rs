@@ -2,6 +2,7 @@
 //!
 //! One run on each side cannot measure that directly. The margin is therefore the sum of three things that can be seen:
 //! how much the unchanged methods moved, how much this method's own calls scatter, and a floor for the scheduler.
+//! `--mode auto` adds two more: the error of its samples, and the probes of calls that only one side traced.
 
 use serde::Serialize;
 
@@ -35,40 +36,61 @@ impl TimeChange {
 /// A sum over calls.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Timed {
-    ns: u64,
-    variance: f64,
+    pub ns: u64,
+    /// Of its traced calls' times.
+    pub variance: f64,
     /// In GC pauses, which fall where they happen to.
-    paused_ns: u64,
+    pub paused_ns: u64,
+    /// Of the part that comes from samples.
+    pub sampled_variance: f64,
+    /// The most that probes may have added.
+    pub probes_ns: f64,
 }
 
 impl Timed {
-    pub fn new(ns: u64, squares: f64, calls: u64, paused_ns: u64) -> Self {
-        Self { ns, variance: (squares - (ns as f64).powi(2) / calls.max(1) as f64).max(0.0), paused_ns }
+    /// Of which nothing else is known.
+    pub fn plain(ns: u64) -> Self {
+        Self { ns, ..Self::default() }
     }
+}
+
+/// Of calls with this sum of times, and of their squares.
+pub(super) fn variance(ns: u64, squares: f64, calls: u64) -> f64 {
+    (squares - (ns as f64).powi(2) / calls.max(1) as f64).max(0.0)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Noise {
     drift: f64,
     floor_ns: f64,
+    /// A side has counted methods, so the same calls may have had probes on one side only.
+    do_probes_differ: bool,
 }
 
 impl Noise {
     /// `controls` are the own times of the methods whose calls did not change.
-    pub fn new(traced_ns: [u64; 2], controls: impl Iterator<Item = [Timed; 2]>) -> Self {
+    pub fn new(traced_ns: [u64; 2], do_probes_differ: bool, controls: impl Iterator<Item = [Timed; 2]>) -> Self {
         let whole = traced_ns[0].max(traced_ns[1]) as f64;
         let sizeable = controls.filter(|[old, new]| old.ns.min(new.ns) as f64 > whole / 10_000.0);
         let mut drifts: Vec<_> =
             sizeable.map(|[old, new]| old.ns.abs_diff(new.ns) as f64 / old.ns.max(new.ns) as f64).collect();
         drifts.sort_by(f64::total_cmp);
         let seen = if drifts.len() >= LEAST_CONTROLS { drifts[drifts.len() / 2] } else { 0.0 };
-        Self { drift: LEAST_DRIFT + (1.0 - LEAST_DRIFT) * seen, floor_ns: FLOOR_NS.max(FLOOR_SHARE * whole) }
+        Self {
+            drift: LEAST_DRIFT + (1.0 - LEAST_DRIFT) * seen,
+            floor_ns: FLOOR_NS.max(FLOOR_SHARE * whole),
+            do_probes_differ,
+        }
     }
 
     pub fn judge(self, old: Timed, new: Timed) -> TimeChange {
         // A rare slow call on one side only is a hiccup. One on both sides, such as a first call, mostly cancels out.
         let scatter = (old.variance.sqrt() - new.variance.sqrt()).abs() + old.paused_ns.abs_diff(new.paused_ns) as f64;
-        let noise_ns = (self.drift * old.ns.max(new.ns) as f64 + scatter + self.floor_ns) as u64;
+        let sampling = 2.0 * (old.sampled_variance + new.sampled_variance).sqrt();
+        // Probes can only explain why the side with more of them is the slower.
+        let more_probes = if old.ns > new.ns { old.probes_ns - new.probes_ns } else { new.probes_ns - old.probes_ns };
+        let probes = if self.do_probes_differ { more_probes.max(0.0) } else { 0.0 };
+        let noise_ns = (self.drift * old.ns.max(new.ns) as f64 + scatter + sampling + probes + self.floor_ns) as u64;
         TimeChange { old_ns: old.ns, new_ns: new.ns, noise_ns, within_noise: old.ns.abs_diff(new.ns) <= noise_ns }
     }
 }

@@ -5,19 +5,16 @@ use std::cmp::Reverse;
 use callreel_analysis::Selection;
 use callreel_analysis::units::{count, duration};
 use callreel_model::Method;
-use callreel_model::note::WaitKind;
+use callreel_model::note::{Mode, WaitKind};
 use serde::Serialize;
 use serde_json::json;
 
 use super::{Evidence, Finding, FindingKind, Tier};
 use crate::More;
 use crate::names::{listed, percent};
+use crate::probes::ProbeCost;
 use crate::stalls::{Stall, Stalled};
 use crate::survey::Survey;
-
-/// The measured cost of a probe leaves out the way into native code, and the inlining that probes prevent. Twice that
-/// cost and this much more is above what either has been seen to add.
-const UNMEASURED_NS: f64 = 25.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Part {
@@ -58,15 +55,12 @@ pub(super) struct Costs {
     pub methods: Vec<Split>,
     pub whole: Split,
     pub traced_ns: u64,
-    /// What one event was measured to cost, and the most that it may have cost.
-    pub probe_ns: f64,
-    ceiling_ns: f64,
+    probe: ProbeCost,
 }
 
 impl Costs {
     pub fn new(selection: &Selection, survey: &Survey) -> Self {
-        let probe_ns = probe_ns(selection);
-        let ceiling_ns = if probe_ns > 0.0 { 2.0 * probe_ns + UNMEASURED_NS } else { 0.0 };
+        let probe = ProbeCost::of(selection);
         let has_noted_waits = !selection.trace().notes().waits.is_empty();
         let methods = survey.methods.iter().enumerate().map(|(index, sums)| {
             let mut stalled = survey.extras(index).stalled;
@@ -76,22 +70,20 @@ impl Costs {
             }
             let unstalled = sums.self_ns.saturating_sub(stalled.total_ns());
             let running = survey.self_cpu_ns.as_ref().map_or(unstalled, |cpu| cpu[index].min(unstalled));
-            // A method's own time has a gap after its entry, and one after each callee's exit.
-            let gaps =
-                sums.calls as f64 + survey.edges_from(index).iter().map(|edge| edge.sums.calls as f64).sum::<f64>();
-            let [probes_ns, doubtful] = [probe_ns, ceiling_ns].map(|ns| running.min((gaps * ns) as u64));
+            let gaps = survey.gaps(index);
+            let [probes_ns, doubtful] = [probe.measured_ns, probe.ceiling_ns].map(|ns| running.min((gaps * ns) as u64));
             let (work_ns, tiny_ns) = (running - doubtful, doubtful - probes_ns);
             Split { work_ns, tiny_ns, probes_ns, off_cpu_ns: unstalled - running, stalled }
         });
         let (methods, mut whole) = (methods.collect::<Vec<_>>(), Split::default());
         methods.iter().for_each(|split| whole.absorb(split));
         let traced_ns = survey.methods.iter().map(|sums| sums.self_ns).fold(0, u64::saturating_add);
-        Self { methods, whole, traced_ns, probe_ns, ceiling_ns }
+        Self { methods, whole, traced_ns, probe }
     }
 
-    /// What is left of the time of some calls if their probes cost the most that they may.
+    /// What is left of the time of some traced calls if their probes cost the most that they may.
     pub fn beyond_probes(&self, ns: u64, calls: u64) -> u64 {
-        ns.saturating_sub((2.0 * calls as f64 * self.ceiling_ns) as u64)
+        ns.saturating_sub(self.probe.most_ns(calls))
     }
 
     /// The time that certainly is the program's, less the waits in which threads may just be idle.
@@ -115,16 +107,6 @@ impl Costs {
         parts.sort_by_key(|part| Reverse(part.ns));
         parts
     }
-}
-
-fn probe_ns(selection: &Selection) -> f64 {
-    let (trace, facts) = (selection.trace(), selection.trace().facts());
-    let blocks = selection.threads().iter().flat_map(|thread| trace.blocks(*thread));
-    let (events, stamps) = blocks.fold((0.0, 0.0), |(events, stamps), block| {
-        (events + f64::from(block.events), stamps + f64::from(block.stamps))
-    });
-    let [plain, stamped] = [facts.plain_event_ps, facts.stamped_event_ps].map(|ps| ps.unwrap_or(0) as f64 / 1000.0);
-    if facts.is_sampled() || events == 0.0 { 0.0 } else { plain + (stamped - plain) * stamps / events }
 }
 
 /// Other runtimes and the sampler note no waits, but see the methods in which threads wait.
@@ -151,7 +133,7 @@ fn wait_by_name(method: &Method) -> Option<WaitKind> {
 
 /// Said when tracing may be a tenth of the running time.
 pub(super) fn finding(evidence: &Evidence) -> Option<Finding> {
-    let (Costs { whole, methods, probe_ns, .. }, survey) = (&evidence.costs, &evidence.survey);
+    let (Costs { whole, methods, probe, .. }, survey) = (&evidence.costs, &evidence.survey);
     let writer_ns = whole.stalled.ns(Stall::Wait(WaitKind::Recorder));
     let least = whole.probes_ns.saturating_add(writer_ns);
     let (most, running) = (least.saturating_add(whole.tiny_ns), whole.running_ns().saturating_add(writer_ns));
@@ -166,12 +148,17 @@ pub(super) fn finding(evidence: &Evidence) -> Option<Finding> {
         percent(most, running),
     );
     let is_tiny = |method: usize| methods[method].work_ns < methods[method].running_ns() / 2;
-    let many = (evidence.highest(1, |method| survey.methods[method].calls).first()?.1 / 10).max(100);
-    let mut tiny = evidence.highest(2, |method| if is_tiny(method) { survey.methods[method].calls } else { 0 });
+    let many = (evidence.highest(1, |method| survey.timeline[method].calls).first()?.1 / 10).max(100);
+    let mut tiny = evidence.highest(2, |method| if is_tiny(method) { survey.timeline[method].calls } else { 0 });
     tiny.retain(|(_, calls)| *calls >= many);
-    let named: Vec<_> =
-        tiny.iter().map(|&(method, calls)| format!("{} ({} calls)", evidence.name(method), count(calls))).collect();
-    let advice = match evidence.selection.trace().notes().settings {
+    let name = |&(method, calls): &(usize, u64)| {
+        let which = if survey.is_counted(method) { "traced calls" } else { "calls" };
+        format!("{} ({} {which})", evidence.name(method), count(calls))
+    };
+    let named: Vec<_> = tiny.iter().map(name).collect();
+    let advice = match evidence.selection.trace().notes().settings.as_ref().map(|settings| settings.mode) {
+        Some(Mode::Trace) => "; --mode auto only counts them once they are hot",
+        Some(Mode::Auto) => "; they are counted once they are hot, so a longer run is affected less",
         Some(_) => "; --skip-trivial or --exclude records fewer of them",
         None => "",
     };
@@ -179,7 +166,7 @@ pub(super) fn finding(evidence: &Evidence) -> Option<Finding> {
     Some(Finding {
         details: details.into_iter().collect(),
         ns: Some(least),
-        figures: json!({"least_ns": least, "most_ns": most, "probe_ns": probe_ns}),
+        figures: json!({"least_ns": least, "most_ns": most, "probe_ns": probe.measured_ns}),
         ..Finding::new(FindingKind::TracerCost, Tier::Footnote, 0, message, More::new("report", &["--sort", "calls"]))
     })
 }

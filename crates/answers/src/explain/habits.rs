@@ -1,7 +1,6 @@
-//! Findings on static initialisers and exceptions, and what counts alone can say.
+//! Findings on static initialisers, and what counts alone can say.
 
 use callreel_analysis::units::{count, counted, duration};
-use callreel_model::Method;
 use serde_json::json;
 
 use super::{Evidence, Finding, FindingKind, Tier};
@@ -9,15 +8,11 @@ use crate::More;
 use crate::names::listed;
 
 /// A habit is told if it takes this part of the active time.
-const LEAST_PART: u64 = 20;
+pub(super) const LEAST_PART: u64 = 20;
 /// With fewer, the time of the calls that failed is their work and not the exceptions'.
-const LEAST_THROWS: u64 = 10;
+pub(super) const LEAST_THROWS: u64 = 10;
 
-pub(super) fn findings(evidence: &Evidence) -> impl Iterator<Item = Finding> {
-    initialisers(evidence).into_iter().chain(exceptions(evidence))
-}
-
-fn initialisers(evidence: &Evidence) -> Option<Finding> {
+pub(super) fn initialisers(evidence: &Evidence) -> Option<Finding> {
     let survey = &evidence.survey;
     let ns = |method: usize| survey.extras(method).initialiser_ns;
     let (total, mut slowest) = (evidence.called().map(ns).fold(0, u64::saturating_add), evidence.highest(3, ns));
@@ -44,53 +39,6 @@ fn initialisers(evidence: &Evidence) -> Option<Finding> {
         method: Some(evidence.method(first).into()),
         figures: json!({"classes": classes, "method_ns": first_ns}),
         ..Finding::new(FindingKind::StaticInitialisers, Tier::Plain, weight, message, more)
-    })
-}
-
-fn makes_an_exception(method: &Method) -> bool {
-    let is_throwable = ["Exception", "Error", "Throwable"].iter().any(|ending| method.class.ends_with(ending));
-    is_throwable && (method.name == "<init>" || method.name.to_lowercase().contains("fillinstacktrace"))
-}
-
-/// A whole call that ends by an exception is no measure of its cost: `main` may end that way. The time to make and throw
-/// one lies in the own time of the calls that it leaves, and in constructors if they are traced.
-fn exceptions(evidence: &Evidence) -> Option<Finding> {
-    let (survey, costs) = (&evidence.survey, &evidence.costs);
-    let sum = |figure: &dyn Fn(usize) -> u64| evidence.called().map(figure).fold(0, u64::saturating_add);
-    let throws = sum(&|method| survey.extras(method).throws);
-    let unwinds = sum(&|method| survey.extras(method).unwinds);
-    let ns = sum(&|method| match survey.extras(method) {
-        _ if makes_an_exception(evidence.method(method)) => costs.methods[method].work_ns,
-        extras if extras.unwinds >= LEAST_THROWS => extras.unwound_ns.min(costs.methods[method].work_ns),
-        _ => 0,
-    });
-    let &(thrower, own_throws) = evidence.highest(1, |method| survey.extras(method).throws).first()?;
-    if throws < LEAST_THROWS || ns < (costs.active_ns() / LEAST_PART).max(1) {
-        return None;
-    }
-    let source = if own_throws == throws { "all".to_owned() } else { count(own_throws) };
-    let message = format!(
-        "{} were thrown, {source} from {}, and took up to {}.",
-        counted(throws, "exception"),
-        evidence.name(thrower),
-        duration(ns)
-    );
-    let detail = format!(
-        "That is the own time of the {} that they ended, with whatever else those did.",
-        counted(unwinds, "call")
-    );
-    Some(Finding {
-        details: vec![detail],
-        ns: Some(ns),
-        method: Some(evidence.method(thrower).into()),
-        figures: json!({"throws": throws, "unwinds": unwinds, "method_throws": own_throws}),
-        ..Finding::new(
-            FindingKind::Exceptions,
-            Tier::Plain,
-            ns,
-            message,
-            More::new("report", &["--view", "exceptions"]),
-        )
     })
 }
 

@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 
 use callreel_analysis::text::qualified_name;
-use callreel_analysis::units::{counted, duration};
+use callreel_analysis::units::counted;
 use foldhash::HashMap;
 use serde_json::json;
 
 use super::{Evidence, Finding, FindingKind, Rank, Tier};
-use crate::names::percent;
+use crate::names::{listed, percent};
+use crate::sampled::Sampled;
 use crate::survey::Paths;
 use crate::{MethodName, More};
 
@@ -16,8 +17,10 @@ use crate::{MethodName, More};
 const LEAST_SHARE: f64 = 0.08;
 /// Of the time in calls too short to tell from their probes, about this much would remain without them.
 const REAL_PART_OF_TINY: f64 = 0.1;
-/// A path never ends in a method whose calls take less on average.
+/// A path never ends in a method whose traced calls take less on average.
 const LEAST_CALL_NS: u64 = 1000;
+/// Untraced code is named if it holds this part of a hot method's time.
+const LEAST_UNTRACED_PART: u64 = 5;
 const MOST_FINDINGS: usize = 3;
 /// A longer path is abridged.
 const WHOLE_PATH: usize = 4;
@@ -31,6 +34,8 @@ struct Weight {
     likely: f64,
     /// The part of `likely` that is the own time of hot methods.
     told: f64,
+    /// Of the sampled part of `running`.
+    variance: f64,
 }
 
 impl Weight {
@@ -39,6 +44,7 @@ impl Weight {
         self.work += other.work;
         self.likely += other.likely;
         self.told += other.told;
+        self.variance += other.variance;
     }
 }
 
@@ -47,7 +53,8 @@ pub(super) fn findings(evidence: &Evidence, others: &[Finding]) -> Vec<Finding> 
     let costs = &evidence.costs;
     let mut hot = evidence.highest(MOST_FINDINGS, |method| {
         let split = &costs.methods[method];
-        if split.work_ns >= split.running_ns() / 4 * 3 { split.work_ns } else { 0 }
+        let is_chance = evidence.survey.is_counted(method) && !own_time(evidence, method).is_certain();
+        if split.work_ns >= split.running_ns() / 4 * 3 && !is_chance { split.work_ns } else { 0 }
     });
     hot.retain(|(_, work_ns)| *work_ns as f64 >= LEAST_SHARE * costs.whole.work_ns as f64);
     let weights = weights(evidence, &hot);
@@ -87,12 +94,12 @@ fn weights(evidence: &Evidence, hot: &[(usize, u64)]) -> Vec<Weight> {
         let method = node.method as usize;
         let split = &evidence.costs.methods[method];
         // The tree knows of noted stalls only, so the rest are taken out in proportion.
-        let unstalled =
-            evidence.survey.methods[method].self_ns.saturating_sub(evidence.survey.extras(method).stalled.total_ns());
+        let unstalled = evidence.survey.unstalled_ns(method);
         let part = |ns: u64| node.running_ns as f64 * ns as f64 / unstalled.max(1) as f64;
         let likely = part(split.work_ns) + REAL_PART_OF_TINY * part(split.tiny_ns);
         let told = if hot.iter().any(|(hot, _)| *hot == method) { likely } else { 0.0 };
-        weights[index].absorb(Weight { running: part(split.running_ns()), work: part(split.work_ns), likely, told });
+        let (running, work) = (part(split.running_ns()), part(split.work_ns));
+        weights[index].absorb(Weight { running, work, likely, told, variance: node.variance });
         let weight = weights[index];
         weights[node.parent as usize].absorb(weight);
     }
@@ -107,8 +114,10 @@ fn path_ends(evidence: &Evidence, weights: &[Weight]) -> HashMap<usize, Vec<usiz
     let least = (LEAST_SHARE * weights[Paths::ROOT as usize].likely).max(1.0);
     let mut heavy_children = HashMap::<_, Vec<_>>::default();
     for (index, node) in nodes.iter().enumerate().skip(1).filter(|(index, _)| untold(*index) >= least) {
-        let sums = &evidence.survey.methods[node.method as usize];
-        if evidence.costs.beyond_probes(sums.total_ns, sums.calls) >= LEAST_CALL_NS.saturating_mul(sums.calls) {
+        let method = node.method as usize;
+        let (total_ns, calls) = (evidence.survey.methods[method].total_ns, evidence.survey.timeline[method].calls);
+        let is_chance = !path_time(evidence, method, weights[index]).is_certain();
+        if evidence.costs.beyond_probes(total_ns, calls) >= LEAST_CALL_NS.saturating_mul(calls) && !is_chance {
             heavy_children.entry(node.parent as usize).or_default().push(index);
         }
     }
@@ -120,7 +129,7 @@ fn path_ends(evidence: &Evidence, weights: &[Weight]) -> HashMap<usize, Vec<usiz
         let held: f64 = children.iter().map(|child| untold(*child)).sum();
         if held >= untold(node) / 2.0 || (is_root && !children.is_empty()) {
             pending.extend(children);
-        } else if weights[node].told < untold(node) && !(is_root && evidence.survey.threads == 1) {
+        } else if weights[node].told < untold(node) && !(is_root && evidence.survey.threads.len() == 1) {
             ends.entry(nodes[node].method as usize).or_default().push(node);
         }
     }
@@ -166,21 +175,66 @@ fn with_path(evidence: &Evidence, mut finding: Finding, method: usize, nodes: Ve
     }
     finding.figures["path"] = callers.iter().rev().map(|caller| qualified_name(evidence.method(*caller))).collect();
     finding.figures["calls"] = evidence.has_counts.then_some(evidence.survey.methods[method].calls).into();
+    finding.figures["counted"] = evidence.survey.is_counted(method).into();
+    finding.figures["lower_bound"] = evidence.survey.off_timeline(method).is_lower_bound.into();
     Finding { method: Some(evidence.method(method).into()), ..finding }
+}
+
+fn own_time(evidence: &Evidence, method: usize) -> Sampled {
+    Sampled { ns: evidence.costs.methods[method].running_ns(), ..evidence.survey.off_timeline(method).own }
+}
+
+/// Samples only divide the time under a traced method, so they add no error to it.
+fn path_time(evidence: &Evidence, method: usize, weight: Weight) -> Sampled {
+    let variance = if evidence.survey.is_counted(method) { weight.variance } else { 0.0 };
+    Sampled { ns: weight.running.round() as u64, variance }
+}
+
+/// `None` if nothing is known of them.
+fn all_calls(evidence: &Evidence, method: usize) -> Option<String> {
+    let calls = evidence.survey.methods[method].calls;
+    let bound = if evidence.survey.off_timeline(method).is_lower_bound { "at least " } else { "" };
+    (evidence.has_counts && calls > 0).then(|| format!("{bound}{}", counted(calls, "call")))
+}
+
+/// The untraced methods that hold much of a method's own time, each for all its overloads.
+fn untraced_callees(evidence: &Evidence, method: usize) -> Vec<(usize, Sampled)> {
+    let mut callees = Vec::<(usize, Sampled)>::new();
+    for (&(_, callee), &time) in evidence.survey.untraced.range((method, 0)..(method + 1, 0)) {
+        match callees.iter_mut().find(|(overload, _)| evidence.name(*overload) == evidence.name(callee)) {
+            Some((_, sum)) => sum.absorb(time),
+            None => callees.push((callee, time)),
+        }
+    }
+    let own_ns = evidence.costs.methods[method].running_ns();
+    callees.retain(|(_, time)| time.is_certain() && time.ns >= own_ns / LEAST_UNTRACED_PART);
+    callees.iter_mut().for_each(|(_, time)| time.ns = time.ns.min(own_ns));
+    callees.sort_by_key(|(_, time)| Reverse(time.ns));
+    callees.truncate(2);
+    callees
 }
 
 fn hot_method(evidence: &Evidence, method: usize) -> Finding {
     let (split, calls) = (&evidence.costs.methods[method], evidence.survey.methods[method].calls);
+    let (time, untraced) = (own_time(evidence, method), untraced_callees(evidence, method));
+    let holds_counted = evidence.selection.has_counted_methods() && !evidence.selection.has_sampled_stacks();
     let message = format!(
-        "{} ran for {} in its own or untraced code{}: {} of the running time.",
+        "{} ran for {time} in its own{} or untraced code{}: {} of the running time.",
         evidence.name(method),
-        duration(split.running_ns()),
-        if evidence.has_counts { format!(", in {}", counted(calls, "call")) } else { String::new() },
-        percent(split.running_ns(), evidence.costs.whole.running_ns()),
+        if holds_counted { ", counted" } else { "" },
+        all_calls(evidence, method).map(|calls| format!(", in {calls}")).unwrap_or_default(),
+        percent(time.ns, evidence.costs.whole.running_ns()),
     );
+    let in_json = |&(callee, time): &(usize, Sampled)| json!({"method": qualified_name(evidence.method(callee)), "ns": time.ns, "error_ns": time.error_ns()});
+    let places: Vec<_> =
+        untraced.iter().map(|(callee, time)| format!("{time} in {}", evidence.name(*callee))).collect();
     let mut finding = Finding {
-        ns: Some(split.running_ns()),
-        figures: json!({"beyond_probes_ns": split.work_ns}),
+        details: Vec::from_iter((!places.is_empty()).then(|| format!("Of that, it spent {}.", listed(&places)))),
+        ns: Some(time.ns),
+        figures: json!({
+            "beyond_probes_ns": split.work_ns, "error_ns": time.error_ns(),
+            "untraced": untraced.iter().map(in_json).collect::<Vec<_>>(),
+        }),
         ..Finding::new(
             FindingKind::HotMethod,
             Tier::Plain,
@@ -192,7 +246,10 @@ fn hot_method(evidence: &Evidence, method: usize) -> Finding {
     // The longest call is at least the sum of squares over the sum.
     let (sums, is_all_running) =
         (&evidence.survey.methods[method], split.running_ns() >= evidence.survey.methods[method].self_ns / 10 * 9);
-    if evidence.has_counts && calls > 2 && is_all_running && sums.self_squares > 0.6 * (sums.self_ns as f64).powi(2) {
+    // The squares are those of the timeline.
+    let is_traced = evidence.survey.off_timeline(method).own.ns <= sums.self_ns / 10;
+    let has_one_long_call = is_traced && sums.self_squares > 0.6 * (sums.self_ns as f64).powi(2);
+    if evidence.has_counts && calls > 2 && is_all_running && has_one_long_call {
         finding.details.push("One call took most of that.".into());
         finding.more = More::new("explain", &[]).naming("--slowest", evidence.method(method));
     }
@@ -205,21 +262,23 @@ fn hot_method(evidence: &Evidence, method: usize) -> Finding {
 fn hot_path(evidence: &Evidence, method: usize, nodes: &[usize], weights: &[Weight]) -> (Finding, bool) {
     let mut weight = Weight::default();
     nodes.iter().for_each(|node| weight.absorb(weights[*node]));
-    let (running_ns, work_ns) = (weight.running.round() as u64, weight.work.round() as u64);
+    let (time, work_ns) = (path_time(evidence, method, weight), weight.work.round() as u64);
+    let running_ns = time.ns;
     let message = format!(
-        "{} and its callees ran for about {}: {} of the running time.",
+        "{} and its callees ran for about {time}: {} of the running time.",
         evidence.name(method),
-        duration(running_ns),
         percent(running_ns, evidence.costs.whole.running_ns()),
     );
     let is_inflated = work_ns < running_ns / 2;
+    let calls = all_calls(evidence, method).filter(|_| evidence.survey.is_counted(method));
+    let details = [
+        calls.map(|calls| format!("It had {calls} in all.")),
+        is_inflated.then(|| "Most of that time is tiny calls, which take much less untraced.".into()),
+    ];
     let finding = Finding {
-        details: is_inflated
-            .then(|| "Most of that is tiny calls, which take much less untraced.".into())
-            .into_iter()
-            .collect(),
+        details: details.into_iter().flatten().collect(),
         ns: Some(running_ns),
-        figures: json!({"beyond_probes_ns": work_ns}),
+        figures: json!({"beyond_probes_ns": work_ns, "error_ns": time.error_ns()}),
         ..Finding::new(FindingKind::HotPath, Tier::Plain, work_ns, message, More::view("tree", evidence.method(method)))
     };
     (

@@ -17,15 +17,29 @@ pub(super) fn sentences(evidence: &Evidence) -> Vec<String> {
     }
     let has_waits = !trace.notes().waits.is_empty();
     let sentences = [
-        (mode == Mode::None, "Where the time went: no calls were recorded. Record with --mode trace."),
-        (mode == Mode::Count, "Where the time went, or in which order calls came. Record with --mode trace."),
+        (mode == Mode::None, "Where the time went: no calls were recorded. Record with --mode auto, the default."),
+        (
+            mode == Mode::Count,
+            "Where the time went, or in which order calls came. Record with --mode auto, the default.",
+        ),
         (
             !evidence.has_times && !matches!(mode, Mode::Count | Mode::None),
             "Where the time went: the file has no times.",
         ),
         (
             evidence.has_times && is_ours && mode == Mode::Trace,
-            "What happened in untraced code, such as the JDK and class loading: that counts as its caller's own time.",
+            "What happened in untraced code, such as the JDK and class loading: that counts as its caller's own time. \
+             --mode auto samples it.",
+        ),
+        (
+            selection.has_counted_methods(),
+            "Who made each call of a counted method, or when, so a loop of such calls may go unseen. --mode count has \
+             the calls by caller, and --mode trace has every call.",
+        ),
+        (
+            evidence.has_times && mode == Mode::Auto && trace.notes().sampling.is_none(),
+            "The time of counted methods and of untraced code, such as the JDK: without samples, that counts as the \
+             traced caller's own time.",
         ),
         (
             evidence.has_times && mode != Mode::None && selection.clocks() == Clocks::Wall,

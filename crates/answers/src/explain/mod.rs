@@ -1,11 +1,13 @@
 //! Where a trace's time went, as a few findings in plain words.
 
 mod costs;
+mod exceptions;
 mod extras;
 mod habits;
 mod hot;
 mod limits;
 mod repeats;
+mod tallies;
 mod waiting;
 
 use std::cmp::Reverse;
@@ -19,7 +21,7 @@ use serde_json::Value;
 
 pub use costs::Part;
 
-use crate::names::short;
+use crate::names::{is_query, short};
 use crate::survey::Survey;
 use crate::{AnswerError, MethodName, More};
 use costs::Costs;
@@ -122,8 +124,14 @@ impl Evidence<'_> {
         short(self.method(index))
     }
 
+    fn is_query(&self, index: usize) -> bool {
+        is_query(&self.method(index).class, &self.method(index).name)
+    }
+
+    /// Under a filter, samples may be all that shows a counted method.
     fn called(&self) -> impl Iterator<Item = usize> {
-        (0..self.survey.methods.len()).filter(|method| self.survey.methods[*method].calls > 0)
+        let methods = self.survey.methods.iter().enumerate();
+        methods.filter(|(_, sums)| sums.calls > 0 || sums.total_ns > 0).map(|(method, _)| method)
     }
 
     /// The wall time that the selection covers.
@@ -154,7 +162,8 @@ pub fn explain(selection: &Selection, progress: &dyn Progress) -> Result<Explana
     let mut findings = Vec::from_iter(trigger(selection));
     findings.extend(repeats::findings(&evidence));
     if evidence.has_times {
-        findings.extend(habits::findings(&evidence));
+        findings.extend(habits::initialisers(&evidence));
+        findings.extend(exceptions::finding(&evidence));
         findings.extend(waiting::findings(&evidence));
         findings.extend(hot::findings(&evidence, &findings));
         findings.extend(costs::finding(&evidence));
@@ -167,7 +176,7 @@ pub fn explain(selection: &Selection, progress: &dyn Progress) -> Result<Explana
     findings.retain(|finding| position.next() < Some(MAX_FINDINGS) || finding.rank.0 == Tier::Footnote);
     Ok(Explanation {
         traced_ns: evidence.has_times.then_some(evidence.costs.traced_ns),
-        threads: evidence.survey.threads,
+        threads: evidence.survey.threads.len(),
         parts: evidence.costs.parts(selection),
         findings,
         limits: limits::sentences(&evidence),

@@ -7,14 +7,16 @@ use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use callreel_analysis::text::qualified_name;
-use callreel_analysis::units::{count, counted, duration};
+use callreel_analysis::units::{count, counted};
 use foldhash::HashSet;
 use serde_json::json;
 
+use super::tallies::{Known, Tallies};
 use super::{Evidence, Finding, FindingKind, Tier};
 use crate::More;
 use crate::graph::Graph;
-use crate::names::{is_query, percent, rate};
+use crate::names::{percent, rate};
+use crate::sampled::Sampled;
 use crate::survey::Edge;
 
 /// Calls for each call of the caller.
@@ -28,8 +30,12 @@ const LEAST_SHARE: f64 = 0.2;
 struct Loop {
     caller: usize,
     edge: Edge,
+    known: Known,
+    calls: u64,
     /// For each call of the caller.
     repeats: f64,
+    /// For each turn, if the timeline may lack some.
+    likely_queries: Option<f64>,
     /// Its time beyond the probes', or its calls with all those under them.
     weight: u64,
     share: f64,
@@ -44,10 +50,11 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     let (survey, edges) = (&evidence.survey, edges_with_what_is_under_them(evidence));
     let all_calls = survey.methods.iter().map(|sums| sums.calls).fold(0, u64::saturating_add);
     let whole = if evidence.has_times { evidence.costs.active_ns() } else { all_calls }.max(1);
-    let bodies = thread_bodies(evidence);
+    let (bodies, tallies) = (thread_bodies(evidence), Tallies::new(evidence));
     let loops = edges.into_iter().filter_map(|edge| {
         let caller = edge.caller.filter(|caller| *caller != edge.callee)?;
-        let repeats = edge.sums.calls as f64 / survey.methods[caller].calls.max(1) as f64;
+        let (known, calls) = tallies.calls(caller, &edge)?;
+        let repeats = calls as f64 / survey.methods[caller].calls.max(1) as f64;
         let weight = match evidence.has_times {
             true => evidence.costs.beyond_probes(edge.sums.total_ns, edge.sums.all_calls),
             false => edge.sums.all_calls,
@@ -59,16 +66,19 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
         // A pool's tasks start as threads do, but there are more of them than turns in each.
         let is_body = bodies.contains(&caller) && (above.calls as f64) < repeats;
         let drives_threads = above.calls > 1 && (is_lasting || is_body || survey.extras(caller).partial == above.calls);
-        (repeats >= LEAST_QUERY_REPEATS).then_some(Loop { caller, edge, repeats, weight, share, drives_threads })
+        (repeats >= LEAST_QUERY_REPEATS && share >= LEAST_QUERY_SHARE).then(|| {
+            let likely_queries = tallies.likely_queries(edge.callee);
+            Loop { caller, edge, known, calls, repeats, likely_queries, weight, share, drives_threads }
+        })
     });
-    let mut loops: Vec<_> = loops.filter(|it| it.share >= LEAST_QUERY_SHARE).collect();
+    let mut loops: Vec<_> = loops.collect();
     loops.sort_by_key(|it| {
         (Reverse((it.weight, it.edge.sums.all_calls)), evidence.method(it.caller), evidence.method(it.edge.callee))
     });
 
     let runs_often = |it: &Loop| survey.methods[it.caller].calls > 1 && !it.drives_threads;
     // A loop around several queries at a time is one over requests or tests, and any loop over rows lies deeper.
-    let queries_each = |it: &Loop| it.edge.sums.queries as f64 / it.edge.sums.calls as f64;
+    let queries_each = |it: &Loop| it.likely_queries.unwrap_or(it.edge.sums.queries as f64 / it.calls as f64);
     let is_per_row = |it: &&Loop| match queries_each(it) {
         each if runs_often(it) => (0.5..LEAST_QUERY_REPEATS).contains(&each),
         each => (0.9..1.1).contains(&each) && it.repeats >= LEAST_REPEATS,
@@ -82,7 +92,7 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
             && it.repeats >= LEAST_REPEATS
             && it.share >= LEAST_SHARE
             && it.edge.sums.total_ns as f64 >= LEAST_SHARE * evidence.costs.whole.running_ns() as f64
-            && it.edge.sums.queries == 0
+            && queries_each(it) == 0.0
             && !is_tiny
     };
     let other = loops.iter().find(is_heavy).map(|it| repeated_call(evidence, it));
@@ -116,8 +126,8 @@ fn edges_with_what_is_under_them(evidence: &Evidence) -> Vec<Edge> {
     if evidence.selection.only_counts() {
         let counts = edges.iter().map(|edge| (edge.caller, edge.callee, edge.sums.calls));
         let graph = Graph::new(evidence.survey.methods.len(), counts);
-        let is_query = |method: usize| is_query(&evidence.method(method).class, &evidence.method(method).name);
-        let (calls, queries) = (graph.calls_per_call(), graph.per_call(|method| is_query(method).then_some(1.0), 0.0));
+        let (calls, queries) =
+            (graph.calls_per_call(), graph.per_call(|method| evidence.is_query(method).then_some(1.0), 0.0));
         for Edge { callee, sums, .. } in &mut edges {
             (sums.all_calls, sums.queries) = (
                 (calls[*callee] * sums.calls as f64).round() as u64,
@@ -131,18 +141,28 @@ fn edges_with_what_is_under_them(evidence: &Evidence) -> Vec<Edge> {
 fn finding(evidence: &Evidence, it: &Loop, kind: FindingKind, tier: Tier, lead: &str) -> Finding {
     let (sums, caller_calls) = (it.edge.sums, evidence.survey.methods[it.caller].calls);
     let (caller, callee) = (evidence.name(it.caller), evidence.name(it.edge.callee));
-    let how_often = match caller_calls {
-        1 => format!("{} in its one call", counted(sums.calls, "time")),
-        _ => format!("{} times per call, {} in all", rate(it.repeats), count(sums.calls)),
+    let (way, bound, name_of_bound) = match it.known {
+        Known::Exactly => ("", "", None),
+        Known::AtLeast => ("", "at least ", Some("lower")),
+        Known::Indirectly => (", directly or through counted methods,", "at least ", Some("lower")),
+        Known::AtMost => ("", "up to ", Some("upper")),
     };
-    let cost =
-        format!(", which took {} ({})", duration(sums.total_ns), percent(sums.total_ns, evidence.costs.traced_ns));
-    let message = format!("{lead}{caller} calls {callee} {how_often}{}.", if evidence.has_times { &cost } else { "" });
+    let how_often = match caller_calls {
+        1 => format!("{bound}{} in its one call", counted(it.calls, "time")),
+        _ => format!("{bound}{} times per call, {} in all", rate(it.repeats), count(it.calls)),
+    };
+    let time = Sampled { ns: sums.total_ns, ..it.edge.sampled };
+    let cost = format!(", which took {time} ({})", percent(time.ns, evidence.costs.traced_ns));
+    let cost = if evidence.has_times { &cost } else { "" };
+    let message = format!("{lead}{caller} calls {callee}{way} {how_often}{cost}.");
+    let sole = "Those are all its calls, which were counted without their callers; no other caller was seen.";
     Finding {
+        details: Vec::from_iter((it.known == Known::AtMost).then(|| sole.into())),
         ns: evidence.has_times.then_some(sums.total_ns),
         method: Some(evidence.method(it.caller).into()),
         figures: json!({
-            "callee": qualified_name(evidence.method(it.edge.callee)), "calls": sums.calls, "caller_calls": caller_calls,
+            "callee": qualified_name(evidence.method(it.edge.callee)), "calls": it.calls, "caller_calls": caller_calls,
+            "bound": name_of_bound, "error_ns": time.error_ns(),
         }),
         ..Finding::new(kind, tier, it.weight, message, More::view("callers", evidence.method(it.caller)))
     }
@@ -162,11 +182,14 @@ fn repeated_query(evidence: &Evidence, it: &Loop) -> Finding {
         ),
     };
     let mut finding = finding(evidence, it, FindingKind::RepeatedQuery, tier, "A query in a loop: ");
-    let (query, queries) = (nearest_query(evidence, it.edge.callee), it.edge.sums.queries);
+    let are_counts_estimated = evidence.selection.only_counts() || it.likely_queries.is_some();
+    let query = nearest_query(evidence, it.edge.callee, are_counts_estimated);
+    let queries = it.likely_queries.is_none().then_some(it.edge.sums.queries);
     let about = if evidence.selection.only_counts() { "about " } else { "" };
-    let through = query
-        .filter(|query| *query != it.edge.callee)
-        .map(|query| format!("Those calls ran {} {about}{}. ", evidence.name(query), counted(queries, "time")));
+    let through = query.filter(|query| *query != it.edge.callee).map(|query| match queries {
+        Some(queries) => format!("Those calls ran {} {about}{}. ", evidence.name(query), counted(queries, "time")),
+        None => format!("Those calls ran {}; --mode trace tells how often. ", evidence.name(query)),
+    });
     finding.details.push(through.unwrap_or_default() + advice);
     finding.figures["query"] = query.map(|query| qualified_name(evidence.method(query))).into();
     finding.figures["queries"] = queries.into();
@@ -174,14 +197,14 @@ fn repeated_query(evidence: &Evidence, it: &Loop) -> Finding {
 }
 
 /// Follows the edges with the most queries first.
-fn nearest_query(evidence: &Evidence, from: usize) -> Option<usize> {
+fn nearest_query(evidence: &Evidence, from: usize, follows_all: bool) -> Option<usize> {
     let (mut pending, mut seen) = (VecDeque::from([from]), HashSet::from_iter([from]));
     while let Some(method) = pending.pop_front() {
-        if is_query(&evidence.method(method).class, &evidence.method(method).name) {
+        if evidence.is_query(method) {
             return Some(method);
         }
         let mut edges = evidence.survey.edges_from(method).to_vec();
-        edges.retain(|edge| edge.sums.queries > 0 || evidence.selection.only_counts());
+        edges.retain(|edge| edge.sums.queries > 0 || follows_all);
         edges.sort_by_key(|edge| Reverse((edge.sums.queries, edge.sums.calls)));
         pending.extend(edges.iter().map(|edge| edge.callee).filter(|callee| seen.insert(*callee)));
     }

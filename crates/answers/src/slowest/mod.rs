@@ -1,5 +1,6 @@
 //! Why one call was slow: its tree beside that of a typical call of the same method.
 
+mod counted;
 mod pick;
 mod reasons;
 mod rows;
@@ -14,7 +15,7 @@ use serde::Serialize;
 pub use reasons::{Reason, ReasonKind};
 pub use rows::{CallFigures, TreeRow};
 
-use crate::names::short;
+use crate::names::{pattern_for, short};
 use crate::stalls::Stalls;
 use crate::{AnswerError, MethodName, More};
 use pick::{Picked, Spotted};
@@ -25,8 +26,10 @@ const FIRST_CALL: &str = " It is the first in the trace, so it may be loading cl
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SlowCall {
     pub method: MethodName,
-    /// Of that method. One inside another does not count.
+    /// Of that method, on the timeline. One inside another does not count.
     pub calls: u64,
+    /// `--mode auto` only counted other calls of it, of which any may have been slower.
+    pub counted: bool,
     /// It is the call for which a trigger saved the file, which need not be the slowest.
     pub is_trigger: bool,
     pub slow: ChosenCall,
@@ -70,10 +73,11 @@ pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress)
     if facts.is_sampled() || !facts.has_times {
         let lack =
             if facts.has_times { "is sampled, so it cannot tell one call from the next" } else { "has no times" };
-        return Err(AnswerError::Unanswerable(format!("{name} {lack}; --slowest needs a recording of --mode trace")));
+        let need = "--slowest needs a recording of --mode auto, the default, or --mode trace";
+        return Err(AnswerError::Unanswerable(format!("{name} {lack}; {need}")));
     }
     let Picked { slow, typical, calls, is_first } = pick::pick(selection, subject, progress)?;
-    let (stalls, mut tree) = (Stalls::new(selection), Tree::new(slow.method));
+    let (stalls, mut tree) = (Stalls::new(selection), Tree::new(selection, &slow, typical.as_ref()));
     tree.add(tree::SLOW, selection, &slow, &stalls)?;
     typical.iter().try_for_each(|typical| tree.add(tree::TYPICAL, selection, typical, &stalls))?;
     let (reasons, places) = reasons::find(selection, &tree, typical.is_some()).into_iter().unzip::<_, _, _, Vec<_>>();
@@ -87,15 +91,23 @@ pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress)
         partial: call.exit.partial,
     };
     let (method, is_trigger) = (selection.method(slow.method), matches!(subject, Subject::Trigger));
+    let counted = selection.counter(slow.method).is_counted;
     let [from, until] = [slow.entered, slow.exit.at].map(|at| format!("{}ns", at.main_ns(facts.clocks)));
     let (slow, typical) = (chosen(&slow), typical.as_ref().map(chosen));
     let id = slow.thread_id.to_string();
+    let mut message = message(&short(method), calls, counted, is_trigger, &slow, typical.as_ref());
+    if is_first && calls > 1 {
+        message += FIRST_CALL;
+    }
+    if counted {
+        message += &format!(" Its other calls were only counted; --time {} keeps them traced.", pattern_for(method));
+    }
     Ok(SlowCall {
         method: method.into(),
         calls,
         is_trigger,
-        message: message(&short(method), calls, is_trigger, &slow, typical.as_ref())
-            + if is_first && calls > 1 { FIRST_CALL } else { "" },
+        counted,
+        message,
         reasons,
         tree: rows::rows(selection, &tree, &places, typical.is_some()),
         more: More::new("report", &["--view", "tree", "--thread", &id, "--from", &from, "--until", &until]),
@@ -104,11 +116,19 @@ pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress)
     })
 }
 
-fn message(method: &str, calls: u64, is_trigger: bool, slow: &ChosenCall, typical: Option<&ChosenCall>) -> String {
+fn message(
+    method: &str,
+    calls: u64,
+    is_counted: bool,
+    is_trigger: bool,
+    slow: &ChosenCall,
+    typical: Option<&ChosenCall>,
+) -> String {
+    let noun = if is_counted { "traced call" } else { "call" };
     let which = match calls {
         _ if is_trigger => format!("The call of {method} that triggered this file"),
-        1 => format!("The only call of {method}"),
-        _ => format!("The slowest of {} of {method}", counted(calls, "call")),
+        1 => format!("The only {noun} of {method}"),
+        _ => format!("The slowest of {} of {method}", counted(calls, noun)),
     };
     let (took, ending) = (duration(slow.duration_ns), if slow.unwind { " and ended by an exception" } else { "" });
     let bound = if slow.partial { "at least " } else { "" };

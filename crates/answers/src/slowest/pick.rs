@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
 use callreel_analysis::{Fold, Selection};
-use callreel_model::{Call, CallSink, Clocks, Exit, MethodIndex, ThreadIndex, Times};
+use callreel_model::{Call, CallSink, Clocks, Exit, Method, MethodIndex, ThreadIndex, Times};
 use callreel_source::Progress;
 use foldhash::quality::FixedState;
 
 use super::Subject;
 use crate::AnswerError;
+use crate::names::{pattern_for, short};
 
 /// The calls that are kept for finding medians, shared among the methods that match. Beyond that, a median is a sample's.
 const KEPT_CALLS: usize = 200_000;
@@ -198,6 +199,18 @@ fn only(selection: &Selection, method: MethodIndex) -> Vec<bool> {
 
 fn not_found(selection: &Selection, subject: Subject) -> String {
     let name = selection.trace().name();
+    let is_wanted = |index: usize, method: &Method| match subject {
+        Subject::Matching(pattern) => pattern.matches(&method.class, &method.name),
+        Subject::Method(wanted) => wanted.get() == index,
+        Subject::Trigger => false,
+    };
+    let mut methods = selection.methods().iter().zip(selection.counters()).enumerate();
+    if let Some((_, (method, _))) = methods.find(|(index, (it, counter))| counter.is_counted && is_wanted(*index, it)) {
+        let (method, pattern) = (short(method), pattern_for(method));
+        return format!(
+            "the calls of {method} read from {name} were only counted, so none has a time; record with --time {pattern}"
+        );
+    }
     let pattern = match subject {
         Subject::Matching(pattern) => pattern,
         Subject::Method(_) => return "no call of this method passes the filters".into(),

@@ -12,6 +12,8 @@ use serde::Serialize;
 use super::tree::{ROOT, SLOW, Sums, TYPICAL, Tree};
 use crate::MethodName;
 use crate::names::short;
+use crate::probes::ProbeCost;
+use crate::sampled::Sampled;
 use crate::stalls::{Stall, Stalled};
 
 /// A reason holds at least this part of the difference.
@@ -39,7 +41,9 @@ pub enum ReasonKind {
     GcPause,
     /// Waiting for callreel's writer.
     Recorder,
-    /// In the method's own code, or in untraced code that it calls.
+    /// Tracing methods that were only counted in the typical call.
+    Probes,
+    /// In the method's own code, or in counted or untraced code that it calls.
     OwnTime,
     OffCpu,
     MoreCalls,
@@ -52,6 +56,7 @@ struct Search<'a> {
     tree: &'a Tree,
     has_typical: bool,
     least_ns: u64,
+    probe: ProbeCost,
     /// With their nodes, and with remarks that are made once each.
     found: Vec<(Reason, usize, &'static str)>,
 }
@@ -63,10 +68,11 @@ fn extra(sides: &[Sums; 2], figure: fn(&Sums) -> u64) -> u64 {
 /// The reasons, each with its node.
 pub(super) fn find(selection: &Selection, tree: &Tree, has_typical: bool) -> Vec<(Reason, usize)> {
     let difference = extra(&tree.nodes[ROOT].sides, |sums| sums.total_ns);
-    let mut search =
-        Search { selection, tree, has_typical, least_ns: (difference / LEAST_PART).max(1), found: Vec::new() };
+    let (least_ns, probe) = ((difference / LEAST_PART).max(1), ProbeCost::of(selection));
+    let mut search = Search { selection, tree, has_typical, least_ns, probe, found: Vec::new() };
     if difference > 0 {
         Stall::all().for_each(|stall| search.stall(stall));
+        search.probes();
         let mut pending = Vec::from_iter([ROOT].into_iter().filter(|root| search.is_heavy(*root)));
         while let Some(node) = pending.pop() {
             pending.extend(search.running(node));
@@ -90,17 +96,73 @@ impl Search<'_> {
     }
 
     fn is_heavy(&self, node: usize) -> bool {
-        extra(&self.tree.nodes[node].sides, |sums| sums.all_running_ns) >= self.least_ns
+        !self.tree.is_twig(node) && self.all_extra(node) >= self.least_ns
+    }
+
+    /// The extra running time, less what the probes of calls that were counted in the typical call may have taken.
+    fn beyond_probes(&self, node: usize, ns: fn(&Sums) -> u64, twig_calls: fn(&Sums) -> u64) -> u64 {
+        let sides = &self.tree.nodes[node].sides;
+        let calls = if self.has_typical { extra(sides, twig_calls) } else { 0 };
+        extra(sides, ns).saturating_sub(self.probe.most_ns(calls))
+    }
+
+    fn all_extra(&self, node: usize) -> u64 {
+        self.beyond_probes(node, |sums| sums.all_running_ns, |sums| sums.all_twig_calls)
+    }
+
+    fn probes(&mut self) {
+        let sides = &self.tree.nodes[ROOT].sides;
+        let ns = extra(sides, |sums| sums.all_running_ns) - self.all_extra(ROOT);
+        if ns >= self.least_ns {
+            let (took, calls) = (duration(ns), counted(sides[SLOW].all_twig_calls, "call"));
+            let what = format!("Up to {took} went to tracing {calls} of methods that were at other times only counted");
+            let usual = count(sides[TYPICAL].all_twig_calls);
+            self.say(ReasonKind::Probes, ROOT, ns, what, usual, "That would not happen untraced.");
+        }
+    }
+
+    /// The deepest of a host's twigs that is sure to hold most of its extra time, or else the host.
+    fn heaviest_twig(&self, host: usize, extra_ns: u64) -> usize {
+        let holds_most = |node: &usize| {
+            let sides = &self.tree.nodes[*node].sides;
+            let ns = extra(sides, |sums| sums.all_running_ns);
+            let more = Sampled { ns, variance: sides[SLOW].variance + sides[TYPICAL].variance };
+            self.tree.is_twig(*node) && ns > extra_ns / 2 && more.is_certain()
+        };
+        let next = |node: &usize| self.tree.nodes[*node].children.iter().copied().find(holds_most);
+        std::iter::successors(Some(host), next).last().unwrap_or(host)
+    }
+
+    /// Says in which twig and in which untraced method a host's extra time lies, as far as any holds most of it.
+    fn whereabouts(&self, host: usize, place: usize, extra_ns: u64) -> String {
+        let sums = self.tree.nodes[place].sides[SLOW];
+        let time = Sampled { ns: sums.all_running_ns, variance: sums.variance };
+        let twig = (place != host).then(|| format!(" Of that, {time} was in {} or its callees.", self.name(place)));
+        let mut callees = self.tree.untraced.iter();
+        let untraced = callees.find(|((node, _), time)| *node == place && time.ns > extra_ns / 2 && time.is_certain());
+        let untraced = untraced
+            .map(|((_, callee), time)| format!(" Samples put {time} in {}.", short(self.selection.method(*callee))));
+        twig.into_iter().chain(untraced).collect()
     }
 
     /// `usual` is how the typical call compares.
-    fn say(&mut self, kind: ReasonKind, node: usize, extra_ns: u64, what: String, usual: String, remark: &'static str) {
+    fn say(
+        &mut self,
+        kind: ReasonKind,
+        node: usize,
+        extra_ns: u64,
+        what: String,
+        usual: String,
+        remark: &'static str,
+    ) -> &mut Reason {
         let method = |node: usize| self.selection.method(self.tree.nodes[node].method);
         let mut path: Vec<_> = self.tree.path(node).map(|node| qualified_name(method(node))).collect();
         path.reverse();
         let usual = if self.has_typical { format!(", against {usual} in the typical call") } else { String::new() };
         let message = format!("{what}{usual}.");
         self.found.push((Reason { kind, message, extra_ns, method: method(node).into(), path }, node, remark));
+        let last = self.found.len() - 1;
+        &mut self.found[last].0
     }
 
     /// Many short stalls in different callees are one reason.
@@ -136,7 +198,7 @@ impl Search<'_> {
     fn running(&mut self, index: usize) -> Vec<usize> {
         let node = &self.tree.nodes[index];
         let ([slow, typical], above, name) = (node.sides, self.tree.nodes[node.parent].sides, self.name(index));
-        let whole_extra = extra(&node.sides, |sums| sums.all_running_ns);
+        let whole_extra = self.all_extra(index);
         let each = |sums: Sums| sums.all_running_ns as f64 / sums.calls as f64;
         let is_repeated = match typical.calls {
             0 => self.has_typical && slow.calls >= 10 * above[SLOW].calls,
@@ -149,16 +211,16 @@ impl Search<'_> {
             return Vec::new();
         }
         let children: Vec<_> = node.children.iter().copied().filter(|child| self.is_heavy(*child)).collect();
-        let own_extra = Some(extra(&node.sides, |sums| sums.running_ns)).filter(|ns| *ns >= self.least_ns);
-        let held: u64 =
-            children.iter().map(|child| extra(&self.tree.nodes[*child].sides, |sums| sums.all_running_ns)).sum();
+        let own_extra = self.beyond_probes(index, |sums| sums.hosted_ns, |sums| sums.twig_calls);
+        let own_extra = Some(own_extra).filter(|ns| *ns >= self.least_ns);
+        let held: u64 = children.iter().map(|child| self.all_extra(*child)).sum();
         if held + own_extra.unwrap_or(0) < whole_extra / 2 {
             let what = format!("{name} ran for {}, in no one callee above all", duration(slow.all_running_ns));
             self.say(ReasonKind::Spread, index, whole_extra, what, time_or_none(typical.all_running_ns), "");
             return Vec::new();
         }
         if let Some(own_extra) = own_extra {
-            let (took, clocks) = (duration(slow.running_ns), self.selection.clocks());
+            let (took, clocks) = (duration(slow.hosted_ns), self.selection.clocks());
             let (kind, verb, remark) = match clocks {
                 Clocks::Wall => (
                     ReasonKind::OwnTime,
@@ -175,8 +237,14 @@ impl Search<'_> {
             } else {
                 String::new()
             };
-            let what = format!("{name} {verb} {took}{cpu} in its own code or in untraced code that it calls");
-            self.say(kind, index, own_extra, what, time_or_none(typical.running_ns), remark);
+            let any_counted = self.tree.counted.iter().any(|methods| !methods.is_empty());
+            let callees = if any_counted { "counted or untraced" } else { "untraced" };
+            let what = format!("{name} {verb} {took}{cpu} in its own code or in {callees} code that it calls");
+            // The twigs' times have their probes in them.
+            let with_probes = extra(&node.sides, |sums| sums.hosted_ns);
+            let place = self.heaviest_twig(index, with_probes);
+            let whereabouts = self.whereabouts(index, place, with_probes);
+            self.say(kind, place, own_extra, what, time_or_none(typical.hosted_ns), remark).message += &whereabouts;
         }
         children
     }

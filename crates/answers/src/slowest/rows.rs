@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::tree::{ROOT, SLOW, TYPICAL, Tree};
 use crate::MethodName;
+use crate::sampled::Sampled;
 use crate::stalls::Stall;
 
 const MOST_ROWS: usize = 16;
@@ -31,8 +32,13 @@ pub struct TreeRow {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct CallFigures {
+    /// Those on the timeline.
     pub calls: u64,
+    /// The method was being counted, so it may have had more calls, and has only the time that samples and waits show.
+    pub counted: bool,
     pub inclusive_ns: u64,
+    /// Two standard errors of the sampled part of that time.
+    pub error_ns: u64,
     pub exclusive_ns: u64,
     /// The parts of the exclusive time, by kind of wait or `gc_pause`.
     pub stalls: BTreeMap<&'static str, u64>,
@@ -66,7 +72,9 @@ pub(super) fn rows(selection: &Selection, tree: &Tree, places: &[usize], has_typ
         let stalls = Stall::all().map(|stall| (stall.name(), stalled.ns(stall))).filter(|(_, ns)| *ns > 0).collect();
         CallFigures {
             calls: sums.calls,
+            counted: tree.is_twig(node) && tree.counted[side].contains(&tree.nodes[node].method),
             inclusive_ns: sums.total_ns,
+            error_ns: Sampled { ns: sums.total_ns, variance: sums.variance }.error_ns(),
             exclusive_ns: sums.running_ns + stalled.total_ns(),
             stalls,
         }

@@ -1,12 +1,20 @@
 //! The trees of two calls, merged by path.
+//!
+//! A method that `--mode auto` counted during either call may be traced in the other. So that both trees have one shape,
+//! such methods are only the twigs of a *host*, the nearest caller that was traced throughout, and the traced methods
+//! that they call are the host's callees. A host's time with that of its twigs is exact in both calls.
 
-use callreel_analysis::{Event, Restriction, Selection, Walk};
+use std::collections::BTreeMap;
+
+use callreel_analysis::{Event, FrameKind, Restriction, Sample, SampledStacks, Selection, Walk};
 use callreel_model::{Clocks, MethodIndex, Times};
 use callreel_source::SourceError;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
+use super::counted::{counted_during, moment_ns, samples_in};
 use super::pick::Spotted;
-use crate::stalls::{Stalled, Stalls};
+use crate::sampled::Sampled;
+use crate::stalls::{Stall, Stalled, Stalls};
 
 pub(super) const SLOW: usize = 0;
 pub(super) const TYPICAL: usize = 1;
@@ -21,16 +29,26 @@ pub(super) struct Sums {
     pub total_ns: u64,
     /// Its own time without its stalls.
     pub running_ns: u64,
-    /// Its own CPU time, if the trace has both clocks.
+    /// Of a host: the same with its twigs.
+    pub hosted_ns: u64,
+    /// The CPU time of that, if the trace has both clocks.
     pub cpu_ns: u64,
     /// The running time at and under it.
     pub all_running_ns: u64,
+    /// Of a host: the calls of its twigs that were traced.
+    pub twig_calls: u64,
+    /// Those at and under it.
+    pub all_twig_calls: u64,
+    /// Of a twig: that of the sampled time at and under it.
+    pub variance: f64,
 }
 
 pub(super) struct Node {
     /// Always earlier in the list. The root is its own parent.
     pub parent: usize,
     pub method: MethodIndex,
+    /// The node itself, unless it is a twig.
+    pub host: usize,
     pub children: Vec<usize>,
     pub sides: [Sums; 2],
 }
@@ -39,23 +57,38 @@ pub(super) struct Tree {
     pub nodes: Vec<Node>,
     /// By node. They are part of its own time.
     pub stalled: HashMap<usize, [Stalled; 2]>,
+    /// The slow call's running time in untraced code, by node and by the untraced method that it called.
+    pub untraced: BTreeMap<(usize, MethodIndex), Sampled>,
+    /// The methods that were counted during each call.
+    pub counted: [HashSet<MethodIndex>; 2],
     indices: HashMap<(usize, MethodIndex), usize>,
 }
 
 impl Tree {
-    pub fn new(method: MethodIndex) -> Self {
-        let root = Node { parent: ROOT, method, children: Vec::new(), sides: Default::default() };
-        Self { nodes: vec![root], stalled: HashMap::default(), indices: HashMap::default() }
+    pub fn new(selection: &Selection, slow: &Spotted, typical: Option<&Spotted>) -> Self {
+        let root =
+            Node { parent: ROOT, method: slow.method, host: ROOT, children: Vec::new(), sides: Default::default() };
+        let counted =
+            [Some(slow), typical].map(|call| call.map(|it| counted_during(selection, it)).unwrap_or_default());
+        let (stalled, untraced, indices) = Default::default();
+        Self { nodes: vec![root], stalled, untraced, counted, indices }
     }
 
-    fn child(&mut self, parent: usize, method: MethodIndex) -> Option<usize> {
+    pub fn is_twig(&self, node: usize) -> bool {
+        self.nodes[node].host != node
+    }
+
+    fn child(&mut self, caller: usize, method: MethodIndex) -> Option<usize> {
+        let (host, is_twig) = (self.nodes[caller].host, self.counted.iter().any(|counted| counted.contains(&method)));
+        let parent = if is_twig { caller } else { host };
         let (known, next) = (self.indices.get(&(parent, method)).copied(), self.nodes.len());
         if known.is_some() || next == MAX_NODES {
             return known;
         }
         self.indices.insert((parent, method), next);
         self.nodes[parent].children.push(next);
-        self.nodes.push(Node { parent, method, children: Vec::new(), sides: Default::default() });
+        let host = if is_twig { host } else { next };
+        self.nodes.push(Node { parent, method, host, children: Vec::new(), sides: Default::default() });
         Some(next)
     }
 
@@ -70,6 +103,8 @@ impl Tree {
         let [from_ns, until_ns] = [call.entered, call.exit.at].map(|at| Some(at.main_ns(recorded)));
         let mut walk = Walk::new(selection, Restriction { threads: Some(vec![call.thread]), from_ns, until_ns });
         let (mut stalls, mut latest) = (stalls.of(call.thread), call.entered);
+        let mut samples = samples_in(selection, call)?.into_iter().peekable();
+        let mut placed = Vec::new();
         // The open calls' nodes, and how many deeper ones have none.
         let (mut path, mut beyond) = (Vec::<usize>::new(), 0);
         'events: while let Some(batch) = walk.next_batch()? {
@@ -82,6 +117,9 @@ impl Tree {
                     let (from, until) = (latest.main_ns(clocks), at.main_ns(clocks));
                     let stalled = (until > stalls.next_start()).then(|| stalls.between(from, until));
                     self.add_gap(side, node, at.since(latest), stalled.filter(|it| it.total_ns() > 0), clocks);
+                    while let Some(sample) = samples.next_if(|sample| moment_ns(sample) < at.wall_ns) {
+                        placed.push((sample, node));
+                    }
                     latest = at;
                 }
                 match (event, path.last()) {
@@ -100,6 +138,9 @@ impl Tree {
                         path.pop();
                         // A coarse clock gives an earlier call of no length the same start.
                         self.nodes[node].sides[side].calls += u64::from(node != ROOT || at == call.exit.at);
+                        let host = self.nodes[node].host;
+                        self.nodes[host].sides[side].twig_calls += u64::from(host != node);
+                        self.nodes[host].sides[side].all_twig_calls += u64::from(host != node);
                         if node == ROOT && at == call.exit.at {
                             break 'events;
                         }
@@ -107,13 +148,69 @@ impl Tree {
                 }
             }
         }
+        self.divide(side, selection.sampled_stacks()?, placed, clocks);
         for index in (1..self.nodes.len()).rev() {
-            let (Sums { total_ns, all_running_ns, .. }, parent) =
-                (self.nodes[index].sides[side], self.nodes[index].parent);
-            self.nodes[parent].sides[side].total_ns += total_ns;
-            self.nodes[parent].sides[side].all_running_ns += all_running_ns;
+            let (sums, parent) = (self.nodes[index].sides[side], self.nodes[index].parent);
+            let is_under_twig = self.is_twig(parent);
+            let above = &mut self.nodes[parent].sides[side];
+            above.total_ns += sums.total_ns;
+            above.all_running_ns += sums.all_running_ns;
+            above.all_twig_calls += sums.all_twig_calls;
+            above.variance += if is_under_twig { sums.variance } else { 0.0 };
         }
         Ok(())
+    }
+
+    /// Moves own time to the counted methods that samples and waits show. Each sample comes with the node that was open.
+    fn divide(&mut self, side: usize, stacks: &SampledStacks, mut placed: Vec<(Sample, usize)>, clocks: Clocks) {
+        placed.retain(|(sample, node)| stacks.stack(sample).traced().next_back() == Some(self.nodes[*node].method));
+        let nodes: HashMap<_, _> = placed.iter().map(|(sample, node)| (stacks.stack(sample), *node)).collect();
+        let own = |node: usize| {
+            let paused_ns = self.stalled.get(&node).map_or(0, |sides| sides[side].ns(Stall::GcPause));
+            let ns = self.nodes[node].sides[side].total_ns - paused_ns;
+            Times { wall_ns: ns, cpu_ns: ns }
+        };
+        let samples = placed.iter().map(|(sample, _)| sample);
+        for share in stacks.shares(samples, |_, stack| nodes.get(stack).copied(), own) {
+            let Some(giver) = share.group else { continue };
+            let mut taker = giver;
+            for frame in share.stack.tail().iter().filter(|frame| frame.kind == FrameKind::Counted) {
+                if self.counted[side].contains(&frame.method) {
+                    taker = self.child(taker, frame.method).unwrap_or(taker);
+                }
+            }
+            let time = Sampled::of(&share, clocks);
+            match share.wait {
+                Some(kind) => self.move_wait(side, [giver, taker], Stall::Wait(kind), time.ns),
+                None => self.move_running(side, [giver, taker], time),
+            }
+            if let Some(callee) = share.stack.untraced_callee().filter(|_| side == SLOW && share.wait.is_none()) {
+                self.untraced.entry((taker, callee)).or_default().absorb(time);
+            }
+        }
+    }
+
+    fn move_wait(&mut self, side: usize, [giver, taker]: [usize; 2], stall: Stall, ns: u64) {
+        let ns = self.stalled.entry(giver).or_default()[side].take(stall, ns);
+        self.stalled.entry(taker).or_default()[side].add(stall, ns, 0);
+        self.nodes[giver].sides[side].total_ns -= ns;
+        self.nodes[taker].sides[side].total_ns += ns;
+    }
+
+    fn move_running(&mut self, side: usize, [giver, taker]: [usize; 2], time: Sampled) {
+        if giver == taker {
+            return;
+        }
+        let from = &mut self.nodes[giver].sides[side];
+        let ns = time.ns.min(from.running_ns);
+        for sum in [&mut from.total_ns, &mut from.running_ns, &mut from.all_running_ns] {
+            *sum -= ns;
+        }
+        let to = &mut self.nodes[taker].sides[side];
+        for sum in [&mut to.total_ns, &mut to.running_ns, &mut to.all_running_ns] {
+            *sum += ns;
+        }
+        to.variance += time.variance;
     }
 
     fn add_gap(&mut self, side: usize, node: usize, gap: Times, stalled: Option<Stalled>, clocks: Clocks) {
@@ -122,7 +219,9 @@ impl Tree {
         sums.total_ns += gap.main_ns(clocks);
         sums.running_ns += running_ns;
         sums.all_running_ns += running_ns;
-        sums.cpu_ns += gap.cpu_ns;
+        let host = self.nodes[node].host;
+        self.nodes[host].sides[side].hosted_ns += running_ns;
+        self.nodes[host].sides[side].cpu_ns += gap.cpu_ns;
         if let Some(stalled) = stalled {
             self.stalled.entry(node).or_default()[side].absorb(&stalled);
         }

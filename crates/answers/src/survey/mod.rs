@@ -1,16 +1,21 @@
 //! One pass over a trace that gathers all that `explain` and `diff` need.
 
+mod counters;
 mod paths;
+mod samples;
 mod tally;
 
+use std::collections::BTreeMap;
+
 use callreel_analysis::Selection;
-use callreel_model::{Method, MethodIndex};
+use callreel_model::{Method, MethodIndex, ThreadId};
 use callreel_source::{Progress, SourceError};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 pub(crate) use paths::Paths;
 use tally::{Plan, Tally};
 
+use crate::sampled::Sampled;
 use crate::stalls::{Stalled, Stalls};
 
 /// Roughly how many moments of a long trace have their stack looked at.
@@ -23,13 +28,13 @@ pub(crate) struct MethodSums {
     /// Of recursive calls, only the outermost counts.
     pub total_ns: u64,
     pub self_ns: u64,
-    /// Sums over its calls, which tell how much they scatter.
+    /// Sums over its traced calls, which tell how much they scatter.
     pub total_squares: f64,
     pub self_squares: f64,
 }
 
 /// A call inside another of its method adds only what it does outside yet deeper ones, so nothing is multiplied by the
-/// depth of a recursion.
+/// depth of a recursion. The counts leave out the calls that `--mode auto` counted.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct EdgeSums {
     pub calls: u64,
@@ -45,6 +50,8 @@ pub(crate) struct Edge {
     pub caller: Option<usize>,
     pub callee: usize,
     pub sums: EdgeSums,
+    /// The part of its time that comes from samples.
+    pub sampled: Sampled,
 }
 
 /// What few methods have, or few traces.
@@ -62,8 +69,29 @@ pub(crate) struct Extras {
     pub initialiser_ns: u64,
 }
 
+/// What the counters and the samples of `--mode auto` say of a method. Its other sums include this.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct OffTimeline {
+    pub is_counted: bool,
+    /// Counters cannot follow the filters, so it may have more calls.
+    pub is_lower_bound: bool,
+    pub unwinds: u64,
+    pub total: Sampled,
+    /// The own time that it gained from traced callers, plus that which it gave to counted callees.
+    pub own: Sampled,
+    /// The own time in which untraced code made exceptions.
+    pub throwing: Sampled,
+}
+
 pub(crate) struct Survey {
     pub methods: Vec<MethodSums>,
+    /// The same without counters and samples.
+    pub timeline: Vec<MethodSums>,
+    pub off_timeline: HashMap<usize, OffTimeline>,
+    /// The running time in untraced code, by the innermost method with probes and the untraced one that it called.
+    pub untraced: BTreeMap<(usize, usize), Sampled>,
+    /// Of one sample. Zero without any.
+    pub sample_variance: f64,
     /// Each method's own CPU time, if the trace has both clocks.
     pub self_cpu_ns: Option<Vec<u64>>,
     pub extras: HashMap<usize, Extras>,
@@ -71,7 +99,7 @@ pub(crate) struct Survey {
     pub edges: Vec<Edge>,
     pub paths: Paths,
     /// Those with calls.
-    pub threads: usize,
+    pub threads: HashSet<ThreadId>,
 }
 
 impl Survey {
@@ -92,11 +120,33 @@ impl Survey {
         for tally in selection.fold(progress, || Tally::new(&plan))? {
             whole.absorb(tally);
         }
-        Ok(whole.into_survey())
+        let mut survey = whole.into_survey(selection);
+        survey.add_counters(selection, rename);
+        survey.add_samples(selection, rename, wants_paths)?;
+        Ok(survey)
     }
 
     pub fn extras(&self, method: usize) -> Extras {
         self.extras.get(&method).copied().unwrap_or_default()
+    }
+
+    pub fn off_timeline(&self, method: usize) -> OffTimeline {
+        self.off_timeline.get(&method).copied().unwrap_or_default()
+    }
+
+    pub fn is_counted(&self, method: usize) -> bool {
+        self.off_timeline(method).is_counted
+    }
+
+    /// Its own time without the noted waits and pauses.
+    pub fn unstalled_ns(&self, method: usize) -> u64 {
+        self.methods[method].self_ns.saturating_sub(self.extras(method).stalled.total_ns())
+    }
+
+    /// A method's own time has a gap after its entry, and one after each callee's exit. Each holds one probe.
+    pub fn gaps(&self, method: usize) -> f64 {
+        let callees: f64 = self.edges_from(method).iter().map(|edge| edge.sums.calls as f64).sum();
+        self.timeline[method].calls as f64 + callees
     }
 
     pub fn edges_from(&self, caller: usize) -> &[Edge] {

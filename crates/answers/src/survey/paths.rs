@@ -16,6 +16,8 @@ pub(crate) struct PathNode {
     pub method: u32,
     /// With this path as the whole stack, and the thread not stalled.
     pub running_ns: u64,
+    /// Of the part of that time that comes from the samples of `--mode auto`.
+    pub variance: f64,
 }
 
 pub(crate) struct Paths {
@@ -28,7 +30,10 @@ impl Paths {
     pub const ROOT: u32 = 0;
 
     pub fn new() -> Self {
-        Self { nodes: vec![PathNode { parent: Self::ROOT, method: 0, running_ns: 0 }], children: HashMap::default() }
+        Self {
+            nodes: vec![PathNode { parent: Self::ROOT, method: 0, running_ns: 0, variance: 0.0 }],
+            children: HashMap::default(),
+        }
     }
 
     pub fn child(&mut self, parent: u32, method: u32) -> u32 {
@@ -36,7 +41,7 @@ impl Paths {
             return self.children.get(&(parent, method)).copied().unwrap_or(parent);
         }
         *self.children.entry((parent, method)).or_insert_with(|| {
-            self.nodes.push(PathNode { parent, method, running_ns: 0 });
+            self.nodes.push(PathNode { parent, method, running_ns: 0, variance: 0.0 });
             self.nodes.len() as u32 - 1
         })
     }

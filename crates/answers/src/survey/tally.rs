@@ -3,12 +3,13 @@
 //! A call that crosses the end of a run is cut there, and each piece adds its own time. Only the last counts as a call.
 //! Stalls and samples are rare, so one comparison for each event finds both. Sums wrap, since a file may hold any times.
 
-use callreel_analysis::{CountedEdge, Fold};
+use callreel_analysis::{CountedEdge, Fold, Selection};
 use callreel_model::{Call, CallSink, Clocks, Exit, Method, MethodIndex, ThreadIndex, Times};
 use foldhash::{HashMap, HashSet};
 
 use super::{Edge, EdgeSums, Extras, MethodSums, Paths, Survey};
 use crate::names::is_query;
+use crate::sampled::Sampled;
 use crate::stalls::{Stalls, ThreadStalls};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -272,20 +273,30 @@ impl<'a> Tally<'a> {
         self.threads.extend(other.threads);
     }
 
-    pub fn into_survey(self) -> Survey {
+    pub fn into_survey(self, selection: &Selection) -> Survey {
         let edges = self.edges.into_iter().map(|(pair, sums)| {
             let caller = Some((pair >> 32) as u32).filter(|caller| *caller != NO_CALLER);
-            Edge { caller: caller.map(|caller| caller as usize), callee: pair as u32 as usize, sums }
+            Edge {
+                caller: caller.map(|caller| caller as usize),
+                callee: pair as u32 as usize,
+                sums,
+                sampled: Sampled::default(),
+            }
         });
         let mut edges: Vec<_> = edges.collect();
         edges.sort_unstable_by_key(|edge| (edge.caller, edge.callee));
+        let timeline: Vec<_> = self.slots.iter().map(|slot| slot.sums).collect();
         Survey {
-            methods: self.slots.iter().map(|slot| slot.sums).collect(),
+            methods: timeline.clone(),
+            timeline,
+            off_timeline: HashMap::default(),
+            untraced: Default::default(),
+            sample_variance: 0.0,
             self_cpu_ns: (self.plan.clocks == Clocks::Dual).then_some(self.self_cpu_ns),
             extras: self.extras,
             edges,
             paths: self.paths,
-            threads: self.threads.len(),
+            threads: self.threads.iter().map(|thread| selection.thread(*thread).id).collect(),
         }
     }
 }

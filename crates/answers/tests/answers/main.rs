@@ -2,6 +2,7 @@
 
 mod baselines;
 mod checking;
+mod counted;
 mod differences;
 mod explaining;
 mod slow_calls;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Folder, assert_has, list};
 
-fn compile(folder: &Folder, program: &str) -> [PathBuf; 1] {
+pub fn compile(folder: &Folder, program: &str) -> [PathBuf; 1] {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/answers/programs/{program}.java"));
     [folder.compile("classes", &[source], &[folder.path().to_owned()])]
 }
@@ -17,7 +17,7 @@ fn without_an_index_the_first_causes_are_the_scan() {
     let folder = Folder::new();
     let classes = compile(&folder, "Lookup");
     for plan in ["index", "scan"] {
-        folder.record(&format!("-o {plan}.trace"), &classes, &format!("Lookup {plan}"));
+        folder.record(&format!("--mode trace -o {plan}.trace"), &classes, &format!("Lookup {plan}"));
     }
     let diff = folder.json("diff index.trace scan.trace", 0);
     let causes: Vec<_> =
@@ -62,7 +62,7 @@ fn four_slow_requests_are_each_explained_as_what_they_are() {
 fn a_getter_with_the_most_time_is_not_blamed_and_the_real_costs_are() {
     let folder = Folder::new();
     // CPU time, since on a loaded machine any method can be charged with the wait for a core.
-    folder.record("--clock cpu -o run.trace", &compile(&folder, "Habits"), "Habits");
+    folder.record("--mode trace --clock cpu -o run.trace", &compile(&folder, "Habits"), "Habits");
     let explanation = folder.json("explain run.trace", 0);
     let named = |finding: &Value| {
         format!("{} {}", finding["kind"].as_str().unwrap(), finding["method"]["name"].as_str().unwrap_or(""))
@@ -95,7 +95,7 @@ fn device_traces_are_explained_with_the_time_that_report_has() {
     assert!(!folder.path().join("new.calls").exists());
 }
 
-fn assert_every_command_runs(folder: &Folder, explanation: &Value) {
+pub fn assert_every_command_runs(folder: &Folder, explanation: &Value) {
     for finding in list(&explanation["findings"]) {
         let command = finding["command"].as_str().unwrap();
         let shown =

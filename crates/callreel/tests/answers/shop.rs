@@ -43,11 +43,14 @@ fn all_three_commands_find_the_query_for_each_row() {
     assert!(explanation.lines().count() <= 32, "{explanation}");
     assert!(!folder.run("explain good.trace").success().stdout.contains("A query in a loop"));
 
-    folder.run("check good.calls good.trace --update").success();
-    let failed = folder.json("check good.calls bad.trace", 1);
+    assert_has(&folder.run("check good.calls good.trace --update").exits_with(3).stdout, "--mode count");
+    folder.record("--mode trace -o good-all.trace", &good, "shop.Main");
+    folder.record("--mode trace -o bad-all.trace", &bad, "shop.Main");
+    folder.run("check good.calls good-all.trace --update").success();
+    let failed = folder.json("check good.calls bad-all.trace", 1);
     assert_eq!((list(&failed["causes"]).len(), &failed["causes"][0]["caller"]), (1, &json!("shop.Orders.lines")));
-    folder.run("check bad.calls bad.trace --update").success();
-    assert_has(&folder.run("check bad.calls good.trace").success().stdout, "update the baseline");
+    folder.run("check bad.calls bad-all.trace --update").success();
+    assert_has(&folder.run("check bad.calls good-all.trace").success().stdout, "update the baseline");
 
     // The manual's way: the shop's own tests, counted, against the baseline that is committed.
     folder.write("shop.calls", fs::read(example("shop.calls")).unwrap());

@@ -103,6 +103,10 @@ fn caveats(old: &Overview, new: &Overview) -> Vec<Caveat> {
                 CaveatKind::Interpolated | CaveatKind::GuessedTime => {
                     "Tiny calls' times are interpolated; counts are exact."
                 }
+                CaveatKind::Counted => {
+                    "Hot short methods were counted instead of traced; that alone is not shown as a change."
+                }
+                CaveatKind::Distorted => "With --mode trace, code that makes many tiny calls looks larger than it is.",
                 CaveatKind::Repaired => "Some calls were seen only in part, so their times are lower bounds.",
                 _ => {
                     caveats.push(Caveat { kind, message: format!("{side}: {message}") });

@@ -72,7 +72,7 @@ pub fn write(
 }
 
 fn summary(diff: &Diff) -> String {
-    let calls = diff.old_calls.zip(diff.new_calls).map(|(old, new)| match old == new {
+    let calls = diff.old_calls.zip(diff.new_calls).filter(|_| !diff.lower_bound).map(|(old, new)| match old == new {
         true if diff.methods.iter().all(|it| it.old_calls == it.new_calls) => {
             "Every method has as many calls as before.".into()
         }

@@ -85,7 +85,8 @@ impl Args {
 
 /// Whether it holds for most recordings, and so need not come before the answer.
 pub fn is_routine(caveat: &Caveat) -> bool {
-    matches!(caveat.kind, CaveatKind::Repaired | CaveatKind::Interpolated | CaveatKind::GuessedTime)
+    use CaveatKind::{Counted, GuessedTime, Interpolated, Repaired};
+    matches!(caveat.kind, Counted | Repaired | Interpolated | GuessedTime)
 }
 
 fn write_framed<W: Write>(

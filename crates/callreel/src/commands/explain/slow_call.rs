@@ -24,10 +24,8 @@ pub fn write(out: &mut impl Write, call: &SlowCall, command: &str) -> io::Result
     };
     let mut table = Table::new("method", call.tree.iter().map(name));
     let cells = |side: fn(&TreeRow) -> Option<&CallFigures>, cell: fn(&CallFigures) -> String| {
-        let text = move |figures: &CallFigures| if figures.calls == 0 { "-".into() } else { cell(figures) };
-        call.tree.iter().map(move |row| side(row).map(text).unwrap_or_default())
+        call.tree.iter().map(move |row| side(row).map(cell).unwrap_or_default())
     };
-    let (time, calls) = (|it: &CallFigures| duration(it.inclusive_ns), |it: &CallFigures| count(it.calls));
     table.column("slow", 0, cells(|row| Some(&row.slow), time));
     table.column("calls", 1, cells(|row| Some(&row.slow), calls));
     table.column("typical", 0, cells(|row| row.typical.as_ref(), time));
@@ -35,7 +33,34 @@ pub fn write(out: &mut impl Write, call: &SlowCall, command: &str) -> io::Result
     table.column("self waited", 3, call.tree.iter().map(|row| longest_stall(&row.slow)));
     writeln!(out)?;
     table.write(out)?;
+    let mut sides = call.tree.iter().flat_map(|row| [Some(&row.slow), row.typical.as_ref()]).flatten();
+    if sides.any(is_unseen) {
+        paragraph(out, "", "? marks a counted method that no sample saw in that call.")?;
+    }
     writeln!(out, "\nAll of that call: {}", Plain(command))
+}
+
+/// It may well have run between two samples.
+fn is_unseen(figures: &CallFigures) -> bool {
+    figures.counted && figures.inclusive_ns == 0
+}
+
+fn time(figures: &CallFigures) -> String {
+    match *figures {
+        _ if is_unseen(figures) => "?".into(),
+        CallFigures { counted: false, calls: 0, inclusive_ns: 0, .. } => "-".into(),
+        CallFigures { inclusive_ns, error_ns: 0, .. } => duration(inclusive_ns),
+        CallFigures { inclusive_ns, error_ns, .. } => format!("{} ± {}", duration(inclusive_ns), duration(error_ns)),
+    }
+}
+
+fn calls(figures: &CallFigures) -> String {
+    match (figures.counted, figures.calls) {
+        (true, 0) => "counted".into(),
+        (true, calls) => format!("≥{}", count(calls)),
+        (false, 0) => "-".into(),
+        (false, calls) => count(calls),
+    }
 }
 
 fn longest_stall(figures: &CallFigures) -> String {

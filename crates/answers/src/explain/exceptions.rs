@@ -1,0 +1,94 @@
+//! The finding on what exceptions cost.
+
+use callreel_analysis::units::{count, counted};
+use serde_json::json;
+
+use super::habits::{LEAST_PART, LEAST_THROWS};
+use super::{Evidence, Finding, FindingKind, Tier};
+use crate::More;
+use crate::names::makes_an_exception;
+use crate::sampled::Sampled;
+
+pub(super) fn finding(evidence: &Evidence) -> Option<Finding> {
+    let mut time = Sampled::default();
+    evidence.called().for_each(|method| time.absorb(time_in(evidence, method)));
+    if time.ns < (evidence.costs.active_ns() / LEAST_PART).max(1) {
+        return None;
+    }
+    let mut counts = evidence.selection.trace().notes().counts.iter().flat_map(|counts| &counts.methods);
+    let tell = if counts.any(|count| count.unwinds > 0) { by_unwinds } else { by_throws };
+    let mut finding = tell(evidence, time)?;
+    finding.figures["error_ns"] = time.error_ns().into();
+    Some(finding)
+}
+
+/// A whole call that ends by an exception is no measure of its cost: `main` may end that way. The time to make and throw
+/// one lies in the own time of the calls that it leaves, and in constructors if they are traced.
+fn time_in(evidence: &Evidence, method: usize) -> Sampled {
+    let (extras, off) = (evidence.survey.extras(method), evidence.survey.off_timeline(method));
+    let work = Sampled { ns: evidence.costs.methods[method].work_ns, ..off.own };
+    if makes_an_exception(evidence.method(method)) {
+        return work;
+    } else if extras.unwinds < LEAST_THROWS {
+        return Sampled::default();
+    }
+    let even_share = work.scaled(off.unwinds as f64 / evidence.survey.methods[method].calls.max(1) as f64);
+    let counted = if off.is_counted && off.throwing.ns > even_share.ns { off.throwing } else { even_share };
+    Sampled { ns: extras.unwound_ns.saturating_add(counted.ns).min(work.ns), ..counted }
+}
+
+fn sum(evidence: &Evidence, figure: impl Fn(usize) -> u64) -> u64 {
+    evidence.called().map(figure).fold(0, u64::saturating_add)
+}
+
+fn about(evidence: &Evidence, method: usize, time: Sampled, message: String) -> Finding {
+    let more = More::new("report", &["--view", "exceptions"]);
+    Finding {
+        ns: Some(time.ns),
+        method: Some(evidence.method(method).into()),
+        ..Finding::new(FindingKind::Exceptions, Tier::Plain, time.ns, message, more)
+    }
+}
+
+fn by_throws(evidence: &Evidence, time: Sampled) -> Option<Finding> {
+    let throws_in = |method: usize| evidence.survey.extras(method).throws;
+    let (throws, unwinds) = (sum(evidence, throws_in), sum(evidence, |method| evidence.survey.extras(method).unwinds));
+    let &(thrower, own_throws) = evidence.highest(1, throws_in).first().filter(|_| throws >= LEAST_THROWS)?;
+    let source = if own_throws == throws { "all".to_owned() } else { count(own_throws) };
+    let (thrown, name) = (counted(throws, "exception"), evidence.name(thrower));
+    let message = format!("{thrown} were thrown, {source} from {name}, and took up to {time}.");
+    let ended = counted(unwinds, "call");
+    Some(Finding {
+        details: vec![format!("That is the own time of the {ended} that they ended, with whatever else those did.")],
+        figures: json!({"throws": throws, "unwinds": unwinds, "method_throws": own_throws}),
+        ..about(evidence, thrower, time, message)
+    })
+}
+
+/// Counters do not tell a call that threw from one that passed an exception on.
+fn by_unwinds(evidence: &Evidence, time: Sampled) -> Option<Finding> {
+    let unwinds_of = |method: usize| evidence.survey.extras(method).unwinds;
+    let unwinds = sum(evidence, unwinds_of);
+    let own_ns = |method: usize| if unwinds_of(method) >= LEAST_THROWS { time_in(evidence, method).ns + 1 } else { 0 };
+    let &(method, _) = evidence.highest(1, own_ns).first()?;
+    let is_bound = evidence.survey.off_timeline.values().any(|off| off.is_lower_bound);
+    let bound = if is_bound { "at least " } else { "" };
+    let part = match unwinds_of(method) {
+        own if own == unwinds && !is_bound => "all".to_owned(),
+        own => format!("{bound}{}", count(own)),
+    };
+    let (ended, name) = (counted(unwinds, "call"), evidence.name(method));
+    let message = format!("Exceptions ended {bound}{ended}, {part} of them in {name}, which took about {time}.");
+    Some(Finding {
+        details: vec![
+            "That is their own time, with whatever else they did. Some were only counted, so it takes --mode trace to \
+             tell how many exceptions were thrown."
+                .into(),
+        ],
+        figures: json!({
+            "throws": null, "unwinds": unwinds, "method_throws": null, "method_unwinds": unwinds_of(method),
+            "lower_bound": is_bound,
+        }),
+        ..about(evidence, method, time, message)
+    })
+}
