@@ -22,6 +22,10 @@ public final class CallreelProbe3Auto {
     static final int TABLE_INDEX_STEP = 2_731;
     static final int TABLE_INDEX_TRIES = 4;
     static final int MOST_CONSTRUCTORS = 31;
+    static final int REHEARSAL_ROUNDS = 4_000;
+    static final int REHEARSED = METHOD_BITS;
+    /** No method gets it. */
+    static final char REHEARSAL_COUNTER = 1 + MOST_CONSTRUCTORS;
 
     /** Each method's counter, or zero while it is traced. The agent fills it. */
     @Stable
@@ -53,6 +57,7 @@ public final class CallreelProbe3Auto {
     public static long enter(int method) {
         int counter = counterOf(method);
         if (counter == 0) {
+            CallreelProbe3Gate.pass();
             return CallreelProbe3.enter(method);
         }
         count(counter);
@@ -72,6 +77,7 @@ public final class CallreelProbe3Auto {
     public static long enterAndExit(int method) {
         int counter = counterOf(method);
         if (counter == 0) {
+            CallreelProbe3Gate.pass();
             enterAndExitTraced(method);
         } else {
             count(counter);
@@ -130,6 +136,25 @@ public final class CallreelProbe3Auto {
         } else {
             popSlowly(stack, entry(call, method));
         }
+    }
+
+    /**
+     * Shows the JIT every way in which the probes choose between tracing and counting. All methods share that profile.
+     * Code that left out a way would be discarded when it came, and the JIT would hold each such case against every
+     * method that it inlines a probe into, until it stopped leaving out the program's own rare paths.
+     */
+    static void rehearse() {
+        char[] page = new char[PAGE_BITS + 1];
+        page[REHEARSED & PAGE_BITS] = REHEARSAL_COUNTER;
+        COUNTERS[REHEARSED >> PAGE_SHIFT] = page;
+        for (int round = 0; round < REHEARSAL_ROUNDS; round++) {
+            // With a counter, on a page without one, and on no page.
+            for (int method : new int[] {REHEARSED, REHEARSED - 1, REHEARSED, NO_METHOD}) {
+                exit(enter(method));
+                enterAndExit(method);
+            }
+        }
+        COUNTERS[REHEARSED >> PAGE_SHIFT] = null;
     }
 
     @Hidden

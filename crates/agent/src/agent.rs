@@ -150,9 +150,9 @@ impl Agent {
     pub fn install_auto_probes(&self, jni: Jni<'_>) -> Result<(), String> {
         let is_first = self.tables.get().is_none();
         let install = || {
-            let bytes =
-                probe::adapted(probe::AUTO_CLASS_BYTES, self.jvmti.java_version()).map_err(|it| it.to_string())?;
-            let probes = jni.define_boot_class(&bytes).and_then(|class| AutoProbes::bind(jni, class));
+            let define = |class| jni.define_boot_class(&probe::adapted(class, self.jvmti.java_version()).ok()?);
+            let class = define(probe::GATE_CLASS_BYTES).and_then(|_| define(probe::AUTO_CLASS_BYTES));
+            let probes = class.and_then(|class| AutoProbes::bind(jni, class));
             Ok(Tables::new(probes.ok_or("calls cannot be counted on this JVM; try --mode trace")?, self.board.clone()))
         };
         let tables = self.tables.get_or_init(install).as_ref().map_err(String::clone)?;
@@ -163,6 +163,7 @@ impl Agent {
                     tables.add(jni, fields.tid(jni, thread), fields.name(jni, thread).starts_with(OWN_THREADS));
                 }
             });
+            tables.probes.rehearse(jni);
         }
         Ok(())
     }

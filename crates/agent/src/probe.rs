@@ -20,6 +20,9 @@ pub const AUTO_CALLS: Probes =
     Probes { class: "java/lang/CallreelProbe3Auto", around_super: Some(["beforeSuper", "afterSuper"]), ..CALLS };
 pub const AUTO_ACCESSORS: Probes = Probes { class: AUTO_CALLS.class, ..ACCESSORS };
 pub const AUTO_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe3Auto.class");
+/// Retransforming it discards the compiled code that can still trace a call.
+pub const GATE_CLASS: &str = "java.lang.CallreelProbe3Gate";
+pub const GATE_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe3Gate.class");
 
 pub fn unsafe_class(java_version: u32) -> &'static str {
     if java_version >= 9 { "jdk/internal/misc/Unsafe" } else { "sun/misc/Unsafe" }

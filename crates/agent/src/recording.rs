@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use callreel_control::{Condition, RecordOptions};
 use callreel_model::note::{Mode, Note};
 use callreel_model::{Method, MethodId, ThreadId, Times};
-use callreel_recorder::raw::{self, Keeping, MAX_RULES, Plan, Rule, Snapshot, Triggers, lock};
+use callreel_recorder::raw::{self, Keeping, MAX_RULES, OnShort, Plan, Rule, Snapshot, Triggers, lock};
 use callreel_recorder::{Options, Outcome, Tracer};
 
 use crate::agent::Agent;
@@ -52,7 +52,7 @@ impl Recording {
             agent.board.clone(),
             file,
             tracer_options(agent.jvmti, &options),
-            plan(&options, saver.handle(), counting.as_ref()),
+            plan(&options, saver.handle(), counting.as_ref().map(|counting| counting.on_short(agent.jvmti))),
         );
         let (rounds, changes_classes, may_inherit, warnings, threads, probed) = Default::default();
         let (tracer, classes) =
@@ -173,7 +173,7 @@ fn cached<T: Copy>(cache: &Mutex<HashMap<JvmMethod, T>>, method: JvmMethod, find
     })
 }
 
-fn plan(options: &RecordOptions, save: Box<dyn Fn(Snapshot) + Send + Sync>, counting: Option<&Counting>) -> Plan {
+fn plan(options: &RecordOptions, save: Box<dyn Fn(Snapshot) + Send + Sync>, on_short: Option<OnShort>) -> Plan {
     let rule = |trigger: &callreel_control::Trigger| Rule {
         text: trigger.to_string(),
         condition: match trigger.condition {
@@ -185,8 +185,8 @@ fn plan(options: &RecordOptions, save: Box<dyn Fn(Snapshot) + Send + Sync>, coun
         mode: options.mode,
         keeping: options.ring.map(Keeping::Latest).or(options.buffer.map(Keeping::First)).unwrap_or_default(),
         triggers: Some(Triggers { rules: options.when.iter().map(rule).collect(), most: options.keep, save }),
-        measures_heat: options.max_overhead.is_some() || counting.is_some(),
-        on_short: counting.map(Counting::on_short),
+        measures_heat: options.max_overhead.is_some() || on_short.is_some(),
+        on_short,
         options_text: Some(options.choices()),
     }
 }

@@ -44,7 +44,7 @@ impl Selection {
         if stacks.is_empty() {
             return Ok(Attribution::default());
         }
-        let shares = stacks.shares(stacks.samples(), |_, stack| stack.traced().next_back(), own);
+        let shares = stacks.shares(stacks.samples(), |_, stack| stack.traced().next_back(), &own);
         let mut methods = vec![MethodAttribution::default(); self.methods().len()];
         let doubt = Estimate::doubt(stacks.variance_of_one());
         for (method, _) in methods.iter_mut().zip(self.counters()).filter(|(_, counter)| counter.is_counted) {
@@ -75,6 +75,9 @@ impl Selection {
                 giver.given.absorb(&estimate);
                 share.wait.into_iter().for_each(|kind| giver.given_waits.add(kind, share.time.wall_ns));
             }
+        }
+        for (method, index) in methods.iter_mut().zip(0..) {
+            method.given = method.given.out_of(own(MethodIndex(index)));
         }
         Ok(Attribution { methods, untraced, shares })
     }

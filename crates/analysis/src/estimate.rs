@@ -26,6 +26,18 @@ impl Estimate {
         self.variance = [0, 1].map(|clock| self.variance[clock] + other.variance[clock]);
     }
 
+    /// The same time as a part of `whole`, which is exact. The less of that it leaves, the less doubt there is of the
+    /// rest, down to about one sample.
+    pub(crate) fn out_of(self, whole: Times) -> Self {
+        let clocks = [(self.time.wall_ns, whole.wall_ns), (self.time.cpu_ns, whole.cpu_ns)];
+        let variance = std::array::from_fn(|clock| {
+            let (variance, part, whole) =
+                (self.variance[clock], clocks[clock].0.max(1) as f64, clocks[clock].1.max(1) as f64);
+            variance * (1.0 - part / whole).max(variance / part.powi(2)).min(1.0)
+        });
+        Self { variance, ..self }
+    }
+
     /// Two standard errors.
     pub fn error(&self) -> Times {
         let [wall_ns, cpu_ns] = self.variance.map(|variance| (2.0 * variance.sqrt()) as u64);

@@ -101,10 +101,9 @@ fn the_own_time_of_a_node_has_the_error_of_the_samples_that_it_gained_or_gave() 
         tree.exclusive_error(NodeIndex(index as u32)).wall_ns
     };
     let of_samples = |samples: f64| (2.0 * samples.sqrt() * 5e6) as u64;
-    assert_eq!(
-        ["main", "price", "divide", "shift", "sleep"].map(error_ns),
-        [100.0, 40.0, 0.0, 60.0, 0.0].map(of_samples)
-    );
+    assert_eq!(["price", "divide", "shift", "sleep"].map(error_ns), [40.0, 0.0, 60.0, 0.0].map(of_samples));
+    // It gave a hundred samples, and they and its wait left it an eighth of its exact own time.
+    assert_eq!(error_ns("main"), of_samples(100.0 / 8.0));
 }
 
 #[test]

@@ -17,7 +17,7 @@ use crate::shared::lock;
 /// Counters are below this.
 pub const MAX_COUNTERS: usize = 1 << 16;
 /// The words of a table before this one are the runtime's own.
-pub const FIRST_COUNTER: usize = 32;
+pub const FIRST_COUNTER: usize = 33;
 
 pub type Table = Zeroed<AtomicU64>;
 

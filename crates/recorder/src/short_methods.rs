@@ -21,8 +21,13 @@ const CALLS_OF_CREDIT: i64 = 1_024;
 /// A smaller recording keeps every call on its timeline.
 pub const CALLS_BEFORE_COUNTING: u64 = 1_000_000;
 
-/// Told of each short method once. It must not block.
-pub type OnShort = Box<dyn Fn(u32) + Send + Sync>;
+/// Each is called once for each short method.
+pub struct OnShort {
+    /// On the thread that has found it, in the probe of one of its exits.
+    pub found: Box<dyn Fn() + Send + Sync>,
+    /// Then or, if the recording is still small, later. It must not block.
+    pub count: Box<dyn Fn(u32) + Send + Sync>,
+}
 
 struct Account {
     debt_ticks: AtomicI64,
@@ -71,9 +76,10 @@ impl ShortMethods {
     #[cold]
     fn found(&self, account: &Account, method: u32) {
         if !account.is_short.swap(true, Relaxed) {
+            (self.on_short.found)();
             match &mut *lock(&self.held_back) {
                 Some(methods) => methods.push(method),
-                None => (self.on_short)(method),
+                None => (self.on_short.count)(method),
             }
         }
     }
@@ -81,7 +87,7 @@ impl ShortMethods {
     /// The recording has its first million calls.
     pub(crate) fn release(&self) {
         let methods = lock(&self.held_back).take();
-        methods.into_iter().flatten().for_each(&self.on_short);
+        methods.into_iter().flatten().for_each(&self.on_short.count);
     }
 
     /// From now on the method's calls may be longer and still count as short.

@@ -6,14 +6,14 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use callreel_recorder::Call;
-use callreel_recorder::raw::{FIRST_COUNTER, MAX_COUNTERS, MAX_METHODS};
+use callreel_recorder::raw::{MAX_COUNTERS, MAX_METHODS};
 
 use crate::agent::Agent;
 use crate::inherited;
 use crate::jvm::{CurrentThread, Jni};
 
 /// The depth, and then the entries, outermost first. The depth also counts those that found no room.
-pub type Stack = [AtomicU64; FIRST_COUNTER];
+pub type Stack = [AtomicU64; 32];
 
 // The parts of an entry, as in the probe class. The high half is that of the call.
 const COUNTED: u64 = 4;

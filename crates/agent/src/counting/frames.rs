@@ -1,9 +1,9 @@
 //! Turns the JVM's stacks into the frames that a reader needs beside the timeline.
 
-use callreel_model::MethodId;
+use callreel_model::{Method, MethodId};
 use foldhash::HashMap;
 
-use super::Counting;
+use super::{Counting, method_ids};
 use crate::jvm::{Jni, JvmMethod};
 use crate::recording::Recording;
 use crate::untraceable;
@@ -15,6 +15,8 @@ const MOST_KNOWN: usize = 1 << 18;
 pub enum Frame {
     Probed(u32),
     Untraced(u32),
+    /// Most likely of a class without probes, but it has no name. The id stands for all such frames.
+    Nameless(u32),
     /// Generated for a lambda or a method handle. Stack traces leave it out too.
     Hidden,
     /// One of our probes. All that it calls is part of its caller's time.
@@ -50,8 +52,21 @@ impl FrameCache {
         if self.0.len() > MOST_KNOWN {
             self.0.clear();
         }
-        method.map_or(Frame::Bottom, |method| *self.0.entry(method).or_insert_with(|| classify(recording, jni, method)))
+        let known = method.map(|method| *self.0.entry(method).or_insert_with(|| classify(recording, jni, method)));
+        known.unwrap_or_else(|| without_id(recording))
     }
+}
+
+/// If it may be a traced call, which the timeline has anyway, the frames outside it must not be taken for its callees.
+fn without_id(recording: &Recording) -> Frame {
+    let covers_probed = recording.counting.as_ref().is_some_and(|counting| counting.method_ids.cover_all_probed());
+    let is_narrowed = !recording.options.include.is_empty() || !recording.options.exclude.is_empty();
+    if !(method_ids::are_dear(recording.agent.jvmti) && covers_probed && is_narrowed) {
+        return Frame::Bottom;
+    }
+    let (class, name) = ("(unknown)".into(), "(code without probes)".into());
+    let method = Method { class, name, signature: "()V".into(), source: String::new() };
+    recording.agent.methods.id(&method).map_or(Frame::Bottom, Frame::Nameless)
 }
 
 pub struct Stack {
@@ -67,6 +82,10 @@ impl Stack {
         for frame in frames {
             match frame {
                 Frame::Probed(_) | Frame::Untraced(_) => kept.push(frame),
+                Frame::Nameless(id) => {
+                    is_cut = true;
+                    kept.extend(Some(Frame::Untraced(id)).filter(|frame| kept.last() != Some(frame)));
+                }
                 Frame::Hidden => {}
                 Frame::Probe => kept.clear(),
                 Frame::Bottom => {

@@ -7,6 +7,7 @@
 
 pub mod constructors;
 mod frames;
+pub mod method_ids;
 mod review;
 mod sampler;
 mod switcher;
@@ -23,8 +24,9 @@ use foldhash::HashMap;
 
 use crate::agent::Agent;
 use crate::collector::Collector;
-use crate::jvm::{Jni, SampleTimers};
+use crate::jvm::{Jni, Jvmti, SampleTimers};
 use crate::recording::Recording;
+use method_ids::MethodIds;
 use switcher::Message;
 pub use tables::Tables;
 use wait_stacks::WaitStacks;
@@ -41,6 +43,7 @@ pub struct Counting {
     seen: Mutex<HashMap<u32, Seen>>,
     pub wait_stacks: WaitStacks,
     pub timers: SampleTimers,
+    pub method_ids: MethodIds,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -61,12 +64,20 @@ impl Counting {
             seen: Mutex::default(),
             wait_stacks: WaitStacks::default(),
             timers: SampleTimers::default(),
+            method_ids: MethodIds::default(),
         })
     }
 
-    pub fn on_short(&self) -> OnShort {
+    pub fn on_short(&self, jvmti: Jvmti) -> OnShort {
         let messages = self.messages.clone();
-        Box::new(move |method| drop(messages.send(Message::Short(method))))
+        OnShort {
+            found: Box::new(move || {
+                if method_ids::are_dear(jvmti) {
+                    method_ids::make_for_running_method(jvmti);
+                }
+            }),
+            count: Box::new(move |method| drop(messages.send(Message::Short(method)))),
+        }
     }
 
     /// How many methods have been counted so far.

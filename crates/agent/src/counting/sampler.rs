@@ -105,7 +105,7 @@ impl<'a> Sampler<'a> {
         let (frames, failures) = Default::default();
         // First, so that its drop undoes the rest.
         let sampler = Self { recording, counting, jni, events, inbox, frames, failures, figures };
-        events.prepare_async_walks(jni).map_err(|error| error.to_string())?;
+        events.prepare_async_walks(agent, jni).map_err(|error| error.to_string())?;
         recording.threads.forget_long_ended();
         counting.timers.start(interval)?;
         jni.with_frame(|jni| {

@@ -15,13 +15,13 @@ use super::review::{Review, Verdict};
 use crate::collector::Collector;
 use crate::jvm::{self, AutoProbes, Jni, Retries};
 use crate::recording::Recording;
-use crate::{loaded, overhead};
+use crate::{loaded, overhead, probe};
 
 const NAP: Duration = Duration::from_millis(100);
 /// It can be held up by a pause of the JVM.
 const PATIENCE: Duration = Duration::from_secs(5);
-const OUT_OF_COUNTERS: &str = "This JVM has used all of its 65,504 counters, so further hot methods stay traced.";
-const _: () = assert!(MAX_COUNTERS - callreel_recorder::raw::FIRST_COUNTER == 65_504);
+const OUT_OF_COUNTERS: &str = "This JVM has used all of its 65,503 counters, so further hot methods stay traced.";
+const _: () = assert!(MAX_COUNTERS - callreel_recorder::raw::FIRST_COUNTER == 65_503);
 
 pub enum Message {
     Short(u32),
@@ -87,16 +87,18 @@ impl Switcher<'_> {
     }
 
     fn run_in_jvm(&mut self, jni: Jni<'_>) {
-        loop {
-            for method in std::mem::take(&mut self.short) {
-                self.count(jni, method);
-            }
+        // The first million calls have found these, and the JIT has compiled the hottest of them meanwhile.
+        let mut goes_on = self.receive(Duration::ZERO);
+        if goes_on {
+            self.count_short(jni);
+            loaded::retransform_now(self.recording.agent.jvmti, jni, |class| class.name == probe::GATE_CLASS);
+        }
+        while goes_on {
+            self.count_short(jni);
             if let Some(verdict) = self.review.step(self.recording, self.counting) {
                 self.carry_out(jni, verdict);
             }
-            if !self.receive(NAP) {
-                break;
-            }
+            goes_on = self.receive(NAP);
         }
         // The next recording begins with every method traced.
         for method in self.counted.drain().take_while(|_| !jvm::is_exiting()) {
@@ -117,6 +119,12 @@ impl Switcher<'_> {
             }
         }
         !jvm::is_exiting()
+    }
+
+    fn count_short(&mut self, jni: Jni<'_>) {
+        for method in std::mem::take(&mut self.short) {
+            self.count(jni, method);
+        }
     }
 
     fn count(&mut self, jni: Jni<'_>, method: u32) {

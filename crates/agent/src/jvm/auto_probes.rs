@@ -12,8 +12,9 @@ use crate::counting::constructors::{self, Stack};
 const PAGE_METHODS: u32 = 1 << 10;
 const NO_THREAD: jlong = -1;
 
-/// Global references to arrays of the class.
+/// Global references to the class and its arrays.
 pub struct AutoProbes {
+    class: jobject,
     counters: jobject,
     tables: jobject,
 }
@@ -38,7 +39,17 @@ impl AutoProbes {
                 Some(((*jni.functions()).NewGlobalRef)(jni.env, local)).filter(|global| !global.is_null())
             }
         };
-        Some(Self { counters: array(c"COUNTERS", c"[[C")?, tables: array(c"TABLES", c"[J")? })
+        // SAFETY: the class is a live reference.
+        let class = unsafe { ((*jni.functions()).NewGlobalRef)(jni.env, class.raw()) };
+        Some(Self { class, counters: array(c"COUNTERS", c"[[C")?, tables: array(c"TABLES", c"[J")? })
+    }
+
+    /// The calling thread must have its table.
+    pub fn rehearse(&self, jni: Jni<'_>) {
+        // SAFETY: the reference is null or global.
+        if let Some(class) = unsafe { jni.object(self.class) } {
+            jni.call_static(class, c"rehearse");
+        }
     }
 
     /// Zero has the method traced, except by code that is compiled already. Returns false if the heap is full.

@@ -13,7 +13,7 @@ use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject, j
 use jvmti_bindings::sys::jvmti::*;
 
 use super::jvmti::Refused;
-use super::sampling::set_mounted;
+use super::sampling::{Mounted, set_mounted};
 use super::{CurrentThread, Jni, Jvmti, guarded};
 use crate::agent::{Agent, ClassLoad};
 use crate::stragglers;
@@ -169,6 +169,8 @@ unsafe extern "system" fn class_linked(_: *mut jvmtiEnv, env: *mut JNIEnv, _: jt
 }
 
 unsafe extern "system" fn thread_start(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread) {
+    // Its system id may have been a carrier's.
+    set_mounted(Mounted::Itself);
     // SAFETY: the event runs on the thread that it names.
     unsafe { on_its_thread(env, thread, Agent::on_thread_start) }
 }
@@ -178,7 +180,6 @@ unsafe extern "system" fn thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread:
     guarded(|agent| unsafe {
         let (jni, fields) = (Jni::new(env), agent.thread_fields.get()?);
         let (current, object) = (fields.current(jni, thread)?, jni.object(thread)?);
-        set_mounted(0);
         agent.on_thread_end(jni, current, || fields.name(jni, object));
         Some(())
     });
@@ -224,7 +225,7 @@ unsafe extern "system" fn monitor_waited(_: *mut jvmtiEnv, env: *mut JNIEnv, thr
 
 fn switch(is_mounted: bool) -> impl FnOnce(&Agent, Jni<'_>, CurrentThread) {
     move |agent, _, thread| {
-        set_mounted(if is_mounted { thread.tid() } else { 0 });
+        set_mounted(if is_mounted { Mounted::Virtual(thread.tid()) } else { Mounted::Nothing });
         if MOUNTS_SWITCH_CPU_CLOCKS.load(Relaxed) {
             agent
                 .threads

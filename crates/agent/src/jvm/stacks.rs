@@ -46,11 +46,20 @@ impl Jvmti {
 
     /// The same, as far as `most` frames.
     pub fn top_of_stack(self, thread: Object<'_>, most: usize) -> Option<Vec<JvmMethod>> {
+        self.frames(Some(thread), most)
+    }
+
+    pub fn top_of_own_stack(self, most: usize) -> Option<Vec<JvmMethod>> {
+        self.frames(None, most)
+    }
+
+    fn frames(self, thread: Option<Object<'_>>, most: usize) -> Option<Vec<JvmMethod>> {
+        let thread = thread.map_or(ptr::null_mut(), Object::raw);
         let (mut frames, mut count) = (Vec::<jvmtiFrameInfo>::with_capacity(most), 0);
         let most = jint::try_from(most).ok()?;
-        // SAFETY: the JVM checks that the reference is a thread, and writes `count` frames, for which there is room.
+        // SAFETY: the JVM checks that the reference is null or a thread, and writes `count` frames, for which there is room.
         unsafe {
-            call!(self, GetStackTrace, thread.raw(), 0, most, frames.as_mut_ptr(), &mut count).ok()?;
+            call!(self, GetStackTrace, thread, 0, most, frames.as_mut_ptr(), &mut count).ok()?;
             frames.set_len(count as usize);
             Some(frames.iter().map(|frame| JvmMethod::new(frame.method)).collect())
         }

@@ -85,7 +85,7 @@ impl<'a> Sampler<'a> {
         };
         let hotspot = self.reader.hotspot().ok_or("this JVM is not HotSpot, or /proc/self/mem cannot be read")?;
         let interrupter = Interrupter::install(self.recording.agent.jvmti, hotspot, alarms)?;
-        self.events.prepare_async_walks(self.jni).map_err(|error| error.to_string())?;
+        self.events.prepare_async_walks(self.recording.agent, self.jni).map_err(|error| error.to_string())?;
         Ok(interrupter)
     }
 

@@ -1,6 +1,7 @@
 //! Lets a tree go on below its traced calls, along the sampled stacks.
 
 use callreel_model::{ThreadId, Times};
+use foldhash::HashMap;
 
 use super::{Above, Node, Nodes};
 use crate::{Estimate, SampledStack, SampledStacks};
@@ -37,11 +38,12 @@ pub(super) fn extend(
     };
     let own = |node: Option<Above>| node.map_or(Times::default(), |Above(index)| nodes.list[index as usize].exclusive);
     let (shares, mut sampled) = (stacks.shares(stacks.samples(), node_of, own), Vec::new());
+    let mut given = HashMap::<usize, Estimate>::default();
     for share in shares.iter().filter(|share| share.time != Times::default()) {
         let Some(mut above) = share.group.unwrap_or_else(|| Some(root_of(share.thread))) else { continue };
         let (tail, estimate) = (share.stack.tail(), Estimate::of(share));
         if share.group.is_some() && !tail.is_empty() {
-            sampled.push((above.0 as usize, Sampled { exclusive: estimate, ..Sampled::default() }));
+            given.entry(above.0 as usize).or_default().absorb(&estimate);
         }
         for (position, frame) in tail.iter().enumerate() {
             above = Above(nodes.child(above, frame.method));
@@ -50,6 +52,9 @@ pub(super) fn extend(
             let exclusive = if position + 1 == tail.len() { estimate } else { Estimate::default() };
             sampled.push((above.0 as usize, Sampled { inclusive: estimate, exclusive }));
         }
+    }
+    for (node, given) in given {
+        sampled.push((node, Sampled { exclusive: given.out_of(nodes.list[node].exclusive), ..Sampled::default() }));
     }
     (nodes.list, sampled)
 }

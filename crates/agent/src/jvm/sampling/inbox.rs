@@ -4,7 +4,8 @@ use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU16, AtomicU64};
 
 use callreel_recorder::raw::Zeroed;
 
@@ -20,6 +21,9 @@ const SLOTS: usize = 1_024;
 /// Linux gives no thread a higher id.
 const MOST_SYSTEM_IDS: usize = 1 << 22;
 
+const TID_BITS: u32 = 48;
+const BETWEEN_THREADS: u64 = (1 << TID_BITS) - 1;
+
 // The states of a slot. A handler owns it in the second, and the sampler in the third.
 const FREE: u8 = 0;
 const WALKING: u8 = 1;
@@ -32,8 +36,10 @@ struct Shared {
     walker: Walker,
     states: [AtomicU8; SLOTS],
     slots: Zeroed<Slot>,
-    /// By a carrier's system id: the id of the virtual thread that it runs, or zero.
+    /// By a carrier's system id: the id of the virtual thread that it runs, or `BETWEEN_THREADS`, under the number of
+    /// the inbox at that time. Switches are not followed between two recordings.
     mounted: Zeroed<AtomicU64>,
+    inbox_number: AtomicU16,
     /// A `fn() -> u64`.
     read_ticks: AtomicPtr<()>,
     /// Samples that found no free slot.
@@ -97,9 +103,18 @@ impl SampleInbox {
                 let (slots, mounted) = memory.map_err(|error| error.to_string())?;
                 let (states, read_ticks, missed) =
                     ([const { AtomicU8::new(FREE) }; SLOTS], AtomicPtr::default(), 0.into());
-                SHARED.get_or_init(|| Shared { walker, states, slots, mounted, read_ticks, missed })
+                SHARED.get_or_init(|| Shared {
+                    walker,
+                    states,
+                    slots,
+                    mounted,
+                    inbox_number: AtomicU16::new(0),
+                    read_ticks,
+                    missed,
+                })
             }
         };
+        shared.inbox_number.fetch_add(1, SeqCst);
         shared.read_ticks.store(read_ticks as *mut (), SeqCst);
         let inbox = Self { shared, handler: Handler::install(on_signal)? };
         // What an earlier recording left.
@@ -131,13 +146,37 @@ impl SampleInbox {
     }
 }
 
-/// Says which virtual thread the calling carrier runs from now on. Zero is none.
-pub fn set_mounted(tid: u64) {
+/// What the calling system thread runs from now on.
+pub enum Mounted {
+    Itself,
+    Virtual(u64),
+    /// A carrier's own code, in which it moves stacks about. None of that is sampled.
+    Nothing,
+}
+
+pub fn set_mounted(mounted: Mounted) {
     thread_local! {
         static SYSTEM_ID: usize = own_system_id() as usize;
     }
-    if let Some(mounted) = SHARED.get().and_then(|shared| shared.mounted.get(SYSTEM_ID.with(|id| *id))) {
-        mounted.store(tid, SeqCst);
+    let tid = match mounted {
+        Mounted::Itself => 0,
+        Mounted::Virtual(tid) => tid & BETWEEN_THREADS,
+        Mounted::Nothing => BETWEEN_THREADS,
+    };
+    let Some(shared) = SHARED.get() else { return };
+    // Most threads are no carriers, and their part of the table is never written.
+    if let Some(entry) =
+        shared.mounted.get(SYSTEM_ID.with(|id| *id)).filter(|entry| tid != 0 || entry.load(Relaxed) != 0)
+    {
+        entry.store(u64::from(shared.inbox_number.load(Relaxed)) << TID_BITS | tid, Relaxed);
+    }
+}
+
+impl Shared {
+    /// Zero for a thread that runs itself.
+    fn mounted_here(&self) -> u64 {
+        let entry = self.mounted.get(own_system_id() as usize).map_or(0, |entry| entry.load(Relaxed));
+        if entry >> TID_BITS == u64::from(self.inbox_number.load(Relaxed)) { entry & BETWEEN_THREADS } else { 0 }
     }
 }
 
@@ -145,7 +184,8 @@ pub fn set_mounted(tid: u64) {
 extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passed the information, which is at least as large.
     let (Some(shared), Some(info)) = (SHARED.get(), unsafe { info.cast::<TimerInfo>().as_ref() }) else { return };
-    if info.code != libc::SI_TIMER || info.value == 0 {
+    let mounted = shared.mounted_here();
+    if info.code != libc::SI_TIMER || info.value == 0 || mounted == BETWEEN_THREADS {
         return;
     }
     let is_claimed = |(state, _): &(&AtomicU8, &Slot)| {
@@ -160,7 +200,6 @@ extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_vo
     unsafe {
         let (walk, errno) = ((*slot.0.get()).assume_init_mut(), *libc::__errno_location());
         walk.ticks = std::mem::transmute::<*mut (), fn() -> u64>(shared.read_ticks.load(SeqCst))();
-        let mounted = shared.mounted.get(own_system_id() as usize).map_or(0, |mounted| mounted.load(SeqCst));
         (walk.platform_tid, walk.tid) = (info.value, if mounted == 0 { info.value } else { mounted });
         walk.intervals = (info.overrun as u32).saturating_add(1);
         walk.depth = shared.walker.walk_own_stack(&mut walk.frames, context.cast());

@@ -17,9 +17,10 @@ use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint, jmethodID, jthread};
 use jvmti_bindings::sys::jvmti::*;
 
 use super::jvmti::{Refused, call};
-use super::{Jni, JvmMethod, Jvmti, guarded};
+use super::{Jni, JvmMethod, Jvmti, Object, guarded};
+use crate::agent::Agent;
 pub use alarm::AlarmKind;
-pub use inbox::{RawSample, SampleInbox, set_mounted};
+pub use inbox::{Mounted, RawSample, SampleInbox, set_mounted};
 pub use signal::{Answer, Interrupter, Mailbox};
 pub use threads::{JavaThread, ThreadReader};
 pub use timers::SampleTimers;
@@ -75,10 +76,9 @@ impl SamplingEvents {
         HAS_NEW_THREADS.swap(false, SeqCst)
     }
 
-    pub fn prepare_async_walks(self, jni: Jni<'_>) -> Result<(), Refused> {
+    pub fn prepare_async_walks(self, agent: &Agent, jni: Jni<'_>) -> Result<(), Refused> {
         FOR_ASYNC_WALKS.into_iter().try_for_each(|event| self.0.enable(event))?;
-        // SAFETY: each is a live reference to a class.
-        jni.with_frame(|jni| self.0.loaded_classes(jni).iter().for_each(|it| unsafe { make_ids(self.0, it.raw()) }));
+        jni.with_frame(|jni| self.0.loaded_classes(jni).into_iter().for_each(|class| make_ids(agent, jni, class)));
         Ok(())
     }
 
@@ -89,15 +89,21 @@ impl SamplingEvents {
     }
 }
 
-/// # Safety
-/// `class` is a live reference.
-unsafe fn make_ids(jvmti: Jvmti, class: jclass) {
-    let (mut count, mut methods) = (0, ptr::null_mut());
-    // SAFETY: the JVM refuses a class that is not prepared, and otherwise allocates the array for us.
-    unsafe {
-        if call!(jvmti, GetClassMethods, class, &mut count, &mut methods).is_ok() {
-            jvmti.free(methods);
+fn make_ids(agent: &Agent, jni: Jni<'_>, class: Object<'_>) {
+    let make = || {
+        let (jvmti, mut count, mut methods) = (agent.jvmti, 0, ptr::null_mut());
+        // SAFETY: the JVM refuses a class that is not prepared, and otherwise allocates the array for us.
+        unsafe {
+            if call!(jvmti, GetClassMethods, class.raw(), &mut count, &mut methods).is_ok() {
+                jvmti.free(methods);
+            }
         }
+        count as usize
+    };
+    let recording = agent.recording();
+    match recording.as_ref().and_then(|recording| Some((recording, recording.counting.as_ref()?))) {
+        Some((recording, counting)) => counting.method_ids.offer(recording, jni, class, make),
+        None => drop(make()),
     }
 }
 
@@ -105,9 +111,9 @@ extern "system" fn thread_started(_: *mut jvmtiEnv, _: *mut JNIEnv, _: jthread) 
     HAS_NEW_THREADS.store(true, SeqCst);
 }
 
-unsafe extern "system" fn class_prepared(_: *mut jvmtiEnv, _: *mut JNIEnv, _: jthread, class: jclass) {
-    // SAFETY: the JVM passed the class to this call.
-    guarded(|agent| unsafe { make_ids(agent.jvmti, class) });
+unsafe extern "system" fn class_prepared(_: *mut jvmtiEnv, env: *mut JNIEnv, _: jthread, class: jclass) {
+    // SAFETY: the JVM passed the environment and the class to this call.
+    guarded(|agent| unsafe { Jni::new(env).object(class).map(|class| make_ids(agent, Jni::new(env), class)) });
 }
 
 extern "system" fn class_loaded(_: *mut jvmtiEnv, _: *mut JNIEnv, _: jthread, _: jclass) {}
