@@ -38,16 +38,24 @@ pub struct Compilation {
     pub is_osr: bool,
 }
 
+/// The JVM's library, and the address of its table of functions, which lies behind its code.
+fn library(jvmti: Jvmti) -> Option<(libc::Dl_info, u64)> {
+    // SAFETY: zeroes are a valid `Dl_info`, and the JVM outlives us.
+    unsafe {
+        let (mut found, functions): (libc::Dl_info, _) = (std::mem::zeroed(), *jvmti.vm);
+        (libc::dladdr(functions.cast(), &mut found) != 0).then_some((found, functions.addr() as u64))
+    }
+}
+
+pub(super) fn library_code(jvmti: Jvmti) -> Option<Range<u64>> {
+    library(jvmti).map(|(library, functions)| library.dli_fbase.addr() as u64..functions)
+}
+
 /// Something that the JVM's library exports, however that library was loaded.
 pub(super) fn symbol(jvmti: Jvmti, name: &CStr) -> Option<NonNull<c_void>> {
-    // SAFETY: zeroes are a valid `Dl_info`, the JVM's table of functions lies in its library, and the texts are
-    // terminated. That library stays loaded after our extra reference is closed.
+    // SAFETY: the texts are terminated, and the library stays loaded after our extra reference is closed.
     unsafe {
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr((*jvmti.vm).cast(), &mut found) == 0 {
-            return None;
-        }
-        let library = NonNull::new(libc::dlopen(found.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD))?;
+        let library = NonNull::new(libc::dlopen(library(jvmti)?.0.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD))?;
         let symbol = libc::dlsym(library.as_ptr(), name.as_ptr());
         libc::dlclose(library.as_ptr());
         NonNull::new(symbol)
@@ -120,7 +128,8 @@ impl HotSpot {
         let heap = |heap| {
             let segment_shift = self.field(heap, "CodeHeap::_log2_segment_size").map(u32::from_ne_bytes)?;
             let (range, map) = (self.reserved(heap, "CodeHeap::_memory")?, self.reserved(heap, "CodeHeap::_segmap")?);
-            Some(CodeHeap { range, map: map.start, segment_shift })
+            let committed_end = heap + self.offset_of("CodeHeap::_memory")? + self.offset_of("VirtualSpace::_high")?;
+            Some(CodeHeap { range, committed_end, map: map.start, segment_shift })
         };
         let heaps = self.code_heaps()?.into_iter().map(heap).collect::<Option<_>>()?;
         Some(CodeMap { heaps, header_bytes: self.offset_of("HeapBlock")?, to_name: self.offset_of("CodeBlob::_name")? })
@@ -185,6 +194,8 @@ pub(super) struct CodeMap {
 
 struct CodeHeap {
     range: Range<u64>,
+    /// Where the JVM notes how much of the range has memory, which only grows.
+    committed_end: u64,
     /// It has a byte for each segment, which says how far to go back towards the start of its block.
     map: u64,
     segment_shift: u32,
@@ -193,6 +204,17 @@ struct CodeHeap {
 impl CodeMap {
     pub fn contains(&self, address: u64) -> bool {
         self.heaps.iter().any(|heap| heap.range.contains(&address))
+    }
+
+    /// Any address may be given.
+    pub fn bytes_before<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
+        let start = address.checked_sub(N as u64)?;
+        let heap = self.heaps.iter().find(|heap| heap.range.contains(&start))?;
+        // SAFETY: the JVM never frees a heap's description, nor takes memory back from the heap.
+        unsafe {
+            let end = std::ptr::with_exposed_provenance::<u64>(heap.committed_end as usize).read_volatile();
+            (address <= end).then(|| std::ptr::with_exposed_provenance::<[u8; N]>(start as usize).read_volatile())
+        }
     }
 
     fn blob(&self, address: u64, read: impl Fn(u64) -> Option<u8>) -> Option<u64> {

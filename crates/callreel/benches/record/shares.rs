@@ -11,7 +11,7 @@ use crate::pair::Pair;
 use crate::programs;
 use crate::sections::{seconds_or, verdict};
 
-const DEFAULT_SECONDS: f64 = 90.0;
+const DEFAULT_SECONDS: f64 = 180.0;
 const MOST_POINTS: f64 = 8.0;
 
 pub fn run(lab: &Lab) -> bool {

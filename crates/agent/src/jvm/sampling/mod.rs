@@ -1,6 +1,7 @@
 //! What the samplers need of the JVM and of the kernel.
 
 mod alarm;
+mod callers;
 mod handler;
 mod inbox;
 mod signal;

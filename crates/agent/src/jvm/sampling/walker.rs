@@ -9,29 +9,20 @@ use std::ptr;
 
 use jvmti_bindings::sys::jni::{JNI_VERSION_1_8, JNIEnv};
 
+use super::callers::{Interrupted, Registers};
 use super::{MOST_FRAMES, ThreadReader};
 use crate::jvm::Jvmti;
 use crate::jvm::call_trace::{AsyncGetCallTrace, CallFrame};
-use crate::jvm::hotspot::{Activity, CodeMap};
-
-const WORD: u64 = 8;
-/// Of C functions, between the interrupted one and Java code.
-const MOST_FOREIGN_FRAMES: usize = 6;
+use crate::jvm::hotspot::{Activity, CodeMap, library_code};
 
 pub struct Walker {
     jvmti: Jvmti,
     call_trace: AsyncGetCallTrace,
     code: CodeMap,
+    jvm_code: Range<u64>,
     /// From a thread's JNI environment, which is part of HotSpot's record of it, to two fields of that record.
     to_state: isize,
     to_stack_base: isize,
-}
-
-#[derive(Clone, Copy)]
-struct Registers {
-    pc: u64,
-    sp: u64,
-    fp: u64,
 }
 
 impl Walker {
@@ -47,7 +38,8 @@ impl Walker {
         let fields =
             field("JavaThread::_thread_state").zip(field("Thread::_stack_base").or(field("JavaThread::_stack_base")));
         let (to_state, to_stack_base) = fields.ok_or("this JVM does not say how it keeps its threads")?;
-        Ok(Self { jvmti, call_trace, code, to_state, to_stack_base })
+        let jvm_code = library_code(jvmti).ok_or("this JVM does not say where its library is")?;
+        Ok(Self { jvmti, call_trace, code, jvm_code, to_state, to_stack_base })
     }
 
     /// Returns how many frames it wrote, which is 0 after a failure.
@@ -75,8 +67,9 @@ impl Walker {
                 Some(Activity::Native | Activity::Runtime | Activity::Blocked) => walk(context),
                 Some(Activity::Java) => {
                     let depth = if self.code.contains(at.pc) { walk(context) } else { 0 };
-                    let stack = at.sp..env.byte_offset(self.to_stack_base).cast::<u64>().read();
-                    match (depth == 0).then(|| self.caller(at, &stack)).flatten() {
+                    let thread =
+                        Interrupted::new(&self.code, at, env.byte_offset(self.to_stack_base).cast::<u64>().read());
+                    match (depth == 0).then(|| thread.java_caller(&self.jvm_code)).flatten() {
                         Some(caller) => walk(&caller.put_in(&*context)),
                         None => depth,
                     }
@@ -84,41 +77,6 @@ impl Walker {
                 None => 0,
             }
         }
-    }
-
-    /// Where Java code called the stub or the C function at `at`, if the frames leave no doubt.
-    ///
-    /// # Safety
-    /// The thread was interrupted at `at`, and `stack` is the part of its stack that was in use.
-    unsafe fn caller(&self, at: Registers, stack: &Range<u64>) -> Option<Registers> {
-        if !cfg!(target_arch = "x86_64") {
-            return None;
-        }
-        let word = |address: u64| {
-            let is_on_stack = address.is_multiple_of(WORD) && stack.contains(&address);
-            // SAFETY: it is an aligned word in the used part of this thread's stack.
-            is_on_stack.then(|| unsafe { ptr::with_exposed_provenance::<u64>(address as usize).read_volatile() })
-        };
-        if self.code.contains(at.pc) {
-            // SAFETY: the thread is running that code, so it cannot be freed.
-            let name = unsafe { self.code.blob_name(at.pc) }?;
-            if name.starts_with(b"vtable") {
-                // These only jump, and make no frame.
-                return Some(Registers { pc: word(at.sp)?, sp: at.sp + WORD, ..at })
-                    .filter(|it| self.code.contains(it.pc));
-            } else if !name.starts_with(b"StubRoutines") {
-                return None;
-            }
-        }
-        let mut frame = at;
-        for _ in 0..MOST_FOREIGN_FRAMES {
-            let link = Some(frame.fp).filter(|fp| *fp >= frame.sp)?;
-            frame = Registers { pc: word(link.checked_add(WORD)?)?, sp: link + 2 * WORD, fp: word(link)? };
-            if self.code.contains(frame.pc) {
-                return Some(frame);
-            }
-        }
-        None
     }
 }
 
