@@ -4,6 +4,7 @@ import static java.lang.CallreelProbe3.*;
 
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
+import java.lang.reflect.Field;
 
 /**
  * The probes of --mode auto, which count the calls of a method that has a counter and leave the others to
@@ -18,9 +19,8 @@ public final class CallreelProbe3Auto {
     static final int COUNTER_BITS = 0xFFFF;
     static final int PAGE_SHIFT = 10;
     static final int PAGE_BITS = (1 << PAGE_SHIFT) - 1;
-    static final int TABLE_INDEX_BITS = 0x1FFF;
-    static final int TABLE_INDEX_STEP = 2_731;
-    static final int TABLE_INDEX_TRIES = 4;
+    /** A thread that starts while the JVM dies gets no table, and its mark is still a stack size. */
+    static final long MOST_STACK_BYTES = Integer.MAX_VALUE;
     static final int MOST_CONSTRUCTORS = 31;
     static final int REHEARSAL_ROUNDS = 4_000;
     static final int REHEARSED = METHOD_BITS;
@@ -31,19 +31,17 @@ public final class CallreelProbe3Auto {
     @Stable
     private static final char[][] COUNTERS = new char[(METHOD_BITS >> PAGE_SHIFT) + 1][];
 
-    /**
-     * Pairs of a platform thread's id and the address of its table of counters. The agent fills it. On the heap no
-     * store to a counter can change it, so inlined methods share one look-up.
-     */
-    private static final long[] TABLES = new long[2 * (TABLE_INDEX_BITS + 1)];
-
+    /** Where a thread keeps the object that has its mark, or zero if the thread has the mark itself. */
+    private static final long HOLDER;
+    private static final long MARK;
     private static final long SHARED_TABLE;
     private static final long UNWINDS;
     private static final long CONSTRUCTORS_BY_SLOT;
 
     static {
-        // A thread that is attaching has the id zero.
-        TABLES[0] = -1;
+        Field holder = field(Thread.class, "holder");
+        HOLDER = holder == null ? 0 : U.objectFieldOffset(holder);
+        MARK = U.objectFieldOffset(field(holder == null ? Thread.class : holder.getType(), "stackSize"));
         link();
         SHARED_TABLE = constant(6);
         UNWINDS = constant(7);
@@ -55,12 +53,11 @@ public final class CallreelProbe3Auto {
     @Hidden
     @ForceInline
     public static long enter(int method) {
-        int counter = counterOf(method);
+        int counter = count(method);
         if (counter == 0) {
             CallreelProbe3Gate.pass();
             return CallreelProbe3.enter(method);
         }
-        count(counter);
         return (long) counter << 32 | COUNTED;
     }
 
@@ -75,12 +72,9 @@ public final class CallreelProbe3Auto {
     @Hidden
     @ForceInline
     public static long enterAndExit(int method) {
-        int counter = counterOf(method);
-        if (counter == 0) {
+        if (count(method) == 0) {
             CallreelProbe3Gate.pass();
             enterAndExitTraced(method);
-        } else {
-            count(counter);
         }
         return 0;
     }
@@ -157,41 +151,67 @@ public final class CallreelProbe3Auto {
         COUNTERS[REHEARSED >> PAGE_SHIFT] = null;
     }
 
-    @Hidden
-    @ForceInline
-    private static int counterOf(int method) {
-        char[] page = COUNTERS[(method & METHOD_BITS) >> PAGE_SHIFT];
-        return page == null ? 0 : page[method & PAGE_BITS];
+    private static Field field(Class<?> type, String name) {
+        try {
+            return type.getDeclaredField(name);
+        } catch (NoSuchFieldException absent) {
+            return null;
+        }
     }
 
-    /** While all threads have tables, the JIT never sees the second branch and compiles none of it. */
+    /**
+     * The address of a platform thread's table of counters. The agent puts it in place of the stack size that
+     * the thread asked for, which the JVM has no more use for, since no look-up is as fast as a field.
+     */
     @Hidden
     @ForceInline
-    private static void count(int counter) {
-        long tid = U.getLong(Thread.currentThread(), TID);
-        int index = ((int) tid & TABLE_INDEX_BITS) << 1;
-        if (TABLES[index] == tid) {
-            long address = TABLES[index + 1] + ((long) counter << 3);
-            U.putLong(null, address, U.getLong(null, address) + 1);
-        } else {
-            countOnCarrier(counter);
+    private static long markOf(Thread thread) {
+        Object holder = HOLDER == 0 ? thread : U.getObject(thread, HOLDER);
+        return holder == null ? 0 : U.getLong(holder, MARK);
+    }
+
+    /**
+     * Returns the method's counter, or zero if it has none. Code that is still being profiled pays for each call and
+     * jump in here, so this repeats {@link #markOf}. While all threads have tables, the JIT compiles none of the end.
+     */
+    @Hidden
+    @ForceInline
+    private static int count(int method) {
+        char[] page = COUNTERS[(method & METHOD_BITS) >> PAGE_SHIFT];
+        if (page == null) {
+            return 0;
         }
+        int counter = page[method & PAGE_BITS];
+        if (counter == 0) {
+            return 0;
+        }
+        Object holder = Thread.currentThread();
+        if (HOLDER != 0) {
+            holder = U.getObject(holder, HOLDER);
+        }
+        if (holder != null) {
+            long mark = U.getLong(holder, MARK);
+            if (mark > MOST_STACK_BYTES) {
+                long address = mark + ((long) counter << 3);
+                U.putLong(null, address, U.getLong(null, address) + 1);
+                return counter;
+            }
+        }
+        countOnCarrier(counter);
+        return counter;
     }
 
     /** A virtual thread counts in its carrier's table. It cannot lose the carrier between the load and the store. */
     @Hidden
     @DontInline
     private static void countOnCarrier(int counter) {
-        long tid = U.getLong(Carrier.currentCarrierThread(), TID);
-        for (int tries = 0; tries < TABLE_INDEX_TRIES; tries++) {
-            int index = ((int) tid + tries * TABLE_INDEX_STEP & TABLE_INDEX_BITS) << 1;
-            if (TABLES[index] == tid && tid != 0) {
-                long address = TABLES[index + 1] + ((long) counter << 3);
-                U.putLong(null, address, U.getLong(null, address) + 1);
-                return;
-            }
+        long mark = markOf(Carrier.currentCarrierThread());
+        if (mark > MOST_STACK_BYTES) {
+            long address = mark + ((long) counter << 3);
+            U.putLong(null, address, U.getLong(null, address) + 1);
+        } else {
+            U.getAndAddLong(null, SHARED_TABLE + ((long) counter << 3), 1);
         }
-        U.getAndAddLong(null, SHARED_TABLE + ((long) counter << 3), 1);
     }
 
     @Hidden
@@ -216,15 +236,15 @@ public final class CallreelProbe3Auto {
     @Hidden
     @ForceInline
     private static long constructors() {
-        long tid = U.getLong(Thread.currentThread(), TID);
-        int index = ((int) tid & TABLE_INDEX_BITS) << 1;
-        return TABLES[index] == tid ? TABLES[index + 1] : constructorsBySlot(tid);
+        long mark = markOf(Thread.currentThread());
+        return mark > MOST_STACK_BYTES ? mark : constructorsBySlot();
     }
 
     /** Threads without a slot share the first stack, where nothing but garbage can come of it. */
     @Hidden
     @DontInline
-    private static long constructorsBySlot(long tid) {
+    private static long constructorsBySlot() {
+        long tid = tid();
         long slot = U.getInt(null, THREAD_CACHE + ((tid & CACHE_INDEX_BITS) << 2));
         if (U.getLong(null, SLOTS + OWNER + slot) != tid) {
             slot = findSlot(Thread.currentThread());

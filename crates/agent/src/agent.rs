@@ -160,7 +160,7 @@ impl Agent {
             jvm::listen_for_thread_starts(self.jvmti).map_err(|error| error.to_string())?;
             jni.with_frame(|jni| {
                 for thread in self.jvmti.platform_threads(jni) {
-                    tables.add(jni, fields.tid(jni, thread), fields.name(jni, thread).starts_with(OWN_THREADS));
+                    tables.add(jni, thread, fields.tid(jni, thread), fields.name(jni, thread).starts_with(OWN_THREADS));
                 }
             });
             tables.probes.rehearse(jni);
@@ -172,8 +172,8 @@ impl Agent {
         self.tables.get()?.as_ref().ok()
     }
 
-    pub fn on_thread_start(&self, jni: Jni<'_>, thread: CurrentThread) {
-        self.tables().inspect(|tables| tables.add(jni, thread.tid(), jvm::is_own_thread()));
+    pub fn on_thread_start(&self, jni: Jni<'_>, thread: CurrentThread, object: Object<'_>) {
+        self.tables().inspect(|tables| tables.add(jni, object, thread.tid(), jvm::is_own_thread()));
         if let Some(recording) = self.recording().filter(|_| !jvm::is_own_thread()) {
             recording.counting.iter().for_each(|counting| counting.timers.add_own(thread.tid()));
         }
@@ -188,13 +188,19 @@ impl Agent {
         loaded::on_class_file(self.jvmti, class, load.loader, load.redefined, load.bytes, transform)
     }
 
-    pub fn on_thread_end(&self, jni: Jni<'_>, thread: CurrentThread, name: impl FnOnce() -> String) {
+    pub fn on_thread_end(
+        &self,
+        jni: Jni<'_>,
+        thread: CurrentThread,
+        object: Object<'_>,
+        name: impl FnOnce() -> String,
+    ) {
         let tid = thread.tid();
         if let Some(tables) = self.tables() {
             let table = tables.of(tid);
             let stacks = [table.as_deref().and_then(|table| table.first_chunk()), self.threads.constructors(&thread)];
             stacks.into_iter().flatten().for_each(|stack| constructors::drop_all(self, stack));
-            tables.remove(jni, tid);
+            tables.remove(jni, object, tid);
         }
         self.threads.end(thread);
         self.recording().inspect(|recording| recording.end_thread(tid, name));

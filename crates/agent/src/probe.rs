@@ -36,6 +36,7 @@ pub fn adapted(class: &[u8], java_version: u32) -> Result<Vec<u8>, ClassError> {
     let [dont_inline, force_inline, stable] =
         ["DontInline", "ForceInline", "Stable"].map(|name| format!("{package}/{name}"));
     let current_carrier = if java_version >= 19 { "currentCarrierThread" } else { "currentThread" };
+    let get_object = if java_version >= 12 { "getReference" } else { "getObject" };
     replace_in_constants(
         class,
         &[
@@ -46,6 +47,7 @@ pub fn adapted(class: &[u8], java_version: u32) -> Result<Vec<u8>, ClassError> {
             ("java/lang/Stable", &stable),
             ("java/lang/Carrier", "java/lang/Thread"),
             ("currentCarrierThread", current_carrier),
+            ("getObject", get_object),
         ],
     )
 }

@@ -1,25 +1,26 @@
-//! The probe class of `--mode auto`: its native methods, and the two arrays through which the agent steers it.
+//! The probe class of `--mode auto`: its native methods, and the array and the fields through which the agent steers it.
 
 use std::ffi::{CStr, c_void};
 use std::ptr;
 
-use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jlong, jobject};
+use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jfieldID, jlong, jobject};
 
 use super::{CurrentThread, Jni, Object, binder, guarded};
 use crate::counting::constructors::{self, Stack};
 
 /// As in the probe class.
 const PAGE_METHODS: u32 = 1 << 10;
-const NO_THREAD: jlong = -1;
 
-/// Global references to the class and its arrays.
 pub struct AutoProbes {
     class: jobject,
     counters: jobject,
-    tables: jobject,
+    /// From Java 19 on, the field of `Thread` with the object that has `mark`.
+    holder: Option<jfieldID>,
+    /// The stack size that a thread asked for, in whose place the probes expect its table.
+    mark: jfieldID,
 }
 
-// SAFETY: global references are valid on every thread, and these are never deleted.
+// SAFETY: global references and the ids of boot classes' fields are valid on every thread, and are never deleted.
 unsafe impl Send for AutoProbes {}
 // SAFETY: as above.
 unsafe impl Sync for AutoProbes {}
@@ -29,19 +30,23 @@ impl AutoProbes {
     pub fn bind(jni: Jni<'_>, class: Object<'_>) -> Option<Self> {
         // SAFETY: the function matches its descriptor.
         unsafe { binder::bind_quietly(jni, class, &[(c"link", c"()V", link as *mut c_void)]) }.then_some(())?;
-        let array = |name: &CStr, descriptor: &CStr| {
-            // SAFETY: the class is a live reference, the texts are terminated, and the id was just found in it.
-            unsafe {
-                let id =
-                    ((*jni.functions()).GetStaticFieldID)(jni.env, class.raw(), name.as_ptr(), descriptor.as_ptr());
-                let local =
-                    jni.succeeded().then(|| ((*jni.functions()).GetStaticObjectField)(jni.env, class.raw(), id))?;
-                Some(((*jni.functions()).NewGlobalRef)(jni.env, local)).filter(|global| !global.is_null())
-            }
+        let field = |class: &CStr, name: &CStr, descriptor: &CStr| {
+            let class = jni.find_class(class)?;
+            // SAFETY: the class is a live reference, and the texts are terminated.
+            let id =
+                unsafe { ((*jni.functions()).GetFieldID)(jni.env, class.raw(), name.as_ptr(), descriptor.as_ptr()) };
+            jni.succeeded().then_some(id)
         };
-        // SAFETY: the class is a live reference.
-        let class = unsafe { ((*jni.functions()).NewGlobalRef)(jni.env, class.raw()) };
-        Some(Self { class, counters: array(c"COUNTERS", c"[[C")?, tables: array(c"TABLES", c"[J")? })
+        let holder = field(c"java/lang/Thread", c"holder", c"Ljava/lang/Thread$FieldHolder;");
+        let mark = field(holder.map_or(c"java/lang/Thread", |_| c"java/lang/Thread$FieldHolder"), c"stackSize", c"J")?;
+        // SAFETY: the class is a live reference, the texts are terminated, and the id was just found in it.
+        let [class, counters] = unsafe {
+            let id = ((*jni.functions()).GetStaticFieldID)(jni.env, class.raw(), c"COUNTERS".as_ptr(), c"[[C".as_ptr());
+            let counters =
+                jni.succeeded().then(|| ((*jni.functions()).GetStaticObjectField)(jni.env, class.raw(), id))?;
+            [class.raw(), counters].map(|local| ((*jni.functions()).NewGlobalRef)(jni.env, local))
+        };
+        (!counters.is_null()).then_some(Self { class, counters, holder, mark })
     }
 
     /// The calling thread must have its table.
@@ -76,16 +81,16 @@ impl AutoProbes {
         })
     }
 
-    /// Enters a thread's id and the address of its table, which must stay valid until the place is cleared again.
-    pub fn set_table(&self, jni: Jni<'_>, place: u64, entry: Option<(u64, usize)>) {
-        let set = |index: u64, value: jlong| {
-            // SAFETY: `tables` is an array of `long`, and the JVM checks the index.
-            unsafe { ((*jni.functions()).SetLongArrayRegion)(jni.env, self.tables, index as i32, 1, &value) };
-            jni.succeeded();
-        };
-        // The address comes first, since the thread may look at any time.
-        entry.inspect(|(_, address)| set(2 * place + 1, *address as jlong));
-        set(2 * place, entry.map_or(NO_THREAD, |(tid, _)| tid as jlong));
+    /// `thread` is a `Thread` that has started. Its table must stay valid until it is set to `None`.
+    pub fn set_table(&self, jni: Jni<'_>, thread: Object<'_>, address: Option<usize>) {
+        // SAFETY: each field is one of the object's class, and of the type that is asked for.
+        jni.with_frame(|jni| unsafe {
+            let functions = &*jni.functions();
+            let holder = self.holder.map_or(thread.raw(), |id| (functions.GetObjectField)(jni.env, thread.raw(), id));
+            if !holder.is_null() {
+                (functions.SetLongField)(jni.env, holder, self.mark, address.unwrap_or(0) as jlong);
+            }
+        });
     }
 }
 

@@ -172,7 +172,11 @@ unsafe extern "system" fn thread_start(_: *mut jvmtiEnv, env: *mut JNIEnv, threa
     // Its system id may have been a carrier's.
     set_mounted(Mounted::Itself);
     // SAFETY: the event runs on the thread that it names.
-    unsafe { on_its_thread(env, thread, Agent::on_thread_start) }
+    guarded(|agent| unsafe {
+        let jni = Jni::new(env);
+        agent.on_thread_start(jni, agent.thread_fields.get()?.current(jni, thread)?, jni.object(thread)?);
+        Some(())
+    });
 }
 
 unsafe extern "system" fn thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread) {
@@ -180,7 +184,7 @@ unsafe extern "system" fn thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread:
     guarded(|agent| unsafe {
         let (jni, fields) = (Jni::new(env), agent.thread_fields.get()?);
         let (current, object) = (fields.current(jni, thread)?, jni.object(thread)?);
-        agent.on_thread_end(jni, current, || fields.name(jni, object));
+        agent.on_thread_end(jni, current, object, || fields.name(jni, object));
         Some(())
     });
 }

@@ -11,7 +11,8 @@ use crate::pair::Pair;
 use crate::programs;
 use crate::sections::{seconds_or, verdict};
 
-const DEFAULT_SECONDS: f64 = 180.0;
+/// The shorter the run, the more of it is warm-up, which probes slow most. This is about 90 rounds.
+const DEFAULT_SECONDS: f64 = 360.0;
 const MOST_POINTS: f64 = 8.0;
 
 pub fn run(lab: &Lab) -> bool {
