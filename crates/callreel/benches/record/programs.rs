@@ -18,8 +18,8 @@ pub struct Program {
 
 pub const ALL: [Program; 6] = [
     Program { name: "h2", package: "org.h2.", oldest_jdk: 11, seconds: 25.0 },
-    // It has by far the most code for the JIT to get through.
-    Program { name: "javac", package: "com.sun.tools.javac.", oldest_jdk: 8, seconds: 50.0 },
+    // It has by far the most code: after 50 s the JIT is still at work, in the untraced JVM too.
+    Program { name: "javac", package: "com.sun.tools.javac.", oldest_jdk: 8, seconds: 90.0 },
     Program { name: "xalan", package: "org.apache.xalan.", oldest_jdk: 8, seconds: 20.0 },
     Program { name: "jackson", package: "com.fasterxml.jackson.", oldest_jdk: 17, seconds: 15.0 },
     Program { name: "jsoup", package: "org.jsoup.", oldest_jdk: 8, seconds: 15.0 },

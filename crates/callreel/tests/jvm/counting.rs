@@ -79,6 +79,16 @@ fn samples_find_the_time_that_the_timeline_lacks(jdk: &Jdk) {
 }
 on_jdks!(samples_find_the_time_that_the_timeline_lacks);
 
+/// Once compiled, it runs in a library of C++ that keeps no frame pointers, where the processor allows.
+#[test]
+fn samples_find_their_way_out_of_the_jdks_vectorised_sort() {
+    let report = record(&Jdk::new(25), &[], &["sorting"]).report(&["--focus", "Counted::order"]);
+    let row = report.method("Counted", "sortFor");
+    let untraced = &row["untraced"][0];
+    assert_eq!(untraced["class"], "java.util.Arrays", "{row}");
+    assert!(number(&untraced["wall"]["inclusive_ns"]) > number(&row["wall"]["inclusive_ns"]) * 2 / 3, "{row}");
+}
+
 #[test]
 fn without_samples_the_time_stays_with_the_caller_and_the_report_says_so() {
     let trace = Trace::new();

@@ -16,6 +16,7 @@ public class Counted {
             case "threads": warmUp(); inThreads(Integer.parseInt(arguments[1]), arguments[2].equals("virtual")); break;
             case "slow": warmUp(); turnSlow(arguments[1].equals("sleeping")); break;
             case "hidden": warmUp(); hide(); break;
+            case "sorting": sortFor(1_500); order(); break;
             default: warmUp(); System.out.println(Thread.activeCount());
         }
     }
@@ -168,6 +169,15 @@ public class Counted {
     }
 
     /** The JIT replaces this work by a stub of its own. */
+    static void order() { sortFor(1_500); }
+
+    static void sortFor(long millis) {
+        int[] unsorted = new java.util.Random(1).ints(512).toArray();
+        for (long end = System.nanoTime() + millis * 1_000_000; System.nanoTime() < end; ) {
+            java.util.Arrays.sort(unsorted.clone());
+        }
+    }
+
     static void hash() throws Exception {
         MessageDigest digest = MessageDigest.getInstance("SHA-256");
         for (long end = System.nanoTime() + 1_200_000_000L; System.nanoTime() < end; ) digest.update(DATA);
