@@ -189,7 +189,7 @@ fn each_side_is_told_who_has_the_jvm_and_a_disconnection_gives_it_back() {
     shop.ctl(&["start", "-o", served.file("theirs").to_str().unwrap()]);
     assert_fails(&second.ask("MPSS", &start), "is recording already");
     assert_fails(&second.ask("REAE", &[1]), "is recording already");
-    assert_eq!(mode(&shop), "trace");
+    assert_eq!(mode(&shop), "auto");
     shop.ctl(&["stop"]);
 
     assert_eq!(second.ask("MPSS", &start), b"");

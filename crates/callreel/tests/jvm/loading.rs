@@ -11,7 +11,9 @@ fn loaders_that_see_only_java_are_traced_and_can_be_collected(jdk: &Jdk) {
     let report = trace.report(&[]);
     assert_eq!(report.method("Isolated$Plugin", "work")["calls"], 100);
     assert!(report.rows().iter().all(|row| row["class"].as_str().unwrap().starts_with("Isolated")));
-    assert!(report.0["trace"]["listed_methods"].as_u64().unwrap() < 10, "the loaders share their ids");
+    // Samples would list the JDK's methods too.
+    let unsampled = Trace::record(&["--mode", "trace"], java(jdk).arg("Isolated")).0.report(&[]);
+    assert!(unsampled.0["trace"]["listed_methods"].as_u64().unwrap() < 10, "the loaders share their ids");
     let skipped = report.notes("skipped_class");
     assert!(
         skipped.len() == 1 && skipped[0].contains("Damaged") && skipped[0].contains("cannot be parsed"),

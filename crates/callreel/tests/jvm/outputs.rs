@@ -49,7 +49,7 @@ fn a_ring_keeps_the_latest_calls_and_goes_on_after_a_snapshot() {
 fn one_slow_request_in_ten_thousand_is_saved_whole_beside_a_busy_thread() {
     let mut puppet = Puppet::start(&Jdk::new(25), &[]);
     puppet.tell("churn");
-    let trace = puppet.record(&["--when", "Puppet::request>1400ms", "--ring", "4M"]);
+    let trace = puppet.record(&["--mode", "trace", "--when", "Puppet::request>1400ms", "--ring", "4M"]);
     puppet.tell("requests 10000");
     puppet.ctl(&["stop"]);
     assert_eq!(files_in(trace.folder.path()).len(), 2);

@@ -49,13 +49,13 @@ fn each_action_shows_in_the_status_and_in_the_files() {
     assert!(target.ctl("start --ring 1M -o run.trace").stderr.contains("run-1.trace is now run-1.trace.old"));
     assert_eq!(fs::metadata(socket_of(&target)).unwrap().mode() & 0o777, 0o600);
     let status = target.status();
-    let expected = json!({"state": "recording", "mode": "trace", "output": target.path("run.trace"),
+    let expected = json!({"state": "recording", "mode": "auto", "output": target.path("run.trace"),
                           "output_mode": "ring", "buffer_bytes": 1 << 20, "losses": []});
     expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&status[key], value, "{status}"));
 
     target.order("step 1");
     target.ctl("pause");
-    assert!(target.ctl("status").stdout.starts_with("state   paused\nmode    trace\n"));
+    assert!(target.ctl("status").stdout.starts_with("state   paused\nmode    auto\n"));
     assert!(target.ctl("pause --json").stdout.contains(r#""changed":false"#));
     target.order("step 20");
     target.ctl("resume");
