@@ -56,8 +56,9 @@ fn a_start_whose_client_has_gone_is_aborted() {
 fn a_killed_recording_ends_though_the_heap_is_full() {
     let mut target = Target::launch(java(&Jdk::new(17)).args(["-Xmx8m", "-XX:+UseSerialGC", "Glutton"]));
     target.process.wait_for_stdout("ready");
-    let mut record =
-        Running::start(&mut target.callreel("record --pid PID --include Glutton::fill -o run.trace"), TIMEOUT);
+    // The default mode's sampler would leave some room on the heap as it ends.
+    let words = "record --pid PID --mode trace --include Glutton::fill -o run.trace";
+    let mut record = Running::start(&mut target.callreel(words), TIMEOUT);
     record.wait_for_stderr("recording JVM");
     let next_step = |target: &Target| target.process.child.stdin.as_ref().unwrap().write_all(b".").unwrap();
     next_step(&target);
