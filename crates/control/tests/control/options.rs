@@ -3,7 +3,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use callreel_control::{Destination, RecordOptions, parse_max_size};
 use callreel_model::Clocks;
-use callreel_model::note::Timing;
+use callreel_model::note::{Mode, Timing};
 use proptest::prelude::*;
 
 #[test]
@@ -15,6 +15,7 @@ fn every_option_is_read_and_printed() {
         exclude: vec!["a.B".parse().unwrap()],
         time: vec!["a.D::run".parse().unwrap()],
         skip_trivial: true,
+        mode: Mode::Trace,
         timing: Timing::Exact,
         clocks: Clocks::Dual,
         max_bytes: 500 << 20,
@@ -28,7 +29,7 @@ fn every_option_is_read_and_printed() {
 
 #[test]
 fn no_options_mean_the_documented_defaults() {
-    let spelled_out = "mode=trace,timing=adaptive,clock=wall,max-size=4G,counter=on,file=callreel-%p.trace";
+    let spelled_out = "mode=auto,interval=5ms,timing=adaptive,clock=wall,max-size=4G,counter=on,file=callreel-%p.trace";
     assert_eq!(spelled_out.parse(), Ok(RecordOptions::default()));
     assert_eq!("".parse(), Ok(RecordOptions::default()));
 }
@@ -80,13 +81,14 @@ fn a_bad_option_is_named_with_what_to_try() {
 #[test]
 fn options_imply_others_and_survive_their_text_form() {
     for (given, meant) in [
-        ("when=a.B::<init> > 0.25s", "when=a.B::<init>>250ms,ring=64M,keep=10,mode=trace"),
+        ("when=a.B::<init> > 0.25s", "when=a.B::<init>>250ms,ring=64M,keep=10,mode=auto"),
         ("when=a.B throws,ring=1M,keep=3", "keep=3,ring=1024K,when=a.B%20throws"),
         ("alloc=byte[]", "alloc=byte[],mode=none"),
         ("alloc-sample=512K,jit", "alloc-sample=512K,jit,mode=none"),
-        ("jit,include=a.B", "jit,include=a.B,mode=trace"),
+        ("jit,include=a.B", "jit,include=a.B,mode=auto"),
         ("jit,mode=trace", "mode=trace,jit"),
-        ("count-allocs,buffer=8M", "count-allocs,buffer=8M,mode=trace"),
+        ("count-allocs,buffer=8M", "count-allocs,buffer=8M,mode=auto"),
+        ("timing=adaptive", "mode=trace"),
         ("mode=sample,interval=0.5ms", "mode=sample,interval=500us"),
         ("max-overhead=7.1%", "max-overhead=7.10%25"),
     ] {
@@ -107,7 +109,8 @@ fn options_that_do_not_go_together_are_refused_with_the_reason() {
         ("mode=count,ring=1M", "mode=count records none"),
         ("mode=count,buffer=1M", "mode=count records none"),
         ("jit,ring=1M", "mode=none records none"),
-        ("interval=1ms", "needs mode=sample"),
+        ("mode=trace,interval=1ms", "needs mode=auto or sample"),
+        ("mode=auto,timing=exact", "use mode=trace"),
         ("keep=2", "needs when"),
     ] {
         let message = text.parse::<RecordOptions>().unwrap_err().to_string();

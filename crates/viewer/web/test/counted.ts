@@ -56,12 +56,12 @@ async function sums(driver: Driver) {
   await flameGraph(driver);
   await driver.open("Top down");
   assert.deepEqual(await lines(driver, "Top down"), [
-    "1.00 s ~100 ms ± 100 ms 1 Shop.main",
+    "1.00 s ~100 ms ± 35.4 ms 1 Shop.main",
     "~500 ms ± 100 ms ~180 ms ± 60.0 ms ≥ 1 counted Shop.price",
     "~320 ms ± 80.0 ms 0 ns counted Shop.round",
     "~320 ms ± 80.0 ms ~320 ms ± 80.0 ms untraced Jdk.divide",
     "500 ns 500 ns ≥ 1 Shop.log",
-    "200 ms ~0 ns ± 63.2 ms 1 Shop.save",
+    "200 ms ~0 ns ± 10.0 ms 1 Shop.save",
     "200 ms 200 ms counted Shop.round",
   ]);
   await driver.open("Bottom up");
