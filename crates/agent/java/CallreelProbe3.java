@@ -128,7 +128,7 @@ public final class CallreelProbe3 {
         exitSlowly(call, CAUGHT);
     }
 
-    /** The probes of the JDK's methods in which a virtual thread waits. */
+    /** The probes of the JDK's methods in which a thread waits, or may wait, for I/O or as a virtual thread. */
     @Hidden
     public static long beginWait(int kind) {
         return noteWait(tid(), kind, true) ? kind : NO_WAIT;

@@ -50,13 +50,24 @@ public final class CallreelProbe3Auto {
 
     private CallreelProbe3Auto() {}
 
+    /**
+     * It is not forced inline, and its size is between the two compilers' limits. So C2 inlines it, and C1 does not:
+     * C1's code would update a profile for each of its branches at every call.
+     */
     @Hidden
-    @ForceInline
     public static long enter(int method) {
-        int counter = count(method);
+        char[] page = COUNTERS[(method & METHOD_BITS) >> PAGE_SHIFT];
+        int counter = page == null ? 0 : page[method & PAGE_BITS];
         if (counter == 0) {
             CallreelProbe3Gate.pass();
             return CallreelProbe3.enter(method);
+        }
+        long mark = markOf(Thread.currentThread());
+        if (mark > MOST_STACK_BYTES) {
+            long address = mark + ((long) counter << 3);
+            U.putLong(null, address, U.getLong(null, address) + 1);
+        } else {
+            countOnCarrier(counter);
         }
         return (long) counter << 32 | COUNTED;
     }
@@ -68,20 +79,6 @@ public final class CallreelProbe3Auto {
             exitTraced(call);
         }
     }
-
-    @Hidden
-    @ForceInline
-    public static long enterAndExit(int method) {
-        if (count(method) == 0) {
-            CallreelProbe3Gate.pass();
-            enterAndExitTraced(method);
-        }
-        return 0;
-    }
-
-    @Hidden
-    @ForceInline
-    public static void skip(long call) {}
 
     @Hidden
     @DontInline
@@ -145,7 +142,6 @@ public final class CallreelProbe3Auto {
             // With a counter, on a page without one, and on no page.
             for (int method : new int[] {REHEARSED, REHEARSED - 1, REHEARSED, NO_METHOD}) {
                 exit(enter(method));
-                enterAndExit(method);
             }
         }
         COUNTERS[REHEARSED >> PAGE_SHIFT] = null;
@@ -170,37 +166,6 @@ public final class CallreelProbe3Auto {
         return holder == null ? 0 : U.getLong(holder, MARK);
     }
 
-    /**
-     * Returns the method's counter, or zero if it has none. Code that is still being profiled pays for each call and
-     * jump in here, so this repeats {@link #markOf}. While all threads have tables, the JIT compiles none of the end.
-     */
-    @Hidden
-    @ForceInline
-    private static int count(int method) {
-        char[] page = COUNTERS[(method & METHOD_BITS) >> PAGE_SHIFT];
-        if (page == null) {
-            return 0;
-        }
-        int counter = page[method & PAGE_BITS];
-        if (counter == 0) {
-            return 0;
-        }
-        Object holder = Thread.currentThread();
-        if (HOLDER != 0) {
-            holder = U.getObject(holder, HOLDER);
-        }
-        if (holder != null) {
-            long mark = U.getLong(holder, MARK);
-            if (mark > MOST_STACK_BYTES) {
-                long address = mark + ((long) counter << 3);
-                U.putLong(null, address, U.getLong(null, address) + 1);
-                return counter;
-            }
-        }
-        countOnCarrier(counter);
-        return counter;
-    }
-
     /** A virtual thread counts in its carrier's table. It cannot lose the carrier between the load and the store. */
     @Hidden
     @DontInline
@@ -218,12 +183,6 @@ public final class CallreelProbe3Auto {
     @DontInline
     private static void exitTraced(long call) {
         CallreelProbe3.exit(call);
-    }
-
-    @Hidden
-    @DontInline
-    private static void enterAndExitTraced(int method) {
-        CallreelProbe3.enterAndExit(method);
     }
 
     @Hidden

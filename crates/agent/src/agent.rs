@@ -149,6 +149,7 @@ impl Agent {
     /// Installs the probes that can count, and gives every platform thread a table of counters, now and as it starts.
     pub fn install_auto_probes(&self, jni: Jni<'_>) -> Result<(), String> {
         let is_first = self.tables.get().is_none();
+        jvm::listen_for_thread_starts(self.jvmti).map_err(|error| error.to_string())?;
         let install = || {
             let define = |class| jni.define_boot_class(&probe::adapted(class, self.jvmti.java_version()).ok()?);
             let class = define(probe::GATE_CLASS_BYTES).and_then(|_| define(probe::AUTO_CLASS_BYTES));
@@ -157,7 +158,6 @@ impl Agent {
         };
         let tables = self.tables.get_or_init(install).as_ref().map_err(String::clone)?;
         if let Some(fields) = self.thread_fields.get().filter(|_| is_first) {
-            jvm::listen_for_thread_starts(self.jvmti).map_err(|error| error.to_string())?;
             jni.with_frame(|jni| {
                 for thread in self.jvmti.platform_threads(jni) {
                     tables.add(jni, thread, fields.tid(jni, thread), fields.name(jni, thread).starts_with(OWN_THREADS));

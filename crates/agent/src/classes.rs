@@ -5,19 +5,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use callreel_control::RecordOptions;
 use callreel_model::Method;
-use callreel_model::note::{Mode, Note, Skipped, Timing, WaitKind};
+use callreel_model::note::{Mode, Note, Skipped, Timing};
 use callreel_recorder::Tracer;
 use callreel_recorder::raw::lock;
 use callreel_rewrite::{Class, MethodInfo, Probes};
 
 use crate::methods::{Fingerprint, Fingerprints, Methods};
 use crate::selection::{ClassName, Selection};
-use crate::{probe, untraceable};
-
-const VIRTUAL_THREAD: &str = "java.lang.VirtualThread";
-/// A virtual thread waits in Java code, where no JVMTI event tells of it.
-const VIRTUAL_THREAD_WAITS: [(&str, WaitKind); 3] =
-    [("park", WaitKind::Park), ("parkNanos", WaitKind::Park), ("sleepNanos", WaitKind::Sleep)];
+use crate::{probe, untraceable, waiting_methods};
 
 #[derive(Default)]
 struct Seen {
@@ -90,7 +85,7 @@ impl Classes {
 
     /// Whether [`Classes::transform`] has anything to do with the class.
     pub fn wants(&self, class: ClassName<'_>) -> bool {
-        self.mode.traces_calls() && class.name == VIRTUAL_THREAD
+        self.mode.traces_calls() && waiting_methods::are_in(class.name)
             || self.probes_calls() && self.selection.includes(class)
     }
 
@@ -111,9 +106,9 @@ impl Classes {
             HashMap::new()
         });
         let instrumented = class.instrument(|index| {
-            let wait = || wait_kind(&class.methods()[index]).map(|kind| (probe::WAITS, kind as u32));
-            let call = || ids.get(&index).map(|id| (self.probes_for(&class, index, &chosen), *id));
-            if name.name == VIRTUAL_THREAD { wait() } else { call() }
+            let wait = waiting_methods::kind(name.name, &class.methods()[index]).filter(|_| self.mode.traces_calls());
+            let call = ids.get(&index).map(|id| (self.probes_for(&class, index, &chosen), *id));
+            call.or(wait.map(|kind| (probe::WAITS, kind as u32)))
         });
         for (index, reason) in instrumented.skipped {
             ids.remove(&index).inspect(|id| drop(lock(&self.seen).probed.remove(id)));
@@ -127,14 +122,11 @@ impl Classes {
 
     fn probes_for(&self, class: &Class<'_>, index: usize, chosen: &[Chosen]) -> Probes<'static> {
         let is_pinned = || chosen.iter().any(|chosen| chosen.index == index && chosen.is_pinned());
-        let (calls, accessors) = match self.mode {
-            Mode::Auto => (probe::AUTO_CALLS, probe::AUTO_ACCESSORS),
-            _ => (probe::CALLS, probe::ACCESSORS),
-        };
         match self.probes.get() {
             Some(probes) => *probes,
-            None if self.is_adaptive && class.is_accessor(&class.methods()[index]) && !is_pinned() => accessors,
-            None => calls,
+            None if self.mode == Mode::Auto => probe::AUTO_CALLS,
+            None if self.is_adaptive && class.is_accessor(&class.methods()[index]) && !is_pinned() => probe::ACCESSORS,
+            None => probe::CALLS,
         }
     }
 
@@ -248,9 +240,4 @@ impl Classes {
     pub fn skipped_counts(&self) -> SkippedCounts {
         lock(&self.seen).skipped_counts
     }
-}
-
-fn wait_kind(method: &MethodInfo<'_>) -> Option<WaitKind> {
-    let name = method.name();
-    VIRTUAL_THREAD_WAITS.into_iter().find(|(waiting, _)| *waiting == name).map(|(_, kind)| kind)
 }

@@ -35,6 +35,7 @@ mod stragglers;
 mod thread_ids;
 mod threads;
 mod untraceable;
+mod waiting_methods;
 
 use std::io::Write;
 

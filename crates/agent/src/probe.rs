@@ -18,7 +18,6 @@ pub const LEAF_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe3Leaf.c
 /// These count the calls of a method that has a counter.
 pub const AUTO_CALLS: Probes =
     Probes { class: "java/lang/CallreelProbe3Auto", around_super: Some(["beforeSuper", "afterSuper"]), ..CALLS };
-pub const AUTO_ACCESSORS: Probes = Probes { class: AUTO_CALLS.class, ..ACCESSORS };
 pub const AUTO_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe3Auto.class");
 /// Retransforming it discards the compiled code that can still trace a call.
 pub const GATE_CLASS: &str = "java.lang.CallreelProbe3Gate";

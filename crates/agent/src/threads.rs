@@ -23,6 +23,7 @@ const SLOT_BYTES: u64 = size_of::<Slot>() as u64;
 pub const UNRECORDED: u64 = 0;
 /// The owner of a slot that was given up. Zero would match a thread that has no id yet.
 const NOBODY: u64 = u64::MAX;
+const NO_METHOD: u32 = 0;
 
 /// What only its own thread touches.
 struct Host {
@@ -120,7 +121,7 @@ impl Threads {
         self.with_host(thread, offset, |host| host.recorder.as_mut().map(work))?
     }
 
-    /// Runs `work` if the thread is recording. It makes no call into the JVM.
+    /// Runs `work` if the thread is recording, without a look at its stack.
     pub fn with_recorder_unseen<T>(
         &self,
         thread: CurrentThread,
@@ -139,12 +140,14 @@ impl Threads {
         work: impl FnOnce(&mut ThreadRecorder) -> T,
     ) -> Option<T> {
         let (tid, slot_offset) = (thread.tid(), self.find(&thread)?);
-        self.with_host(thread, slot_offset, |host| host.look(agent, jni, tid).map(work))?
+        self.with_host(thread, slot_offset, |host| host.look(agent, jni, tid, None).map(work))?
     }
 
     /// Says whether a wait has begun that the caller must end.
     pub fn begin_wait(&self, agent: &Agent, jni: Jni<'_>, thread: CurrentThread, kind: WaitKind) -> Option<bool> {
-        let stack = own_wait_stack(agent, jni, &thread);
+        // Most I/O is over at once, so its stack is taken at its end if need be, and looks before it are rationed.
+        let is_io = kind == WaitKind::Io;
+        let stack = if is_io { None } else { own_wait_stack(agent, jni, thread.tid()) };
         let (tid, slot_offset) =
             (thread.tid(), if stack.is_some() { self.find_or_add(&thread).ok()? } else { self.find(&thread)? });
         self.with_host(thread, slot_offset, |host| {
@@ -152,8 +155,16 @@ impl Threads {
             if stack.is_some() && !host.recorder.as_ref().is_some_and(ThreadRecorder::is_current) {
                 host.join(agent, jni, tid, None);
             }
-            host.look(agent, jni, tid).map(|recorder| recorder.begin_wait_in(kind, stack))
+            let recorder = host.look(agent, jni, tid, is_io.then_some(NO_METHOD))?;
+            Some(recorder.begin_wait_in(kind, stack))
         })?
+    }
+
+    /// No exception may be pending.
+    pub fn end_wait(&self, agent: &Agent, jni: Jni<'_>, thread: CurrentThread, kind: WaitKind) {
+        let tid = thread.tid();
+        let stack = || if kind == WaitKind::Io { own_wait_stack(agent, jni, tid) } else { None };
+        self.with_recorder_unseen(thread, |recorder| recorder.end_wait_in(kind, stack));
     }
 
     pub fn end(&self, thread: CurrentThread) {
@@ -205,9 +216,9 @@ impl Host {
     }
 
     /// The recorder, if it is current, after ending the inherited calls that have left the stack.
-    fn look(&mut self, agent: &Agent, jni: Jni<'_>, tid: u64) -> Option<&mut ThreadRecorder> {
+    fn look(&mut self, agent: &Agent, jni: Jni<'_>, tid: u64, entering: Option<u32>) -> Option<&mut ThreadRecorder> {
         let recorder = self.recorder.as_mut().filter(|recorder| recorder.is_current())?;
-        self.lookout.iter_mut().for_each(|lookout| lookout.look(agent, jni, tid, recorder, None));
+        self.lookout.iter_mut().for_each(|lookout| lookout.look(agent, jni, tid, recorder, entering));
         Some(recorder)
     }
 
@@ -230,11 +241,11 @@ impl Host {
 }
 
 /// The id of the thread's real stack, if it has a counted method on it.
-fn own_wait_stack(agent: &Agent, jni: Jni<'_>, thread: &CurrentThread) -> Option<u32> {
+fn own_wait_stack(agent: &Agent, jni: Jni<'_>, tid: u64) -> Option<u32> {
     agent.tables().filter(|_| !agent.board.is_stopped() && !jvm::is_own_thread())?;
     let recording = agent.recording()?;
     let counting = recording.counting.as_ref().filter(|counting| counting.methods() > 0)?;
-    let object = agent.thread_fields.get()?.current_object(agent.jvmti, jni, thread.tid())?;
+    let object = agent.thread_fields.get()?.current_object(agent.jvmti, jni, tid)?;
     inherited::can_walk_own(&recording, jni, object)
         .then(|| counting.wait_stacks.own(&recording, counting, jni, object))?
 }

@@ -6,6 +6,7 @@ use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
+use crate::indirect::{Pair, indirect_pairs};
 use crate::tally::Sums;
 use crate::{Attribution, Estimate, Figures, Fold, FrameKind, MethodTable, Selection};
 
@@ -23,8 +24,10 @@ pub struct Edge<'a> {
     pub partial: u64,
     /// The part of the inclusive time that comes from samples.
     pub sampled: Estimate,
-    /// Counters know no callers, so there may be more calls than `figures` has.
-    pub is_callee_counted: bool,
+    /// There may be more calls than `figures` has, as when the caller or the callee is counted.
+    pub is_lower_bound: bool,
+    /// The calls may have come through counted methods, so the caller is only the nearest traced one.
+    pub is_indirect: bool,
     /// The callee has no probes, so its calls are unknown, and its time is also in the caller's exclusive time.
     pub is_callee_untraced: bool,
 }
@@ -34,9 +37,8 @@ struct Totals {
     sums: Sums,
     sampled: Estimate,
     is_callee_untraced: bool,
+    is_indirect: bool,
 }
-
-type Pair = (Option<MethodIndex>, MethodIndex);
 
 /// Sums any number of selections by method name.
 #[derive(Default)]
@@ -44,6 +46,8 @@ pub struct CallGraph {
     methods: MethodTable,
     edges: IndexMap<Pair, Totals, RandomState>,
     counted: HashSet<MethodIndex>,
+    /// Even the sum of their calls over all callers may be too low.
+    bounded: HashSet<MethodIndex>,
 }
 
 #[derive(Default)]
@@ -98,8 +102,14 @@ impl CallGraph {
             totals.sums.absorb(&sums);
             own[pair.1.get()] = own[pair.1.get()].plus(sums.figures.exclusive);
         }
+        if selection.has_counted_methods() {
+            for pair in indirect_pairs(selection, &edges.keys().copied().collect(), selection.sampled_stacks()?) {
+                edges[&pair].is_indirect = true;
+            }
+        }
         add_sampled(&mut edges, &own, &selection.attribution(|method| own[method.get()])?);
 
+        let lower_bounds = selection.lower_bounds();
         let mut known = vec![None; selection.methods().len()];
         let mut intern = |index: MethodIndex| {
             *known[index.get()].get_or_insert_with(|| self.methods.intern(selection.method(index)))
@@ -109,7 +119,10 @@ impl CallGraph {
             totals.sums.absorb(&found.sums);
             totals.sampled.absorb(&found.sampled);
             totals.is_callee_untraced |= found.is_callee_untraced;
-            self.counted.extend(selection.counter(callee).is_counted.then(|| intern(callee)));
+            totals.is_indirect |= found.is_indirect;
+            let counted = caller.into_iter().chain([callee]).filter(|method| selection.counter(*method).is_counted);
+            self.counted.extend(counted.map(&mut intern));
+            self.bounded.extend(lower_bounds[callee.get()].then(|| intern(callee)));
         }
         Ok(())
     }
@@ -123,7 +136,10 @@ impl CallGraph {
             unwinds: totals.sums.unwinds,
             partial: totals.sums.partial,
             sampled: totals.sampled,
-            is_callee_counted: self.counted.contains(&callee),
+            is_lower_bound: caller.into_iter().chain([callee]).any(|method| self.counted.contains(&method))
+                || self.bounded.contains(&callee)
+                || totals.sampled != Estimate::default(),
+            is_indirect: totals.is_indirect,
             is_callee_untraced: totals.is_callee_untraced && totals.sums.figures.calls == 0,
         });
         let mut edges: Vec<_> = edges.collect();

@@ -19,6 +19,7 @@ mod filter;
 mod fold;
 mod graph;
 mod histogram;
+mod indirect;
 mod interruptions;
 mod mapping;
 mod names;

@@ -123,6 +123,33 @@ fn the_callers_of_a_method_add_up_to_its_row() {
 }
 
 #[test]
+fn an_edge_is_marked_where_a_counted_method_hides_calls_or_their_real_caller() {
+    let mut shop = shop();
+    shop.thread(2, "early").enter("A.warm", 0).enter("A.each", 0).call("A.log", 0, 0).exit(0).exit(0);
+    let mut graph = CallGraph::default();
+    graph.add(&select(&mut shop, Filters::default()), &()).unwrap();
+    let edges = graph.edges();
+    let marks = |caller: &str, callee: &str| {
+        let is_it = |edge: &&Edge| edge.caller.is_some_and(|it| it.name == caller) && edge.callee.name == callee;
+        edges.iter().find(is_it).map(|edge| (edge.is_lower_bound, edge.is_indirect))
+    };
+    assert_eq!([marks("main", "price"), marks("each", "log")], [Some((true, false)); 2]);
+    assert_eq!(marks("main", "save"), Some((false, true)));
+}
+
+#[test]
+fn a_sample_inside_a_wait_adds_no_time() {
+    let mut server = Recording::auto(Clocks::Wall);
+    server.thread(1, "main").call("A.serve", 0, 1000 * MS);
+    server.counted("A.read", 0, 1000 * MS, 10, 0).counted("A.parse", 0, 1000 * MS, 10, 0);
+    server.wait_under(&["A.serve", "A.read", "Jdk.read"], "A.serve", WaitKind::Io, 0, 500 * MS);
+    server.samples(&["A.serve", "A.read", "Jdk.read"], 100 * MS, 400 * MS, 5 * MS);
+    server.samples(&["A.serve", "A.parse"], 500 * MS, 1000 * MS, 5 * MS);
+    let rows = profile(&select(&mut server, Filters::default()));
+    assert_eq!(rows, ["parse 10 500 500", "read 10 500 500", "serve 1 1000 0"]);
+}
+
+#[test]
 fn filters_that_counters_cannot_follow_give_bounds() {
     let rows = |filters| profile(&select(&mut shop(), filters));
     let by_thread = rows(Filters { threads: vec!["main".into()], ..Filters::default() });

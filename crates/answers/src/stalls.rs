@@ -33,6 +33,7 @@ impl Stall {
             Self::Wait(WaitKind::Sleep) => "asleep",
             Self::Wait(WaitKind::Park) => "parked",
             Self::Wait(WaitKind::Recorder) => "waiting for callreel's writer",
+            Self::Wait(WaitKind::Io) => "in I/O",
             Self::Wait(WaitKind::Other) => "in other waits",
             Self::GcPause => "stopped by the garbage collector",
         }

@@ -210,14 +210,16 @@ pub enum WaitKind {
     Park,
     /// For the recorder's writer to free a buffer.
     Recorder,
+    /// In a call that reads or writes a socket, a file or a pipe.
+    Io,
 }
 
 impl WaitKind {
     /// Every kind, at the index that stands for it in files.
-    pub const ALL: [Self; 6] = [Self::Other, Self::Monitor, Self::Wait, Self::Sleep, Self::Park, Self::Recorder];
+    pub const ALL: [Self; 7] = [Self::Other, Self::Monitor, Self::Wait, Self::Sleep, Self::Park, Self::Recorder, Self::Io];
 
     pub fn name(self) -> &'static str {
-        ["other", "monitor", "wait", "sleep", "park", "recorder"][self as usize]
+        ["other", "monitor", "wait", "sleep", "park", "recorder", "io"][self as usize]
     }
 }
 

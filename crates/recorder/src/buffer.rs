@@ -46,9 +46,11 @@ pub enum StampKind {
     Mark,
     WaitBegin(WaitKind),
     WaitEnd,
+    /// The open wait was too short to be noted.
+    WaitCancel,
     /// The thread's CPU time at the next stamp, in nanoseconds.
     Cpu,
-    /// The runtime's id of the stack in which the next stamp's wait begins.
+    /// The runtime's id of the stack in which the next stamp's wait begins or ends.
     WaitStack,
 }
 

@@ -38,7 +38,7 @@ pub fn answer(document: &Document, name: &str, question: Question) -> Result<Res
         }
         "edges" => {
             let method = &names[method()?];
-            methods::edges(&*document.graph(&scope)?, names, &Marks::new(&selection, names)?, Some(method))
+            methods::edges(&*document.graph(&scope)?, names, Some(method))
         }
         "spreads" => {
             let (method, clock) = (&names[method()?], question.required("clock")?);

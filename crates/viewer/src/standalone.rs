@@ -108,7 +108,7 @@ impl Standalone {
         }
         answers.extend(self.explanation.clone().map(|explanation| ("explain".into(), explanation)));
         answers.insert("methods".into(), methods::table(&self.profile, names, caveats));
-        answers.insert("edges".into(), methods::edges(&self.graph, names, &self.marks, None));
+        answers.insert("edges".into(), methods::edges(&self.graph, names, None));
         let called = methods::names(&self.profile, names, &self.marks);
         answers.insert("allocations".into(), allocations::allocations(&self.allocations, None));
         for row in self.allocations.by_class().iter().take(ALLOCATED_CLASSES) {

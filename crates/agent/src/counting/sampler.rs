@@ -5,76 +5,44 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 use callreel_model::note::{Note, Samples, Sampling, StackSample};
 use callreel_model::{MethodId, ThreadId};
-use callreel_recorder::raw::{lock, spawn_without_signals};
+use callreel_recorder::raw::lock;
 use foldhash::HashMap;
 
 use super::Counting;
 use super::frames::{FrameCache, Stack};
 use crate::collector::Collector;
-use crate::jvm::{self, Jni, MOST_FRAMES, RawSample, SampleInbox, SamplingEvents, ThreadReader};
+use crate::jvm::{Jni, MOST_FRAMES, RawSample, SampleInbox, SamplingEvents, ThreadReader};
 use crate::recording::Recording;
+use crate::sampling::thread::{self, Flushes};
 use crate::sampling::{CHOICE_VARIABLE, OWN_THREADS};
 
 const GATHERING_INTERVAL: Duration = Duration::from_millis(40);
 /// So that the trace of a JVM that was killed has the figures too.
 const FIRST_FIGURES_AFTER: Duration = Duration::from_millis(200);
 const LONGEST_TIME_BETWEEN_FIGURES: Duration = Duration::from_secs(60);
-/// It can be held up by a pause of the JVM.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// It gives ids to the methods of all loaded classes, which is slow on JDK 8.
-const START_PATIENCE: Duration = Duration::from_secs(60);
 /// A stack also stands for this many failed walks just before it. After more, it tells too little of them.
 const MOST_FAILURES_CARRIED: u32 = 3;
 
-struct Handle {
-    /// Each is answered when all that came before is in the recording. Dropping it ends the sampler.
-    flushes: Sender<Sender<()>>,
-    /// Gets one message when the sampler is ready, and is disconnected when it has gone.
-    life: Receiver<Result<(), String>>,
-}
-
 /// `None` if this JVM cannot be sampled, which the trace then says.
 pub fn start(recording: &Arc<Recording>) -> Option<Box<dyn Collector>> {
-    let ((flushes, asked), (alive, life), for_thread) = (mpsc::channel(), mpsc::channel(), recording.clone());
-    let work = move || {
-        jvm::as_own_thread(c"callreel sampler", |jni| match Sampler::new(&for_thread, jni) {
-            Ok(sampler) if alive.send(Ok(())).is_ok() => sampler.run(&asked),
-            outcome => drop(alive.send(outcome.map(drop))),
-        });
-    };
-    let started = spawn_without_signals("callreel sampler", work).map_err(|error| error.to_string());
-    match started
-        .and_then(|_| life.recv_timeout(START_PATIENCE).unwrap_or_else(|_| Err("its thread did not start".into())))
-    {
-        Ok(()) => Some(Box::new(Handle { flushes, life })),
-        Err(reason) => {
-            warn(recording, "No stacks were sampled", &reason);
-            None
-        }
-    }
+    let for_thread = recording.clone();
+    let spawned = thread::spawn(move |jni, flushes, say_ready| {
+        let sampler = Sampler::new(&for_thread, jni)?;
+        say_ready();
+        sampler.run(flushes);
+        Ok(())
+    });
+    spawned.inspect_err(|reason| warn(recording, "No stacks were sampled", reason)).ok()
 }
 
 fn warn(recording: &Recording, what: &str, reason: &str) {
     let effect = "The time of counted methods and untraced code stays with their traced callers.";
     recording.note(Note::Warning(format!("{what}, because {reason}. {effect}")));
-}
-
-impl Collector for Handle {
-    fn flush(&mut self, _: Jni<'_>) {
-        let (request, flushed) = mpsc::channel();
-        let _ = self.flushes.send(request);
-        let _ = flushed.recv_timeout(PATIENCE);
-    }
-
-    fn stop(self: Box<Self>, _: Jni<'_>) {
-        drop(self.flushes);
-        let _ = self.life.recv_timeout(PATIENCE);
-    }
 }
 
 struct Sampler<'a> {
@@ -120,7 +88,7 @@ impl<'a> Sampler<'a> {
         Ok(sampler)
     }
 
-    fn run(mut self, flushes: &Receiver<Sender<()>>) {
+    fn run(mut self, flushes: &Flushes) {
         let (started, mut figures_due) = (Instant::now(), FIRST_FIGURES_AFTER);
         while !self.recording.tracer.has_stopped() {
             let flush = flushes.recv_timeout(GATHERING_INTERVAL);

@@ -89,11 +89,11 @@ unsafe extern "system" fn note_wait(env: *mut JNIEnv, _: jclass, tid: jlong, kin
     // SAFETY: the JVM passed the environment to this call, and the probe class the current thread's id.
     let (jni, thread) = unsafe { (Jni::new(env), CurrentThread::new(tid)) };
     let Some(&kind) = WaitKind::ALL.get(kind as usize) else { return 0 };
-    let has_begun = guarded(|agent| match begins {
-        0 => agent.threads.with_recorder_unseen(thread, |recorder| recorder.end_wait(kind)).map(|()| false),
-        _ => agent.threads.begin_wait(agent, jni, thread, kind),
-    });
-    has_begun.unwrap_or(false).into()
+    if begins == 0 {
+        guarded(|agent| agent.threads.end_wait(agent, jni, thread, kind));
+        return 0;
+    }
+    guarded(|agent| agent.threads.begin_wait(agent, jni, thread, kind)).unwrap_or(false).into()
 }
 
 /// Called without leaving Java's thread state, so it must not block. Zero sends the caller to the usual probe.

@@ -120,8 +120,26 @@ fn noted_by_thread(trace: &Trace) -> BTreeMap<ThreadId, Vec<Noted<'_>>> {
             frames: NotedFrames::OfWait(wait.stack.and_then(|id| stacks.get(&id).copied())),
         });
     }
-    threads.values_mut().for_each(|noted| noted.sort_by_key(Noted::moment_ns));
+    for noted in threads.values_mut() {
+        leave_waits_their_time(noted);
+        noted.sort_by_key(Noted::moment_ns);
+    }
     threads
+}
+
+/// A thread may run for part of a wait, as it does in I/O. The wait has that wall time already.
+fn leave_waits_their_time(noted: &mut Vec<Noted>) {
+    noted.sort_by_key(|noted| noted.sample.at_ns);
+    let mut waits_until_ns = 0;
+    noted.retain_mut(|Noted { sample, .. }| {
+        if sample.wait.is_some() {
+            waits_until_ns = sample.at_ns.saturating_add(sample.weight.wall_ns);
+        } else if sample.at_ns < waits_until_ns {
+            (sample.weight.wall_ns, sample.gc_ns) = (0, 0);
+            return sample.weight.cpu_ns > 0;
+        }
+        true
+    });
 }
 
 /// The start of each pause, in order, and the time of all pauses before it.

@@ -61,7 +61,7 @@ impl Group {
         let most = 1.0 + SLACK + 2.0 / self.running.count.sqrt();
         let scale = |own_ns: f64, clock: usize| {
             let ratio = own_ns / self.running.sum[clock].max(1.0);
-            // Beyond that the thread was blocked where no wait is noted, as in I/O. Such time stays with the caller.
+            // Beyond that the thread was blocked where no wait is noted, as in native code. Such time stays with the caller.
             if ratio <= most { ratio } else { 1.0 }
         };
         (waited_ns / self.waited_ns.max(1.0), [scale(own.wall_ns as f64 - waited_ns, 0), scale(own.cpu_ns as f64, 1)])

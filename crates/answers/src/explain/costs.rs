@@ -94,7 +94,8 @@ impl Costs {
 
     pub fn parts(&self, selection: &Selection) -> Vec<Part> {
         let Split { work_ns, tiny_ns, probes_ns, off_cpu_ns, stalled } = self.whole;
-        let computing = if selection.clocks().has_cpu() { "computing" } else { "computing, or in I/O" };
+        let has_noted_io = selection.trace().notes().waits.iter().any(|wait| wait.kind == WaitKind::Io);
+        let computing = if selection.clocks().has_cpu() || has_noted_io { "computing" } else { "computing, or in I/O" };
         let running = [
             ("computing", computing, work_ns),
             ("tiny_calls", "in calls too short to tell from their probes", tiny_ns),

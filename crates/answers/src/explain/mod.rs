@@ -72,6 +72,7 @@ pub enum FindingKind {
     Lock,
     Sleep,
     Wait,
+    Io,
     OffCpu,
     GcPauses,
     HotMethod,

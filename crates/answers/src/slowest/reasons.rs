@@ -38,6 +38,7 @@ pub enum ReasonKind {
     Lock,
     /// In `Object.wait`, parked, or any other wait.
     Wait,
+    Io,
     GcPause,
     /// Waiting for callreel's writer.
     Recorder,
@@ -185,6 +186,7 @@ impl Search<'_> {
             Stall::Wait(WaitKind::Park) => {
                 (ReasonKind::Wait, "wait", "That is a java.util.concurrent lock, queue or future.")
             }
+            Stall::Wait(WaitKind::Io) => (ReasonKind::Io, "call", "That is a socket, a file or a pipe."),
             Stall::Wait(WaitKind::Recorder) => (ReasonKind::Recorder, "wait", "That would not happen untraced."),
             Stall::Wait(WaitKind::Wait | WaitKind::Other) => (ReasonKind::Wait, "wait", ""),
         };
@@ -225,7 +227,7 @@ impl Search<'_> {
                 Clocks::Wall => (
                     ReasonKind::OwnTime,
                     "spent",
-                    "No lock, sleep or GC pause accounts for it; --clock dual tells work from I/O.",
+                    "No noted wait or GC pause accounts for it; --clock dual tells work from time off the processor.",
                 ),
                 Clocks::Dual if extra(&node.sides, |sums| sums.cpu_ns) < own_extra / 4 => {
                     (ReasonKind::OffCpu, "spent", "It was mostly off the processor: in I/O, or waiting for a core.")

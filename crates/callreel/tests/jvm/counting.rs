@@ -79,6 +79,17 @@ fn samples_find_the_time_that_the_timeline_lacks(jdk: &Jdk) {
 }
 on_jdks!(samples_find_the_time_that_the_timeline_lacks);
 
+fn time_in_io_goes_to_the_counted_method_that_reads(jdk: &Jdk) {
+    for kind in ["socket", "channel"] {
+        let report = record(jdk, &[], &["reading", kind]).report(&["--focus", "Counted::receive"]);
+        let (receive, next) = (report.method("Counted", "receive"), report.method("Counted", "next"));
+        let whole = number(&receive["wall"]["inclusive_ns"]);
+        assert!(next["traced_calls"] == 0 && number(&next["waits"]["io"]) > whole * 4 / 5, "{kind}: {next} {receive}");
+        assert!(whole > 300 * MS && number(&receive["wall"]["exclusive_ns"]) < whole / 5, "{kind}: {receive}");
+    }
+}
+on_jdks!(time_in_io_goes_to_the_counted_method_that_reads);
+
 /// Once compiled, it runs in a library of C++ that keeps no frame pointers, where the processor allows.
 #[test]
 fn samples_find_their_way_out_of_the_jdks_vectorised_sort() {

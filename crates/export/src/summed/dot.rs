@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io::Write;
 
 use callreel_analysis::units::{count, counted, duration};
-use callreel_analysis::{CallGraph, Edge, MethodRow, MethodTimes, Profile, Selection};
+use callreel_analysis::{CallGraph, Edge, Figures, MethodRow, MethodTimes, Profile, Selection};
 use callreel_model::{Clocks, Method};
 use callreel_source::Progress;
 use foldhash::{HashMap, HashSet};
@@ -24,8 +24,8 @@ const LINE_CHARACTERS: usize = 110;
 /// Graphviz refuses very long strings and very wide boxes.
 const NAME_CHARACTERS: usize = 200;
 
-const COUNTED_LEGEND: &str = "Dashed boxes are counted methods. Counters know no callers, so arrows into them have only \
-                              the traced calls, and a traced call that they made is drawn from its nearest traced caller.";
+const COUNTED_LEGEND: &str = "Dashed boxes are counted methods. Counters know no callers, so their arrows have only \
+                              the traced calls. A dotted arrow may pass through counted methods.";
 
 pub(crate) struct Dot<'a> {
     out: Out<'a>,
@@ -48,6 +48,7 @@ struct Arrow {
     error_ns: u64,
     calls: u64,
     is_lower_bound: bool,
+    is_indirect: bool,
     /// How many methods that are not drawn lie between them.
     skipped: u64,
 }
@@ -68,10 +69,10 @@ fn all_arrows(rows: &[MethodRow], edges: &[Edge], about: &About) -> Vec<Arrow> {
     let positions: HashMap<_, _> = rows.iter().enumerate().map(|(position, row)| (key(row.method), position)).collect();
     let arrows = edges.iter().filter(|edge| !edge.is_callee_untraced).filter_map(|edge| {
         let (caller, callee) = (*positions.get(&key(edge.caller?))?, *positions.get(&key(edge.callee))?);
-        let (calls, is_lower_bound) = (edge.figures.calls, edge.is_callee_counted || rows[callee].is_lower_bound);
+        let Edge { figures: Figures { calls, .. }, is_lower_bound, is_indirect, .. } = *edge;
         let ns = if about.only_counts { calls } else { edge.figures.inclusive.main_ns(about.clocks) };
         let error_ns = edge.sampled.error().main_ns(about.clocks);
-        Some(Arrow { caller, callee, ns, error_ns, calls, is_lower_bound, skipped: 0 })
+        Some(Arrow { caller, callee, ns, error_ns, calls, is_lower_bound, is_indirect, skipped: 0 })
     });
     let mut arrows: Vec<_> = arrows.collect();
     arrows.sort_by_key(|arrow| Reverse((arrow.ns, arrow.calls)));
@@ -183,13 +184,13 @@ impl Writer for Dot<'_> {
                 escape(&label)
             )?;
         }
-        for Arrow { caller, callee, ns, error_ns, calls: number, is_lower_bound, skipped } in arrows {
+        for Arrow { caller, callee, ns, error_ns, calls: number, is_lower_bound, is_indirect, skipped } in arrows {
             let calls = calls(number, is_lower_bound).replace("\\n", "\\n  ");
             let width = 1.0 + 5.0 * share(ns);
             // The figures are those of the last step, which not all of the caller's calls lead to.
             let (label, style) = match skipped {
                 0 if about.only_counts => (format!("  {}", counted(number, "call")), "solid"),
-                0 => (format!("  {}{calls}", with_error(ns, error_ns)), "solid"),
+                0 => (format!("  {}{calls}", with_error(ns, error_ns)), if is_indirect { "dotted" } else { "solid" }),
                 _ => (format!("  via {}", counted(skipped, "method")), "dashed"),
             };
             writeln!(out, "  m{caller} -> m{callee} [label=\"{label}\", penwidth={width:.1}, style={style}];")?;

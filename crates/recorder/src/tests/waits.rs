@@ -80,3 +80,17 @@ fn threads_that_wait_leave_large_buffers_for_a_busy_one() {
     let is_large = |note: &Note| matches!(note, Note::Block(block) if block.thread.0 == 1 && block.events > 20_000);
     assert!(stage.finish().0.notes.iter().any(is_large));
 }
+
+#[test]
+fn io_is_noted_only_if_it_takes_a_while_and_then_with_its_stack() {
+    let mut stage = Stage::new(Options::default());
+    for round in 0..30_000 {
+        stage.thread.begin_wait(WaitKind::Io);
+        stage.sleep(if round % 3 == 0 { 30_000 } else { 10_000 });
+        stage.thread.end_wait_in(WaitKind::Io, || Some(round));
+    }
+    let notes = stage.finish().0.notes;
+    let waits = notes.iter().filter_map(|note| if let Note::Wait(wait) = note { Some(wait) } else { None });
+    let expected = (0..30_000).step_by(3).map(|round| (30_000, Some(round)));
+    assert!(waits.map(|wait| (wait.span.duration_ns, wait.stack)).eq(expected));
+}

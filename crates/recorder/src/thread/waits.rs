@@ -5,9 +5,13 @@ use callreel_model::note::WaitKind;
 use super::ThreadRecorder;
 use crate::buffer::{STAMP_BYTES, STAMPED_BYTES, Size, Stamp, StampKind, Tick, is_nearly_full};
 
+/// Most I/O does not block, and takes less.
+const LEAST_IO_NS: u64 = 20_000;
+
 #[derive(Clone, Copy)]
 pub struct OpenWait {
     kind: WaitKind,
+    began_ticks: u64,
     /// Where the next event was to go when the wait began.
     pos: u64,
 }
@@ -30,23 +34,45 @@ impl ThreadRecorder {
         self.timed_calls.shrink();
         // The thread may stay idle for long, and must not keep a buffer that busy ones need.
         let size = if self.seat.is_buffer_scarce { Size::Small } else { self.next_size() };
-        let lacks_room = is_nearly_full(self.pos() + STAMPED_BYTES + STAMP_BYTES, self.stamps_start());
-        if (self.seat.is_buffer_scarce || lacks_room) && !(self.mark(StampKind::Mark) && self.swap_buffer(size)) {
+        let needs_buffer = self.seat.is_buffer_scarce || self.lacks_room_for_stack();
+        if needs_buffer && !(self.mark(StampKind::Mark) && self.swap_buffer(size)) {
             return false;
         }
-        if let Some(stack) = stack.filter(|_| self.is_current()) {
-            self.push_stamp(Stamp { reading: stack.into(), events: 0, kind: StampKind::WaitStack, tick: Tick::No });
-        }
+        self.stamp_stack(stack);
         self.mark_wait(kind)
     }
 
-    /// Notes that the wait of this kind is over. An exception ends it too.
+    /// Notes that the wait of this kind is over. An exception ends it too. I/O that took under 20 µs is not noted.
     pub fn end_wait(&mut self, kind: WaitKind) {
-        if self.open_wait() == Some(kind) {
-            self.waiting = None;
-            if self.mark(StampKind::WaitEnd) {
-                self.make_room_and_reopen();
-            }
+        self.end_wait_in(kind, || None);
+    }
+
+    /// The same, where the stack is worth taking only once the wait is known to be noted.
+    #[doc(hidden)]
+    pub fn end_wait_in(&mut self, kind: WaitKind, stack: impl FnOnce() -> Option<u32>) {
+        let (true, Some(open)) = (self.open_wait() == Some(kind), self.waiting) else { return };
+        let waited_ticks = || self.shared.clock.ticks().saturating_sub(open.began_ticks);
+        let is_noted = kind != WaitKind::Io || waited_ticks() >= self.shared.rough_scale.ticks(LEAST_IO_NS);
+        let stack = is_noted.then(stack).flatten();
+        if stack.is_none()
+            || !self.lacks_room_for_stack()
+            || self.mark(StampKind::Mark) && self.swap_buffer(self.next_size())
+        {
+            self.stamp_stack(stack);
+        }
+        self.waiting = None;
+        if self.mark(if is_noted { StampKind::WaitEnd } else { StampKind::WaitCancel }) {
+            self.make_room_and_reopen();
+        }
+    }
+
+    fn lacks_room_for_stack(&self) -> bool {
+        is_nearly_full(self.pos() + STAMPED_BYTES + STAMP_BYTES, self.stamps_start())
+    }
+
+    fn stamp_stack(&mut self, stack: Option<u32>) {
+        if let Some(stack) = stack.filter(|_| self.is_current()) {
+            self.push_stamp(Stamp { reading: stack.into(), events: 0, kind: StampKind::WaitStack, tick: Tick::No });
         }
     }
 
@@ -70,7 +96,7 @@ impl ThreadRecorder {
     fn mark_wait(&mut self, kind: WaitKind) -> bool {
         let is_recording = self.mark(StampKind::WaitBegin(kind));
         if is_recording {
-            self.waiting = Some(OpenWait { kind, pos: self.pos() });
+            self.waiting = Some(OpenWait { kind, began_ticks: self.last_stamp_ticks, pos: self.pos() });
             self.make_room_and_reopen();
         }
         is_recording

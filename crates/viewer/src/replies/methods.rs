@@ -35,15 +35,14 @@ pub fn table(profile: &Profile, names: &MethodTable, caveats: &[Caveat]) -> Valu
 }
 
 /// Of one method, or of all.
-pub fn edges(graph: &CallGraph, names: &MethodTable, marks: &Marks, of: Option<&Method>) -> Value {
+pub fn edges(graph: &CallGraph, names: &MethodTable, of: Option<&Method>) -> Value {
     let edges =
         graph.edges().into_iter().filter(|edge| of.is_none_or(|of| edge.callee == of || edge.caller == Some(of)));
     let rows = edges.map(|edge| {
         let (caller, callee) = (edge.caller.map(|caller| id(names, caller)), id(names, edge.callee));
         let errors = Errors::new(edge.sampled.error(), Times::default());
-        let has_counted_caller = caller.is_some_and(|caller| marks.of(caller).is_counted);
-        let figures = columns(edge.figures, marks.of(callee).bounds(edge.figures.calls, has_counted_caller), errors);
-        json!([caller, callee, figures, edge.is_callee_untraced])
+        let figures = columns(edge.figures, edge.is_lower_bound && edge.figures.calls > 0, errors);
+        json!([caller, callee, figures, edge.is_callee_untraced, edge.is_indirect])
     });
     rows.collect()
 }

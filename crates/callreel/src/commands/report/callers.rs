@@ -9,12 +9,14 @@ use callreel_model::{Method, Pattern};
 use callreel_source::{Progress, SourceError};
 use serde_json::{Value, json};
 
-use super::view::{Layout, Mark, Sort, View, calls_text, errors_of, marked_name, path_calls_text};
+use super::view::{Layout, Mark, Sort, View, calls_text, errors_of, marked_name};
 use crate::output::table::Table;
 use crate::output::text::qualified_name;
 
 /// Without a focus, text shows this many callers and as many callees of each method.
 const NEIGHBOURS: usize = 5;
+/// For callers and for callees: what stands before a direct one, and before one with counted methods in between.
+const LEADS: [[&str; 2]; 2] = [["  from ", "  under "], ["  calls ", "  reaches "]];
 
 pub struct Callers {
     /// The methods to show. Empty shows all.
@@ -52,11 +54,6 @@ fn interpolated<'a>(rows: &[MethodRow<'a>]) -> HashSet<&'a Method> {
     rows.iter().filter(|row| row.interpolated).map(|row| row.method).collect()
 }
 
-/// Counters know no callers, and samples no calls.
-fn is_lower_bound(edge: &Edge) -> bool {
-    edge.is_callee_counted || edge.is_callee_untraced || edge.sampled != Estimate::default()
-}
-
 impl View for Callers {
     const KEY: &'static str = "callers";
     const TEXT_ROWS: usize = 10;
@@ -76,7 +73,7 @@ impl View for Callers {
                 "callee": qualified_name(callee), "callee_signature": callee.signature,
                 "calls": layout.calls_json(figures.calls), "interpolated": interpolated.contains(callee),
                 "unwinds": unwinds, "partial": partial,
-                "lower_bound": is_lower_bound(&edge), "untraced": edge.is_callee_untraced,
+                "lower_bound": edge.is_lower_bound, "untraced": edge.is_callee_untraced, "indirect": edge.is_indirect,
             });
             layout.with_times_and_error(row, &figures, sampled.error())
         })
@@ -84,7 +81,7 @@ impl View for Callers {
 
     fn columns(layout: &Layout) -> Vec<String> {
         let plain = ["caller", "caller_signature", "callee", "callee_signature", "calls", "interpolated"];
-        let added = layout.csv_columns(&["unwinds", "partial", "lower_bound", "untraced"], &["error_ns"]);
+        let added = layout.csv_columns(&["unwinds", "partial", "lower_bound", "untraced", "indirect"], &["error_ns"]);
         layout.csv_columns(&plain, &["inclusive_ns", "exclusive_ns"]).into_iter().chain(added).collect()
     }
 
@@ -110,16 +107,17 @@ impl View for Callers {
                 errors: errors_of(row),
                 calls: calls_text(row.calls, row.is_lower_bound),
             });
-            for (mut side, lead) in neighbours.remove(row.method).into_iter().flatten().zip(["  from ", "  calls "]) {
+            for (mut side, [lead, indirect_lead]) in neighbours.remove(row.method).into_iter().flatten().zip(LEADS) {
                 side.sort_by_key(|(_, edge)| Reverse((layout.main_ns(edge.figures.inclusive), edge.figures.calls)));
                 lines.extend(side.iter().take(limit).map(|&(method, edge)| {
-                    let mark = |method| Mark::new(is_lower_bound(edge), interpolated.contains(method));
+                    let lead = if edge.is_indirect { indirect_lead } else { lead };
+                    let mark = |method| Mark::new(edge.sampled != Estimate::default(), interpolated.contains(method));
                     let nobody = || (lead.to_owned(), "(no traced caller)".to_owned());
                     Line {
                         name: method.map_or_else(nobody, |method| marked_name(lead, method, mark(method))),
                         figures: Some(edge.figures),
                         errors: Figures { inclusive: edge.sampled.error(), ..Figures::default() },
-                        calls: path_calls_text(edge.figures.calls, is_lower_bound(edge)),
+                        calls: calls_text(edge.figures.calls, edge.is_lower_bound),
                     }
                 }));
                 if side.len() > limit {
@@ -134,7 +132,10 @@ impl View for Callers {
         if layout.has_counts {
             table.column("calls", 0, lines.into_iter().map(|line| line.calls));
         }
-        if edges.iter().any(|edge| edge.is_callee_counted) {
+        if edges.iter().any(|edge| edge.is_indirect) {
+            table.mention("the counted methods that \"under\" and \"reaches\" pass through");
+        }
+        if methods.iter().any(|row| row.is_counted) || edges.iter().any(|edge| edge.is_indirect) {
             table.mention("exact callers of counted methods and of what they call (record with --mode count)");
         }
         layout.finish(out, table, methods.len(), layout.noun)

@@ -140,7 +140,7 @@ impl View for Methods {
         let of_clock = ["inclusive_ns", "exclusive_ns", "min_ns", "median_ns", "p99_ns", "max_ns"];
         let added =
             layout.csv_columns(&["lower_bound", "traced_calls", "counted"], &["error_ns", "exclusive_error_ns"]);
-        layout.csv_columns(&plain, &of_clock).into_iter().chain(wait_columns()).chain(added).collect()
+        layout.csv_columns(&plain, &of_clock).into_iter().chain(wait_columns(added)).collect()
     }
 
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()> {

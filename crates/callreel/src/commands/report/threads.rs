@@ -57,7 +57,7 @@ impl View for Threads {
     fn columns(layout: &Layout) -> Vec<String> {
         let plain = ["file", "id", "name", "calls", "unwinds", "partial", "max_depth"];
         let columns = layout.csv_columns(&plain, &["inclusive_ns", "first_ns", "last_ns"]);
-        columns.into_iter().chain(wait_columns()).chain(layout.csv_columns(&["lower_bound"], &["error_ns"])).collect()
+        columns.into_iter().chain(wait_columns(layout.csv_columns(&["lower_bound"], &["error_ns"]))).collect()
     }
 
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()> {

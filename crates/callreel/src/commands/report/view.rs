@@ -280,8 +280,11 @@ pub fn waits_json(waits: &WaitTotals) -> Map<String, Value> {
     waits.by_kind().map(|(kind, ns)| (kind.name().to_owned(), ns.into())).collect()
 }
 
-pub fn wait_columns() -> impl Iterator<Item = String> {
-    WaitKind::ALL.into_iter().map(|kind| format!("waits/{}", kind.name()))
+/// With `others` where they have always stood, for programs that read columns by position.
+pub fn wait_columns(others: Vec<String>) -> impl Iterator<Item = String> {
+    let column = |kind: &WaitKind| format!("waits/{}", kind.name());
+    let (before, after) = WaitKind::ALL.split_at(WaitKind::Io as usize);
+    before.iter().map(column).chain(others).chain(after.iter().map(column))
 }
 
 /// The total, and the kind that took most of it. A plus says that there were other kinds.

@@ -177,6 +177,7 @@ fn wait_phrase(kind: WaitKind) -> &'static str {
         WaitKind::Sleep => "asleep",
         WaitKind::Park => "parked",
         WaitKind::Recorder => "waiting for callreel's writer",
+        WaitKind::Io => "in I/O",
         WaitKind::Other => "in other waits",
     }
 }

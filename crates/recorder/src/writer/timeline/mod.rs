@@ -50,7 +50,7 @@ struct Cursor {
     /// The thread's CPU time when it last joined, from which its readings count.
     cpu_base_ns: u64,
     wait: Option<Wait>,
-    /// That of the wait which the next stamp begins.
+    /// That of the wait which the next stamp begins or ends.
     wait_stack: Option<u32>,
     /// No call has begun or ended since `wait` began.
     is_still: bool,
@@ -233,7 +233,14 @@ impl Cursor {
                 self.begin_wait(kind, feed.open_methods().last().copied());
                 None
             }
-            StampKind::WaitEnd => self.wait.take().map(|wait| ended(wait, self.now)),
+            StampKind::WaitEnd => {
+                let stack = self.wait_stack.take();
+                self.wait.take().map(|wait| ended(Wait { stack: wait.stack.or(stack), ..wait }, self.now))
+            }
+            StampKind::WaitCancel => {
+                self.wait = None;
+                None
+            }
             _ => None,
         }
     }

@@ -131,12 +131,16 @@ function Edges(props: Context & { title: string; rows: EdgeRow[]; other: 0 | 1; 
     (edge) => edge[1],
     whole,
   );
-  const cell = ({ [other]: method }: EdgeRow) =>
-    typeof method === "number" ? (
-      <MethodLink names={names} method={method} />
-    ) : (
-      <span class="faint">(the bottom of the stack)</span>
-    );
+  const cell = ({ [other]: method, 4: isIndirect }: EdgeRow) => (
+    <>
+      {typeof method === "number" ? (
+        <MethodLink names={names} method={method} />
+      ) : (
+        <span class="faint">(the bottom of the stack)</span>
+      )}
+      {isIndirect && <span class="faint"> through counted methods</span>}
+    </>
+  );
   const onPick = (edge: EdgeRow) => go(methodPage(edge[other] ?? edge[1]));
   const isUntraced = rows.length > 0 && rows.every((edge) => edge[3]);
   const columns = [total, !isUntraced && calls, { title, cell }];

@@ -123,10 +123,9 @@ impl Snapshot {
             let (mut callees, mut graph, by_name) = (Callees::new(), CallGraph::default(), self.by_name());
             graph.add(&self.selection, &())?;
             for (caller, edge) in graph.edges().iter().filter_map(|edge| Some((edge.caller?, edge))) {
-                let callee = by_name[edge.callee];
-                let has_more = self.usage()?.get(&callee).is_some_and(|usage| usage.is_lower_bound());
-                let is_lower_bound = has_more || edge.is_callee_counted || edge.is_callee_untraced;
-                let callee = (callee, self.usage_of(edge.figures.calls, is_lower_bound));
+                // The caller itself may have made none of them.
+                let calls = if edge.is_indirect { 0 } else { edge.figures.calls };
+                let callee = (by_name[edge.callee], self.usage_of(calls, edge.is_lower_bound || edge.is_indirect));
                 callees.entry(by_name[caller]).or_default().push(callee);
             }
             Ok(callees)

@@ -1,3 +1,11 @@
+import java.io.BufferedInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.nio.channels.SocketChannel;
 import java.security.MessageDigest;
 import java.util.ArrayList;
 import java.util.List;
@@ -16,6 +24,7 @@ public class Counted {
             case "threads": warmUp(); inThreads(Integer.parseInt(arguments[1]), arguments[2].equals("virtual")); break;
             case "slow": warmUp(); turnSlow(arguments[1].equals("sleeping")); break;
             case "hidden": warmUp(); hide(); break;
+            case "reading": converse(arguments[1]); break;
             case "sorting": sortFor(1_500); order(); break;
             default: warmUp(); System.out.println(Thread.activeCount());
         }
@@ -156,6 +165,36 @@ public class Counted {
         compress();
         hash();
     }
+
+    /** Reads bytes that are mostly in a buffer already, until a few come late. */
+    static void converse(String kind) throws Exception {
+        try (ServerSocket server = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
+                Socket client = kind.equals("channel") ? SocketChannel.open().socket() : new Socket()) {
+            client.connect(server.getLocalSocketAddress());
+            InputStream in = new BufferedInputStream(client.getInputStream());
+            OutputStream out = server.accept().getOutputStream();
+            for (int round = 0; round < 200; round++) {
+                out.write(new byte[8_000]);
+                for (int read = 0; read < 8_000; read++) sink += next(in);
+                Thread.sleep(3);
+            }
+            FutureTask<Void> lateWriter = new FutureTask<>(() -> {
+                for (int write = 0; write < 3; write++) {
+                    Thread.sleep(150);
+                    out.write(1);
+                }
+                return null;
+            });
+            new Thread(lateWriter).start();
+            receive(in);
+        }
+    }
+
+    static void receive(InputStream in) throws IOException {
+        for (int read = 0; read < 3; read++) sink += next(in);
+    }
+
+    static int next(InputStream in) throws IOException { return in.read(); }
 
     static void compress() {
         byte[] out = new byte[2 << 20];
