@@ -181,12 +181,19 @@ fn sampled(facts: &Facts) -> String {
     )
 }
 
-fn technique(Sampling { technique, interval_ns, samples, failed, at_safepoints, cut }: &Sampling) -> String {
+fn technique(Sampling { technique, interval_ns, samples, failed, at_safepoints, cut, repeated }: &Sampling) -> String {
     let (interval, taken, failed) = (duration(*interval_ns), counted(*samples, "stack"), counted(*failed, "attempt"));
     let mut text = format!("Sampling used {technique}, every {interval}. It took {taken}, and {failed} failed.");
     if *at_safepoints > 0 {
         let biased = counted(*at_safepoints, "stack");
         text += &format!(" For {biased} running code first had to reach a safepoint, which hides inlined methods.");
+    }
+    if *repeated > 0 {
+        text += &format!(
+            " This JVM stops all threads to read a waiting one, so {} to spare the program: the thread is then shown \
+             where it last waited.",
+            counted(*repeated, "stack") + " went unread",
+        );
     }
     if *cut > 0 {
         text += &format!(" The outermost frames of {} were cut off.", counted(*cut, "stack"));

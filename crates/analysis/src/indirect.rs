@@ -22,7 +22,8 @@ pub(crate) fn indirect_pairs(selection: &Selection, pairs: &HashSet<Pair>, stack
     let periods = periods(selection);
     let (mut indirect, mut visited_for) = (HashSet::default(), vec![None; callers.len()]);
     for callee in pairs.iter().map(|(_, callee)| *callee).collect::<HashSet<_>>() {
-        let was_counted = |method: &MethodIndex| periods[method.get()].counted_from_ns < periods[callee.get()].traced_until_ns;
+        let was_counted =
+            |method: &MethodIndex| periods[method.get()].counted_from_ns < periods[callee.get()].traced_until_ns;
         let mut pending: Vec<_> = callers[callee.get()].iter().flatten().copied().filter(was_counted).collect();
         while let Some(counted) = pending.pop() {
             if visited_for[counted.get()].replace(callee) != Some(callee) {

@@ -216,7 +216,8 @@ pub enum WaitKind {
 
 impl WaitKind {
     /// Every kind, at the index that stands for it in files.
-    pub const ALL: [Self; 7] = [Self::Other, Self::Monitor, Self::Wait, Self::Sleep, Self::Park, Self::Recorder, Self::Io];
+    pub const ALL: [Self; 7] =
+        [Self::Other, Self::Monitor, Self::Wait, Self::Sleep, Self::Park, Self::Recorder, Self::Io];
 
     pub fn name(self) -> &'static str {
         ["other", "monitor", "wait", "sleep", "park", "recorder", "io"][self as usize]
@@ -338,6 +339,8 @@ pub struct Sampling {
     pub at_safepoints: u64,
     /// Of `samples`, those that lack their outermost frames.
     pub cut: u64,
+    /// Times that a thread's earlier stack stood in for one whose walk would have paused the program too much.
+    pub repeated: u64,
 }
 
 /// From this time on, the calls of a method that begin are counted instead of traced, or are traced again.

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use crate::Document;
 use crate::question::{Question, Refusal, numbers};
-use crate::replies::marks::Marks;
 use crate::replies::{allocations, calls, code, methods, overview, picture};
 use crate::scope::Scope;
 

@@ -42,6 +42,11 @@ impl<'a> Frames<'a> {
         });
         is_cut(stack).then(|| id(placeholder("(outer frames)"))).flatten().into_iter().chain(kept).collect()
     }
+
+    pub fn unread(&self) -> Vec<MethodId> {
+        let method = Some(placeholder("(not read)")).filter(|method| is_named(&self.recording.options, method));
+        method.and_then(|method| self.recording.method_id(method)).into_iter().collect()
+    }
 }
 
 fn placeholder(name: &str) -> Method {

@@ -18,6 +18,10 @@ pub struct Lane<'a> {
     /// The recorder may have closed the stack, as it does for a pause.
     pub must_repeat: bool,
     pub has_ended: bool,
+    /// By activity, where a walk would stop all threads.
+    pub last_stacks: [Option<Vec<MethodId>>; 4],
+    /// One of those stands in for its present stack.
+    pub is_stack_owed: bool,
     written: Option<Written>,
 }
 
@@ -32,7 +36,20 @@ struct Written {
 impl<'a> Lane<'a> {
     pub fn new(tid: u64, thread: JavaThread<'a>) -> Self {
         let (looked_at, mailbox, is_asked, was_in_java, must_repeat, has_ended, written) = Default::default();
-        Self { tid, thread, looked_at, mailbox, is_asked, was_in_java, must_repeat, has_ended, written }
+        let (last_stacks, is_stack_owed) = Default::default();
+        Self {
+            tid,
+            thread,
+            looked_at,
+            mailbox,
+            is_asked,
+            was_in_java,
+            must_repeat,
+            has_ended,
+            last_stacks,
+            is_stack_owed,
+            written,
+        }
     }
 
     /// A stack lasts until the next one. If it is that of a waiting thread, the CPU time that passes meanwhile went to

@@ -7,6 +7,7 @@
 mod frames;
 mod lane;
 mod pace;
+mod pauses;
 mod sampler;
 pub mod thread;
 

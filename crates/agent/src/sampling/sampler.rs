@@ -9,6 +9,7 @@ use callreel_model::note::{Note, Sampling};
 
 use super::frames::{self, Frames};
 use super::lane::Lane;
+use super::pauses::Pauses;
 use super::{CHOICE_VARIABLE, OWN_THREADS};
 use crate::jvm::{
     Activity, AlarmKind, Answer, Interrupter, Jni, SamplingEvents, ThreadFields, ThreadReader, WalkedStack,
@@ -33,6 +34,7 @@ pub struct Sampler<'a> {
     lanes: Vec<Lane<'a>>,
     /// After the lanes, whose alarms must be gone before the signal's handler is.
     interrupter: Option<Interrupter>,
+    pauses: Pauses,
     figures: Sampling,
     started: Instant,
     figures_due: Duration,
@@ -56,6 +58,7 @@ impl<'a> Sampler<'a> {
             frames: Frames::new(recording, jni),
             lanes: Vec::new(),
             interrupter: None,
+            pauses: Pauses::default(),
             figures: Sampling { technique: "JVMTI".into(), ..Sampling::default() },
             started: Instant::now(),
             figures_due: FIRST_FIGURES_AFTER,
@@ -101,17 +104,24 @@ impl<'a> Sampler<'a> {
         let wall_ns = self.recording.now_ns();
         let walks: Vec<_> = (0..self.lanes.len()).filter_map(|lane| self.look_at(lane, wall_ns)).collect();
         let threads: Vec<_> = walks.iter().map(|walk| &self.lanes[walk.lane].thread).collect();
-        for (Walk { lane, at, activity }, stack) in walks.into_iter().zip(self.reader.stacks(&threads)) {
+        let read = || self.reader.stacks(&threads);
+        let is_pause = self.reader.stops_all_threads() && !threads.is_empty();
+        let mut stacks = if is_pause { self.pauses.if_affordable(read) } else { Some(read()) }.map(Vec::into_iter);
+        for Walk { lane, at, activity } in walks {
             let is_running = match activity {
                 Activity::Native if self.recording.options.clocks.has_cpu() => {
                     self.lanes[lane].thread.is_runnable().unwrap_or(true)
                 }
                 _ => activity != Activity::Blocked,
             };
-            // Without a stack the thread has just ended, which the next tick finds out.
-            if let Some(stack) = stack {
-                self.figures.at_safepoints += u64::from(activity == Activity::Java);
-                self.write(lane, at, &stack, is_running);
+            match stacks.as_mut().map(|stacks| stacks.next().flatten()) {
+                Some(Some(stack)) => {
+                    self.figures.at_safepoints += u64::from(activity == Activity::Java);
+                    self.write(lane, at, &stack, activity, is_running);
+                }
+                // The thread has just ended, which the next tick finds out.
+                Some(None) => {}
+                None => self.write_unread(lane, at, activity, is_running),
             }
         }
         for Lane { tid, thread, .. } in self.lanes.extract_if(.., |lane| lane.has_ended) {
@@ -123,8 +133,8 @@ impl<'a> Sampler<'a> {
     /// Returns the walk that the thread needs, if it needs one.
     fn look_at(&mut self, index: usize, wall_ns: u64) -> Option<Walk> {
         let lane = &mut self.lanes[index];
-        let cpu_ns = self.reader.cpu_ns(&lane.thread);
-        if let Some(before) = lane.looked_at.filter(|before| Some(before.cpu_ns) == cpu_ns) {
+        let (cpu_ns, is_owed) = (self.reader.cpu_ns(&lane.thread), lane.is_stack_owed && !lane.is_asked);
+        if let Some(before) = lane.looked_at.filter(|before| Some(before.cpu_ns) == cpu_ns && !is_owed) {
             // If it was asked, it has not had a processor since.
             if !lane.is_asked {
                 lane.mailbox.take_if(|_| wall_ns.saturating_sub(before.wall_ns) > MAILBOX_IDLE_NS);
@@ -183,7 +193,7 @@ impl<'a> Sampler<'a> {
                 Collected::Failed
             }
             Answer::Stack(stack) => {
-                self.write(index, asked_at, &stack, true);
+                self.write(index, asked_at, &stack, Activity::Java, true);
                 Collected::Written
             }
         };
@@ -191,11 +201,24 @@ impl<'a> Sampler<'a> {
         Some(collected)
     }
 
-    fn write(&mut self, index: usize, at: Times, stack: &WalkedStack, is_running: bool) {
+    fn write(&mut self, index: usize, at: Times, stack: &WalkedStack, activity: Activity, is_running: bool) {
         self.figures.samples += u64::from(!stack.is_empty());
         self.figures.cut += u64::from(frames::is_cut(stack));
-        let name = |lane: &Lane| self.fields.name(self.jni, lane.thread.object());
-        self.lanes[index].write(self.recording, at, self.frames.of(stack), is_running, name);
+        let (lane, stack) = (&mut self.lanes[index], self.frames.of(stack));
+        lane.is_stack_owed = false;
+        if self.reader.stops_all_threads() {
+            lane.last_stacks[activity as usize] = Some(stack.clone());
+        }
+        lane.write(self.recording, at, stack, is_running, |lane| self.fields.name(self.jni, lane.thread.object()));
+    }
+
+    /// The thread is most likely where it was last seen doing the same, until its stack can be read.
+    fn write_unread(&mut self, index: usize, at: Times, activity: Activity, is_running: bool) {
+        let lane = &mut self.lanes[index];
+        let stack = lane.last_stacks[activity as usize].clone().unwrap_or_else(|| self.frames.unread());
+        self.figures.repeated += 1;
+        lane.is_stack_owed = true;
+        lane.write(self.recording, at, stack, is_running, |lane| self.fields.name(self.jni, lane.thread.object()));
     }
 
     fn add_new_threads(&mut self) {

@@ -105,7 +105,7 @@ layouts! {
     Allocation { thread, at_ns, class, stack, count, bytes, exact }
     Code { method, address, loaded_ns, tier, architecture, machine_code, is_osr }
     CodeUnloaded { address, at_ns }
-    Sampling { technique, interval_ns, samples, failed, at_safepoints, cut }
+    Sampling { technique, interval_ns, samples, failed, at_safepoints, cut; repeated }
     Counting { method, at_ns, is_counted }
     Counts { span, methods }
     MethodCount { method, calls, unwinds }

@@ -38,7 +38,7 @@ fn assert_shares(found: [f64; 3], expected: [f64; 3]) {
 }
 
 fn check_shares(jdk: &Jdk, sampler: &str, milliseconds: &str, technique: &str) -> Trace {
-    // As docs/sampling.md advises for these: their ticks wait for safepoints, which skews the shares at 1 ms.
+    // Their ticks wait for safepoints, which skews the shares at 1 ms.
     let interval = if jdk.version < 16 { "10ms" } else { "1ms" };
     let flags = ["--clock", "dual", "--interval", interval];
     let (trace, finished) = sample(sampler, &flags, java(jdk).args(["Shares", milliseconds]));
@@ -117,6 +117,31 @@ fn no_system_call_is_interrupted() {
         assert_eq!(finished.stdout, "0\n");
         trace.report(&[]).method("Interruptible", "compute");
     }
+}
+
+fn the_program_is_seldom_stopped_where_a_stop_takes_long(jdk: &Jdk) {
+    let mut java = java(jdk);
+    java.args(
+        ["-XX:+UseParallelGC", "-XX:+PrintGCApplicationStoppedTime"].iter().take(1 + usize::from(jdk.version == 8)),
+    );
+    java.args((jdk.version > 8).then_some("-Xlog:safepoint")).args(["Neighbours", "heartbeat"]);
+    let (trace, finished) = sample("", &[], &java);
+    // Each stop waits for the end of a loop, and there would be one for each of the 400 beats.
+    let seconds = |line: &str| line.split_once("threads were stopped: ")?.1.split(' ').next()?.parse::<f64>().ok();
+    let stops: Vec<_> = finished.stdout.lines().filter_map(seconds).collect();
+    assert!(!stops.is_empty() && stops.iter().filter(|seconds| **seconds > 0.01).count() < 20, "{stops:?}");
+    let report = trace.report(&[]);
+    assert!(number(&figures(&report)["repeated"]) > 0);
+    assert!(["nap", "crunch"].iter().all(|name| inclusive_ns(&report, "Neighbours", name, "wall") > 1.5e9));
+}
+on_jdks!(the_program_is_seldom_stopped_where_a_stop_takes_long: jdk8 8, jdk11 11);
+
+#[test]
+fn a_program_with_few_descriptors_keeps_them() {
+    let (java, mut limited) = (java(&Jdk::new(25)), Command::new("sh"));
+    limited.args(["-c", r#"ulimit -n 256 && exec "$@""#, "sh"]).arg(java.get_program()).args(java.get_args());
+    let (trace, _) = sample("", &[], limited.args(["Neighbours", "files"]));
+    trace.report(&[]).method("Neighbours", "crunch");
 }
 
 fn ctl(jvm: &Running, trace: &Trace, words: &[&str]) {

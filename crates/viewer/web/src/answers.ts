@@ -105,7 +105,13 @@ export type MethodRow = [
   waitNs: number,
   tracedCalls: number,
 ];
-export type EdgeRow = [caller: number | null, callee: number, figures: Figures, isCalleeUntraced: boolean, isIndirect: boolean];
+export type EdgeRow = [
+  caller: number | null,
+  callee: number,
+  figures: Figures,
+  isCalleeUntraced: boolean,
+  isIndirect: boolean,
+];
 export type SpreadRow = [method: number, min: number, median: number, p99: number, max: number];
 export type Slowest = [tookNs: number, thread: number, start: number, end: number];
 export type HistogramRow = [method: number, firstBucket: number, counts: number[], slowest: Slowest];

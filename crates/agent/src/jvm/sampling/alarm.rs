@@ -62,7 +62,8 @@ pub fn own_system_id() -> i32 {
 impl AlarmKind {
     /// Whether it can be set for the calling thread.
     pub fn works(self) -> bool {
-        (self == Self::CpuTimer || is_perf_harmless()) && Alarm::open(self, own_system_id()).map(Alarm::close).is_ok()
+        (self == Self::CpuTimer || is_perf_harmless() && has_descriptors_to_spare())
+            && Alarm::open(self, own_system_id()).map(Alarm::close).is_ok()
     }
 }
 
@@ -73,6 +74,14 @@ fn is_perf_harmless() -> bool {
     let is_unfiltered = text("/proc/thread-self/status").lines().any(|line| line == "Seccomp:\t0");
     let release = text("/proc/sys/kernel/osrelease");
     is_unfiltered && !release.starts_with("6.16.") && !release.starts_with("6.17.")
+}
+
+/// Perf events take up to 128, which must be a small part of what the program may open.
+fn has_descriptors_to_spare() -> bool {
+    const LEAST_LIMIT: libc::rlim_t = 1 << 15;
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the call writes one structure.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 && limit.rlim_cur >= LEAST_LIMIT }
 }
 
 impl Alarm {

@@ -122,9 +122,13 @@ impl<'a> ThreadReader<'a> {
         })
     }
 
+    pub fn stops_all_threads(&self) -> bool {
+        self.jvmti.java_version() < FIRST_WITH_HANDSHAKES
+    }
+
     /// A thread in Java code first runs on to a safepoint. The stack of one that has ended is empty or `None`.
     pub fn stacks(&self, threads: &[&JavaThread]) -> Vec<Option<WalkedStack>> {
-        let at_once = (self.jvmti.java_version() < FIRST_WITH_HANDSHAKES && threads.len() > 1)
+        let at_once = (self.stops_all_threads() && threads.len() > 1)
             .then(|| self.jni.with_frame(|jni| self.stacks_in_one_pause(jni, threads)));
         at_once.flatten().unwrap_or_else(|| threads.iter().map(|thread| self.stack(thread)).collect())
     }

@@ -30,7 +30,7 @@ impl Details {
             "guessed_ns": notes.guessed_ns,
             "sampling": notes.sampling.as_ref().map(|it| json!({
                 "technique": it.technique, "interval_ns": it.interval_ns, "samples": it.samples, "failed": it.failed,
-                "at_safepoints": it.at_safepoints, "cut": it.cut,
+                "at_safepoints": it.at_safepoints, "cut": it.cut, "repeated": it.repeated,
             })),
         });
         Self {
