@@ -26,8 +26,26 @@ fn main() -> Result<()> {
         .map_err(|error| format!("cannot read {}: {error}. {OVERRIDE} takes an absolute path", library.display()))?;
     let mut hasher = DefaultHasher::new();
     hasher.write(&bytes);
+    hasher.write(&fs::read(build_preload(&out)?)?);
     println!("cargo::rustc-env=CALLREEL_AGENT_HASH={:016x}", hasher.finish());
     Ok(fs::write(out.join("agent.so"), bytes)?)
+}
+
+/// Without the standard library, since every process of a recorded script loads it. Cargo cannot build that beside tests.
+fn build_preload(out: &Path) -> Result<PathBuf> {
+    let (source, library) = (Path::new("../preload/src/lib.rs"), out.join("preload.so"));
+    watch(source);
+    let status = Command::new(env::var_os("RUSTC").ok_or("cargo sets RUSTC")?)
+        .args(["--edition=2024", "--crate-type=cdylib", "--crate-name=callreel_preload", "--cfg=freestanding"])
+        .args(["-Cpanic=abort", "-Copt-level=s", "-Clto", "-Cstrip=symbols", "-Clink-arg=-Wl,-z,defs"])
+        .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
+        .args(["--target", &env::var("TARGET")?, "-o"])
+        .args([&library, source])
+        .status()?;
+    if !status.success() {
+        return Err(format!("building the preloaded library failed ({status}); its errors are above").into());
+    }
+    Ok(library)
 }
 
 /// Always optimised: even a debug build of the command line must not slow the traced program down.

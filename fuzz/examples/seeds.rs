@@ -87,7 +87,7 @@ fn main() -> io::Result<()> {
 }
 
 fn messages() -> io::Result<Vec<Vec<u8>>> {
-    let output = Output { file: fs::File::open("/dev/null")?, siblings: None, name: "a.trace".into() };
+    let output = Output { file: fs::File::open("/dev/null")?, saving: None, name: "a.trace".into() };
     let texts = vec!["a".to_owned(), String::new()];
     let requests = [
         Request::Start { options: "when=a.B>1s".parse().unwrap(), output, ends_with_connection: true },

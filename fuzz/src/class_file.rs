@@ -10,7 +10,7 @@ const PROBES: Probes = Probes {
     exit: "exit",
     unwind: "unwind",
     caught: "caught",
-    around_super: Some(["before", "after"]),
+    around_super: Some(["beforeThis", "beforeSuper", "after"]),
 };
 
 pub fn check(bytes: &[u8]) {

@@ -14,12 +14,14 @@ pub fn check(bytes: &[u8]) {
         Err(error) => return assert!(!error.to_string().contains('\x1b')),
     };
     assert_eq!(pattern.to_string(), source);
-    let class_ends = ends(pattern.class_part(), class);
-    let expected = match pattern.method_part() {
-        Some(glob) => class_ends.contains(&class.len()) && ends(glob, method).contains(&method.len()),
-        None => class_ends.iter().any(|end| class.as_bytes().get(*end).is_none_or(|next| *next == b'$')),
-    };
-    assert_eq!(pattern.matches(class, method), expected);
+    let expected = pattern.readings().iter().any(|reading| {
+        let class_ends = ends(&reading.class, class);
+        match &reading.method {
+            Some(glob) => class_ends.contains(&class.len()) && ends(glob, method).contains(&method.len()),
+            None => class_ends.iter().any(|end| class.as_bytes().get(*end).is_none_or(|next| *next == b'$')),
+        }
+    });
+    assert_eq!(pattern.matches_name(class, method), expected);
 }
 
 /// The lengths of the text's starts that the glob matches: a second opinion, by search instead of by sweep.

@@ -17,6 +17,8 @@ public final class CallreelProbe3 {
     /** These bits of a call name a slot, and with one more a cursor. The slot may be another thread's. */
     static final long SLOT_BITS = 0x7FF_FF80;
     static final long CURSOR_BITS = SLOT_BITS | 32;
+    static final long FLAG_BITS = 0x7F;
+    static final int MOST_CONSTRUCTORS = 31;
     static final int LIMIT = 8;
     static final int OWNER = 24;
     static final int RETURN = 1;
@@ -34,6 +36,8 @@ public final class CallreelProbe3 {
     static final long UNTIMED;
     static final long STOPPED;
     static final boolean STORES_NEED_FENCE;
+    /** Threads without a slot share the first of these stacks, where nothing but garbage can come of it. */
+    static final long CONSTRUCTORS_BY_SLOT;
 
     static {
         try {
@@ -47,6 +51,7 @@ public final class CallreelProbe3 {
         UNTIMED = constant(2);
         STOPPED = constant(3);
         STORES_NEED_FENCE = constant(4) != 0;
+        CONSTRUCTORS_BY_SLOT = constant(8);
     }
 
     private CallreelProbe3() {}
@@ -121,11 +126,38 @@ public final class CallreelProbe3 {
     @Hidden
     public static void unwind(long call) {
         exitSlowly(call, UNWIND);
+        seeException(constructorsOf(call), true, false);
     }
 
     @Hidden
     public static void caught(long call) {
         exitSlowly(call, CAUGHT);
+        seeException(constructorsOf(call), false, false);
+    }
+
+    /**
+     * No handler can cover a constructor's super call. So each thread keeps a stack of the constructors that are in that
+     * call: its depth, and then one entry for each.
+     */
+    @Hidden
+    public static void beforeSuper(long call, int method) {
+        if (call != 0) {
+            pushConstructor(constructorsOf(call), call, method);
+        }
+    }
+
+    /** No probe at all may see an exception from that one. */
+    @Hidden
+    public static void beforeUntracedSuper(long call, int method) {
+        beforeSuper(call, method);
+        watchSuperCall(constructorsOf(call), call);
+    }
+
+    @Hidden
+    public static void afterSuper(long call, int method) {
+        if (call != 0) {
+            popConstructor(constructorsOf(call), call, method);
+        }
     }
 
     /** The probes of the JDK's methods in which a thread waits, or may wait, for I/O or as a virtual thread. */
@@ -184,7 +216,7 @@ public final class CallreelProbe3 {
 
     @Hidden
     @DontInline
-    private static void exitSlowly(long call, int action) {
+    static void exitSlowly(long call, int action) {
         if (call != 0) {
             stampExit(tid(), call, action);
         }
@@ -194,6 +226,83 @@ public final class CallreelProbe3 {
     @DontInline
     private static void enterAndExitSlowly(int method) {
         exit(enter(method));
+    }
+
+    @Hidden
+    @ForceInline
+    private static long constructorsOf(long call) {
+        long slot = call & SLOT_BITS;
+        boolean isOwn = U.getLong(null, SLOTS + OWNER + slot) == U.getLong(Thread.currentThread(), TID);
+        return CONSTRUCTORS_BY_SLOT + (isOwn ? 2 * slot : 0);
+    }
+
+    @Hidden
+    @ForceInline
+    static void pushConstructor(long stack, long call, int method) {
+        long depth = U.getLong(null, stack);
+        if (depth < MOST_CONSTRUCTORS) {
+            U.putLong(null, stack + 8 + (depth << 3), entry(call, method));
+            U.putLong(null, stack, depth + 1);
+        } else {
+            pushSlowly(stack, entry(call, method));
+        }
+    }
+
+    @Hidden
+    @ForceInline
+    static void popConstructor(long stack, long call, int method) {
+        long depth = U.getLong(null, stack);
+        if (depth > 0 && depth <= MOST_CONSTRUCTORS && U.getLong(null, stack + (depth << 3)) == entry(call, method)) {
+            U.putLong(null, stack, depth - 1);
+        } else {
+            popSlowly(stack, entry(call, method));
+        }
+    }
+
+    @Hidden
+    @ForceInline
+    private static long entry(long call, int method) {
+        return call & (-1L << 32 | FLAG_BITS) | (method & METHOD_BITS) << 7;
+    }
+
+    /** The entries may be those of exceptions that no probe has seen. Beyond them only the depth is kept. */
+    @Hidden
+    @DontInline
+    private static void pushSlowly(long stack, long entry) {
+        if (U.getLong(null, stack) == MOST_CONSTRUCTORS && stack != CONSTRUCTORS_BY_SLOT) {
+            dropUnwound(tid(), stack, false, false);
+        }
+        long depth = U.getLong(null, stack);
+        if (depth < MOST_CONSTRUCTORS) {
+            U.putLong(null, stack + 8 + (depth << 3), entry);
+        }
+        U.putLong(null, stack, depth + 1);
+    }
+
+    @Hidden
+    @DontInline
+    private static void popSlowly(long stack, long entry) {
+        long depth = U.getLong(null, stack);
+        if (depth > MOST_CONSTRUCTORS) {
+            U.putLong(null, stack, depth - 1);
+        } else if (stack != CONSTRUCTORS_BY_SLOT) {
+            dropAbove(tid(), stack, entry);
+        }
+    }
+
+    @Hidden
+    @DontInline
+    static void watchSuperCall(long stack, long call) {
+        if (call != 0 && stack != CONSTRUCTORS_BY_SLOT) {
+            watchSuper(tid(), stack, call);
+        }
+    }
+
+    @Hidden
+    static void seeException(long stack, boolean leavesMethod, boolean isCounted) {
+        if (U.getLong(null, stack) != 0 && stack != CONSTRUCTORS_BY_SLOT) {
+            dropUnwound(tid(), stack, leavesMethod, isCounted);
+        }
     }
 
     @Hidden
@@ -217,6 +326,15 @@ public final class CallreelProbe3 {
 
     @Hidden
     private static native boolean noteWait(long tid, int kind, boolean begins);
+
+    @Hidden
+    private static native void watchSuper(long tid, long stack, long call);
+
+    @Hidden
+    private static native void dropUnwound(long tid, long stack, boolean leavesMethod, boolean isCounted);
+
+    @Hidden
+    private static native void dropAbove(long tid, long stack, long entry);
 }
 
 /** Stands for the JDK's annotation that keeps a method out of stack traces. The agent puts in its real name. */
@@ -226,3 +344,7 @@ public final class CallreelProbe3 {
 /** Stands for the JDK's annotation of this name. */
 @Retention(RetentionPolicy.RUNTIME)
 @interface DontInline {}
+
+/** Stands for the JDK's annotation of this name. */
+@Retention(RetentionPolicy.RUNTIME)
+@interface ForceInline {}

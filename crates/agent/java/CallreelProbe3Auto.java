@@ -15,13 +15,11 @@ import java.lang.reflect.Field;
 public final class CallreelProbe3Auto {
     /** Marks a call whose high half is its counter. */
     static final long COUNTED = 4;
-    static final long FLAG_BITS = 0x7F;
     static final int COUNTER_BITS = 0xFFFF;
     static final int PAGE_SHIFT = 10;
     static final int PAGE_BITS = (1 << PAGE_SHIFT) - 1;
     /** A thread that starts while the JVM dies gets no table, and its mark is still a stack size. */
     static final long MOST_STACK_BYTES = Integer.MAX_VALUE;
-    static final int MOST_CONSTRUCTORS = 31;
     static final int REHEARSAL_ROUNDS = 4_000;
     static final int REHEARSED = METHOD_BITS;
     /** No method gets it. */
@@ -36,16 +34,13 @@ public final class CallreelProbe3Auto {
     private static final long MARK;
     private static final long SHARED_TABLE;
     private static final long UNWINDS;
-    private static final long CONSTRUCTORS_BY_SLOT;
 
     static {
         Field holder = field(Thread.class, "holder");
         HOLDER = holder == null ? 0 : U.objectFieldOffset(holder);
         MARK = U.objectFieldOffset(field(holder == null ? Thread.class : holder.getType(), "stackSize"));
-        link();
         SHARED_TABLE = constant(6);
         UNWINDS = constant(7);
-        CONSTRUCTORS_BY_SLOT = constant(8);
     }
 
     private CallreelProbe3Auto() {}
@@ -84,49 +79,41 @@ public final class CallreelProbe3Auto {
     @DontInline
     public static void unwind(long call) {
         if ((call & COUNTED) == 0) {
-            CallreelProbe3.unwind(call);
+            exitSlowly(call, UNWIND);
         } else {
             U.getAndAddLong(null, UNWINDS + ((call >>> 32 & COUNTER_BITS) << 3), 1);
         }
-        seeException(call);
+        seeException(constructors(), true, (call & COUNTED) != 0);
     }
 
     @Hidden
     @DontInline
     public static void caught(long call) {
         if ((call & COUNTED) == 0) {
-            CallreelProbe3.caught(call);
+            exitSlowly(call, CAUGHT);
         }
-        seeException(call);
+        seeException(constructors(), false, (call & COUNTED) != 0);
     }
 
-    /**
-     * No handler can cover a constructor's super call, and a counted caller does not close the calls above it. So each
-     * thread keeps a stack of the constructors that are in that call: its depth, and then one entry for each.
-     */
     @Hidden
     @ForceInline
     public static void beforeSuper(long call, int method) {
-        long stack = constructors();
-        long depth = U.getLong(null, stack);
-        if (depth < MOST_CONSTRUCTORS) {
-            U.putLong(null, stack + 8 + (depth << 3), entry(call, method));
-            U.putLong(null, stack, depth + 1);
-        } else {
-            pushSlowly(stack, entry(call, method));
+        pushConstructor(constructors(), call, method);
+    }
+
+    @Hidden
+    @ForceInline
+    public static void beforeUntracedSuper(long call, int method) {
+        pushConstructor(constructors(), call, method);
+        if ((call & COUNTED) == 0) {
+            watchSuperCall(constructors(), call);
         }
     }
 
     @Hidden
     @ForceInline
     public static void afterSuper(long call, int method) {
-        long stack = constructors();
-        long depth = U.getLong(null, stack);
-        if (depth > 0 && depth <= MOST_CONSTRUCTORS && U.getLong(null, stack + (depth << 3)) == entry(call, method)) {
-            U.putLong(null, stack, depth - 1);
-        } else {
-            popSlowly(stack, entry(call, method));
-        }
+        popConstructor(constructors(), call, method);
     }
 
     /**
@@ -185,12 +172,6 @@ public final class CallreelProbe3Auto {
         CallreelProbe3.exit(call);
     }
 
-    @Hidden
-    @ForceInline
-    private static long entry(long call, int method) {
-        return call & (-1L << 32 | FLAG_BITS) | (method & METHOD_BITS) << 7;
-    }
-
     /** The address of this thread's stack of constructors, which is at the start of its table if it has one. */
     @Hidden
     @ForceInline
@@ -199,7 +180,6 @@ public final class CallreelProbe3Auto {
         return mark > MOST_STACK_BYTES ? mark : constructorsBySlot();
     }
 
-    /** Threads without a slot share the first stack, where nothing but garbage can come of it. */
     @Hidden
     @DontInline
     private static long constructorsBySlot() {
@@ -210,47 +190,6 @@ public final class CallreelProbe3Auto {
         }
         return CONSTRUCTORS_BY_SLOT + 2 * slot;
     }
-
-    @Hidden
-    private static void seeException(long call) {
-        long stack = constructors();
-        if (U.getLong(null, stack) != 0 && stack != CONSTRUCTORS_BY_SLOT) {
-            dropUnwound(tid(), stack, (call & COUNTED) != 0);
-        }
-    }
-
-    /** The entries may be those of exceptions that no probe has seen. Beyond them only the depth is kept. */
-    @Hidden
-    @DontInline
-    private static void pushSlowly(long stack, long entry) {
-        if (U.getLong(null, stack) == MOST_CONSTRUCTORS && stack != CONSTRUCTORS_BY_SLOT) {
-            dropUnwound(tid(), stack, false);
-        }
-        long depth = U.getLong(null, stack);
-        if (depth < MOST_CONSTRUCTORS) {
-            U.putLong(null, stack + 8 + (depth << 3), entry);
-        }
-        U.putLong(null, stack, depth + 1);
-    }
-
-    @Hidden
-    @DontInline
-    private static void popSlowly(long stack, long entry) {
-        long depth = U.getLong(null, stack);
-        if (depth > MOST_CONSTRUCTORS) {
-            U.putLong(null, stack, depth - 1);
-        } else if (stack != CONSTRUCTORS_BY_SLOT) {
-            dropAbove(tid(), stack, entry);
-        }
-    }
-
-    private static native void link();
-
-    @Hidden
-    private static native void dropUnwound(long tid, long stack, boolean endsTracedCalls);
-
-    @Hidden
-    private static native void dropAbove(long tid, long stack, long entry);
 }
 
 /** Stands for Thread, whose method has this name from Java 19 on. The agent puts in the real names. */
@@ -259,10 +198,6 @@ final class Carrier {
 
     static native Thread currentCarrierThread();
 }
-
-/** Stands for the JDK's annotation of this name. */
-@Retention(RetentionPolicy.RUNTIME)
-@interface ForceInline {}
 
 /** Stands for the JDK's annotation of this name. */
 @Retention(RetentionPolicy.RUNTIME)

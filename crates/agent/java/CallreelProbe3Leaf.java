@@ -70,6 +70,21 @@ public final class CallreelProbe3Leaf {
     }
 
     @Hidden
+    public static void beforeSuper(long call, int method) {
+        CallreelProbe3.beforeSuper(call, method);
+    }
+
+    @Hidden
+    public static void beforeUntracedSuper(long call, int method) {
+        CallreelProbe3.beforeUntracedSuper(call, method);
+    }
+
+    @Hidden
+    public static void afterSuper(long call, int method) {
+        CallreelProbe3.afterSuper(call, method);
+    }
+
+    @Hidden
     private static long stamp(long slot, int event) throws Throwable {
         return (long) STAMP.invokeExact(SLOTS + slot, event);
     }

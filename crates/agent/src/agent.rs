@@ -1,28 +1,29 @@
 //! What lasts as long as the JVM, and what the agent does when the JVM loads it, starts, and ends.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
-use callreel_control::{Opened, RecordOptions};
-use callreel_recorder::raw::{Board, lock};
+use callreel_control::RecordOptions;
+use callreel_recorder::raw::{Board, lock, spawn_without_signals};
 
-use crate::counting::{Tables, constructors};
+use crate::counting::Tables;
 use crate::jvm::{self, AutoProbes, CurrentThread, Jni, Jvmti, Object, ThreadFields};
 use crate::lifecycle::{Ending, Lifecycle};
 use crate::loaded::{self, Changed};
 use crate::methods::Methods;
+use crate::outlet::Outlet;
 use crate::recording::Recording;
 use crate::sampling::OWN_THREADS;
 use crate::selection::ClassName;
 use crate::server::Server;
 use crate::threads::Threads;
-use crate::{probe, warn};
+use crate::{constructors, probe, warn};
 
 /// The JVM's callbacks carry no state, and probes may run until the process is gone, so this is never dropped.
 static AGENT: OnceLock<Agent> = OnceLock::new();
 /// How long an exiting JVM waits for a request that is under way.
 const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+const REFUSED_BY_LOADER: &str = "its class loader does not let it see the probes";
 
 pub struct Agent {
     pub jvmti: Jvmti,
@@ -31,7 +32,6 @@ pub struct Agent {
     pub methods: Methods,
     pub changed: Changed,
     pub thread_fields: OnceLock<ThreadFields>,
-    pub gc_started_ticks: AtomicU64,
     /// Held for the length of each request. Of the program's threads, only one that exits, starts or stops takes it.
     pub lifecycle: Mutex<Lifecycle>,
     /// Each sentence says what the probes cannot note on this JVM.
@@ -68,7 +68,6 @@ impl Agent {
             threads,
             changed: Changed::default(),
             thread_fields: OnceLock::new(),
-            gc_started_ticks: AtomicU64::new(0),
             lifecycle: Mutex::default(),
             shortcomings: OnceLock::new(),
             recording: Mutex::default(),
@@ -94,11 +93,9 @@ impl Agent {
             return Err("the agent was given twice, and only its first options count".to_owned());
         }
         let not_recorded = |error: String| format!("this JVM is not recorded: {error}");
-        let Some(opened) = options.open_output().map_err(|error| not_recorded(error.to_string()))? else {
+        let Some((output, receipt)) = Outlet::of(&options).map_err(|error| not_recorded(error.to_string()))? else {
             return Ok(());
         };
-        let Opened { output, receipt, notice } = opened;
-        notice.iter().for_each(|notice| warn(notice));
         match jni {
             Some(jni) => lifecycle.start(self, jni, options, output),
             None => lifecycle.start_before_jvm(self, options, output, receipt),
@@ -153,7 +150,7 @@ impl Agent {
         let install = || {
             let define = |class| jni.define_boot_class(&probe::adapted(class, self.jvmti.java_version()).ok()?);
             let class = define(probe::GATE_CLASS_BYTES).and_then(|_| define(probe::AUTO_CLASS_BYTES));
-            let probes = class.and_then(|class| AutoProbes::bind(jni, class));
+            let probes = class.and_then(|class| AutoProbes::find(jni, class));
             Ok(Tables::new(probes.ok_or("calls cannot be counted on this JVM; try --mode trace")?, self.board.clone()))
         };
         let tables = self.tables.get_or_init(install).as_ref().map_err(String::clone)?;
@@ -184,26 +181,34 @@ impl Agent {
         let name =
             load.name.or_else(|| Some(callreel_rewrite::Class::parse(load.bytes).ok()?.name()))?.replace('/', ".");
         let class = ClassName { name: &name, is_of_jdk: loaded::is_jdk_loader(self.jvmti, jni, load.loader) };
-        let transform = |bytes: &[u8]| self.changed.note(&name, || self.recording()?.transform(class, bytes));
+        let is_foreign_change = load.redefined.is_some() && !loaded::is_retransforming();
+        let is_wanted = |recording: Arc<Recording>| recording.changes_classes() && recording.classes.wants(class);
+        if is_foreign_change && self.recording().is_some_and(is_wanted) && jvm::defer_class(self.jvmti) {
+            return None;
+        }
+        let with_probes = |bytes: &[u8]| {
+            let recording = self.recording()?;
+            let changed = recording.transform(class, bytes)?;
+            if !class.is_of_jdk && !loaded::can_reach_probes(self.jvmti, jni, load.loader, &changed) {
+                recording.classes.skip_refused(&recording.tracer, &name, REFUSED_BY_LOADER);
+                return None;
+            }
+            Some(changed)
+        };
+        let transform = |bytes: &[u8]| self.changed.note(&name, || with_probes(bytes));
         loaded::on_class_file(self.jvmti, class, load.loader, load.redefined, load.bytes, transform)
     }
 
-    pub fn on_thread_end(
-        &self,
-        jni: Jni<'_>,
-        thread: CurrentThread,
-        object: Object<'_>,
-        name: impl FnOnce() -> String,
-    ) {
+    pub fn on_thread_end(&self, jni: Jni<'_>, thread: CurrentThread, object: Object<'_>) {
         let tid = thread.tid();
-        if let Some(tables) = self.tables() {
-            let table = tables.of(tid);
-            let stacks = [table.as_deref().and_then(|table| table.first_chunk()), self.threads.constructors(&thread)];
-            stacks.into_iter().flatten().for_each(|stack| constructors::drop_all(self, stack));
-            tables.remove(jni, object, tid);
+        let table = self.tables().and_then(|tables| tables.of(tid));
+        let stacks = [table.as_deref().and_then(|table| table.first_chunk()), self.threads.constructors(&thread)];
+        let [in_table, in_slot] = stacks.map(|stack| constructors::drop_all(self, stack?));
+        self.threads.end(thread, in_table.or(in_slot));
+        self.tables().inspect(|tables| tables.remove(jni, object, tid));
+        if let Some((recording, fields)) = self.recording().zip(self.thread_fields.get()) {
+            recording.end_thread(tid, || fields.name(jni, object));
         }
-        self.threads.end(thread);
-        self.recording().inspect(|recording| recording.end_thread(tid, name));
     }
 
     pub fn on_vm_death(&'static self, jni: Jni<'_>, exiting_thread: Option<CurrentThread>) {
@@ -214,6 +219,23 @@ impl Agent {
         }
         self.stop_for_exit(jni);
         jvm::see_own_threads_out();
+    }
+
+    /// The process can exit without the JVM's own end, as when the heap is too full for that.
+    pub fn on_process_exit(&'static self) {
+        if self.recording().is_none() || jvm::is_exiting() {
+            return;
+        }
+        self.server.close();
+        // This thread may have crashed while it held a lock of ours.
+        let (running, finished) = mpsc::channel::<()>();
+        let _ = spawn_without_signals("callreel exit", move || {
+            if let Some(mut lifecycle) = Lifecycle::try_lock(self) {
+                lifecycle.finish_without_jvm();
+            }
+            drop(running);
+        });
+        let _ = finished.recv_timeout(2 * EXIT_PATIENCE);
     }
 
     fn stop_for_exit(&'static self, jni: Jni<'_>) {

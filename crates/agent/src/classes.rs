@@ -105,9 +105,13 @@ impl Classes {
             skipped.push((None, reason));
             HashMap::new()
         });
+        let has_traced_super = self.selection.traces_constructors_of(&class.super_name().replace('/', "."));
+        let around_super =
+            if has_traced_super { probe::CALLS.around_super } else { Some(probe::AROUND_UNTRACED_SUPER) };
         let instrumented = class.instrument(|index| {
             let wait = waiting_methods::kind(name.name, &class.methods()[index]).filter(|_| self.mode.traces_calls());
-            let call = ids.get(&index).map(|id| (self.probes_for(&class, index, &chosen), *id));
+            let call =
+                ids.get(&index).map(|id| (Probes { around_super, ..self.probes_for(&class, index, &chosen) }, *id));
             call.or(wait.map(|kind| (probe::WAITS, kind as u32)))
         });
         for (index, reason) in instrumented.skipped {
@@ -135,26 +139,26 @@ impl Classes {
         if !self.selection.includes(name) {
             return choice;
         }
-        let names: Vec<_> = class.methods().iter().map(MethodInfo::name).collect();
-        let rules = self.selection.rules_for(name, &names);
+        let members: Vec<_> = class.methods().iter().map(|method| (method.name(), method.descriptor())).collect();
+        let rules = self.selection.rules_for(name, &members);
         let source = class.source_file().unwrap_or_default();
-        for (index, (method, method_name)) in class.methods().iter().zip(names).enumerate() {
-            let (is_always_timed, triggers) = (rules.always_times(&method_name), rules.triggers(&method_name));
+        for (index, (method, member)) in class.methods().iter().zip(members).enumerate() {
+            let (is_always_timed, triggers) = (rules.always_times(&member), rules.triggers(&member));
             let is_dull = || self.skip_trivial && method.is_trivial() && !is_always_timed && triggers == 0;
-            if !method.has_code() || !rules.traces(&method_name) || is_dull() {
+            if !method.has_code() || !rules.traces(&member) || is_dull() {
                 continue;
             }
             if let Some(reason) = untraceable::reason_for_class(name.name).filter(|_| name.is_of_jdk) {
                 return Choice { chosen: Vec::new(), skipped: vec![(None, reason.to_owned())] };
             }
-            let reason = || untraceable::reason_for_method(name.name, &method_name, method, self.java_version);
+            let reason = || untraceable::reason_for_method(name.name, &member.0, method, self.java_version);
             if let Some(reason) = name.is_of_jdk.then(reason).flatten() {
                 choice.skipped.push((Some(index), reason.to_owned()));
                 continue;
             }
-            let is_singled_out = rules.singles_out(&method_name);
-            let (class, signature) = (name.name.to_owned(), method.descriptor());
-            let method = Method { class, name: method_name, signature, source: source.clone() };
+            let is_singled_out = rules.singles_out(&member);
+            let method =
+                Method { class: name.name.to_owned(), name: member.0, signature: member.1, source: source.clone() };
             choice.chosen.push(Chosen { index, method, is_always_timed, is_singled_out, triggers });
         }
         choice
@@ -206,10 +210,10 @@ impl Classes {
         lock(&self.seen).probed.get(&method).is_some_and(|probed| probed.is_removed)
     }
 
-    /// Lists a class that the JVM would not take with its probes.
+    /// Lists a class that cannot have the probes that it was given.
     pub fn skip_refused(&self, tracer: &Tracer, class: &str, reason: &str) {
         lock(&self.seen).probed.retain(|_, probed| *probed.class != *class);
-        self.skip(tracer, class, None, &format!("it was loaded already, and {reason}"));
+        self.skip(tracer, class, None, reason);
     }
 
     pub fn has_probed_jdk(&self) -> bool {

@@ -39,7 +39,7 @@ pub fn own_stack(
 }
 
 /// Outermost first. `None` if there is no safe way to tell.
-pub fn own_probed_stack(recording: &Recording, jni: Jni<'_>, thread: Option<Object<'_>>) -> Option<Vec<u32>> {
+fn own_probed_stack(recording: &Recording, jni: Jni<'_>, thread: Option<Object<'_>>) -> Option<Vec<u32>> {
     probed_stack(recording, jni, thread.filter(|thread| can_walk_own(recording, jni, *thread))?)
 }
 

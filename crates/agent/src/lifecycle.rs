@@ -1,9 +1,8 @@
 //! Starts and stops recordings, one at a time.
 
-use std::fs::File;
 use std::sync::{Arc, MutexGuard, TryLockError};
 
-use callreel_control::{Output, Receipt, RecordOptions, State, Status, Summary};
+use callreel_control::{Receipt, RecordOptions, State, Status, Summary};
 use callreel_model::note::Note;
 use callreel_recorder::raw::lock;
 
@@ -11,6 +10,7 @@ use crate::agent::Agent;
 use crate::collector::{self, Collector};
 use crate::jvm::{self, Jni};
 use crate::keeper::Keeper;
+use crate::outlet::{Outlet, Target};
 use crate::recording::Recording;
 use crate::saver::Saver;
 use crate::selection::ClassName;
@@ -26,9 +26,7 @@ pub struct Lifecycle {
 pub struct Active {
     pub recording: Arc<Recording>,
     pub collectors: Vec<Box<dyn Collector>>,
-    output_name: String,
-    /// Keeps a full recording's file locked, and shows the command line which file an abort may remove.
-    _plain_file: Option<File>,
+    outlet: Arc<Outlet>,
     receipt: Option<Receipt>,
     keeper: Option<Keeper>,
 }
@@ -64,7 +62,7 @@ impl Lifecycle {
         agent: &'static Agent,
         jni: Jni<'_>,
         options: RecordOptions,
-        output: Output,
+        output: Target,
     ) -> Result<(), String> {
         let active = self.active.insert(Active::new(agent, options, output)?);
         match active.engage(agent, jni) {
@@ -85,7 +83,7 @@ impl Lifecycle {
         &mut self,
         agent: &'static Agent,
         options: RecordOptions,
-        output: Output,
+        output: Target,
         receipt: Option<Receipt>,
     ) -> Result<(), String> {
         match Active::new(agent, options, output) {
@@ -126,12 +124,21 @@ impl Lifecycle {
             active.keeper.take().into_iter().for_each(Keeper::join);
             active.disengage(agent, jni);
         }
+        active.outlet.close();
         agent.set_recording(None);
         Some(summary)
     }
 
+    /// Finishes the files of a JVM that takes no more calls.
+    pub fn finish_without_jvm(&mut self) {
+        if let Some(active) = &mut self.active {
+            let summary = active.finish_files();
+            active.receipt.take().into_iter().for_each(|receipt| receipt.finish(&summary));
+        }
+    }
+
     pub fn status(&self) -> Status {
-        let Some(Active { recording, output_name, .. }) = &self.active else { return Status::default() };
+        let Some(Active { recording, outlet, .. }) = &self.active else { return Status::default() };
         let (options, saver, outcome) = (&recording.options, &recording.saver, recording.tracer.outcome_so_far());
         Status {
             state: match (recording.tracer.has_stopped(), recording.is_paused()) {
@@ -140,7 +147,7 @@ impl Lifecycle {
                 (false, false) => State::Recording,
             },
             mode: options.mode,
-            output: output_name.clone(),
+            output: outlet.name(),
             buffer_bytes: options.ring.or(options.buffer),
             is_ring: options.ring.is_some(),
             calls: outcome.calls,
@@ -153,20 +160,11 @@ impl Lifecycle {
 }
 
 impl Active {
-    fn new(agent: &'static Agent, options: RecordOptions, output: Output) -> Result<Self, String> {
-        let saver = Saver::new(output.siblings, !options.when.is_empty()).map_err(|error| error.to_string())?;
-        let is_plain = output.file.metadata().is_ok_and(|it| it.is_file());
-        let _plain_file = is_plain.then(|| output.file.try_clone().ok()).flatten();
-        let recording = Arc::new(Recording::new(agent, options, output.file, saver)?);
+    fn new(agent: &'static Agent, options: RecordOptions, (outlet, sink): Target) -> Result<Self, String> {
+        let saver = Saver::new(outlet.clone(), !options.when.is_empty()).map_err(|error| error.to_string())?;
+        let recording = Arc::new(Recording::new(agent, options, sink, saver)?);
         agent.set_recording(Some(recording.clone()));
-        Ok(Self {
-            recording,
-            collectors: Vec::new(),
-            output_name: output.name,
-            _plain_file,
-            receipt: None,
-            keeper: None,
-        })
+        Ok(Self { recording, collectors: Vec::new(), outlet, receipt: None, keeper: None })
     }
 
     /// Puts the probes, the JVM's events and the collectors in place.
@@ -185,9 +183,13 @@ impl Active {
         let is_wanted = |class: ClassName<'_>| recording.classes.wants(class);
         let refusals = recording.classes.probes_calls().then(|| loaded::retransform(jvmti, jni, is_wanted));
         for loaded::Refusal { class, reason, .. } in refusals.into_iter().flatten() {
-            recording.classes.skip_refused(&recording.tracer, &class, &reason);
+            recording.classes.skip_refused(&recording.tracer, &class, &format!("it was loaded already, and {reason}"));
         }
         recording.allocations.probe_loaded(recording, jni);
+        if !recording.options.records_only_calls() {
+            // It needs its file even if no thread makes a call.
+            recording.tracer.hurry();
+        }
         self.keeper = Some(Keeper::start(recording.clone()).map_err(|error| error.to_string())?);
         Ok(())
     }
@@ -248,7 +250,7 @@ impl Active {
         self.flush_collectors(jni);
         self.collectors.drain(..).for_each(|collector| collector.stop(jni));
         self.rename_threads(agent, jni);
-        let Recording { tracer, saver, classes, rounds, .. } = &*self.recording;
+        let Recording { tracer, classes, rounds, .. } = &*self.recording;
         let names =
             |jni: Jni<'_>| loaded::classes(agent.jvmti, jni).into_iter().map(|it| (it.name, it.is_of_jdk)).collect();
         let mut patterns =
@@ -259,15 +261,29 @@ impl Active {
         if ending == Ending::Abort {
             tracer.discard();
         }
-        let (outcome, skipped) = (self.recording.finish_files(), classes.skipped_counts());
+        Summary { patterns, ..self.finish_files() }
+    }
+
+    fn finish_files(&self) -> Summary {
+        let Recording { tracer, saver, classes, .. } = &*self.recording;
+        let (mut outcome, skipped) = (self.recording.finish_files(), classes.skipped_counts());
+        if self.outlet.is_deleted() {
+            (outcome.calls, outcome.bytes) = (0, 0);
+            outcome
+                .losses
+                .push("something else deleted the file while it was being written, so all calls are lost".into());
+        }
+        let [waited_ns, longest_wait_ns] = tracer.waits_for_writer().map(|time| time.as_nanos() as u64);
         Summary {
             calls: outcome.calls,
             bytes: outcome.bytes,
             losses: [outcome.losses, saver.failures()].concat(),
             skipped_methods: skipped.methods,
             skipped_classes: skipped.classes,
-            patterns,
+            patterns: Vec::new(),
             saved: saver.saved(),
+            waited_ns,
+            longest_wait_ns,
         }
     }
 }

@@ -2,17 +2,19 @@
 
 use std::cell::Cell;
 use std::collections::HashSet;
+use std::ffi::CString;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use callreel_recorder::raw::lock;
+use callreel_rewrite::Class;
 
 use crate::jvm::{self, Jni, Jvmti, Object};
 use crate::mending::{self, Mended};
 use crate::selection::ClassName;
 use crate::stragglers::{self, Identity};
-use crate::{dry_run, errands, hot_patches};
+use crate::{dry_run, errands, hot_patches, probe};
 
 /// The JVM pauses the program once for each batch, for a time that grows with it.
 const BATCH_CLASSES: usize = 100;
@@ -22,6 +24,7 @@ const UNLINKABLE: &str = "the JVM cannot link it, as when a class that it needs 
 
 thread_local! {
     static IS_RETRANSFORMING: Cell<bool> = const { Cell::new(false) };
+    static IS_ASKING_LOADER: Cell<bool> = const { Cell::new(false) };
 }
 
 pub struct Loaded<'a> {
@@ -73,6 +76,28 @@ pub fn is_jdk_loader(jvmti: Jvmti, jni: Jni<'_>, loader: Option<Object<'_>>) -> 
     ];
     let is_listed = |class| jvmti.class_name(class).is_some_and(|name| JDK_LOADERS.contains(&name.as_str()));
     loader.is_none_or(|loader| jni.class_of(loader).is_some_and(is_listed))
+}
+
+/// Whether code of the loader can call the probes that `bytes` name. One with a list of allowed classes may refuse.
+pub fn can_reach_probes(jvmti: Jvmti, jni: Jni<'_>, loader: Option<Object<'_>>, bytes: &[u8]) -> bool {
+    const APP_LOADERS: [&str; 2] =
+        ["jdk.internal.loader.ClassLoaders$AppClassLoader", "sun.misc.Launcher$AppClassLoader"];
+    let is_of_app = |class| jvmti.class_name(class).is_some_and(|name| APP_LOADERS.contains(&name.as_str()));
+    let Some(loader) = loader.filter(|loader| !jni.class_of(*loader).is_some_and(is_of_app)) else { return true };
+    // Asking runs the loader's code, which may define further classes.
+    if IS_ASKING_LOADER.replace(true) {
+        return true;
+    }
+    let names = Class::parse(bytes).map(|class| class.classes_named(probe::NAME_START)).unwrap_or_default();
+    let is_found = |name: &String| {
+        let name = CString::new(name.replace('/', ".")).unwrap_or_default();
+        jni.with_frame(|jni| {
+            jni.class_for_name(loader, &name).is_some_and(|class| jvmti.loader_of(jni, class).is_none())
+        })
+    };
+    let are_found = names.iter().all(is_found);
+    IS_ASKING_LOADER.set(false);
+    are_found
 }
 
 /// A class that the JVM would not retransform.

@@ -2,10 +2,19 @@
 
 use callreel_rewrite::{ClassError, Probes, replace_in_constants};
 
+/// How the name of every class with probes begins.
+pub const NAME_START: &str = "java/lang/CallreelProbe";
 pub const CLASS: &str = "java/lang/CallreelProbe3";
 pub const CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe3.class");
-pub const CALLS: Probes =
-    Probes { class: CLASS, enter: "enter", exit: "exit", unwind: "unwind", caught: "caught", around_super: None };
+pub const CALLS: Probes = Probes {
+    class: CLASS,
+    enter: "enter",
+    exit: "exit",
+    unwind: "unwind",
+    caught: "caught",
+    around_super: Some(["beforeSuper", "beforeSuper", "afterSuper"]),
+};
+pub const AROUND_UNTRACED_SUPER: [&str; 3] = ["beforeSuper", "beforeUntracedSuper", "afterSuper"];
 /// One probe that records the whole call, for methods in which nothing can happen.
 pub const ACCESSORS: Probes = Probes { enter: "enterAndExit", exit: "skip", unwind: "skip", caught: "skip", ..CALLS };
 /// Their id is the kind of wait.
@@ -16,8 +25,7 @@ pub const LEAF_CALLS: Probes = Probes { class: "java/lang/CallreelProbe3Leaf", .
 pub const LEAF_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe3Leaf.class");
 
 /// These count the calls of a method that has a counter.
-pub const AUTO_CALLS: Probes =
-    Probes { class: "java/lang/CallreelProbe3Auto", around_super: Some(["beforeSuper", "afterSuper"]), ..CALLS };
+pub const AUTO_CALLS: Probes = Probes { class: "java/lang/CallreelProbe3Auto", ..CALLS };
 pub const AUTO_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe3Auto.class");
 /// Retransforming it discards the compiled code that can still trace a call.
 pub const GATE_CLASS: &str = "java.lang.CallreelProbe3Gate";

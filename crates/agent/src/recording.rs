@@ -1,14 +1,14 @@
 //! One recording, as the program's threads and the agent's own share it.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
-use callreel_control::{Condition, RecordOptions};
-use callreel_model::note::{Mode, Note};
+use callreel_control::{Condition, Destination, RecordOptions};
+use callreel_model::note::{Mode, Note, Settings};
 use callreel_model::{Method, MethodId, ThreadId, Times};
-use callreel_recorder::raw::{self, Keeping, MAX_RULES, OnShort, Plan, Rule, Snapshot, Triggers, lock};
+use callreel_recorder::raw::{self, Keeping, MAX_RULES, OnShort, Plan, Rule, Sink, Snapshot, Triggers, lock};
 use callreel_recorder::{Options, Outcome, Tracer};
 
 use crate::agent::Agent;
@@ -16,11 +16,13 @@ use crate::allocations::Allocations;
 use crate::classes::Classes;
 use crate::counting::Counting;
 use crate::inherited::Rounds;
-use crate::jvm::{Jni, JvmMethod, Jvmti};
+use crate::jvm::{self, Jni, JvmMethod, Jvmti};
 use crate::saver::Saver;
 use crate::selection::ClassName;
 use crate::thread_ids::ThreadIds;
 use crate::warn;
+
+const LONGEST_WAIT_AFTER_ATTACH: Duration = Duration::from_millis(800);
 
 /// Its methods are harmless once it has stopped. None calls into the JVM under a lock that the program's threads take.
 pub struct Recording {
@@ -42,7 +44,7 @@ pub struct Recording {
 
 impl Recording {
     /// Its trace begins with the tracer's first `resume`.
-    pub fn new(agent: &'static Agent, options: RecordOptions, file: File, saver: Saver) -> Result<Self, String> {
+    pub fn new(agent: &'static Agent, options: RecordOptions, sink: Sink, saver: Saver) -> Result<Self, String> {
         if options.when.len() > MAX_RULES {
             return Err(format!("a recording takes at most {MAX_RULES} triggers"));
         }
@@ -50,7 +52,7 @@ impl Recording {
             (options.mode == Mode::Auto).then(Counting::new).transpose().map_err(|error| error.to_string())?;
         let tracer = Tracer::prepare(
             agent.board.clone(),
-            file,
+            sink,
             tracer_options(agent.jvmti, &options),
             plan(&options, saver.handle(), counting.as_ref().map(|counting| counting.on_short(agent.jvmti))),
         );
@@ -188,7 +190,13 @@ fn plan(options: &RecordOptions, save: Box<dyn Fn(Snapshot) + Send + Sync>, on_s
         measures_heat: options.max_overhead.is_some() || on_short.is_some(),
         on_short,
         options_text: Some(options.choices()),
+        longest_wait: is_attached().then_some(LONGEST_WAIT_AFTER_ATTACH),
     }
+}
+
+/// Whether the recording that this thread starts was asked for from outside, by a request on the agent's socket.
+fn is_attached() -> bool {
+    jvm::is_own_thread()
 }
 
 fn tracer_options(jvmti: Jvmti, given: &RecordOptions) -> Options {
@@ -202,8 +210,14 @@ fn tracer_options(jvmti: Jvmti, given: &RecordOptions) -> Options {
     let program = jvmti.property(c"sun.java.command").and_then(|command| Some(command.split(' ').next()?.to_owned()));
     options.properties.push(("runtime".to_owned(), runtime));
     options.properties.extend(program.map(|program| ("program".to_owned(), program)));
+    if is_attached() {
+        options.properties.push((Settings::ATTACHED.to_owned(), "yes".to_owned()));
+    } else if let Destination::Session(folder) = &given.output {
+        let run = folder.file_name().unwrap_or_default().to_string_lossy();
+        options.properties.push((Settings::RUN.to_owned(), run.rsplit('-').next().unwrap_or_default().to_owned()));
+    }
     if given.skip_trivial {
-        options.properties.push(("trivial methods".to_owned(), "not traced".to_owned()));
+        options.properties.push((Settings::TRIVIAL_METHODS.to_owned(), "not traced".to_owned()));
     }
     options
 }

@@ -8,6 +8,7 @@ use callreel_recorder::raw::{Snapshot, lock};
 use crate::agent::Agent;
 use crate::jvm::{self, Jni};
 use crate::lifecycle::{Active, Ending, Lifecycle};
+use crate::outlet::Outlet;
 use crate::{dry_run, heap};
 
 const NOTHING_RUNS: &str = "nothing is being recorded";
@@ -41,7 +42,7 @@ pub fn answer_holding(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni
         (Request::Status, ..) => Reply::Done(status),
         (Request::Start { .. }, None, _) if jvm::is_exiting() => Reply::Failed("the JVM is exiting".to_owned()),
         (Request::Start { options, output, .. }, None, _) => lifecycle
-            .start(agent, jni, options, output)
+            .start(agent, jni, options, Outlet::now(output))
             .map_or_else(Reply::Failed, |()| Reply::Done(lifecycle.status())),
         (Request::Start { .. }, ..) => unchanged(&format!("it is recording already, to {}", status.output)),
         (request @ (Request::Stop | Request::Abort), ..) => {

@@ -5,9 +5,9 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
-use callreel_control::Siblings;
-use callreel_recorder::raw::{Snapshot, lock, spawn_without_signals};
+use callreel_recorder::raw::{Reserve, Snapshot, lock, spawn_without_signals};
 
+use crate::outlet::Outlet;
 use crate::warn;
 
 pub struct Saver {
@@ -19,7 +19,7 @@ pub struct Saver {
 
 #[derive(Default)]
 struct Files {
-    siblings: Option<Siblings>,
+    outlet: Arc<Outlet>,
     /// Held while a file is written, so that they are numbered without gaps.
     last_number: Mutex<u32>,
     saved: Mutex<Vec<String>>,
@@ -28,12 +28,11 @@ struct Files {
 
 impl Files {
     fn save(&self, snapshot: &Snapshot) -> Result<String, String> {
-        let siblings =
-            self.siblings.as_ref().ok_or("the output is no named file, so nothing can be saved beside it")?;
+        let saving = self.outlet.saving().ok_or("the output is no named file, so nothing can be saved beside it")?;
         let mut last_number = lock(&self.last_number);
-        let failed =
-            |error| format!("cannot save the ring as {:?}: {error}", siblings.path(u64::from(*last_number + 1)));
-        let name = siblings.save(*last_number + 1, |file| snapshot.write_to(file)).map_err(failed)?;
+        let write = |file| Reserve::of(&file).check(&file, snapshot.size()).and_then(|()| snapshot.write_to(file));
+        let saved = saving.save(*last_number + 1, snapshot.size(), write);
+        let name = saved.map_err(|error| format!("cannot save the ring: {error}"))?;
         *last_number += 1;
         lock(&self.saved).push(name.clone());
         Ok(name)
@@ -41,11 +40,11 @@ impl Files {
 }
 
 impl Saver {
-    pub fn new(siblings: Option<Siblings>, has_triggers: bool) -> io::Result<Self> {
-        if has_triggers && siblings.is_none() {
+    pub fn new(outlet: Arc<Outlet>, has_triggers: bool) -> io::Result<Self> {
+        if has_triggers && outlet.lacks_saving() {
             return Err(io::Error::other("triggers save files beside the output, so that must be a file with a name"));
         }
-        let files = Arc::new(Files { siblings, ..Files::default() });
+        let files = Arc::new(Files { outlet, ..Files::default() });
         let ((sender, receiver), shared) = (mpsc::channel(), files.clone());
         let save_all = move || {
             for failure in receiver.iter().map_while(|snapshot| snapshot).filter_map(|it| shared.save(&it).err()) {

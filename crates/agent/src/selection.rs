@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use callreel_control::RecordOptions;
 use callreel_model::note::PatternMatches;
-use callreel_model::{Method, Pattern};
+use callreel_model::{Method, Pattern, Reading};
 use callreel_recorder::raw::lock;
 
 use crate::{near_names, untraceable};
@@ -49,17 +49,21 @@ pub struct Selection {
     hasher: RandomState,
 }
 
+/// A method's name and descriptor.
+pub type Member = (String, String);
+
 /// The rules that name one class.
 pub struct ClassRules<'a> {
-    rules: Vec<&'a Rule>,
+    rules: Vec<(Role, &'a Reading)>,
     is_included_by_default: bool,
     is_of_jdk: bool,
 }
 
 /// Whether the patterns keep a sampled frame or a piece of compiled code. With no `--include`, the JDK's count too.
 pub fn is_named(options: &RecordOptions, method: &Method) -> bool {
-    let is_in = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(&method.class, &method.name));
-    (options.include.is_empty() || is_in(&options.include)) && !is_in(&options.exclude)
+    let includes = |pattern: &Pattern| pattern.matches(method) || pattern.matches_lambda(&method.class, &method.name);
+    (options.include.is_empty() || options.include.iter().any(includes))
+        && !options.exclude.iter().any(|pattern| pattern.matches(method))
 }
 
 impl Selection {
@@ -79,21 +83,38 @@ impl Selection {
         (!self.has_includes() && !class.is_of_jdk || is_named()) && !untraceable::is_hidden(class.name)
     }
 
+    /// Whether the constructors of a class that may not be loaded yet will get probes, as far as its name tells.
+    pub fn traces_constructors_of(&self, class: &str) -> bool {
+        const JDK_PACKAGES: [&str; 7] = ["java.", "javax.", "jdk.", "sun.", "com.sun.net.", "org.w3c.", "org.xml."];
+        let naming =
+            |role| self.rules.iter().filter(move |it| it.role == role && it.pattern.matches_name(class, "<init>"));
+        let are_included = !self.has_includes() || naming(Role::Include).any(|rule| !rule.pattern.has_parameters());
+        let is_of_jdk = JDK_PACKAGES.iter().any(|package| class.starts_with(package));
+        !is_of_jdk && are_included && naming(Role::Exclude).next().is_none()
+    }
+
     pub fn has_includes(&self) -> bool {
         self.rules.iter().any(|rule| rule.role == Role::Include)
     }
 
     /// Scores the patterns against an included class.
-    pub fn rules_for(&self, class: ClassName<'_>, method_names: &[String]) -> ClassRules<'_> {
+    pub fn rules_for(&self, class: ClassName<'_>, members: &[Member]) -> ClassRules<'_> {
         let ClassName { name: class, is_of_jdk } = class;
-        let rules: Vec<_> = self.rules.iter().filter(|rule| rule.pattern.matches_class(class)).collect();
-        for Rule { pattern, score, .. } in &rules {
+        let mut rules = Vec::new();
+        for Rule { role, pattern, score } in &self.rules {
+            let readings: Vec<_> = pattern.readings_for(class).collect();
+            if readings.is_empty() {
+                continue;
+            }
+            rules.extend(readings.iter().map(|reading| (*role, *reading)));
+            let has_member =
+                |it: &Reading| members.iter().any(|(name, descriptor)| it.matches_member(name, descriptor));
             let mut score = lock(score);
-            if pattern.method_part().is_none() || method_names.iter().any(|name| pattern.matches_method_name(name)) {
+            if readings.iter().any(|reading| reading.method.is_none() || has_member(reading)) {
                 score.classes.insert(self.hasher.hash_one(class));
                 score.unmatched_methods.clear();
             } else if score.classes.is_empty() && score.unmatched_methods.len() < MOST_KEPT_NAMES {
-                score.unmatched_methods.extend(method_names.iter().map(|name| (class.to_owned(), name.clone())));
+                score.unmatched_methods.extend(members.iter().map(|(name, _)| (class.to_owned(), name.clone())));
             }
         }
         ClassRules { rules, is_included_by_default: !self.has_includes(), is_of_jdk }
@@ -124,33 +145,36 @@ impl Selection {
 }
 
 impl ClassRules<'_> {
-    pub fn traces(&self, method: &str) -> bool {
+    pub fn traces(&self, method: &Member) -> bool {
         let is_trigger = || !self.is_of_jdk && self.triggers(method) != 0;
-        (self.is_included_by_default || self.names(Role::Include, method) || is_trigger())
+        let is_lambda = || self.rules.iter().any(|(role, it)| *role == Role::Include && it.matches_lambda(&method.0));
+        (self.is_included_by_default || self.names(Role::Include, method) || is_trigger() || is_lambda())
             && !self.names(Role::Exclude, method)
     }
 
     /// A bit for each trigger that names the method.
-    pub fn triggers(&self, method: &str) -> u32 {
-        let bit = |rule: &&Rule| match rule.role {
-            Role::When(number) if rule.pattern.matches_method_name(method) => 1u32.checked_shl(number),
-            _ => None,
-        };
-        self.rules.iter().filter_map(bit).sum()
+    pub fn triggers(&self, method: &Member) -> u32 {
+        self.naming(method).fold(0, |bits, (role, _)| match role {
+            Role::When(number) => bits | 1u32.checked_shl(number).unwrap_or(0),
+            _ => bits,
+        })
     }
 
-    pub fn always_times(&self, method: &str) -> bool {
+    pub fn always_times(&self, method: &Member) -> bool {
         self.names(Role::Time, method)
     }
 
-    /// Whether an `--include` names it after `::`, and so asks for each of its calls.
-    pub fn singles_out(&self, method: &str) -> bool {
-        let has_method_part = |rule: &&&Rule| rule.role == Role::Include && rule.pattern.method_part().is_some();
-        self.rules.iter().filter(has_method_part).any(|rule| rule.pattern.matches_method_name(method))
+    /// Whether an `--include` names the method and not just its class, and so asks for each of its calls.
+    pub fn singles_out(&self, method: &Member) -> bool {
+        self.naming(method).any(|(role, reading)| role == Role::Include && reading.method.is_some())
     }
 
-    fn names(&self, role: Role, method: &str) -> bool {
-        self.rules.iter().any(|rule| rule.role == role && rule.pattern.matches_method_name(method))
+    fn names(&self, wanted: Role, method: &Member) -> bool {
+        self.naming(method).any(|(role, _)| role == wanted)
+    }
+
+    fn naming(&self, (name, descriptor): &Member) -> impl Iterator<Item = (Role, &Reading)> {
+        self.rules.iter().copied().filter(|(_, reading)| reading.matches_member(name, descriptor))
     }
 }
 

@@ -13,7 +13,7 @@ use callreel_recorder::raw::{Board, MAX_THREADS, OwnedSlot, Slot, Zeroed, lock};
 use callreel_recorder::{Call, LimitReached, ThreadRecorder, WaitKind};
 
 use crate::agent::Agent;
-use crate::counting::constructors;
+use crate::constructors::{self, Watch};
 use crate::inherited::{self, Counted, Lookout};
 use crate::jvm::{self, CurrentThread, Jni};
 
@@ -31,6 +31,7 @@ struct Host {
     recorder: Option<ThreadRecorder>,
     idle_slot: Option<OwnedSlot>,
     lookout: Option<Box<Lookout>>,
+    watch: Option<Watch>,
 }
 
 pub struct Threads {
@@ -38,7 +39,7 @@ pub struct Threads {
     cache: Zeroed<AtomicU32>,
     /// Recent threads that have ended or got no slot. If JDK classes are traced, an ended thread may still make calls.
     refused: Zeroed<AtomicU64>,
-    /// By slot, for the threads that have no table of counters.
+    /// By slot, for `--mode trace` and `count`, and for the threads that have no table of counters.
     constructors: Zeroed<constructors::Stack>,
     /// The slots' offsets. No call into the JVM is made under this lock, since the JVM may suspend a thread in any.
     by_tid: Mutex<HashMap<u64, u64>>,
@@ -81,7 +82,7 @@ impl Threads {
         let refuse = |_: &_| self.refused[cache_index(thread)].store(thread.tid(), Relaxed);
         let owned_slot = self.board.claim_slot().inspect_err(refuse)?;
         let slot_offset = u64::from(owned_slot.index()) * SLOT_BYTES;
-        let host = Host { recorder: None, idle_slot: Some(owned_slot), lookout: None };
+        let host = Host { recorder: None, idle_slot: Some(owned_slot), lookout: None, watch: None };
         let slot = self.slot_at(slot_offset);
         slot.host.store(Box::into_raw(Box::new(host)).cast(), Relaxed);
         slot.owner.store(thread.tid(), Relaxed);
@@ -105,6 +106,9 @@ impl Threads {
         self.with_host(thread, slot_offset, |host| {
             if host.recorder.as_ref().is_none_or(|recorder| !recorder.is_current() || recorder.is_on_inherited_call()) {
                 host.prepare_entry(agent, jni, tid, method);
+            }
+            if host.watch.is_some() {
+                host.look_for_constructors(agent, jni, tid, Some(method));
             }
             Some(host.recorder.as_mut()?.enter_slowly(method))
         })?
@@ -155,6 +159,7 @@ impl Threads {
             if stack.is_some() && !host.recorder.as_ref().is_some_and(ThreadRecorder::is_current) {
                 host.join(agent, jni, tid, None);
             }
+            host.look_for_constructors(agent, jni, tid, None);
             let recorder = host.look(agent, jni, tid, is_io.then_some(NO_METHOD))?;
             Some(recorder.begin_wait_in(kind, stack))
         })?
@@ -167,13 +172,26 @@ impl Threads {
         self.with_recorder_unseen(thread, |recorder| recorder.end_wait_in(kind, stack));
     }
 
-    pub fn end(&self, thread: CurrentThread) {
+    /// The call's constructor is about to call a super constructor that has no probes.
+    pub fn watch_super(&self, thread: CurrentThread, stack: &'static constructors::Stack, call: u64) {
+        self.with_host(thread, call, |Host { recorder, watch, .. }| {
+            *watch = recorder.as_mut().map(|recorder| Watch::begin(watch.take(), recorder, stack, call));
+        });
+    }
+
+    /// `unwound` is a call that an exception has ended unseen.
+    pub fn end(&self, thread: CurrentThread, unwound: Option<Call>) {
         self.refused[cache_index(&thread)].store(thread.tid(), Relaxed);
         let Some(slot_offset) = lock(&self.by_tid).remove(&thread.tid()) else { return };
         let slot = self.slot_at(slot_offset);
         slot.owner.store(NOBODY, Relaxed);
+        // A panic leaves the slot empty.
+        let Some(host) = ptr::NonNull::new(slot.host.swap(ptr::null_mut(), Relaxed).cast::<Host>()) else { return };
         // SAFETY: `add` put a box here, only its thread gets this far, and the map no longer leads to it.
-        drop(unsafe { Box::from_raw(slot.host.swap(ptr::null_mut(), Relaxed).cast::<Host>()) });
+        let host = unsafe { Box::from_raw(host.as_ptr()) };
+        if let (Some(mut recorder), Some(call)) = (host.recorder, unwound) {
+            recorder.unwind_unseen(call);
+        }
     }
 
     fn find(&self, thread: &CurrentThread) -> Option<u64> {
@@ -193,9 +211,13 @@ impl Threads {
         if slot.owner.load(Relaxed) != thread.tid() {
             return None;
         }
-        // SAFETY: a slot holds its owner's host, or null. Only that thread passes the test above, and it gave up its
-        // one `CurrentThread` to get here. No `work` runs Java code, so this is the only reference.
-        unsafe { slot.host.load(Relaxed).cast::<Host>().as_mut() }.map(work)
+        let host = slot.host.load(Relaxed);
+        slot.host.store(ptr::null_mut(), Relaxed);
+        // SAFETY: a slot holds its owner's host, or null. Only that thread passes the test above, and if `work` should
+        // lead back here, the slot is empty. So this is the only reference.
+        let result = unsafe { host.cast::<Host>().as_mut() }.map(work);
+        slot.host.store(host, Relaxed);
+        result
     }
 
     #[inline]
@@ -215,6 +237,12 @@ impl Host {
         }
     }
 
+    #[cold]
+    fn look_for_constructors(&mut self, agent: &Agent, jni: Jni<'_>, tid: u64, entering: Option<u32>) {
+        let watched = self.watch.take().zip(self.recorder.as_mut().filter(|recorder| recorder.is_current()));
+        self.watch = watched.and_then(|(watch, recorder)| watch.look(agent, jni, tid, recorder, entering));
+    }
+
     /// The recorder, if it is current, after ending the inherited calls that have left the stack.
     fn look(&mut self, agent: &Agent, jni: Jni<'_>, tid: u64, entering: Option<u32>) -> Option<&mut ThreadRecorder> {
         let recorder = self.recorder.as_mut().filter(|recorder| recorder.is_current())?;
@@ -224,12 +252,15 @@ impl Host {
 
     fn join(&mut self, agent: &Agent, jni: Jni<'_>, tid: u64, entering: Option<u32>) -> Option<()> {
         if let Some(recorder) = self.recorder.take() {
-            (self.idle_slot, self.lookout) = (Some(recorder.into_slot()), None);
+            (self.idle_slot, self.lookout, self.watch) = (Some(recorder.into_slot()), None, None);
         }
         let recording = agent.recording().filter(|recording| recording.classes.probes_calls())?;
         let object = agent.thread_fields.get()?.current_object(agent.jvmti, jni, tid);
         let name = || Some(agent.thread_fields.get()?.name(jni, object?));
         let thread = recording.thread_id(tid, || name().unwrap_or_else(|| format!("#{tid}")))?;
+        if object.is_some_and(|object| !agent.jvmti.is_virtual(jni, object)) {
+            jvm::expect_gc_stalls(tid);
+        }
         let counted = Counted::so_far(&recording);
         let mut inherited = inherited::own_stack(&recording, jni, object, counted, entering).unwrap_or_default();
         // A call of a method that has lost its probes may have begun just now, and so may those above it.

@@ -63,7 +63,7 @@ pub fn reason_for_method(class: &str, name: &str, method: &MethodInfo<'_>, java_
         INTRINSICS_OF_JDK_8.into_iter().flat_map(patterns).filter_map(|pattern| pattern.parse().ok()).collect()
     });
     if java_version <= 8 {
-        return PATTERNS_OF_JDK_8.iter().any(|pattern| pattern.matches(class, name)).then_some(INTRINSIC);
+        return PATTERNS_OF_JDK_8.iter().any(|pattern| pattern.matches_name(class, name)).then_some(INTRINSIC);
     }
     ANNOTATIONS.into_iter().find(|(annotation, _)| method.has_annotation(annotation)).map(|(_, reason)| reason)
 }

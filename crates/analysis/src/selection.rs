@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use callreel_model::{Clocks, Method, MethodIndex, Pattern, ThreadId, ThreadIndex};
+use callreel_model::{Clocks, Method, MethodIndex, Pattern, ThreadId, ThreadIndex, wildcard_matches};
 use callreel_source::{Thread, Trace};
 use foldhash::HashSet;
 
@@ -17,7 +17,7 @@ use crate::walk::{Restriction, Walk};
 
 #[derive(Clone, Debug, Default)]
 pub struct Filters {
-    /// Names or ids of the threads to keep. Empty keeps all.
+    /// Names or ids of the threads to keep. In a name, `*` stands for any text. Empty keeps all.
     pub threads: Vec<String>,
     /// Keep only the calls of these methods, and all that they call. Empty keeps all.
     pub focus: Vec<Pattern>,
@@ -229,6 +229,19 @@ fn choose_threads(trace: &Trace, wanted: &[String], warnings: &mut Vec<String>) 
         let mut named: Vec<_> = threads.iter().copied().filter(|id| trace.thread_name(*id) == **name).collect();
         if named.is_empty() {
             named.extend(name.parse().ok().map(ThreadId).filter(|id| threads.contains(id)));
+            // A thread with no name of its own is called after its id in the JVM, which is not its id in the trace.
+            let namesake = threads.iter().find(|id| trace.thread_name(**id).strip_prefix('#') == Some(name));
+            match (named.first(), namesake) {
+                (None, _) => named.extend(namesake),
+                (Some(id), Some(other)) if id != other => warnings.push(format!(
+                    "--thread {name} is the id of thread {}. For the thread named #{name}, give --thread '#{name}'.",
+                    trace.thread_name(*id)
+                )),
+                _ => {}
+            }
+        }
+        if named.is_empty() && name.contains('*') {
+            named.extend(threads.iter().filter(|id| wildcard_matches(name, &trace.thread_name(**id))));
         }
         if named.is_empty() {
             warnings.push(format!("No thread with events is named \"{name}\"; `report --view threads` lists them."));
@@ -247,8 +260,7 @@ fn treat_methods(trace: &Trace, filters: &Filters, warnings: &mut Vec<String>) -
     let treatments = trace.methods().enumerate().map(|(position, method)| {
         let method = restored.get(position).unwrap_or(method);
         let any_matches = |patterns: &[Pattern], used: &mut [bool]| {
-            let matching =
-                patterns.iter().zip(used).filter(|(pattern, _)| pattern.matches(&method.class, &method.name));
+            let matching = patterns.iter().zip(used).filter(|(pattern, _)| pattern.matches(method));
             matching.map(|(_, is_used)| *is_used = true).count() > 0
         };
         let (is_focus, is_hidden) =

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use callreel_model::Method;
-use callreel_model::descriptor::Type;
+use callreel_model::descriptor::parameters;
 
 /// Shows as escapes the characters that a terminal would act on, or that would reorder or break the line.
 pub struct Plain<'a>(pub &'a str);
@@ -34,17 +34,6 @@ pub fn readable_name(method: &Method) -> String {
     qualified_name(method) + &parameters(&method.signature).unwrap_or_else(|| method.signature.clone())
 }
 
-fn parameters(descriptor: &str) -> Option<String> {
-    let (mut rest, _) = descriptor.strip_prefix('(')?.split_once(')')?;
-    let mut types = Vec::new();
-    while !rest.is_empty() {
-        let (parameter, after) = Type::split_first(rest).filter(|(parameter, _)| !parameter.is_void())?;
-        types.push(parameter.name_without_package());
-        rest = after;
-    }
-    Some(format!("({})", types.join(", ")))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -52,11 +41,5 @@ mod tests {
     #[test]
     fn escape_codes_and_direction_marks_become_visible() {
         assert_eq!(Plain("a\x1b[2J\n\u{9b}é\u{202e}").to_string(), "a\\u{1b}[2J\\n\\u{9b}é\\u{202e}");
-    }
-
-    #[test]
-    fn parameters_read_as_source_code_or_not_at_all() {
-        assert_eq!(parameters("(I[[Ljava/util/Map$Entry;J)V").unwrap(), "(int, Map$Entry[][], long)");
-        assert_eq!(["", "(Lunfinished)V", "([)V", "(é)V", "(V)V"].map(parameters), [None, None, None, None, None]);
     }
 }

@@ -1,6 +1,6 @@
 //! Time in which threads could not run, by kind and by the method that was innermost.
 
-use callreel_model::note::{Wait, WaitKind};
+use callreel_model::note::{Span, Wait, WaitKind};
 use callreel_model::{Call, CallSink, Exit, MethodIndex, ThreadIndex};
 use callreel_source::SourceError;
 use foldhash::HashMap;
@@ -54,7 +54,7 @@ impl Selection {
             self.trace().facts().clocks.has_wall() && !(filters.focus.is_empty() && filters.hide.is_empty());
         let mut player = Player::with_recorded_times();
         for &thread in self.threads() {
-            let waits = self.recorded_waits(thread).iter().filter_map(|wait| Some((wait, self.clip(wait)?)));
+            let waits = self.recorded_waits(thread).iter().filter_map(|wait| Some((wait, self.clip(wait.span)?)));
             let mut waits = waits.peekable();
             let blocks = self.block_range(thread);
             if needs_stacks && waits.peek().is_some() && !blocks.is_empty() {
@@ -85,11 +85,15 @@ impl Selection {
         Ok(totals)
     }
 
-    /// The start and the length of the part of a wait that is inside the time range.
-    fn clip(&self, wait: &Wait) -> Option<(u64, u64)> {
-        let start = wait.span.start_ns.max(self.filters().from_ns.unwrap_or(0));
-        let end =
-            wait.span.start_ns.saturating_add(wait.span.duration_ns).min(self.filters().until_ns.unwrap_or(u64::MAX));
+    /// The length of each of the collector's pauses, as far as it is inside the time range.
+    pub fn gc_pause_lengths(&self) -> impl Iterator<Item = u64> {
+        self.trace().notes().gc_pauses.iter().filter_map(|pause| Some(self.clip(*pause)?.1))
+    }
+
+    /// The start and the length of the part that is inside the time range.
+    fn clip(&self, span: Span) -> Option<(u64, u64)> {
+        let start = span.start_ns.max(self.filters().from_ns.unwrap_or(0));
+        let end = span.start_ns.saturating_add(span.duration_ns).min(self.filters().until_ns.unwrap_or(u64::MAX));
         (start < end).then(|| (start, end - start))
     }
 }

@@ -65,9 +65,17 @@ pub(crate) struct Candidate {
 impl Candidate {
     /// An effect takes the other calls to cost what they did. If they got cheaper, as when many small queries replace a
     /// join, that would claim more than the pair's figure really changed.
-    fn within_actual(&self, effect: f64, figure: fn(&Side) -> f64) -> i64 {
-        let actual = figure(&self.sides[NEW]) - figure(&self.sides[OLD]);
-        (if actual * effect > 0.0 && actual.abs() < effect.abs() { actual } else { effect }).round() as i64
+    /// If the figure went the other way, as when few slow calls replace many quick ones, only that change is true.
+    fn within_actual(&self, effect: f64, figure: fn(&Side) -> f64, is_measured: bool) -> i64 {
+        let [old, new] = self.sides.each_ref().map(figure);
+        let actual = new - old;
+        let per_call = new / self.caller_calls[NEW] as f64 - old / self.caller_calls[OLD] as f64;
+        let effect = match () {
+            () if is_measured && per_call * effect < 0.0 => per_call * self.caller_calls[NEW] as f64,
+            () if actual * effect > 0.0 && actual.abs() < effect.abs() => actual,
+            () => effect,
+        };
+        effect.round() as i64
     }
 
     pub fn cause(&self, changes: &Changes, has_times: bool) -> Cause {
@@ -98,7 +106,8 @@ impl Candidate {
             }
         };
         let [old_caller_calls, new_caller_calls] = self.caller_calls.map(|calls| caller.is_some().then_some(calls));
-        let effect_calls = self.within_actual(self.effect_calls, |side| side.all_calls);
+        let effect_calls =
+            self.within_actual(self.effect_calls, |side| side.all_calls, !changes.is_estimated && !self.is_total);
         // Averages overstate cheap calls of a method that also has dear ones, and no change adds more than all did.
         let is_bounded = changes.is_estimated && old != new && (new > old) == (effect_calls > 0);
         let most = if is_bounded { self.most_calls.try_into().unwrap_or(i64::MAX) } else { i64::MAX };
@@ -113,7 +122,7 @@ impl Candidate {
             new_caller_calls,
             effect_calls: effect_calls.clamp(-most, most),
             is_estimate: changes.is_estimated,
-            effect_ns: has_times.then(|| self.within_actual(self.effect_ns, |side| side.ns)),
+            effect_ns: has_times.then(|| self.within_actual(self.effect_ns, |side| side.ns, true)),
             message,
         }
     }

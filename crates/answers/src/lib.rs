@@ -23,7 +23,7 @@ mod totals;
 
 pub use baseline::{Baseline, BaselineError};
 pub use causes::Cause;
-pub use check::{BudgetOutcome, BudgetResult, Check, Run, SetAside, Verdict, check};
+pub use check::{BudgetOutcome, BudgetResult, Check, Run, SetAside, Verdict, check, faults_of};
 pub use diff::{AllocationChange, Diff, DiffSide, MethodChange, Presence, TimeChange};
 pub use error::AnswerError;
 pub use explain::{Explanation, Finding, FindingKind, Part, explain};

@@ -4,19 +4,13 @@
 use callreel_model::Method;
 
 /// Of the parts of a name between `$` signs, these end in a serial number.
-const NUMBERED: [&str; 16] = [
+const NUMBERED: [&str; 10] = [
     "Proxy",
     "proxy",
     "lambda-",
     "_closure",
-    "fn__",
     "eval",
-    "reify__",
     "_jvst",
-    "ExternalSyntheticLambda",
-    "ExternalSyntheticOutline",
-    "ExternalSyntheticApiModelOutline",
-    "ExternalSyntheticBackport",
     "GeneratedMethodAccessor",
     "GeneratedConstructorAccessor",
     "GeneratedSerializationConstructorAccessor",
@@ -68,8 +62,16 @@ fn stable_parts(name: &str, is_class: bool) -> String {
         let after_digits = part.trim_start_matches(|c: char| c.is_ascii_digit());
         if part.is_empty() {
             continue;
-        } else if is_random {
+        } else if is_random || position > 0 && is_hash(part) {
             stable.push('*');
+        } else if position > 0 && is_class && part.contains("__") {
+            // Clojure numbers its closures as in iter__186__190.
+            let is_number = |piece: &str| !piece.is_empty() && piece.bytes().all(|byte| byte.is_ascii_digit());
+            stable += &part
+                .split("__")
+                .map(|piece| if is_number(piece) { "*" } else { piece })
+                .collect::<Vec<_>>()
+                .join("__");
         } else if position > 0 && after_digits != part {
             stable.extend(["*", after_digits]);
         } else {
@@ -83,13 +85,18 @@ fn stable_parts(name: &str, is_class: bool) -> String {
     stable
 }
 
+/// R8 names what it generates after a digest of where it is used.
+fn is_hash(part: &str) -> bool {
+    part.len() >= 32 && part.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 fn numbered_stem(part: &str) -> Option<&str> {
     if part.starts_with("_jvst") {
         return Some("_jvst");
     }
     let stem = part.trim_end_matches(|c: char| c.is_ascii_digit());
     let fits = |numbered: &&str| stem == *numbered || (numbered.contains('_') && stem.ends_with(numbered));
-    (stem != part && NUMBERED.iter().any(fits)).then_some(stem)
+    (stem != part && (stem.starts_with("ExternalSynthetic") || NUMBERED.iter().any(fits))).then_some(stem)
 }
 
 #[cfg(test)]
@@ -112,6 +119,13 @@ mod tests {
             ("a.Db$MockitoMock$aBc$auxiliary$Zz9", "a.Db$MockitoMock$*$auxiliary$*"),
             ("a.Order_$$_jvst5f_1", "a.Order_$$_jvst*"),
             ("a.Main$$ExternalSyntheticLambda4", "a.Main$$ExternalSyntheticLambda*"),
+            ("a.Main$$ExternalSyntheticBUOutline0", "a.Main$$ExternalSyntheticBUOutline*"),
+            (
+                "a.B$$InternalSyntheticLambda$1$d711642b726b04401627ca9fbac32f5c8$0",
+                "a.B$$InternalSyntheticLambda$*$*$*",
+            ),
+            ("a.core$sum$iter__186__190$fn__191", "a.core$sum$iter__*__*$fn__*"),
+            ("a.core$loading__6789__auto____12", "a.core$loading__*__auto____*"),
             ("a.-$$Lambda$Main$x_Y-3", "a.-$$Lambda$Main$*"),
             ("a.Build$_run_closure12", "a.Build$_run_closure*"),
             ("jdk.internal.reflect.GeneratedMethodAccessor9", "jdk.internal.reflect.GeneratedMethodAccessor*"),

@@ -2,14 +2,14 @@
 
 use std::ffi::OsString;
 use std::fs::{File, TryLockError};
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::output::Output;
+use crate::output::{Output, Saving};
 use crate::receipt::Receipt;
 use crate::session;
 
@@ -41,12 +41,30 @@ pub enum OpenError {
     File { path: PathBuf, cause: io::Error },
     #[error("another process is recording to {0:?}. Choose another name; in the agent's file=, %p is the process id")]
     InUse(PathBuf),
+    #[error("{0:?} is not a trace, so it is not replaced. Choose another name, or add the option force")]
+    NotATrace(PathBuf),
     #[error("nothing reads the pipe {0:?}. Start its reader first")]
     NoReader(PathBuf),
     #[error("cannot write the trace to descriptor {number}: {cause}. Open it for the JVM, as in {number}>app.trace")]
     Descriptor { number: i32, cause: io::Error },
     #[error("cannot join the recording in {folder:?}: {cause}. The JVM must run as the user who ran callreel record")]
     Session { folder: PathBuf, cause: io::Error },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Opening {
+    pub is_ring: bool,
+    pub force: bool,
+}
+
+impl Opened {
+    pub(crate) fn new(output: Output) -> Self {
+        let notice = match &output.saving {
+            Some(Saving::Here(siblings)) => siblings.set_aside(&siblings.existing()),
+            _ => None,
+        };
+        Self { output, receipt: None, notice }
+    }
 }
 
 impl Default for Destination {
@@ -56,24 +74,22 @@ impl Default for Destination {
 }
 
 impl Destination {
-    pub(crate) fn open(&self, is_ring: bool) -> Result<Option<Opened>, OpenError> {
-        let (output, receipt) = match self {
+    pub(crate) fn open(&self, opening: Opening) -> Result<Option<Opened>, OpenError> {
+        Ok(Some(match self {
             Self::File(template) => {
                 let path = split_at_pid(template).join(std::process::id().to_string().as_bytes());
                 let path = PathBuf::from(OsString::from_vec(path));
-                (Output::named(replace(&path)?, &path, is_ring), None)
+                Opened::new(Output::named(replace(&path, opening.force)?, &path, opening.is_ring))
             }
             &Self::Descriptor(number) => {
                 let file = duplicate(number).map_err(|cause| OpenError::Descriptor { number, cause })?;
-                (Output { file, siblings: None, name: format!("descriptor {number}") }, None)
+                Opened::new(Output { file, saving: None, name: format!("descriptor {number}") })
             }
             Self::Session(folder) => {
-                let Some((file, path, receipt)) = session::join(folder)? else { return Ok(None) };
-                (Output::named(file, &path, is_ring), Some(receipt))
+                let Some((receipt, claim)) = session::join(folder, opening)? else { return Ok(None) };
+                Opened { receipt: Some(receipt), ..claim.open()? }
             }
-        };
-        let notice = output.siblings.as_ref().and_then(|siblings| siblings.set_aside(&siblings.existing()));
-        Ok(Some(Opened { output, receipt, notice }))
+        }))
     }
 }
 
@@ -91,8 +107,21 @@ pub(crate) fn split_at_pid(template: &Path) -> Vec<Vec<u8>> {
     parts
 }
 
-/// Opens `path` and empties it, unless another process is recording to it.
-pub(crate) fn replace(path: &Path) -> Result<File, OpenError> {
+/// By a file's first bytes.
+pub fn is_trace(start: &[u8]) -> bool {
+    start.starts_with(b"SLOW") || start.starts_with(b"*version")
+}
+
+/// The first bytes of a plain file that is not empty. There are none if it cannot be read.
+pub fn start_of_existing(path: &Path) -> Option<Vec<u8>> {
+    path.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() > 0)?;
+    let mut start = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start));
+    Some(start)
+}
+
+/// Opens `path` and empties it, unless another process is recording to it or it holds something else.
+pub(crate) fn replace(path: &Path, force: bool) -> Result<File, OpenError> {
     let failed = |cause| OpenError::File { path: path.to_owned(), cause };
     let is_pipe = path.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo());
     if is_pipe {
@@ -103,6 +132,9 @@ pub(crate) fn replace(path: &Path) -> Result<File, OpenError> {
         // Any other failure means a file system without locks, which is no reason not to record.
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
             return Err(OpenError::InUse(path.to_owned()));
+        }
+        if !force && start_of_existing(path).is_some_and(|start| !is_trace(&start)) {
+            return Err(OpenError::NotATrace(path.to_owned()));
         }
         file.set_len(0).map_err(failed)?;
     }

@@ -21,6 +21,7 @@
 mod attach;
 mod combination;
 mod destination;
+mod helper;
 #[cfg(feature = "live")]
 mod live;
 mod message;
@@ -38,16 +39,17 @@ mod wire;
 
 pub use attach::{AgentLibrary, AttachError, JvmFacts, LIBRARY_PREFIX, Obstacle, connect_or_attach, connect_to_loaded};
 pub use combination::{Conflict, GivenOptions};
-pub use destination::{Destination, OpenError, Opened};
+pub use destination::{Destination, OpenError, Opened, is_trace, start_of_existing};
+pub use helper::{Helper, save_for_jvm};
 #[cfg(feature = "live")]
 pub use live::{LiveError, PrivateRecording, live_clocks};
 pub use message::{Reply, Request, State, Status};
 pub use options::{IDLE, OptionError, RecordOptions};
-pub use output::{Output, Sibling, Siblings};
+pub use output::{Output, Saving, Sibling, Siblings};
 pub use process::{Process, ProcessError, WrittenFile, is_mounted_noexec};
 pub use questions::{AskError, ClassDetails, HeapRow, LoadedClass, Member, Memory, Question};
 pub use receipt::{Jvm, Outcome, Receipt, Summary};
-pub use session::Session;
+pub use session::{Claim, Session};
 pub use socket::{Client, ClientError, Connection, Effect, Listener};
 pub use trigger::{Condition, Trigger};
 pub use values::{

@@ -11,7 +11,7 @@ use crate::{Client, ClientError, Effect, Output, RecordOptions, State, Status};
 /// The JVM stops recording and restores its code when the client that started this is dropped, or when we are killed.
 #[derive(Debug)]
 pub struct PrivateRecording {
-    /// With a ring, it stays empty until the recording ends.
+    /// A ring rewrites it until the recording ends.
     output: File,
     name: String,
     has_ring: bool,
@@ -44,7 +44,7 @@ impl PrivateRecording {
     /// `ctl status` shows `name` as the output. It tells this recording from those of others, so it should hold our pid.
     pub fn start(client: &Client, options: RecordOptions, name: String) -> Result<Effect<Self>, LiveError> {
         let recording = Self { output: private_file()?, name, has_ring: options.ring.is_some() };
-        let output = Output { file: recording.output()?, siblings: None, name: recording.name.clone() };
+        let output = Output { file: recording.output()?, saving: None, name: recording.name.clone() };
         Ok(yielding(client.start(options, output, true)?, recording))
     }
 

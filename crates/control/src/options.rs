@@ -11,13 +11,13 @@ use callreel_model::note::{Mode, Timing};
 use callreel_model::{Clocks, Pattern};
 
 use crate::combination::{Conflict, GivenOptions, default_interval, implied_mode};
-use crate::destination::{Destination, OpenError, Opened, split_at_pid};
+use crate::destination::{Destination, OpenError, Opened, Opening, split_at_pid};
 use crate::trigger::Trigger;
 use crate::values::{
     duration_text, overhead_text, parse_alloc, parse_alloc_sample, parse_buffer_size, parse_clocks, parse_interval,
     parse_keep, parse_max_size, parse_mode, parse_overhead, parse_timing, size_text,
 };
-use crate::{percent, session};
+use crate::{Claim, Receipt, percent, session};
 
 /// In place of all options: the agent records nothing yet, and waits for requests.
 pub const IDLE: &str = "idle";
@@ -26,7 +26,7 @@ const KNOWN: &str = "the options are include=PATTERN, exclude=PATTERN, time=PATT
                      mode=auto|trace|sample|count|none, interval=TIME, timing=adaptive|exact, \
                      clock=wall|cpu|dual, max-size=SIZE, buffer=SIZE, ring=SIZE, when=RULE, keep=NUMBER, \
                      max-overhead=PERCENT, alloc=CLASS, count-allocs, alloc-sample=SIZE, jit, counter=on|off, \
-                     file=PATH and fd=NUMBER, or idle alone. Write a comma inside a value as %2C";
+                     file=PATH, force and fd=NUMBER, or idle alone. Write a comma inside a value as %2C";
 const STRAY_PERCENT: &str = "a % must be followed by two hexadecimal digits; write % itself as %25";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -65,6 +65,8 @@ pub struct RecordOptions {
     /// Whether to record compiled code.
     pub jit: bool,
     pub output: Destination,
+    /// Whether the output may replace a file that is not a trace.
+    pub force: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -97,6 +99,7 @@ impl Default for RecordOptions {
             alloc_sample: None,
             jit: false,
             output: Destination::default(),
+            force: false,
         }
     }
 }
@@ -120,7 +123,30 @@ impl RecordOptions {
 
     /// Opens this process's trace. `None` means that the session is over, so that there is nothing to record.
     pub fn open_output(&self) -> Result<Option<Opened>, OpenError> {
-        self.output.open(self.ring.is_some())
+        self.output.open(self.opening())
+    }
+
+    /// Joins the session in `folder`, and takes no file yet. `None` means that the session is over.
+    pub fn join(&self, folder: &Path) -> Result<Option<(Receipt, Claim)>, OpenError> {
+        session::join(folder, self.opening())
+    }
+
+    fn opening(&self) -> Opening {
+        Opening { is_ring: self.ring.is_some(), force: self.force }
+    }
+
+    /// Whether any class gets probes.
+    pub fn changes_classes(&self) -> bool {
+        self.mode.counts_calls() || !self.alloc.is_empty()
+    }
+
+    /// Whether a recording without calls is empty.
+    pub fn records_only_calls(&self) -> bool {
+        self.mode != Mode::None
+            && self.alloc.is_empty()
+            && self.alloc_sample.is_none()
+            && !self.count_allocs
+            && !self.jit
     }
 }
 
@@ -158,6 +184,7 @@ impl GivenOptions {
             "time" => options.time.push(parse_pattern(given()?)?),
             "skip-trivial" => options.skip_trivial = switch()?,
             "count-allocs" => options.count_allocs = switch()?,
+            "force" => options.force = switch()?,
             "jit" => options.jit = switch()?,
             "timing" => self.timing = Some(parse_timing(given()?)?),
             "clock" => options.clocks = parse_clocks(given()?)?,
@@ -221,6 +248,7 @@ impl FromStr for RecordOptions {
 impl fmt::Display for RecordOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_choices(f)?;
+        f.write_str(if self.force { "force," } else { "" })?;
         match &self.output {
             Destination::File(template) => write!(f, "file={}", template_text(template)),
             Destination::Descriptor(number) => write!(f, "fd={number}"),

@@ -1,4 +1,5 @@
-//! The open files of a recording. They travel as descriptors, which mean the same in any mount namespace.
+//! The files of a recording. The trace travels as a descriptor, which means the same in any mount namespace. A folder
+//! never does, since that would lead a JVM to all of our files.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -7,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirEntryExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use crate::helper::Helper;
 use crate::process::route;
 
 /// Leaves room in a name of 255 bytes for the number and the endings.
@@ -17,15 +19,33 @@ pub struct Output {
     /// Blocking, closed on `exec`, and empty if it was opened by name.
     pub file: File,
     /// Present for a ring whose `file` is a plain file with a name.
-    pub siblings: Option<Siblings>,
+    pub saving: Option<Saving>,
     /// For people: the absolute path, if there is one.
     pub name: String,
+}
+
+/// Who makes a ring's numbered files.
+#[derive(Debug)]
+pub enum Saving {
+    /// The JVM, by their path.
+    Here(Siblings),
+    Through(Helper),
+}
+
+impl Saving {
+    /// As [`Siblings::save`], for a file of `bytes`.
+    pub fn save(&self, number: u32, bytes: u64, write: impl FnOnce(File) -> io::Result<()>) -> io::Result<String> {
+        match self {
+            Self::Here(siblings) => siblings.save(number, write),
+            Self::Through(helper) => helper.save(number, bytes, write),
+        }
+    }
 }
 
 /// The files `NAME-1.trace`, `NAME-2.trace` and so on beside `NAME.trace`, to which a ring is saved.
 #[derive(Debug)]
 pub struct Siblings {
-    pub(crate) folder: File,
+    folder: File,
     /// `NAME`, after the folder's path as its opener saw it.
     pub(crate) stem: PathBuf,
 }
@@ -41,8 +61,8 @@ impl Output {
     pub fn named(file: File, path: &Path, is_ring: bool) -> Self {
         let path = std::path::absolute(path).unwrap_or(path.to_owned());
         let has_siblings = is_ring && file.metadata().is_ok_and(|it| it.is_file());
-        let siblings = has_siblings.then(|| Siblings::beside(&path).ok()).flatten();
-        Self { file, siblings, name: path.to_string_lossy().into_owned() }
+        let saving = has_siblings.then(|| Siblings::beside(&path).ok()).flatten().map(Saving::Here);
+        Self { file, saving, name: path.to_string_lossy().into_owned() }
     }
 }
 
@@ -51,7 +71,10 @@ impl Siblings {
         let trace = std::path::absolute(trace)?;
         let name = trace.file_name().unwrap_or_default().as_bytes();
         let stem = name.strip_suffix(b".trace").filter(|stem| !matches!(*stem, b"" | b"." | b"..")).unwrap_or(name);
-        let stem = trace.with_file_name(OsStr::from_bytes(stem.get(..LONGEST_STEM_BYTES).unwrap_or(stem)));
+        Self::of_stem(trace.with_file_name(OsStr::from_bytes(stem.get(..LONGEST_STEM_BYTES).unwrap_or(stem))))
+    }
+
+    pub(crate) fn of_stem(stem: PathBuf) -> io::Result<Self> {
         let folder = stem.parent().unwrap_or(&stem);
         Ok(Self { folder: File::options().read(true).custom_flags(libc::O_PATH).open(folder)?, stem })
     }
@@ -70,7 +93,8 @@ impl Siblings {
             }
             fs::rename(&draft, &path)
         });
-        written.inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        let _ = written.as_ref().inspect_err(|_| drop(fs::remove_file(&draft)));
+        written.map_err(|error| io::Error::new(error.kind(), format!("{:?}: {error}", self.path(number))))?;
         Ok(self.path(number).to_string_lossy().into_owned())
     }
 

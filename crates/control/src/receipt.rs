@@ -27,6 +27,9 @@ pub struct Summary {
     pub patterns: Vec<PatternMatches>,
     /// The files to which the ring was saved.
     pub saved: Vec<String>,
+    /// How long the program's threads waited for the writer: in all, and at most at a time.
+    pub waited_ns: u64,
+    pub longest_wait_ns: u64,
 }
 
 /// The JVM's end of a receipt. A failure to write it is ignored, since the trace holds the same facts.
@@ -39,7 +42,7 @@ pub struct Jvm {
     pub pid: u32,
     /// Its command line, where the system tells.
     pub arguments: Vec<String>,
-    /// Its trace, once that is open.
+    /// Its trace, once it has had something to record.
     pub file: Option<PathBuf>,
     pub outcome: Outcome,
 }
@@ -65,6 +68,10 @@ impl Receipt {
         receipt
     }
 
+    pub(crate) fn try_clone(&self) -> io::Result<Self> {
+        self.0.try_clone().map(Self)
+    }
+
     pub(crate) fn name_trace(&self, path: &Path) {
         self.append(&line("file", [path.as_os_str().as_bytes()]));
     }
@@ -81,7 +88,8 @@ impl Receipt {
         for PatternMatches { option, pattern, classes, near } in &summary.patterns {
             text += &line("pattern", [option, pattern, &classes.to_string()].into_iter().chain(near));
         }
-        let counts = [summary.calls, summary.bytes, summary.skipped_methods, summary.skipped_classes];
+        let &Summary { calls, bytes, skipped_methods, skipped_classes, waited_ns, longest_wait_ns, .. } = summary;
+        let counts = [calls, bytes, skipped_methods, skipped_classes, waited_ns, longest_wait_ns];
         self.append(&(text + &line("finished", counts.map(|count| count.to_string()))));
     }
 
@@ -126,9 +134,10 @@ impl Jvm {
                 classes: texts.next()?.parse().ok()?,
                 near: texts.collect(),
             }),
-            "finished" => {
-                let Summary { calls, bytes, skipped_methods, skipped_classes, .. } = summary;
-                for count in [calls, bytes, skipped_methods, skipped_classes] {
+            "finished" if !matches!(self.outcome, Outcome::Failed(_)) => {
+                let Summary { calls, bytes, skipped_methods, skipped_classes, waited_ns, longest_wait_ns, .. } =
+                    summary;
+                for count in [calls, bytes, skipped_methods, skipped_classes, waited_ns, longest_wait_ns] {
                     *count = texts.next()?.parse().ok()?;
                 }
                 self.outcome = Outcome::Finished(std::mem::take(summary));

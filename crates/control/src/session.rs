@@ -1,23 +1,25 @@
 //! One run of `record`: a private folder through which any number of JVMs each get a file and report back.
 //!
-//! It holds `output` (the absolute `-o` path), `options`, and the receipts `jvm-1`, `jvm-2` and so on. Creating a
-//! receipt is atomic, so whoever makes `jvm-1` is the first JVM and gets the `-o` name.
+//! It holds `output` (the absolute `-o` path), `options`, the receipts `jvm-1`, `jvm-2` and so on, and `claims`. A JVM
+//! that needs a file appends a byte to that, which is atomic, and the first to do so gets the `-o` name.
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Seek, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::destination::{self, Destination, OpenError};
+use crate::destination::{self, Destination, OpenError, Opened, Opening};
 use crate::options::RecordOptions;
-use crate::receipt::{Jvm, Receipt};
+use crate::output::Output;
+use crate::receipt::{Jvm, Outcome, Receipt};
 
 const FOLDER_PREFIX: &str = "session-";
 const OUTPUT: &str = "output";
 const OPTIONS: &str = "options";
+const CLAIMS: &str = "claims";
 /// An unlocked folder that is younger than this may still be about to get its lock.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
@@ -25,6 +27,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 #[derive(Debug)]
 pub struct Session {
     folder: PathBuf,
+    output: PathBuf,
     _lock: File,
 }
 
@@ -38,9 +41,10 @@ impl Session {
         DirBuilder::new().mode(0o700).create(&folder)?;
         let lock = File::open(&folder)?;
         let _ = lock.try_lock();
-        let session = Self { folder, _lock: lock };
+        let session = Self { folder, output: std::path::absolute(output)?, _lock: lock };
+        File::create(session.folder.join(CLAIMS))?;
         fs::write(session.folder.join(OPTIONS), options.to_string())?;
-        fs::write(session.folder.join(OUTPUT), std::path::absolute(output)?.as_os_str().as_bytes())?;
+        fs::write(session.folder.join(OUTPUT), session.output.as_os_str().as_bytes())?;
         Ok(session)
     }
 
@@ -52,7 +56,18 @@ impl Session {
     /// Turns away any further JVM, and describes those that joined.
     pub fn close(self) -> io::Result<Vec<Jvm>> {
         fs::remove_file(self.folder.join(OUTPUT))?;
-        self.jvms()
+        let mut jvms = self.jvms()?;
+        let is_name_free = destination::start_of_existing(&self.output).is_none()
+            && jvms.iter().all(|jvm| jvm.file.is_none() && jvm.outcome != Outcome::Running);
+        // Where no JVM has calls, a trace can still tell what the patterns matched and what was skipped.
+        let tells_why = |jvm: &Jvm| matches!(&jvm.outcome, Outcome::Finished(it) if !it.patterns.is_empty() || it.skipped_classes + it.skipped_methods > 0);
+        if let Some((jvm, number)) = jvms.iter_mut().zip(1..).filter(|(jvm, _)| is_name_free && tells_why(jvm)).last()
+            && let Ok(mut file) = destination::replace(&self.output, false)
+            && fs::read(empty_path(&self.folder, number)).and_then(|trace| file.write_all(&trace)).is_ok()
+        {
+            jvm.file = Some(self.output.clone());
+        }
+        Ok(jvms)
     }
 
     /// The JVMs so far, in the order in which they joined.
@@ -93,45 +108,81 @@ fn receipt_path(folder: &Path, number: usize) -> PathBuf {
     folder.join(format!("jvm-{number}"))
 }
 
+fn empty_path(folder: &Path, number: usize) -> PathBuf {
+    folder.join(format!("empty-{number}"))
+}
+
 pub(crate) fn stored_options(folder: &Path) -> io::Result<String> {
     fs::read_to_string(folder.join(OPTIONS))
 }
 
-/// The JVM's end: leaves a receipt and opens a trace that no other JVM has.
-pub(crate) fn join(folder: &Path) -> Result<Option<(File, PathBuf, Receipt)>, OpenError> {
-    let joined = fs::read(folder.join(OUTPUT)).and_then(|output| Ok((output, claim_receipt(folder)?)));
-    let (output, (receipt, is_first)) = match joined {
-        Ok((output, claim)) => (PathBuf::from(OsString::from_vec(output)), claim),
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        Err(cause) => return Err(OpenError::Session { folder: folder.to_owned(), cause }),
+/// The JVM's end: leaves a receipt.
+pub(crate) fn join(folder: &Path, opening: Opening) -> Result<Option<(Receipt, Claim)>, OpenError> {
+    let join = || {
+        let output = PathBuf::from(OsString::from_vec(fs::read(folder.join(OUTPUT))?));
+        let claims = File::options().append(true).open(folder.join(CLAIMS))?;
+        let (receipt, number) = claim_receipt(folder)?;
+        let claim = Claim { output, claims, empty: empty_path(folder, number), receipt: receipt.try_clone()?, opening };
+        io::Result::Ok((receipt, claim))
     };
-    match open_trace(output, is_first) {
-        Ok((file, path)) => {
-            receipt.name_trace(&path);
-            Ok(Some((file, path, receipt)))
-        }
-        Err(error) => {
-            receipt.fail(&error.to_string());
-            Err(error)
-        }
+    match join() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        joined => joined.map(Some).map_err(|cause| OpenError::Session { folder: folder.to_owned(), cause }),
     }
 }
 
-/// Also says whether the receipt is the first.
-fn claim_receipt(folder: &Path) -> io::Result<(Receipt, bool)> {
+fn claim_receipt(folder: &Path) -> io::Result<(Receipt, usize)> {
     let mut number = 1;
     loop {
         match File::create_new(receipt_path(folder, number)) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
-            created => return Ok((Receipt::begin(created?), number == 1)),
+            created => return Ok((Receipt::begin(created?), number)),
         }
     }
 }
 
-fn open_trace(output: PathBuf, is_first: bool) -> Result<(File, PathBuf), OpenError> {
+/// A JVM's right to a file, which it uses once it has something to record. That may be after the session has ended.
+#[derive(Debug)]
+pub struct Claim {
+    output: PathBuf,
+    claims: File,
+    empty: PathBuf,
+    receipt: Receipt,
+    opening: Opening,
+}
+
+impl Claim {
+    /// The name that it gets if it is the first.
+    pub fn name(&self) -> String {
+        self.output.to_string_lossy().into_owned()
+    }
+
+    /// Opens a trace that no other JVM has.
+    pub fn open(mut self) -> Result<Opened, OpenError> {
+        let is_first =
+            self.claims.write_all(b"x").and_then(|()| self.claims.stream_position()).is_ok_and(|end| end == 1);
+        match open_trace(self.output, is_first, self.opening.force) {
+            Ok((file, path)) => {
+                self.receipt.name_trace(&path);
+                Ok(Opened::new(Output::named(file, &path, self.opening.is_ring)))
+            }
+            Err(error) => {
+                self.receipt.fail(&error.to_string());
+                Err(error)
+            }
+        }
+    }
+
+    /// For the trace of a JVM that has recorded nothing, which takes no name.
+    pub fn open_for_nothing(self) -> io::Result<File> {
+        File::create(self.empty).or_else(|_| File::create("/dev/null"))
+    }
+}
+
+fn open_trace(output: PathBuf, is_first: bool, force: bool) -> Result<(File, PathBuf), OpenError> {
     if is_first || output == Path::new("/dev/null") {
-        match destination::replace(&output) {
-            Err(OpenError::InUse(_)) => {}
+        match destination::replace(&output, force) {
+            Err(OpenError::InUse(_) | OpenError::NotATrace(_)) => {}
             opened => return Ok((opened?, output)),
         }
     }

@@ -51,14 +51,19 @@ pub fn parse_alloc_sample(text: &str) -> Result<u64, &'static str> {
 }
 
 fn parse_size(text: &str) -> Result<u64, &'static str> {
-    let text = text.to_ascii_uppercase();
+    const TOO_LARGE: &str = "no file can be that large";
+    let text = text.trim().to_ascii_uppercase();
     let text = text.strip_suffix("IB").or(text.strip_suffix('B')).unwrap_or(&text);
     let with_unit = SIZE_UNITS.iter().find_map(|&(letter, unit)| Some((text.strip_suffix(letter)?, unit)));
     let (digits, unit) = with_unit.unwrap_or((text, 1));
-    if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        return Err("a size is a whole number with K, M, G or T after it, such as 500M");
+    let digits = digits.trim_end();
+    let (whole, fraction) = digits.split_once('.').filter(|_| unit > 1).unwrap_or((digits, "0"));
+    if [whole, fraction].iter().any(|part| part.is_empty() || !part.bytes().all(|byte| byte.is_ascii_digit())) {
+        return Err("a size is a number with K, M, G or T after it, such as 500M or 1.5G");
     }
-    digits.parse().ok().and_then(|count: u64| count.checked_mul(unit)).ok_or("no file can be that large")
+    let more_bytes = (format!("0.{fraction}").parse().unwrap_or(0.0) * unit as f64) as u64;
+    let bytes = whole.parse().ok().and_then(|count: u64| count.checked_mul(unit)).ok_or(TOO_LARGE)?;
+    bytes.checked_add(more_bytes).ok_or(TOO_LARGE)
 }
 
 pub fn size_text(bytes: u64) -> String {
@@ -68,17 +73,26 @@ pub fn size_text(bytes: u64) -> String {
     }
 }
 
-/// A number and a unit. Only zero may go without one. Beyond 584 years the result saturates.
+/// A number and a unit, or several with falling units, as in `1m30s`. Only zero may go without one. Beyond 584 years the result saturates.
 pub fn parse_time_ns(text: &str) -> Result<u64, &'static str> {
     const FORM: &str = "give a number and a unit (ns, us, ms, s, m or h), such as 250ms";
-    let text = text.trim();
-    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let number: f64 = text.strip_suffix(unit).and_then(|number| number.parse().ok()).ok_or(FORM)?;
-    if number == 0.0 && unit.is_empty() {
-        return Ok(0);
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let (mut rest, mut total_ns, mut last_unit_ns) = (text.trim(), 0u64, u64::MAX);
+    loop {
+        let (number, after) = rest.split_at(rest.find(|c| !is_numeric(c)).unwrap_or(rest.len()));
+        let (unit, after) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
+        let number: f64 = number.parse().map_err(|_| FORM)?;
+        if number == 0.0 && unit.is_empty() {
+            return Ok(total_ns);
+        }
+        let &(_, unit_ns) =
+            TIME_UNITS.iter().find(|(name, ns)| *name == unit.trim() && *ns < last_unit_ns).ok_or(FORM)?;
+        total_ns = total_ns.saturating_add((number * unit_ns as f64).round() as u64);
+        if after.is_empty() {
+            return Ok(total_ns);
+        }
+        (rest, last_unit_ns) = (after, unit_ns);
     }
-    let &(_, unit_ns) = TIME_UNITS.iter().find(|(name, _)| *name == unit.trim_start()).ok_or(FORM)?;
-    Ok((number * unit_ns as f64).round() as u64)
 }
 
 /// A time that comes back unchanged from [`duration_text`], as one that is sent to an agent must.
@@ -120,10 +134,10 @@ pub fn parse_alloc(text: &str) -> Result<String, String> {
     if element.contains(['[', ']']) {
         return Err("write an array type as in source code, such as byte[]".into());
     }
-    match element.parse::<Pattern>().map_err(|error| error.to_string())?.method_part() {
-        Some(_) => Err("name the class that is allocated, without a method".into()),
-        None => Ok(text.to_owned()),
+    if !element.parse::<Pattern>().map_err(|error| error.to_string())?.can_be_class() {
+        return Err("name the class that is allocated, without a method".into());
     }
+    Ok(text.to_owned())
 }
 
 #[cfg(test)]
@@ -136,6 +150,17 @@ mod tests {
         let expected = [0, 1_500_000_000, 250_000_000, 12_000, 12_000, 70_000, 120_000_000_000];
         assert_eq!(texts.map(parse_time_ns), expected.map(Ok));
         assert!(["5", "", "ms", "-1s", "1,5s", "1d", "0d"].iter().all(|text| parse_time_ns(text).is_err()));
+    }
+
+    #[test]
+    fn times_have_several_units_and_sizes_have_fractions() {
+        assert_eq!(
+            ["1m30s", "1h 2min", "1s500ms"].map(parse_time_ns),
+            [90_000, 3_720_000, 1500].map(|ms| Ok(ms * 1_000_000))
+        );
+        assert!(["1m30", "30s1m", "1s1s"].iter().all(|text| parse_time_ns(text).is_err()));
+        assert_eq!(["1.5GB", "0.5m", "2 KiB"].map(parse_size), [3 << 29, 1 << 19, 2048].map(Ok));
+        assert!(["1.5", "1.G", "1.2.3M", "1,5G"].iter().all(|text| parse_size(text).is_err()));
     }
 
     #[test]

@@ -5,17 +5,20 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 
 use callreel_model::note::PatternMatches;
 
 use crate::values::parse_mode;
-use crate::{Output, RecordOptions, Reply, Request, Siblings, State, Status, Summary};
+use crate::{Helper, Output, RecordOptions, Reply, Request, Saving, Siblings, State, Status, Summary};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}. The JVM may have the agent of another version of callreel, which stays until it exits")]
 pub struct Malformed(String);
+
+/// In place of the numbered files' stem, which is absolute.
+const THROUGH_HELPER: &[u8] = b"helper";
 
 type Result<T> = std::result::Result<T, Malformed>;
 
@@ -26,8 +29,14 @@ impl Request {
         match self {
             Self::Start { options, output, ends_with_connection } => {
                 files.push(output.file.as_fd());
-                files.extend(output.siblings.iter().map(|it| it.folder.as_fd()));
-                let stem = output.siblings.as_ref().map(|it| it.stem.as_os_str().as_bytes()).unwrap_or_default();
+                let stem = match &output.saving {
+                    Some(Saving::Here(siblings)) => siblings.stem.as_os_str().as_bytes(),
+                    Some(Saving::Through(helper)) => {
+                        files.push(helper.0.as_fd());
+                        THROUGH_HELPER
+                    }
+                    None => b"",
+                };
                 out.text("start").text(options.to_string()).text(&output.name).text(stem).flag(*ends_with_connection)
             }
             Self::Stop => out.text("stop"),
@@ -52,10 +61,12 @@ impl Request {
         Ok(match input.text()?.as_str() {
             "start" => {
                 let (options, name, stem) = (input.options()?, input.text()?, input.bytes()?);
-                let mut output = Output { file: file()?, siblings: None, name };
-                if !stem.is_empty() {
-                    output.siblings = Some(Siblings { folder: file()?, stem: OsStr::from_bytes(stem).into() });
-                }
+                let mut output = Output { file: file()?, saving: None, name };
+                output.saving = match stem {
+                    b"" => None,
+                    THROUGH_HELPER => Some(Saving::Through(Helper(OwnedFd::from(file()?).into()))),
+                    _ => Siblings::of_stem(OsStr::from_bytes(stem).into()).ok().map(Saving::Here),
+                };
                 Self::Start { options, output, ends_with_connection: input.flag()? }
             }
             "stop" => Self::Stop,
@@ -133,10 +144,20 @@ impl Writer {
     }
 
     fn summary(&mut self, summary: &Summary) -> &mut Self {
-        let Summary { calls, bytes, losses, skipped_methods, skipped_classes, patterns, saved } = summary;
+        let Summary {
+            calls,
+            bytes,
+            losses,
+            skipped_methods,
+            skipped_classes,
+            patterns,
+            saved,
+            waited_ns,
+            longest_wait_ns,
+        } = summary;
         self.number(*calls).number(*bytes).texts(losses).number(*skipped_methods).number(*skipped_classes);
         self.list(patterns, |out, it| out.text(&it.option).text(&it.pattern).number(it.classes).texts(&it.near));
-        self.texts(saved)
+        self.texts(saved).number(*waited_ns).number(*longest_wait_ns)
     }
 }
 
@@ -208,6 +229,8 @@ impl<'a> Reader<'a> {
             skipped_classes: self.number()?,
             patterns: self.list(matches)?,
             saved: self.texts()?,
+            waited_ns: self.number().unwrap_or(0),
+            longest_wait_ns: self.number().unwrap_or(0),
         })
     }
 }

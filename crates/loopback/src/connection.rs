@@ -79,7 +79,7 @@ impl<'a> Connection<'a> {
                 None => self.receive(deadline)?,
             }
         };
-        guard.admit(&mut request)?;
+        guard.admit(&mut request, self.stream)?;
         let end = head_length + request.body_length()?;
         while self.pending.len() < end {
             self.receive(deadline)?;

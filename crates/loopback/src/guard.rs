@@ -2,8 +2,10 @@
 
 use std::hint::black_box;
 use std::io;
+use std::net::TcpStream;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{Request, Response};
+use crate::{Request, Response, is_from_owner};
 
 /// The web pages that may use a server. A request with no `Origin`, as programs send, is always allowed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,14 +18,18 @@ pub enum Origins {
 
 pub(crate) struct Guard {
     token: String,
+    ticket: String,
+    is_ticket_used: AtomicBool,
     origins: Origins,
 }
 
 impl Guard {
     pub(crate) fn new(origins: Origins) -> io::Result<Self> {
-        let mut random = [0; 16];
-        getrandom::fill(&mut random).map_err(|error| io::Error::other(format!("cannot make a token: {error}")))?;
-        Ok(Self { token: format!("{:032x}", u128::from_le_bytes(random)), origins })
+        Ok(Self { token: new_secret()?, ticket: new_secret()?, is_ticket_used: AtomicBool::new(false), origins })
+    }
+
+    pub(crate) fn ticket(&self) -> &str {
+        &self.ticket
     }
 
     pub(crate) fn token(&self) -> &str {
@@ -31,7 +37,7 @@ impl Guard {
     }
 
     /// Takes the token off the request's path, or gives the answer that ends the request.
-    pub(crate) fn admit(&self, request: &mut Request) -> Result<(), Response> {
+    pub(crate) fn admit(&self, request: &mut Request, client: &TcpStream) -> Result<(), Response> {
         let hosts: Vec<&str> = request.headers_named("host").collect();
         let host = match hosts[..] {
             [host] if is_loopback(host) => host,
@@ -42,6 +48,9 @@ impl Guard {
         }
         let path = request.path.strip_prefix('/').unwrap_or_default();
         let (token, rest) = path.split_once('/').map_or((path, None), |(token, rest)| (token, Some(rest)));
+        if token == self.ticket && is_from_owner(client, None) && !self.is_ticket_used.swap(true, Ordering::SeqCst) {
+            return Err(Response::error(302, "").header("Location", format!("/{}/", self.token)));
+        }
         if !self.is_token(token) {
             return Err(Response::error(403, "missing or wrong token: use the whole URL that callreel printed"));
         }
@@ -64,6 +73,12 @@ impl Guard {
         let difference = text.bytes().zip(self.token.bytes()).fold(0, |seen, (a, b)| black_box(seen | (a ^ b)));
         text.len() == self.token.len() && difference == 0
     }
+}
+
+fn new_secret() -> io::Result<String> {
+    let mut random = [0; 16];
+    getrandom::fill(&mut random).map_err(|error| io::Error::other(format!("cannot make a token: {error}")))?;
+    Ok(format!("{:032x}", u128::from_le_bytes(random)))
 }
 
 /// Any port will do, since `ssh -L` may forward another one to ours.

@@ -17,6 +17,7 @@
 mod connection;
 mod guard;
 pub mod limits;
+mod peer;
 mod request;
 mod response;
 mod server;
@@ -25,6 +26,7 @@ mod socket;
 mod tests;
 
 pub use guard::Origins;
+pub use peer::is_from_owner;
 pub use request::Request;
 pub use response::Response;
 pub use server::{Running, Server};

@@ -41,6 +41,12 @@ impl Server {
         format!("http://{}/{}/", self.address, self.guard.token())
     }
 
+    /// An address for a browser's command line, which any user can read. It leads to [`Self::url`] once, and only for
+    /// our own user and root.
+    pub fn ticket_url(&self) -> String {
+        format!("http://{}/{}/", self.address, self.guard.ticket())
+    }
+
     /// Serves for the rest of the process's life. A panic in `handler` costs one request, which gets status 500.
     pub fn run(self, handler: impl Fn(&Request) -> Response + Send + Sync + 'static) {
         self.accept_all(Arc::new(handler));

@@ -10,6 +10,7 @@ use crate::{Incoming, Origins, Request, Response, Running, Server, Socket, limit
 struct Echo {
     address: SocketAddr,
     token: String,
+    ticket: String,
     _running: Running,
 }
 
@@ -36,7 +37,8 @@ impl Echo {
     fn start(origins: Origins) -> Self {
         let server = Server::bind(0, origins).unwrap();
         let token = server.url().split('/').nth(3).unwrap().to_owned();
-        Self { address: server.address(), token, _running: server.spawn(echo).unwrap() }
+        let ticket = server.ticket_url().split('/').nth(3).unwrap().to_owned();
+        Self { address: server.address(), token, ticket, _running: server.spawn(echo).unwrap() }
     }
 
     fn connect(&self) -> TcpStream {
@@ -83,6 +85,15 @@ fn only_the_whole_token_admits() {
     assert_eq!(server.status("/TOKEN/", HOST), 200);
     assert_eq!(server.status("/TOKEN", HOST), 302);
     assert_ne!(server.token, Echo::start(Origins::Own).token);
+}
+
+#[test]
+fn the_ticket_leads_to_the_token_once() {
+    let server = Echo::start(Origins::Own);
+    let redeem = || server.send(&format!("GET /{}/ HTTP/1.0\n{HOST}\n\n", server.ticket));
+    assert!(redeem().contains(&format!("Location: /{}/", server.token)));
+    let again = redeem();
+    assert!(again.starts_with("HTTP/1.1 403") && !again.contains(&server.token), "{again}");
 }
 
 #[test]

@@ -63,6 +63,18 @@ pub fn of_source_name(name: &str) -> String {
     "[".repeat((name.len() - element.len()) / 2) + &code
 }
 
+/// A method's parameters as source code has them, such as `(int, String[])`.
+pub fn parameters(descriptor: &str) -> Option<String> {
+    let (mut rest, _) = descriptor.strip_prefix('(')?.split_once(')')?;
+    let mut types = Vec::new();
+    while !rest.is_empty() {
+        let (parameter, after) = Type::split_first(rest).filter(|(parameter, _)| !parameter.is_void())?;
+        types.push(parameter.name_without_package());
+        rest = after;
+    }
+    Some(format!("({})", types.join(", ")))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -79,5 +91,11 @@ mod tests {
     fn a_class_named_void_is_a_class() {
         let (first, rest) = Type::split_first("Lvoid;V").unwrap();
         assert_eq!([first.is_void(), Type::split_first(rest).unwrap().0.is_void()], [false, true]);
+    }
+
+    #[test]
+    fn parameters_read_as_source_code_or_not_at_all() {
+        assert_eq!(parameters("(I[[Ljava/util/Map$Entry;J)V").unwrap(), "(int, Map$Entry[][], long)");
+        assert_eq!(["", "(Lunfinished)V", "([)V", "(é)V", "(V)V"].map(parameters), [None, None, None, None, None]);
     }
 }

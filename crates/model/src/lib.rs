@@ -7,9 +7,10 @@ mod method;
 pub mod note;
 mod pattern;
 mod stack;
+pub mod utf8;
 
 pub use call::{Call, CallSink, Exit, MethodIndex, ThreadIndex};
 pub use event::{Action, Clocks, ThreadId, Times};
 pub use method::{Method, MethodId};
-pub use pattern::{Pattern, PatternError};
+pub use pattern::{Pattern, PatternError, Reading, wildcard_matches};
 pub use stack::{ExitMatch, StackTracker};

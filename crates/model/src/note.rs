@@ -113,6 +113,19 @@ pub struct Settings {
     pub options: Option<String>,
 }
 
+impl Settings {
+    /// The property of a recording that was started from outside, in a program that was running.
+    pub const ATTACHED: &str = "attached";
+    /// The property that all JVMs of one `record` share: when that began, in hexadecimal nanoseconds.
+    pub const RUN: &str = "run";
+    /// The property that `--skip-trivial` sets.
+    pub const TRIVIAL_METHODS: &str = "trivial methods";
+
+    pub fn property(&self, name: &str) -> Option<&str> {
+        self.properties.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+}
+
 /// Describes one packet of events, so that it can be decoded without those before it.
 ///
 /// The n-th of these notes belongs to the n-th packet of events in the file, and precedes it. A thread's stack starts
@@ -212,15 +225,17 @@ pub enum WaitKind {
     Recorder,
     /// In a call that reads or writes a socket, a file or a pipe.
     Io,
+    /// For a concurrent collector to free memory, while other threads run.
+    Gc,
 }
 
 impl WaitKind {
     /// Every kind, at the index that stands for it in files.
-    pub const ALL: [Self; 7] =
-        [Self::Other, Self::Monitor, Self::Wait, Self::Sleep, Self::Park, Self::Recorder, Self::Io];
+    pub const ALL: [Self; 8] =
+        [Self::Other, Self::Monitor, Self::Wait, Self::Sleep, Self::Park, Self::Recorder, Self::Io, Self::Gc];
 
     pub fn name(self) -> &'static str {
-        ["other", "monitor", "wait", "sleep", "park", "recorder", "io"][self as usize]
+        ["other", "monitor", "wait", "sleep", "park", "recorder", "io", "gc"][self as usize]
     }
 }
 

@@ -3,14 +3,27 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// `CLASS` or `CLASS::METHOD`, where `*` stands for any text without a dot and `**` for any text.
+use crate::{Method, descriptor};
+
+/// `CLASS`, `CLASS::METHOD` or `CLASS.METHOD`, where `*` stands for any text without a dot and `**` for any text. A
+/// method may have parameters, and its class may lack the package.
 ///
 /// A class also stands for the classes nested in it, unless a method is named: `com.acme.Order` matches
 /// `com.acme.Order$Line`, and `com.acme.Order::total` does not match `com.acme.Order$Line::total`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pattern {
-    class: String,
-    method: Option<String>,
+    text: String,
+    /// Never empty. `A0.b` can be a class or a method, so it matches both. The likeliest comes first.
+    readings: Vec<Reading>,
+}
+
+/// One way to understand a pattern.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reading {
+    pub class: String,
+    pub method: Option<String>,
+    /// As [`descriptor::parameters`] gives them.
+    pub parameters: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,33 +38,59 @@ pub struct PatternError {
 impl Pattern {
     /// Whether some method of the class, named with dots, can match.
     pub fn matches_class(&self, class: &str) -> bool {
-        glob_matches(&self.class, class, self.method.is_none())
+        self.readings_for(class).next().is_some()
     }
 
-    /// Whether the method matches, given that its class does.
-    pub fn matches_method_name(&self, name: &str) -> bool {
-        self.method.as_ref().is_none_or(|method| glob_matches(method, name, false))
+    /// For what names classes alone, without those nested in them.
+    pub fn is_class(&self, class: &str) -> bool {
+        self.readings.iter().any(|reading| reading.method.is_none() && glob_matches(&reading.class, class, false))
     }
 
-    pub fn matches(&self, class: &str, method: &str) -> bool {
-        self.matches_method_name(method) && self.matches_class(class)
+    pub fn can_be_class(&self) -> bool {
+        self.readings.iter().any(|reading| reading.method.is_none())
+    }
+
+    pub fn has_parameters(&self) -> bool {
+        self.readings[0].parameters.is_some()
+    }
+
+    /// Whether some overload can match.
+    pub fn matches_name(&self, class: &str, name: &str) -> bool {
+        self.readings.iter().any(|reading| reading.matches_name(name) && reading.matches_class(class))
+    }
+
+    pub fn matches(&self, method: &Method) -> bool {
+        self.readings
+            .iter()
+            .any(|it| it.matches_member(&method.name, &method.signature) && it.matches_class(&method.class))
+    }
+
+    /// Whether it is the body of a lambda in a method that may match.
+    pub fn matches_lambda(&self, class: &str, name: &str) -> bool {
+        self.readings.iter().any(|reading| reading.matches_lambda(name) && reading.matches_class(class))
+    }
+
+    pub fn readings(&self) -> &[Reading] {
+        &self.readings
+    }
+
+    pub fn readings_for<'a>(&'a self, class: &str) -> impl Iterator<Item = &'a Reading> {
+        self.readings.iter().filter(move |reading| reading.matches_class(class))
     }
 
     pub fn class_part(&self) -> &str {
-        &self.class
+        &self.readings[0].class
     }
 
     pub fn method_part(&self) -> Option<&str> {
-        self.method.as_deref()
+        self.readings[0].method.as_deref()
     }
 }
 
-impl FromStr for Pattern {
-    type Err = PatternError;
-
-    fn from_str(text: &str) -> Result<Self, PatternError> {
-        let (class, method) = text.split_once("::").map_or((text, None), |(class, method)| (class, Some(method)));
-        let problem = if class.is_empty() {
+impl Reading {
+    fn new(class: &str, method: Option<&str>, parameters: Option<&str>) -> Result<Self, &'static str> {
+        let has_parentheses = |text: &str| text.contains(['(', ')']) && !text.ends_with('*') && !text.contains(' ');
+        Err(if class.is_empty() {
             "it names no class (** stands for any)"
         } else if class.contains('/') {
             "class names use dots, not slashes"
@@ -61,22 +100,114 @@ impl FromStr for Pattern {
             "a name is missing beside a dot"
         } else if method == Some("") {
             "it names no method after ::"
-        } else if text.contains(['(', ')']) && text.ends_with(|c| c != '*') && !text.contains(' ') {
-            "methods are matched by name, without parameters"
+        } else if has_parentheses(method.unwrap_or(class)) {
+            "parameters follow a method as reports print them, as in Order.total(int, String[])"
         } else if class.contains([':', '#']) || method.is_some_and(|method| method.contains("::")) {
             "one :: stands between the class and the method"
         } else {
-            return Ok(Self { class: class.to_owned(), method: method.map(str::to_owned) });
-        };
-        Err(PatternError { pattern: text.to_owned(), problem })
+            let (method, parameters) = (method.map(str::to_owned), parameters.map(normal_parameters));
+            return Ok(Self { class: class.to_owned(), method, parameters });
+        })
     }
+
+    fn matches_class(&self, class: &str) -> bool {
+        glob_matches(&self.class, class, self.method.is_none())
+    }
+
+    fn matches_name(&self, name: &str) -> bool {
+        self.method.as_ref().is_none_or(|method| glob_matches(method, name, false))
+    }
+
+    /// Whether the method matches, given that its class does.
+    pub fn matches_member(&self, name: &str, signature: &str) -> bool {
+        let has_parameters = |wanted: &String| descriptor::parameters(signature).is_some_and(|found| found == *wanted);
+        self.matches_name(name) && self.parameters.as_ref().is_none_or(has_parameters)
+    }
+
+    /// The same for a lambda of such a method. Its name does not tell of which overload.
+    pub fn matches_lambda(&self, name: &str) -> bool {
+        lambda_host(name).is_some_and(|host| self.matches_name(host))
+    }
+
+    /// A lone `*` stays in the default package, or it would reach all of the JDK.
+    fn in_any_package(&self) -> Option<Self> {
+        let lacks_package = self.method.is_some() && !self.class.contains('.') && self.class.contains(|c| c != '*');
+        lacks_package.then(|| Self { class: format!("**.{}", self.class), ..self.clone() })
+    }
+}
+
+impl FromStr for Pattern {
+    type Err = PatternError;
+
+    fn from_str(text: &str) -> Result<Self, PatternError> {
+        let with_parameters = text.strip_suffix(')').and_then(|rest| rest.rsplit_once('('));
+        let (head, parameters) = with_parameters.map_or((text, None), |(head, list)| (head, Some(list)));
+        let tried = match text.split_once("::") {
+            Some((class, whole)) => {
+                let method = head.split_once("::").map_or(whole, |(_, method)| method);
+                // In Kotlin a name with spaces may end in parentheses of its own.
+                let literal =
+                    (parameters.is_some() && method.contains(' ')).then(|| Reading::new(class, Some(whole), None));
+                [Reading::new(class, Some(method), parameters)].into_iter().chain(literal).collect()
+            }
+            None => dotted_readings(text, head, parameters),
+        };
+        let problem = tried.last().and_then(|reading| reading.as_ref().err().copied()).unwrap_or_default();
+        let mut readings: Vec<_> = tried.into_iter().flatten().collect();
+        readings.extend(readings.clone().iter().filter_map(Reading::in_any_package));
+        if readings.is_empty() {
+            return Err(PatternError { pattern: text.to_owned(), problem });
+        }
+        Ok(Self { text: text.to_owned(), readings })
+    }
+}
+
+/// `head` is `text` without its parameters.
+fn dotted_readings(text: &str, head: &str, parameters: Option<&str>) -> Vec<Result<Reading, &'static str>> {
+    let as_class = Reading::new(text, None, None);
+    let Some((class, method)) = head.rsplit_once('.').filter(|(_, method)| !method.is_empty() && !method.contains(','))
+    else {
+        return vec![as_class];
+    };
+    let looks_like_class =
+        class.rsplit('.').next().is_some_and(|it| it.contains(|c: char| c.is_uppercase() || c == '$'));
+    let as_method = Reading::new(class, Some(method), parameters);
+    match (parameters, looks_like_class) {
+        (Some(_), _) => vec![as_method],
+        (None, false) => vec![as_class],
+        (None, true) if method.starts_with(|c: char| c.is_uppercase() || c == '*') => vec![as_class, as_method],
+        (None, true) => vec![as_method, as_class],
+    }
+}
+
+fn normal_parameters(list: &str) -> String {
+    let normal = |name: &str| {
+        let name = name.replace("...", "[]").replace(char::is_whitespace, "");
+        name.rsplit('.').next().unwrap_or_default().to_owned()
+    };
+    format!("({})", list.split(',').map(normal).collect::<Vec<_>>().join(", "))
+}
+
+/// The method in which a lambda is written, by the names that javac, Scala and Kotlin give to its body.
+fn lambda_host(name: &str) -> Option<&str> {
+    let numbered =
+        name.strip_prefix("lambda$").or(name.strip_prefix("$anonfun$")).and_then(|rest| rest.split_once('$'));
+    Some(match numbered.or(name.split_once("$lambda"))?.0 {
+        "new" | "_init_" => "<init>",
+        "static" => "<clinit>",
+        host => host,
+    })
 }
 
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.class)?;
-        self.method.iter().try_for_each(|method| write!(f, "::{method}"))
+        f.write_str(&self.text)
     }
+}
+
+/// For names that are not classes, in which `*` stands for any text.
+pub fn wildcard_matches(wanted: &str, name: &str) -> bool {
+    glob_matches(&wanted.replace('*', "**"), name, false)
 }
 
 /// Tracks every position that the glob so far can reach, so that no input makes it backtrack. With `or_outer_class`,
@@ -115,7 +246,7 @@ mod tests {
     use super::*;
 
     fn matches(pattern: &str, class: &str, method: &str) -> bool {
-        pattern.parse::<Pattern>().unwrap().matches(class, method)
+        pattern.parse::<Pattern>().unwrap().matches_name(class, method)
     }
 
     #[test]
@@ -139,6 +270,50 @@ mod tests {
     }
 
     #[test]
+    fn a_method_is_found_as_reports_print_it() {
+        let method = |class: &str, signature: &str| Method {
+            class: class.into(),
+            name: "total".into(),
+            signature: signature.into(),
+            source: String::new(),
+        };
+        let all = [
+            method("com.acme.Order", "(I)J"),
+            method("com.acme.Order", "(I[Ljava/lang/String;)J"),
+            method("b.Bill", "()V"),
+        ];
+        for (text, expected) in [
+            ("com.acme.Order.total", [true, true, false]),
+            ("Order.total", [true, true, false]),
+            ("Order::total", [true, true, false]),
+            ("Order.total(int)", [true, false, false]),
+            ("com.acme.Order.total(int, String[])", [false, true, false]),
+            ("Order::total(int,java.lang.String...)", [false, true, false]),
+            ("Bill.total()", [false, false, true]),
+            ("acme.Order.total", [false; 3]),
+            ("*::total", [false; 3]),
+        ] {
+            let pattern = text.parse::<Pattern>().unwrap();
+            assert_eq!(all.each_ref().map(|method| pattern.matches(method)), expected, "{text}");
+        }
+        assert!(matches("A0.b", "A0.b", "run") && matches("A0.b", "A0", "b"));
+        assert!(!matches("a.b", "x.a", "b"));
+        assert!(matches("a.BKt::adds (two)", "a.BKt", "adds (two)"));
+    }
+
+    #[test]
+    fn a_lambda_belongs_to_the_method_that_it_is_written_in() {
+        let pattern = "Order::total".parse::<Pattern>().unwrap();
+        for name in ["lambda$total$0", "total$lambda$1", "total$lambda-1", "$anonfun$total$2"] {
+            assert!(pattern.matches_lambda("a.Order", name), "{name}");
+        }
+        assert!(
+            !pattern.matches_lambda("a.Order", "lambda$totals$0")
+                && !pattern.matches_lambda("a.Bill", "lambda$total$0")
+        );
+    }
+
+    #[test]
     fn many_stars_do_not_backtrack() {
         assert!(!matches(&format!("{}b", "**a".repeat(200)), &"a".repeat(2000), "m"));
     }
@@ -151,7 +326,7 @@ mod tests {
             ("a.B,a.C", "its own option"),
             ("com.acme.", "beside a dot"),
             ("a.B::", "names no method"),
-            ("a.B::run(I)V", "without parameters"),
+            ("a.B::run(I)V", "as reports print them"),
             ("a.B#run", "one ::"),
         ] {
             let message = text.parse::<Pattern>().unwrap_err().to_string();

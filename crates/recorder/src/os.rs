@@ -83,3 +83,9 @@ pub fn wait_until_writable(file: &File) {
     // SAFETY: the pointer is to one `pollfd`, as the count says.
     unsafe { libc::poll(&mut wanted, 1, -1) };
 }
+
+/// Such a descriptor ignores the offset of a write.
+pub fn only_appends(file: &File) -> bool {
+    // SAFETY: this command takes no pointer.
+    unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETFL) & libc::O_APPEND != 0 }
+}

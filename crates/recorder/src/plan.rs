@@ -1,5 +1,6 @@
 //! What callreel's own runtimes can ask of a recording, beyond its [`Options`](crate::Options).
 
+use std::fs::File;
 use std::time::Duration;
 
 use callreel_model::note::Mode;
@@ -22,6 +23,22 @@ pub struct Plan {
     pub on_short: Option<OnShort>,
     /// For the trace's settings.
     pub options_text: Option<String>,
+    /// Recording stops once a thread has waited this long for the writer.
+    pub longest_wait: Option<Duration>,
+}
+
+/// Where a trace goes.
+pub enum Sink {
+    File(File),
+    /// Called on the writer's thread: with true once there is a thread or the writer is hurried, or with false if the
+    /// recording ends before that.
+    Later(Box<dyn FnOnce(bool) -> Result<File, String> + Send>),
+}
+
+impl From<File> for Sink {
+    fn from(file: File) -> Self {
+        Self::File(file)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -69,6 +69,8 @@ struct State {
     jobs: Vec<Job>,
     /// Someone waits for one of the jobs.
     is_urgent: bool,
+    /// The writer is to look into the threads' buffers before its usual time.
+    is_hurried: bool,
     pool: Pool,
     /// By slot.
     holders: Vec<Option<Holder>>,
@@ -148,7 +150,34 @@ impl Queue {
         state.last_thread = state.last_thread.checked_add(1)?;
         let thread = ThreadId(state.last_thread);
         state.push(Job::ThreadAdded { thread, name: name.to_owned() });
+        if state.last_thread == 1 {
+            self.work.notify_one();
+        }
         Some(thread)
+    }
+
+    /// Returns false if the queue was closed before it had a thread or any reason to wake the writer.
+    pub fn wait_for_use(&self) -> bool {
+        let is_used = |state: &State| state.last_thread > 0 || state.is_worth_waking();
+        let is_idle = |state: &mut State| {
+            state.writer_sleeps = !is_used(state) && state.closed_at.is_none();
+            state.writer_sleeps
+        };
+        is_used(&self.work.wait_while(lock(&self.state), is_idle).unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub fn is_unused(&self) -> bool {
+        lock(&self.state).last_thread == 0
+    }
+
+    pub fn hurry(&self) {
+        let mut state = lock(&self.state);
+        (state.is_hurried, state.is_urgent) = (true, true);
+        self.wake_writer_if_due(state);
+    }
+
+    pub fn take_hurry(&self) -> bool {
+        std::mem::take(&mut lock(&self.state).is_hurried)
     }
 
     /// Only the thread that will record may call this.
@@ -199,12 +228,15 @@ impl Queue {
         in_flight_bytes > CONGESTED_BYTES
     }
 
-    /// The ticker closes the queue if the writer is stuck, so this ends.
-    pub fn wait_for_room(&self) {
+    /// Returns false if `patience` ran out. The ticker closes the queue if the writer is stuck, so this always ends.
+    pub fn wait_for_room(&self, patience: Duration) -> bool {
         let mut state = lock(&self.state);
         state.waiting_threads += 1;
         let is_full = |state: &mut State| state.in_flight_bytes > RELIEVED_BYTES && state.closed_at.is_none();
-        self.room.wait_while(state, is_full).unwrap_or_else(PoisonError::into_inner).waiting_threads -= 1;
+        let waited = self.room.wait_timeout_while(state, patience, is_full);
+        let (mut state, outcome) = waited.unwrap_or_else(PoisonError::into_inner);
+        state.waiting_threads -= 1;
+        !outcome.timed_out()
     }
 
     pub fn give_back(&self, buffer: Arc<Buffer>) {

@@ -150,11 +150,32 @@ impl Tracer {
         self.shared.now_ns()
     }
 
-    /// Notes a pause of all threads, from a reading of [`Tracer::ticks`] until now.
-    pub fn gc_pause_since(&self, start: u64) {
-        if self.takes_events() {
-            self.shared.queue.push(Job::Stall { thread: None, start, end: self.ticks() });
+    /// Has the writer write what the threads hold, without waiting for that.
+    pub fn hurry(&self) {
+        self.shared.queue.hurry();
+    }
+
+    pub fn begin_gc_pause(&self) {
+        let now = self.ticks();
+        let last = std::mem::replace(&mut *lock(&self.shared.last_gc_pause), now..now);
+        // A runtime that does little but collect is out of memory, and may exit without a word after this pause.
+        if last.end.saturating_sub(last.start) > now.saturating_sub(last.end) && !self.shared.queue.is_unused() {
+            self.hurry();
         }
+    }
+
+    /// Notes a pause of all threads, if this tracer has seen it begin.
+    pub fn end_gc_pause(&self) {
+        let (end, mut pause) = (self.ticks(), lock(&self.shared.last_gc_pause));
+        if pause.start > 0 && pause.is_empty() {
+            pause.end = end;
+            self.takes_events().then(|| self.shared.queue.push(Job::Stall { thread: None, start: pause.start, end }));
+        }
+    }
+
+    /// How long threads have waited for the writer: in all, and at most at a time.
+    pub fn waits_for_writer(&self) -> [Duration; 2] {
+        *lock(&self.shared.waited)
     }
 
     pub fn add_thread(&self, name: &str) -> Result<ThreadId, LimitReached> {

@@ -1,9 +1,10 @@
 //! The state that a tracer's threads have in common.
 
 use std::io;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use callreel_model::Clocks;
 use callreel_model::note::{Counts, Loss, LossCause, Note, Timing};
@@ -42,6 +43,10 @@ pub struct Shared {
     /// What one stamp costs, which learning takes off the calls around it.
     pub stamp_cost_ticks: AtomicU64,
     pub written: Written,
+    /// How long threads have waited for the writer: in all, and at most at a time.
+    pub waited: Mutex<[Duration; 2]>,
+    /// The ticks of the collector's latest pause.
+    pub last_gc_pause: Mutex<Range<u64>>,
     pub heat: Mutex<Heat>,
     pub allocation_counts: Mutex<Option<[u64; 3]>>,
     /// No more calls will be saved.
@@ -86,6 +91,8 @@ impl Shared {
             ticker: Ticker::default(),
             stamp_cost_ticks: AtomicU64::new(0),
             written: Written::default(),
+            waited: Mutex::default(),
+            last_gc_pause: Mutex::default(),
             heat: Mutex::default(),
             allocation_counts: Mutex::default(),
             are_triggers_spent: AtomicBool::new(false),
@@ -157,6 +164,20 @@ impl Shared {
     fn queue_counts(&self, reading: &mut Reading) {
         if let Some(counts) = reading.advance(&self.board.counters, || self.now_ns()) {
             self.queue.push(Job::Note(Note::Counts(counts)));
+        }
+    }
+
+    /// Holds the calling thread back until the writer has caught up, or for as long as the plan allows.
+    pub fn wait_for_writer(&self) {
+        let started = Instant::now();
+        let has_room = self.queue.wait_for_room(self.plan.longest_wait.unwrap_or(Duration::MAX));
+        let (took, mut waited) = (started.elapsed(), lock(&self.waited));
+        *waited = [waited[0] + took, waited[1].max(took)];
+        drop(waited);
+        if !has_room {
+            let message = "recording stopped because its output was too slow, and would have held up the program; \
+                           later calls are missing. Record to a local file, or trace less";
+            self.stop_with_loss(LossCause::OutputStalled, message.to_owned());
         }
     }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use callreel_model::note::LossCause;
 
 use crate::board::Board;
+use crate::plan::Keeping;
 use crate::shared::{Shared, lock};
 
 pub const TICK: Duration = Duration::from_millis(1);
@@ -128,7 +129,9 @@ impl Watchdog {
         let write = shared.write_in_progress();
         self.looks = if write.is_some() && write == self.write { self.looks.saturating_add(1) } else { 0 };
         self.write = write;
-        if self.looks == STALLED_LOOKS {
+        // A ring needs its file only at the end.
+        let can_go_on = || matches!(shared.plan.keeping, Keeping::Latest(_)) && !shared.queue.is_closed();
+        if self.looks >= STALLED_LOOKS && !can_go_on() {
             let message = "recording stopped because its output took no bytes for 5 s; later calls are missing. \
                            Record to a file, or keep the pipe's reader running";
             shared.stop_with_loss(LossCause::OutputStalled, message.to_owned());

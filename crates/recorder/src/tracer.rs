@@ -10,7 +10,7 @@ use callreel_model::note::{Loss, LossCause};
 
 use crate::board::{Board, MAX_METHODS, MAX_THREADS};
 use crate::clock::Clock;
-use crate::plan::Plan;
+use crate::plan::{Plan, Sink};
 use crate::shared::Shared;
 use crate::{Options, ThreadRecorder, cost, os, ticker, writer};
 
@@ -63,8 +63,8 @@ impl std::error::Error for LimitReached {}
 impl Tracer {
     /// Starts recording to `output`, which may also be a pipe or a socket: see `File::from(OwnedFd)`.
     ///
-    /// If the output fails, reaches [`Options::max_bytes`] or takes no bytes for 5 s, recording stops and the program
-    /// goes on.
+    /// If the output fails, reaches [`Options::max_bytes`], leaves its disk nearly full or takes no bytes for 5 s,
+    /// recording stops and the program goes on.
     pub fn start(output: File, options: Options) -> io::Result<Self> {
         let tracer = Self::prepare(Arc::new(Board::new()?), output, options, Plan::default())?;
         tracer.resume();
@@ -74,7 +74,7 @@ impl Tracer {
     /// A tracer whose trace begins with the first [`Tracer::resume`]. A board serves one tracer at a time, or
     /// both lose events.
     #[doc(hidden)]
-    pub fn prepare(board: Arc<Board>, output: File, options: Options, plan: Plan) -> io::Result<Self> {
+    pub fn prepare(board: Arc<Board>, output: impl Into<Sink>, options: Options, plan: Plan) -> io::Result<Self> {
         let clock = Clock::best(options.hardware_counter);
         let tracer = Self::prepare_unticked(board, output, options, plan, clock)?;
         let shared = tracer.shared.clone();
@@ -84,7 +84,7 @@ impl Tracer {
 
     pub(crate) fn prepare_unticked(
         board: Arc<Board>,
-        output: File,
+        output: impl Into<Sink>,
         options: Options,
         plan: Plan,
         clock: Clock,
@@ -94,7 +94,7 @@ impl Tracer {
         }
         let shared = Arc::new(Shared::new(board, options, plan, clock)?);
         let cost = cost::measure(&shared);
-        let for_writer = shared.clone();
+        let (for_writer, output) = (shared.clone(), output.into());
         os::spawn_without_signals("callreel writer", move || writer::run(&for_writer, output, cost))?;
         Ok(Self { shared })
     }

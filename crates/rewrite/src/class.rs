@@ -1,11 +1,12 @@
 //! The outline of a class file (§4.1).
 
+use callreel_model::utf8::decode_modified_utf8;
+
 use crate::bytes::Reader;
 use crate::code::{Bytecode, CodeHeader, opcode};
 use crate::error::ClassError;
 use crate::method::{MethodInfo, STATIC};
 use crate::pool::Pool;
-use crate::utf8::decode_modified_utf8;
 
 const INTERFACE_OR_ABSTRACT: u16 = 0x0200 | 0x0400;
 
@@ -17,6 +18,8 @@ pub struct Class<'a> {
     flags: u16,
     pub(crate) this_class: u16,
     pub(crate) name: &'a [u8],
+    /// Empty for `Object` and for a module.
+    super_name: &'a [u8],
     source_file: Option<&'a [u8]>,
     /// By name and descriptor.
     pub(crate) instance_fields: Vec<(&'a [u8], &'a [u8])>,
@@ -30,7 +33,7 @@ impl<'a> Class<'a> {
         let flags = reader.u16()?;
         let this_class = { reader }.u16()?;
         let name = pool.class_name(&mut reader)?;
-        let _super_class = reader.u16()?;
+        let super_name = pool.class_name(&mut reader.section(2)?).unwrap_or_default();
         let interfaces = reader.u16()?;
         reader.take(2 * usize::from(interfaces))?;
         let mut instance_fields = Vec::new();
@@ -50,12 +53,25 @@ impl<'a> Class<'a> {
             }
         }
         reader.expect_end()?;
-        Ok(Self { bytes, pool, flags, this_class, name, source_file, instance_fields, methods })
+        Ok(Self { bytes, pool, flags, this_class, name, super_name, source_file, instance_fields, methods })
     }
 
     /// The name in internal form, such as `java/util/Map$Entry`.
     pub fn name(&self) -> String {
         decode_modified_utf8(self.name)
+    }
+
+    pub fn super_name(&self) -> String {
+        decode_modified_utf8(self.super_name)
+    }
+
+    /// The classes in its constant pool whose names, in internal form, start like this.
+    pub fn classes_named(&self, name_start: &str) -> Vec<String> {
+        self.pool
+            .class_names()
+            .filter(|name| name.starts_with(name_start.as_bytes()))
+            .map(decode_modified_utf8)
+            .collect()
     }
 
     /// Whether no object can be of exactly this class.

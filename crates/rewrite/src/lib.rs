@@ -34,7 +34,6 @@ mod instrument;
 mod method;
 mod pool;
 mod redefinition;
-mod utf8;
 
 pub use class::Class;
 pub use error::{ClassError, SkipReason};
@@ -42,4 +41,3 @@ pub use instrument::{AllocationProbes, Instrumented, Probes, is_delegation};
 pub use method::MethodInfo;
 pub use pool::{has_nan_constant, replace_in_constants, with_separate_member_owner};
 pub use redefinition::{LoadedParameters, METHOD_PARAMETERS, MethodParameters, without_component_type_annotations};
-pub use utf8::decode_modified_utf8;

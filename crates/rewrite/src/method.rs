@@ -5,7 +5,7 @@ use crate::bytes::Reader;
 use crate::code::{Bytecode, CodeHeader, opcode};
 use crate::error::{ClassError, Problem};
 use crate::pool::{Attribute, Pool};
-use crate::utf8::{decode_modified_utf8, encode_modified_utf8};
+use callreel_model::utf8::{decode_modified_utf8, encode_modified_utf8};
 
 pub(crate) const STATIC: u16 = 0x0008;
 const SYNCHRONIZED: u16 = 0x0020;

@@ -2,7 +2,7 @@
 
 use crate::bytes::{Put, Reader};
 use crate::error::{ClassError, Problem};
-use crate::utf8::encode_modified_utf8;
+use callreel_model::utf8::encode_modified_utf8;
 
 pub mod tag {
     pub const UTF8: u8 = 1;
@@ -93,6 +93,11 @@ impl<'a> Pool<'a> {
 
     pub fn class_name(&self, reader: &mut Reader) -> Result<&'a [u8], ClassError> {
         self.utf8(&mut self.follow(reader, &[tag::CLASS], "a class")?)
+    }
+
+    pub fn class_names(&self) -> impl Iterator<Item = &'a [u8]> {
+        let classes = self.positions.iter().filter(|&&position| self.file[position] == tag::CLASS);
+        classes.filter_map(|position| self.utf8(&mut Reader::new(&self.file[position + 1..])).ok())
     }
 
     /// The name and descriptor of a field, method or call site.

@@ -24,6 +24,8 @@ pub enum Problem {
     Format(#[from] ReadError),
     #[error("this is a folder; name the trace files in it")]
     Folder,
+    #[error("its ring rewrites it too often for it to be read; save that with `callreel ctl PID snapshot`")]
+    BusyRing,
     #[error("cannot write a temporary file: {0}; set TMPDIR to a folder with room")]
     Spool(io::Error),
     #[error("its {format} compression is damaged near byte {offset}: {reason}")]

@@ -9,7 +9,7 @@ use callreel_art::read::{self, IDENTIFY_BYTES, Input, Start};
 
 use crate::store::Store;
 use crate::unpack::{Compression, Unpacked, unpack};
-use crate::{Problem, Progress};
+use crate::{Problem, Progress, live_ring};
 
 const COMPRESSION_SUFFIXES: [&str; 3] = ["", ".gz", ".zst"];
 
@@ -62,7 +62,11 @@ fn load(path: &Path, progress: &dyn Progress) -> Result<Unpacked, Problem> {
     let store = Store::File { file: file.try_clone()?, size: metadata.len() };
     match Compression::of(&store.first_bytes(4)?) {
         Some(_) => unpack(file, metadata.len(), progress),
-        None => Ok(Unpacked { store, compression: None, is_cut: false }),
+        None => Ok(Unpacked {
+            store: live_ring::steady_copy(&file, &store)?.unwrap_or(store),
+            compression: None,
+            is_cut: false,
+        }),
     }
 }
 

@@ -14,6 +14,7 @@ mod error;
 mod files;
 mod index;
 mod lane;
+mod live_ring;
 mod names;
 mod notes;
 mod open;

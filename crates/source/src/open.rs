@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use callreel_art::read::{self, Dump, Encoding, Input, Layout, Survey};
-use callreel_model::ThreadId;
 use callreel_model::note::{Mode, Timing};
+use callreel_model::{Clocks, ThreadId};
 
 use crate::files::Files;
 use crate::index::Index;
@@ -56,7 +56,7 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
         facts.repairs.exits_on_empty_stack = inherited.values().map(|calls| calls.methods.len() as u64).sum();
         facts.repairs.open_at_end += lane::close_unfinished(&mut index, survey.clocks, &mut spool)?;
         let looks_sampled = inherited.is_empty() && signs.is_sampled(facts.repairs.open_at_end > 0);
-        if looks_sampled && facts.has_times && notes.settings.is_none() && survey.key(PRECISE_KEY).is_none() {
+        if looks_sampled && facts.has_times && notes.settings.is_none() && !facts.is_sampled() {
             (facts.mode, facts.mode_is_inferred) = (Mode::Sample, true);
         }
         if has_block_notes {
@@ -70,6 +70,9 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
     names.forget_all_but(notes.method_ids());
 
     let threads = threads(&index, &survey);
+    if facts.clocks == Clocks::Dual {
+        facts.warnings.extend(impossible_cpu_time(&threads));
+    }
     let counts = notes.counts.iter().flat_map(|counts| &counts.methods);
     facts.counted_calls = counts.map(|count| count.calls).fold(0, u64::saturating_add);
     facts.calls = threads.iter().map(|thread| thread.calls).fold(facts.counted_calls, u64::saturating_add);
@@ -87,8 +90,26 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
     Ok(Trace { name, paths, facts, notes, threads, names, index, inherited, survey, input, spool })
 }
 
-/// Android 17 writes it, as `false` when sampling.
-const PRECISE_KEY: &str = "is_precise_trace";
+/// Only our own conversions say so. Those of the first release used a key that on Android means something else, and
+/// that Android writes together with `is_streaming`.
+fn says_sampled(survey: &Survey) -> bool {
+    let is_ours = survey.layout == Layout::TextHeader && survey.key("is_streaming").is_none();
+    survey.key("sampled") == Some("true") || is_ours && survey.key("is_precise_trace") == Some("false")
+}
+
+/// Some Android releases write one of the two clocks in the wrong unit.
+fn impossible_cpu_time(threads: &[Thread]) -> Option<String> {
+    const SLACK_NS: u64 = 50_000_000;
+    let lived = threads.iter().map(|thread| (thread, thread.last.since(thread.first)));
+    let impossible = lived.filter(|(_, time)| time.cpu_ns / 2 > time.wall_ns.saturating_add(SLACK_NS));
+    let (thread, time) = impossible.max_by_key(|(_, time)| time.cpu_ns)?;
+    Some(format!(
+        "Thread {} has {} ms of CPU time in {} ms of wall time, which cannot be. One of the file's clocks is wrong.",
+        thread.name,
+        time.cpu_ns / 1_000_000,
+        time.wall_ns / 1_000_000
+    ))
+}
 
 fn index_fault(survey: &Survey, index: &mut Index, names: &Names) -> Option<&'static str> {
     if survey.layout != Layout::Packets(Encoding::D) || !survey.has_plain_nanoseconds() {
@@ -106,7 +127,7 @@ fn index_fault(survey: &Survey, index: &mut Index, names: &Names) -> Option<&'st
 fn declared(survey: &Survey, notes: &Notes) -> Facts {
     let settings = notes.settings.as_ref();
     let clock_cost_ps = survey.number("clock-call-overhead-nsec").map(|ns| ns.saturating_mul(1000));
-    let is_sampled = matches!(survey.key(PRECISE_KEY), Some("false" | "0"));
+    let is_sampled = says_sampled(survey);
     let mut losses: Vec<_> = notes.losses.iter().map(|loss| loss.message.clone()).collect();
     if survey.key("data-file-overflow") == Some("true") && losses.is_empty() {
         losses.push("its buffer filled up, so later events were lost. Record with a larger buffer, or stream.".into());

@@ -167,6 +167,11 @@ impl Trace {
         &self.paths
     }
 
+    /// How much of the file was read. One that is being recorded may have grown since.
+    pub fn bytes(&self) -> u64 {
+        callreel_art::read::Input::size(&self.input)
+    }
+
     pub fn facts(&self) -> &Facts {
         &self.facts
     }

@@ -1,9 +1,11 @@
 //! Finds and runs the programs that tests and benchmarks use. Internal to callreel.
 //!
-//! Nothing here skips a test: a missing tool is a failure that says how to install it.
+//! Nothing here skips a test: a missing tool is a failure that says how to install it. `scripts/test` knows what each
+//! suite needs.
 
 mod android;
 mod browser;
+mod generated;
 mod jdk;
 mod process;
 mod recording;
@@ -14,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 pub use android::{AndroidEvent, AndroidLayout, AndroidTrace};
 pub use browser::{chromium, playwright, viewer_scenario};
+pub use generated::{sampled_app, traced_app};
 pub use jdk::Jdk;
 pub use process::{Finished, Running, run, run_within};
 pub use recording::Recording;
@@ -33,10 +36,16 @@ pub fn tool(relative: &str) -> PathBuf {
     existing(tools.join(relative), "run scripts/install-tools")
 }
 
-/// A path inside the folder of real traces and independent readers, which is kept outside the repository.
+/// One of the scripts that read or write traces, and share no code with callreel.
+pub fn checker(name: &str) -> PathBuf {
+    repository().join("crates/testkit/checkers").join(name)
+}
+
+/// A path inside the folder of real traces, which may not be committed. A test that calls this needs `real_traces` in its
+/// name or its module's, by which `scripts/test` leaves it out.
 pub fn shared(relative: &str) -> PathBuf {
     let shared = env::var_os("CALLREEL_SHARED").map_or_else(|| repository().join("../shared"), PathBuf::from);
-    existing(shared.join(relative), "set CALLREEL_SHARED to the folder that holds traces/ and tools/")
+    existing(shared.join(relative), "set CALLREEL_SHARED to the folder that holds traces/")
 }
 
 pub fn h2_jar() -> PathBuf {

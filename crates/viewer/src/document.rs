@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::thread;
 
 use callreel_analysis::{Allocations, CallGraph, CallTree, Filters, MethodTable, Profile, Selection};
-use callreel_model::MethodIndex;
 use callreel_model::note::Span;
+use callreel_model::{MethodIndex, ThreadId};
 use callreel_source::Progress;
+use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::question::Refusal;
@@ -42,6 +43,7 @@ pub struct Document {
 struct Known {
     selections: Recent<Scope, Selection, 4>,
     profiles: Recent<Scope, Profile, 4>,
+    thread_calls: Recent<Scope, HashMap<ThreadId, u64>, 1>,
     spreads: Recent<Scope, Profile, 1>,
     paths: Recent<Scope, Paths, 1>,
     graphs: Recent<Scope, CallGraph, 1>,
@@ -97,6 +99,17 @@ impl Document {
             return Ok(self.whole_profile.clone());
         }
         self.known.profiles.get_or_pass(scope, &self.work, || self.filled(Profile::default(), scope))
+    }
+
+    /// `None` if they are the trace's own figures.
+    pub(crate) fn thread_calls(&self, scope: &Scope) -> Result<Option<Arc<HashMap<ThreadId, u64>>>, Refusal> {
+        let count = || {
+            let rows = self.selection(scope)?.thread_rows(&self.work)?;
+            Ok(rows.into_iter().map(|row| (row.id, row.activity.calls)).collect())
+        };
+        (!scope.keeps_threads_whole())
+            .then(|| self.known.thread_calls.get_or_pass(scope, &self.work, count))
+            .transpose()
     }
 
     pub(crate) fn spreads(&self, scope: &Scope) -> Result<Arc<Profile>, Refusal> {

@@ -39,8 +39,8 @@ pub struct Live {
     recording: Option<PrivateRecording>,
     /// The calls in the latest snapshot of that recording.
     shown_calls: u64,
-    /// What the page shows.
-    shown: Option<File>,
+    /// What the page shows: so many bytes of a file that may still grow.
+    shown: Option<(File, u64)>,
     /// The classes whose allocations each of the page's recordings traces.
     ticked: BTreeSet<String>,
 }
@@ -166,8 +166,7 @@ impl Live {
 
     /// The file behind what the page shows.
     pub(crate) fn shown_bytes(&self) -> Result<Vec<u8>, Refusal> {
-        let file = self.shown.as_ref().ok_or_else(|| conflict("nothing has been recorded yet"))?;
-        let size = file.metadata().map_err(unspooled)?.len();
+        let &(ref file, size) = self.shown.as_ref().ok_or_else(|| conflict("nothing has been recorded yet"))?;
         if size > MOST_SAVED_BYTES {
             return Err(conflict("this trace is too large to save from the page; use `callreel record --pid`"));
         }
@@ -182,7 +181,7 @@ impl Live {
 
     fn show(&mut self, file: File, trace: Trace) -> Result<Selection, Refusal> {
         let selection = Selection::new(trace, &Filters { clocks: None, ..self.filters.clone() })?;
-        self.shown = Some(file);
+        self.shown = Some((file, selection.trace().bytes()));
         Ok(selection)
     }
 

@@ -20,7 +20,14 @@ pub fn answer(document: &Document, name: &str, question: Question) -> Result<Res
         "progress" => json!({"pass": document.work.share_done(), "isIndexed": document.timeline.is_indexed()}),
         "threads" => {
             let text = question.optional::<String>("text")?.unwrap_or_default();
-            overview::threads(document, &selection, &text, question.optional("also")?.map(ThreadIndex))
+            let calls = document.thread_calls(&scope)?;
+            overview::threads(
+                document,
+                &selection,
+                calls.as_deref(),
+                &text,
+                question.optional("also")?.map(ThreadIndex),
+            )
         }
         "picture" => {
             return Ok(Response::ok("application/octet-stream", picture::picture(document, &selection, question)?));

@@ -49,6 +49,11 @@ impl Scope {
         Self { threads: threads.collect(), ..self.clone() }
     }
 
+    /// Whether it keeps all calls of the threads that it keeps.
+    pub fn keeps_threads_whole(&self) -> bool {
+        *self == Self { threads: self.threads.clone(), ..Self::default() }
+    }
+
     pub fn json(&self) -> Value {
         let texts = |patterns: &[Pattern]| patterns.iter().map(Pattern::to_string).collect::<Vec<_>>();
         json!({

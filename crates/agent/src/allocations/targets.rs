@@ -50,13 +50,13 @@ pub struct Wanted {
 impl Wanted {
     pub fn new(text: &str) -> Option<Self> {
         let element = text.trim_end_matches("[]");
-        let (pattern, brackets) = (format!("{element}::*").parse().ok()?, text.len() - element.len());
+        let (pattern, brackets) = (element.parse().ok()?, text.len() - element.len());
         Some(Self { text: text.to_owned(), element: pattern, brackets })
     }
 
     pub fn matches(&self, class: &str) -> bool {
         let element = class.trim_end_matches("[]");
-        class.len() - element.len() == self.brackets && self.element.matches_class(element)
+        class.len() - element.len() == self.brackets && self.element.is_class(element)
     }
 }
 

@@ -1,11 +1,9 @@
 //! `--mode auto`: the calls of hot short methods are counted instead of traced.
 //!
 //! The recorder finds such methods, and the thread of `switcher` gives each a counter, which `tables` holds for each
-//! thread. A counted call has no events, so `sampler` and `wait_stacks` note the real stacks beside the timeline, and
-//! `constructors` finds the exceptions that only a caller's exit would have shown. `review` has a method traced again
-//! when it turns slow, and more methods counted when the timeline grows too fast.
+//! thread. A counted call has no events, so `sampler` and `wait_stacks` note the real stacks beside the timeline.
+//! `review` has a method traced again when it turns slow, and more methods counted when the timeline grows too fast.
 
-pub mod constructors;
 mod frames;
 pub mod method_ids;
 mod review;

@@ -1,12 +1,10 @@
-//! The probe class of `--mode auto`: its native methods, and the array and the fields through which the agent steers it.
+//! The probe class of `--mode auto`: the array and the fields through which the agent steers it.
 
-use std::ffi::{CStr, c_void};
-use std::ptr;
+use std::ffi::CStr;
 
-use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jfieldID, jlong, jobject};
+use jvmti_bindings::sys::jni::{jfieldID, jlong, jobject};
 
-use super::{CurrentThread, Jni, Object, binder, guarded};
-use crate::counting::constructors::{self, Stack};
+use super::{Jni, Object};
 
 /// As in the probe class.
 const PAGE_METHODS: u32 = 1 << 10;
@@ -27,9 +25,7 @@ unsafe impl Sync for AutoProbes {}
 
 impl AutoProbes {
     /// `class` must be the probe class, newly defined.
-    pub fn bind(jni: Jni<'_>, class: Object<'_>) -> Option<Self> {
-        // SAFETY: the function matches its descriptor.
-        unsafe { binder::bind_quietly(jni, class, &[(c"link", c"()V", link as *mut c_void)]) }.then_some(())?;
+    pub fn find(jni: Jni<'_>, class: Object<'_>) -> Option<Self> {
         let field = |class: &CStr, name: &CStr, descriptor: &CStr| {
             let class = jni.find_class(class)?;
             // SAFETY: the class is a live reference, and the texts are terminated.
@@ -92,32 +88,4 @@ impl AutoProbes {
             }
         });
     }
-}
-
-unsafe extern "system" fn link(env: *mut JNIEnv, class: jclass) {
-    let natives = [
-        (c"dropUnwound", c"(JJZ)V", drop_unwound as *mut c_void),
-        (c"dropAbove", c"(JJJ)V", drop_above as *mut c_void),
-    ];
-    // SAFETY: the JVM passed the environment and the class to this call, and each function matches its descriptor.
-    guarded(|_| unsafe { Jni::new(env).object(class).map(|class| Jni::new(env).bind(class, &natives)) });
-}
-
-/// # Safety
-/// The probe class passed the address, which is that of the current thread's stack of constructors.
-unsafe fn stack_at<'a>(address: jlong) -> &'a Stack {
-    // SAFETY: by the caller's promise. It stays the thread's until that ends.
-    unsafe { &*ptr::with_exposed_provenance(address as usize) }
-}
-
-unsafe extern "system" fn drop_unwound(env: *mut JNIEnv, _: jclass, tid: jlong, stack: jlong, ends_traced: jboolean) {
-    // SAFETY: the JVM passed the environment to this call, and the probe class the current thread's id and stack.
-    let (jni, thread, stack) = unsafe { (Jni::new(env), CurrentThread::new(tid), stack_at(stack)) };
-    guarded(|agent| constructors::drop_unwound(agent, jni, thread, stack, ends_traced != 0));
-}
-
-unsafe extern "system" fn drop_above(_: *mut JNIEnv, _: jclass, tid: jlong, stack: jlong, entry: jlong) {
-    // SAFETY: the probe class passes the current thread's id and stack.
-    let (thread, stack) = unsafe { (CurrentThread::new(tid), stack_at(stack)) };
-    guarded(|agent| constructors::drop_above(agent, thread, stack, entry as u64));
 }

@@ -12,7 +12,7 @@ use callreel_recorder::WaitKind;
 use callreel_recorder::raw::lock;
 use jvmti_bindings::sys::jni::{JNIEnv, JNINativeMethod, jboolean, jclass, jint, jlong, jobject};
 
-use super::{CurrentThread, Jni, Jvmti, guarded};
+use super::{CurrentThread, Jni, Jvmti, gc_stalls, guarded};
 use crate::probe;
 
 type Sleep = unsafe extern "system" fn(*mut JNIEnv, jclass, jlong);
@@ -32,7 +32,7 @@ struct Blocker<'a> {
     wrapper: *mut c_void,
 }
 
-/// Returns the methods that could not be wrapped.
+/// Returns the waits that could not be wrapped.
 pub fn wrap_all(jvmti: Jvmti, jni: Jni<'_>) -> Vec<&'static str> {
     let sleeping = Blocker {
         class: "java/lang/Thread",
@@ -49,7 +49,9 @@ pub fn wrap_all(jvmti: Jvmti, jni: Jni<'_>) -> Vec<&'static str> {
         wrapper: park as Park as *mut c_void,
     };
     let blockers = [("Thread.sleep", sleeping), ("LockSupport.park", parking)];
-    blockers.into_iter().filter(|(_, blocker)| wrap(jvmti, jni, blocker).is_none()).map(|(name, _)| name).collect()
+    let unwrapped =
+        blockers.into_iter().filter(|(_, blocker)| wrap(jvmti, jni, blocker).is_none()).map(|(name, _)| name);
+    unwrapped.chain((!gc_stalls::wrap(jvmti)).then_some("ZGC's allocation stalls")).collect()
 }
 
 fn wrap(jvmti: Jvmti, jni: Jni<'_>, blocker: &Blocker<'_>) -> Option<()> {

@@ -4,10 +4,10 @@ use std::ffi::{CStr, c_char, c_void};
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
 
-use callreel_control::{IDLE, RecordOptions};
+use callreel_control::{Destination, IDLE, RecordOptions};
 use jvmti_bindings::sys::jni::{JNI_VERSION_1_8, JavaVM, jint};
 
-use super::{Jni, Jvmti};
+use super::{HotSpot, Jni, Jvmti};
 use crate::agent::Agent;
 use crate::warn;
 
@@ -24,7 +24,8 @@ pub unsafe extern "system" fn Agent_OnLoad(vm: *mut JavaVM, options: *const c_ch
         let Ok(options) = unsafe { parse(options) }.inspect_err(|error| warn(error)) else { return FAILED };
         // SAFETY: the JVM passes itself.
         let agent = unsafe { agent_in(vm) }.map_err(|error| format!("this JVM is not recorded: {error}"));
-        let started = agent.and_then(|agent| options.map_or(Ok(()), |options| agent.record(None, options)));
+        let started =
+            agent.and_then(|agent| options.map_or(Ok(()), |options| record_unless_for_aot_cache(agent, options)));
         started.unwrap_or_else(|message| warn(&message));
         0
     };
@@ -47,6 +48,24 @@ pub unsafe extern "system" fn Agent_OnAttach(vm: *mut JavaVM, options: *const c_
     };
     let attached = panic::catch_unwind(AssertUnwindSafe(|| attach().inspect_err(|message| warn(message))));
     if matches!(attached, Ok(Ok(()))) { 0 } else { FAILED }
+}
+
+/// An AOT cache would lack each class that gets probes, and without some of the JDK's its assembly crashes.
+fn record_unless_for_aot_cache(agent: &'static Agent, options: RecordOptions) -> Result<(), String> {
+    const REASON: &str = "it trains an AOT cache, which probes would spoil. Record another run, or use --mode sample";
+    let hotspot = (agent.jvmti.java_version() >= 24).then(|| HotSpot::open(agent.jvmti)).flatten();
+    let aot_mode = hotspot.and_then(|hotspot| hotspot.text_flag(b"AOTMode\0"));
+    match (aot_mode.as_ref(), &options.output) {
+        // It runs no program.
+        (Some(b"create"), _) => Ok(()),
+        (Some(b"record"), Destination::Session(folder)) if options.changes_classes() => {
+            let joined = options.join(folder).map_err(|error| error.to_string())?;
+            joined.into_iter().for_each(|(receipt, _)| receipt.fail(REASON));
+            Ok(())
+        }
+        (Some(b"record"), _) if options.changes_classes() => Err(format!("this JVM is not recorded: {REASON}")),
+        _ => agent.record(None, options),
+    }
 }
 
 /// The agent, which is made if need be.

@@ -2,13 +2,13 @@
 
 use std::ffi::{CStr, c_char};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use callreel_control::RecordOptions;
 use callreel_model::note::Mode;
+use callreel_model::utf8::decode_modified_utf8;
 use callreel_recorder::raw::lock;
 use callreel_recorder::{ThreadRecorder, WaitKind};
-use callreel_rewrite::decode_modified_utf8;
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject, jthread};
 use jvmti_bindings::sys::jvmti::*;
 
@@ -27,6 +27,7 @@ const MONITOR_EVENTS: [jvmtiEvent; 4] = [
 ];
 const GC_EVENTS: [jvmtiEvent; 2] = [JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, JVMTI_EVENT_GARBAGE_COLLECTION_START];
 
+static PROCESS_ID: AtomicU32 = AtomicU32::new(0);
 static MOUNTS_SWITCH_CPU_CLOCKS: AtomicBool = AtomicBool::new(false);
 
 pub fn listen_for_start_and_end(jvmti: Jvmti) -> Result<(), Refused> {
@@ -45,6 +46,9 @@ pub fn listen_for_start_and_end(jvmti: Jvmti) -> Result<(), Refused> {
     callbacks.GarbageCollectionStart = Some(gc_start);
     callbacks.GarbageCollectionFinish = Some(gc_finish);
     jvmti.set_callbacks(&callbacks)?;
+    PROCESS_ID.store(std::process::id(), Relaxed);
+    // SAFETY: the library is never unloaded.
+    unsafe { libc::atexit(process_exit) };
     jvmti.enable(JVMTI_EVENT_VM_INIT).and_then(|()| jvmti.enable(JVMTI_EVENT_VM_DEATH))
 }
 
@@ -92,6 +96,7 @@ pub fn listen_for_program(jvmti: Jvmti, options: &RecordOptions) -> Result<(), R
 
 /// Classes still come through, so that they can be restored.
 pub fn ignore_program(jvmti: Jvmti) {
+    super::last_hook::stop();
     let _ = switch_mounts(jvmti, false);
     for event in MONITOR_EVENTS.into_iter().chain(GC_EVENTS) {
         let _ = jvmti.switch(event, false);
@@ -120,6 +125,13 @@ unsafe extern "system" fn vm_init(_: *mut jvmtiEnv, env: *mut JNIEnv, _: jthread
     guarded(|agent| agent.on_vm_init(unsafe { Jni::new(env) }));
 }
 
+extern "C" fn process_exit() {
+    // A forked child has none of our threads.
+    if std::process::id() == PROCESS_ID.load(Relaxed) {
+        guarded(Agent::on_process_exit);
+    }
+}
+
 unsafe extern "system" fn vm_death(_: *mut jvmtiEnv, env: *mut JNIEnv) {
     // SAFETY: the JVM passed the environment to this call, and JVMTI names the thread that is running here.
     guarded(|agent| unsafe {
@@ -129,7 +141,7 @@ unsafe extern "system" fn vm_death(_: *mut jvmtiEnv, env: *mut JNIEnv) {
     });
 }
 
-unsafe extern "system" fn class_file_load(
+pub(super) unsafe extern "system" fn class_file_load(
     _: *mut jvmtiEnv,
     env: *mut JNIEnv,
     redefined: jclass,
@@ -182,9 +194,8 @@ unsafe extern "system" fn thread_start(_: *mut jvmtiEnv, env: *mut JNIEnv, threa
 unsafe extern "system" fn thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread) {
     // SAFETY: the event runs on the thread that it names.
     guarded(|agent| unsafe {
-        let (jni, fields) = (Jni::new(env), agent.thread_fields.get()?);
-        let (current, object) = (fields.current(jni, thread)?, jni.object(thread)?);
-        agent.on_thread_end(jni, current, object, || fields.name(jni, object));
+        let jni = Jni::new(env);
+        agent.on_thread_end(jni, agent.thread_fields.get()?.current(jni, thread)?, jni.object(thread)?);
         Some(())
     });
 }
@@ -249,13 +260,9 @@ unsafe extern "C" fn unmounting(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthr
 }
 
 extern "system" fn gc_start(_: *mut jvmtiEnv) {
-    guarded(|agent| agent.gc_started_ticks.store(agent.recording().map_or(0, |it| it.tracer.ticks()), Relaxed));
+    guarded(|agent| agent.recording().map(|recording| recording.tracer.begin_gc_pause()));
 }
 
 extern "system" fn gc_finish(_: *mut jvmtiEnv) {
-    guarded(|agent| {
-        if let (started @ 1.., Some(recording)) = (agent.gc_started_ticks.swap(0, Relaxed), agent.recording()) {
-            recording.tracer.gc_pause_since(started);
-        }
-    });
+    guarded(|agent| agent.recording().map(|recording| recording.tracer.end_gc_pause()));
 }

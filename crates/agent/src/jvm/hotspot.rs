@@ -107,6 +107,14 @@ impl HotSpot {
         Activity::of_state(self.field(thread, "JavaThread::_thread_state").map(i32::from_ne_bytes)?)
     }
 
+    /// The first bytes of an `-XX:` flag whose value is text, if it has one. `name` ends in a zero.
+    pub(super) fn text_flag<const NAME: usize, const VALUE: usize>(&self, name: &[u8; NAME]) -> Option<[u8; VALUE]> {
+        let (first, size) = (self.word(0, "JVMFlag::flags")?, self.offset_of("JVMFlag")?);
+        let mut flags = (0..self.word(0, "JVMFlag::numFlags")?).map(|index| first + index * size);
+        let flag = flags.find(|flag| self.word(*flag, "JVMFlag::_name").and_then(|at| self.read(at)) == Some(*name))?;
+        self.read(self.read(self.word(flag, "JVMFlag::_addr")?).map(u64::from_ne_bytes)?)
+    }
+
     /// Where the interpreter, the stubs and all compiled code lie.
     pub fn code_cache(&self) -> Option<Range<u64>> {
         let heaps = self.code_heaps()?.into_iter().map(|heap| self.reserved(heap, "CodeHeap::_memory"));

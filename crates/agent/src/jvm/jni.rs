@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 
-use jvmti_bindings::sys::jni::{JNIEnv, JNINativeInterface_, JNINativeMethod, jobject};
+use jvmti_bindings::sys::jni::{JNIEnv, JNINativeInterface_, JNINativeMethod, jobject, jvalue};
 
 /// The calling thread's JNI environment, for the length of one call from the JVM.
 #[derive(Clone, Copy)]
@@ -95,6 +95,24 @@ impl<'a> Jni<'a> {
     pub fn class_of(self, object: Object<'_>) -> Option<Object<'a>> {
         // SAFETY: the object is a live reference, and the result is a new local one.
         unsafe { self.object(((*self.functions()).GetObjectClass)(self.env, object.raw())) }
+    }
+
+    /// Has the loader find a class by its name with dots, as the JVM would when code of that loader first names it.
+    pub fn class_for_name(self, loader: Object<'_>, name: &CStr) -> Option<Object<'a>> {
+        let class_class = self.class_of(self.class_of(loader)?)?.raw();
+        let descriptor = c"(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;";
+        // SAFETY: the texts are terminated, the arguments match the descriptor, and each exception is cleared before the
+        // next call. The result is a new local reference.
+        unsafe {
+            let functions = &*self.functions();
+            let id = (functions.GetStaticMethodID)(self.env, class_class, c"forName".as_ptr(), descriptor.as_ptr());
+            let name = self.succeeded().then(|| (functions.NewStringUTF)(self.env, name.as_ptr()))?;
+            let arguments = [jvalue { l: name }, jvalue { z: 0 }, jvalue { l: loader.raw() }];
+            let class = self
+                .succeeded()
+                .then(|| (functions.CallStaticObjectMethodA)(self.env, class_class, id, arguments.as_ptr()))?;
+            self.succeeded().then(|| self.object(class))?
+        }
     }
 
     /// Frees the local references that `work` makes.

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char};
 use std::{fmt, ptr};
 
-use callreel_rewrite::decode_modified_utf8;
+use callreel_model::utf8::decode_modified_utf8;
 use jvmti_bindings::sys::jni::{JavaVM, jint, jobject};
 use jvmti_bindings::sys::jvmti::*;
 

@@ -7,11 +7,14 @@ mod blocking;
 mod call_trace;
 mod entry;
 mod events;
+mod gc_stalls;
 mod hotspot;
+mod imports;
 mod java_api;
 mod jit;
 mod jni;
 mod jvmti;
+mod last_hook;
 mod natives;
 mod own_threads;
 mod parameters;
@@ -29,10 +32,12 @@ pub use events::{
     ignore_program, listen_for_classes, listen_for_linking, listen_for_program, listen_for_retransformed,
     listen_for_start_and_end, listen_for_thread_ends, listen_for_thread_starts,
 };
+pub use gc_stalls::expect_gc_stalls;
 pub use hotspot::{Activity, HotSpot};
 pub use jit::CodeEvents;
 pub use jni::{Jni, Object};
 pub use jvmti::Jvmti;
+pub use last_hook::defer_class;
 pub use natives::bind_probe_class;
 pub use own_threads::{
     Retries, as_own_thread, is_exiting, is_own_thread, join_system_group, refuse_own_threads, see_own_threads_out,

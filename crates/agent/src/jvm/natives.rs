@@ -9,6 +9,7 @@ use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jthread};
 
 use super::{CurrentThread, Jni, Object, binder, blocking, guarded};
 use crate::agent::Agent;
+use crate::constructors::{self, Stack};
 use crate::threads::UNRECORDED;
 
 /// `class` must be the probe class, whose initialiser then binds its other methods.
@@ -24,6 +25,9 @@ unsafe extern "system" fn link(env: *mut JNIEnv, class: jclass) {
         (c"stampEntry", c"(JJI)J", stamp_entry as *mut c_void),
         (c"stampExit", c"(JJI)V", stamp_exit as *mut c_void),
         (c"noteWait", c"(JIZ)Z", note_wait as *mut c_void),
+        (c"watchSuper", c"(JJJ)V", watch_super as *mut c_void),
+        (c"dropUnwound", c"(JJZZ)V", drop_unwound as *mut c_void),
+        (c"dropAbove", c"(JJJ)V", drop_above as *mut c_void),
     ];
     guarded(|agent| {
         // SAFETY: the JVM passed the environment to this call.
@@ -94,6 +98,39 @@ unsafe extern "system" fn note_wait(env: *mut JNIEnv, _: jclass, tid: jlong, kin
         return 0;
     }
     guarded(|agent| agent.threads.begin_wait(agent, jni, thread, kind)).unwrap_or(false).into()
+}
+
+/// # Safety
+/// The probe class passed the address, which is that of the current thread's stack of constructors. The result is not
+/// used once that thread has ended.
+unsafe fn stack_at(address: jlong) -> &'static Stack {
+    // SAFETY: by the caller's promise. It stays the thread's until that ends.
+    unsafe { &*ptr::with_exposed_provenance(address as usize) }
+}
+
+unsafe extern "system" fn watch_super(_: *mut JNIEnv, _: jclass, tid: jlong, stack: jlong, call: jlong) {
+    // SAFETY: the probe class passes the current thread's id and stack, and a watch ends with its thread.
+    let (thread, stack) = unsafe { (CurrentThread::new(tid), stack_at(stack)) };
+    guarded(|agent| agent.threads.watch_super(thread, stack, call as u64));
+}
+
+unsafe extern "system" fn drop_unwound(
+    env: *mut JNIEnv,
+    _: jclass,
+    tid: jlong,
+    stack: jlong,
+    leaves_method: jboolean,
+    is_counted: jboolean,
+) {
+    // SAFETY: the JVM passed the environment to this call, and the probe class the current thread's id and stack.
+    let (jni, thread, stack) = unsafe { (Jni::new(env), CurrentThread::new(tid), stack_at(stack)) };
+    guarded(|agent| constructors::see_exception(agent, jni, thread, stack, leaves_method != 0, is_counted != 0));
+}
+
+unsafe extern "system" fn drop_above(_: *mut JNIEnv, _: jclass, tid: jlong, stack: jlong, entry: jlong) {
+    // SAFETY: the probe class passes the current thread's id and stack.
+    let (thread, stack) = unsafe { (CurrentThread::new(tid), stack_at(stack)) };
+    guarded(|agent| constructors::drop_above(agent, thread, stack, entry as u64));
 }
 
 /// Called without leaving Java's thread state, so it must not block. Zero sends the caller to the usual probe.

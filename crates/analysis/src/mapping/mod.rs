@@ -16,6 +16,8 @@ const GOOD_FIT_PERCENT: u64 = 90;
 pub struct Mapping {
     /// By obfuscated name.
     classes: HashMap<String, Class>,
+    /// The source files, by the classes' original names.
+    sources: HashMap<String, String>,
     /// R8 changes parameters, and only its later versions say so.
     is_from_r8: bool,
 }
@@ -23,12 +25,11 @@ pub struct Mapping {
 #[derive(Debug, Default)]
 struct Class {
     original: String,
-    source: Option<String>,
     /// By obfuscated name.
     members: HashMap<String, Vec<Member>>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Member {
     /// Set if the method was moved here from another class.
     class: Option<String>,
@@ -38,6 +39,10 @@ struct Member {
     residual: Option<String>,
     /// Its code was inlined into the method that bears the obfuscated name.
     is_inlined: bool,
+    /// R8 made it up, and nothing of the program is inlined into it.
+    is_synthetic: bool,
+    /// For a method that R8 made up around one of the program's, whose name it has here: that one's descriptor.
+    shown_signature: Option<String>,
 }
 
 /// How the mapping fitted one method.
@@ -104,12 +109,15 @@ impl Mapping {
             return (restored, if is_obfuscated { Fit::Missing } else { Fit::Unrelated });
         };
         restored.class.clone_from(&class.original);
-        restored.source = class.source.clone().unwrap_or(restored.source);
+        restored.source = self.sources.get(&class.original).cloned().unwrap_or(restored.source);
         let members = class.members.get(&method.name).map_or(&[][..], Vec::as_slice);
         let (mut candidates, mut fit) = (by_signature(members, method, &restored.signature), Fit::Matched);
         if candidates.is_empty() && by_name {
             candidates = members.iter().filter(|member| !member.is_inlined && member.residual.is_none()).collect();
             fit = Fit::ByNameAlone;
+        }
+        if candidates.iter().any(|member| !member.is_synthetic) {
+            candidates.retain(|member| !member.is_synthetic);
         }
         match candidates[..] {
             // A mapping need not list a method that keeps its name.
@@ -118,8 +126,12 @@ impl Mapping {
                 if looks_obfuscated(&method.name) || !members.is_empty() { Fit::Missing } else { Fit::Matched },
             ),
             [only] => {
-                restored.class = only.class.clone().unwrap_or(restored.class);
-                (Method { name: only.name.clone(), signature: only.signature.clone(), ..restored }, fit)
+                if let Some(home) = only.class.as_ref().filter(|home| **home != restored.class) {
+                    restored.class.clone_from(home);
+                    restored.source = self.sources.get(home).cloned().unwrap_or_default();
+                }
+                let signature = only.shown_signature.as_ref().unwrap_or(&only.signature).clone();
+                (Method { name: only.name.clone(), signature, ..restored }, fit)
             }
             _ => {
                 let mut names: Vec<_> = candidates.iter().map(|member| member.qualified_name()).collect();

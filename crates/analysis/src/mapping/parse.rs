@@ -23,6 +23,8 @@ struct Parser {
     class: Option<String>,
     /// The latest method line waits, because the next lines can say more about it.
     pending: Option<(String, Member, Option<LineMapping>)>,
+    /// The method that is inlined into the pending one.
+    inlined: Option<Member>,
 }
 
 impl Mapping {
@@ -61,12 +63,13 @@ impl Parser {
                 if let Some((name, member, lines)) = &mut self.pending {
                     member.is_inlined = name == obfuscated && lines.zip(line_mapping).is_some_and(is_inline_pair);
                 }
+                self.inlined = self.pending.as_ref().map(|(_, member, _)| member.clone()).filter(|it| it.is_inlined);
                 self.settle();
                 let parameters: String =
                     arguments.split(',').map(str::trim).filter(|ty| !ty.is_empty()).map(of_source_name).collect();
                 let (class, signature) =
                     (original_class.map(Into::into), format!("({parameters}){}", of_source_name(ty)));
-                let member = Member { class, name: original.into(), signature, residual: None, is_inlined: false };
+                let member = Member { class, name: original.into(), signature, ..Member::default() };
                 self.pending = Some((obfuscated.into(), member, line_mapping));
             }
             _ => self.settle(),
@@ -82,7 +85,18 @@ impl Parser {
         let json: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
         let class = self.class.as_ref().and_then(|class| self.mapping.classes.get_mut(class));
         match (json["id"].as_str(), class, &mut self.pending) {
-            (Some("sourceFile"), Some(class), _) => class.source = json["fileName"].as_str().map(Into::into),
+            (Some("sourceFile"), Some(class), _) => {
+                self.mapping
+                    .sources
+                    .extend(json["fileName"].as_str().map(|name| (class.original.clone(), name.into())));
+            }
+            (Some("com.android.tools.r8.synthesized"), _, Some((_, member, _))) => match self.inlined.take() {
+                Some(real) if !real.is_synthetic => {
+                    member.shown_signature = real.shown_signature.or(Some(real.signature));
+                    (member.class, member.name) = (real.class, real.name);
+                }
+                _ => member.is_synthetic = true,
+            },
             (Some("com.android.tools.r8.residualsignature"), _, Some((_, member, _))) => {
                 member.residual = json["signature"].as_str().map(Into::into);
             }

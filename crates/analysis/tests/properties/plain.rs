@@ -53,7 +53,7 @@ pub fn repair(events: &[AndroidEvent], clocks: Clocks) -> Vec<PlainCall> {
 /// Time ranges are for one clock only.
 pub fn filter(calls: &[PlainCall], filters: &Filters, clocks: Clocks) -> Vec<PlainCall> {
     let matches = |patterns: &[callreel_model::Pattern], method: u32| {
-        patterns.iter().any(|pattern| pattern.matches(&format!("app.C{}", method % 3), &format!("m{method}")))
+        patterns.iter().any(|pattern| pattern.matches_name(&format!("app.C{}", method % 3), &format!("m{method}")))
     };
     let filtered = calls.iter().filter_map(|call| {
         let root = call.path.iter().position(|method| filters.focus.is_empty() || matches(&filters.focus, *method))?;

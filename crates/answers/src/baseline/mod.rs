@@ -7,6 +7,8 @@ mod write;
 use callreel_model::{Method, Pattern};
 use foldhash::HashMap;
 
+use crate::check::Coverage;
+
 const VERSION: u64 = 1;
 /// Stands for the caller at the bottom of a stack.
 const NO_CALLER: &str = "(none)";
@@ -19,6 +21,8 @@ pub struct Baseline {
     /// The lines that are not counts, as they were written.
     head: Vec<String>,
     has_crlf: bool,
+    /// How the counts were recorded, where that is known.
+    pub(crate) coverage: Option<Coverage>,
     pub(crate) budgets: Vec<Budget>,
     pub(crate) ignored: Vec<Selector>,
     pub(crate) counts: HashMap<PairName, Count>,
@@ -75,12 +79,17 @@ pub(crate) struct Selector(pub Pattern);
 
 impl Selector {
     pub fn matches(&self, class: &str, name: &str) -> bool {
+        self.spellings(class).any(|class| self.0.matches_name(class, name))
+    }
+
+    fn spellings<'a>(&self, class: &'a str) -> impl Iterator<Item = &'a str> {
         let simple = class.rsplit_once('.').filter(|_| !self.0.class_part().contains('.')).map(|(_, simple)| simple);
-        self.0.matches(class, name) || simple.is_some_and(|simple| self.0.matches(simple, name))
+        [class].into_iter().chain(simple)
     }
 
     pub fn names(&self, method: &Method) -> bool {
-        self.matches(&method.class, &method.name)
+        let mut readings = self.spellings(&method.class).flat_map(|class| self.0.readings_for(class));
+        readings.any(|reading| reading.matches_member(&method.name, &method.signature))
     }
 }
 

@@ -5,12 +5,14 @@ use std::mem;
 
 use super::words::{self, Word, is_space};
 use super::{Baseline, BaselineError, Budget, Count, NO_CALLER, PairName, Range, Selector, VERSION};
+use crate::check::Coverage;
 
 const FORMS: &str = "a line is `CALLER -> CALLEE COUNT`, `at most N METHOD`, `at most N METHOD per METHOD`, \
                      `ignore METHOD`, or a comment after #";
 
 enum Line {
     Version,
+    Coverage(Coverage),
     Budget(Budget),
     Ignore(Selector),
     Count(PairName, Range),
@@ -52,6 +54,14 @@ impl Baseline {
                         comment: comment.map(str::to_owned),
                     };
                     baseline.add_count(pair, count).map_err(fail)?;
+                    continue;
+                }
+                Some(Line::Coverage(coverage)) => {
+                    if baseline.coverage.get_or_insert_with(|| coverage.clone()) != &coverage {
+                        return Err(fail("another `recorded with` line differs from this one; keep one".into()));
+                    }
+                    baseline.head.append(&mut comments);
+                    baseline.head.extend(comment.map(str::to_owned));
                     continue;
                 }
                 None => {}
@@ -109,6 +119,10 @@ fn parse_line(words: &[Word], line: usize) -> Result<Option<Line>, String> {
             };
             Line::Budget(Budget { line, limit: number(limit.text())?, counted: selector(counted)?, per })
         }
+        [recorded, with, flags @ ..] if recorded.is("recorded") && with.is("with") => Line::Coverage(
+            Coverage::from_words(flags.iter().map(Word::text))
+                .ok_or("--update writes this line; delete it, and update")?,
+        ),
         [ignore, method] if ignore.is("ignore") => Line::Ignore(selector(method)?),
         _ => return Err(FORMS.into()),
     }))

@@ -23,6 +23,7 @@ impl Baseline {
 
     /// One run cannot show that a count varies, so with one the ranges that are known are kept, and widened.
     pub fn update(&mut self, runs: &[Run]) {
+        self.coverage = runs.iter().find_map(Run::coverage);
         let mut old = mem::take(&mut self.counts);
         let measured = ranges(runs).into_iter().map(|(pair, range)| (pair.clone(), range));
         let mut counts: foldhash::HashMap<_, _> = measured.collect();
@@ -60,6 +61,10 @@ impl fmt::Display for Baseline {
         for paragraph in self.head.split(String::is_empty).filter(|paragraph| !paragraph.is_empty()) {
             paragraph.iter().try_for_each(|line| write!(f, "{line}{end}"))?;
             f.write_str(end)?;
+        }
+        if let Some(coverage) = &self.coverage {
+            let words: Vec<_> = coverage.words().into_iter().map(quoted).collect();
+            write!(f, "recorded with {}{end}{end}", words.join(" "))?;
         }
         let mut counts: Vec<_> = self.counts.iter().collect();
         counts.sort_unstable_by_key(|(pair, _)| *pair);

@@ -2,6 +2,7 @@
 
 mod budgets;
 mod compare;
+mod coverage;
 mod run;
 mod spending;
 
@@ -9,6 +10,8 @@ use serde::Serialize;
 
 pub use budgets::{BudgetOutcome, BudgetResult};
 pub use compare::SetAside;
+pub(crate) use coverage::Coverage;
+pub use coverage::faults_of;
 pub use run::Run;
 pub(crate) use run::ranges;
 
@@ -51,7 +54,10 @@ pub enum Verdict {
 }
 
 pub fn check(baseline: &Baseline, runs: &[Run]) -> Check {
-    let faults: Vec<_> = runs.iter().flat_map(Run::faults).collect();
+    let mut faults = faults_of(runs);
+    if faults.is_empty() {
+        faults.extend(runs.iter().filter_map(|run| coverage::mismatch(baseline, run)));
+    }
     if !faults.is_empty() {
         return Check { verdict: Verdict::Incomplete, faults, ..Check::default() };
     }

@@ -4,24 +4,29 @@ use callreel_analysis::{CaveatKind, Fold, Selection};
 use callreel_model::note::Mode;
 use callreel_model::{Call, CallSink, Exit, MethodIndex, ThreadIndex, Times};
 use callreel_source::Progress;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
+use super::Coverage;
 use super::spending::{self, Spending, Watch, Watcher};
 use crate::baseline::{PairName, Range};
 use crate::changes::{has_caller, key};
 use crate::{AnswerError, Baseline};
 
 pub struct Run {
-    name: String,
+    pub(super) name: String,
     pub(super) counts: HashMap<PairName, u64>,
     /// For each of the baseline's budgets.
     pub(super) spending: Vec<Spending>,
+    /// The keys of the methods that were running when recording began or ended.
+    pub(super) partial_methods: HashSet<String>,
+    coverages: Vec<Coverage>,
     faults: Vec<String>,
 }
 
 struct Counter<'a> {
     /// By the caller's index plus one in the high half, and the callee's in the low.
     calls: HashMap<u64, u64>,
+    partial: HashSet<MethodIndex>,
     watcher: Watcher<'a>,
 }
 
@@ -32,7 +37,10 @@ impl CallSink for Counter<'_> {
     }
 
     #[inline(always)]
-    fn exit(&mut self, call: &Call, caller: Option<MethodIndex>, _: Exit) {
+    fn exit(&mut self, call: &Call, caller: Option<MethodIndex>, exit: Exit) {
+        if exit.partial {
+            self.partial.insert(call.method);
+        }
         let caller = caller.map_or(0, |caller| u64::from(caller.0) + 1);
         *self.calls.entry(caller << 32 | u64::from(call.method.0)).or_default() += 1;
         self.watcher.close(call, true);
@@ -56,7 +64,8 @@ impl Fold for Counter<'_> {
 impl Run {
     pub fn new(name: &str, baseline: &Baseline) -> Self {
         let spending = vec![Spending::default(); baseline.budgets.len()];
-        Self { name: name.to_owned(), counts: HashMap::default(), spending, faults: Vec::new() }
+        let (counts, partial_methods, coverages, faults) = Default::default();
+        Self { name: name.to_owned(), counts, spending, partial_methods, coverages, faults }
     }
 
     /// Adds one trace. `baseline` must be the one that the run was made with.
@@ -71,16 +80,21 @@ impl Run {
             return Ok(());
         }
         let watch = Watch::new(&baseline.budgets, selection.methods());
-        let counters =
-            selection.fold(progress, || Counter { calls: HashMap::default(), watcher: Watcher::new(&watch) })?;
+        self.coverages.extend(Coverage::of(selection.trace().notes()));
+        let new_counter =
+            || Counter { calls: HashMap::default(), partial: HashSet::default(), watcher: Watcher::new(&watch) };
+        let counters = selection.fold(progress, new_counter)?;
         let (mut calls, mut watchers) = (HashMap::<_, u64>::default(), Vec::new());
         for counter in counters {
             for (pair, count) in counter.calls {
                 *calls.entry((((pair >> 32) as usize).checked_sub(1), pair as u32 as usize)).or_default() += count;
             }
+            self.partial_methods.extend(counter.partial.iter().map(|method| key(selection.method(*method))));
             watchers.push(counter.watcher);
         }
         let counted = selection.counted_edges().iter();
+        self.partial_methods
+            .extend(counted.clone().filter(|it| it.partial > 0).map(|it| key(selection.method(it.callee))));
         calls.extend(counted.map(|edge| ((edge.caller.map(MethodIndex::get), edge.callee.get()), edge.calls)));
         let keys: Vec<_> = selection.methods().iter().map(key).collect();
         for ((caller, callee), count) in calls {
@@ -94,6 +108,17 @@ impl Run {
         };
         self.spending.iter_mut().zip(found).for_each(|(spending, more)| spending.absorb(&more));
         Ok(())
+    }
+
+    /// That of all its traces together.
+    pub(crate) fn coverage(&self) -> Option<Coverage> {
+        self.coverages.iter().cloned().reduce(|mut all, more| {
+            all.include.extend(more.include);
+            all.exclude.extend(more.exclude);
+            all.skips_trivial |= more.skips_trivial;
+            all.is_attached |= more.is_attached;
+            all
+        })
     }
 
     /// A sentence on each reason why its counts cannot be trusted.

@@ -88,7 +88,8 @@ impl Costs {
 
     /// The time that certainly is the program's, less the waits in which threads may just be idle.
     pub fn active_ns(&self) -> u64 {
-        let stalls = [Stall::Wait(WaitKind::Monitor), Stall::GcPause].map(|stall| self.whole.stalled.ns(stall));
+        let stalls = [Stall::Wait(WaitKind::Monitor), Stall::Wait(WaitKind::Gc), Stall::GcPause]
+            .map(|stall| self.whole.stalled.ns(stall));
         stalls.into_iter().fold(self.whole.work_ns, u64::saturating_add)
     }
 

@@ -75,6 +75,7 @@ pub enum FindingKind {
     Io,
     OffCpu,
     GcPauses,
+    GcStalls,
     HotMethod,
     HotPath,
     Allocations,

@@ -30,16 +30,24 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     let waits = stalled(&[WaitKind::Wait, WaitKind::Park, WaitKind::Other]);
     let mut wait = place(evidence, FindingKind::Wait, may_be_idle, "waiting to be woken", waits);
     let mut io = place(evidence, FindingKind::Io, may_be_idle, "in I/O", stalled(&[WaitKind::Io]));
+    let mut gc = place(
+        evidence,
+        FindingKind::GcStalls,
+        Tier::Plain,
+        "waiting for the garbage collector",
+        stalled(&[WaitKind::Gc]),
+    );
     let off_cpu = |method: usize| evidence.costs.methods[method].off_cpu_ns;
     let mut off_cpu = place(evidence, FindingKind::OffCpu, may_be_idle, "off the processor", off_cpu);
     for (finding, meaning) in [
         (&mut wait, "That may be idle time, a wait for a result, or a java.util.concurrent lock."),
         (&mut io, "That is a socket, a file or a pipe, and may be a wait for the next request."),
+        (&mut gc, "ZGC stalls a thread that allocates faster than it frees memory. Allocate less, or raise -Xmx."),
         (&mut off_cpu, "That is I/O or a wait that was not noted, or a machine with no core to spare."),
     ] {
         finding.iter_mut().for_each(|finding| finding.details.push(meaning.into()));
     }
-    [lock, sleep, wait, io, off_cpu, pauses(evidence)].into_iter().flatten().collect()
+    [lock, sleep, wait, io, gc, off_cpu, pauses(evidence)].into_iter().flatten().collect()
 }
 
 /// Says in which methods a kind of time was spent.

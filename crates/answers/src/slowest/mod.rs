@@ -76,7 +76,7 @@ pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress)
         let need = "--slowest needs a recording of --mode auto, the default, or --mode trace";
         return Err(AnswerError::Unanswerable(format!("{name} {lack}; {need}")));
     }
-    let Picked { slow, typical, calls, is_first } = pick::pick(selection, subject, progress)?;
+    let Picked { slow, typical, calls, nested_calls, is_first } = pick::pick(selection, subject, progress)?;
     let (stalls, mut tree) = (Stalls::new(selection), Tree::new(selection, &slow, typical.as_ref()));
     tree.add(tree::SLOW, selection, &slow, &stalls)?;
     typical.iter().try_for_each(|typical| tree.add(tree::TYPICAL, selection, typical, &stalls))?;
@@ -95,7 +95,12 @@ pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress)
     let [from, until] = [slow.entered, slow.exit.at].map(|at| format!("{}ns", at.main_ns(facts.clocks)));
     let (slow, typical) = (chosen(&slow), typical.as_ref().map(chosen));
     let id = slow.thread_id.to_string();
-    let mut message = message(&short(method), calls, counted, is_trigger, &slow, typical.as_ref());
+    let noun = [(nested_calls > 0, "outermost "), (counted, "traced "), (true, "call")];
+    let noun: String = noun.into_iter().filter_map(|(applies, word)| applies.then_some(word)).collect();
+    let mut message = message(&short(method), calls, &noun, is_trigger, &slow, typical.as_ref());
+    if nested_calls > 0 {
+        message += &format!(" It is recursive, with {} calls in all.", count(calls + nested_calls));
+    }
     if is_first && calls > 1 {
         message += FIRST_CALL;
     }
@@ -119,12 +124,11 @@ pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress)
 fn message(
     method: &str,
     calls: u64,
-    is_counted: bool,
+    noun: &str,
     is_trigger: bool,
     slow: &ChosenCall,
     typical: Option<&ChosenCall>,
 ) -> String {
-    let noun = if is_counted { "traced call" } else { "call" };
     let which = match calls {
         _ if is_trigger => format!("The call of {method} that triggered this file"),
         1 => format!("The only {noun} of {method}"),
@@ -145,9 +149,8 @@ fn message(
         Some(_) => "The typical call is too short to measure.".into(),
         None => "There is no other whole call to compare it with.".into(),
     };
-    format!(
-        "{which} took {bound}{took}{ending}, on thread {} at {}. {comparison}",
-        slow.thread,
-        duration(slow.start_ns)
-    )
+    // The number in such a name is the JVM's, and would pass for the id that --thread takes.
+    let is_unnamed = slow.thread.strip_prefix('#').is_some_and(|number| number.parse::<u64>().is_ok());
+    let thread = if is_unnamed { slow.thread_id.to_string() } else { slow.thread.clone() };
+    format!("{which} took {bound}{took}{ending}, on thread {thread} at {}. {comparison}", duration(slow.start_ns))
 }

@@ -36,6 +36,8 @@ pub(super) struct Picked {
     pub slow: Spotted,
     pub typical: Option<Spotted>,
     pub calls: u64,
+    /// Those inside another call of the method.
+    pub nested_calls: u64,
     /// No other call of its method began earlier, and the trace has its start and that of the recording.
     pub is_first: bool,
 }
@@ -67,6 +69,7 @@ impl Goal {
 struct Calls {
     open: u32,
     count: u64,
+    nested: u64,
     first_ns: Option<u64>,
     /// Those with the lowest hashes, which are the same however the work is shared out.
     kept: Vec<(u64, Spotted)>,
@@ -116,6 +119,7 @@ impl CallSink for Spotter<'_> {
         let (calls, ns) = (&mut self.calls[position as usize], exit.at.since(call.entered).main_ns(self.clocks));
         let spotted = Spotted { thread: self.thread, method: call.method, entered: call.entered, exit, ns };
         calls.open -= 1;
+        calls.nested += u64::from(calls.open > 0);
         if calls.open == 0 {
             calls.count += 1;
             calls.first_ns = Some(calls.first_ns.unwrap_or(u64::MAX).min(call.entered.wall_ns));
@@ -147,7 +151,7 @@ pub(super) fn pick(selection: &Selection, subject: Subject, progress: &dyn Progr
     let (goal, matches) = match subject {
         Subject::Method(method) => (Goal::Slowest, only(selection, method)),
         Subject::Matching(pattern) => {
-            (Goal::Slowest, selection.methods().iter().map(|it| pattern.matches(&it.class, &it.name)).collect())
+            (Goal::Slowest, selection.methods().iter().map(|it| pattern.matches(it)).collect())
         }
         Subject::Trigger => trigger(selection)?,
     };
@@ -171,6 +175,7 @@ pub(super) fn pick(selection: &Selection, subject: Subject, progress: &dyn Progr
     for (mut spotter, position) in spotters.into_iter().zip(positions[slow.method.get()].into_iter().cycle()) {
         let calls = spotter.calls.swap_remove(position as usize);
         all.count += calls.count;
+        all.nested += calls.nested;
         all.first_ns = all.first_ns.into_iter().chain(calls.first_ns).min();
         all.kept.extend(calls.kept);
     }
@@ -180,7 +185,8 @@ pub(super) fn pick(selection: &Selection, subject: Subject, progress: &dyn Progr
     let has_starts = !slow.exit.partial && selection.trace().notes().ring_start_ns.is_none_or(|start| start == 0);
     let is_first =
         has_starts && all.first_ns == Some(slow.entered.wall_ns) && selection.trace().facts().clocks.has_wall();
-    Ok(Picked { is_first, slow, typical: others.get(others.len().saturating_sub(1) / 2).copied(), calls: all.count })
+    let typical = others.get(others.len().saturating_sub(1) / 2).copied();
+    Ok(Picked { is_first, slow, typical, calls: all.count, nested_calls: all.nested })
 }
 
 fn trigger(selection: &Selection) -> Result<(Goal, Vec<bool>), AnswerError> {
@@ -200,7 +206,7 @@ fn only(selection: &Selection, method: MethodIndex) -> Vec<bool> {
 fn not_found(selection: &Selection, subject: Subject) -> String {
     let name = selection.trace().name();
     let is_wanted = |index: usize, method: &Method| match subject {
-        Subject::Matching(pattern) => pattern.matches(&method.class, &method.name),
+        Subject::Matching(pattern) => pattern.matches(method),
         Subject::Method(wanted) => wanted.get() == index,
         Subject::Trigger => false,
     };
@@ -221,10 +227,8 @@ fn not_found(selection: &Selection, subject: Subject) -> String {
         }
     };
     let wanted = pattern.method_part().or(pattern.class_part().rsplit('.').next());
-    let namesake = selection
-        .methods()
-        .iter()
-        .find(|method| Some(&method.name[..]) == wanted && !pattern.matches(&method.class, &method.name));
+    let namesake =
+        selection.methods().iter().find(|method| Some(&method.name[..]) == wanted && !pattern.matches(method));
     let advice = match namesake {
         Some(method) => format!("did you mean {}::{}?", method.class, method.name),
         None => {

@@ -40,6 +40,7 @@ pub enum ReasonKind {
     Wait,
     Io,
     GcPause,
+    GcStall,
     /// Waiting for callreel's writer.
     Recorder,
     /// Tracing methods that were only counted in the typical call.
@@ -187,6 +188,9 @@ impl Search<'_> {
                 (ReasonKind::Wait, "wait", "That is a java.util.concurrent lock, queue or future.")
             }
             Stall::Wait(WaitKind::Io) => (ReasonKind::Io, "call", "That is a socket, a file or a pipe."),
+            Stall::Wait(WaitKind::Gc) => {
+                (ReasonKind::GcStall, "stall", "The heap was full, and ZGC had yet to free memory.")
+            }
             Stall::Wait(WaitKind::Recorder) => (ReasonKind::Recorder, "wait", "That would not happen untraced."),
             Stall::Wait(WaitKind::Wait | WaitKind::Other) => (ReasonKind::Wait, "wait", ""),
         };

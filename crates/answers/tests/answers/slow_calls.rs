@@ -119,7 +119,7 @@ fn questions_without_an_answer_say_what_to_try() {
     };
     let selection = requests(|it| it).open();
     assert!(error(&selection, None).contains("not saved by a trigger"));
-    assert!(error(&selection, Some("Api::order")).ends_with("did you mean a.Api::order?"));
+    assert!(error(&selection, Some("Apo::order")).ends_with("did you mean a.Api::order?"));
     assert!(error(&open(&mut counts("main>order 3")), Some("**::order")).contains("needs a timeline"));
 }
 

@@ -70,7 +70,7 @@ pub fn identify(first_bytes: &[u8]) -> Result<Start, ReadError> {
 }
 
 /// A Perfetto trace has no magic: it is a chain of protobuf fields, each number 1 and behind its length.
-fn is_perfetto(mut bytes: &[u8]) -> bool {
+pub fn is_perfetto(mut bytes: &[u8]) -> bool {
     let is_text = bytes.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
     let mut packets = 0;
     while let [0x0A, rest @ ..] = bytes {

@@ -15,11 +15,12 @@ use std::collections::HashMap;
 use std::{fmt, mem};
 
 use callreel_model::note::Note;
+use callreel_model::utf8::decode_modified_utf8;
 use callreel_model::{Action, Clocks, Method, MethodId, ThreadId, Times};
 
 pub use error::{Damage, ReadError};
 pub use fixed::PlainRecords;
-pub use identify::{IDENTIFY_BYTES, Start, identify};
+pub use identify::{IDENTIFY_BYTES, Start, identify, is_perfetto};
 use input::Cursor;
 pub use input::Input;
 pub use low_overhead::{Dump, embedded_dump};
@@ -136,7 +137,7 @@ impl Survey {
     }
 
     fn add_thread(&mut self, id: ThreadId, name: &[u8], offset: u64) -> Result<(), ReadError> {
-        match self.threads.insert(id, String::from_utf8_lossy(name).into_owned()) {
+        match self.threads.insert(id, decode_modified_utf8(name)) {
             Some(old) => {
                 self.table_bytes = self.table_bytes.saturating_sub(old.len() as u64 + ENTRY_BYTES);
                 self.charge(name, offset)

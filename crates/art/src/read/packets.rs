@@ -29,6 +29,9 @@ pub(super) fn next<'a>(
     encoding: Encoding,
     is_dual: bool,
 ) -> Result<Option<Packet<'a>>, ReadError> {
+    if encoding == Encoding::D && !skip_fillers(cursor)? {
+        return Ok(None);
+    }
     let offset = cursor.offset();
     let Some(&[kind]) = cursor.take(1)? else { return Ok(None) };
     Ok(match kind {
@@ -42,6 +45,18 @@ pub(super) fn next<'a>(
         PACKET_SUMMARY => cursor.take(2)?.map(|length| Packet::Summary { length: little_endian(length) }),
         _ => return Err(Damage::PacketKind(kind).at(offset)),
     })
+}
+
+/// A ring that was killed while it rewrote its file has left some. Returns false if one hides the rest of the file.
+fn skip_fillers(cursor: &mut Cursor) -> Result<bool, ReadError> {
+    while let [PACKET_EVENTS, 0, 0, 0, 0, 0, 0, 0, a, b, c, d, ..] = *cursor.peek(EVENTS_HEADER_BYTES)? {
+        let bytes = EVENTS_HEADER_BYTES as u64 + little_endian(&[a, b, c, d]);
+        if bytes >= cursor.remaining() {
+            return Ok(false);
+        }
+        cursor.skip(bytes as usize);
+    }
+    Ok(true)
 }
 
 /// In C the count wraps at 65,536, so only the size says where the packet ends.

@@ -1,5 +1,6 @@
 //! The text part, from `*version` to `*end`: a file's header in some layouts and its summary in the others.
 
+use callreel_model::utf8::decode_modified_utf8;
 use callreel_model::{Method, MethodId, ThreadId};
 
 use super::identify::BYTE_ORDER_MARK;
@@ -96,7 +97,7 @@ pub(super) fn method_line(line: &[u8], offset: u64, survey: &mut Survey) -> Resu
 
 /// Class, name, descriptor and source file, of which the last ones may be missing.
 pub(super) fn method(fields: &[u8]) -> Method {
-    let fields = String::from_utf8_lossy(without_line_end(fields));
+    let fields = decode_modified_utf8(without_line_end(fields));
     let mut fields = fields.split('\t');
     let [class, name, signature, source] = [(); 4].map(|()| fields.next().unwrap_or_default());
     let source = if source == "(null)" { "" } else { source };

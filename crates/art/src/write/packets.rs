@@ -134,3 +134,11 @@ fn sized_text(out: &mut Vec<u8>, text: &str) {
 fn cut(text: &str, max_bytes: usize) -> &str {
     &text[..text.floor_char_boundary(max_bytes)]
 }
+
+pub const FILLER_BYTES: usize = EVENTS_HEADER_BYTES;
+
+/// The header of a packet of no thread and no events, whose body readers skip.
+pub fn filler(body_bytes: u32) -> [u8; FILLER_BYTES] {
+    let [a, b, c, d] = body_bytes.to_le_bytes();
+    [PACKET_EVENTS, 0, 0, 0, 0, 0, 0, 0, a, b, c, d]
+}

@@ -57,8 +57,8 @@ pub fn header<'a>(
     );
     text += &summary.allocation_lines();
     if is_sampled {
-        // Android 17's key. It is written only when needed, since some older parsers refuse keys that they do not know.
-        text += "is_precise_trace=false\n";
+        // Our own key. It is written only when needed, since some older parsers refuse keys that they do not know.
+        text += "sampled=true\n";
     }
     text += "*threads\n";
     for (id, name) in threads {

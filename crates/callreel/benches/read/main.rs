@@ -11,7 +11,7 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 use std::{env, fs};
 
-use callreel_testkit::{Usage, measure, run, shared, tool};
+use callreel_testkit::{Usage, checker, measure, run, tool};
 use serde_json::Value;
 
 const MIN_SPEED_UP: f64 = 40.0;
@@ -70,7 +70,7 @@ fn verdict(figure: String, target: String, is_met: bool) -> bool {
 }
 
 fn beside_dmtracedump(path: &Path) -> bool {
-    run(Command::new("python3").arg(shared("tools/make_big_trace.py")).arg(path)).success();
+    run(Command::new("python3").arg(checker("make_big_trace.py")).arg(path)).success();
     fs::File::open(path).and_then(|file| file.sync_all()).expect("the trace reaches the disk");
     assert_counts_every_call(path, 7_100_000);
     println!("make_big_trace.py's default file: version 3, two clocks, 100 MB");

@@ -79,6 +79,10 @@ final class DebugAgent {
                 if (hasOtherAgent()) {
                     break;
                 }
+            } catch (RuntimeException denied) {
+                // Such as IllegalCallerException, which Java 8 lacks.
+                throw new IllegalStateException("this JVM does not let callreel load its agent. If it restricts native"
+                        + " access, add --enable-native-access=ALL-UNNAMED, or =callreel on the module path", denied);
             }
         }
         throw new IllegalStateException(

@@ -14,6 +14,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::output::file::OutputFile;
 use crate::output::json;
+use crate::output::kinds::{Force, Kind};
 use crate::output::progress::ProgressBar;
 use crate::reading::{Overview, ReaderArgs};
 
@@ -28,6 +29,8 @@ pub struct Args {
     /// The file to write, which appears only once it is whole; - writes to stdout
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
+    #[command(flatten)]
+    force: Force,
     /// For perfetto, chrome, firefox and speedscope: one slice for each stack, not each call, so that long traces fit.
     /// For parquet: one row for each method
     #[arg(long)]
@@ -120,12 +123,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(!(args.json && output.is_stdout()), "--json needs stdout to itself; give -o a file");
     let inputs = output.guard();
     args.files.iter().chain(&args.reader.mapping).try_for_each(|input| inputs.refuse(input))?;
-    if output.appends() {
-        // Bytes that were appended to the unnamed half of a split trace could not be taken back.
+    let kind = if let Target::Export(format) = args.to { Kind::Export(format) } else { Kind::Html };
+    let replacing = args.force.check(&args.output, kind);
+    if output.appends() || replacing.is_err() {
+        // The unnamed half of a split trace must not be appended to, and --force would be bad advice for it.
         for path in args.files.iter().filter(|path| path.is_file()) {
             args.reader.open(path, &())?.trace().paths().iter().try_for_each(|input| inputs.refuse(input))?;
         }
     }
+
+    replacing?;
 
     let (mut overview, mut names, progress) = (Overview::default(), Vec::new(), ProgressBar::default());
     let tell = |sentence: &str| progress.suspend(|| crate::output::warn(sentence));

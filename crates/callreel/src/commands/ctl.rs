@@ -9,6 +9,7 @@ use anyhow::bail;
 use callreel_control::{Client, Effect, JvmFacts, Process, State, Status, Summary, connect_to_loaded};
 use serde_json::{Value, json};
 
+use crate::output::kinds::{Force, Kind};
 use crate::output::shell::{shown, suggestion};
 use crate::output::text::Plain;
 use crate::output::{self, json, warn};
@@ -42,6 +43,8 @@ enum Action {
         #[arg(short, long, value_name = "FILE", default_value = "callreel.trace")]
         output: PathBuf,
         #[command(flatten)]
+        force: Force,
+        #[command(flatten)]
         options: Box<RecordArgs>,
     },
     /// Restore the program's code, and return once the file is whole
@@ -57,6 +60,8 @@ enum Action {
         /// Where to save it [default: the next NAME-n.trace beside the trace]
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
+        #[command(flatten)]
+        force: Force,
     },
     /// Show the state, mode, output, buffer size and losses
     Status,
@@ -86,12 +91,18 @@ impl Answer {
 
 pub fn run(Args { pid, json, action }: Args) -> anyhow::Result<ExitCode> {
     let answer = match action {
-        Action::Start { output, options } => start(pid, &output, *options)?,
+        Action::Start { output, force, options } => {
+            force.check(&output, Kind::Trace)?;
+            start(pid, &output, *options)?
+        }
         Action::Stop => while_recording(pid, stop)?,
         Action::Abort => while_recording(pid, abort)?,
         Action::Pause => while_recording(pid, |client, _| Ok(switched(pid, client.pause()?, "paused")))?,
         Action::Resume => while_recording(pid, |client, _| Ok(switched(pid, client.resume()?, "recording again")))?,
-        Action::Snapshot { output } => snapshot(pid, output.as_deref())?,
+        Action::Snapshot { output, force } => {
+            output.iter().try_for_each(|output| force.check(output, Kind::Trace))?;
+            snapshot(pid, output.as_deref())?
+        }
         Action::Status => {
             let status = connect(pid)?.map(|(_, status)| status);
             Answer { has_changed: false, text: status::text(status.as_ref()), status, more_json: json!({}) }
@@ -160,7 +171,7 @@ fn stop(client: &Client, before: Status) -> anyhow::Result<Answer> {
     };
     let file = Path::new(&before.output);
     print_stopped(&summary, file, client.pid(), before.mode);
-    if file.is_file() {
+    if file.is_file() && summary.bytes > 0 {
         warn(&format!("next: {}", suggestion("report", file, "")));
     }
     let Summary { calls, bytes, losses, saved, .. } = summary;

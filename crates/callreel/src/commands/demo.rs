@@ -10,6 +10,7 @@ use anyhow::{Context, bail, ensure};
 use callreel_control::{Outcome, RecordOptions};
 
 use super::report;
+use crate::output::kinds::{Force, Kind};
 use crate::output::shell::{shell_word, suggestion};
 use crate::output::text::{Plain, paragraph};
 use crate::output::{self, warn};
@@ -32,13 +33,16 @@ pub struct Args {
     /// Where to put the trace
     #[arg(short, long, value_name = "FILE", default_value = "callreel-demo.trace")]
     output: PathBuf,
+    #[command(flatten)]
+    force: Force,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let is_special = args.output.metadata().is_ok_and(|metadata| !metadata.is_file());
     ensure!(!is_special, "the demo reads its trace back, so -o must name a plain file, and {:?} is not", args.output);
+    args.force.check(&args.output, Kind::Trace)?;
     let (trace, introduction) = match programs::of_jdk("javac") {
-        Some(javac) => match record(&javac, &args.output)? {
+        Some(javac) => match record(&javac, &args.output, args.force)? {
             Ok(trace) => (trace, format!("This is {} compiling one small file.", shell_word(javac.as_os_str()))),
             Err(killed) => return Ok(recording::end_like(killed)),
         },
@@ -64,7 +68,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Gives the trace, or the status of a compiler that a signal ended.
-fn record(javac: &Path, output: &Path) -> anyhow::Result<Result<PathBuf, ExitStatus>> {
+fn record(javac: &Path, output: &Path, Force { force }: Force) -> anyhow::Result<Result<PathBuf, ExitStatus>> {
     const ADVICE: &str = "Set JAVA_HOME to a working JDK, 8 or later";
     let folder = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
     let source = folder.path().join("Orders.java");
@@ -72,10 +76,11 @@ fn record(javac: &Path, output: &Path) -> anyhow::Result<Result<PathBuf, ExitSta
     let mut command = Command::new(javac);
     command.arg(source).env_remove("CLASSPATH").stdin(Stdio::null());
     warn("recording the Java compiler");
-    let Recorded { status, jvms } = match recording::launch(command, output, &RecordOptions::default())? {
-        Ok(recorded) => recorded,
-        Err(NotStarted(error)) => bail!("cannot run {javac:?}: {error}. {ADVICE}"),
-    };
+    let Recorded { status, jvms } =
+        match recording::launch(command, output, &RecordOptions { force, ..RecordOptions::default() })? {
+            Ok(recorded) => recorded,
+            Err(NotStarted(error)) => bail!("cannot run {javac:?}: {error}. {ADVICE}"),
+        };
     if status.signal().is_some() {
         return Ok(Err(status));
     }

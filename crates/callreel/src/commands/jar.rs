@@ -9,6 +9,7 @@ use flate2::write::DeflateEncoder;
 use flate2::{Compression, Crc};
 
 use crate::output::file::OutputFile;
+use crate::output::kinds::{Force, Kind};
 use crate::output::shell::shown;
 use crate::output::warn;
 use crate::recording::library;
@@ -28,9 +29,12 @@ pub struct Args {
     /// Where to write it
     #[arg(short, long, value_name = "FILE", default_value = "callreel.jar")]
     output: PathBuf,
+    #[command(flatten)]
+    force: Force,
 }
 
-pub fn run(Args { output }: Args) -> anyhow::Result<ExitCode> {
+pub fn run(Args { output, force }: Args) -> anyhow::Result<ExitCode> {
+    force.check(&output, Kind::Jar)?;
     // `scripts/build-probe` makes the classes. The source is there for its comments, which IDEs show.
     let jar = zip(&[
         ("META-INF/MANIFEST.MF", MANIFEST.as_bytes()),

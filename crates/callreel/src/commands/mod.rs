@@ -18,6 +18,7 @@ mod ps;
 mod query;
 mod record;
 pub mod report;
+mod save_rings;
 mod serve;
 mod view;
 
@@ -65,6 +66,8 @@ pub enum Command {
     Completions(completions::Args),
     /// Print the man page, or write one for each command
     Man(man::Args),
+    #[command(hide = true)]
+    SaveRings(save_rings::Args),
 }
 
 impl Command {
@@ -90,6 +93,7 @@ impl Command {
             Self::Doctor(args) => doctor::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Man(args) => man::run(args),
+            Self::SaveRings(args) => save_rings::run(args),
         }
     }
 }

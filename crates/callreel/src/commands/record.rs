@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
-use callreel_control::{Jvm, Outcome, RecordOptions, parse_duration};
+use callreel_control::{RecordOptions, parse_duration};
 
+use crate::output::kinds::{Force, Kind};
 use crate::output::shell::{shell_word, suggestion};
 use crate::output::warn;
 use crate::recording::android::{self, DeviceArgs};
@@ -28,6 +29,8 @@ pub struct Args {
     /// The trace. If a command starts several JVMs, the others get NAME.PID.trace beside it
     #[arg(short, long, value_name = "FILE", default_value = "callreel.trace")]
     output: PathBuf,
+    #[command(flatten)]
+    force: Force,
     /// Stop after this time, as in 10s [default: at Ctrl-C]
     #[arg(long = "for", value_name = "TIME", value_parser = parse_duration, conflicts_with = "command")]
     length: Option<Duration>,
@@ -62,9 +65,12 @@ struct Target {
     command: Vec<OsString>,
 }
 
-pub fn run(Args { output, length, dry_run, target, options, device }: Args) -> anyhow::Result<ExitCode> {
+pub fn run(Args { output, force, length, dry_run, target, options, device }: Args) -> anyhow::Result<ExitCode> {
     device.check(target.android.is_some())?;
     anyhow::ensure!(!dry_run || target.pid.is_some(), "--dry-run goes only with --pid");
+    if !dry_run {
+        force.check(&output, Kind::Trace)?;
+    }
     if let Some(uri) = &target.dart {
         return recording::dart::record(uri, &output, options, length).map(|()| ExitCode::SUCCESS);
     }
@@ -75,7 +81,7 @@ pub fn run(Args { output, length, dry_run, target, options, device }: Args) -> a
         Target { ddms: Some(address), .. } => android::record_ddms(&address, &output, &options, length)?,
         Target { pid: Some(pid), .. } if dry_run => attached::dry_run(pid, options)?,
         Target { pid: Some(pid), .. } => attached::record(pid, &output, &options, length)?,
-        Target { command, .. } => return launch(&command, &output, &options),
+        Target { command, .. } => return launch(&command, &output, &RecordOptions { force: force.force, ..options }),
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -83,10 +89,10 @@ pub fn run(Args { output, length, dry_run, target, options, device }: Args) -> a
 fn launch(words: &[OsString], output: &Path, options: &RecordOptions) -> anyhow::Result<ExitCode> {
     let program = &words[0];
     let mut command = Command::new(program);
-    command.args(&words[1..]);
+    command.args(recording::without_archive_flags(program, &words[1..]));
     match recording::launch(command, output, options)? {
         Ok(Recorded { status, jvms }) => {
-            if let Some(file) = fullest_trace(&jvms) {
+            if let Some(file) = recording::main_trace(&jvms) {
                 warn(&format!("next: {}", suggestion("report", file, "")));
             }
             Ok(recording::end_like(status))
@@ -100,11 +106,4 @@ fn launch(words: &[OsString], output: &Path, options: &RecordOptions) -> anyhow:
             Ok(NOT_EXECUTABLE.into())
         }
     }
-}
-
-fn fullest_trace(jvms: &[Jvm]) -> Option<&Path> {
-    let has_no_calls = |jvm: &Jvm| matches!(&jvm.outcome, Outcome::Finished(summary) if summary.calls == 0);
-    let files = jvms.iter().filter(|jvm| !has_no_calls(jvm)).filter_map(|jvm| jvm.file.as_deref());
-    let sized = files.filter_map(|file| Some((file.metadata().ok()?.len(), file)));
-    sized.filter(|(bytes, _)| *bytes > 0).max().map(|(_, file)| file)
 }

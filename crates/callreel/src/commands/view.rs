@@ -15,7 +15,7 @@ use callreel_viewer::{Document, Live, Viewer};
 use crate::output::progress::ProgressBar;
 use crate::output::warn;
 use crate::reading::{Overview, ReaderArgs, SideArgs};
-use crate::recording::{RecordArgsButClock, connect_or_attach};
+use crate::recording::{RecordArgsButClock, connect_or_attach, warn_of_debugger};
 
 #[derive(clap::Args)]
 #[command(mut_group("RecordArgsButClock", |flags| flags.conflicts_with("file")))]
@@ -52,13 +52,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             let (filters, interval) = (args.reader.filters()?, args.recorder.given_interval());
             let options = args.recorder.live_options(Mode::Auto, filters.clocks)?;
             let client = connect_or_attach(pid.context("give a FILE or --pid")?)?;
+            warn_of_debugger(client.pid(), &options);
             Viewer::live(Live::new(client, options, interval, filters))
         }
     };
     writeln!(io::stdout(), "{}", server.url())?;
     warn("the viewer runs until Ctrl-C");
     if !args.no_open {
-        open_browser(server.url());
+        open_browser(server.ticket_url());
     }
     server.run(move |request| viewer.answer(request));
     Ok(ExitCode::SUCCESS)

@@ -3,6 +3,7 @@
 pub mod csv;
 pub mod file;
 pub mod json;
+pub mod kinds;
 pub mod progress;
 pub mod shell;
 pub mod table;

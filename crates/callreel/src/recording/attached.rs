@@ -55,8 +55,13 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
         End::Elsewhere(reason) => {
             warn(reason);
             // The name may have passed to a later recording.
-            let file = file.filter(|file| file.metadata().is_ok_and(|it| it.nlink() > 0));
-            file.inspect(|file| describe_file(file, output, pid, options, &mut announced));
+            match file {
+                Some(file) if file.metadata().is_ok_and(|it| it.nlink() > 0) => {
+                    describe_file(&file, output, pid, options, &mut announced);
+                }
+                Some(_) => warn(&format!("the trace is gone: {} was deleted or replaced meanwhile", shown(output))),
+                None => {}
+            }
         }
     }
     if let Some(file) = announced.first().map(Path::new).or(output.is_file().then_some(output)) {

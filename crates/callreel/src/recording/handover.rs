@@ -48,7 +48,7 @@ impl Handover {
     pub fn output(&mut self, is_ring: bool) -> anyhow::Result<Output> {
         let file = self.file.file().try_clone()?;
         Ok(match self.path.to_str() {
-            Some("-") => Output { file, siblings: None, name: "stdout".into() },
+            Some("-") => Output { file, saving: None, name: "stdout".into() },
             _ => Output::named(file, &self.path, is_ring && !self.file.is_stream()),
         })
     }

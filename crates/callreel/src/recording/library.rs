@@ -1,5 +1,6 @@
 //! The agent's library, which travels inside this binary and must be a file for a JVM to load it.
 
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -15,11 +16,26 @@ use crate::output::warn;
 pub const FOLDER_VARIABLE: &str = "CALLREEL_AGENT_DIR";
 
 static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent.so"));
+static PRELOAD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 
 pub struct Library {
     /// Only this user can write to it.
     pub folder: PathBuf,
     pub path: PathBuf,
+}
+
+impl Library {
+    /// The variable with which a script's `java -version` prints no line about our agent. See the `preload` crate.
+    pub fn preloading(&self) -> Option<(&'static str, OsString)> {
+        const VARIABLE: &str = "LD_PRELOAD";
+        let path = self.folder.join(concat!("libcallreel_preload-", env!("CALLREEL_AGENT_HASH"), ".so"));
+        // The variable has no quoting.
+        let can_be_listed = !path.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte));
+        (can_be_listed && write_unless_there(&self.folder, &path, PRELOAD).is_ok()).then(|| {
+            let theirs = env::var_os(VARIABLE).filter(|list| !list.is_empty());
+            (VARIABLE, theirs.into_iter().chain([path.into()]).collect::<Vec<_>>().join(OsStr::new(":")))
+        })
+    }
 }
 
 pub fn bytes() -> anyhow::Result<&'static [u8]> {
@@ -125,16 +141,17 @@ fn unpack_into(folder: &Path) -> anyhow::Result<Library> {
     );
 
     let path = folder.join(format!("{LIBRARY_PREFIX}-{}.so", env!("CALLREEL_AGENT_HASH")));
-    if !fs::read(&path).is_ok_and(|bytes| bytes == LIBRARY) {
-        write_atomically(&folder, &path).context("it cannot be written")?;
-    }
+    write_unless_there(&folder, &path, LIBRARY).context("it cannot be written")?;
     Ok(Library { folder, path })
 }
 
 /// Writing in place would crash each JVM that has the library mapped, or that loads it half written.
-fn write_atomically(folder: &Path, path: &Path) -> io::Result<()> {
+fn write_unless_there(folder: &Path, path: &Path, library: &[u8]) -> io::Result<()> {
+    if fs::read(path).is_ok_and(|bytes| bytes == library) {
+        return Ok(());
+    }
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(LIBRARY)?;
+    file.write_all(library)?;
     file.as_file().set_permissions(Permissions::from_mode(0o755))?;
     file.persist(path)?;
     Ok(())

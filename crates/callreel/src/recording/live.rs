@@ -9,7 +9,7 @@ use callreel_model::note::Mode;
 use callreel_source::{Progress, Trace};
 
 use super::flags::RecordArgsButClock;
-use super::running::connect_or_attach;
+use super::running::{connect_or_attach, warn_of_debugger};
 use crate::reading::ReaderArgs;
 
 /// Every reading copies the ring, so it is smaller than the viewer's, which is copied only at a click.
@@ -66,6 +66,7 @@ impl LiveRecording {
     pub fn start(pid: u32, mut options: RecordOptions, filters: Filters) -> anyhow::Result<Self> {
         options.bound_timeline(RING_BYTES);
         let (client, name) = (connect_or_attach(pid)?, format!("a private file of process {}", std::process::id()));
+        warn_of_debugger(pid, &options);
         match PrivateRecording::start(&client, options.clone(), name)? {
             Effect::Done(recording) => Ok(Self { client, options, filters, recording }),
             Effect::Unchanged { status, .. } => {

@@ -2,8 +2,10 @@
 //! JVM that is running.
 
 pub mod android;
+mod archives;
 pub mod attached;
 mod child;
+mod command_line;
 pub mod dart;
 pub mod ending;
 mod flags;
@@ -22,19 +24,23 @@ use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use callreel_control::{Jvm, Outcome, RecordOptions, Session};
 
+pub use archives::without_archive_flags;
 pub use child::end_like;
+pub use command_line::program_name;
 pub use flags::{RecordArgs, RecordArgsButClock};
 pub use handover::Handover;
-pub use running::connect_or_attach;
-pub use summary::{print_stopped, program_name};
+pub use running::{connect_or_attach, warn_of_debugger};
+pub use summary::{main_trace, print_stopped};
 
 use crate::output::warn;
 
 /// A shell script often ends a moment before the JVM that it started, above all after Ctrl-C.
 const STRAGGLER_PATIENCE: Duration = Duration::from_secs(1);
+
+const WHEN_NEEDS_FILE: &str = "--when saves its files beside the trace, so -o must name a plain file";
 
 /// The command itself could not be started.
 #[derive(Debug)]
@@ -52,6 +58,8 @@ pub fn launch(
     options: &RecordOptions,
 ) -> anyhow::Result<Result<Recorded, NotStarted>> {
     let path_for_jvms = output_path::checked(output)?;
+    let before = output.metadata().ok();
+    ensure!(options.when.is_empty() || before.as_ref().is_none_or(|it| it.is_file()), "{WHEN_NEEDS_FILE}");
     let library = library::unpack()?;
     let session = Session::create(&library.folder, &path_for_jvms, options).with_context(|| {
         format!("cannot write to {:?}; set {} to another folder", library.folder, library::FOLDER_VARIABLE)
@@ -60,6 +68,9 @@ pub fn launch(
     let tool_options = tool_options::with_agent(&inherited, &library.path, &session.agent_options());
     tool_options.warnings.iter().for_each(|warning| warn(warning));
     command.env(tool_options::VARIABLE, tool_options.value);
+    if !Path::new(command.get_program()).file_name().is_some_and(|name| name == "java" || name == "javac") {
+        command.envs(library.preloading());
+    }
 
     let status = match child::run(command) {
         Ok(status) => status,
@@ -68,7 +79,7 @@ pub fn launch(
     // From here on the command's status must get out, whatever else goes wrong.
     let jvms = match close(session) {
         Ok(jvms) => {
-            summary::print(&jvms, output, options);
+            summary::print(&jvms, status, output, before.is_some_and(|it| it.len() > 0), options);
             jvms
         }
         Err(error) => {

@@ -8,6 +8,7 @@ use callreel_analysis::Selection;
 use callreel_android::ddms::server::{Folder, Profiler, Server};
 use callreel_android::ddms::{Hello, Record, TraceSettings};
 use callreel_control::{ClassDetails, HeapRow, JvmFacts, LoadedClass, Memory, Process, RecordOptions};
+use callreel_loopback::is_from_owner;
 use callreel_vmservice::server::Jvm;
 
 use super::lender::Lender;
@@ -56,15 +57,14 @@ impl Ddms {
         recording: LiveRecording,
         other_user: impl FnOnce(SharedJvm) -> Result<T, String>,
     ) -> anyhow::Result<T> {
-        let hello = hello(&Process::find(recording.client().pid())?);
+        let process = Process::find(recording.client().pid())?;
+        let (hello, jvm_user) = (hello(&process), process.user);
         let jvm = SharedJvm { options: recording.options().clone(), lender: Arc::new(Lender::new(recording).into()) };
         let other_user = other_user(jvm.clone()).map_err(|reason| anyhow!(reason))?;
         let (address, can_write) = (self.server.address()?, self.folder.is_some());
-        self.server.spawn(hello, jvm, self.folder, warn)?;
+        self.server.spawn(hello, jvm, self.folder, move |client| is_from_owner(client, Some(jvm_user)), warn)?;
         let files = if can_write { " and have traces written in --ddms-dir" } else { "" };
-        warn(&format!(
-            "DDMS is on {address}. It has no authentication: any user of this machine can profile the JVM{files}"
-        ));
+        warn(&format!("DDMS is on {address}. Only you, the JVM's user and root can profile the JVM there{files}"));
         Ok(other_user)
     }
 }

@@ -6,9 +6,9 @@ use std::net::Shutdown;
 use std::thread;
 use std::time::Duration;
 
-use callreel_testkit::{run, shared};
+use callreel_testkit::{run, traced_app};
 
-use crate::fake_app::{self, FakeApp};
+use crate::fake_app::FakeApp;
 use crate::support::*;
 
 #[test]
@@ -103,10 +103,10 @@ fn the_client_says_what_a_bad_app_did_and_writes_nothing() {
 
 #[test]
 fn the_client_keeps_a_trace_that_comes_late_or_with_bad_records_and_undoes_what_it_started() {
-    let trace = fs::read(shared(fake_app::TRACE)).ok();
+    let trace = Some(traced_app());
     let late = FakeApp::misbehaving("MPSE", |wire, id| {
         wire.write(&packet(id, REPLY, &[]));
-        wire.write(&packet(id, COMMAND, &chunk("MPSE", &fs::read(shared(fake_app::TRACE)).unwrap())));
+        wire.write(&packet(id, COMMAND, &chunk("MPSE", &traced_app())));
     });
     assert!(record(&late, &[], 0).1 == trace);
 

@@ -1,14 +1,11 @@
 //! An Android app's DDMS, which delivers a real trace.
 
-use std::fs;
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
-use callreel_testkit::shared;
+use callreel_testkit::traced_app;
 
 use crate::support::*;
-
-pub const TRACE: &str = "traces/perflib-char_2_bytes.trace";
 
 pub struct FakeApp {
     pub port: u16,
@@ -63,7 +60,7 @@ fn answer(wire: &mut Wire, id: u32, kind: &str) {
         "MPRQ" | "REAQ" => vec![0],
         "REAL" => records(),
         "MPSE" | "SPSE" => {
-            wire.write(&packet(0x1000_0000, COMMAND, &chunk("MPSE", &fs::read(shared(TRACE)).unwrap())));
+            wire.write(&packet(0x1000_0000, COMMAND, &chunk("MPSE", &traced_app())));
             Vec::new()
         }
         _ => Vec::new(),

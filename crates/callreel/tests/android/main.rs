@@ -2,7 +2,7 @@
 
 mod bad_peers;
 mod ddmlib;
-mod device;
+mod devices_with_real_traces;
 mod fake_app;
 mod served;
 mod support;

@@ -160,7 +160,7 @@ impl Served {
         let process = Background::start(&mut serve).wait_for("\nhttp://127.0.0.1:");
         wait_until(|| process.output().ends_with("/\n"));
         let output = process.output();
-        let address = output.split("DDMS is on ").nth(1).unwrap().split(". It has no authentication").next().unwrap();
+        let address = output.split("DDMS is on ").nth(1).unwrap().split(". Only you").next().unwrap();
         assert!(address.starts_with("127.0.0.1:") && !address.contains(' '), "{output}");
         Self { address: address.to_owned(), url: output.lines().last().unwrap().to_owned(), process, folder }
     }

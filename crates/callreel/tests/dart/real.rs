@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use std::process::Command;
 use std::time::Duration;
 
-use callreel_testkit::{Running, run, shared, tool};
+use callreel_testkit::{Running, checker, run, tool};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -78,7 +78,7 @@ fn two_isolates_are_recorded_for_longer_than_the_ring_holds_with_nothing_lost_or
     assert!(report["trace"]["sampling"]["cut"].as_u64().unwrap() > 0);
     assert!(inclusive_ns(&report, "(unknown)", "(outer frames)") > 0);
 
-    run(Command::new("python3").arg(shared("tools/art_oracle.py")).arg(trace.path())).success();
+    run(Command::new("python3").arg(checker("art_oracle.py")).arg(trace.path())).success();
     let folded = trace.0.path().join("folded.txt");
     run(callreel().arg("convert").arg(trace.path()).args(["--to", "folded", "-o"]).arg(&folded)).success();
     assert!(fs::read_to_string(folded).unwrap().contains("shop.work;shop.fib"));

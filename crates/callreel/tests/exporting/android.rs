@@ -4,7 +4,7 @@ use std::fs;
 
 use callreel_model::note::{Note, Settings, Skipped, Span, Wait, WaitKind};
 use callreel_model::{Clocks, ThreadId};
-use callreel_testkit::{Recording, run, shared};
+use callreel_testkit::{Recording, checker, run, shared};
 use serde_json::{Value, json};
 
 use crate::support::consumers::dmtracedump;
@@ -18,7 +18,7 @@ fn real_traces() -> Vec<String> {
 }
 
 pub fn oracle_totals(desk: &Desk, file: &str, figure: &str, scale: f64) -> Totals {
-    let stdout = run(desk.command("python3").arg(shared("tools/art_oracle.py")).arg(file)).success().stdout;
+    let stdout = run(desk.command("python3").arg(checker("art_oracle.py")).arg(file)).success().stdout;
     let oracle: Value = serde_json::from_str(&stdout).unwrap();
     assert_eq!(oracle["warnings"], json!([]));
     assert!(oracle["repairs"].as_object().unwrap().values().all(|repairs| *repairs == json!({})), "well nested");
@@ -36,19 +36,27 @@ fn art5_gives_the_report_of_its_input_with_the_same_flags() {
         "cpu.trace",
         "dual.trace --clock cpu",
         "dual.trace --from 3.5ms --until 11ms",
-        "android.trace --from 200ms --until 250ms --hide java.lang.**",
-        "android.trace --focus okhttp3.** --compensate",
+        "android.trace --from 200ms --until 250ms --hide app.C1",
+        "android.trace --focus app.C2 --compensate",
         "android.trace dual.trace android.trace",
         "shop.trace android.trace",
         "dual.trace sampled.trace",
     ];
-    for inputs in real_traces().iter().map(String::as_str).chain(others) {
-        desk.convert(inputs, "art5");
-        let (before, after) = (desk.report(inputs), desk.report("out.art5"));
-        assert!(before["methods"] == after["methods"], "{inputs}");
-        assert_eq!(before["trace"]["mode"], after["trace"]["mode"], "{inputs}");
-        assert!(!after["trace"]["notes"].to_string().contains("index was not used"), "{inputs}");
-    }
+    others.into_iter().for_each(|inputs| assert_art5_is_the_same(&desk, inputs));
+}
+
+#[test]
+fn art5_of_real_traces_gives_their_reports() {
+    let desk = Desk::new();
+    real_traces().iter().for_each(|trace| assert_art5_is_the_same(&desk, trace));
+}
+
+fn assert_art5_is_the_same(desk: &Desk, inputs: &str) {
+    desk.convert(inputs, "art5");
+    let (before, after) = (desk.report(inputs), desk.report("out.art5"));
+    assert!(before["methods"] == after["methods"], "{inputs}");
+    assert_eq!(before["trace"]["mode"], after["trace"]["mode"], "{inputs}");
+    assert!(!after["trace"]["notes"].to_string().contains("index was not used"), "{inputs}");
 }
 
 #[test]
@@ -128,8 +136,10 @@ fn dmtracedump_totals(desk: &Desk) -> [Totals; 3] {
 }
 
 #[test]
-fn dmtracedump_finds_our_totals_in_files_that_it_mistimes_or_refuses() {
+fn dmtracedump_finds_our_totals_in_real_traces_that_it_mistimes_or_refuses() {
     let desk = Desk::new();
+    fs::copy(shared("traces/perflib-char_2_bytes.trace"), desk.path("android.trace")).unwrap();
+    fs::copy(shared("traces/perflib-streaming.trace"), desk.path("sampled.trace")).unwrap();
     for input in ["android.trace", "sampled.trace"] {
         desk.convert(input, "art3");
         let [calls, exclusive, inclusive] = dmtracedump_totals(&desk);
@@ -152,7 +162,7 @@ fn art3_of_one_clock_claims_no_other_and_says_that_it_rounds() {
 }
 
 #[test]
-fn art3_of_every_real_trace_gives_its_times_and_mode_back() {
+fn art3_of_real_traces_gives_their_times_and_mode_back() {
     let desk = Desk::new();
     for trace in real_traces() {
         desk.convert(&trace, "art3");

@@ -46,7 +46,8 @@ fn a_failure_leaves_the_old_output_and_nothing_else() {
     fs::write(desk.path("old"), "precious").unwrap();
     let before = desk.files();
     for format in FORMATS {
-        let stderr = desk.run(&format!("convert android.trace text.trace --to {format} -o old")).exits_with(2).stderr;
+        let stderr =
+            desk.run(&format!("convert android.trace text.trace --to {format} -o old --force")).exits_with(2).stderr;
         assert_says(&stderr, "text.trace");
         // A limit on the size of files stands in for a full disk.
         let full = format!("trap '' XFSZ; ulimit -f 4; $0 convert android.trace --to {format} -o new");
@@ -91,7 +92,7 @@ fn links_and_permissions_outlast_a_replacement() {
     let mode = || desk.path("target").metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!(mode(), 0o640);
     fs::set_permissions(desk.path("target"), Permissions::from_mode(0o600)).unwrap();
-    desk.run("convert shop.trace --to dot -o link").success();
+    desk.run("convert shop.trace --to dot -o link --force").success();
     assert!(desk.path("link").is_symlink() && desk.read("target").starts_with("digraph") && mode() == 0o600);
     fs::set_permissions(desk.path("target"), Permissions::from_mode(0o400)).unwrap();
     assert_says(&desk.run("convert shop.trace --to dot -o link").exits_with(2).stderr, "read-only");
@@ -102,7 +103,7 @@ fn every_format_is_the_same_through_pipes_and_on_each_run() {
     let desk = Desk::new();
     for format in FORMATS {
         let convert = format!("$0 convert - --to {format} <android.trace");
-        desk.shell(&format!("set -eo pipefail; {convert} -o file; {convert} -o - | cmp - file")).success();
+        desk.shell(&format!("set -eo pipefail; {convert} -o file --force; {convert} -o - | cmp - file")).success();
     }
     let finished = desk.shell("set -o pipefail; $0 convert android.trace --to chrome -o - | head -c 14").success();
     assert_eq!(finished.stdout, "{\"traceEvents\"");
@@ -122,5 +123,22 @@ fn a_bad_place_or_flag_is_named() {
         ("--to svg --top 3 -o out", "--top is for"),
     ] {
         assert_says(&desk.run(&format!("convert shop.trace {arguments}")).exits_with(2).stderr, message);
+    }
+}
+
+#[test]
+fn only_a_file_of_the_same_format_is_replaced() {
+    let desk = Desk::new();
+    let formats = || FORMATS.into_iter().chain(["html"]);
+    for format in formats() {
+        fs::write(desk.path(format), "notes of my own\n").unwrap();
+        let convert = format!("convert javac.trace --to {format} -o {format}");
+        assert_says(&desk.run(&convert).exits_with(2).stderr, "add --force");
+        assert_eq!(desk.read(format), "notes of my own\n");
+        desk.run(&format!("{convert} --force")).success();
+    }
+    for (format, file) in formats().flat_map(|format| formats().map(move |file| (format, file))) {
+        let is_same = format == file || [format, file].iter().all(|name| name.starts_with("art"));
+        desk.run(&format!("convert shop.trace --to {format} -o {file}")).exits_with(if is_same { 0 } else { 2 });
     }
 }

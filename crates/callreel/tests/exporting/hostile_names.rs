@@ -87,6 +87,7 @@ fn drawings_show_names_as_text() {
     run(desk.command(tool("graphviz/bin/dot")).args(["-Tsvg", "out.dot", "-o", "out.svg"])).success();
     assert!(svg_texts(&desk, "text").contains(&shown), "{:?}", svg_texts(&desk, "text"));
 
+    std::fs::remove_file(desk.path("out.svg")).unwrap();
     let frame = format!("`{}`", shown.replace(';', ":"));
     desk.convert("hostile.trace --by-thread", "folded");
     let thread = format!("[{}]", Plain(THREAD)).replace(';', ":");

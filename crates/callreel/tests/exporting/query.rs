@@ -10,8 +10,7 @@ use crate::support::*;
 #[test]
 fn calls_and_methods_both_add_up_to_the_report() {
     let desk = Desk::new();
-    for input in
-        ["android.trace", "javac.trace", "android.trace --hide java.** --from 160ms --until 250ms --compensate"]
+    for input in ["android.trace", "javac.trace", "android.trace --hide app.C1 --from 160ms --until 250ms --compensate"]
     {
         let label = "SELECT class || '.' || name AS label";
         let from_calls = format!(

@@ -41,7 +41,7 @@ fn folded_stacks_add_up_to_our_totals() {
     let desk = Desk::new();
     for (inputs, flags, figure) in [
         ("android.trace javac.trace sampled.trace", "", "/wall/exclusive_ns"),
-        ("android.trace --clock cpu --hide java.** --from 150ms", "--by-thread", "/cpu/exclusive_ns"),
+        ("android.trace --clock cpu --hide app.C1 --from 150ms", "--by-thread", "/cpu/exclusive_ns"),
         ("javac.trace shop.trace", "--weight calls", "/calls"),
     ] {
         desk.convert(&format!("{inputs} {flags}"), "folded");
@@ -125,8 +125,9 @@ fn the_flame_graphs_search_works_in_a_browser() {
 #[test]
 fn graphviz_draws_our_totals() {
     let desk = Desk::new();
-    assert_says(&desk.convert("android.trace --top 25", "dot"), "The graph shows 25 of 2,507 methods");
+    let said = desk.convert("android.trace --top 25", "dot");
     let (graph, report) = (graphviz(&desk), desk.report("android.trace"));
+    assert_says(&said, &format!("The graph shows 25 of {} methods", list(&report["methods"]).len()));
     assert_eq!(list(&graph["objects"]).len(), 25);
     for node in list(&graph["objects"]) {
         let lines = drawn(node);

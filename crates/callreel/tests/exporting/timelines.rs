@@ -76,7 +76,7 @@ fn perfetto_and_firefox_profiler_open_art3_that_says_it_is_sampled() {
     let total: u64 = desk.totals("sampled.trace", "/wall/exclusive_ns").values().sum();
     assert_eq!(perfetto(&desk, "art3", "'total', (SELECT sum(dur) FROM slice WHERE depth = 0)")["total"], total);
     std::fs::rename(desk.path("out.art3"), desk.path("out.firefox")).unwrap();
-    assert_says(&Firefox::load(&desk).ask("thread list").to_string(), "main");
+    assert_says(&Firefox::load(&desk).ask("thread list").to_string(), r#""name":"t1""#);
 }
 
 pub fn firefox_totals(functions: &[Value], key: &str) -> Totals {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use callreel_control::Client;
-use callreel_testkit::{Jdk, h2_jar, run, shared};
+use callreel_testkit::{Jdk, checker, h2_jar, run};
 use serde_json::Value;
 
 use crate::puppet::Puppet;
@@ -66,7 +66,7 @@ fn a_thousand_objects_are_found_amid_gigabytes_of_garbage(jdk: &Jdk) {
     }
     assert!(report.is_complete() && report.0["trace"]["mode"] == "none" && report.notes("warning").is_empty());
     assert_eq!(report.notes("pattern"), ["--alloc Allocs$Order matched 1 class"]);
-    run(Command::new("python3").arg(shared("tools/art_oracle.py")).arg(trace.path())).success();
+    run(Command::new("python3").arg(checker("art_oracle.py")).arg(trace.path())).success();
 }
 on_jdks!(a_thousand_objects_are_found_amid_gigabytes_of_garbage: jdk8 8, jdk25 25);
 

@@ -74,7 +74,7 @@ fn samples_find_the_time_that_the_timeline_lacks(jdk: &Jdk) {
     }
     let tree = trace.read("report", &["--view", "tree", "--focus", "Counted::hide", "--top", "all"]);
     assert!(tree.contains("*Counted.lookUp(") && tree.contains("*java.util.zip.Deflater.deflate("), "{tree}");
-    let oracle = callreel_testkit::shared("tools/art_oracle.py");
+    let oracle = callreel_testkit::checker("art_oracle.py");
     run(std::process::Command::new("python3").arg(oracle).arg(trace.path())).success();
 }
 on_jdks!(samples_find_the_time_that_the_timeline_lacks);

@@ -13,4 +13,5 @@ mod sequences;
 mod spells;
 mod support;
 mod threads;
+mod unusual_programs;
 mod whole_programs;

@@ -2,14 +2,14 @@
 
 use std::fs;
 
-use callreel_testkit::{Jdk, run, shared};
+use callreel_testkit::{Jdk, checker, run};
 
 use crate::puppet::{Puppet, calls, wait_until};
 use crate::support::{Report, Trace, agent_option, callreel, files_in, number};
 
 fn numbered(trace: &Trace, number: u32) -> Report {
     let path = trace.folder.path().join(format!("run-{number}.trace"));
-    run(std::process::Command::new("python3").arg(shared("tools/art_oracle.py")).arg(&path)).success();
+    run(std::process::Command::new("python3").arg(checker("art_oracle.py")).arg(&path)).success();
     Report(serde_json::from_str(&run(callreel().args(["report", "--json"]).arg(path)).success().stdout).unwrap())
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::process::Command;
 
-use callreel_testkit::{Jdk, h2_jar, run, shared};
+use callreel_testkit::{Jdk, checker, h2_jar, run};
 use serde_json::Value;
 
 use crate::support::{Trace, files_in, java, number, on_jdks, programs};
@@ -42,7 +42,7 @@ fn the_oracle_finds_the_same_calls_and_times_in_h2() {
         let (trace, traced) = Trace::record(&["--clock", clock, "--timing", timing], &queries);
         assert_eq!(traced.success().stdout, "23505\n5050\n");
 
-        let oracle = run(Command::new("python3").arg(shared("tools/art_oracle.py")).arg(trace.path())).success();
+        let oracle = run(Command::new("python3").arg(checker("art_oracle.py")).arg(trace.path())).success();
         let (oracle, report): (Value, _) = (serde_json::from_str(&oracle.stdout).unwrap(), trace.report(&[]));
         assert_eq!(oracle["events"], report.0["trace"]["events"]);
         assert_eq!(oracle["warnings"], Value::Array(Vec::new()));

@@ -57,7 +57,7 @@ fn a_pattern_that_matches_nothing_gets_near_names() {
 #[test]
 fn a_program_with_no_code_of_its_own_gets_a_hint() {
     let stderr = Desk::new().run("record -- java -version").success().stderr;
-    assert_says(&stderr, "callreel.trace: 0 calls");
+    assert_says(&stderr, "0 calls, no trace");
     assert_says(&stderr, "traced only if --include names them");
 }
 

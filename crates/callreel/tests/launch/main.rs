@@ -6,6 +6,7 @@ mod doctor;
 mod flags;
 mod install;
 mod java_lint;
+mod launchers;
 mod manual;
 mod many_jvms;
 mod output_file;

@@ -9,13 +9,16 @@ use crate::support::{Desk, assert_says, eventually, methods, names_in};
 #[test]
 fn a_command_without_a_jvm_gets_a_plain_message_and_destroys_nothing() {
     let desk = Desk::new();
-    assert_says(&desk.run("record -- false").exits_with(1).stderr, "the command started no JVM");
+    assert_says(
+        &desk.run("record -- false").exits_with(1).stderr,
+        "the command failed (exit status: 1) and started no JVM",
+    );
     assert!(desk.files().is_empty());
 
-    fs::write(desk.path("old.trace"), "precious").unwrap();
+    fs::write(desk.path("old.trace"), "SLOW and precious").unwrap();
     assert_says(&desk.run("record -o old.trace -- true").success().stderr, "old.trace is as it was");
-    assert_eq!(fs::read(desk.path("old.trace")).unwrap(), b"precious");
-    assert_eq!(names_in(&desk.cache().join("callreel/agent")).len(), 1, "only the library stays");
+    assert_eq!(fs::read(desk.path("old.trace")).unwrap(), b"SLOW and precious");
+    assert_eq!(names_in(&desk.cache().join("callreel/agent")).len(), 2, "only the two libraries stay");
 }
 
 #[test]
@@ -90,4 +93,10 @@ fn maven_builds_as_it_does_untraced() {
     assert!(reports.iter().all(|report| report["trace"]["complete"] == true));
     let mut rows = reports.iter().flat_map(methods);
     assert!(rows.any(|row| row["class"] == "org.apache.maven.DefaultMaven" && row["name"] == "execute"));
+
+    let script =
+        format!("{:?} --offline -q -Dmaven.repo.local=repository validate; java Guest steps 1", tool("maven/bin/mvn"));
+    let said = run(desk.callreel("record -o both.trace -- sh -c").arg(script)).success().stderr;
+    let hinted = said.split_once("next: callreel report ").unwrap().1.trim();
+    assert_eq!(desk.steps(hinted), 1, "{said}");
 }

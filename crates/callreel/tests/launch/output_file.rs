@@ -30,8 +30,35 @@ fn an_older_file_is_replaced_through_its_link() {
     let desk = Desk::new();
     fs::write(desk.path("old"), vec![b'x'; 1 << 20]).unwrap();
     symlink("old", desk.path("link")).unwrap();
-    desk.run("record -o link -- java Guest steps 2").success();
+    desk.run("record -o link --force -- java Guest steps 2").success();
     assert_eq!(desk.steps("old"), 2);
+}
+
+#[test]
+fn only_a_trace_is_replaced_and_only_by_one_with_calls() {
+    let desk = Desk::new();
+    fs::write(desk.path("app.jar"), "PK and more").unwrap();
+    for command in ["record -o app.jar -- touch ran", "jar -o app.jar", "demo -o app.jar"] {
+        assert_says(&desk.run(command).exits_with(2).stderr, "add --force");
+    }
+    assert_eq!((desk.files().len(), &fs::read(desk.path("app.jar")).unwrap()[..]), (1, &b"PK and more"[..]));
+    desk.run("jar -o app.jar --force").success();
+    desk.run("jar -o app.jar").success();
+
+    desk.run("record -- java Guest steps 2").success();
+    let said = desk.run("record -- java NoSuchClass").exits_with(1).stderr;
+    assert_says(&said, "nothing was recorded, and callreel.trace is as it was");
+    assert!(!said.contains("next:"), "{said}");
+    assert_eq!(desk.steps("callreel.trace"), 2);
+}
+
+#[test]
+fn a_trace_that_the_command_destroys_is_reported() {
+    for (harm, fate) in [("rm callreel.trace", "deleted"), (": >callreel.trace", "truncated")] {
+        let said =
+            Desk::new().shell(&format!("callreel record -- sh -c 'java Guest steps 1; {harm}'")).success().stderr;
+        assert!(said.contains(fate) && !said.contains("next:") && !said.contains(" calls,"), "{said}");
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::process::Command;
 use callreel_art::leb128::{write_signed, write_unsigned};
 use callreel_model::Action::{Enter, Return, Unknown, Unwind};
 use callreel_model::Clocks;
-use callreel_testkit::{AndroidEvent, AndroidLayout, AndroidTrace, run, shared};
+use callreel_testkit::{AndroidEvent, AndroidLayout, AndroidTrace, checker, run};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
@@ -168,7 +168,7 @@ fn batched_records_and_packets_of_the_generator_agree() {
     let folder = tempdir().unwrap();
     let [records, packets] = ["v3", "v5"].map(|format| {
         let (path, mut generator) = (folder.path().join(format), Command::new("python3"));
-        generator.arg(shared("tools/make_big_trace.py")).arg(&path);
+        generator.arg(checker("make_big_trace.py")).arg(&path);
         run(generator.args(["--format", format, "--events", "150000", "--methods", "300", "--threads", "3"])).success();
         path
     });

@@ -3,6 +3,7 @@
 mod allocations;
 mod bad_input;
 mod counts;
+mod figures_that_agree;
 mod jit;
 mod layouts;
 mod mapping;

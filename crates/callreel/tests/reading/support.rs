@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use callreel_model::Action;
-use callreel_testkit::{AndroidEvent, run, shared};
+use callreel_testkit::{AndroidEvent, checker, run};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -90,7 +90,7 @@ pub fn nanoseconds(row: &Value) -> Option<[u64; 2]> {
 /// Every method has the calls and times that `art_oracle.py` finds. Returns the report.
 #[track_caller]
 pub fn assert_matches_oracle(file: &Path) -> Value {
-    let oracle = run(Command::new("python3").arg(shared("tools/art_oracle.py")).arg(file)).success().stdout;
+    let oracle = run(Command::new("python3").arg(checker("art_oracle.py")).arg(file)).success().stdout;
     let (oracle, report): (Value, _) = (serde_json::from_str(&oracle).unwrap(), json(&["report"], file));
     let is_sampled = report["trace"]["mode"] == "sample";
     let expected = list(&oracle["profile"]).iter().map(|row| {

@@ -57,7 +57,7 @@ fn methods_as_text_show_the_spread_of_calls_and_what_was_waiting() {
 520 ns  49.5   700 ns      3   100 ns   302 ns   400 ns   400 ns                shop.db.Dao.find(int)
 300 ns  28.6  1.00 µs      1  1.00 µs  1.00 µs  1.00 µs  1.00 µs                shop.Api.order()
 230 ns  21.9   230 ns      2    50 ns    50 ns   180 ns   180 ns  sleep 100 ns  shop.db.Db.query()
-Threads spent 100 ns asleep (1 time).
+Threads spent 100 ns asleep in these calls.
 ";
     assert_eq!(table(&["--per-call"]), expected);
 }
@@ -173,7 +173,7 @@ fn many_files_are_merged_by_name_whatever_their_ids() {
 }
 
 #[test]
-fn text_fits_the_terminal() {
+fn text_of_real_traces_fits_the_terminal() {
     let path = shared("traces/perflib-char_2_bytes.trace");
     for (view, columns) in
         ["methods", "tree", "callers", "threads"].into_iter().flat_map(|view| [(view, 60), (view, 80), (view, 120)])

@@ -87,7 +87,8 @@ fn coverage_has_counted_calls_and_marks_bounds() {
         functions,
         ["each 9", "main 1", "price 1001", "save 1", "task 10", "unused 0", "divide null", "sleep null"]
     );
-    assert_eq!(sites, ["each null", "price >=1", "save 1"]);
+    // `save` is called by a counted method, so `main` is only its nearest traced caller.
+    assert_eq!(sites, ["each null", "price >=1", "save null"]);
     assert_eq!(coverage(&["--thread", "main"])[0][..5], ["each null", "main 1", "price >=1", "save 1", "unused 0"]);
 }
 

@@ -18,7 +18,7 @@ fn play(folder: &Path, scenario: &str, words: &[&dyn AsRef<OsStr>]) {
 }
 
 #[test]
-fn a_tour_of_an_android_trace_shows_the_numbers_of_report() {
+fn a_tour_of_one_of_the_real_traces_shows_the_numbers_of_report() {
     play(tempdir().unwrap().path(), "android", &[&shared(ANDROID)]);
 }
 
@@ -45,7 +45,7 @@ fn counted_methods_and_untraced_code_are_shown_and_marked() {
 }
 
 #[test]
-fn every_kind_of_trace_shows_what_it_has_and_says_what_it_lacks() {
+fn generated_and_real_traces_of_every_kind_show_what_they_have_and_say_what_they_lack() {
     let folder = tempdir().unwrap();
     for (name, bytes) in traces::of_every_kind() {
         fs::write(folder.path().join(name), bytes).unwrap();
@@ -62,7 +62,7 @@ fn changes_and_findings_are_those_of_diff_and_explain() {
 }
 
 #[test]
-fn markup_stays_text_and_the_standalone_page_needs_no_server() {
+fn markup_stays_text_and_the_standalone_page_of_real_traces_needs_no_server() {
     let folder = tempdir().unwrap();
     traces::of_markup().save(folder.path(), "markup.trace");
     play(folder.path(), "markup", &[&traces::MARKUP, &shared(ANDROID)]);
@@ -76,7 +76,7 @@ fn the_page_records_a_running_jvm_and_traces_a_ticked_class() {
 }
 
 #[test]
-fn the_page_keeps_a_recording_that_was_stopped_elsewhere_and_the_snapshot_of_a_killed_jvm() {
+fn the_page_keeps_a_recording_that_was_stopped_elsewhere_and_the_ring_of_a_killed_jvm() {
     let folder = tempdir().unwrap();
     let jvm = baker(folder.path());
     play(folder.path(), "mishaps", &[&jvm.child.id().to_string()]);

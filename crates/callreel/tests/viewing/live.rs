@@ -35,10 +35,33 @@ fn recorded(viewer: &Viewer, mode: &str) -> RecordOptions {
         let (status, response) = post(viewer, command);
         assert_eq!(status, 200, "{response}");
     }
+    saved(viewer).notes().settings.as_ref().unwrap().options.as_ref().unwrap().parse().unwrap()
+}
+
+fn saved(viewer: &Viewer) -> Trace {
     let response = viewer.exchange("GET /TOKEN/api/saved", "Host: HOST");
     let body = response.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4;
-    let trace = Trace::from_reader("saved", &response[body..], OpenOptions::default()).unwrap();
-    trace.notes().settings.as_ref().unwrap().options.as_ref().unwrap().parse().unwrap()
+    Trace::from_reader("saved", &response[body..], OpenOptions::default()).unwrap()
+}
+
+#[test]
+fn the_saved_trace_is_the_one_on_show_while_its_file_grows() {
+    let folder = tempdir().unwrap();
+    let jvm = baker(folder.path());
+    let viewer = view(&jvm, ["--buffer", "64M"]);
+    for command in ["start?mode=trace", "snapshot"] {
+        assert_eq!(post(&viewer, command).0, 200);
+    }
+    let calls = |question: &str, pointer| {
+        let response = viewer.send(&format!("GET /TOKEN/api/{question}"), "Host: HOST").1;
+        let answer: serde_json::Value = serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap();
+        answer.pointer(pointer).unwrap().as_u64().unwrap()
+    };
+    let shown = calls("session", "/overview/trace/calls");
+    while calls("live", "/jvm/recording/calls") <= shown {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    assert_eq!(saved(&viewer).facts().calls, shown);
 }
 
 #[test]

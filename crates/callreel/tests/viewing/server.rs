@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use callreel_model::Clocks;
-use callreel_testkit::{Recording, Running, run, shared};
+use callreel_testkit::{Recording, Running, run, traced_app};
 use tempfile::tempdir;
 
 use crate::CALLREEL;
@@ -56,7 +56,9 @@ impl Viewer {
 }
 
 fn android() -> Viewer {
-    Viewer::start(callreel("view", &shared("traces/perflib-exception.trace")).arg("--no-open"))
+    let trace = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&trace, traced_app()).unwrap();
+    Viewer::start(callreel("view", trace.path()).arg("--no-open"))
 }
 
 #[test]
@@ -151,7 +153,7 @@ fn a_comparison_finds_a_thread_under_another_id_and_colours_the_callers_of_a_rea
 }
 
 #[test]
-fn the_browser_is_started_on_the_address_and_names_are_restored() {
+fn the_browser_is_started_on_a_ticket_and_names_are_restored() {
     let folder = tempdir().unwrap();
     let trace = Recording::new(Clocks::Wall).call("a.b.c", 10, 20).save(folder.path(), "app.trace");
     fs::write(folder.path().join("mapping.txt"), "com.acme.Order -> a.b:\n    void total() -> c\n").unwrap();
@@ -164,5 +166,27 @@ fn the_browser_is_started_on_the_address_and_names_are_restored() {
         // This fails at the process's timeout.
         viewer.running.wait_for_stdout("");
     }
-    assert_eq!(fs::read_to_string(folder.path().join("opened")).unwrap(), viewer.running.wait_for_stdout(""));
+    let opened = fs::read_to_string(folder.path().join("opened")).unwrap();
+    assert!(!opened.contains(&viewer.token), "any user can read a browser's command line");
+    let ticket = opened.trim().strip_prefix(&format!("http://{}", viewer.host)).unwrap();
+    assert!(viewer.send(&format!("GET {ticket}"), "Host: HOST").1.contains(&format!("Location: /{}/", viewer.token)));
+}
+
+#[test]
+fn counts_search_and_the_slowest_call_follow_the_range_and_see_a_hung_call() {
+    let (folder, mut recording) = (tempdir().unwrap(), Recording::new(Clocks::Wall));
+    recording.thread(7, "worker");
+    (0..10).for_each(|call| _ = recording.call("a.B.handle", call * 100, call * 100 + 10));
+    recording.enter("a.B.handle", 1000).supplied_exit(9000);
+    let viewer = Viewer::start(callreel("view", &recording.save(folder.path(), "a.trace")).arg("--no-open"));
+    let ask = |question: &str| {
+        let response = viewer.get(&format!("api/{question}")).1;
+        serde_json::from_str::<serde_json::Value>(response.split_once("\r\n\r\n").unwrap().1).unwrap()
+    };
+    let thread = &ask("threads?from=250&until=550")["rows"][0];
+    assert_eq!((&thread["calls"], &thread["key"]), (&3.into(), &"worker".into()), "a name holds in a later recording");
+    for (step, start) in [("at=0", 300), ("at=501", 300), ("at=299&backward=true", 500), ("at=301", 400)] {
+        assert_eq!(ask(&format!("search?text=handle&first=250&last=550&{step}"))["start"], start, "{step}");
+    }
+    assert_eq!(ask("histograms?method=0&clock=wall")[0][3], serde_json::json!([8000, 0, 1000, 9000, true]));
 }

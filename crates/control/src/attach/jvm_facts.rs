@@ -87,6 +87,10 @@ impl JvmFacts {
         Some(command.split(' ').next()?.rsplit('/').next()?.to_owned()).filter(|name| !name.is_empty())
     }
 
+    pub fn has_debugger(&self) -> bool {
+        self.has("libjdwp.so")
+    }
+
     pub fn has_agent(&self) -> bool {
         self.agent().is_some()
     }

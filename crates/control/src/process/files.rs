@@ -57,16 +57,18 @@ impl Process {
         if socket::peer(&stream)?.pid as u32 == self.pid { Ok(stream) } else { Err(ErrorKind::NotFound.into()) }
     }
 
-    /// Whether its user may make files in one of our folders.
+    /// Whether it sees one of our folders under the same path, and may make files there.
     pub fn can_create_in(&self, folder: &Path) -> bool {
+        let ours = folder.metadata().map(|it| (it.dev(), it.ino())).ok();
         let check = |folder: File| {
+            let is_ours = folder.metadata().is_ok_and(|it| Some((it.dev(), it.ino())) == ours);
             // SAFETY: the path is a C string.
             let access = || unsafe {
                 libc::faccessat(folder.as_raw_fd(), c".".as_ptr(), libc::W_OK | libc::X_OK, libc::AT_EACCESS)
             };
-            self.as_its_user(|| Ok(access() == 0))
+            self.as_its_user(|| Ok(is_ours && access() == 0))
         };
-        handle(folder).and_then(check).unwrap_or(false)
+        self.locate(folder).and_then(check).unwrap_or(false)
     }
 
     /// Finds a plain file that it has open for writing, by a name that is either its own or ours, or by a link to it.

@@ -5,7 +5,7 @@
 
 mod actions;
 mod client;
-mod frame;
+pub(crate) mod frame;
 mod listener;
 
 pub use actions::Effect;

@@ -14,7 +14,11 @@ fn open(destination: Destination) -> Result<Opened, OpenError> {
 fn a_file_is_named_after_the_process_and_starts_empty() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(format!("%p-5%-{}.trace", std::process::id()));
-    fs::write(&path, "an older, longer trace").unwrap();
+    fs::write(&path, "notes").unwrap();
+    assert!(
+        open(Destination::File(folder.path().join("%%p-5%-%p.trace"))).unwrap_err().to_string().contains("not a trace")
+    );
+    fs::write(&path, "SLOW, an older and longer trace").unwrap();
     open(Destination::File(folder.path().join("%%p-5%-%p.trace"))).unwrap().output.file.write_all(b"new").unwrap();
     assert_eq!(fs::read(path).unwrap(), b"new");
 }
@@ -72,11 +76,11 @@ fn the_numbered_files_of_an_earlier_ring_are_set_aside_and_never_overwritten() {
     let told = "from an earlier recording, a-1.trace is now a-1.trace.old2, a-2.trace is now a-2.trace.old";
     assert_eq!(opened.notice.as_deref(), Some(told));
     assert!(path("a-2025.trace").exists() && path("ab-1.trace").exists());
-    let siblings = opened.output.siblings.unwrap();
+    let Some(callreel_control::Saving::Here(siblings)) = opened.output.saving else { panic!("it saves elsewhere") };
     siblings.save(2025, |_| Ok(())).unwrap();
     let before = fs::read_dir(&folder).unwrap().count();
     let fail = |_| Err(std::io::Error::other(format!("visible: {}", path("a-1.trace").exists())));
-    assert_eq!(siblings.save(1, fail).unwrap_err().to_string(), "visible: false");
+    assert!(siblings.save(1, fail).unwrap_err().to_string().ends_with("a-1.trace\": visible: false"));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), before);
     for (name, text) in
         [("a-1.trace.old", "a-1.trace.old"), ("a-1.trace.old2", "a-1.trace"), ("a-2025.trace.old", "a-2025.trace")]

@@ -68,7 +68,7 @@ fn a_bad_option_is_named_with_what_to_try() {
         ("alloc=a.B::new", "without a method"),
         ("idle", "stands alone"),
         ("max-size=63K", "at least 64K"),
-        ("max-size=1.5G", "whole number"),
+        ("max-size=1.5", "such as 500M"),
         ("max-size=99999999999T", "that large"),
         ("fd=-1", "open descriptor"),
     ] {

@@ -20,6 +20,8 @@ fn each_jvm_gets_its_own_file_and_its_fate_is_known() {
     let [finished, running, killed] = [(); 3].map(|()| join(&session.agent_options()).unwrap());
     let near = vec!["a.B".into(), "é b".into()];
     let summary = Summary {
+        waited_ns: 7,
+        longest_wait_ns: 5,
         calls: 1,
         bytes: 2,
         losses: vec!["the disk\nis 100% full".into()],

@@ -20,6 +20,8 @@ fn replies() -> Vec<Reply> {
     };
     let matches = PatternMatches { option: "include".into(), pattern: "a.B".into(), classes: 5, near: texts() };
     let summary = Summary {
+        waited_ns: 7,
+        longest_wait_ns: 5,
         calls: 1,
         bytes: 2,
         losses: texts(),
@@ -42,7 +44,9 @@ fn replies() -> Vec<Reply> {
 fn a_reply_survives_whole_and_is_refused_when_cut() {
     for reply in replies() {
         let bytes = reply.encode();
-        assert!((0..bytes.len()).all(|length| Reply::decode(&bytes[..length]).is_err()), "{reply:?}");
+        // The agent of the first release ends a summary before the two times of waiting.
+        let needed = bytes.len() - if matches!(reply, Reply::Stopped(_)) { 16 } else { 0 };
+        assert!((0..needed).all(|length| Reply::decode(&bytes[..length]).is_err()), "{reply:?}");
         assert_eq!(Reply::decode(&[&bytes[..], b"a later field"].concat()), Ok(reply));
     }
 }
@@ -70,7 +74,7 @@ fn requests_and_their_files_reach_the_listener() {
             };
             assert_eq!(got, options());
             output.file.write_all(b"trace").unwrap();
-            let name = output.siblings.unwrap().save(1, |mut file| file.write_all(b"ring")).unwrap();
+            let name = output.saving.unwrap().save(1, 4, |mut file| file.write_all(b"ring")).unwrap();
             connection.send(&Reply::Saved { name }).unwrap();
             assert!(matches!(connection.receive(), Ok(Some(Request::Status))));
             connection.send(&long).unwrap();

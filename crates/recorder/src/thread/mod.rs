@@ -10,7 +10,7 @@ mod waits;
 
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 use callreel_model::ThreadId;
 use callreel_model::note::Timing;
@@ -95,6 +95,8 @@ pub struct ThreadRecorder {
     inherited: Vec<u32>,
     /// There are such calls, and no other is open.
     is_on_inherited_call: bool,
+    /// While the runtime must see each event: whether the slot was plainly exact before.
+    watchful: Option<bool>,
     has_rules: bool,
     watched: Vec<WatchedCall>,
     feeds_small_ring: bool,
@@ -136,6 +138,7 @@ impl ThreadRecorder {
             waiting: None,
             is_on_inherited_call: !inherited.is_empty(),
             inherited,
+            watchful: None,
             has_rules: !shared.plan.rules().is_empty(),
             watched: Vec::new(),
             feeds_small_ring: matches!(shared.plan.keeping, Keeping::Latest(..SMALL_RING_BYTES)),
@@ -175,6 +178,27 @@ impl ThreadRecorder {
     /// Records that `call` caught an exception, which ended any call still open above it.
     pub fn caught(&mut self, call: Call) {
         self.stamp_exit(call, CAUGHT);
+    }
+
+    /// As [`ThreadRecorder::unwind`], for an exception that passed at some time since the last reading of the clock.
+    #[doc(hidden)]
+    pub fn unwind_unseen(&mut self, call: Call) {
+        if !self.has_stopped() {
+            self.stamp_exit_at(call, UNWIND, self.last_stamp_ticks);
+        }
+    }
+
+    /// While this is on, every event takes the runtime's slow path.
+    #[doc(hidden)]
+    pub fn set_watchful(&mut self, is_on: bool) {
+        if is_on {
+            self.watchful = self.watchful.or_else(|| Some(self.slot().is_plainly_exact.swap(false, Relaxed)));
+            self.checkpoint();
+        } else if self.watchful.take() == Some(true) {
+            self.slot().is_plainly_exact.store(true, SeqCst);
+            // A pause may have cleared it just before.
+            self.slot().is_plainly_exact.fetch_and(self.is_current(), SeqCst);
+        }
     }
 
     /// Reads the clocks now, so that calls which are still open at [`crate::Tracer::stop`] get their CPU time.
@@ -230,7 +254,7 @@ impl ThreadRecorder {
         }
         // Threads that end before they fill a buffer are held back only here.
         if is_congested {
-            queue.wait_for_room();
+            self.shared.wait_for_writer();
             queue.push(Job::Stall { thread: Some(thread), start, end: clock.ticks() });
         }
         Some(owned_slot)

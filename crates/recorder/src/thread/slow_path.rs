@@ -53,10 +53,13 @@ impl ThreadRecorder {
         if action != RETURN {
             self.end_wait_by_exception();
         }
-        if self.has_stopped() {
-            return;
+        if !self.has_stopped() {
+            self.stamp_exit_at(call, action, self.shared.clock.ticks());
         }
-        let now = self.shared.clock.ticks();
+    }
+
+    #[inline(always)]
+    pub(super) fn stamp_exit_at(&mut self, call: Call, action: u32, now: u64) {
         let tick = self.learn_from_window(now, Some(call));
         self.stamp_cpu_if_due(now);
         let pos = self.stamp_event(call.key() | action, now, tick);
@@ -169,7 +172,7 @@ impl ThreadRecorder {
     /// Lets the fast path take another stride.
     #[inline]
     fn reopen(&mut self) {
-        if self.is_on_inherited_call {
+        if self.is_on_inherited_call || self.watchful.is_some() {
             return self.slot().limit.store(0, Relaxed);
         }
         let limit = (self.pos() + self.stride.events() * EVENT_BYTES).min(self.stamps_start() - STAMPED_BYTES);
@@ -210,7 +213,7 @@ impl ThreadRecorder {
     }
 
     #[inline]
-    fn has_stopped(&self) -> bool {
+    pub(super) fn has_stopped(&self) -> bool {
         let has_stopped = !self.is_current();
         if has_stopped {
             self.slot().limit.store(0, Relaxed);

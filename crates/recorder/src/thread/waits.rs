@@ -86,7 +86,7 @@ impl ThreadRecorder {
     /// The buffer must be new.
     pub(super) fn wait_for_writer(&mut self) {
         let is_own_wait = self.open_wait().is_none() && self.mark_wait(WaitKind::Recorder);
-        self.shared.queue.wait_for_room();
+        self.shared.wait_for_writer();
         if is_own_wait {
             self.end_wait(WaitKind::Recorder);
         }

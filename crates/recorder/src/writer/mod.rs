@@ -12,8 +12,8 @@ mod store;
 mod timeline;
 mod timelines;
 
-use std::fs::File;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use callreel_art::note::NoteWriter;
@@ -22,6 +22,7 @@ use callreel_model::note::{LossCause, Mode, Note, Settings};
 
 use crate::cost::ProbeCost;
 use crate::job::{Job, Published};
+use crate::plan::Sink;
 use crate::shared::{Shared, lock};
 use counts::Counts;
 use output::Output;
@@ -30,6 +31,8 @@ use timelines::Timelines;
 
 /// Half of the second that `kill -9` may cost.
 const DRAIN_INTERVAL: Duration = Duration::from_millis(500);
+/// Between two regular drains.
+const MOST_HURRIED_DRAINS: u32 = 8;
 const CALIBRATION: Duration = Duration::from_millis(20);
 
 /// What a recording makes of its jobs.
@@ -41,20 +44,27 @@ trait Product {
     fn finish(self, closed_at: u64);
 }
 
-pub fn run(shared: &Shared, file: File, cost: ProbeCost) {
-    if panic::catch_unwind(AssertUnwindSafe(|| write(shared, file, cost))).is_err() {
+pub fn run(shared: &Arc<Shared>, sink: Sink, cost: ProbeCost) {
+    if panic::catch_unwind(AssertUnwindSafe(|| write(shared, sink, cost))).is_err() {
         let message = "recording stopped because of a bug in callreel's writer; later calls are missing";
         shared.stop_with_loss(LossCause::Other, message.to_owned());
     }
     shared.ticker.writer_finished();
 }
 
-fn write(shared: &Shared, file: File, cost: ProbeCost) {
+fn write(shared: &Arc<Shared>, sink: Sink, cost: ProbeCost) {
     let (origin, prologue) = (*shared.origin.wait(), prologue(shared, cost));
-    let mut output = Output::new(shared, file);
+    let scale = *shared.scale.get_or_init(|| shared.clock.calibrate(shared.created, CALIBRATION).starting_at(origin));
+    let file = match sink {
+        Sink::File(file) => Ok(file),
+        Sink::Later(open) => open(shared.queue.wait_for_use()),
+    };
+    let mut output = match file {
+        Ok(file) => Output::new(shared, file),
+        Err(reason) => return shared.stop_with_loss(LossCause::WriteError, reason),
+    };
     output.batch.names.extend(&prologue);
     output.flush();
-    let scale = *shared.scale.get_or_init(|| shared.clock.calibrate(shared.created, CALIBRATION).starting_at(origin));
     match shared.plan.mode {
         Mode::Count => serve(shared, Counts::new(shared, scale, cost, output)),
         _ => serve(shared, Timelines::new(shared, scale, cost, output, prologue)),
@@ -62,15 +72,19 @@ fn write(shared: &Shared, file: File, cost: ProbeCost) {
 }
 
 fn serve(shared: &Shared, mut product: impl Product) {
-    let mut next_drain = Instant::now() + DRAIN_INTERVAL;
+    let (mut next_drain, mut hurried_drains) = (Instant::now() + DRAIN_INTERVAL, 0);
     loop {
-        let patience = next_drain.saturating_duration_since(Instant::now());
+        let mut patience = next_drain.saturating_duration_since(Instant::now());
+        if patience.is_zero() {
+            (next_drain, hurried_drains) = (Instant::now() + DRAIN_INTERVAL, 0);
+        } else if shared.queue.take_hurry() && hurried_drains < MOST_HURRIED_DRAINS {
+            (patience, hurried_drains) = (Duration::ZERO, hurried_drains + 1);
+        }
         if patience.is_zero() {
             let now_ns = shared.now_ns();
             shared.queue.drain_held_buffers(&shared.board);
             shared.note_counts();
             shared.queue.push(Job::Note(Note::AliveAt(now_ns)));
-            next_drain = Instant::now() + DRAIN_INTERVAL;
         }
         let (jobs, closed_at) = shared.queue.take(patience);
         let cpu_before_ns = shared.plan.measures_heat.then(|| shared.clock.thread_cpu_ns());

@@ -8,13 +8,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use callreel_art::note::NoteWriter;
 use callreel_model::note::{BlockIndex, LossCause, Note};
 
+use super::ring::RingFile;
+use crate::disk::Reserve;
 use crate::os;
 use crate::shared::Shared;
 
-const BATCH_BYTES: u64 = 192 << 10;
+pub const BATCH_BYTES: u64 = 192 << 10;
 /// Progress is seen only between writes, so a slow reader must get small ones.
 const PIPE_WRITE_BYTES: usize = 16 << 10;
-const FILE_WRITE_BYTES: usize = 1 << 20;
+pub const FILE_WRITE_BYTES: usize = 1 << 20;
 
 /// Written in the order of its fields, so that events follow the names and notes that describe them.
 #[derive(Default)]
@@ -64,6 +66,9 @@ pub struct Output<'a> {
     losses_noted: usize,
     has_failed: bool,
     has_draft: bool,
+    reserve: Reserve,
+    /// The size that the trace may reach on its disk, as of the last flush.
+    pub disk_limit: u64,
 }
 
 impl<'a> Output<'a> {
@@ -73,7 +78,31 @@ impl<'a> Output<'a> {
         let start = length.filter(|length| file.stream_position().is_ok_and(|position| position == *length));
         let (last, before_last) = Default::default();
         let (batch, losses_noted, has_failed, has_draft) = Default::default();
-        Self { batch, shared, file, start, last, before_last, losses_noted, has_failed, has_draft }
+        let reserve = Reserve::of(&file);
+        let disk_limit = reserve.room(&file);
+        Self { batch, shared, file, start, last, before_last, losses_noted, has_failed, has_draft, reserve, disk_limit }
+    }
+
+    /// `None` for an output that cannot be rewritten. The prologue must be all that has been written, and nothing may be
+    /// flushed until [`Output::start_over`].
+    pub fn ring_file(&self, shared: &Arc<Shared>, prologue: &[u8]) -> Option<RingFile> {
+        let start = self.start.filter(|_| !self.has_failed && !os::only_appends(&self.file))?;
+        Some(RingFile::new(shared.clone(), self.file.try_clone().ok()?, self.reserve, start, prologue.into()))
+    }
+
+    /// Empties the trace for one of `bytes`. If the disk lacks room for that, the file stays as it is.
+    pub fn start_over(&mut self, bytes: u64) {
+        let start = self.start.unwrap_or(0);
+        let length = self.file.metadata().map_or(0, |metadata| metadata.len().saturating_sub(start));
+        match self.reserve.check(&self.file, bytes.saturating_sub(length)).and_then(|()| self.cut_at(start)) {
+            Ok(()) => (self.last, self.before_last, self.losses_noted) = Default::default(),
+            Err(error) => {
+                self.give_up(format!(
+                    "the ring could not be written: {error}; the file has only what reached it earlier"
+                ));
+                self.reach(Boundary { bytes: length, ..Boundary::default() });
+            }
+        }
     }
 
     /// The size of the trace with the batch.
@@ -95,6 +124,10 @@ impl<'a> Output<'a> {
         let mut batch = std::mem::take(&mut self.batch);
         batch.notes.flush(&mut batch.names);
         let bytes = (batch.names.len() + batch.events.len()) as u64;
+        if !self.has_failed && self.is_truncated() {
+            self.give_up("something else truncated the file while it was being written, so all calls are lost".into());
+            self.reach(Boundary::default());
+        }
         if !self.has_failed && bytes > 0 {
             match self.drop_draft().and_then(|()| self.write(&batch.names)).and_then(|()| self.write(&batch.events)) {
                 Ok(()) => {
@@ -106,6 +139,7 @@ impl<'a> Output<'a> {
                 Err(error) => self.fail(&error),
             }
         }
+        self.disk_limit = self.last.bytes.saturating_add(self.reserve.room(&self.file));
         batch.names.clear();
         batch.events.clear();
         self.batch = Batch { event_count: 0, call_count: 0, ..batch };
@@ -119,6 +153,15 @@ impl<'a> Output<'a> {
             self.has_draft = true;
             dropped.and_then(|()| self.write(packets)).unwrap_or_else(|error| self.fail(&error));
         }
+    }
+
+    fn is_truncated(&self) -> bool {
+        self.start.is_some_and(|start| self.file.metadata().is_ok_and(|it| it.len() < start + self.last.bytes))
+    }
+
+    fn give_up(&mut self, message: String) {
+        self.has_failed = true;
+        self.shared.stop_with_loss(LossCause::WriteError, message);
     }
 
     fn drop_draft(&mut self) -> io::Result<()> {
@@ -140,10 +183,9 @@ impl<'a> Output<'a> {
 
     /// Cuts the file back to whole packets, which frees the room to say why it ends there.
     fn fail(&mut self, error: &io::Error) {
-        self.has_failed = true;
-        let message =
-            format!("recording stopped because its output could not be written: {error}; later calls are missing");
-        self.shared.stop_with_loss(LossCause::WriteError, message);
+        self.give_up(format!(
+            "recording stopped because its output could not be written: {error}; later calls are missing"
+        ));
         let (mut notes, mut ending) = (NoteWriter::default(), Vec::new());
         for loss in self.shared.losses().into_iter().filter(|loss| loss.cause == LossCause::WriteError) {
             notes.push(&Note::Loss(loss));

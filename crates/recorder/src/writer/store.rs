@@ -75,9 +75,13 @@ impl<'a> Store<'a> {
     pub fn room(&self, reserved: u64) -> u64 {
         let most_bytes = match self.shared.plan.keeping {
             Keeping::Latest(_) => return u64::from(u32::MAX),
-            _ => self.buffer_limit().unwrap_or(self.shared.options.max_bytes),
+            _ => self.size_limit().min(self.output.disk_limit),
         };
         most_bytes.saturating_sub(self.output.size() + reserved + ENDING_BYTES)
+    }
+
+    fn size_limit(&self) -> u64 {
+        self.buffer_limit().unwrap_or(self.shared.options.max_bytes)
     }
 
     /// The file's size when the buffer is full, if that comes before the size limit.
@@ -88,6 +92,11 @@ impl<'a> Store<'a> {
 
     pub fn reach_limit(&mut self) {
         self.is_full = true;
+        if self.output.disk_limit < self.size_limit() {
+            let message = "recording stopped because the disk is nearly full, and the program may need the rest; later \
+                           calls are missing. Record to another disk, or keep only the latest calls with --ring";
+            return self.shared.stop_with_loss(LossCause::WriteError, message.to_owned());
+        }
         let (limit, flag) = match self.shared.plan.keeping {
             Keeping::First(bytes) if self.buffer_limit().is_some() => {
                 (format!("when its buffer of {bytes} bytes was full"), "--buffer")

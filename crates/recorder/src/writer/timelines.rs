@@ -1,6 +1,7 @@
 //! The product of a recording that keeps events: every thread's timeline.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use callreel_art::write::packets::{self, Summary};
@@ -38,9 +39,12 @@ pub struct Timelines<'a> {
 }
 
 impl<'a> Timelines<'a> {
-    pub fn new(shared: &'a Shared, scale: Scale, cost: ProbeCost, output: Output<'a>, prologue: Vec<u8>) -> Self {
-        let ring =
-            if let Keeping::Latest(bytes) = shared.plan.keeping { Some(Ring::new(bytes, prologue)) } else { None };
+    pub fn new(shared: &'a Arc<Shared>, scale: Scale, cost: ProbeCost, output: Output<'a>, prologue: Vec<u8>) -> Self {
+        let ring = if let Keeping::Latest(bytes) = shared.plan.keeping {
+            Some(Ring::new(shared, &output, bytes, prologue))
+        } else {
+            None
+        };
         Self {
             tools: Tools { shared, scale, gaps: Gaps::new(cost.stamped_event_ps / 1000), scratch: Scratch::new() },
             store: Store::new(shared, output, ring),
@@ -169,6 +173,13 @@ impl<'a> Timelines<'a> {
         }
     }
 
+    fn update_ring_file(&mut self, is_due: bool) {
+        let threads = self.threads.iter().map(|(thread, timeline)| (*thread, timeline.now_ns()));
+        if let Some(ring) = &mut self.store.ring {
+            ring.update_file(self.tools.shared, is_due, threads);
+        }
+    }
+
     fn write_samples(&mut self, thread: ThreadId) {
         let Some(samples) = self.samples.remove(&thread).filter(|_| !self.store.is_full) else { return };
         let (room, from_ns) = (self.store.room(self.closing_bytes), self.spell_start_ns);
@@ -247,11 +258,16 @@ impl Product for Timelines<'_> {
         }
         self.write_all_samples();
         self.trim_ring();
+        self.update_ring_file(false);
     }
 
     fn settle(&mut self) {
         self.write_all_samples();
-        self.store.output.flush();
+        if self.store.ring.as_ref().is_some_and(Ring::has_mirror) {
+            self.update_ring_file(true);
+        } else {
+            self.store.output.flush();
+        }
     }
 
     fn finish(mut self, closed_at: u64) {
@@ -259,12 +275,13 @@ impl Product for Timelines<'_> {
         self.close_all(Some(elapsed_ns));
         self.end_pause(elapsed_ns);
         let Store { mut output, ring, is_full, .. } = self.store;
-        output.flush();
         let summary = |events| Summary { overflow: is_full, ..summary(shared, cost, elapsed_ns, events) };
         match ring {
-            Some(_) if shared.is_discarded.load(Relaxed) => {}
-            Some(mut ring) => ring.contents(shared, None, Batch::default(), summary).append_to(&mut output),
-            None => packets::summary(&mut output.batch.events, &summary(shared.written.events.load(Relaxed))),
+            Some(ring) => ring.finish(shared, &mut output, (!shared.is_discarded.load(Relaxed)).then_some(summary)),
+            None => {
+                output.flush();
+                packets::summary(&mut output.batch.events, &summary(shared.written.events.load(Relaxed)));
+            }
         }
         output.flush();
     }

@@ -8,7 +8,7 @@ use super::Probes;
 use crate::bytes::Put;
 use crate::error::SkipReason;
 use crate::pool::{Pool, tag};
-use crate::utf8::encode_modified_utf8;
+use callreel_model::utf8::encode_modified_utf8;
 
 /// The indices of the probes' method references.
 #[derive(Clone, Copy)]

@@ -46,9 +46,10 @@ pub struct Probes<'a> {
     pub unwind: &'a str,
     /// `(J)V`: called when one of the method's own handlers catches, unless it only releases a monitor and rethrows.
     pub caught: &'a str,
-    /// Both `(JI)V`: called with the token and the id just before a constructor's super or this call, and once that
-    /// has returned. They are left out around the JDK's constructors that have nothing to refuse, such as `Object`'s.
-    pub around_super: Option<[&'a str; 2]>,
+    /// All `(JI)V`: called with the token and the id just before a constructor's this call, just before its super
+    /// call, and once either has returned. They are left out around the JDK's constructors that have nothing to refuse,
+    /// such as `Object`'s.
+    pub around_super: Option<[&'a str; 3]>,
 }
 
 #[derive(Debug)]

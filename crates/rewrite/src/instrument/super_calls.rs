@@ -18,15 +18,18 @@ pub fn splices<'p>(
     snippets: &Snippets,
     constants: &mut NewConstants<'_, 'p>,
 ) -> Result<Vec<Splice>, SkipReason> {
-    let (Some(names), mut splices) = (probes.around_super, Vec::new()) else { return Ok(Vec::new()) };
+    let (Some([before_this, before_super, after]), mut splices) = (probes.around_super, Vec::new()) else {
+        return Ok(Vec::new());
+    };
     for index in (0..phases.len()).filter(|&index| phases[index] == Phase::SuperCall) {
         let operands = code.bytecode.operands(index)?;
         let (owner, (_, descriptor)) =
             (class.pool.member_owner(&mut { operands })?, class.pool.member(&mut { operands })?);
-        if owner == b"java/lang/Enum" || owner.starts_with(b"java/") && descriptor == b"()V" {
+        let is_plain = || [b"java/lang/", b"java/util/"].iter().any(|package| owner.starts_with(*package));
+        if owner == b"java/lang/Enum" || descriptor == b"()V" && is_plain() {
             continue;
         }
-        let [before, after] = names.map(|name| {
+        let [before, after] = [if owner == class.name { before_this } else { before_super }, after].map(|name| {
             let arguments = Snippet::default().with_local(LLOAD, snippets.token).then(&snippets.push_id);
             constants.method(probes.class, name, "(JI)V").map(|probe| arguments.with_operand(INVOKESTATIC, probe))
         });

@@ -29,15 +29,20 @@ pub fn call(document: &Document, selection: &Selection, question: Question) -> R
     )
 }
 
-/// The next call of a method whose name holds `text`. After the last it starts again.
+/// The next call of a method whose name holds `text`, among those that begin from `first` to `last`. After the last it starts again.
 pub fn search(document: &Document, selection: &Selection, question: Question) -> Result<Value, Refusal> {
     let text = question.required::<String>("text")?.to_lowercase().replace("::", ".");
     let holds_text = |method| Plain(&qualified_name(method)).to_string().to_lowercase().contains(&text);
     let methods: Vec<_> = selection.methods().iter().map(holds_text).collect();
     let (direction, cursor) = step(question)?;
-    let search = |cursor| document.timeline.search(selection, Wanted::Methods(&methods), cursor, direction);
-    let found = match search(cursor)? {
-        None => search((if direction == Direction::Forward { 0 } else { u64::MAX }, None))?,
+    let range = question.optional("first")?.unwrap_or(0)..=question.optional("last")?.unwrap_or(u64::MAX);
+    let search = |cursor| {
+        let id = document.timeline.search(selection, Wanted::Methods(&methods), cursor, direction)?;
+        let call = id.map(|id| document.timeline.call(selection, id)).transpose()?.flatten();
+        Ok::<_, Refusal>(call.filter(|call| range.contains(&call.slice.start)).map(|call| call.id))
+    };
+    let found = match range.contains(&cursor.0).then(|| search(cursor)).transpose()?.flatten() {
+        None => search((if direction == Direction::Forward { *range.start() } else { *range.end() }, None))?,
         found => found,
     };
     describe(document, selection, found)

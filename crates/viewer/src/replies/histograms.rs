@@ -1,4 +1,4 @@
-//! How long each method's calls took, and which call was the slowest. Partial calls are left out.
+//! How long each method's calls took, and which call was the slowest. A partial call can only be the latter.
 
 use std::cmp::Reverse;
 
@@ -21,6 +21,7 @@ fn bucket(ns: u64) -> usize {
 struct Slowest {
     took_ns: u64,
     place: Reverse<([u64; 2], ThreadIndex)>,
+    is_partial: bool,
 }
 
 #[derive(Clone, Default)]
@@ -52,14 +53,13 @@ impl CallSink for Tally {
 
     #[inline]
     fn exit(&mut self, call: &Call, _: Option<MethodIndex>, exit: Exit) {
+        let (histogram, took_ns) = (&mut self.by_method[call.method.get()], self.clock.of(exit.at.since(call.entered)));
         if !exit.partial {
-            let (histogram, took_ns) =
-                (&mut self.by_method[call.method.get()], self.clock.of(exit.at.since(call.entered)));
             histogram.add(bucket(took_ns), 1);
-            if histogram.slowest.is_none_or(|slowest| slowest.took_ns <= took_ns) {
-                let place = Reverse(([call.entered, exit.at].map(|at| at.main_ns(self.recorded)), self.thread));
-                histogram.slowest = histogram.slowest.max(Some(Slowest { took_ns, place }));
-            }
+        }
+        if histogram.slowest.is_none_or(|slowest| slowest.took_ns <= took_ns) {
+            let place = Reverse(([call.entered, exit.at].map(|at| at.main_ns(self.recorded)), self.thread));
+            histogram.slowest = histogram.slowest.max(Some(Slowest { took_ns, place, is_partial: exit.partial }));
         }
     }
 }
@@ -100,9 +100,9 @@ impl Histograms {
     pub fn json(&self, of: Option<u32>) -> Value {
         let rows = (0..).zip(&self.0).filter(|(method, _)| of.is_none_or(|of| of == *method)).filter_map(
             |(method, histogram)| {
-                let Slowest { took_ns, place: Reverse(([start, end], thread)) } = histogram.slowest?;
+                let Slowest { took_ns, place: Reverse(([start, end], thread)), is_partial } = histogram.slowest?;
                 let first = histogram.counts.iter().position(|calls| *calls > 0)?;
-                Some(json!([method, first, histogram.counts[first..], [took_ns, thread.0, start, end]]))
+                Some(json!([method, first, histogram.counts[first..], [took_ns, thread.0, start, end, is_partial]]))
             },
         );
         rows.collect()

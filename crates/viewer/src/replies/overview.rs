@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use callreel_analysis::Selection;
 use callreel_analysis::text::{Plain, readable_name};
-use callreel_model::{Clocks, ThreadIndex};
+use callreel_model::{Clocks, ThreadId, ThreadIndex};
 use callreel_source::{Facts, Thread};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::picture::ends;
@@ -84,7 +84,13 @@ fn timeline(document: &Document) -> Option<Value> {
 }
 
 /// The busiest of the selection's threads whose names hold `text`, and thread `also` in any case.
-pub fn threads(document: &Document, selection: &Selection, text: &str, also: Option<ThreadIndex>) -> Value {
+pub fn threads(
+    document: &Document,
+    selection: &Selection,
+    filtered_calls: Option<&HashMap<ThreadId, u64>>,
+    text: &str,
+    also: Option<ThreadIndex>,
+) -> Value {
     let (trace, text) = (selection.trace(), text.to_lowercase());
     let mut chosen = selection.threads().to_vec();
     chosen.retain(|thread| text.is_empty() || selection.thread(*thread).name.to_lowercase().contains(&text));
@@ -96,6 +102,10 @@ pub fn threads(document: &Document, selection: &Selection, text: &str, also: Opt
 
     let names = trace.threads().iter().map(|thread| thread.name.as_str());
     let numeric_names: HashSet<_> = names.filter(|name| name.parse::<u32>().is_ok()).collect();
+    let mut namesakes: HashMap<_, _> = chosen.iter().map(|index| (selection.thread(*index).name.as_str(), 0)).collect();
+    for thread in trace.threads() {
+        namesakes.entry(&thread.name).and_modify(|count| *count += 1);
+    }
     let rows = chosen.into_iter().map(|index| {
         let thread = selection.thread(index);
         // A filter takes an id only if no thread has it as its name.
@@ -103,10 +113,15 @@ pub fn threads(document: &Document, selection: &Selection, text: &str, also: Opt
         while numeric_names.contains(key.as_str()) {
             key.insert(0, '0');
         }
+        // A name also holds in a later recording of the same JVM, where the id is another thread's.
+        if namesakes[thread.name.as_str()] == 1 && thread.name.contains(|c: char| !c.is_ascii_digit()) {
+            key.clone_from(&thread.name);
+        }
+        let calls = filtered_calls.map_or(thread.calls, |calls| calls.get(&thread.id).copied().unwrap_or(0));
         let depth = trace.blocks(index).iter().map(|block| block.depth_after()).max();
         let (start, end) = document.timeline.extent(index).into_inner();
         let name = Plain(&thread.name).to_string();
-        json!({"index": index.0, "key": key, "name": name, "calls": thread.calls, "depth": depth, "start": start, "end": end})
+        json!({"index": index.0, "key": key, "name": name, "calls": calls, "depth": depth, "start": start, "end": end})
     });
     json!({"rows": rows.collect::<Value>(), "matching": matching})
 }

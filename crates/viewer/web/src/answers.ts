@@ -113,7 +113,7 @@ export type EdgeRow = [
   isIndirect: boolean,
 ];
 export type SpreadRow = [method: number, min: number, median: number, p99: number, max: number];
-export type Slowest = [tookNs: number, thread: number, start: number, end: number];
+export type Slowest = [tookNs: number, thread: number, start: number, end: number, isPartial: boolean];
 export type HistogramRow = [method: number, firstBucket: number, counts: number[], slowest: Slowest];
 export type TreeRow = [
   parent: number | null,

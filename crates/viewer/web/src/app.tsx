@@ -77,7 +77,9 @@ function enter(overview: Overview, edition: number, isLive: boolean): void {
   if (isLive && state.edition !== edition) {
     const ids = { call: null, method: null, item: null, path: null, flipped: [] };
     const times = { start: null, end: null, scroll: null, from: null, until: null };
-    adjust({ ...ids, ...times, edition, view: view === "method" ? "methods" : view });
+    // A thread's name holds in the next recording, and its id does not.
+    const thread = currentState().thread.filter((key) => !/^\d+$/.test(key));
+    adjust({ ...ids, ...times, thread, edition, view: view === "method" ? "methods" : view });
   }
 }
 

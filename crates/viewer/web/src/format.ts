@@ -49,4 +49,13 @@ export function clamp(value: number, least: number, most: number): number {
 }
 
 /** In the order of the server's kinds. */
-export const WAITS = ["Waiting", "Blocked on a lock", "Object.wait", "Sleeping", "Parked", "Waiting for the recorder"];
+export const WAITS = [
+  "Waiting",
+  "Blocked on a lock",
+  "Object.wait",
+  "Sleeping",
+  "Parked",
+  "Waiting for the recorder",
+  "I/O",
+  "Waiting for the garbage collector",
+];

@@ -84,13 +84,19 @@ export async function mishaps(driver: Driver, pid: string) {
 
   await recordsCalls();
   await show("Snapshot");
-  const [calls, edition] = [await baked(), driver.state("edition")];
-  assert(calls > 0);
+  const inSnapshot = await baked();
+  assert(inSnapshot > 0);
+
+  await page.route("**/api/live*", (route) => route.abort());
+  await driver.sees("no longer running");
+  assert.equal(await driver.region("Running JVM").count(), 0);
+  await page.unrouteAll();
+  await recordsCalls();
+
   process.kill(Number(pid), "SIGKILL");
-  await click("Show the recording");
-  await driver.sees("The trace on show stays");
-  await page.reload();
-  assert.deepEqual([await baked(), driver.state("edition")], [calls, edition]);
+  await show("Show the recording");
+  const calls = await baked();
+  assert(calls > inSnapshot, "the ring outlives the JVM");
   const saving = page.waitForEvent("download");
   await page.getByRole("link", { name: "Save the trace" }).click();
   assert.equal(report("methods", await (await saving).path()).find((row) => row.name === "bake")?.calls, calls);

@@ -217,7 +217,7 @@ impl Writer {
 
     fn method(&mut self, method: Method) -> Option<u32> {
         *self.methods.entry(method).or_insert_with_key(|method| {
-            let named_in = |patterns: &[Pattern]| patterns.iter().any(|it| it.matches(&method.class, &method.name));
+            let named_in = |patterns: &[Pattern]| patterns.iter().any(|it| it.matches(method));
             let is_kept = (self.include.is_empty() || named_in(&self.include)) && !named_in(&self.exclude);
             is_kept.then(|| self.tracer.board().add_methods(std::slice::from_ref(method)).ok()).flatten()
         })

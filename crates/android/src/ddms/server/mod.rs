@@ -54,12 +54,14 @@ impl Server {
         self.listener.local_addr()
     }
 
-    /// Serves on threads of its own until the process ends. `tell` gets what DDMS has no way to say.
+    /// Serves on threads of its own until the process ends. DDMS has no authentication, so `admits` must judge a client by its
+    /// connection. `tell` gets what DDMS has no way to say.
     pub fn spawn(
         self,
         hello: Hello,
         profiler: impl Profiler + 'static,
         folder: Option<Folder>,
+        admits: impl Fn(&TcpStream) -> bool + Send + 'static,
         tell: fn(&str),
     ) -> io::Result<()> {
         let app = Arc::new(Mutex::new(App::new(hello, Box::new(profiler), folder, tell)));
@@ -70,10 +72,10 @@ impl Server {
                 lock(&watched).tick();
             }
         })?;
-        thread::Builder::new().spawn(move || self.accept(&app, tell)).map(drop)
+        thread::Builder::new().spawn(move || self.accept(&app, admits, tell)).map(drop)
     }
 
-    fn accept(&self, app: &Arc<Mutex<App>>, tell: fn(&str)) {
+    fn accept(&self, app: &Arc<Mutex<App>>, admits: impl Fn(&TcpStream) -> bool, tell: fn(&str)) {
         let seats = Arc::new(());
         for tool in (1..).map(Tool) {
             let Ok((stream, _)) = self.listener.accept() else {
@@ -81,7 +83,7 @@ impl Server {
                 thread::sleep(TICK);
                 continue;
             };
-            if Arc::strong_count(&seats) > MAX_CONNECTIONS {
+            if Arc::strong_count(&seats) > MAX_CONNECTIONS || !admits(&stream) {
                 continue;
             }
             let (app, seat) = (Arc::clone(app), Arc::clone(&seats));

@@ -71,7 +71,9 @@ impl Account<'_> {
         };
         let summary = match self.written {
             _ if !faults.is_empty() => {
-                format!("Counts must be exact and whole, so {baseline} was neither compared nor changed.")
+                format!(
+                    "Counts must be exact, whole and of the same kind, so {baseline} was neither compared nor changed."
+                )
             }
             Some((pairs, 0)) => format!("{baseline} now has {}.", counted(pairs as u64, "count")),
             Some((pairs, varying)) => format!(

@@ -46,7 +46,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut baseline = files::read_baseline(&args.baseline, args.update)?;
     let (runs, traces) = read_runs(&args, &baseline)?;
-    let is_updated = args.update && runs.iter().all(|run| run.faults().is_empty());
+    let is_updated = args.update && callreel_answers::faults_of(&runs).is_empty();
     if is_updated {
         baseline.update(&runs);
         let text = baseline.to_string();

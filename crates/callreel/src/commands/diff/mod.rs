@@ -10,10 +10,11 @@ use anyhow::{Context, ensure};
 use callreel_analysis::text::qualified_name;
 use callreel_analysis::{Caveat, CaveatKind};
 use callreel_answers::{Diff, DiffSide, stable_method};
-use callreel_export::Differential;
+use callreel_export::{Differential, Format};
 use serde_json::json;
 
 use crate::output::file::OutputFile;
+use crate::output::kinds::{Force, Kind};
 use crate::output::progress::ProgressBar;
 use crate::output::{self, json};
 use crate::reading::{Overview, ReaderArgs, SideArgs};
@@ -30,6 +31,8 @@ pub struct Args {
     /// Also write a flame graph of the new trace, coloured by the change in time
     #[arg(long, value_name = "OUT")]
     svg: Option<PathBuf>,
+    #[command(flatten)]
+    force: Force,
     #[command(flatten)]
     sides: SideArgs,
     /// Print JSON
@@ -69,7 +72,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         diff.limits.join(" ")
     );
 
-    if let Some(mut svg) = svg {
+    if let (Some(mut svg), Some(path)) = (svg, &args.svg) {
+        args.force.check(path, Kind::Export(Format::Svg))?;
         let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let (title, mut out) = (format!("{} to {}", name(&args.old), name(&args.new)), BufWriter::new(svg.file()));
         graph

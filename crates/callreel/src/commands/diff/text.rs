@@ -98,10 +98,14 @@ fn growth(old: u64, new: u64) -> String {
 
 fn effect(cause: &Cause) -> String {
     let calls = counted(cause.effect_calls.unsigned_abs(), "call");
-    let time = cause.effect_ns.map(|ns| format!(" and {}", duration(ns.unsigned_abs()))).unwrap_or_default();
-    let (verb, about) =
-        (if cause.effect_calls < 0 { "saves" } else { "adds" }, if cause.is_estimate { "about " } else { "" });
-    format!("That {verb} {about}{calls}{time}, callees included.")
+    let verb = |change: i64| if change < 0 { "saves" } else { "adds" };
+    let time = match cause.effect_ns {
+        Some(ns) if ns == 0 || (ns < 0) == (cause.effect_calls < 0) => format!(" and {}", duration(ns.unsigned_abs())),
+        Some(ns) => format!(" but {} {}", verb(ns), duration(ns.unsigned_abs())),
+        None => String::new(),
+    };
+    let about = if cause.is_estimate { "about " } else { "" };
+    format!("That {} {about}{calls}{time}, callees included.", verb(cause.effect_calls))
 }
 
 fn signed(old: u64, new: u64, show: fn(u64) -> String, is_noise: bool) -> String {

@@ -31,7 +31,7 @@ impl Callers {
     }
 
     fn is_wanted(&self, method: &Method) -> bool {
-        self.focus.is_empty() || self.focus.iter().any(|pattern| pattern.matches(&method.class, &method.name))
+        self.focus.is_empty() || self.focus.iter().any(|pattern| pattern.matches(method))
     }
 
     fn edges(&self, layout: &Layout) -> Vec<Edge<'_>> {
@@ -143,10 +143,7 @@ impl View for Callers {
 
     fn caveats(&self) -> Vec<Caveat> {
         let rows = if self.focus.is_empty() { Vec::new() } else { self.profile.rows() };
-        let unused = self
-            .focus
-            .iter()
-            .filter(|pattern| !rows.iter().any(|row| pattern.matches(&row.method.class, &row.method.name)));
+        let unused = self.focus.iter().filter(|pattern| !rows.iter().any(|row| pattern.matches(row.method)));
         let message = |pattern| format!("--focus {pattern} matches no method that was called.");
         unused.map(|pattern| Caveat { kind: CaveatKind::Warning, message: message(pattern) }).collect()
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use callreel_analysis::units::duration;
-use callreel_analysis::{MethodRow, Profile, Selection, Spread, UntracedRow};
+use callreel_analysis::{MethodRow, Profile, Selection, Spread, UntracedRow, WaitTotals};
 use callreel_model::Method;
 use callreel_source::{Progress, SourceError};
 use serde_json::{Value, json};
@@ -16,6 +16,7 @@ use super::view::{
 };
 use crate::output::table::Table;
 use crate::output::text::{paragraph, qualified_name};
+use crate::reading::{pauses_sentence, wait_phrase};
 
 /// A time for each call: its name, the order by it, and how readily its column is dropped.
 type Statistic = (&'static str, Sort, u8, fn(Spread) -> u64);
@@ -34,6 +35,8 @@ const LEAST_UNTRACED_SHARE: u64 = 100;
 pub struct Methods {
     profile: Profile,
     has_spreads: bool,
+    gc_pauses: u64,
+    gc_pause_ns: u64,
 }
 
 fn spread(row: &MethodRow, layout: &Layout) -> Option<Spread> {
@@ -46,7 +49,21 @@ fn spread(row: &MethodRow, layout: &Layout) -> Option<Spread> {
 
 impl Methods {
     pub fn new(has_spreads: bool) -> Self {
-        Self { profile: if has_spreads { Profile::with_spreads() } else { Profile::default() }, has_spreads }
+        let profile = if has_spreads { Profile::with_spreads() } else { Profile::default() };
+        Self { profile, has_spreads, gc_pauses: 0, gc_pause_ns: 0 }
+    }
+
+    /// The sums of the rows' waits, so that they follow the filters.
+    fn write_waits(&self, out: &mut impl Write, rows: &[MethodRow]) -> io::Result<()> {
+        let mut waits = WaitTotals::default();
+        rows.iter().for_each(|row| waits.absorb(&row.waits));
+        for (kind, ns) in waits.by_kind() {
+            paragraph(out, "", &format!("Threads spent {} {} in these calls.", duration(ns), wait_phrase(kind)))?;
+        }
+        if self.gc_pauses > 0 {
+            paragraph(out, "", &format!("{}.", pauses_sentence(self.gc_pauses, self.gc_pause_ns)))?;
+        }
+        Ok(())
     }
 
     fn sorted(&self, layout: &Layout) -> Vec<MethodRow<'_>> {
@@ -103,6 +120,10 @@ impl View for Methods {
     const SORT: Sort = Sort::Own;
 
     fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
+        for ns in selection.gc_pause_lengths() {
+            self.gc_pauses += 1;
+            self.gc_pause_ns = self.gc_pause_ns.saturating_add(ns);
+        }
         self.profile.add(selection, progress)
     }
 
@@ -165,11 +186,7 @@ impl View for Methods {
             table.mention("min, median, p99 and max (--per-call)");
         }
         layout.finish(out, table, all.len(), layout.noun)?;
-        layout
-            .overview
-            .messages(&["gc_pause", "wait"])
-            .iter()
-            .try_for_each(|note| paragraph(out, "", &format!("{note}.")))?;
+        self.write_waits(out, &all)?;
         self.write_untraced(out, layout, whole_ns)
     }
 }

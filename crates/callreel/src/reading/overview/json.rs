@@ -151,17 +151,12 @@ fn listed_notes(notes: &Notes) -> Vec<Value> {
     let waits = WaitKind::ALL.into_iter().filter_map(|kind| {
         let (count, total_ns) =
             total(notes.waits.iter().filter(|wait| wait.kind == kind).map(|wait| wait.span.duration_ns))?;
-        let message =
-            format!("Threads spent {} {} ({})", duration(total_ns), wait_phrase(kind), counted(count, "time"));
+        let (time, times) = (duration(total_ns), counted(count, "time"));
+        let message = format!("Threads spent {time} {} ({times}), in calls or between them", wait_phrase(kind));
         Some(json!({"kind": "wait", "message": message, "wait": kind.name(), "count": count, "total_ns": total_ns}))
     });
     let pauses = total(notes.gc_pauses.iter().map(|pause| pause.duration_ns)).map(|(count, total_ns)| {
-        let message = format!(
-            "{} took {}, which is part of whatever calls were running",
-            counted(count, "GC pause"),
-            duration(total_ns)
-        );
-        json!({"kind": "gc_pause", "message": message, "count": count, "total_ns": total_ns})
+        json!({"kind": "gc_pause", "message": pauses_sentence(count, total_ns), "count": count, "total_ns": total_ns})
     });
     skipped.chain(patterns).chain(waits).chain(pauses).collect()
 }
@@ -170,7 +165,11 @@ fn total(durations: impl Iterator<Item = u64>) -> Option<(u64, u64)> {
     durations.map(|ns| (1, ns)).reduce(|(count, total), (_, ns)| (count + 1, total.saturating_add(ns)))
 }
 
-fn wait_phrase(kind: WaitKind) -> &'static str {
+pub fn pauses_sentence(count: u64, total_ns: u64) -> String {
+    format!("{} took {}, which is part of whatever calls were running", counted(count, "GC pause"), duration(total_ns))
+}
+
+pub fn wait_phrase(kind: WaitKind) -> &'static str {
     match kind {
         WaitKind::Monitor => "blocked on monitors",
         WaitKind::Wait => "in Object.wait",
@@ -178,6 +177,7 @@ fn wait_phrase(kind: WaitKind) -> &'static str {
         WaitKind::Park => "parked",
         WaitKind::Recorder => "waiting for callreel's writer",
         WaitKind::Io => "in I/O",
+        WaitKind::Gc => "waiting for the garbage collector",
         WaitKind::Other => "in other waits",
     }
 }

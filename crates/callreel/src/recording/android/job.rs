@@ -46,8 +46,7 @@ impl Job {
         };
         let wanted = |text: &String| {
             let element = text.trim_end_matches("[]");
-            // With a method, a pattern does not take in nested classes.
-            let pattern = format!("{element}::*").parse::<Pattern>();
+            let pattern = element.parse::<Pattern>();
             pattern.map(|pattern| (text != "**").then_some((pattern, text.len() - element.len())))
         };
         let output = OutputFile::create(path).with_context(|| format!("cannot write the trace to {path:?}"))?;
@@ -68,7 +67,7 @@ impl Job {
     pub fn wants_class(&self, class: &str) -> bool {
         let element = class.trim_end_matches("[]");
         let matches = |(pattern, brackets): &(Pattern, usize)| {
-            *brackets == class.len() - element.len() && pattern.matches_class(element)
+            *brackets == class.len() - element.len() && pattern.is_class(element)
         };
         self.alloc.iter().any(|wanted| wanted.as_ref().is_none_or(matches))
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use callreel_model::Clocks;
-use callreel_testkit::{Finished, Recording, repository, run, shared};
+use callreel_testkit::{Finished, Recording, repository, run, sampled_app, traced_app};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -19,16 +19,13 @@ pub const FORMATS: [&str; 11] =
 pub struct Desk(TempDir);
 
 impl Desk {
-    /// With `shop.trace`, and three real traces: `android.trace` (two clocks, repaired), `sampled.trace` and
-    /// `javac.trace` (our own, with interpolated times).
+    /// With `shop.trace`, `android.trace` (two clocks, repaired), `sampled.trace` and `javac.trace` (a real recording,
+    /// with interpolated times).
     pub fn new() -> Self {
         let desk = Self(tempfile::tempdir().unwrap());
         desk.save("shop.trace", &mut shop(Clocks::Wall));
-        for (name, real) in
-            [("android.trace", "perflib-char_2_bytes.trace"), ("sampled.trace", "perflib-streaming.trace")]
-        {
-            fs::copy(shared("traces").join(real), desk.path(name)).unwrap();
-        }
+        fs::write(desk.path("android.trace"), traced_app()).unwrap();
+        fs::write(desk.path("sampled.trace"), sampled_app()).unwrap();
         fs::copy(repository().join("crates/callreel/demo/javac.trace.gz"), desk.path("javac.trace")).unwrap();
         desk
     }

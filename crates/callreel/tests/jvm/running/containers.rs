@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use callreel_testkit::{Jdk, run};
+use callreel_testkit::{Jdk, Running, run};
 use serde_json::Value;
 
 use super::{Target, only_child, steps, wrapped};
@@ -43,6 +43,8 @@ fn a_jvm_in_a_container_that_sees_none_of_our_files_is_recorded(jdk: &Jdk) {
     let mut target = enter(&mut contained(&["--map-root-user"], &setup, java(jdk).arg("Obedient")));
     let mut start = target.callreel("ctl PID start --when Obedient::slow>1ms -o run.trace");
     run(start.env("CALLREEL_AGENT_DIR", target.path("agent"))).success();
+    let descriptors = fs::read_dir(format!("/proc/{}/fd", target.pid)).unwrap().map(|entry| entry.unwrap().path());
+    assert_eq!(descriptors.filter(|path| path.is_dir()).count(), 0, "a folder of ours would lead to all our files");
     target.order("step 5");
     target.order("slow 20");
     target.ctl("stop");
@@ -70,7 +72,10 @@ fn root_records_the_jvm_of_another_user_who_cannot_read_the_library() {
         java.arg(Path::new("/tmp/jdk").join(home.strip_prefix(&prefix).unwrap()).join("bin/java"));
         let mut target = enter(&mut contained(&[], &setup, java.args(["-cp", "/tmp/classes", "Obedient"])));
         target.check_recording(5);
-        target.refuses("ctl PID start --when Obedient::slow>1ms", "runs as user 61234");
+        target.ctl("start --when Obedient::slow>1ms -o slow.trace");
+        target.order("slow 20");
+        target.ctl("stop");
+        assert_eq!(target.report("slow-1.trace").method("Obedient", "slow")["calls"], 1);
         target.finish();
     }
 }
@@ -89,6 +94,44 @@ fn another_user_is_turned_away_from_the_socket_whatever_its_mode() {
     fs::set_permissions(&socket, fs::Permissions::from_mode(0o666)).unwrap();
     assert_eq!(connect().success().stdout, "b''\n");
     assert_eq!(target.status()["state"], "idle");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn another_user_gets_neither_the_viewer_s_token_nor_ddms() {
+    let target = Target::start(&Jdk::new(21), &[]);
+    let ask = |user: u32, address: &str, words: &str| {
+        let script = "import socket, sys\ns = socket.create_connection(sys.argv[1].split(':'), 30)\ns.send(sys.argv[2].encode())\n\
+                      try: print(s.recv(14))\nexcept ConnectionResetError: print(b'')";
+        let mut python = Command::new("/usr/bin/python3");
+        run(python.args(["-c", script, address, words]).uid(user).gid(user).current_dir("/")).success().stdout
+    };
+    let mut server = Running::start(&mut target.callreel("serve --pid PID --ddms 0"), super::TIMEOUT);
+    let said = server.wait_for_stderr("can profile");
+    let address = said.split_once("DDMS is on ").unwrap().1.split_once(". ").unwrap().0;
+    assert_eq!([61234, 0].map(|user| ask(user, address, "JDWP-Handshake")), ["b''\n", "b'JDWP-Handshake'\n"]);
+
+    let browser = target.path("browser");
+    fs::write(&browser, "#!/bin/sh\necho \"$1\" >url.part; mv url.part url").unwrap();
+    fs::set_permissions(&browser, fs::Permissions::from_mode(0o755)).unwrap();
+    let mut viewer = Running::start(target.callreel("view --pid PID").env("BROWSER", browser), super::TIMEOUT);
+    super::wait_until(|| target.path("url").exists());
+    let url = fs::read_to_string(target.path("url")).unwrap();
+    assert_ne!(url, viewer.wait_for_stdout("\n"));
+    let (address, path) = url.trim().trim_start_matches("http://").split_once('/').unwrap();
+    let request = format!("GET /{path} HTTP/1.0\r\nHost: localhost\r\n\r\n");
+    assert_eq!([61234, 0].map(|user| ask(user, address, &request)), ["b'HTTP/1.1 403 F'\n", "b'HTTP/1.1 302 F'\n"]);
+}
+
+#[test]
+fn recording_stops_while_the_disk_has_room() {
+    let script = r#"mkdir small; mount -t tmpfs -o size=16m tmpfs small
+        "$CALLREEL" record --mode trace -o small/run.trace -- "$@" Steady 50000000
+        head -c 7000000 /dev/zero >small/own; exec "$CALLREEL" info small/run.trace"#;
+    let (folder, mut command) =
+        (tempfile::tempdir().unwrap(), contained(&["--map-root-user"], script, &java(&Jdk::new(17))));
+    let finished = run(command.env("CALLREEL", callreel().get_program()).current_dir(&folder)).success();
+    assert!(finished.stderr.contains("nearly full") && finished.stdout.contains("nearly full"), "{finished:?}");
 }
 
 #[test]

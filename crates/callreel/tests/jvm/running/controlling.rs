@@ -17,7 +17,7 @@ pub fn socket_of(target: &Target) -> PathBuf {
 #[test]
 fn a_start_that_changes_nothing_touches_no_file() {
     let mut target = Target::start(&Jdk::new(21), &[]);
-    fs::write(target.path("old.trace"), "old").unwrap();
+    fs::write(target.path("old.trace"), "SLOW and old").unwrap();
     for action in ["stop", "abort", "pause", "resume"] {
         assert!(target.ctl(action).stderr.contains("is not being recorded"));
     }
@@ -39,7 +39,7 @@ fn a_start_that_changes_nothing_touches_no_file() {
     assert!(target.ctl("stop").stderr.contains("is not being recorded"));
     assert_eq!(steps(&target.report("run.trace")), 15);
     assert_eq!(target.files(), ["old.trace", "run.trace"]);
-    assert_eq!(fs::read(target.path("old.trace")).unwrap(), b"old");
+    assert_eq!(fs::read(target.path("old.trace")).unwrap(), b"SLOW and old");
 }
 
 #[test]
@@ -149,7 +149,8 @@ fn a_constant_pool_does_not_grow_faster_with_each_recording() {
     }
     let log = target.finish().1.stdout;
     let length = |line: &str| line.split_once("merge_cp_len=")?.1.split(',').next()?.parse::<u32>().ok();
-    // The JDK's class of virtual threads is in the log too, and is far larger.
-    let lengths: Vec<_> = log.lines().filter_map(length).filter(|length| *length < 800).collect();
-    assert!(lengths.len() == 10 && lengths.windows(2).all(|pair| pair[1] - pair[0] <= 2), "{lengths:?}");
+    // The JDK's classes in which threads wait are in the log too.
+    let lengths: Vec<_> = log.lines().filter_map(length).collect();
+    let sums: Vec<u32> = lengths.chunks(lengths.len() / 10).map(|round| round.iter().sum()).collect();
+    assert!(sums.len() == 10 && sums.windows(2).all(|pair| pair[1] - pair[0] <= 2), "{lengths:?}");
 }

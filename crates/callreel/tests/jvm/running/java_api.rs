@@ -79,6 +79,17 @@ fn failures_throw_with_the_reason_and_a_full_buffer_is_none() {
 }
 
 #[test]
+fn denied_native_access_gives_the_documented_exception() {
+    let (trace, mut java) = (Trace::new(), Jdk::new(25).command("java"));
+    java.args(["--illegal-native-access=deny", "-cp", &format!("{0}/callreel.jar:{0}", BUILT.display())]);
+    let stderr = run(java.args(["SelfTraced", "plainly"]).current_dir(trace.folder.path())).exits_with(1).stderr;
+    assert!(
+        stderr.contains("\"main\" java.lang.IllegalStateException") && stderr.contains("--enable-native-access"),
+        "{stderr}"
+    );
+}
+
+#[test]
 fn a_program_samples_itself_and_counts_its_allocations() {
     let (trace, finished) = self_traced(&Jdk::new(21), &[], "other-modes");
     let report = trace.report(&[]);

@@ -6,6 +6,7 @@ mod controlling;
 mod h2_server;
 mod java_api;
 mod mishaps;
+mod outputs;
 mod races;
 mod record_pid;
 mod retransforming;

@@ -1,6 +1,8 @@
-//! Keeps the latest packets in memory, and makes a whole file of them on request.
+//! Keeps the latest packets in memory and in the output file, and makes a whole file of them on request.
 
+mod file;
 mod lasting;
+mod mirror;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, BufWriter, Write};
@@ -14,11 +16,19 @@ use callreel_model::{ThreadId, Times};
 use super::block::Block;
 use super::output::{Batch, Output};
 use crate::shared::Shared;
+pub use file::RingFile;
 use lasting::Lasting;
+use mirror::Mirror;
 
 /// Roughly what a segment takes beside its packets.
 const SEGMENT_BYTES: u64 = 64;
 const LOOSE_NOTE_BYTES: usize = 2 << 10;
+
+type Pieces = Vec<Arc<[u8]>>;
+
+fn size_of_all(pieces: &Pieces) -> u64 {
+    pieces.iter().map(|piece| piece.len() as u64).sum()
+}
 
 /// Whole packets: notes, and blocks of at most one thread.
 #[derive(Default)]
@@ -58,6 +68,7 @@ pub struct Ring {
     segments: VecDeque<Segment>,
     lanes: BTreeMap<ThreadId, Lane>,
     lasting: Lasting,
+    mirror: Option<Mirror>,
     /// Of all segments, and of the spared ones.
     bytes: u64,
     spared_bytes: u64,
@@ -71,19 +82,23 @@ pub struct Ring {
 
 /// Packets that share their memory with the ring.
 pub struct Snapshot {
-    pieces: Vec<Arc<[u8]>>,
+    pieces: Pieces,
     events: u64,
     calls: u64,
 }
 
 impl Snapshot {
+    pub fn size(&self) -> u64 {
+        size_of_all(&self.pieces)
+    }
+
     pub fn write_to(&self, file: impl Write) -> io::Result<()> {
         let mut file = BufWriter::with_capacity(256 << 10, file);
         self.pieces.iter().try_for_each(|piece| file.write_all(piece))?;
         file.flush()
     }
 
-    pub(super) fn append_to(self, output: &mut Output<'_>) {
+    fn append_to(self, output: &mut Output<'_>) {
         for piece in self.pieces {
             output.flush_if_large();
             output.batch.names.extend(&*piece);
@@ -98,7 +113,8 @@ impl Snapshot {
 }
 
 impl Ring {
-    pub fn new(capacity: u64, prologue: Vec<u8>) -> Self {
+    pub fn new(shared: &Arc<Shared>, output: &Output<'_>, capacity: u64, prologue: Vec<u8>) -> Self {
+        let mirror = output.ring_file(shared, &prologue).and_then(|file| Mirror::start(shared, file, capacity));
         let (segments, lanes, lasting) = Default::default();
         Self {
             batch: Batch { blocks: Some(Vec::new()), ..Batch::default() },
@@ -107,6 +123,7 @@ impl Ring {
             segments,
             lanes,
             lasting,
+            mirror,
             bytes: 0,
             spared_bytes: 0,
             calls: 0,
@@ -119,15 +136,22 @@ impl Ring {
 
     pub fn note(&mut self, note: Note) {
         let at_ns = match &note {
-            Note::AliveAt(at_ns) => return self.alive_at_ns = *at_ns,
             Note::Wait(wait) => wait.span.start_ns,
             Note::Allocation(allocation) => allocation.at_ns,
             Note::Samples(samples) => samples.samples.last().map_or(0, |sample| sample.at_ns),
-            _ => return self.lasting.add(note),
+            _ => return self.note_for_good(note),
         };
         self.batch.notes.push(&note);
         if self.batch.notes.pending_bytes() >= LOOSE_NOTE_BYTES {
             self.seal(at_ns);
+        }
+    }
+
+    fn note_for_good(&mut self, note: Note) {
+        self.mirror.iter_mut().for_each(|mirror| mirror.batch.notes.push(&note));
+        match note {
+            Note::AliveAt(at_ns) => self.alive_at_ns = at_ns,
+            _ => self.lasting.add(note),
         }
     }
 
@@ -146,6 +170,7 @@ impl Ring {
     }
 
     pub fn name_thread(&mut self, thread: ThreadId, name: String) {
+        self.mirror.iter_mut().for_each(|mirror| packets::thread(&mut mirror.batch.names, thread, &name));
         self.lanes.entry(thread).or_default().name = name;
     }
 
@@ -176,6 +201,7 @@ impl Ring {
         }
         let counted_calls = std::mem::take(&mut self.unsealed_counted_calls);
         let segment = Segment { bytes: self.batch.take_packets(), blocks, events, calls, counted_calls, end_ns };
+        self.mirror.iter_mut().for_each(|mirror| mirror.add_segment(segment.bytes.clone()));
         self.counted_calls += counted_calls;
         (self.bytes, self.calls) = (self.bytes + segment.size(), self.calls + calls);
         self.segments.push_back(segment);
@@ -244,29 +270,73 @@ impl Ring {
     ) -> Snapshot {
         self.seal(self.alive_at_ns);
         shared.written.counted_calls.store(self.counted_calls, Relaxed);
-        let from_ns = self.dropped_until_ns.unwrap_or(0).min(trigger.as_ref().map_or(u64::MAX, |it| it.span.start_ns));
-        let mut contents = Snapshot { pieces: Vec::new(), events: 0, calls: 0 };
-        contents.push(self.opening(shared, ending.blocks.as_deref().unwrap_or_default()));
-        contents.pieces.extend(self.lasting.pieces(from_ns));
-        for segment in self.lanes.values().flat_map(|lane| &lane.spared).chain(&self.segments) {
-            (contents.events, contents.calls) = (contents.events + segment.events, contents.calls + segment.calls);
-            contents.pieces.push(segment.bytes.clone());
-        }
+        let blocks = ending.blocks.iter().flatten().filter(|block| block.events > 0);
+        let mut contents = self.kept(shared, trigger.as_ref(), blocks.map(|block| (block.thread, block.first.wall_ns)));
         trigger.into_iter().for_each(|trigger| ending.notes.push(&Note::Trigger(trigger)));
         packets::summary(&mut ending.events, &summary(contents.events + ending.event_count));
         contents.push(ending);
         contents
     }
 
+    /// `next` has the earliest time of the events that may follow on each thread.
+    fn kept(
+        &mut self,
+        shared: &Shared,
+        trigger: Option<&Trigger>,
+        next: impl Iterator<Item = (ThreadId, u64)>,
+    ) -> Snapshot {
+        let from_ns = self.dropped_until_ns.unwrap_or(0).min(trigger.map_or(u64::MAX, |it| it.span.start_ns));
+        let mut kept = Snapshot { pieces: Vec::new(), events: 0, calls: 0 };
+        kept.push(self.opening(shared, next));
+        kept.pieces.extend(self.lasting.pieces(from_ns));
+        for segment in self.lanes.values().flat_map(|lane| &lane.spared).chain(&self.segments) {
+            (kept.events, kept.calls) = (kept.events + segment.events, kept.calls + segment.calls);
+            kept.pieces.push(segment.bytes.clone());
+        }
+        kept
+    }
+
+    pub fn has_mirror(&self) -> bool {
+        self.mirror.is_some()
+    }
+
+    /// Brings the file up to date if much is new, or if that `is_due`. `threads` has the time that each has reached.
+    pub fn update_file(&mut self, shared: &Shared, is_due: bool, threads: impl Iterator<Item = (ThreadId, u64)>) {
+        if is_due && self.has_mirror() && self.batch.notes.pending_bytes() > 0 {
+            self.seal(self.alive_at_ns);
+        }
+        if self.mirror.as_mut().is_some_and(|mirror| mirror.update(shared, is_due)) {
+            let (mut kept, mut ending) = (self.kept(shared, None, threads), Batch::default());
+            ending.notes.push(&Note::AliveAt(self.alive_at_ns));
+            kept.push(ending);
+            if let Some(mirror) = &mut self.mirror {
+                mirror.replace(kept.pieces);
+            }
+        }
+    }
+
+    /// Leaves the output with what the ring holds, or with no `summary` leaves it empty.
+    pub fn finish(mut self, shared: &Shared, output: &mut Output<'_>, summary: Option<impl FnOnce(u64) -> Summary>) {
+        let had_mirror = self.mirror.take().map(Mirror::finish).is_some();
+        let contents = summary.map(|summary| self.contents(shared, None, Batch::default(), summary));
+        if had_mirror {
+            output.start_over(self.prologue.len() as u64 + contents.as_ref().map_or(0, Snapshot::size));
+            output.batch.names.extend(&self.prologue);
+        }
+        output.flush();
+        contents.into_iter().for_each(|contents| contents.append_to(output));
+    }
+
     /// The names, and entries for the calls whose own were dropped.
-    fn opening(&self, shared: &Shared, ending: &[BlockIndex]) -> Batch {
+    fn opening(&self, shared: &Shared, next: impl Iterator<Item = (ThreadId, u64)>) -> Batch {
         let mut batch = Batch::default();
         shared.board.copy_methods(0, &mut batch.names);
         self.dropped_until_ns.iter().for_each(|at_ns| batch.notes.push(&Note::RingStart(*at_ns)));
         let mut firsts = BTreeMap::new();
         let segments = self.lanes.values().flat_map(|lane| &lane.spared).chain(&self.segments);
-        for block in segments.flat_map(|segment| &segment.blocks).chain(ending).filter(|block| block.events > 0) {
-            firsts.entry(block.thread).or_insert(block.first.wall_ns);
+        let blocks = segments.flat_map(|segment| &segment.blocks).filter(|block| block.events > 0);
+        for (thread, first_ns) in blocks.map(|block| (block.thread, block.first.wall_ns)).chain(next) {
+            firsts.entry(thread).or_insert(first_ns);
         }
         for (thread, lane) in &self.lanes {
             packets::thread(&mut batch.names, *thread, &lane.name);

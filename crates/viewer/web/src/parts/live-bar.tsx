@@ -8,6 +8,8 @@ import { Notes } from "./notes";
 import { Failure } from "./waiting";
 
 const POLL_MS = 1000;
+/** Spaces and commas separate patterns, except among parameters. */
+const PATTERN = /(?:\([^)]*\)|[^\s,])+/g;
 
 const MODES = [
   ["auto", "Auto: trace, and count hot calls"],
@@ -20,9 +22,11 @@ const MODES = [
 export function LiveBar({ canSave, onEdition }: { canSave: boolean; onEdition: (edition: number) => void }) {
   const [jvm, setJvm] = useState<Jvm>();
   const [problem, setProblem] = useState("");
+  const [lostContact, setLostContact] = useState("");
   const [isBusy, setBusy] = useState(false);
   const take = (status: LiveStatus) => {
     setJvm(status.jvm);
+    setLostContact("");
     onEdition(status.edition);
   };
   const fail = (error: unknown) => setProblem(messageOf(error));
@@ -31,17 +35,20 @@ export function LiveBar({ canSave, onEdition }: { canSave: boolean; onEdition: (
     let isWanted = true;
     const poll = () => {
       if (!isWanted) return;
-      ask("live").then((status) => {
-        if (isWanted) take(status);
-        setTimeout(poll, POLL_MS);
-      }, fail);
+      ask("live")
+        .then(
+          (status) => isWanted && take(status),
+          (error) => isWanted && setLostContact(messageOf(error)),
+        )
+        .finally(() => setTimeout(poll, POLL_MS));
     };
     poll();
     return () => {
       isWanted = false;
     };
   }, [isBusy]);
-  if (!jvm) return problem ? <Failure message={problem} /> : null;
+  if (lostContact) return <Failure message={lostContact} />;
+  if (!jvm) return null;
 
   const send = (name: "start" | "stop" | "snapshot", question?: Question) => {
     setBusy(true);
@@ -99,7 +106,7 @@ function StartForm({ jvm, isBusy, onStart }: { jvm: Jvm; isBusy: boolean; onStar
   const hasProbes = ["auto", "trace", "count"].includes(form.mode);
   const submit = (event: Event) => {
     event.preventDefault();
-    onStart({ mode: form.mode, include: hasProbes ? form.include.split(/[\s,]+/).filter(Boolean) : [] });
+    onStart({ mode: form.mode, include: hasProbes ? (form.include.match(PATTERN) ?? []) : [] });
   };
   return (
     <form onSubmit={submit}>

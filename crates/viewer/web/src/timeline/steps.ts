@@ -48,7 +48,8 @@ export function stepToMatch(facts: TimelineFacts, backward: boolean): Promise<bo
   return inTurn(async () => {
     const [from, [start, end]] = [await selectedCall(), spanOf(facts, currentState())];
     const at = from?.start ?? (backward ? Math.ceil(end) : Math.floor(start));
-    const call = await askCall("search", { text: currentState().search, at, after: from?.id, backward });
+    const { search: text, from: first, until: last } = currentState();
+    const call = await askCall("search", { text, first, last, at, after: from?.id, backward });
     if (call) bringIntoView(facts, call);
     return call !== null;
   });

@@ -6,7 +6,7 @@ import { counted } from "../format";
 import { useAnswer, useShortcuts, useSize } from "../hooks";
 import { Link } from "../parts/link";
 import { Empty, Failure } from "../parts/waiting";
-import { currentState, go, timelineScopeOf } from "../state";
+import { currentState, go, scopeOf, timelineScopeOf } from "../state";
 import { CallPanel, HoverTip, rangeOf } from "./call";
 import { Chart, flip, type Status } from "./chart";
 import { type Hit, listen } from "./input";
@@ -30,7 +30,7 @@ function Timeline(props: Context & { facts: TimelineFacts }) {
   const [threadText, setThreadText] = useState("");
   const call = useAnswer("call", state.call === null ? null : { ...scope, id: state.call });
   const selected = call.value ?? undefined;
-  const threads = useAnswer("threads", { thread: state.thread, text: threadText, also: selected?.thread });
+  const threads = useAnswer("threads", { ...scopeOf(state), text: threadText, also: selected?.thread });
   const rows = threads.value?.rows ?? NO_THREADS;
   const [ruler, canvas] = [useRef<HTMLCanvasElement>(null), useRef<HTMLCanvasElement>(null)];
   const [scroller, chart] = [useRef<HTMLDivElement>(null), useRef<Chart>(null)];

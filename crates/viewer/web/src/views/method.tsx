@@ -163,11 +163,15 @@ function CallTimes({ state, clock, method, overview, names }: Context & { clock:
           const row = rows.find(([id]) => id === method);
           if (!row && isCounted) return <Empty>No whole call was traced here, so none has a known time.</Empty>;
           if (!row) return <Empty>Every call of this method is partial, so none has a known time.</Empty>;
-          const [tookNs, thread, start, end] = row[3];
+          const [tookNs, thread, start, end, isPartial] = row[3];
+          const slowest = `${isPartial ? "≥ " : ""}${duration(tookNs)}`;
           const jump = () =>
             timeline && showCallAt(timeline, { thread, method, start, end }).catch((why) => setProblem(messageOf(why)));
           const titles = ["Fastest", "Median", "99th percentile", "Slowest"];
-          const facets = titles.map((title, at) => [title, spread ? duration(spread[at + 1] ?? 0) : "…"]);
+          const facets = titles.map((title, at) => {
+            if (title === "Slowest" && isPartial) return [title, slowest];
+            return [title, spread ? duration(spread[at + 1] ?? 0) : "…"];
+          });
           const title = isCounted
             ? "Only its traced calls, by their time. The counted ones may be much faster."
             : "Calls by their time.";
@@ -175,9 +179,9 @@ function CallTimes({ state, clock, method, overview, names }: Context & { clock:
             <div class="spread">
               <Histogram title={title} firstBucket={row[1]} counts={row[2]} />
               <div>
-                <Facets rows={isCounted ? [["Slowest traced", duration(tookNs)]] : facets} />
+                <Facets rows={isCounted ? [["Slowest traced", slowest]] : facets} />
                 {timeline && timeline.axis !== "events" && (
-                  <button type="button" class="primary" onClick={jump} title={duration(tookNs)}>
+                  <button type="button" class="primary" onClick={jump} title={slowest}>
                     Show the slowest {isCounted && "traced "}call
                   </button>
                 )}

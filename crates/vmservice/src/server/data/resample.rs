@@ -199,6 +199,7 @@ impl Sampler<'_> {
             Some(WaitKind::Sleep) => "Sleep",
             Some(WaitKind::Park) => "Park",
             Some(WaitKind::Io) => "IO",
+            Some(WaitKind::Gc) => "GC",
             Some(WaitKind::Recorder) => "Recorder",
             Some(WaitKind::Wait | WaitKind::Other) => "Wait",
             None if covering(pauses, |pause| *pause, at_ns).is_some() => "GC",

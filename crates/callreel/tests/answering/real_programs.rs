@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::{Folder, assert_has, list};
 
 pub fn compile(folder: &Folder, program: &str) -> [PathBuf; 1] {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/answers/programs/{program}.java"));
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/answering/programs/{program}.java"));
     [folder.compile("classes", &[source], &[folder.path().to_owned()])]
 }
 
@@ -76,7 +76,7 @@ fn a_getter_with_the_most_time_is_not_blamed_and_the_real_costs_are() {
 }
 
 #[test]
-fn device_traces_are_explained_with_the_time_that_report_has() {
+fn real_traces_are_explained_with_the_time_that_report_has() {
     let folder = Folder::new();
     for name in
         ["firefox-regular.trace.gz", "perflib-char_2_bytes.trace", "perflib-mismatched.trace", "yamp-legacy.trace"]

@@ -2,6 +2,7 @@
 
 mod commands;
 mod counted;
+mod mocks;
 mod real_programs;
 mod shop;
 mod support;

@@ -6,11 +6,11 @@ use std::net::Shutdown;
 use std::path::PathBuf;
 use std::process::Command;
 
-use callreel_testkit::{run, shared};
+use callreel_testkit::{checker, run, shared};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::fake_app::{self, FakeApp};
+use crate::fake_app::FakeApp;
 use crate::support::*;
 
 const APP: &str = "com.acme.shop";
@@ -204,6 +204,7 @@ fn ddms_is_used_for_what_the_activity_manager_lacks() {
         (23, "--buffer 32M --clock dual", "MPSS0200000000000000"),
     ] {
         let (phone, app) = (Phone::new(level, "perflib-char_2_bytes.trace"), FakeApp::start());
+        fs::write(phone.path("trace"), callreel_testkit::traced_app()).unwrap();
         phone.set("jdwp-port", &app.port.to_string()).record(flags);
         assert_says(&app.requests(), &format!("HELO00000001 FEAT MPRQ {start} "));
         assert_eq!(phone.start_command(), "");
@@ -215,15 +216,16 @@ fn ddms_is_used_for_what_the_activity_manager_lacks() {
 fn allocation_records_join_the_trace() {
     let (phone, app) = (Phone::new(30, "perflib-streaming.trace"), FakeApp::start());
     let said = phone.set("jdwp-port", &app.port.to_string()).record("--mode trace --alloc ** --count-allocs");
-    assert_says(&said, "35,312 calls, 3 allocations");
+    assert_says(&said, "15,020 calls, 3 allocations");
     assert_says(&app.requests(), "REAQ MPRQ FEAT MPRQ MPSS0000000000000011 MPRQ REAE01 MPRQ REAL REAE00 MPRQ MPSE");
-    assert!(report(&phone.path("out"), &[])["methods"] == report(&shared(fake_app::TRACE), &[])["methods"]);
+    fs::write(phone.path("sent"), callreel_testkit::traced_app()).unwrap();
+    assert!(report(&phone.path("out"), &[])["methods"] == report(&phone.path("sent"), &[])["methods"]);
     let rows = report(&phone.path("out"), &["--view", "allocations", "--thread", "main"])["allocations"].take();
     let rows: Vec<_> =
         rows.as_array().unwrap().iter().map(|it| json!([it["class"], it["count"], it["bytes"], it["stack"]])).collect();
     let stack = ["com.acme.Cart.add", "com.acme.Cart.fill"];
     assert_eq!(rows, [json!(["byte[]", 2, 128, stack]), json!(["com.acme.Cart", 1, 16, stack])]);
-    run(Command::new("python3").arg(shared("tools/art_oracle.py")).arg(phone.path("out"))).success();
+    run(Command::new("python3").arg(checker("art_oracle.py")).arg(phone.path("out"))).success();
     phone.assert_clean();
 }
 
@@ -294,10 +296,10 @@ fn an_app_that_dies_leaves_what_it_had_streamed() {
     assert_eq!(phone.files(), 0);
 
     let phone = Phone::new(23, "perflib-basic.trace");
-    let recording = phone.set("out", "an earlier trace").begin("");
+    let recording = phone.set("out", "SLOW, an earlier trace").begin("");
     phone.kill_app();
     assert_says(&recording.exits_with(2), "died before it wrote its trace");
-    assert_eq!((phone.get("out").as_str(), phone.files()), ("an earlier trace", 0));
+    assert_eq!((phone.get("out").as_str(), phone.files()), ("SLOW, an earlier trace", 0));
 }
 
 #[test]

@@ -1,0 +1,152 @@
+//! Finds the constructors that an exception has left through their super calls, where no handler can see it.
+//!
+//! The probes keep, for each thread, a stack of the constructors that are in that call. It is compared with the real
+//! stack whenever a probe meets an exception. If the super constructor has no probes, no probe may ever meet it, so a
+//! [`Watch`] also compares them before the thread's next call or wait.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use callreel_recorder::raw::{MAX_COUNTERS, MAX_METHODS};
+use callreel_recorder::{Call, ThreadRecorder};
+
+use crate::agent::Agent;
+use crate::inherited;
+use crate::jvm::{CurrentThread, Jni};
+
+/// The depth, and then the entries, outermost first. The depth also counts those that found no room.
+pub type Stack = [AtomicU64; 32];
+
+// The parts of an entry, as in the probe class. The high half is that of the call.
+const COUNTED: u64 = 4;
+const FLAG_BITS: u64 = 0x7F;
+const METHOD_SHIFT: u32 = 7;
+
+fn entries(stack: &Stack) -> impl Iterator<Item = u64> {
+    stack[1..].iter().take(stack[0].load(Relaxed) as usize).map(|entry| entry.load(Relaxed))
+}
+
+fn method_of(entry: u64) -> u32 {
+    (entry >> METHOD_SHIFT) as u32 % MAX_METHODS
+}
+
+/// The thread's real stack, and where its living entries are in that.
+struct Comparison {
+    depth: usize,
+    positions: Vec<usize>,
+}
+
+impl Comparison {
+    /// With `is_in_probe`, the innermost method with probes is running one, and is left out with all above it.
+    fn new(agent: &Agent, jni: Jni<'_>, tid: u64, stack: &Stack, is_in_probe: bool) -> Option<Self> {
+        let Some(recording) = agent.recording() else {
+            stack[0].store(0, Relaxed);
+            return None;
+        };
+        let thread = agent.thread_fields.get()?.current_object(agent.jvmti, jni, tid)?;
+        let frames = inherited::can_walk_own(&recording, jni, thread).then(|| agent.jvmti.stack(thread))??;
+        let mut methods: Vec<_> = frames.into_iter().rev().map(|frame| recording.probed_id(jni, frame)).collect();
+        if is_in_probe {
+            methods.truncate(methods.iter().rposition(Option::is_some).unwrap_or(0));
+        }
+        let mut rest = methods.iter().enumerate();
+        let position =
+            |entry| rest.find(|(_, method)| **method == Some(method_of(entry))).map(|(position, _)| position);
+        Some(Self { depth: methods.len(), positions: entries(stack).map_while(position).collect() })
+    }
+}
+
+/// Takes off the entries from `depth` on, as unwound. Returns the outermost traced one, whose end ends those above it.
+fn unwind_from(agent: &Agent, stack: &Stack, depth: usize) -> Option<Call> {
+    let unwound: Vec<_> = entries(stack).skip(depth).collect();
+    if !unwound.is_empty() {
+        stack[0].store(depth as u64, Relaxed);
+    }
+    for entry in unwound.iter().filter(|entry| *entry & COUNTED != 0) {
+        agent.board.counters.unwinds[(entry >> 32) as usize % MAX_COUNTERS].fetch_add(1, Relaxed);
+    }
+    let outermost = unwound.iter().find(|entry| *entry & COUNTED == 0)? & (u64::MAX << 32 | FLAG_BITS);
+    (outermost != 0).then(|| Call::from_bits(outermost))
+}
+
+/// A method has caught an exception, or it is leaving that method. If its call is traced, those above it have ended.
+pub fn see_exception(
+    agent: &Agent,
+    jni: Jni<'_>,
+    thread: CurrentThread,
+    stack: &Stack,
+    leaves_method: bool,
+    is_counted: bool,
+) {
+    let Some(Comparison { depth, positions }) = Comparison::new(agent, jni, thread.tid(), stack, true) else { return };
+    let passed = unwind_from(agent, stack, positions.len()).filter(|_| is_counted);
+    // No constructor can catch what its own super call throws.
+    let direct_callers = positions.iter().rev().zip((0..depth).rev()).take_while(|(position, next)| *position == next);
+    let doomed = leaves_method.then(|| unwind_from(agent, stack, positions.len() - direct_callers.count())).flatten();
+    if let Some(call) = doomed.or(passed) {
+        agent.threads.with_recorder_unseen(thread, |recorder| recorder.unwind(call));
+    }
+}
+
+/// A super call has returned, so the entries above its own were unwound by an exception that untraced code caught.
+pub fn drop_above(agent: &Agent, thread: CurrentThread, stack: &Stack, entry: u64) {
+    if let Some(depth) = entries(stack).collect::<Vec<_>>().iter().rposition(|other| *other == entry) {
+        let unwound = unwind_from(agent, stack, depth + 1);
+        stack[0].store(depth as u64, Relaxed);
+        if let Some(call) = unwound {
+            agent.threads.with_recorder_unseen(thread, |recorder| recorder.unwind_unseen(call));
+        }
+    }
+}
+
+/// The thread has ended, so all were unwound.
+pub fn drop_all(agent: &Agent, stack: &Stack) -> Option<Call> {
+    unwind_from(agent, stack, 0)
+}
+
+/// Lasts while a traced constructor may be in a super constructor that has no probes.
+pub struct Watch {
+    stack: &'static Stack,
+    call: u64,
+    /// The methods that have been entered under it. A loop may call one for ever, so each gets only one look.
+    callbacks: HashSet<u32>,
+}
+
+impl Watch {
+    /// Keeps an `earlier` one that is still on, since that is for a call further out.
+    pub fn begin(earlier: Option<Self>, recorder: &mut ThreadRecorder, stack: &'static Stack, call: u64) -> Self {
+        recorder.set_watchful(true);
+        Self {
+            stack,
+            call: earlier.filter(Self::is_on).map_or(call, |earlier| earlier.call),
+            callbacks: HashSet::new(),
+        }
+    }
+
+    fn is_on(&self) -> bool {
+        entries(self.stack).any(|entry| entry >> 32 == self.call >> 32)
+    }
+
+    /// Comes before an entry or a wait. Returns `None` once there is nothing left to watch.
+    pub fn look(
+        mut self,
+        agent: &Agent,
+        jni: Jni<'_>,
+        tid: u64,
+        recorder: &mut ThreadRecorder,
+        entering: Option<u32>,
+    ) -> Option<Self> {
+        if self.is_on()
+            && entering.is_none_or(|method| self.callbacks.insert(method))
+            && let Some(comparison) = Comparison::new(agent, jni, tid, self.stack, entering.is_some())
+            && let Some(call) = unwind_from(agent, self.stack, comparison.positions.len())
+        {
+            recorder.unwind_unseen(call);
+        }
+        if !self.is_on() {
+            recorder.set_watchful(false);
+            return None;
+        }
+        Some(self)
+    }
+}

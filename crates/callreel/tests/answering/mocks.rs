@@ -1,0 +1,33 @@
+//! Calls that a mock answers in place of the method's own code.
+
+use std::path::Path;
+use std::{env, fs};
+
+use callreel_testkit::{Jdk, run, tool};
+
+use crate::support::{Folder, assert_has};
+
+#[test]
+fn check_counts_the_calls_that_an_inline_mock_answers() {
+    let (folder, jdk) = (Folder::new(), Jdk::new(11));
+    let jars = ["mockito-core", "byte-buddy", "byte-buddy-agent", "objenesis", "asm-all"];
+    let jars = jars.map(|name| tool(&format!("mockito/usr/share/java/{name}.jar")));
+    let class_path = env::join_paths(jars.into_iter().chain([".".into()])).unwrap();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/answering/programs/MockedQueries.java");
+    run(Jdk::new(8)
+        .command("javac")
+        .args(["-proc:none", "-d", ".", "-cp"])
+        .arg(&class_path)
+        .arg(source)
+        .current_dir(folder.path()))
+    .success();
+    fs::create_dir(folder.path().join("mockito-extensions")).unwrap();
+    folder.write("mockito-extensions/org.mockito.plugins.MockMaker", "mock-maker-inline");
+    for queries in ["1", "40"] {
+        let mut record = folder.command(&format!("record --mode count --include MockedQueries -o {queries}.trace --"));
+        record.arg(jdk.program("java")).args(["-Djdk.attach.allowAttachSelf", "-cp"]).arg(&class_path);
+        assert_eq!(run(record.args(["MockedQueries", queries])).success().stdout, "0\n", "the mock answers");
+    }
+    folder.run("check calls.txt 1.trace --update").success();
+    assert_has(&folder.run("check calls.txt 40.trace").exits_with(1).stdout, "Db.query went from 1 to 40");
+}
