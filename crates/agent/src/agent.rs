@@ -181,10 +181,13 @@ impl Agent {
         let name =
             load.name.or_else(|| Some(callreel_rewrite::Class::parse(load.bytes).ok()?.name()))?.replace('/', ".");
         let class = ClassName { name: &name, is_of_jdk: loaded::is_jdk_loader(self.jvmti, jni, load.loader) };
-        let is_foreign_change = load.redefined.is_some() && !loaded::is_retransforming();
+        let can_wait = load.redefined.is_some() && !crate::dry_run::is_under_way();
         let is_wanted = |recording: Arc<Recording>| recording.changes_classes() && recording.classes.wants(class);
-        if is_foreign_change && self.recording().is_some_and(is_wanted) && jvm::defer_class(self.jvmti) {
-            return None;
+        if can_wait
+            && self.recording().is_some_and(is_wanted)
+            && jvm::defer_class(self.jvmti, loaded::is_retransforming())
+        {
+            return loaded::on_class_file(self.jvmti, class, load.loader, load.redefined, load.bytes, |_| None);
         }
         let with_probes = |bytes: &[u8]| {
             let recording = self.recording()?;

@@ -4,8 +4,10 @@
 //! stack whenever a probe meets an exception. If the super constructor has no probes, no probe may ever meet it, so a
 //! [`Watch`] also compares them before the thread's next call or wait.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use callreel_recorder::raw::{MAX_COUNTERS, MAX_METHODS};
 use callreel_recorder::{Call, ThreadRecorder};
@@ -137,11 +139,14 @@ impl Watch {
         entering: Option<u32>,
     ) -> Option<Self> {
         if self.is_on()
-            && entering.is_none_or(|method| self.callbacks.insert(method))
+            && entering.is_none_or(|method| self.callbacks.insert(method) && !was_just_called_back(method))
             && let Some(comparison) = Comparison::new(agent, jni, tid, self.stack, entering.is_some())
-            && let Some(call) = unwind_from(agent, self.stack, comparison.positions.len())
         {
-            recorder.unwind_unseen(call);
+            match (unwind_from(agent, self.stack, comparison.positions.len()), entering) {
+                (Some(call), _) => recorder.unwind_unseen(call),
+                (None, Some(method)) if self.is_on() => note_callback(method),
+                (None, _) => {}
+            }
         }
         if !self.is_on() {
             recorder.set_watchful(false);
@@ -149,4 +154,21 @@ impl Watch {
         }
         Some(self)
     }
+}
+
+/// An exception that overrides `fillInStackTrace` is called back each time that one is made. A walk of the stack for each
+/// would cost what the override is there to save.
+fn was_just_called_back(method: u32) -> bool {
+    const TRUSTED_FOR: Duration = Duration::from_millis(2);
+    RECENT_CALLBACKS.get().into_iter().flatten().any(|(known, seen)| known == method && seen.elapsed() < TRUSTED_FOR)
+}
+
+fn note_callback(method: u32) {
+    let [first, second, third, _] = RECENT_CALLBACKS.get();
+    RECENT_CALLBACKS.set([Some((method, Instant::now())), first, second, third]);
+}
+
+thread_local! {
+    /// Methods that a super constructor was seen to call, and when.
+    static RECENT_CALLBACKS: Cell<[Option<(u32, Instant)>; 4]> = const { Cell::new([None; 4]) };
 }

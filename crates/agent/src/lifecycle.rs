@@ -132,7 +132,10 @@ impl Lifecycle {
     /// Finishes the files of a JVM that takes no more calls.
     pub fn finish_without_jvm(&mut self) {
         if let Some(active) = &mut self.active {
-            let summary = active.finish_files();
+            let Recording { tracer, classes, .. } = &*active.recording;
+            let patterns = if classes.probes_calls() { classes.selection.scores(Vec::new) } else { Vec::new() };
+            patterns.iter().for_each(|pattern| tracer.note(Note::PatternMatches(pattern.clone())));
+            let summary = Summary { patterns, ..active.finish_files() };
             active.receipt.take().into_iter().for_each(|receipt| receipt.finish(&summary));
         }
     }

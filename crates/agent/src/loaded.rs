@@ -133,6 +133,7 @@ impl Drop for Turn {
     fn drop(&mut self) {
         let _ = jvm::listen_for_retransformed(self.jvmti, false);
         mending::finish();
+        jvm::forget_last_environment();
         IS_RETRANSFORMING.set(false);
     }
 }
@@ -197,7 +198,7 @@ pub fn on_class_file(
             stragglers::note_current(identity, name.is_of_jdk);
             transform(bytes)
         }
-        Some(_) if !is_retransforming() => transform(bytes),
+        Some(_) if !is_retransforming() || jvm::is_deferred_class() => transform(bytes),
         Some(_) if dry_run::is_under_way() => Some(dry_run::inspect(name, bytes)),
         Some(class) => match mending::mend(jvmti, class, bytes) {
             Mended::Unchanged => transform(bytes),

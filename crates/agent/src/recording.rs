@@ -194,9 +194,9 @@ fn plan(options: &RecordOptions, save: Box<dyn Fn(Snapshot) + Send + Sync>, on_s
     }
 }
 
-/// Whether the recording that this thread starts was asked for from outside, by a request on the agent's socket.
+/// Whether the recording that this thread starts was asked for from outside.
 fn is_attached() -> bool {
-    jvm::is_own_thread()
+    jvm::is_own_thread() || jvm::is_attaching()
 }
 
 fn tracer_options(jvmti: Jvmti, given: &RecordOptions) -> Options {

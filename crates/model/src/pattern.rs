@@ -124,9 +124,10 @@ impl Reading {
         self.matches_name(name) && self.parameters.as_ref().is_none_or(has_parameters)
     }
 
-    /// The same for a lambda of such a method. Its name does not tell of which overload.
+    /// The same for a lambda of such a method. Its name does not tell of which overload, and from javac 8 that of a
+    /// nested lambda does not tell of which method.
     pub fn matches_lambda(&self, name: &str) -> bool {
-        lambda_host(name).is_some_and(|host| self.matches_name(host))
+        lambda_host(name).is_some_and(|host| host == "null" || self.matches_name(host))
     }
 
     /// A lone `*` stays in the default package, or it would reach all of the JDK.
@@ -174,6 +175,7 @@ fn dotted_readings(text: &str, head: &str, parameters: Option<&str>) -> Vec<Resu
     let as_method = Reading::new(class, Some(method), parameters);
     match (parameters, looks_like_class) {
         (Some(_), _) => vec![as_method],
+        (None, false) if class.contains('.') && !head.contains('*') => vec![as_class, as_method],
         (None, false) => vec![as_class],
         (None, true) if method.starts_with(|c: char| c.is_uppercase() || c == '*') => vec![as_class, as_method],
         (None, true) => vec![as_method, as_class],
@@ -297,14 +299,14 @@ mod tests {
             assert_eq!(all.each_ref().map(|method| pattern.matches(method)), expected, "{text}");
         }
         assert!(matches("A0.b", "A0.b", "run") && matches("A0.b", "A0", "b"));
-        assert!(!matches("a.b", "x.a", "b"));
+        assert!(matches("a.b.c", "a.b", "c") && !matches("a.b", "x.a", "b"));
         assert!(matches("a.BKt::adds (two)", "a.BKt", "adds (two)"));
     }
 
     #[test]
     fn a_lambda_belongs_to_the_method_that_it_is_written_in() {
         let pattern = "Order::total".parse::<Pattern>().unwrap();
-        for name in ["lambda$total$0", "total$lambda$1", "total$lambda-1", "$anonfun$total$2"] {
+        for name in ["lambda$total$0", "lambda$null$1", "total$lambda$1", "total$lambda-1", "$anonfun$total$2"] {
             assert!(pattern.matches_lambda("a.Order", name), "{name}");
         }
         assert!(

@@ -61,7 +61,13 @@ fn runs_no_program(command_line: &[u8]) -> bool {
     while let Some(argument) = arguments.next() {
         match argument {
             b"-version" | b"--version" | b"-Xshare:dump" | b"--list-modules" => return true,
-            b"-cp" | b"-classpath" | b"--class-path" => _ = arguments.next(),
+            b"-cp" | b"-classpath" | b"--class-path" | b"-p" | b"--module-path" | b"--upgrade-module-path" => {
+                _ = arguments.next()
+            }
+            b"--add-modules" | b"--limit-modules" | b"--add-exports" | b"--add-opens" | b"--add-reads" => {
+                _ = arguments.next()
+            }
+            b"--patch-module" | b"--enable-native-access" => _ = arguments.next(),
             _ if !argument.starts_with(b"-") || argument.starts_with(b"--module=") => break,
             _ => {}
         }
@@ -124,8 +130,13 @@ mod tests {
 
     #[test]
     fn a_program_may_have_a_version_flag_of_its_own() {
-        let lines =
-            ["java -version", "java -Xmx1g -cp a --version", "java -jar a.jar -version", "java Main --version", "java"];
+        let lines = [
+            "java -version",
+            "java -Xmx1g -cp a --add-opens a/b=c --version",
+            "java -jar a.jar -version",
+            "java Main --version",
+            "java",
+        ];
         assert_eq!(
             lines.map(|line| runs_no_program(line.replace(' ', "\0").as_bytes())),
             [true, true, false, false, false]

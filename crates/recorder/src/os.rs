@@ -64,7 +64,10 @@ pub fn clock_ns(clock: libc::clockid_t) -> u64 {
 }
 
 /// Starts a thread that takes none of the program's signals, and for which a closed pipe is only an error.
-pub fn spawn_without_signals(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+pub fn spawn_without_signals<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: `sigfillset` initialises `all` before it is read, and `pthread_sigmask` initialises `before`.
     unsafe {

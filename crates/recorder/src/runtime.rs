@@ -67,15 +67,15 @@ impl Tracer {
 
     /// Returns true once the file holds all events so far, and false if the recording has stopped.
     pub fn flush(&self) -> bool {
-        self.ask_writer(Job::Flush).is_some()
+        self.ask_writer(WRITER_PATIENCE, Job::Flush).is_some()
     }
 
     /// The ring as it is now. `None` if there is none, or the recording has stopped.
     pub fn snapshot(&self) -> Option<Snapshot> {
-        self.ask_writer(|answer| Job::Snapshot { ticks: self.ticks(), answer })
+        self.ask_writer(WRITER_PATIENCE, |answer| Job::Snapshot { ticks: self.ticks(), answer })
     }
 
-    fn ask_writer<T>(&self, job: impl FnOnce(Sender<T>) -> Job) -> Option<T> {
+    fn ask_writer<T>(&self, patience: Duration, job: impl FnOnce(Sender<T>) -> Job) -> Option<T> {
         let (sender, receiver) = mpsc::channel();
         self.shared.note_counts();
         self.shared.queue.push_after_all_events(&self.shared.board, None, job(sender));
@@ -83,8 +83,7 @@ impl Tracer {
         loop {
             match receiver.recv_timeout(STALL_CHECK_INTERVAL) {
                 // A writer that is stuck in a write neither answers nor drops the job.
-                Err(RecvTimeoutError::Timeout)
-                    if self.write_failure().is_none() && asked.elapsed() < WRITER_PATIENCE => {}
+                Err(RecvTimeoutError::Timeout) if self.write_failure().is_none() && asked.elapsed() < patience => {}
                 answer => return answer.ok(),
             }
         }
@@ -123,7 +122,10 @@ impl Tracer {
     /// For notes that come without end: the caller waits if the writer is far behind.
     pub fn note_patiently(&self, note: Note) {
         if self.shared.queue.push_and_count(Job::Note(note)) > MOST_WAITING_JOBS {
-            self.flush();
+            self.shared.hold_back(|patience| {
+                let asked = Instant::now();
+                self.ask_writer(patience.min(WRITER_PATIENCE), Job::Flush).is_some() || asked.elapsed() < patience
+            });
         }
     }
 

@@ -169,8 +169,13 @@ impl Shared {
 
     /// Holds the calling thread back until the writer has caught up, or for as long as the plan allows.
     pub fn wait_for_writer(&self) {
+        self.hold_back(|patience| self.queue.wait_for_room(patience));
+    }
+
+    /// `wait` gets the longest time that the plan allows, and says whether that was enough.
+    pub fn hold_back(&self, wait: impl FnOnce(Duration) -> bool) {
         let started = Instant::now();
-        let has_room = self.queue.wait_for_room(self.plan.longest_wait.unwrap_or(Duration::MAX));
+        let has_room = wait(self.plan.longest_wait.unwrap_or(Duration::MAX));
         let (took, mut waited) = (started.elapsed(), lock(&self.waited));
         *waited = [waited[0] + took, waited[1].max(took)];
         drop(waited);

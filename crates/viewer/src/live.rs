@@ -37,8 +37,8 @@ pub struct Live {
     filters: Filters,
     /// The page's own, until it has been read whole.
     recording: Option<PrivateRecording>,
-    /// The calls in the latest snapshot of that recording.
-    shown_calls: u64,
+    /// The end of the latest snapshot of that recording.
+    shown_until_ns: u64,
     /// What the page shows: so many bytes of a file that may still grow.
     shown: Option<(File, u64)>,
     /// The classes whose allocations each of the page's recordings traces.
@@ -54,7 +54,7 @@ impl Live {
             interval,
             filters,
             recording: None,
-            shown_calls: 0,
+            shown_until_ns: 0,
             shown: None,
             ticked: BTreeSet::new(),
         }
@@ -95,7 +95,7 @@ impl Live {
         options.bound_timeline(RING_BYTES);
         let name = format!("the viewer, process {}", std::process::id());
         self.recording = Some(done(PrivateRecording::start(&self.client, options, name))?);
-        self.shown_calls = 0;
+        self.shown_until_ns = 0;
         self.ticked.iter().try_for_each(|class| self.client.trace_allocations(class, true).map_err(conflict))
     }
 
@@ -116,11 +116,11 @@ impl Live {
         self.show(file, trace)
     }
 
-    /// Whether it is the stump of a recording, with nothing in it or less than a snapshot had.
+    /// Whether it is the stump of a recording, with nothing in it or ending before a snapshot did.
     fn is_lost(&self, trace: &Trace) -> bool {
         let (facts, notes) = (trace.facts(), trace.notes());
         let holds_nothing = facts.calls == 0 && notes.allocations.is_empty() && notes.codes.is_empty();
-        facts.cut.is_some() && (holds_nothing || facts.calls < self.shown_calls)
+        facts.cut.is_some() && (holds_nothing || facts.duration_ns < self.shown_until_ns)
     }
 
     /// What has been recorded so far. Anyone's ring can be read.
@@ -132,7 +132,7 @@ impl Live {
         })?;
         let trace = self.read(&file)?;
         if self.is_ours(&status) {
-            self.shown_calls = trace.facts().calls;
+            self.shown_until_ns = trace.facts().duration_ns;
         }
         self.show(file, trace)
     }

@@ -1,5 +1,6 @@
 //! The functions by which a JVM loads the agent.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
@@ -12,6 +13,15 @@ use crate::agent::Agent;
 use crate::warn;
 
 const FAILED: jint = -1;
+
+thread_local! {
+    static IS_ATTACHING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is starting a recording for `jcmd` or another attach client.
+pub fn is_attaching() -> bool {
+    IS_ATTACHING.get()
+}
 
 /// Mistyped options keep the JVM from starting, as its own do. Any other failure leaves the program untraced.
 ///
@@ -44,7 +54,10 @@ pub unsafe extern "system" fn Agent_OnAttach(vm: *mut JavaVM, options: *const c_
         if ((**vm).GetEnv)(vm, &mut env, JNI_VERSION_1_8) != 0 {
             return Err("the JVM called the agent from no Java thread".to_owned());
         }
-        Jni::new(env.cast()).with_frame(|jni| agent.record(Some(jni), options))
+        IS_ATTACHING.set(true);
+        let started = Jni::new(env.cast()).with_frame(|jni| agent.record(Some(jni), options));
+        IS_ATTACHING.set(false);
+        started
     };
     let attached = panic::catch_unwind(AssertUnwindSafe(|| attach().inspect_err(|message| warn(message))));
     if matches!(attached, Ok(Ok(()))) { 0 } else { FAILED }

@@ -25,7 +25,8 @@ pub(super) fn wrap(jvmti: Jvmti) -> bool {
     let wrapper = sem_wait as unsafe extern "C" fn(*mut libc::sem_t) -> c_int as *mut c_void;
     // SAFETY: the wrapper has the function's signature, and our library is never unloaded.
     let redirect = |code: std::ops::Range<u64>| unsafe { imports::redirect(code.start as usize, c"sem_wait", wrapper) };
-    !has_zgc() || hotspot::library_code(jvmti).is_some_and(redirect)
+    // Before JDK 16 a handshake waits on a semaphore too, which can be in the middle of a probe.
+    !has_zgc() || jvmti.java_version() >= 16 && hotspot::library_code(jvmti).is_some_and(redirect)
 }
 
 fn has_zgc() -> bool {

@@ -19,12 +19,32 @@ static LAST: Mutex<Option<Jvmti>> = Mutex::new(None);
 
 thread_local! {
     static IS_DEFERRED: Cell<bool> = const { Cell::new(false) };
+    /// This thread has made the last environment since it began to retransform.
+    static HAS_OWN_LAST: Cell<bool> = const { Cell::new(false) };
     static IS_LAST: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Has the class that this thread is redefining come to the agent again, after the others. False if it will not.
-pub fn defer_class(jvmti: Jvmti) -> bool {
-    let Some(last) = (!IS_LAST.get()).then(|| jvmti.new_environment()).flatten() else { return false };
+///
+/// The agent's own retransformations share an environment until [`forget_last_environment`].
+pub fn defer_class(jvmti: Jvmti, is_own: bool) -> bool {
+    let is_deferred = !IS_LAST.get() && (is_own && HAS_OWN_LAST.get() && lock(&LAST).is_some() || listen_last(jvmti));
+    HAS_OWN_LAST.set(HAS_OWN_LAST.get() || is_own && is_deferred);
+    IS_DEFERRED.set(is_deferred);
+    is_deferred
+}
+
+pub fn forget_last_environment() {
+    HAS_OWN_LAST.set(false);
+}
+
+/// Whether the class that the agent is looking at comes for the second time.
+pub fn is_deferred_class() -> bool {
+    IS_LAST.get()
+}
+
+fn listen_last(jvmti: Jvmti) -> bool {
+    let Some(last) = jvmti.new_environment() else { return false };
     let (mut capabilities, mut callbacks) = (jvmtiCapabilities::default(), jvmtiEventCallbacks::default());
     capabilities.set_can_retransform_classes(true);
     callbacks.ClassFileLoadHook = Some(last_class_file_load);
@@ -34,7 +54,6 @@ pub fn defer_class(jvmti: Jvmti) -> bool {
         .and_then(|()| last.enable(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK));
     let unneeded = if listening.is_ok() { lock(&LAST).replace(last) } else { Some(last) };
     dispose(unneeded);
-    IS_DEFERRED.set(listening.is_ok());
     listening.is_ok()
 }
 

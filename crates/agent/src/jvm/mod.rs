@@ -28,6 +28,7 @@ use std::panic::{self, AssertUnwindSafe};
 use crate::agent::Agent;
 pub use allocations::{Frame, Heap, RawStack, StackBuffer, bind_allocation_probes};
 pub use auto_probes::AutoProbes;
+pub use entry::is_attaching;
 pub use events::{
     ignore_program, listen_for_classes, listen_for_linking, listen_for_program, listen_for_retransformed,
     listen_for_start_and_end, listen_for_thread_ends, listen_for_thread_starts,
@@ -37,7 +38,7 @@ pub use hotspot::{Activity, HotSpot};
 pub use jit::CodeEvents;
 pub use jni::{Jni, Object};
 pub use jvmti::Jvmti;
-pub use last_hook::defer_class;
+pub use last_hook::{defer_class, forget_last_environment, is_deferred_class};
 pub use natives::bind_probe_class;
 pub use own_threads::{
     Retries, as_own_thread, is_exiting, is_own_thread, join_system_group, refuse_own_threads, see_own_threads_out,

@@ -126,7 +126,7 @@ impl Mapping {
                 if looks_obfuscated(&method.name) || !members.is_empty() { Fit::Missing } else { Fit::Matched },
             ),
             [only] => {
-                if let Some(home) = only.class.as_ref().filter(|home| **home != restored.class) {
+                if let Some(home) = only.class.as_ref().filter(|home| **home != restored.class && !only.is_synthetic) {
                     restored.class.clone_from(home);
                     restored.source = self.sources.get(home).cloned().unwrap_or_default();
                 }

@@ -1,19 +1,22 @@
 //! `record --pid`: a recording in a running JVM that lasts only as long as we do.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use callreel_analysis::units::counted;
-use callreel_control::{Client, ClientError, Effect, RecordOptions, Siblings, State, Status, Summary};
+use callreel_control::{
+    Client, ClientError, Effect, RecordOptions, Siblings, State, Status, Summary, start_of_existing,
+};
 use callreel_source::{OpenOptions, Trace};
 
 use super::ending::Ending;
 use super::running::{self, Started};
 use super::summary;
+use crate::output::file::OutputFile;
 use crate::output::progress::ProgressBar;
 use crate::output::shell::{shown, suggestion};
 use crate::output::text::Plain;
@@ -33,6 +36,7 @@ const EXITED: End = End::Elsewhere("the JVM has exited");
 const STOPPED_BY_ANOTHER: End = End::Elsewhere("someone else has stopped the recording");
 
 pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<Duration>) -> anyhow::Result<()> {
+    let earlier = start_of_existing(output).and_then(|_| File::open(output).ok());
     let (client, status) = match running::start(pid, output, options, true)? {
         (client, Started::Now(status)) => (client, status),
         (_, Started::Already(status)) => bail!(
@@ -51,6 +55,16 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
         End::Stopped(mut summary) => {
             announce(&std::mem::take(&mut summary.saved), &mut announced);
             summary::print_stopped(&summary, name, pid, options.mode);
+            let is_empty = summary.calls == 0
+                && summary.losses.is_empty()
+                && options.mode.counts_calls()
+                && options.records_only_calls();
+            if let Some(earlier) = earlier.filter(|_| is_empty) {
+                put_back(earlier, output)
+                    .with_context(|| format!("cannot put the earlier trace back as {output:?}"))?;
+                warn(&format!("nothing was recorded, so {} is the earlier trace again", shown(output)));
+                return Ok(());
+            }
         }
         End::Elsewhere(reason) => {
             warn(reason);
@@ -68,6 +82,13 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
         warn(&format!("next: {}", suggestion("report", file, "")));
     }
     Ok(())
+}
+
+/// `earlier` has lost its name, and can only be copied.
+fn put_back(mut earlier: File, path: &Path) -> io::Result<()> {
+    let mut copy = OutputFile::create(path)?;
+    io::copy(&mut earlier, copy.file())?;
+    copy.commit()
 }
 
 fn follow(client: &Client, ours: &Status, ending: &Ending, announced: &mut Vec<String>) -> anyhow::Result<End> {

@@ -12,7 +12,8 @@ fn check_counts_the_calls_that_an_inline_mock_answers() {
     let (folder, jdk) = (Folder::new(), Jdk::new(11));
     let jars = ["mockito-core", "byte-buddy", "byte-buddy-agent", "objenesis", "asm-all"];
     let jars = jars.map(|name| tool(&format!("mockito/usr/share/java/{name}.jar")));
-    let class_path = env::join_paths(jars.into_iter().chain([".".into()])).unwrap();
+    let class_path = env::join_paths(jars.into_iter().chain([".".into(), "callreel.jar".into()])).unwrap();
+    folder.run("jar").success();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/answering/programs/MockedQueries.java");
     run(Jdk::new(8)
         .command("javac")
@@ -30,4 +31,12 @@ fn check_counts_the_calls_that_an_inline_mock_answers() {
     }
     folder.run("check calls.txt 1.trace --update").success();
     assert_has(&folder.run("check calls.txt 40.trace").exits_with(1).stdout, "Db.query went from 1 to 40");
+
+    // The agent is there before Mockito's, and the recording starts after the mock is made.
+    let agent = format!("-agentpath:{}=idle", folder.run("agent").success().stdout.trim());
+    let mut java = jdk.command("java");
+    java.args([&agent, "-Djdk.attach.allowAttachSelf", "-cp"]).arg(&class_path);
+    run(java.args(["MockedQueries", "40", "late.trace"]).current_dir(folder.path())).success();
+    let query = &folder.json("report late.trace", 0)["methods"][0];
+    assert_eq!((&query["name"], &query["calls"]), (&"query".into(), &40.into()));
 }

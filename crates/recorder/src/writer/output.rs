@@ -64,7 +64,7 @@ pub struct Output<'a> {
     last: Boundary,
     before_last: Boundary,
     losses_noted: usize,
-    has_failed: bool,
+    is_closed: bool,
     has_draft: bool,
     reserve: Reserve,
     /// The size that the trace may reach on its disk, as of the last flush.
@@ -77,16 +77,16 @@ impl<'a> Output<'a> {
         // Bytes that were in the file before are not ours to cut.
         let start = length.filter(|length| file.stream_position().is_ok_and(|position| position == *length));
         let (last, before_last) = Default::default();
-        let (batch, losses_noted, has_failed, has_draft) = Default::default();
+        let (batch, losses_noted, is_closed, has_draft) = Default::default();
         let reserve = Reserve::of(&file);
         let disk_limit = reserve.room(&file);
-        Self { batch, shared, file, start, last, before_last, losses_noted, has_failed, has_draft, reserve, disk_limit }
+        Self { batch, shared, file, start, last, before_last, losses_noted, is_closed, has_draft, reserve, disk_limit }
     }
 
     /// `None` for an output that cannot be rewritten. The prologue must be all that has been written, and nothing may be
     /// flushed until [`Output::start_over`].
     pub fn ring_file(&self, shared: &Arc<Shared>, prologue: &[u8]) -> Option<RingFile> {
-        let start = self.start.filter(|_| !self.has_failed && !os::only_appends(&self.file))?;
+        let start = self.start.filter(|_| !self.is_closed && !os::only_appends(&self.file))?;
         Some(RingFile::new(shared.clone(), self.file.try_clone().ok()?, self.reserve, start, prologue.into()))
     }
 
@@ -103,6 +103,14 @@ impl<'a> Output<'a> {
                 self.reach(Boundary { bytes: length, ..Boundary::default() });
             }
         }
+    }
+
+    /// The ring's file holds the whole trace, and takes nothing more.
+    pub fn close_at(&mut self, bytes: u64, events: u64, calls: u64) {
+        self.is_closed = true;
+        self.reach(Boundary { bytes, events, calls });
+        // Whoever shares the descriptor writes on after the trace.
+        let _ = self.file.seek(SeekFrom::End(0));
     }
 
     /// The size of the trace with the batch.
@@ -124,11 +132,11 @@ impl<'a> Output<'a> {
         let mut batch = std::mem::take(&mut self.batch);
         batch.notes.flush(&mut batch.names);
         let bytes = (batch.names.len() + batch.events.len()) as u64;
-        if !self.has_failed && self.is_truncated() {
+        if !self.is_closed && self.is_truncated() {
             self.give_up("something else truncated the file while it was being written, so all calls are lost".into());
             self.reach(Boundary::default());
         }
-        if !self.has_failed && bytes > 0 {
+        if !self.is_closed && bytes > 0 {
             match self.drop_draft().and_then(|()| self.write(&batch.names)).and_then(|()| self.write(&batch.events)) {
                 Ok(()) => {
                     let Boundary { bytes: old_bytes, events, calls } = self.last;
@@ -148,7 +156,7 @@ impl<'a> Output<'a> {
     /// Flushes, and ends a file with packets that only stand until the next flush. A pipe does not get them.
     pub fn flush_with_draft(&mut self, packets: &[u8]) {
         self.flush();
-        if self.start.is_some() && !self.has_failed {
+        if self.start.is_some() && !self.is_closed {
             let dropped = self.drop_draft();
             self.has_draft = true;
             dropped.and_then(|()| self.write(packets)).unwrap_or_else(|error| self.fail(&error));
@@ -160,7 +168,7 @@ impl<'a> Output<'a> {
     }
 
     fn give_up(&mut self, message: String) {
-        self.has_failed = true;
+        self.is_closed = true;
         self.shared.stop_with_loss(LossCause::WriteError, message);
     }
 

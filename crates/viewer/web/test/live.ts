@@ -92,6 +92,8 @@ export async function mishaps(driver: Driver, pid: string) {
   assert.equal(await driver.region("Running JVM").count(), 0);
   await page.unrouteAll();
   await recordsCalls();
+  // The ring reaches its file twice a second.
+  await page.waitForTimeout(1500);
 
   process.kill(Number(pid), "SIGKILL");
   await show("Show the recording");

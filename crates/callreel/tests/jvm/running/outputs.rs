@@ -31,6 +31,15 @@ fn a_file_of_another_kind_is_kept_and_a_deleted_trace_is_reported() {
 }
 
 #[test]
+fn a_recording_without_calls_leaves_the_earlier_trace() {
+    let mut target = Target::start(&Jdk::new(21), &[]);
+    target.check_recording(3);
+    let said = run(&mut target.callreel("record --pid PID --for 1ms --include Obedeint -o run.trace")).success().stderr;
+    assert!(said.contains("Near names: Obedient") && !said.contains("next:"), "{said}");
+    assert_eq!(steps(&target.report("run.trace")), 3);
+}
+
+#[test]
 fn a_ring_outlives_kill_9() {
     let mut target = Target::start(&Jdk::new(17), &[]);
     target.ctl("start --mode trace --ring 1M -o run.trace");

@@ -33,7 +33,7 @@ pub struct Mirror {
     capacity: u64,
     progress: Arc<Progress>,
     tasks: Sender<Task>,
-    thread: JoinHandle<()>,
+    thread: JoinHandle<RingFile>,
 }
 
 impl Mirror {
@@ -53,6 +53,7 @@ impl Mirror {
                 for_thread.is_behind.fetch_or(written.is_err(), SeqCst);
                 for_thread.queued_bytes.fetch_sub(size_of_all(pieces), SeqCst);
             }
+            file
         };
         let thread = spawn_without_signals("callreel mirror", work).ok()?;
         let (batch, segments, segment_bytes, method_bytes) = Default::default();
@@ -98,8 +99,8 @@ impl Mirror {
     }
 
     /// Returns once it writes no more.
-    pub fn finish(self) {
+    pub fn finish(self) -> Option<RingFile> {
         drop(self.tasks);
-        let _ = self.thread.join();
+        self.thread.join().ok()
     }
 }

@@ -317,8 +317,22 @@ impl Ring {
 
     /// Leaves the output with what the ring holds, or with no `summary` leaves it empty.
     pub fn finish(mut self, shared: &Shared, output: &mut Output<'_>, summary: Option<impl FnOnce(u64) -> Summary>) {
-        let had_mirror = self.mirror.take().map(Mirror::finish).is_some();
+        let had_mirror = self.has_mirror();
+        let file = self.mirror.take().and_then(Mirror::finish);
         let contents = summary.map(|summary| self.contents(shared, None, Batch::default(), summary));
+        if let Some((mut file, contents)) = file.zip(contents.as_ref()) {
+            // A program is often killed while it exits, so the file must stay readable now too.
+            let (mut losses, known_losses) = (Batch::default(), shared.losses());
+            known_losses.iter().for_each(|loss| losses.notes.push(&Note::Loss(loss.clone())));
+            let pieces: Pieces = [losses.take_packets()].into_iter().chain(contents.pieces.iter().cloned()).collect();
+            if file.replace(&pieces).is_ok() {
+                return output.close_at(
+                    self.prologue.len() as u64 + size_of_all(&pieces),
+                    contents.events,
+                    contents.calls,
+                );
+            }
+        }
         if had_mirror {
             output.start_over(self.prologue.len() as u64 + contents.as_ref().map_or(0, Snapshot::size));
             output.batch.names.extend(&self.prologue);
