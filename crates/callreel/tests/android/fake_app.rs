@@ -1,4 +1,4 @@
-//! An Android app's DDMS, which delivers a real trace.
+//! An Android app's DDMS, which delivers a generated trace.
 
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
@@ -74,7 +74,7 @@ fn answer(wire: &mut Wire, id: u32, kind: &str) {
 /// Two `byte[]` and one `Cart`, all from `Cart.add` under `Cart.fill`, on the trace's main thread.
 fn records() -> Vec<u8> {
     let stack = [0, 0, 0, 0, 0, 0, 0, 12, 0, 0, 0, 1, 0, 0, 0xff, 0xfe];
-    let entry = |bytes, class| [&numbers(&[bytes])[..], &13705u16.to_be_bytes(), &[0, class, 2], &stack].concat();
+    let entry = |bytes, class| [&numbers(&[bytes])[..], &1u16.to_be_bytes(), &[0, class, 2], &stack].concat();
     let entries = [entry(100, 1), entry(28, 1), entry(16, 0)].concat();
     let names = ["Lcom/acme/Cart;", "[B", "add", "fill", "Cart.kt"].map(text).concat();
     [&[15, 9, 8, 0, 3], &numbers(&[15 + entries.len() as u32])[..], &[0, 2, 0, 2, 0, 1], &entries, &names].concat()

@@ -74,7 +74,7 @@ fn pprof_finds_our_totals() {
     }
     desk.convert("sampled.trace --by-thread", "pprof");
     let raw = pprof(&desk, "-raw");
-    ["Comment: The trace is sampled", "\ncpu/nanoseconds wall/nanoseconds[dflt]\n", "thread:[main]"]
+    ["Comment: The trace is sampled", "\ncpu/nanoseconds wall/nanoseconds[dflt]\n", "thread:[t1]"]
         .into_iter()
         .for_each(|part| assert_says(&raw, part));
 }
