@@ -67,7 +67,7 @@ fn shares_are_found_and_waiting_threads_have_wall_time_but_no_cpu_time() {
 #[test]
 #[ignore = "slow: JDK 8 needs a long run at its longer interval"]
 fn shares_are_found_on_jdk_8() {
-    check_shares(&Jdk::new(8), "", "25000", "AsyncGetCallTrace");
+    check_shares(&Jdk::new(8), "", "60000", "AsyncGetCallTrace");
 }
 
 #[test]
