@@ -9,10 +9,10 @@ use callreel_recorder::raw::{Board, lock, spawn_without_signals};
 use crate::counting::Tables;
 use crate::jvm::{self, AutoProbes, CurrentThread, Jni, Jvmti, Object, ThreadFields};
 use crate::lifecycle::{Ending, Lifecycle};
-use crate::loaded::{self, Changed};
 use crate::methods::Methods;
 use crate::outlet::Outlet;
 use crate::recording::Recording;
+use crate::retransform::{self, Changed};
 use crate::sampling::OWN_THREADS;
 use crate::selection::ClassName;
 use crate::server::Server;
@@ -180,26 +180,26 @@ impl Agent {
         // A loader need not say which class it defines.
         let name =
             load.name.or_else(|| Some(callreel_rewrite::Class::parse(load.bytes).ok()?.name()))?.replace('/', ".");
-        let class = ClassName { name: &name, is_of_jdk: loaded::is_jdk_loader(self.jvmti, jni, load.loader) };
-        let can_wait = load.redefined.is_some() && !crate::dry_run::is_under_way();
+        let class = ClassName { name: &name, is_of_jdk: retransform::is_jdk_loader(self.jvmti, jni, load.loader) };
+        let can_wait = load.redefined.is_some() && !crate::retransform::dry_run::is_under_way();
         let is_wanted = |recording: Arc<Recording>| recording.changes_classes() && recording.classes.wants(class);
         if can_wait
             && self.recording().is_some_and(is_wanted)
-            && jvm::defer_class(self.jvmti, loaded::is_retransforming())
+            && jvm::defer_class(self.jvmti, retransform::is_retransforming())
         {
-            return loaded::on_class_file(self.jvmti, class, load.loader, load.redefined, load.bytes, |_| None);
+            return retransform::on_class_file(self.jvmti, class, load.loader, load.redefined, load.bytes, |_| None);
         }
         let with_probes = |bytes: &[u8]| {
             let recording = self.recording()?;
             let changed = recording.transform(class, bytes)?;
-            if !class.is_of_jdk && !loaded::can_reach_probes(self.jvmti, jni, load.loader, &changed) {
+            if !class.is_of_jdk && !retransform::can_reach_probes(self.jvmti, jni, load.loader, &changed) {
                 recording.classes.skip_refused(&recording.tracer, &name, REFUSED_BY_LOADER);
                 return None;
             }
             Some(changed)
         };
         let transform = |bytes: &[u8]| self.changed.note(&name, || with_probes(bytes));
-        loaded::on_class_file(self.jvmti, class, load.loader, load.redefined, load.bytes, transform)
+        retransform::on_class_file(self.jvmti, class, load.loader, load.redefined, load.bytes, transform)
     }
 
     pub fn on_thread_end(&self, jni: Jni<'_>, thread: CurrentThread, object: Object<'_>) {

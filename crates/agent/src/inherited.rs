@@ -1,7 +1,7 @@
 //! Follows the calls that were under way when recording began or resumed, by walking stacks.
 //!
 //! A thread looks at its own stack before it puts a new call on top of such a call, which keeps the nesting right.
-//! The keeper looks at them all now and then, which finds the ends on threads that make no further call.
+//! The housekeeping thread looks at them all now and then, which finds the ends on threads that make no further call.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};

@@ -8,13 +8,13 @@ use callreel_recorder::raw::lock;
 
 use crate::agent::Agent;
 use crate::collector::{self, Collector};
+use crate::housekeeping::Housekeeping;
 use crate::jvm::{self, Jni};
-use crate::keeper::Keeper;
 use crate::outlet::{Outlet, Target};
 use crate::recording::Recording;
 use crate::saver::Saver;
 use crate::selection::ClassName;
-use crate::{loaded, probe};
+use crate::{probe, retransform};
 
 #[derive(Default)]
 pub struct Lifecycle {
@@ -28,7 +28,7 @@ pub struct Active {
     pub collectors: Vec<Box<dyn Collector>>,
     outlet: Arc<Outlet>,
     receipt: Option<Receipt>,
-    keeper: Option<Keeper>,
+    housekeeping: Option<Housekeeping>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,7 +68,7 @@ impl Lifecycle {
         match active.engage(agent, jni) {
             Ok(()) => {
                 active.recording.resume(jni);
-                active.wake_keeper();
+                active.wake_housekeeping();
                 Ok(())
             }
             Err(error) => {
@@ -121,7 +121,7 @@ impl Lifecycle {
             (None, _) => {}
         }
         if ending != Ending::JvmExits {
-            active.keeper.take().into_iter().for_each(Keeper::join);
+            active.housekeeping.take().into_iter().for_each(Housekeeping::join);
             active.disengage(agent, jni);
         }
         active.outlet.close();
@@ -167,7 +167,7 @@ impl Active {
         let saver = Saver::new(outlet.clone(), !options.when.is_empty()).map_err(|error| error.to_string())?;
         let recording = Arc::new(Recording::new(agent, options, sink, saver)?);
         agent.set_recording(Some(recording.clone()));
-        Ok(Self { recording, collectors: Vec::new(), outlet, receipt: None, keeper: None })
+        Ok(Self { recording, collectors: Vec::new(), outlet, receipt: None, housekeeping: None })
     }
 
     /// Puts the probes, the JVM's events and the collectors in place.
@@ -184,8 +184,8 @@ impl Active {
         recording.set_changes_classes(true);
         jvm::listen_for_program(jvmti, &recording.options).map_err(|error| error.to_string())?;
         let is_wanted = |class: ClassName<'_>| recording.classes.wants(class);
-        let refusals = recording.classes.probes_calls().then(|| loaded::retransform(jvmti, jni, is_wanted));
-        for loaded::Refusal { class, reason, .. } in refusals.into_iter().flatten() {
+        let refusals = recording.classes.probes_calls().then(|| retransform::now_and_later(jvmti, jni, is_wanted));
+        for retransform::Refusal { class, reason, .. } in refusals.into_iter().flatten() {
             recording.classes.skip_refused(&recording.tracer, &class, &format!("it was loaded already, and {reason}"));
         }
         recording.allocations.probe_loaded(recording, jni);
@@ -193,7 +193,7 @@ impl Active {
             // It needs its file even if no thread makes a call.
             recording.tracer.hurry();
         }
-        self.keeper = Some(Keeper::start(recording.clone()).map_err(|error| error.to_string())?);
+        self.housekeeping = Some(Housekeeping::start(recording.clone()).map_err(|error| error.to_string())?);
         Ok(())
     }
 
@@ -201,10 +201,10 @@ impl Active {
     fn choose_probes(&self, agent: &Agent, jni: Jni<'_>) {
         let (classes, tracer) = (&self.recording.classes, &self.recording.tracer);
         let is_traced_jdk =
-            |class: &loaded::Loaded<'_>| class.is_of_jdk && classes.selection.includes(class.class_name());
+            |class: &retransform::Loaded<'_>| class.is_of_jdk && classes.selection.includes(class.class_name());
         let traces_jdk = || {
             classes.selection.has_includes()
-                && jni.with_frame(|jni| loaded::classes(agent.jvmti, jni).iter().any(is_traced_jdk))
+                && jni.with_frame(|jni| retransform::classes(agent.jvmti, jni).iter().any(is_traced_jdk))
         };
         if tracer.is_plainly_exact() && !traces_jdk() && agent.install_leaf_probes(jni) && !traces_jdk() {
             classes.probes.get_or_init(|| probe::LEAF_CALLS);
@@ -232,11 +232,11 @@ impl Active {
 
     pub fn resume(&mut self, jni: Jni<'_>) {
         self.recording.resume(jni);
-        self.wake_keeper();
+        self.wake_housekeeping();
     }
 
-    fn wake_keeper(&self) {
-        self.keeper.iter().for_each(Keeper::wake);
+    fn wake_housekeeping(&self) {
+        self.housekeeping.iter().for_each(Housekeeping::wake);
     }
 
     /// Brings the names of the living threads up to date.
@@ -254,8 +254,9 @@ impl Active {
         self.collectors.drain(..).for_each(|collector| collector.stop(jni));
         self.rename_threads(agent, jni);
         let Recording { tracer, classes, rounds, .. } = &*self.recording;
-        let names =
-            |jni: Jni<'_>| loaded::classes(agent.jvmti, jni).into_iter().map(|it| (it.name, it.is_of_jdk)).collect();
+        let names = |jni: Jni<'_>| {
+            retransform::classes(agent.jvmti, jni).into_iter().map(|it| (it.name, it.is_of_jdk)).collect()
+        };
         let mut patterns =
             if classes.probes_calls() { classes.selection.scores(|| jni.with_frame(names)) } else { Vec::new() };
         patterns.extend(self.recording.allocations.scores(&self.recording, jni));

@@ -9,8 +9,8 @@ use callreel_model::note::{Note, ProbesRemoved};
 use callreel_recorder::raw::{Heat, clock_ns};
 
 use crate::jvm::Jni;
-use crate::loaded;
 use crate::recording::Recording;
+use crate::retransform;
 
 const SHORTEST_WINDOW: Duration = Duration::from_millis(600);
 /// A program that has done less tells too little.
@@ -58,7 +58,7 @@ impl Governor {
             give_up(recording, method).map(|class| classes.insert(class)).is_some()
         });
         if !classes.is_empty() {
-            loaded::retransform(recording.agent.jvmti, jni, |class| classes.contains(class.name));
+            retransform::now_and_later(recording.agent.jvmti, jni, |class| classes.contains(class.name));
         }
     }
 }

@@ -6,10 +6,11 @@ use callreel_control::{Question, Reply, Request, State};
 use callreel_recorder::raw::{Snapshot, lock};
 
 use crate::agent::Agent;
+use crate::heap;
 use crate::jvm::{self, Jni};
 use crate::lifecycle::{Active, Ending, Lifecycle};
 use crate::outlet::Outlet;
-use crate::{dry_run, heap};
+use crate::retransform::dry_run;
 
 const NOTHING_RUNS: &str = "nothing is being recorded";
 const HAS_STOPPED: &str = "the recording has stopped by itself";

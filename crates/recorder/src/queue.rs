@@ -1,7 +1,7 @@
 //! Everything on its way to the writer, in order, and the buffers that threads hold meanwhile.
 //!
-//! Events are taken in *spells*, each from a start or resume to the next pause or stop. A thread's seat is good for
-//! one spell.
+//! Events are taken in *epochs*, each from a start or resume to the next pause or stop. A thread's seat is good for
+//! one epoch.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
@@ -22,16 +22,16 @@ const WAKE_WRITER_JOBS: usize = 1 << 14;
 /// Threads wait while the writer holds more than the first amount, until it is down to the second.
 const CONGESTED_BYTES: usize = 16 << 20;
 const RELIEVED_BYTES: usize = 12 << 20;
-const BETWEEN_SPELLS: u64 = 0;
-/// The spell of a seat that was taken between two.
-const NO_SPELL: u64 = u64::MAX;
+const BETWEEN_EPOCHS: u64 = 0;
+/// The epoch of a seat that was taken between two.
+const NO_EPOCH: u64 = u64::MAX;
 
 struct Holder {
     thread: ThreadId,
     buffer: Arc<Buffer>,
     /// The events and stamps that the writer has been shown.
     shown: (usize, usize),
-    /// Its spell is over, and nothing more of it counts.
+    /// Its epoch is over, and nothing more of it counts.
     is_spent: bool,
 }
 
@@ -75,7 +75,7 @@ struct State {
     /// By slot.
     holders: Vec<Option<Holder>>,
     last_thread: u32,
-    last_spell: u64,
+    last_epoch: u64,
     /// In buffers that threads have given up and the writer has not given back.
     in_flight_bytes: usize,
     waiting_threads: usize,
@@ -86,7 +86,7 @@ struct State {
 #[derive(Default)]
 pub struct Queue {
     /// Changes only under the lock.
-    spell: AtomicU64,
+    epoch: AtomicU64,
     state: Mutex<State>,
     work: Condvar,
     room: Condvar,
@@ -97,17 +97,17 @@ pub struct Seat {
     pub slot: u32,
     pub buffer: Arc<Buffer>,
     pub is_buffer_scarce: bool,
-    spell: u64,
+    epoch: u64,
 }
 
 impl Queue {
     #[inline]
     pub fn is_current(&self, seat: &Seat) -> bool {
-        self.spell.load(Relaxed) == seat.spell
+        self.epoch.load(Relaxed) == seat.epoch
     }
 
     pub fn takes_events(&self) -> bool {
-        self.spell.load(Relaxed) != BETWEEN_SPELLS
+        self.epoch.load(Relaxed) != BETWEEN_EPOCHS
     }
 
     pub fn is_closed(&self) -> bool {
@@ -195,11 +195,11 @@ impl Queue {
         if is_taken {
             state.push(Job::Sighting(sighting));
         }
-        let spell = if is_taken { self.spell.load(Relaxed) } else { NO_SPELL };
-        Seat { thread, slot, buffer, is_buffer_scarce: false, spell }
+        let epoch = if is_taken { self.epoch.load(Relaxed) } else { NO_EPOCH };
+        Seat { thread, slot, buffer, is_buffer_scarce: false, epoch }
     }
 
-    /// Swaps a thread's buffer for an empty one, and says whether the thread should wait. `None` once its spell is over.
+    /// Swaps a thread's buffer for an empty one, and says whether the thread should wait. `None` once its epoch is over.
     pub fn swap(&self, board: &Board, seat: &mut Seat, size: Size) -> Option<bool> {
         let mut state = lock(&self.state);
         if !self.is_current(seat) {
@@ -268,12 +268,12 @@ impl Queue {
         lock(&self.state).drain(board, false);
     }
 
-    /// Begins a spell, unless one is under way or the queue is closed.
+    /// Begins an epoch, unless one is under way or the queue is closed.
     pub fn resume(&self, board: &Board, clock: &Clock) {
         let mut state = lock(&self.state);
         if state.closed_at.is_none() && !self.takes_events() {
             state.push(Job::Resumed(clock.ticks()));
-            self.begin_spell(&mut state);
+            self.begin_epoch(&mut state);
             board.stopped.store(false, SeqCst);
         }
     }
@@ -281,7 +281,7 @@ impl Queue {
     pub fn pause(&self, board: &Board, clock: &Clock) {
         let mut state = lock(&self.state);
         if self.takes_events() {
-            self.end_spell(&mut state, board);
+            self.end_epoch(&mut state, board);
             state.push(Job::Paused(clock.ticks()));
         }
     }
@@ -290,7 +290,7 @@ impl Queue {
         let mut state = lock(&self.state);
         if state.closed_at.is_none() {
             if self.takes_events() {
-                self.end_spell(&mut state, board);
+                self.end_epoch(&mut state, board);
             }
             state.closed_at = Some(clock.ticks());
             state.pool = Pool::default();
@@ -299,30 +299,30 @@ impl Queue {
         }
     }
 
-    fn begin_spell(&self, state: &mut State) {
-        state.last_spell += 1;
-        self.spell.store(state.last_spell, SeqCst);
+    fn begin_epoch(&self, state: &mut State) {
+        state.last_epoch += 1;
+        self.epoch.store(state.last_epoch, SeqCst);
     }
 
-    fn end_spell(&self, state: &mut State, board: &Board) {
+    fn end_epoch(&self, state: &mut State, board: &Board) {
         board.stopped.store(true, SeqCst);
-        self.spell.store(BETWEEN_SPELLS, SeqCst);
+        self.epoch.store(BETWEEN_EPOCHS, SeqCst);
         state.drain(board, true);
         for (holder, slot) in state.holders.iter_mut().zip(board.slots.iter()) {
             let Some(holder) = holder else { continue };
             holder.is_spent = true;
-            // So its next event takes the slow path, which finds that the spell is over.
+            // So its next event takes the slow path, which finds that the epoch is over.
             slot.is_plainly_exact.store(false, Relaxed);
             slot.limit.store(0, Relaxed);
         }
     }
 
-    /// Lets `work` record in a spell that only it knows of, and then forgets what it did. This must come first.
+    /// Lets `work` record in an epoch that only it knows of, and then forgets what it did. This must come first.
     pub fn rehearse<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.begin_spell(&mut lock(&self.state));
+        self.begin_epoch(&mut lock(&self.state));
         let result = work();
         *lock(&self.state) = State::default();
-        self.spell.store(BETWEEN_SPELLS, SeqCst);
+        self.epoch.store(BETWEEN_EPOCHS, SeqCst);
         result
     }
 }

@@ -167,11 +167,14 @@ mod tests {
             let constants = constants(&["A", "cents", "(II)V", "pay"]);
             class.with_parameter_names(&LoadedParameters { constants, methods })
         };
-        let mended = with_first_name(2).unwrap();
-        let mended = Class::parse(&mended).unwrap();
-        assert!(mended.has_parameter_names() && !class.has_parameter_names());
-        assert_eq!(mended.attributes_of(&mended.methods()[0]).unwrap()[0].body.rest(), [2, 0, 6, 0, 0x10, 0, 0, 0, 0]);
-        assert_eq!(text_at(&mended.pool, 6), Some(&b"cents"[..]));
+        let repaired = with_first_name(2).unwrap();
+        let repaired = Class::parse(&repaired).unwrap();
+        assert!(repaired.has_parameter_names() && !class.has_parameter_names());
+        assert_eq!(
+            repaired.attributes_of(&repaired.methods()[0]).unwrap()[0].body.rest(),
+            [2, 0, 6, 0, 0x10, 0, 0, 0, 0]
+        );
+        assert_eq!(text_at(&repaired.pool, 6), Some(&b"cents"[..]));
         assert_eq!(with_first_name(5), None, "a class constant is no name");
     }
 }

@@ -17,8 +17,8 @@ use callreel_control::RecordOptions;
 use callreel_model::note::{Allocation, Note};
 
 use crate::jvm::{self, Heap, Jni, Object};
-use crate::loaded;
 use crate::recording::Recording;
+use crate::retransform;
 pub use setup::start;
 pub use sites::Birth;
 use sites::Sites;
@@ -136,7 +136,7 @@ impl Allocations {
 
 /// Whether what this thread allocates now belongs in the trace.
 fn is_programs(recording: &Recording) -> bool {
-    let is_agents = jvm::is_own_thread() || loaded::is_retransforming();
+    let is_agents = jvm::is_own_thread() || retransform::is_retransforming();
     recording.allocations.is_in_place.load(Relaxed) && !recording.is_paused() && !is_agents
 }
 

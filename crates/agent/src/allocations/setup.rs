@@ -14,8 +14,9 @@ use super::{Allocations, read, write};
 use crate::collector::Collector;
 use crate::jvm::{self, Heap, Jni, Jvmti, Object};
 use crate::recording::Recording;
+use crate::retransform::{self, queue};
 use crate::selection::ClassName;
-use crate::{errands, loaded, near_names, probe};
+use crate::{near_names, probe};
 
 const LATE_EVENTS: &str = "The JVM reports every allocation of a thread that was already running only once that thread \
                            has allocated some more, 512 KB on average. So totals by class, and the counts of arrays \
@@ -159,7 +160,7 @@ impl Allocations {
     fn refresh(&self, recording: &Recording, jni: Jni<'_>, is_stale: impl Fn(&str) -> bool) -> Option<String> {
         let (jvmti, cloners) = (recording.agent.jvmti, self.add_loaded_cloners(recording.agent.jvmti, jni));
         let is_stale = |class: ClassName<'_>| is_stale(class.name) || cloners.contains(class.name);
-        let refusals = loaded::retransform(jvmti, jni, is_stale);
+        let refusals = retransform::now_and_later(jvmti, jni, is_stale);
         let sentences = refusals.iter().map(|refusal| warn_of_missing(recording, &refusal.class, &refusal.reason));
         sentences.collect::<Vec<_>>().pop()
     }
@@ -170,7 +171,7 @@ impl Allocations {
         let has_probes = read(&self.targets).has_probes();
         let Some(heap) = has_probes.then(|| Heap::get(jvmti).ok()).flatten() else { return BTreeSet::new() };
         let mut names = jni.with_frame(|jni| {
-            let traced = loaded::classes(jvmti, jni).into_iter().filter(|class| self.traces(&class.name));
+            let traced = retransform::classes(jvmti, jni).into_iter().filter(|class| self.traces(&class.name));
             traced.flat_map(|traced| cloners(heap, jni, traced.class)).collect::<BTreeSet<_>>()
         });
         names.retain(|name| write(&self.targets).cloning.insert(name.clone()));
@@ -188,13 +189,13 @@ impl Allocations {
     ) {
         let names = cloners(heap, jni, object);
         for name in &names {
-            // Under the lock, so that no other thread finds the name before there is an errand to wait for.
+            // Under the lock, so that no other thread finds the name before there is a request to wait for.
             let mut targets = write(&self.targets);
             if targets.cloning.insert(name.clone()) {
-                errands::request(recording.agent, name.clone(), errands::Cause::NewWish);
+                queue::request(recording.agent, name.clone(), queue::Cause::NewlySelected);
             }
         }
-        if names.is_empty() || errands::hold_up_program(recording) || errands::are_done() {
+        if names.is_empty() || queue::hold_up_program(recording) || queue::are_done() {
             class.has_cloners_probed.store(true, Relaxed);
         }
     }

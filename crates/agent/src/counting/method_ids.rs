@@ -6,8 +6,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::jvm::{Jni, Jvmti, Object};
-use crate::loaded::Loaded;
 use crate::recording::Recording;
+use crate::retransform::Loaded;
 
 /// These take about half a second.
 const MOST_PROBED_METHODS: usize = 20_000;

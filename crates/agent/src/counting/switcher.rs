@@ -15,7 +15,7 @@ use super::review::{Review, Verdict};
 use crate::collector::Collector;
 use crate::jvm::{self, AutoProbes, Jni, Retries};
 use crate::recording::Recording;
-use crate::{loaded, overhead, probe};
+use crate::{overhead, probe, retransform};
 
 const NAP: Duration = Duration::from_millis(100);
 /// It can be held up by a pause of the JVM.
@@ -91,7 +91,7 @@ impl Switcher<'_> {
         let mut goes_on = self.receive(Duration::ZERO);
         if goes_on {
             self.count_short(jni);
-            loaded::retransform_now(self.recording.agent.jvmti, jni, |class| class.name == probe::GATE_CLASS);
+            retransform::now(self.recording.agent.jvmti, jni, |class| class.name == probe::GATE_CLASS);
         }
         while goes_on {
             self.count_short(jni);
@@ -152,7 +152,7 @@ impl Switcher<'_> {
         let mut classes: HashSet<_> = stale.filter_map(|method| recording.classes.class_of(method)).collect();
         classes.extend(too_costly.into_iter().filter_map(|method| overhead::give_up(recording, method)));
         if !classes.is_empty() {
-            loaded::retransform(recording.agent.jvmti, jni, |class| classes.contains(class.name));
+            retransform::now_and_later(recording.agent.jvmti, jni, |class| classes.contains(class.name));
         }
     }
 

@@ -16,7 +16,7 @@ use super::jvmti::Refused;
 use super::sampling::{Mounted, set_mounted};
 use super::{CurrentThread, Jni, Jvmti, guarded};
 use crate::agent::{Agent, ClassLoad};
-use crate::stragglers;
+use crate::retransform::late_classes;
 
 /// Ends come before beginnings, so that no beginning is seen without its end.
 const MONITOR_EVENTS: [jvmtiEvent; 4] = [
@@ -177,7 +177,7 @@ pub(super) unsafe extern "system" fn class_file_load(
 
 unsafe extern "system" fn class_linked(_: *mut jvmtiEnv, env: *mut JNIEnv, _: jthread, class: jclass) {
     // SAFETY: the JVM passed the environment and the reference to this call.
-    guarded(|agent| unsafe { stragglers::on_link(agent, Jni::new(env), Jni::new(env).object(class)?) });
+    guarded(|agent| unsafe { late_classes::on_link(agent, Jni::new(env), Jni::new(env).object(class)?) });
 }
 
 unsafe extern "system" fn thread_start(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread) {

@@ -8,7 +8,7 @@ use jvmti_bindings::sys::jvmti::*;
 
 use super::jvmti::{Refused, call};
 use super::{Jni, Jvmti, Object, guarded};
-use crate::hot_patches;
+use crate::retransform::hot_patches;
 
 /// It cannot retransform. So it sees a class that is being redefined but none that is being retransformed, and does so
 /// before any agent that can retransform.

@@ -11,7 +11,7 @@ use callreel_control::{ClassDetails, HeapRow, JvmFacts, LoadedClass, Memory, Pro
 use callreel_loopback::is_from_owner;
 use callreel_vmservice::server::Jvm;
 
-use super::lender::Lender;
+use super::arbiter::RecordingArbiter;
 use super::sentence;
 use crate::output::warn;
 use crate::recording::live::LiveRecording;
@@ -34,7 +34,7 @@ pub struct Ddms {
 
 #[derive(Clone)]
 pub struct SharedJvm {
-    lender: Arc<Mutex<Lender>>,
+    arbiter: Arc<Mutex<RecordingArbiter>>,
     options: RecordOptions,
 }
 
@@ -59,7 +59,10 @@ impl Ddms {
     ) -> anyhow::Result<T> {
         let process = Process::find(recording.client().pid())?;
         let (hello, jvm_user) = (hello(&process), process.user);
-        let jvm = SharedJvm { options: recording.options().clone(), lender: Arc::new(Lender::new(recording).into()) };
+        let jvm = SharedJvm {
+            options: recording.options().clone(),
+            arbiter: Arc::new(RecordingArbiter::new(recording).into()),
+        };
         let other_user = other_user(jvm.clone()).map_err(|reason| anyhow!(reason))?;
         let (address, can_write) = (self.server.address()?, self.folder.is_some());
         self.server.spawn(hello, jvm, self.folder, move |client| is_from_owner(client, Some(jvm_user)), warn)?;
@@ -77,34 +80,34 @@ fn hello(process: &Process) -> Hello {
 }
 
 impl SharedJvm {
-    fn lender(&self) -> MutexGuard<'_, Lender> {
-        self.lender.lock().unwrap_or_else(PoisonError::into_inner)
+    fn arbiter(&self) -> MutexGuard<'_, RecordingArbiter> {
+        self.arbiter.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Profiler for SharedJvm {
     fn start_trace(&mut self, settings: TraceSettings, records: u64) -> Result<(), String> {
-        self.lender().start_trace(settings, records).map_err(sentence)
+        self.arbiter().start_trace(settings, records).map_err(sentence)
     }
 
     fn stop_trace(&mut self) -> Result<Selection, String> {
-        self.lender().stop_trace().map_err(sentence)
+        self.arbiter().stop_trace().map_err(sentence)
     }
 
     fn track_allocations(&mut self, is_on: bool) -> Result<(), String> {
         if is_on {
-            return self.lender().start_tracking().map_err(sentence);
+            return self.arbiter().start_tracking().map_err(sentence);
         }
-        self.lender().stop_tracking();
+        self.arbiter().stop_tracking();
         Ok(())
     }
 
     fn allocations(&mut self) -> Result<Vec<Record>, String> {
-        self.lender().allocations().map_err(sentence)
+        self.arbiter().allocations().map_err(sentence)
     }
 
     fn tick(&mut self) {
-        self.lender().end_trace_if_full();
+        self.arbiter().end_trace_if_full();
     }
 }
 
@@ -115,38 +118,38 @@ impl Jvm for SharedJvm {
     }
 
     fn has_ended(&self) -> bool {
-        self.lender().has_own_ended()
+        self.arbiter().has_own_ended()
     }
 
     fn restarts(&self) -> u64 {
-        self.lender().restarts
+        self.arbiter().restarts
     }
 
     fn trace(&self) -> Result<Selection, String> {
-        self.lender().own_unless_lent()?.trace()
+        self.arbiter().own_unless_displaced()?.trace()
     }
 
     fn loaded_classes(&self) -> Result<Vec<LoadedClass>, String> {
-        self.lender().own.loaded_classes()
+        self.arbiter().own.loaded_classes()
     }
 
     fn describe(&self, class_id: u64) -> Result<Option<ClassDetails>, String> {
-        self.lender().own.describe(class_id)
+        self.arbiter().own.describe(class_id)
     }
 
     fn memory(&self) -> Result<Memory, String> {
-        self.lender().own.memory()
+        self.arbiter().own.memory()
     }
 
     fn resident_bytes(&self) -> Option<u64> {
-        self.lender().own.resident_bytes()
+        self.arbiter().own.resident_bytes()
     }
 
     fn heap(&self, collects_first: bool) -> Result<Vec<HeapRow>, String> {
-        self.lender().own.heap(collects_first)
+        self.arbiter().own.heap(collects_first)
     }
 
     fn trace_allocations(&self, class: &str, is_on: bool) -> Result<(), String> {
-        self.lender().own_unless_lent()?.trace_allocations(class, is_on)
+        self.arbiter().own_unless_displaced()?.trace_allocations(class, is_on)
     }
 }

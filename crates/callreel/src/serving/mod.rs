@@ -1,8 +1,8 @@
 //! A running JVM as the clients of `serve` see it: Dart's tools, and Android's.
 
+mod arbiter;
 mod dart;
 mod ddms;
-mod lender;
 
 pub use ddms::DdmsArgs;
 

@@ -2,6 +2,7 @@
 
 mod allocations;
 mod counting;
+mod epochs;
 mod failures;
 mod jit;
 mod loading;
@@ -10,7 +11,6 @@ mod puppet;
 mod running;
 mod sampling;
 mod sequences;
-mod spells;
 mod support;
 mod threads;
 mod unusual_programs;

@@ -3,10 +3,10 @@
 mod adaptive;
 mod counts;
 mod decode;
+mod epochs;
 mod losses;
 mod nesting;
 mod ring;
-mod spells;
 mod waits;
 
 use std::fs::File;

@@ -32,7 +32,7 @@ struct Frame {
 struct Thread {
     stack: Vec<Frame>,
     taken: Taken,
-    /// Its inherited calls in this spell are counted.
+    /// Its inherited calls in this epoch are counted.
     is_seen: bool,
 }
 

@@ -31,7 +31,7 @@ pub struct Timelines<'a> {
     samples: BTreeMap<ThreadId, Vec<Sample>>,
     /// What it would take to close every open call.
     closing_bytes: u64,
-    spell_start_ns: u64,
+    epoch_start_ns: u64,
     paused_at_ns: Option<u64>,
     saved_calls: u32,
     /// With those that a ring has dropped.
@@ -52,7 +52,7 @@ impl<'a> Timelines<'a> {
             threads: BTreeMap::new(),
             samples: BTreeMap::new(),
             closing_bytes: 0,
-            spell_start_ns: 0,
+            epoch_start_ns: 0,
             paused_at_ns: None,
             saved_calls: 0,
             traced_calls: 0,
@@ -86,9 +86,9 @@ impl<'a> Timelines<'a> {
             }
             Job::ThreadEnded { thread, ticks } => self.end_thread(thread, scale.since_start(ticks)),
             Job::Sighting(sighting) if self.paused_at_ns.is_none() => {
-                let spell_start_ns = self.spell_start_ns;
+                let epoch_start_ns = self.epoch_start_ns;
                 self.write(sighting.thread, |timeline, tools, batch| {
-                    timeline.see(tools, batch, &sighting, spell_start_ns)
+                    timeline.see(tools, batch, &sighting, epoch_start_ns)
                 });
             }
             Job::Sample { thread, sample } if self.paused_at_ns.is_none() => {
@@ -182,7 +182,7 @@ impl<'a> Timelines<'a> {
 
     fn write_samples(&mut self, thread: ThreadId) {
         let Some(samples) = self.samples.remove(&thread).filter(|_| !self.store.is_full) else { return };
-        let (room, from_ns) = (self.store.room(self.closing_bytes), self.spell_start_ns);
+        let (room, from_ns) = (self.store.room(self.closing_bytes), self.epoch_start_ns);
         if self.write(thread, |timeline, tools, batch| timeline.sample(tools, batch, &samples, from_ns, room))
             == Some(false)
         {
@@ -215,7 +215,7 @@ impl<'a> Timelines<'a> {
     fn end_pause(&mut self, at_ns: u64) {
         if let Some(start_ns) = self.paused_at_ns.take() {
             self.store.note(Note::Paused(span(start_ns, at_ns)));
-            self.spell_start_ns = at_ns;
+            self.epoch_start_ns = at_ns;
         }
     }
 

@@ -1,4 +1,4 @@
-//! Calls that were under way when a spell began. They begin with the spell, and end when they are first missed.
+//! Calls that were under way when an epoch began. They begin with the epoch, and end when they are first missed.
 
 use callreel_model::note::WaitKind;
 
@@ -17,14 +17,14 @@ pub struct Inherited {
 }
 
 impl Timeline {
-    pub fn see(&mut self, tools: &Tools<'_>, batch: &mut Batch, sighting: &Sighting, spell_start_ns: u64) {
+    pub fn see(&mut self, tools: &Tools<'_>, batch: &mut Batch, sighting: &Sighting, epoch_start_ns: u64) {
         let (at_ns, methods) = (tools.scale.since_start(sighting.ticks), &sighting.methods);
-        if at_ns < spell_start_ns && matches!(sighting.by, Observer::Other(_)) {
+        if at_ns < epoch_start_ns && matches!(sighting.by, Observer::Other(_)) {
             return;
         }
         let is_first = !std::mem::replace(&mut self.inherited.is_seen, true);
         if is_first {
-            self.advance_to(spell_start_ns);
+            self.advance_to(epoch_start_ns);
             self.supply_entries(tools, batch, methods);
         }
         let frames = self.stack.iter().take_while(|frame| frame.is_supplied());
@@ -44,7 +44,7 @@ impl Timeline {
                 }
             }
             Observer::Other(wait) => {
-                self.follow_from_outside(tools, batch, depth, wait, if is_first { spell_start_ns } else { at_ns });
+                self.follow_from_outside(tools, batch, depth, wait, if is_first { epoch_start_ns } else { at_ns });
             }
         }
     }

@@ -18,26 +18,26 @@ thread_local! {
     static HOTSPOT: Cell<OnceCell<Option<HotSpot>>> = const { Cell::new(OnceCell::new()) };
 }
 
-pub enum Mended {
+pub enum Repaired {
     Unchanged,
     Changed(Vec<u8>),
     /// It would come to harm, so these bytes have the JVM refuse it.
     Refused(Vec<u8>),
 }
 
-pub fn mend(jvmti: Jvmti, class: Object<'_>, bytes: &[u8]) -> Mended {
+pub fn repair(jvmti: Jvmti, class: Object<'_>, bytes: &[u8]) -> Repaired {
     let named = match with_parameter_names(jvmti, class, bytes) {
         Ok(named) => named,
         Err(reason) => {
             OBJECTION.set(Some(reason));
-            return Mended::Refused(unacceptable(bytes));
+            return Repaired::Refused(unacceptable(bytes));
         }
     };
     // If another agent has moved constants, HotSpot misreads these annotations and leaves the record's fields pointing
     // at the wrong ones (JDK-8376185). Nothing is lost, since a record keeps the components that it was loaded with.
-    let mended = callreel_rewrite::without_component_type_annotations(named.as_deref().unwrap_or(bytes)).or(named);
-    let mended = with_steady_pool(jvmti, mended.as_deref().unwrap_or(bytes)).or(mended);
-    mended.or_else(|| must_stay_cached(bytes).then(|| bytes.to_vec())).map_or(Mended::Unchanged, Mended::Changed)
+    let repaired = callreel_rewrite::without_component_type_annotations(named.as_deref().unwrap_or(bytes)).or(named);
+    let repaired = with_steady_pool(jvmti, repaired.as_deref().unwrap_or(bytes)).or(repaired);
+    repaired.or_else(|| must_stay_cached(bytes).then(|| bytes.to_vec())).map_or(Repaired::Unchanged, Repaired::Changed)
 }
 
 /// Why the agent had the JVM refuse this thread's last retransformation, if it did.

@@ -1,4 +1,4 @@
-//! A JVM holds one recording. This lends it to Android's tools, and starts the Dart service's own anew afterwards.
+//! A JVM holds one recording. This gives it to Android's tools, and starts the Dart service's own anew afterwards.
 //!
 //! A trace has a recording to itself. Allocation tracking is switched on in that if there is one, and otherwise gets
 //! one that records nothing else. Its records are carried over from each recording to the next.
@@ -16,7 +16,7 @@ use callreel_model::note::Mode;
 use crate::output::warn;
 use crate::recording::live::LiveRecording;
 
-const LENT: &str = "Android's tools have this JVM, over DDMS. A new recording begins once they stop tracing, sampling \
+const DISPLACED: &str = "Android's tools have this JVM, over DDMS. A new recording begins once they stop tracing, sampling \
                     and tracking allocations";
 /// What a trace's recording holds beyond its tool's buffer, for allocations and other notes.
 const NOTES_BYTES: u64 = 64 << 20;
@@ -26,11 +26,11 @@ const SHORTEST_INTERVAL: Duration = Duration::from_micros(10);
 const JDK_PACKAGES: [&str; 9] =
     ["java.", "javax.", "jdk.", "sun.", "com.sun.", "org.w3c.", "org.xml.", "org.ietf.", "org.jcp."];
 
-pub struct Lender {
-    /// The Dart service's. During a loan it is over, but its connection still takes questions.
+pub struct RecordingArbiter {
+    /// The Dart service's. While it is displaced it is over, but its connection still takes questions.
     pub own: LiveRecording,
     pub restarts: u64,
-    loan: Option<Loan>,
+    displacement: Option<Displacement>,
     borrowed: Option<LiveRecording>,
     trace: Option<Trace>,
     tracking: Option<Tracking>,
@@ -39,8 +39,8 @@ pub struct Lender {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Loan {
-    ToReturn,
+enum Displacement {
+    ToRestart,
     /// The Dart service's recording had been ended by someone else.
     Unwanted,
 }
@@ -61,17 +61,17 @@ struct Tracking {
     gap: Option<String>,
 }
 
-impl Lender {
+impl RecordingArbiter {
     pub fn new(own: LiveRecording) -> Self {
-        Self { own, restarts: 0, loan: None, borrowed: None, trace: None, tracking: None, tracked_since_ns: 0 }
+        Self { own, restarts: 0, displacement: None, borrowed: None, trace: None, tracking: None, tracked_since_ns: 0 }
     }
 
-    pub fn own_unless_lent(&self) -> Result<&LiveRecording, String> {
-        if self.loan.is_some() { Err(LENT.to_owned()) } else { Ok(&self.own) }
+    pub fn own_unless_displaced(&self) -> Result<&LiveRecording, String> {
+        if self.displacement.is_some() { Err(DISPLACED.to_owned()) } else { Ok(&self.own) }
     }
 
     pub fn has_own_ended(&self) -> bool {
-        self.loan.map_or_else(|| self.own.has_ended(), |loan| loan == Loan::Unwanted)
+        self.displacement.map_or_else(|| self.own.has_ended(), |displacement| displacement == Displacement::Unwanted)
     }
 
     pub fn start_trace(&mut self, settings: TraceSettings, records: u64) -> anyhow::Result<()> {
@@ -164,11 +164,11 @@ impl Lender {
     }
 
     fn open(&mut self, options: RecordOptions) -> anyhow::Result<()> {
-        if self.loan.is_none() {
-            let loan = if self.own.has_ended() { Loan::Unwanted } else { Loan::ToReturn };
+        if self.displacement.is_none() {
+            let displacement = if self.own.has_ended() { Displacement::Unwanted } else { Displacement::ToRestart };
             self.own.stop()?;
-            self.loan = Some(loan);
-            if loan == Loan::ToReturn {
+            self.displacement = Some(displacement);
+            if displacement == Displacement::ToRestart {
                 warn("DDMS: Android's tools take the JVM, so the Dart service's recording ends");
             }
         }
@@ -195,7 +195,7 @@ impl Lender {
         if self.tracking.is_some() {
             return self.resume_tracking();
         }
-        if self.loan.take() == Some(Loan::ToReturn) {
+        if self.displacement.take() == Some(Displacement::ToRestart) {
             match self.own.successor(self.own.options().clone()) {
                 Ok(own) => {
                     (self.own, self.restarts) = (own, self.restarts + 1);

@@ -11,10 +11,10 @@ use callreel_recorder::raw::{lock, spawn_without_signals};
 
 use crate::agent::Agent;
 use crate::jvm::{self, Jni};
-use crate::loaded::{self, Refusal};
 use crate::recording::Recording;
+use crate::retransform::late_classes;
+use crate::retransform::{self, Refusal};
 use crate::selection::ClassName;
-use crate::stragglers;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const TOO_LATE: &str = "A class got its probes late, so its first calls or clones may be missing.";
@@ -24,7 +24,7 @@ const NO_THREAD: &str = "A class lacks its probes, since the JVM had no room for
 pub enum Cause {
     LinkedLate,
     /// So classes of that name which are still being loaded are out of date too.
-    NewWish,
+    NewlySelected,
 }
 
 /// The classes that wait for the thread, for as long as there is one.
@@ -58,7 +58,7 @@ pub fn wait() -> bool {
 
 /// Holds the calling thread up if what it does next belongs in the trace. Returns whether it was.
 pub fn hold_up_program(recording: &Recording) -> bool {
-    let is_programs = !recording.is_paused() && !jvm::is_own_thread() && !loaded::is_retransforming();
+    let is_programs = !recording.is_paused() && !jvm::is_own_thread() && !retransform::is_retransforming();
     if is_programs && !wait() {
         recording.warn_once(TOO_LATE);
     }
@@ -67,9 +67,9 @@ pub fn hold_up_program(recording: &Recording) -> bool {
 
 fn work(agent: &Agent, jni: Jni<'_>) {
     while let Some(names) = next() {
-        stragglers::outdate(|class| names.get(class.name) == Some(&Cause::NewWish));
+        late_classes::outdate(|class| names.get(class.name) == Some(&Cause::NewlySelected));
         let is_wanted = |class: ClassName<'_>| names.contains_key(class.name);
-        report(agent, loaded::retransform_now(agent.jvmti, jni, is_wanted));
+        report(agent, retransform::now(agent.jvmti, jni, is_wanted));
     }
 }
 

@@ -12,9 +12,10 @@ use crate::agent::Agent;
 use crate::allocations::Allocations;
 use crate::classes::{Choice, Classes};
 use crate::jvm::Jni;
-use crate::loaded::{self, Turn};
+use crate::probe;
+use crate::retransform::workarounds;
+use crate::retransform::{self, Turn};
 use crate::selection::ClassName;
-use crate::{mending, probe};
 
 struct Survey {
     classes: Classes,
@@ -32,7 +33,7 @@ pub fn run(agent: &Agent, jni: Jni<'_>, options: &RecordOptions) -> Result<Vec<V
     let (jvmti, classes) = (agent.jvmti, Classes::new(options, agent.jvmti.java_version()));
     let (allocations, _turn) = (Allocations::new(options), Turn::take(jvmti));
     allocations.add_loaded_cloners(jvmti, jni);
-    let mut wanted = loaded::classes(jvmti, jni);
+    let mut wanted = retransform::classes(jvmti, jni);
     wanted.retain(|class| has_call_probes(&classes, class.class_name()) || allocations.probes(&class.name));
     SURVEY.set(Some(Survey { classes, allocations, rows: Vec::new(), inspected: 0 }));
     for class in wanted {
@@ -63,7 +64,7 @@ pub fn inspect(name: ClassName<'_>, bytes: &[u8]) -> Vec<u8> {
         survey.inspected += 1;
         survey.rows.extend(rows.into_iter().map(|(method, reason)| vec![name.name.to_owned(), method, reason]));
     });
-    mending::unacceptable(bytes)
+    workarounds::unacceptable(bytes)
 }
 
 impl Survey {

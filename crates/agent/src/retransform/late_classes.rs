@@ -11,9 +11,10 @@ use callreel_recorder::raw::lock;
 
 use crate::agent::Agent;
 use crate::jvm::{self, Jni, Jvmti};
-use crate::loaded::Loaded;
+use crate::retransform::Loaded;
+use crate::retransform::queue;
 use crate::selection::ClassName;
-use crate::{errands, untraceable};
+use crate::untraceable;
 
 /// A class's name, and its loader's hash code.
 pub type Identity = (String, Option<i32>);
@@ -70,8 +71,8 @@ pub fn on_link(agent: &'static Agent, jni: Jni<'_>, class: jvm::Object<'_>) -> O
             .is_some_and(|it| it.classes.wants(loaded.class_name()) || it.allocations.probes(&loaded.name))
     };
     if seen.map_or_else(is_wanted, |seen| seen.is_outdated) {
-        errands::request(agent, loaded.name, errands::Cause::LinkedLate);
-        errands::hold_up_program(&*recording?);
+        queue::request(agent, loaded.name, queue::Cause::LinkedLate);
+        queue::hold_up_program(&*recording?);
     }
     Some(())
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use callreel_recorder::raw::lock;
 
 use crate::jvm::{Jni, Jvmti, Object, Redefiner};
-use crate::loaded::Loaded;
+use crate::retransform::Loaded;
 
 const FIRST_JAVA_THAT_KEEPS_THEM: u32 = 20;
 /// How long a redefinition that has not taken effect may still be under way.

@@ -1,4 +1,4 @@
-//! The thread that does a recording's chores. It joins the JVM only once it has one, so a plain recording adds no Java
+//! The thread that does a recording's periodic tasks. It joins the JVM only once it has one, so a plain recording adds no Java
 //! thread to the program.
 
 use std::io;
@@ -18,17 +18,17 @@ const SHORTEST_NAP: Duration = Duration::from_millis(20);
 const LONGEST_NAP: Duration = Duration::from_millis(100);
 
 /// Dropping it ends the thread.
-pub struct Keeper {
+pub struct Housekeeping {
     wake: Sender<()>,
     thread: JoinHandle<()>,
 }
 
-impl Keeper {
+impl Housekeeping {
     pub fn start(recording: Arc<Recording>) -> io::Result<Self> {
         let (wake, woken) = mpsc::channel();
         // A recording that counts keeps its limit by itself.
         let governor = recording.options.max_overhead.filter(|_| recording.counting.is_none()).map(Governor::new);
-        let thread = spawn_without_signals("callreel keeper", move || Chores { recording, woken, governor }.run())?;
+        let thread = spawn_without_signals("callreel keeper", move || Tasks { recording, woken, governor }.run())?;
         Ok(Self { wake, thread })
     }
 
@@ -42,13 +42,13 @@ impl Keeper {
     }
 }
 
-struct Chores {
+struct Tasks {
     recording: Arc<Recording>,
     woken: Receiver<()>,
     governor: Option<Governor>,
 }
 
-impl Chores {
+impl Tasks {
     fn run(mut self) {
         let (mut retries, mut next_try) = (Retries::default(), Instant::now());
         while self.nap() {
@@ -68,7 +68,7 @@ impl Chores {
         }
     }
 
-    /// Returns false once the keeper is dropped.
+    /// Returns false once its [`Housekeeping`] is dropped.
     fn nap(&self) -> bool {
         let until_round = self.next_round().map(|due| due.saturating_duration_since(Instant::now()));
         let nap = until_round.map_or(LONGEST_NAP, |time| time.min(LONGEST_NAP));

@@ -1,5 +1,11 @@
 //! Lists the classes that are loaded already, and has the JVM pass them through the agent again.
 
+pub mod dry_run;
+pub mod hot_patches;
+pub mod late_classes;
+pub mod queue;
+mod workarounds;
+
 use std::cell::Cell;
 use std::collections::HashSet;
 use std::ffi::CString;
@@ -10,11 +16,11 @@ use std::time::{Duration, Instant};
 use callreel_recorder::raw::lock;
 use callreel_rewrite::Class;
 
+use self::late_classes::Identity;
+use self::workarounds::Repaired;
 use crate::jvm::{self, Jni, Jvmti, Object};
-use crate::mending::{self, Mended};
+use crate::probe;
 use crate::selection::ClassName;
-use crate::stragglers::{self, Identity};
-use crate::{dry_run, errands, hot_patches, probe};
 
 /// The JVM pauses the program once for each batch, for a time that grows with it.
 const BATCH_CLASSES: usize = 100;
@@ -55,7 +61,7 @@ impl<'a> Loaded<'a> {
     }
 
     fn refusal(&self, reason: String) -> Refusal {
-        let reason = mending::take_objection().map_or(reason, str::to_owned);
+        let reason = workarounds::take_objection().map_or(reason, str::to_owned);
         Refusal { class: self.name.clone(), is_of_jdk: self.is_of_jdk, reason }
     }
 }
@@ -132,29 +138,29 @@ impl Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         let _ = jvm::listen_for_retransformed(self.jvmti, false);
-        mending::finish();
+        workarounds::finish();
         jvm::forget_last_environment();
         IS_RETRANSFORMING.set(false);
     }
 }
 
 /// Brings the classes that are wanted up to date: the loaded ones now, and those being loaded before they can run.
-pub fn retransform(jvmti: Jvmti, jni: Jni<'_>, is_wanted: impl Fn(ClassName<'_>) -> bool) -> Vec<Refusal> {
-    stragglers::outdate(&is_wanted);
-    let refusals = retransform_now(jvmti, jni, is_wanted);
-    errands::wait();
+pub fn now_and_later(jvmti: Jvmti, jni: Jni<'_>, is_wanted: impl Fn(ClassName<'_>) -> bool) -> Vec<Refusal> {
+    late_classes::outdate(&is_wanted);
+    let refusals = now(jvmti, jni, is_wanted);
+    queue::wait();
     refusals
 }
 
 /// The same for the loaded ones alone.
-pub fn retransform_now(jvmti: Jvmti, jni: Jni<'_>, is_wanted: impl Fn(ClassName<'_>) -> bool) -> Vec<Refusal> {
+pub fn now(jvmti: Jvmti, jni: Jni<'_>, is_wanted: impl Fn(ClassName<'_>) -> bool) -> Vec<Refusal> {
     let _turn = Turn::take(jvmti);
     jni.with_frame(|jni| {
         let (mut classes, mut refusals) = (classes(jvmti, jni), Vec::new());
         hot_patches::review(jvmti, jni, &classes);
         classes.retain(|class| is_wanted(class.class_name()));
         for unlinked in classes.iter().filter(|loaded| !jvmti.is_linked(loaded.class)) {
-            stragglers::note_current(unlinked.identity(jvmti), unlinked.is_of_jdk);
+            late_classes::note_current(unlinked.identity(jvmti), unlinked.is_of_jdk);
         }
         classes.retain(|loaded| {
             if jvm::is_exiting() {
@@ -172,7 +178,7 @@ fn in_batches(jvmti: Jvmti, classes: &[Loaded<'_>]) -> Vec<Refusal> {
     let mut refusals = Vec::new();
     let mut batches: Vec<_> = classes.chunks(BATCH_CLASSES).rev().collect();
     while let Some(batch) = batches.pop().filter(|_| !jvm::is_exiting()) {
-        mending::take_objection();
+        workarounds::take_objection();
         match (jvmti.retransform(&batch.iter().map(|loaded| loaded.class).collect::<Vec<_>>()), batch) {
             (Ok(()), _) => {}
             (Err(error), [loaded]) => refusals.push(loaded.refusal(error.to_string())),
@@ -195,15 +201,15 @@ pub fn on_class_file(
     match redefined {
         None => {
             let identity = (name.name.to_owned(), loader.map(|loader| jvmti.hash_code(loader)));
-            stragglers::note_current(identity, name.is_of_jdk);
+            late_classes::note_current(identity, name.is_of_jdk);
             transform(bytes)
         }
         Some(_) if !is_retransforming() || jvm::is_deferred_class() => transform(bytes),
         Some(_) if dry_run::is_under_way() => Some(dry_run::inspect(name, bytes)),
-        Some(class) => match mending::mend(jvmti, class, bytes) {
-            Mended::Unchanged => transform(bytes),
-            Mended::Changed(mended) => transform(&mended).or(Some(mended)),
-            Mended::Refused(unacceptable) => Some(unacceptable),
+        Some(class) => match workarounds::repair(jvmti, class, bytes) {
+            Repaired::Unchanged => transform(bytes),
+            Repaired::Changed(repaired) => transform(&repaired).or(Some(repaired)),
+            Repaired::Refused(unacceptable) => Some(unacceptable),
         },
     }
 }
@@ -235,9 +241,9 @@ impl Changed {
         }
         let names = std::mem::take(&mut *lock(&self.names));
         if !names.is_empty() {
-            let refusals = retransform(jvmti, jni, |class| names.contains(class.name));
+            let refusals = now_and_later(jvmti, jni, |class| names.contains(class.name));
             lock(&self.names).extend(refusals.into_iter().map(|refusal| refusal.class));
         }
-        stragglers::rest(jvmti);
+        late_classes::rest(jvmti);
     }
 }
