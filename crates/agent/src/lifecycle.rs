@@ -3,7 +3,7 @@
 use std::sync::{Arc, MutexGuard, TryLockError};
 
 use callreel_control::{Receipt, RecordOptions, State, Status, Summary};
-use callreel_model::note::Note;
+use callreel_model::note::{Note, PatternMatches};
 use callreel_recorder::raw::lock;
 
 use crate::agent::Agent;
@@ -132,10 +132,9 @@ impl Lifecycle {
     /// Finishes the files of a JVM that takes no more calls.
     pub fn finish_without_jvm(&mut self) {
         if let Some(active) = &mut self.active {
-            let Recording { tracer, classes, .. } = &*active.recording;
+            let classes = &active.recording.classes;
             let patterns = if classes.probes_calls() { classes.selection.scores(Vec::new) } else { Vec::new() };
-            patterns.iter().for_each(|pattern| tracer.note(Note::PatternMatches(pattern.clone())));
-            let summary = Summary { patterns, ..active.finish_files() };
+            let summary = active.finish_files(patterns);
             active.receipt.take().into_iter().for_each(|receipt| receipt.finish(&summary));
         }
     }
@@ -260,16 +259,16 @@ impl Active {
         let mut patterns =
             if classes.probes_calls() { classes.selection.scores(|| jni.with_frame(names)) } else { Vec::new() };
         patterns.extend(self.recording.allocations.scores(&self.recording, jni));
-        patterns.iter().for_each(|pattern| tracer.note(Note::PatternMatches(pattern.clone())));
         lock(rounds).end(&self.recording, jni);
         if ending == Ending::Abort {
             tracer.discard();
         }
-        Summary { patterns, ..self.finish_files() }
+        self.finish_files(patterns)
     }
 
-    fn finish_files(&self) -> Summary {
+    fn finish_files(&self, patterns: Vec<PatternMatches>) -> Summary {
         let Recording { tracer, saver, classes, .. } = &*self.recording;
+        patterns.iter().for_each(|pattern| tracer.note(Note::PatternMatches(pattern.clone())));
         let (mut outcome, skipped) = (self.recording.finish_files(), classes.skipped_counts());
         if self.outlet.is_deleted() {
             (outcome.calls, outcome.bytes) = (0, 0);
@@ -284,7 +283,7 @@ impl Active {
             losses: [outcome.losses, saver.failures()].concat(),
             skipped_methods: skipped.methods,
             skipped_classes: skipped.classes,
-            patterns: Vec::new(),
+            patterns,
             saved: saver.saved(),
             waited_ns,
             longest_wait_ns,

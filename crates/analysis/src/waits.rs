@@ -59,17 +59,17 @@ impl Selection {
             let blocks = self.block_range(thread);
             if needs_stacks && waits.peek().is_some() && !blocks.is_empty() {
                 let passed = |now_ns, innermost| {
-                    while let Some((wait, (_, ns))) = waits.next_if(|(_, (start, ns))| start + ns / 2 < now_ns) {
-                        each(thread, innermost, wait.kind, ns);
+                    while let Some((wait, span)) = waits.next_if(|(_, it)| it.start_ns + it.duration_ns / 2 < now_ns) {
+                        each(thread, innermost, wait.kind, span.duration_ns);
                     }
                 };
                 let mut follower = Follower { innermost: None, passed };
                 player.start(self, thread, blocks.start, &mut follower);
                 blocks.into_iter().try_for_each(|block| player.play(self, thread, block, &mut follower))?;
             }
-            for (wait, (_, ns)) in waits {
+            for (wait, span) in waits {
                 let noted = wait.method.and_then(|id| self.trace().method_index(id)).filter(|_| !needs_stacks);
-                each(thread, noted.map(|method| self.translate(method)), wait.kind, ns);
+                each(thread, noted.map(|method| self.translate(method)), wait.kind, span.duration_ns);
             }
         }
         Ok(())
@@ -87,14 +87,14 @@ impl Selection {
 
     /// The length of each of the collector's pauses, as far as it is inside the time range.
     pub fn gc_pause_lengths(&self) -> impl Iterator<Item = u64> {
-        self.trace().notes().gc_pauses.iter().filter_map(|pause| Some(self.clip(*pause)?.1))
+        self.trace().notes().gc_pauses.iter().filter_map(|pause| Some(self.clip(*pause)?.duration_ns))
     }
 
-    /// The start and the length of the part that is inside the time range.
-    fn clip(&self, span: Span) -> Option<(u64, u64)> {
+    /// The part that is inside the time range.
+    pub fn clip(&self, span: Span) -> Option<Span> {
         let start = span.start_ns.max(self.filters().from_ns.unwrap_or(0));
         let end = span.start_ns.saturating_add(span.duration_ns).min(self.filters().until_ns.unwrap_or(u64::MAX));
-        (start < end).then(|| (start, end - start))
+        (start < end).then(|| Span { start_ns: start, duration_ns: end - start })
     }
 }
 

@@ -116,13 +116,7 @@ impl<'a> Stalls<'a> {
 
     /// The pauses, clipped to the selection's range.
     pub fn pauses(&self) -> impl Iterator<Item = Span> {
-        let filters = self.selection.filters();
-        let (from, until) = (filters.from_ns.unwrap_or(0), filters.until_ns.unwrap_or(u64::MAX));
-        let clipped = self.pauses.iter().map(move |pause| {
-            let start_ns = pause.start_ns.max(from);
-            Span { start_ns, duration_ns: end(pause).min(until).saturating_sub(start_ns) }
-        });
-        clipped.filter(|pause| pause.duration_ns > 0)
+        self.pauses.iter().filter_map(|pause| self.selection.clip(*pause))
     }
 }
 
