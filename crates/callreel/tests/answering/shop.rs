@@ -39,13 +39,17 @@ fn all_three_commands_find_the_query_for_each_row() {
 
     let explanation = folder.run("explain bad.trace").success().stdout;
     assert_has(&explanation, "1. A query in a loop: Orders.lines calls Orders.line 40 times per call, 8,000 in all");
-    assert_has(&explanation, "Those calls ran Db.query 8,000 times.");
+    // On a fast machine a query is short enough to be counted, and then the timeline lacks some.
+    let exact = "Those calls ran Db.query 8,000 times.";
+    let unknown = "Those calls ran Db.query; --mode trace tells how often.";
+    assert!(explanation.contains(exact) || explanation.contains(unknown), "{explanation}");
     assert!(explanation.lines().count() <= 32, "{explanation}");
     assert!(!folder.run("explain good.trace").success().stdout.contains("A query in a loop"));
 
     assert_has(&folder.run("check good.calls good.trace --update").exits_with(3).stdout, "--mode count");
     folder.record("--mode trace -o good-all.trace", &good, "shop.Main");
     folder.record("--mode trace -o bad-all.trace", &bad, "shop.Main");
+    assert_has(&folder.run("explain bad-all.trace").success().stdout, exact);
     folder.run("check good.calls good-all.trace --update").success();
     let failed = folder.json("check good.calls bad-all.trace", 1);
     assert_eq!((list(&failed["causes"]).len(), &failed["causes"][0]["caller"]), (1, &json!("shop.Orders.lines")));
