@@ -6,7 +6,7 @@ use std::{env, fs, io};
 use callreel_android::ddms::{self, Frame, Hello, Kind, Packet, Record, Role, TraceSettings};
 use callreel_art::leb128;
 use callreel_art::write::packets;
-use callreel_control::{Output, Reply, Request, Status, Summary};
+use callreel_control::{Output, Question, Reply, Request, Status, Summary};
 use callreel_model::note::{Loss, LossCause, Note, Settings, Span, Wait, WaitKind};
 use callreel_model::{Action, Clocks, Method, MethodId, ThreadId};
 use callreel_testkit::{AndroidEvent, AndroidLayout, AndroidTrace, Jdk, Recording, h2_jar, run};
@@ -88,14 +88,13 @@ fn main() -> io::Result<()> {
 
 fn messages() -> io::Result<Vec<Vec<u8>>> {
     let output = Output { file: fs::File::open("/dev/null")?, saving: None, name: "a.trace".into() };
-    let texts = vec!["a".to_owned(), String::new()];
     let requests = [
         Request::Start { options: "when=a.B>1s".parse().unwrap(), output, ends_with_connection: true },
         Request::Snapshot { file: None },
-        Request::Ask { question: "heap".into(), arguments: texts.clone() },
+        Request::Ask(Question::Heap { collects_first: true }),
     ];
-    let replies = [Reply::Done(Status::default()), Reply::Stopped(Summary::default()), Reply::Rows(vec![texts])];
-    Ok(requests.iter().map(|request| request.encode().0).chain(replies.iter().map(Reply::encode)).collect())
+    let replies = [Reply::done(Status::default()), Reply::done(Summary::default()), Reply::failed("why")];
+    requests.into_iter().map(|request| Ok(request.encode()?.0)).chain(replies.iter().map(Reply::encode)).collect()
 }
 
 fn chunks() -> [Vec<u8>; 4] {

@@ -2,33 +2,29 @@
 
 use std::cmp::Reverse;
 
-use callreel_control::{ClassDetails, HeapRow, LoadedClass, Question};
+use callreel_control::{ClassDetails, HeapRow, LoadedClass, Question, Reply};
 
 use crate::agent::Agent;
 use crate::jvm::{Heap, Jni, Object};
 
 const LATECOMERS: &str = "(classes loaded meanwhile)";
 
-pub fn answer(agent: &Agent, jni: Jni<'_>, question: Question) -> Result<Vec<Vec<String>>, String> {
+pub fn answer(agent: &Agent, jni: Jni<'_>, question: Question) -> Result<Reply, String> {
     let asked = Asked { agent, heap: Heap::get(agent.jvmti)? };
     let running = || agent.recording().filter(|it| !it.tracer.has_stopped()).ok_or("nothing is being recorded");
     jni.with_frame(|jni| {
         Ok(match question {
-            Question::Heap { collects_first } => {
-                asked.census(jni, collects_first)?.iter().map(HeapRow::to_row).collect()
-            }
-            Question::Memory => vec![asked.heap.memory(jni).ok_or("the JVM does not tell its heap's size")?.to_row()],
-            Question::Classes => asked.classes(jni).iter().map(LoadedClass::to_row).collect(),
-            Question::Class { id } => asked.details(jni, id).map(|details| details.to_rows()).unwrap_or_default(),
+            Question::Heap { collects_first } => Reply::done(asked.census(jni, collects_first)?),
+            Question::Memory => Reply::done(asked.heap.memory(jni).ok_or("the JVM does not tell its heap's size")?),
+            Question::Classes => Reply::done(asked.classes(jni)),
+            Question::Class { id } => Reply::done(asked.details(jni, id)),
             Question::TraceAllocations { class, is_on } => {
                 let recording = running()?;
-                recording.allocations.switch(&recording, jni, &class, is_on)?;
-                Vec::new()
+                Reply::of(recording.allocations.switch(&recording, jni, &class, is_on))
             }
             Question::ChooseAllocations { classes, all_others } => {
                 let recording = running()?;
-                recording.allocations.choose(&recording, jni, &classes, all_others)?;
-                Vec::new()
+                Reply::of(recording.allocations.choose(&recording, jni, &classes, all_others))
             }
         })
     })

@@ -117,7 +117,7 @@ mod tests {
 
     #[test]
     fn only_as_many_methods_go_as_it_takes() {
-        assert_eq!(removed(10_000_000, 0), []);
+        assert_eq!(removed(10_000_000, 0), [0; 0]);
         assert_eq!(removed(20_000_000, 0), [2]);
         assert_eq!(removed(300_000_000, 0), [2, 3]);
     }

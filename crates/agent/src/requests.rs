@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use callreel_control::{Question, Reply, Request, State};
+use callreel_control::{Reply, Request, State};
 use callreel_recorder::raw::{Snapshot, lock};
 
 use crate::agent::Agent;
@@ -27,7 +27,7 @@ impl Answer {
         match self {
             Self::Ready(reply) => reply,
             Self::Unwritten(snapshot, file) => match snapshot.write_to(file) {
-                Ok(()) => Reply::Saved { name: String::new() },
+                Ok(()) => Reply::done(""),
                 Err(error) => Reply::Failed(format!("cannot save the ring: {error}")),
             },
         }
@@ -40,22 +40,19 @@ pub fn answer_holding(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni
     let unchanged = |reason: &str| Reply::Unchanged { reason: reason.to_owned(), status: status.clone() };
     let ending = |request: &Request| if matches!(request, Request::Abort) { Ending::Abort } else { Ending::Stop };
     Answer::Ready(match (request, lifecycle.active(), status.state) {
-        (Request::Status, ..) => Reply::Done(status),
+        (Request::Status, ..) => Reply::done(status),
         (Request::Start { .. }, None, _) if jvm::is_exiting() => Reply::Failed("the JVM is exiting".to_owned()),
         (Request::Start { options, output, .. }, None, _) => lifecycle
             .start(agent, jni, options, Outlet::now(output))
-            .map_or_else(Reply::Failed, |()| Reply::Done(lifecycle.status())),
+            .map_or_else(Reply::Failed, |()| Reply::done(lifecycle.status())),
         (Request::Start { .. }, ..) => unchanged(&format!("it is recording already, to {}", status.output)),
         (request @ (Request::Stop | Request::Abort), ..) => {
-            lifecycle.stop(agent, jni, ending(&request)).map_or_else(|| unchanged(NOTHING_RUNS), Reply::Stopped)
+            lifecycle.stop(agent, jni, ending(&request)).map_or_else(|| unchanged(NOTHING_RUNS), Reply::done)
         }
         (Request::DryRun { options }, ..) => {
-            jni.with_frame(|jni| dry_run::run(agent, jni, &options)).map_or_else(Reply::Failed, Reply::Rows)
+            jni.with_frame(|jni| dry_run::run(agent, jni, &options)).map_or_else(Reply::Failed, Reply::done)
         }
-        (Request::Ask { question, arguments }, ..) => {
-            let known = Question::parse(&question, &arguments).ok_or(format!("this agent cannot answer {question:?}"));
-            known.and_then(|known| heap::answer(agent, jni, known)).map_or_else(Reply::Failed, Reply::Rows)
-        }
+        (Request::Ask(question), ..) => heap::answer(agent, jni, question).unwrap_or_else(Reply::Failed),
         (_, None, _) => unchanged(NOTHING_RUNS),
         (_, _, State::Full) => unchanged(HAS_STOPPED),
         (Request::Pause, _, State::Paused) => unchanged("it is paused already"),
@@ -64,22 +61,20 @@ pub fn answer_holding(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni
             (Err(reason), _) => Reply::Failed(reason.to_owned()),
             (Ok(snapshot), Some(file)) => return Answer::Unwritten(snapshot, file),
             // A numbered file is on a disk, and the summary of a stop must list it.
-            (Ok(snapshot), None) => {
-                active.recording.saver.save(&snapshot).map_or_else(Reply::Failed, |name| Reply::Saved { name })
-            }
+            (Ok(snapshot), None) => active.recording.saver.save(&snapshot).map_or_else(Reply::Failed, Reply::done),
         },
         (Request::Pause, Some(active), _) => {
             active.pause(jni);
-            Reply::Done(lifecycle.status())
+            Reply::done(lifecycle.status())
         }
         (Request::Resume, Some(active), _) => {
             active.resume(jni);
-            Reply::Done(lifecycle.status())
+            Reply::done(lifecycle.status())
         }
         (Request::Flush, Some(active), _) => {
             active.flush_collectors(jni);
             match active.recording.tracer.flush() {
-                true => Reply::Done(lifecycle.status()),
+                true => Reply::done(lifecycle.status()),
                 false => Reply::Failed(HAS_STOPPED.to_owned()),
             }
         }

@@ -79,7 +79,7 @@ fn serve(agent: &'static Agent, connection: &Connection) {
 fn answer(agent: &'static Agent, request: Request) -> (Reply, Option<Weak<Recording>>) {
     // This needs no Java thread, and gets asked often.
     if let Request::Status = request {
-        return (Reply::Done(lock(&agent.lifecycle).status()), None);
+        return (Reply::done(lock(&agent.lifecycle).status()), None);
     }
     let (is_start, is_stop) = (matches!(request, Request::Start { .. }), matches!(request, Request::Stop));
     let answered = jvm::as_own_thread(THREAD_NAME, |jni| {

@@ -1,21 +1,19 @@
 //! What a JVM tells `record` about its trace: a small file, begun when the JVM starts and completed when it exits.
 //!
-//! Each line is a key and its percent-encoded fields, separated by spaces. The JVM holds a lock on the file, and the
+//! Each line is an [`Entry`] as JSON. The JVM holds a lock on the file, and the
 //! kernel drops that however the JVM dies. So the lock tells a running JVM from a killed one, which a process id that
 //! may be reused, or belong to another namespace, cannot.
 
 use std::ffi::OsString;
 use std::fs::{File, TryLockError};
 use std::io::{self, Read, Write};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use callreel_model::note::PatternMatches;
-
-use crate::percent;
+use serde::{Deserialize, Serialize};
 
 /// How a recording went.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
     pub calls: u64,
     /// The size of the trace.
@@ -57,14 +55,23 @@ pub enum Outcome {
     Failed(String),
 }
 
+#[derive(Serialize, Deserialize)]
+enum Entry {
+    Began { pid: u32, arguments: Vec<String> },
+    File(OsString),
+    Failed(String),
+    Finished(Summary),
+}
+
 impl Receipt {
     pub(crate) fn begin(file: File) -> Self {
         // Waits only while `record` is testing the lock.
         let _ = file.lock();
         let command_line = std::fs::read("/proc/self/cmdline").unwrap_or_default();
-        let arguments = command_line.split(|&byte| byte == 0).filter(|argument| !argument.is_empty());
+        let command_line = String::from_utf8_lossy(&command_line);
+        let arguments = command_line.split('\0').filter(|argument| !argument.is_empty()).map(str::to_owned).collect();
         let receipt = Self(file);
-        receipt.append(&(line("pid", [std::process::id().to_string()]) + &line("arguments", arguments)));
+        receipt.append(&Entry::Began { pid: std::process::id(), arguments });
         receipt
     }
 
@@ -73,33 +80,24 @@ impl Receipt {
     }
 
     pub(crate) fn name_trace(&self, path: &Path) {
-        self.append(&line("file", [path.as_os_str().as_bytes()]));
+        self.append(&Entry::File(path.into()));
     }
 
     /// Says why this JVM records nothing.
     pub fn fail(self, reason: &str) {
-        self.append(&line("failed", [reason]));
+        self.append(&Entry::Failed(reason.to_owned()));
     }
 
     /// Says that the trace is finished, and how it went.
     pub fn finish(self, summary: &Summary) {
-        let mut text: String = summary.losses.iter().map(|loss| line("loss", [loss])).collect();
-        text.extend(summary.saved.iter().map(|name| line("saved", [name])));
-        for PatternMatches { option, pattern, classes, near } in &summary.patterns {
-            text += &line("pattern", [option, pattern, &classes.to_string()].into_iter().chain(near));
+        self.append(&Entry::Finished(summary.clone()));
+    }
+
+    fn append(&self, entry: &Entry) {
+        if let Ok(line) = serde_json::to_string(entry) {
+            let _ = (&self.0).write_all((line + "\n").as_bytes());
         }
-        let &Summary { calls, bytes, skipped_methods, skipped_classes, waited_ns, longest_wait_ns, .. } = summary;
-        let counts = [calls, bytes, skipped_methods, skipped_classes, waited_ns, longest_wait_ns];
-        self.append(&(text + &line("finished", counts.map(|count| count.to_string()))));
     }
-
-    fn append(&self, text: &str) {
-        let _ = (&self.0).write_all(text.as_bytes());
-    }
-}
-
-fn line(key: &str, fields: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
-    fields.into_iter().fold(key.to_owned(), |line, field| line + " " + &percent::encode(field.as_ref())) + "\n"
 }
 
 impl Jvm {
@@ -110,40 +108,16 @@ impl Jvm {
         receipt.read_to_end(&mut bytes)?;
         let outcome = if running { Outcome::Running } else { Outcome::Vanished };
         let mut jvm = Self { pid: 0, arguments: Vec::new(), file: None, outcome };
-        let mut summary = Summary::default();
-        for whole_line in String::from_utf8_lossy(&bytes).split_inclusive('\n').filter_map(|it| it.strip_suffix('\n')) {
-            jvm.take_line(whole_line, &mut summary);
+        // The last entry may be half written.
+        for entry in serde_json::Deserializer::from_slice(&bytes).into_iter().map_while(Result::ok) {
+            match entry {
+                Entry::Began { pid, arguments } => jvm = Self { pid, arguments, ..jvm },
+                Entry::File(path) => jvm.file = Some(path.into()),
+                Entry::Failed(reason) => jvm.outcome = Outcome::Failed(reason),
+                Entry::Finished(_) if matches!(jvm.outcome, Outcome::Failed(_)) => {}
+                Entry::Finished(summary) => jvm.outcome = Outcome::Finished(summary),
+            }
         }
         Ok(jvm)
-    }
-
-    /// Passes over a line that it does not understand.
-    fn take_line(&mut self, line: &str, summary: &mut Summary) -> Option<()> {
-        let fields: Vec<_> = line.split(' ').map(percent::decode).collect::<Option<_>>()?;
-        let mut texts = fields.iter().map(|field| String::from_utf8_lossy(field).into_owned());
-        match texts.next()?.as_str() {
-            "pid" => self.pid = texts.next()?.parse().ok()?,
-            "arguments" => self.arguments = texts.collect(),
-            "file" => self.file = Some(OsString::from_vec(fields.get(1)?.clone()).into()),
-            "failed" => self.outcome = Outcome::Failed(texts.next()?),
-            "loss" => summary.losses.push(texts.next()?),
-            "saved" => summary.saved.push(texts.next()?),
-            "pattern" => summary.patterns.push(PatternMatches {
-                option: texts.next()?,
-                pattern: texts.next()?,
-                classes: texts.next()?.parse().ok()?,
-                near: texts.collect(),
-            }),
-            "finished" if !matches!(self.outcome, Outcome::Failed(_)) => {
-                let Summary { calls, bytes, skipped_methods, skipped_classes, waited_ns, longest_wait_ns, .. } =
-                    summary;
-                for count in [calls, bytes, skipped_methods, skipped_classes, waited_ns, longest_wait_ns] {
-                    *count = texts.next()?.parse().ok()?;
-                }
-                self.outcome = Outcome::Finished(std::mem::take(summary));
-            }
-            _ => {}
-        }
-        Some(())
     }
 }

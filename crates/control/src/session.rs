@@ -11,8 +11,8 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::destination::{self, Destination, OpenError, Opened, Opening};
-use crate::options::RecordOptions;
+use crate::open::{self, OpenError, Opened, Opening};
+use crate::options::{Destination, GivenOptions, OptionError, RecordOptions};
 use crate::output::Output;
 use crate::receipt::{Jvm, Outcome, Receipt};
 
@@ -57,12 +57,15 @@ impl Session {
     pub fn close(self) -> io::Result<Vec<Jvm>> {
         fs::remove_file(self.folder.join(OUTPUT))?;
         let mut jvms = self.jvms()?;
-        let is_name_free = destination::start_of_existing(&self.output).is_none()
+        let is_name_free = open::start_of_existing(&self.output).is_none()
             && jvms.iter().all(|jvm| jvm.file.is_none() && jvm.outcome != Outcome::Running);
         // Where no JVM has calls, a trace can still tell what the patterns matched and what was skipped.
-        let tells_why = |jvm: &Jvm| matches!(&jvm.outcome, Outcome::Finished(it) if !it.patterns.is_empty() || it.skipped_classes + it.skipped_methods > 0);
+        let tells_why = |jvm: &Jvm| match &jvm.outcome {
+            Outcome::Finished(it) => !it.patterns.is_empty() || it.skipped_classes + it.skipped_methods > 0,
+            _ => false,
+        };
         if let Some((jvm, number)) = jvms.iter_mut().zip(1..).filter(|(jvm, _)| is_name_free && tells_why(jvm)).last()
-            && let Ok(mut file) = destination::replace(&self.output, false)
+            && let Ok(mut file) = open::replace(&self.output, false)
             && fs::read(empty_path(&self.folder, number)).and_then(|trace| file.write_all(&trace)).is_ok()
         {
             jvm.file = Some(self.output.clone());
@@ -112,12 +115,42 @@ fn empty_path(folder: &Path, number: usize) -> PathBuf {
     folder.join(format!("empty-{number}"))
 }
 
-pub(crate) fn stored_options(folder: &Path) -> io::Result<String> {
-    fs::read_to_string(folder.join(OPTIONS))
+impl RecordOptions {
+    /// Parses the agent's options, and puts those of the session that they name, if any, in front of them.
+    ///
+    /// A session keeps its options in its folder because JDK 8 ignores a `JAVA_TOOL_OPTIONS` of 1,024 bytes or more.
+    pub fn load(text: &str) -> Result<Self, OptionError> {
+        let options: Self = text.parse()?;
+        let Destination::Session(folder) = &options.output else { return Ok(options) };
+        // If the session cannot be read, opening the destination says why.
+        let Ok(stored) = fs::read_to_string(folder.join(OPTIONS)) else { return Ok(options) };
+        GivenOptions::default().with(&stored)?.with(text)?.resolve_text(text)
+    }
+
+    /// Opens this process's trace. `None` means that the session is over, so that there is nothing to record.
+    pub fn open_output(&self) -> Result<Option<Opened>, OpenError> {
+        match &self.output {
+            Destination::File(template) => open::open_file(template, self.opening()).map(Some),
+            Destination::Descriptor(number) => open::open_descriptor(*number).map(Some),
+            Destination::Session(folder) => {
+                let Some((receipt, claim)) = self.join(folder)? else { return Ok(None) };
+                Ok(Some(Opened { receipt: Some(receipt), ..claim.open()? }))
+            }
+        }
+    }
+
+    /// Joins the session in `folder`, and takes no file yet. `None` means that the session is over.
+    pub fn join(&self, folder: &Path) -> Result<Option<(Receipt, Claim)>, OpenError> {
+        join(folder, self.opening())
+    }
+
+    fn opening(&self) -> Opening {
+        Opening { is_ring: self.ring.is_some(), force: self.force }
+    }
 }
 
 /// The JVM's end: leaves a receipt.
-pub(crate) fn join(folder: &Path, opening: Opening) -> Result<Option<(Receipt, Claim)>, OpenError> {
+fn join(folder: &Path, opening: Opening) -> Result<Option<(Receipt, Claim)>, OpenError> {
     let join = || {
         let output = PathBuf::from(OsString::from_vec(fs::read(folder.join(OUTPUT))?));
         let claims = File::options().append(true).open(folder.join(CLAIMS))?;
@@ -181,7 +214,7 @@ impl Claim {
 
 fn open_trace(output: PathBuf, is_first: bool, force: bool) -> Result<(File, PathBuf), OpenError> {
     if is_first || output == Path::new("/dev/null") {
-        match destination::replace(&output, force) {
+        match open::replace(&output, force) {
             Err(OpenError::InUse(_) | OpenError::NotATrace(_)) => {}
             opened => return Ok((opened?, output)),
         }

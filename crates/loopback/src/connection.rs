@@ -1,132 +1,111 @@
 //! One client's requests, in turn, until it leaves, is refused or turns to WebSocket.
 
-use std::io::{self, Read, Write};
+use std::convert::Infallible;
+use std::io::{self, Read};
 use std::net::{Shutdown, TcpStream};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::time::Instant;
 
+use http_body_util::BodyExt;
+use hyper::body::{Body as _, Incoming};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 use tungstenite::handshake::derive_accept_key;
 
 use crate::guard::Guard;
+use crate::peer::Ends;
 use crate::response::Conversation;
 use crate::{Request, Response, Socket, limits};
 
 pub(crate) type Handler = dyn Fn(&Request) -> Response + Send + Sync;
 
-enum Ending {
-    /// The client left or fell silent.
-    Gone,
-    Refused(Response),
+pub(crate) struct Connection {
+    pub guard: Arc<Guard>,
+    pub handler: Arc<Handler>,
+    pub ends: Ends,
+    /// The server has too many already.
+    pub is_surplus: bool,
 }
 
-impl From<io::Error> for Ending {
-    fn from(_: io::Error) -> Self {
-        Self::Gone
+impl Connection {
+    pub(crate) async fn serve(self, mut stream: tokio::net::TcpStream) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        let (upgrade, mut upgraded) = mpsc::unbounded_channel();
+        let service = service_fn(|request| {
+            Box::pin(async {
+                let mut response = self.answer(request).await.unwrap_or_else(|it| it.header("Connection", "close"));
+                if let Some(conversation) = response.conversation.take() {
+                    let _ = upgrade.send(conversation);
+                }
+                Ok::<_, Infallible>(response.into_http())
+            })
+        });
+        let served = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(limits::REQUEST_TIME)
+            .max_buf_size(limits::HEAD_BYTES)
+            .half_close(true)
+            .title_case_headers(true)
+            .serve_connection(TokioIo::new(&mut stream), service)
+            .without_shutdown()
+            .await;
+        let received = served.map(|parts| parts.read_buf.to_vec());
+        let conversation = upgraded.try_recv().ok().zip(received.ok());
+        let stream = stream.into_std()?;
+        spawn_blocking(move || finish(&stream, conversation)).await?
     }
-}
 
-impl From<Response> for Ending {
-    fn from(response: Response) -> Self {
-        Self::Refused(response)
-    }
-}
-
-pub(crate) struct Connection<'a> {
-    stream: &'a TcpStream,
-    /// Received and not yet used.
-    pending: Vec<u8>,
-}
-
-impl<'a> Connection<'a> {
-    pub(crate) fn new(stream: &'a TcpStream) -> Self {
-        Self { stream, pending: Vec::new() }
-    }
-
-    pub(crate) fn serve(mut self, guard: &Guard, handler: &Handler) {
-        if let Err(Ending::Refused(response)) = self.answer_all(guard, handler)
-            && response.header("Connection", "close").write(self.stream).is_err()
-        {
-            return;
+    /// An error is a refusal that ends the connection.
+    async fn answer(&self, request: hyper::Request<Incoming>) -> Result<Response, Response> {
+        if self.is_surplus {
+            return Err(Response::error(503, "too many connections"));
         }
-        self.linger();
-    }
-
-    fn answer_all(&mut self, guard: &Guard, handler: &Handler) -> Result<(), Ending> {
-        self.stream.set_nodelay(true)?;
-        self.stream.set_write_timeout(Some(limits::STALL_TIME))?;
-        loop {
-            let request = self.next_request(guard)?;
-            let mut response = catch_unwind(AssertUnwindSafe(|| handler(&request)))
-                .unwrap_or_else(|_| Response::error(500, "callreel failed on this request: see its stderr"));
-            if let (Some(conversation), Some(key)) = (response.conversation.take(), websocket_key(&request)) {
-                return Ok(self.upgrade(key, conversation)?);
-            }
-            match request.method.as_str() {
-                "HEAD" => response.write_head(self.stream)?,
-                _ => response.write(self.stream)?,
-            }
-            if request.header_lists("connection", "close") {
-                return Ok(());
-            }
-        }
-    }
-
-    fn next_request(&mut self, guard: &Guard) -> Result<Request, Ending> {
-        let deadline = Instant::now() + limits::REQUEST_TIME;
-        let (mut request, head_length) = loop {
-            match Request::parse_head(&self.pending)? {
-                Some(parsed) => break parsed,
-                None => self.receive(deadline)?,
-            }
-        };
-        guard.admit(&mut request, self.stream)?;
-        let end = head_length + request.body_length()?;
-        while self.pending.len() < end {
-            self.receive(deadline)?;
-        }
-        request.body = self.pending.drain(..end).skip(head_length).collect();
-        Ok(request)
-    }
-
-    fn receive(&mut self, deadline: Instant) -> io::Result<()> {
-        // A timeout of zero is an error, which suits a deadline that has passed.
-        self.stream.set_read_timeout(Some(deadline.saturating_duration_since(Instant::now())))?;
-        let mut chunk = [0; 16 << 10];
-        match self.stream.read(&mut chunk) {
-            Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
-            Ok(length) => self.pending.extend_from_slice(&chunk[..length]),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-        Ok(())
-    }
-
-    fn upgrade(&mut self, key: &str, conversation: Conversation) -> io::Result<()> {
-        let head = format!(
-            "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
-             Sec-WebSocket-Accept: {}\r\n\r\n",
-            derive_accept_key(key.as_bytes())
-        );
-        self.stream.write_all(head.as_bytes())?;
-        self.stream.set_read_timeout(None)?;
-        conversation(Socket::new(self.stream.try_clone()?, std::mem::take(&mut self.pending)));
-        Ok(())
-    }
-
-    /// Closing with input unread resets the connection, and the client would lose our last words.
-    fn linger(&mut self) {
-        let deadline = Instant::now() + limits::LINGER_TIME;
-        if self.stream.shutdown(Shutdown::Write).is_ok() {
-            while self.receive(deadline).is_ok() {
-                self.pending.clear();
-            }
-        }
+        let (head, body) = request.into_parts();
+        let mut request = Request::of(head);
+        self.guard.admit(&mut request, self.ends)?;
+        request.body = read(body).await?;
+        let accept_key = websocket_key(&request).map(derive_accept_key);
+        let handler = Arc::clone(&self.handler);
+        let answered = spawn_blocking(move || handler(&request)).await;
+        let response =
+            answered.unwrap_or_else(|_| Response::error(500, "callreel failed on this request: see its stderr"));
+        Ok(response.upgraded(accept_key))
     }
 }
 
-fn websocket_key(request: &Request) -> Option<&str> {
+async fn read(body: Incoming) -> Result<Vec<u8>, Response> {
+    let length = body.size_hint().exact().ok_or_else(|| Response::error(411, "send the body with a Content-Length"))?;
+    if length > limits::MESSAGE_BYTES as u64 {
+        return Err(Response::error(413, format!("a body may have {} bytes at most", limits::MESSAGE_BYTES)));
+    }
+    match timeout(limits::REQUEST_TIME, body.collect()).await {
+        Ok(Ok(body)) => Ok(body.to_bytes().into()),
+        _ => Err(Response::error(408, "the body did not arrive")),
+    }
+}
+
+fn websocket_key(request: &Request) -> Option<&[u8]> {
     let is_upgrade = request.method == "GET"
-        && request.header_lists("upgrade", "websocket")
+        && request.header("upgrade").is_some_and(|protocol| protocol.eq_ignore_ascii_case("websocket"))
         && request.header("sec-websocket-version") == Some("13");
-    request.header("sec-websocket-key").filter(|_| is_upgrade)
+    request.header("sec-websocket-key").filter(|_| is_upgrade).map(str::as_bytes)
+}
+
+/// What follows the last response. A conversation comes with the bytes that were received already.
+fn finish(mut stream: &TcpStream, conversation: Option<(Conversation, Vec<u8>)>) -> io::Result<()> {
+    stream.set_nonblocking(false)?;
+    if let Some((conversation, received)) = conversation {
+        stream.set_write_timeout(Some(limits::STALL_TIME))?;
+        conversation(Socket::new(stream.try_clone()?, received));
+    }
+    // Closing with input unread resets the connection, and the client would lose our last words.
+    let deadline = Instant::now() + limits::LINGER_TIME;
+    stream.shutdown(Shutdown::Write)?;
+    stream.set_read_timeout(Some(limits::LINGER_TIME))?;
+    while Instant::now() < deadline && stream.read(&mut [0; 16 << 10])? > 0 {}
+    Ok(())
 }

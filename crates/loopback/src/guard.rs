@@ -1,11 +1,12 @@
 //! Decides who may ask: the token keeps out other users, `Origin` other web pages, and `Host` DNS rebinding.
 
-use std::hint::black_box;
 use std::io;
-use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{Request, Response, is_from_owner};
+use constant_time_eq::constant_time_eq;
+
+use crate::peer::Ends;
+use crate::{Request, Response};
 
 /// The web pages that may use a server. A request with no `Origin`, as programs send, is always allowed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +38,7 @@ impl Guard {
     }
 
     /// Takes the token off the request's path, or gives the answer that ends the request.
-    pub(crate) fn admit(&self, request: &mut Request, client: &TcpStream) -> Result<(), Response> {
+    pub(crate) fn admit(&self, request: &mut Request, ends: Ends) -> Result<(), Response> {
         let hosts: Vec<&str> = request.headers_named("host").collect();
         let host = match hosts[..] {
             [host] if is_loopback(host) => host,
@@ -48,10 +49,10 @@ impl Guard {
         }
         let path = request.path.strip_prefix('/').unwrap_or_default();
         let (token, rest) = path.split_once('/').map_or((path, None), |(token, rest)| (token, Some(rest)));
-        if token == self.ticket && is_from_owner(client, None) && !self.is_ticket_used.swap(true, Ordering::SeqCst) {
+        if token == self.ticket && ends.is_from_owner(None) && !self.is_ticket_used.swap(true, Ordering::SeqCst) {
             return Err(Response::error(302, "").header("Location", format!("/{}/", self.token)));
         }
-        if !self.is_token(token) {
+        if !constant_time_eq(token.as_bytes(), self.token.as_bytes()) {
             return Err(Response::error(403, "missing or wrong token: use the whole URL that callreel printed"));
         }
         // A page's relative links need the final slash.
@@ -66,12 +67,6 @@ impl Guard {
             Origins::Own => authority.eq_ignore_ascii_case(host),
             Origins::Loopback => is_loopback(authority),
         })
-    }
-
-    /// Takes the same time wherever the first difference is.
-    fn is_token(&self, text: &str) -> bool {
-        let difference = text.bytes().zip(self.token.bytes()).fold(0, |seen, (a, b)| black_box(seen | (a ^ b)));
-        text.len() == self.token.len() && difference == 0
     }
 }
 

@@ -6,25 +6,38 @@ use std::os::unix::fs::MetadataExt;
 
 const ROOT: u32 = 0;
 
+/// The addresses of one connection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Ends {
+    pub client: SocketAddr,
+    pub server: SocketAddr,
+}
+
 /// Whether the client runs as root, as our user or as `other_user`.
 pub fn is_from_owner(stream: &TcpStream, other_user: Option<u32>) -> bool {
-    let own_user = fs::metadata("/proc/self").ok().map(|process| process.uid());
-    peer_user(stream).is_some_and(|user| user == ROOT || Some(user) == own_user || Some(user) == other_user)
+    let (Ok(client), Ok(server)) = (stream.peer_addr(), stream.local_addr()) else { return false };
+    Ends { client, server }.is_from_owner(other_user)
 }
 
-/// The client's own socket is in one of the kernel's tables. Java's are IPv6 sockets, even for an IPv4 address.
-fn peer_user(stream: &TcpStream) -> Option<u32> {
-    let ends = (stream.peer_addr().ok()?, stream.local_addr().ok()?);
-    let user_in = |table| fs::read_to_string(table).ok()?.lines().find_map(|row| user_if_between(row, ends));
-    ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().find_map(user_in)
+impl Ends {
+    pub(crate) fn is_from_owner(self, other_user: Option<u32>) -> bool {
+        let own_user = fs::metadata("/proc/self").ok().map(|process| process.uid());
+        self.client_user().is_some_and(|user| user == ROOT || Some(user) == own_user || Some(user) == other_user)
+    }
+
+    /// The client's own socket is in one of the kernel's tables. Java's are IPv6 sockets, even for an IPv4 address.
+    fn client_user(self) -> Option<u32> {
+        let user_in = |table| fs::read_to_string(table).ok()?.lines().find_map(|row| user_if_between(row, self));
+        ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().find_map(user_in)
+    }
 }
 
-fn user_if_between(row: &str, ends: (SocketAddr, SocketAddr)) -> Option<u32> {
+fn user_if_between(row: &str, ends: Ends) -> Option<u32> {
     let [_, local, remote, _, _, _, _, user, _, inode, ..] = row.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
     };
     // A socket that its owner has closed is listed as root's, without an inode.
-    (inode != "0" && (address(local)?, address(remote)?) == ends).then(|| user.parse().ok())?
+    (inode != "0" && address(local)? == ends.client && address(remote)? == ends.server).then(|| user.parse().ok())?
 }
 
 /// The kernel prints an address as 32-bit words in the machine's byte order.

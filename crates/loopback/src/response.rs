@@ -1,22 +1,24 @@
-use std::borrow::Cow;
-use std::io::{self, Write};
+use std::fs::File;
 
-use tungstenite::http::StatusCode;
+use hyper::StatusCode;
+use hyper::body::Bytes;
+use hyper::header::HeaderValue;
 
 use crate::Socket;
+use crate::body::Body;
 
-pub(crate) type Conversation = Box<dyn FnOnce(Socket)>;
+pub(crate) type Conversation = Box<dyn FnOnce(Socket) + Send>;
 
 pub struct Response {
-    status: u16,
-    headers: Vec<(&'static str, String)>,
-    body: Cow<'static, [u8]>,
+    http: Box<hyper::Response<Body>>,
     pub(crate) conversation: Option<Conversation>,
 }
 
 impl Response {
-    pub fn new(status: u16, content_type: &str, body: impl Into<Cow<'static, [u8]>>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into(), conversation: None }
+    fn new(status: u16, content_type: &str, body: Body) -> Self {
+        let mut http = Box::new(hyper::Response::new(body));
+        *http.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        Self { http, conversation: None }
             .header("Content-Type", content_type)
             .header("Cache-Control", "no-store")
             .header("X-Content-Type-Options", "nosniff")
@@ -24,56 +26,52 @@ impl Response {
             .header("Referrer-Policy", "no-referrer")
     }
 
-    pub fn ok(content_type: &str, body: impl Into<Cow<'static, [u8]>>) -> Self {
-        Self::new(200, content_type, body)
+    pub fn ok(content_type: &str, body: impl Into<Bytes>) -> Self {
+        Self::new(200, content_type, Body::Bytes(body.into()))
     }
 
-    pub fn json(body: impl Into<Vec<u8>>) -> Self {
-        Self::ok("application/json", body.into())
+    /// Streams the first `size` bytes of `file`.
+    pub fn file(content_type: &str, file: File, size: u64) -> Self {
+        Self::new(200, content_type, Body::File(file, 0..size))
+    }
+
+    pub fn json(body: impl Into<Bytes>) -> Self {
+        Self::ok("application/json", body)
     }
 
     /// A status with one line of plain text.
     pub fn error(status: u16, message: impl Into<String>) -> Self {
-        Self::new(status, "text/plain; charset=utf-8", (message.into() + "\n").into_bytes())
+        Self::new(status, "text/plain; charset=utf-8", Body::Bytes((message.into() + "\n").into()))
     }
 
-    /// Makes the connection a WebSocket, and runs `conversation` on its thread. Other requests get status 426.
-    pub fn websocket(conversation: impl FnOnce(Socket) + 'static) -> Self {
+    /// Makes the connection a WebSocket, and runs `conversation` on a thread. Other requests get status 426.
+    pub fn websocket(conversation: impl FnOnce(Socket) + Send + 'static) -> Self {
         let refusal = Self::error(426, "this address takes a WebSocket of version 13")
             .header("Upgrade", "websocket")
             .header("Sec-WebSocket-Version", "13");
         Self { conversation: Some(Box::new(conversation)), ..refusal }
     }
 
-    /// Sets a header, in place of an earlier one of that name. Control characters are left out.
-    pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
-        let mut value = value.into();
-        value.retain(|character| !character.is_control());
-        self.headers.retain(|(other, _)| !other.eq_ignore_ascii_case(name));
-        self.headers.push((name, value));
+    /// Sets a header, in place of an earlier one of that name. One with a control character is left out.
+    pub fn header(mut self, name: &'static str, value: impl AsRef<str>) -> Self {
+        if let Ok(value) = HeaderValue::from_str(value.as_ref()) {
+            self.http.headers_mut().insert(name, value);
+        }
         self
     }
 
-    pub fn status(&self) -> u16 {
-        self.status
+    /// Keeps its conversation only if the request was a WebSocket's, to which `accept_key` is the answer.
+    pub(crate) fn upgraded(self, accept_key: Option<String>) -> Self {
+        let Some(accept_key) = accept_key.filter(|_| self.conversation.is_some()) else {
+            return Self { conversation: None, ..self };
+        };
+        Self { conversation: self.conversation, ..Self::new(101, "text/plain", Body::Bytes(Bytes::new())) }
+            .header("Upgrade", "websocket")
+            .header("Connection", "Upgrade")
+            .header("Sec-WebSocket-Accept", accept_key)
     }
 
-    pub fn body(&self) -> &[u8] {
-        &self.body
-    }
-
-    pub(crate) fn write_head(&self, mut out: impl Write) -> io::Result<()> {
-        let reason = StatusCode::from_u16(self.status).ok().and_then(|status| status.canonical_reason());
-        let mut head = format!("HTTP/1.1 {} {}\r\n", self.status, reason.unwrap_or_default());
-        for (name, value) in &self.headers {
-            head.extend([name, ": ", value, "\r\n"]);
-        }
-        head += &format!("Content-Length: {}\r\n\r\n", self.body.len());
-        out.write_all(head.as_bytes())
-    }
-
-    pub(crate) fn write(&self, mut out: impl Write) -> io::Result<()> {
-        self.write_head(&mut out)?;
-        out.write_all(&self.body)
+    pub(crate) fn into_http(self) -> hyper::Response<Body> {
+        *self.http
     }
 }

@@ -1,25 +1,36 @@
-use std::io::{Read, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 use tungstenite::protocol::frame::coding::CloseCode;
 use tungstenite::{Message, WebSocket};
 
-use crate::{Incoming, Origins, Request, Response, Running, Server, Socket, limits};
+use crate::{Incoming, Origins, Request, Response, Server, Socket, limits};
 
 struct Echo {
     address: SocketAddr,
     token: String,
     ticket: String,
-    _running: Running,
 }
 
 fn echo(request: &Request) -> Response {
     match request.path.as_str() {
         "ws" => Response::websocket(echo_messages),
+        "sparse" => Response::file("application/octet-stream", sparse_file(), SPARSE_BYTES),
         "panic" => panic!("as the test asked"),
         path => Response::json(format!("{path}|{:?}|{}", request.query, String::from_utf8_lossy(&request.body))),
     }
+}
+
+const SPARSE_BYTES: u64 = (1 << 30) + 7;
+
+/// Longer than what is to be sent.
+fn sparse_file() -> File {
+    let file = tempfile::tempfile().unwrap();
+    file.write_all_at(b"the end, and more", SPARSE_BYTES - 7).unwrap();
+    file
 }
 
 fn echo_messages(mut socket: Socket) {
@@ -38,7 +49,9 @@ impl Echo {
         let server = Server::bind(0, origins).unwrap();
         let token = server.url().split('/').nth(3).unwrap().to_owned();
         let ticket = server.ticket_url().split('/').nth(3).unwrap().to_owned();
-        Self { address: server.address(), token, ticket, _running: server.spawn(echo).unwrap() }
+        let address = server.address();
+        std::thread::spawn(|| server.run(echo));
+        Self { address, token, ticket }
     }
 
     fn connect(&self) -> TcpStream {
@@ -72,7 +85,7 @@ fn one_connection_carries_decoded_requests_in_turn() {
         "POST /TOKEN/a%20b?x=1+%26&y HTTP/1.1\nHost: localhost\nContent-Length: 2\n\nhi\
          GET /TOKEN/ HTTP/1.0\nHost: localhost\n\n",
     );
-    assert!(responses.contains(r#"a b|[("x", "1 &"), ("y", "")]|hiHTTP/1.1 200 OK"#), "{responses}");
+    assert!(responses.contains(r#"a b|[("x", "1 &"), ("y", "")]|hiHTTP/1.0 200 OK"#), "{responses}");
     assert!(responses.ends_with("\r\n\r\n|[]|"), "{responses}");
 }
 
@@ -90,7 +103,7 @@ fn only_the_whole_token_admits() {
 #[test]
 fn the_ticket_leads_to_the_token_once() {
     let server = Echo::start(Origins::Own);
-    let redeem = || server.send(&format!("GET /{}/ HTTP/1.0\n{HOST}\n\n", server.ticket));
+    let redeem = || server.send(&format!("GET /{}/ HTTP/1.1\n{HOST}\nConnection: close\n\n", server.ticket));
     assert!(redeem().contains(&format!("Location: /{}/", server.token)));
     let again = redeem();
     assert!(again.starts_with("HTTP/1.1 403") && !again.contains(&server.token), "{again}");
@@ -124,7 +137,7 @@ fn bad_requests_get_their_status_while_silent_clients_wait() {
     let server = Echo::start(Origins::Own);
     let _silent: Vec<TcpStream> = (0..20).map(|_| server.connect()).collect();
     assert!(server.send("\u{1}\n\n").starts_with("HTTP/1.1 400"));
-    assert_eq!(server.status(&format!("/TOKEN/{}", "x".repeat(limits::HEAD_BYTES)), HOST), 431);
+    assert_eq!(server.status(&format!("/TOKEN/{}", "x".repeat(4 * limits::HEAD_BYTES)), HOST), 431);
     assert_eq!(server.status("/TOKEN/", &format!("{HOST}\nContent-Length: {}", limits::MESSAGE_BYTES + 1)), 413);
     assert_eq!(server.status("/TOKEN/", &format!("{HOST}\nTransfer-Encoding: chunked")), 411);
     assert_eq!(server.status("/TOKEN/ws", HOST), 426);
@@ -147,9 +160,20 @@ fn a_websocket_answers_until_a_message_is_too_large() {
 }
 
 #[test]
-fn stopping_cuts_open_connections() {
+fn a_file_of_a_gigabyte_arrives_whole() {
     let server = Echo::start(Origins::Own);
-    let mut socket = server.websocket();
-    drop(server);
-    assert!(matches!(socket.read(), Ok(Message::Close(_)) | Err(tungstenite::Error::Protocol(_))));
+    let mut stream = server.connect();
+    write!(stream, "GET /{}/sparse HTTP/1.1\r\n{HOST}\r\nConnection: close\r\n\r\n", server.token).unwrap();
+    let mut response = BufReader::new(stream);
+    let head: Vec<_> = (&mut response).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+    assert!(head.contains(&format!("Content-Length: {SPARSE_BYTES}")), "{head:?}");
+    io::copy(&mut (&mut response).take(SPARSE_BYTES - 7), &mut io::sink()).unwrap();
+    assert_eq!(io::read_to_string(response).unwrap(), "the end");
+}
+
+#[test]
+fn connections_beyond_the_limit_get_status_503() {
+    let server = Echo::start(Origins::Own);
+    let _silent: Vec<TcpStream> = (0..limits::CONNECTIONS).map(|_| server.connect()).collect();
+    assert_eq!(server.status("/TOKEN/", HOST), 503);
 }

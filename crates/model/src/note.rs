@@ -1,5 +1,7 @@
 //! What a callreel recording says beyond ART's events. Wall times count from the start of the trace.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{MethodId, ThreadId, Times};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,7 +40,7 @@ pub enum Note {
 }
 
 /// How events were collected.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
     /// Every call.
     #[default]
@@ -240,7 +242,7 @@ impl WaitKind {
 }
 
 /// How one pattern of the recording's options fared.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PatternMatches {
     /// The option that gave it: `include`, `exclude` or `time`.
     pub option: String,

@@ -27,6 +27,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             Ok(bytes) => Response::ok(content_type, bytes),
             Err(error) => Response::error(500, error.to_string()),
         }
-    });
+    })?;
     Ok(())
 }

@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::fs::File;
-use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use callreel_analysis::text::Plain;
 use callreel_analysis::{Filters, Selection};
-use callreel_control::{
-    Client, ClientError, Effect, GivenOptions, LiveError, PrivateRecording, RecordOptions, State, Status, live_clocks,
-};
+use callreel_control::{Client, ClientError, Effect, GivenOptions, RecordOptions, State, Status};
+use callreel_live::{LiveError, LiveRecording, copy_ring, default_clocks};
 use callreel_model::Pattern;
 use callreel_model::note::Mode;
 use callreel_source::Trace;
@@ -21,22 +20,20 @@ use crate::question::Refusal;
 
 /// Every snapshot copies the ring, but only a click asks for one.
 const RING_BYTES: u64 = 64 << 20;
-/// The response is held in memory.
-const MOST_SAVED_BYTES: u64 = 512 << 20;
 const LOST: &str = "The JVM did not write this recording, as happens when it is killed.";
 const LOST_BUT_FOR_SHOWN: &str =
     "The JVM did not write this recording, as happens when it is killed. The trace on show stays, and can be saved.";
 
 /// The JVM stops the page's recording and restores its code when this is dropped, or when we are killed.
 pub struct Live {
-    client: Client,
+    client: Arc<Client>,
     /// The page chooses the mode and what to include. The command line gave the rest.
     options: RecordOptions,
     /// As given, since the default depends on the mode.
     interval: Option<Duration>,
     filters: Filters,
     /// The page's own, until it has been read whole.
-    recording: Option<PrivateRecording>,
+    recording: Option<LiveRecording>,
     /// The end of the latest snapshot of that recording.
     shown_until_ns: u64,
     /// What the page shows: so many bytes of a file that may still grow.
@@ -49,7 +46,7 @@ impl Live {
     /// The clocks of `filters` are the ones to record.
     pub fn new(client: Client, options: RecordOptions, interval: Option<Duration>, filters: Filters) -> Self {
         Self {
-            client,
+            client: Arc::new(client),
             options,
             interval,
             filters,
@@ -87,14 +84,14 @@ impl Live {
 
     /// This drops an unread recording.
     pub(crate) fn start(&mut self, mode: Mode, include: Vec<Pattern>) -> Result<(), Refusal> {
-        let clocks = self.filters.clocks.unwrap_or(live_clocks(mode));
+        let clocks = self.filters.clocks.unwrap_or(default_clocks(mode));
         let rest = RecordOptions { mode, include, clocks, ..self.options.clone() };
         let (interval, timing) = (self.interval.filter(|_| rest.takes_samples()), Some(rest.timing));
         let given = GivenOptions { mode: Some(mode), interval, timing, keep: None, rest };
-        let mut options = given.resolve().map_err(Refusal::bad)?;
-        options.bound_timeline(RING_BYTES);
+        let options = given.resolve().map_err(Refusal::bad)?;
         let name = format!("the viewer, process {}", std::process::id());
-        self.recording = Some(done(PrivateRecording::start(&self.client, options, name))?);
+        self.recording =
+            Some(done(LiveRecording::start(self.client.clone(), options, self.filters.clone(), RING_BYTES, name))?);
         self.shown_until_ns = 0;
         self.ticked.iter().try_for_each(|class| self.client.trace_allocations(class, true).map_err(conflict))
     }
@@ -127,8 +124,8 @@ impl Live {
     pub(crate) fn snapshot(&mut self) -> Result<Selection, Refusal> {
         let status = self.status()?;
         let file = done(match &self.recording {
-            Some(recording) if recording.is_current(&status) => recording.catch_up(&self.client),
-            _ => self.client.private_snapshot(),
+            Some(recording) if recording.is_current(&status) => recording.catch_up(),
+            _ => copy_ring(&self.client),
         })?;
         let trace = self.read(&file)?;
         if self.is_ours(&status) {
@@ -164,19 +161,17 @@ impl Live {
         Ok(())
     }
 
-    /// The file behind what the page shows.
-    pub(crate) fn shown_bytes(&self) -> Result<Vec<u8>, Refusal> {
-        let &(ref file, size) = self.shown.as_ref().ok_or_else(|| conflict("nothing has been recorded yet"))?;
-        if size > MOST_SAVED_BYTES {
-            return Err(conflict("this trace is too large to save from the page; use `callreel record --pid`"));
-        }
-        let mut bytes = vec![0; size as usize];
-        file.read_exact_at(&mut bytes, 0).map_err(unspooled)?;
-        Ok(bytes)
+    /// The file behind what the page shows, and how many of its bytes belong to that.
+    pub(crate) fn shown_file(&self) -> Result<(File, u64), Refusal> {
+        let (file, size) = self.shown.as_ref().ok_or_else(|| conflict("nothing has been recorded yet"))?;
+        Ok((file.try_clone().map_err(unspooled)?, *size))
     }
 
     fn read(&self, file: &File) -> Result<Trace, Refusal> {
-        Ok(Trace::from_file(&format!("JVM {}", self.client.pid()), file.try_clone().map_err(unspooled)?)?)
+        callreel_live::open(&self.client, file).map_err(|error| match error {
+            LiveError::Source(error) => error.into(),
+            error => conflict(error),
+        })
     }
 
     fn show(&mut self, file: File, trace: Trace) -> Result<Selection, Refusal> {

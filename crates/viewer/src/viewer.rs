@@ -46,7 +46,8 @@ impl Viewer {
             }
             "live" => json!({"edition": edition, "jvm": lock(self.jvm()?).json()}),
             "saved" => {
-                let saved = Response::ok("application/octet-stream", lock(self.jvm()?).shown_bytes()?);
+                let (file, size) = lock(self.jvm()?).shown_file()?;
+                let saved = Response::file("application/octet-stream", file, size);
                 return Ok(saved.header("Content-Disposition", "attachment; filename=\"callreel.trace\""));
             }
             _ if question.optional("edition")?.is_some_and(|asked: u64| asked != edition) => {

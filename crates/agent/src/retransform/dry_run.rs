@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 
-use callreel_control::RecordOptions;
+use callreel_control::{PlannedMethod, RecordOptions};
 use callreel_rewrite::Class;
 
 use crate::agent::Agent;
@@ -20,7 +20,7 @@ use crate::selection::ClassName;
 struct Survey {
     classes: Classes,
     allocations: Allocations,
-    rows: Vec<Vec<String>>,
+    rows: Vec<PlannedMethod>,
     inspected: usize,
 }
 
@@ -28,8 +28,7 @@ thread_local! {
     static SURVEY: RefCell<Option<Survey>> = const { RefCell::new(None) };
 }
 
-/// Rows of a class, a method with its descriptor or else "", and why that would be skipped or else "".
-pub fn run(agent: &Agent, jni: Jni<'_>, options: &RecordOptions) -> Result<Vec<Vec<String>>, String> {
+pub fn run(agent: &Agent, jni: Jni<'_>, options: &RecordOptions) -> Result<Vec<PlannedMethod>, String> {
     let (jvmti, classes) = (agent.jvmti, Classes::new(options, agent.jvmti.java_version()));
     let (allocations, _turn) = (Allocations::new(options), Turn::take(jvmti));
     allocations.add_loaded_cloners(jvmti, jni);
@@ -41,7 +40,9 @@ pub fn run(agent: &Agent, jni: Jni<'_>, options: &RecordOptions) -> Result<Vec<V
         let retransform = |()| jvmti.retransform(&[class.class]).map_err(|error| error.to_string());
         let outcome = class.link(jvmti, jni).and_then(retransform);
         if let (Err(error), true) = (outcome, with_survey(|survey| survey.inspected) == before) {
-            with_survey(|survey| survey.rows.push(vec![class.name, String::new(), error]));
+            with_survey(|survey| {
+                survey.rows.push(PlannedMethod { class: class.name, method: None, skipped: Some(error) })
+            });
         }
     }
     let mut rows = SURVEY.take().map(|survey| survey.rows).unwrap_or_default();
@@ -59,17 +60,21 @@ pub fn inspect(name: ClassName<'_>, bytes: &[u8]) -> Vec<u8> {
     with_survey(|survey| {
         let rows = match Class::parse(bytes) {
             Ok(class) => survey.methods(name, &class),
-            Err(error) => vec![(String::new(), format!("it cannot be parsed: {error}"))],
+            Err(error) => vec![(None, Some(format!("it cannot be parsed: {error}")))],
         };
         survey.inspected += 1;
-        survey.rows.extend(rows.into_iter().map(|(method, reason)| vec![name.name.to_owned(), method, reason]));
+        survey.rows.extend(rows.into_iter().map(|(method, skipped)| PlannedMethod {
+            class: name.name.to_owned(),
+            method,
+            skipped,
+        }));
     });
     workarounds::unacceptable(bytes)
 }
 
 impl Survey {
     /// The last two columns of the class's rows.
-    fn methods(&self, name: ClassName<'_>, class: &Class<'_>) -> Vec<(String, String)> {
+    fn methods(&self, name: ClassName<'_>, class: &Class<'_>) -> Vec<(Option<String>, Option<String>)> {
         let choice = has_call_probes(&self.classes, name).then(|| self.classes.choose(name, class));
         let Choice { chosen, mut skipped } = choice.unwrap_or_default();
         let probes = |index| chosen.iter().any(|chosen| chosen.index == index).then_some((probe::CALLS, 1));
@@ -81,8 +86,11 @@ impl Survey {
             probed.extend(rewritten.iter().flat_map(|rewritten| class.methods_changed_in(rewritten)));
         }
         let method = |index: usize| class.methods()[index].name() + &class.methods()[index].descriptor();
-        let rows = probed.into_iter().map(|index| (Some(index), String::new())).chain(skipped);
-        rows.map(|(index, reason)| (index.map(method).unwrap_or_default(), reason)).collect()
+        let rows = probed
+            .into_iter()
+            .map(|index| (Some(index), None))
+            .chain(skipped.into_iter().map(|(index, why)| (index, Some(why))));
+        rows.map(|(index, reason)| (index.map(method), reason)).collect()
     }
 }
 

@@ -4,21 +4,33 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 
+use callreel_control::{OPTIONS, OptionRow};
+
 use crate::output;
 use crate::recording::library;
 
+const OPTIONS_PER_LINE: usize = 5;
+
 #[derive(clap::Args)]
-#[command(after_help = "Example:
+#[command(after_help = help())]
+pub struct Args {}
+
+fn help() -> String {
+    let (flags, others): (Vec<&OptionRow>, Vec<_>) = OPTIONS.iter().partition(|row| row.is_flag);
+    let flags: Vec<_> = flags.into_iter().map(OptionRow::usage).collect();
+    let flags: Vec<_> = flags.chunks(OPTIONS_PER_LINE).map(|line| line.join(", ")).collect();
+    let others: String = others.iter().map(|row| format!("\n  {:24}{}", row.usage(), row.help)).collect();
+    format!(
+        "Example:
   java \"-agentpath:$(callreel agent)=include=com.acme.**,file=shop-%p.trace\" -jar shop.jar
 
 Agent options, separated by commas:
   file=PATH | fd=NUMBER   where the trace goes; %p is the process id [default: callreel-%p.trace]
-  include=PATTERN, exclude=PATTERN, time=PATTERN, skip-trivial, mode=auto|trace|sample|count|none,
-  interval=TIME, timing=adaptive|exact, clock=wall|cpu|dual, max-size=SIZE, buffer=SIZE, ring=SIZE, when=RULE,
-  keep=N, max-overhead=PERCENT, alloc=CLASS, count-allocs, alloc-sample=SIZE, jit   as the flags of `callreel record`
-  idle                    alone: record nothing until `callreel ctl PID start`
-  counter=on|off          whether the processor's counter may serve as the clock [default: on]")]
-pub struct Args {}
+  {}   as the flags of `callreel record`
+  idle                    alone: record nothing until `callreel ctl PID start`{others}",
+        flags.join(",\n  ")
+    )
+}
 
 pub fn run(Args {}: Args) -> anyhow::Result<ExitCode> {
     let mut out = output::stdout();

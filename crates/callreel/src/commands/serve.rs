@@ -47,6 +47,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let url = server.url();
     warn(&format!("serving until Ctrl-C. To open DevTools, which comes with the Dart SDK: dart devtools {url}"));
     writeln!(io::stdout(), "{url}")?;
-    server.run(move |request| service.handle(request));
+    server.run(move |request| service.handle(request))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -15,10 +15,10 @@ use callreel_viewer::{Document, Live, Viewer};
 use crate::output::progress::ProgressBar;
 use crate::output::warn;
 use crate::reading::{Overview, ReaderArgs, SideArgs};
-use crate::recording::{RecordArgsButClock, connect_or_attach, warn_of_debugger};
+use crate::recording::{LiveArgs, connect_or_attach, flags, warn_of_debugger};
 
 #[derive(clap::Args)]
-#[command(mut_group("RecordArgsButClock", |flags| flags.conflicts_with("file")))]
+#[command(mut_group(flags::GROUP, |flags| flags.conflicts_with("file")))]
 pub struct Args {
     /// A trace, which may be compressed; - reads stdin
     #[arg(value_name = "FILE", required_unless_present = "pid")]
@@ -39,7 +39,7 @@ pub struct Args {
     #[command(flatten)]
     reader: ReaderArgs,
     #[command(flatten, next_help_heading = "What --pid records [default: --mode auto --jit --ring 64M]")]
-    recorder: RecordArgsButClock,
+    recorder: LiveArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -61,7 +61,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if !args.no_open {
         open_browser(server.ticket_url());
     }
-    server.run(move |request| viewer.answer(request));
+    server.run(move |request| viewer.answer(request))?;
     Ok(ExitCode::SUCCESS)
 }
 

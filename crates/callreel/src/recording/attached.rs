@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use callreel_analysis::units::counted;
 use callreel_control::{
-    Client, ClientError, Effect, RecordOptions, Siblings, State, Status, Summary, start_of_existing,
+    Client, ClientError, Effect, PlannedMethod, RecordOptions, Siblings, State, Status, Summary, start_of_existing,
 };
 use callreel_source::{OpenOptions, Trace};
 
@@ -144,21 +144,20 @@ fn describe_file(file: &File, output: &Path, pid: u32, options: &RecordOptions, 
 
 /// Lists on stdout the methods that would get probes.
 pub fn dry_run(pid: u32, options: RecordOptions) -> anyhow::Result<()> {
-    let mut rows = super::connect_or_attach(pid)?.dry_run(options)?;
-    rows.sort();
-    rows.dedup();
-    let (mut out, mut classes, mut skipped) = (output::stdout(), Vec::new(), 0);
-    for row in &rows {
-        let [class, method, reason, ..] = &row[..] else { bail!("JVM {pid} listed a method without its class") };
-        let name = if method.is_empty() { class.clone() } else { format!("{class}::{method}") };
-        if reason.is_empty() {
-            writeln!(out, "{}", Plain(&name))?;
-            classes.push(class);
-        } else {
-            writeln!(out, "{}  skipped: {}", Plain(&name), Plain(reason))?;
-            skipped += 1;
+    let rows = super::connect_or_attach(pid)?.dry_run(options)?;
+    let mut out = output::stdout();
+    let mut classes = Vec::new();
+    for PlannedMethod { class, method, skipped } in &rows {
+        let name = method.as_ref().map_or_else(|| class.clone(), |method| format!("{class}::{method}"));
+        match skipped {
+            Some(reason) => writeln!(out, "{}  skipped: {}", Plain(&name), Plain(reason))?,
+            None => {
+                writeln!(out, "{}", Plain(&name))?;
+                classes.push(class);
+            }
         }
     }
+    let skipped = rows.len() - classes.len();
     out.flush()?;
     let methods = counted(classes.len() as u64, "method");
     classes.dedup();

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use callreel_analysis::units::{counted, size};
-use callreel_control::RecordOptions;
-use callreel_model::Clocks;
+use callreel_control::{RecordOptions, Runtime};
 use callreel_model::note::Mode;
 use callreel_vmservice::client::{Address, ClientError, Options, Summary, User, Vm};
 
@@ -57,16 +56,8 @@ fn options(flags: RecordArgs) -> anyhow::Result<Options> {
     let is_sampled = matches!(options.mode, Mode::Sample | Mode::None);
     ensure!(is_sampled, "a Dart VM gives samples, not calls, so --dart goes only with --mode sample or none");
     ensure!(options.mode == Mode::Sample || !options.alloc.is_empty(), "--mode none needs --alloc to record anything");
-    let for_jvms = [
-        ("--clock", options.clocks != Clocks::Wall),
-        ("--time", !options.time.is_empty()),
-        ("--skip-trivial", options.skip_trivial),
-        ("--count-allocs", options.count_allocs),
-        ("--alloc-sample", options.alloc_sample.is_some()),
-        ("--jit", options.jit),
-    ];
-    if let Some((flag, _)) = for_jvms.into_iter().find(|(_, is_given)| *is_given) {
-        bail!("{flag} is for JVMs, and does not go with --dart");
+    if let Some(flag) = options.refused_by(Runtime::Dart) {
+        bail!("--{flag} is for JVMs, and does not go with --dart");
     }
     let RecordOptions { mode, include, exclude, alloc, max_bytes, buffer, ring, .. } = options;
     let alloc = alloc.iter().map(|class| class.parse()).collect::<Result<_, _>>().context("bad --alloc")?;

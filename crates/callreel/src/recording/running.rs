@@ -26,7 +26,7 @@ pub enum Started {
 pub fn connect_or_attach(pid: u32) -> anyhow::Result<Client> {
     let unpack = || {
         let path = library::unpack().map_err(|error| format!("{error:#}"))?.path;
-        Ok(AgentLibrary { path, bytes: library::bytes().map_err(|error| error.to_string())? })
+        Ok(AgentLibrary { path, bytes: library::bytes()? })
     };
     Ok(callreel_control::connect_or_attach(pid, unpack)?)
 }

@@ -10,11 +10,12 @@ use anyhow::{Context, bail};
 use callreel_analysis::Selection;
 use callreel_android::ddms::{MAX_RECORDS, Record, TraceSettings, latest_records};
 use callreel_control::{AskError, LoadedClass, RecordOptions, State, parse_alloc};
+use callreel_live::LiveRecording;
 use callreel_model::Clocks;
 use callreel_model::note::Mode;
 
 use crate::output::warn;
-use crate::recording::live::LiveRecording;
+use crate::recording::live;
 
 const DISPLACED: &str = "Android's tools have this JVM, over DDMS. A new recording begins once they stop tracing, sampling \
                     and tracking allocations";
@@ -92,7 +93,7 @@ impl RecordingArbiter {
             // A failure is told with the records.
             let _ = self.close();
         }
-        self.open(options).inspect_err(|_| self.settle())?;
+        self.open(options).inspect_err(|_| self.hand_back())?;
         self.trace = Some(Trace::Running { records });
         self.resume_tracking();
         Ok(())
@@ -103,7 +104,7 @@ impl RecordingArbiter {
             Trace::Over(selection) => selection.map(|selection| *selection),
             Trace::Running { .. } => {
                 let selection = self.close();
-                self.settle();
+                self.hand_back();
                 selection
             }
         }
@@ -133,7 +134,7 @@ impl RecordingArbiter {
         match (&self.trace, self.borrowed.as_ref()) {
             (Some(Trace::Running { .. }), Some(recording)) => {
                 let switched = recording.client().choose_allocations(&[], false).map_err(Into::into);
-                match switched.and_then(|()| recording.read()) {
+                match switched.and_then(|()| anyhow::Ok(recording.read()?)) {
                     Ok(selection) => {
                         let times = selection.trace().notes().allocations.iter().map(|it| it.at_ns + 1);
                         self.tracked_since_ns = times.max().unwrap_or(0);
@@ -145,7 +146,7 @@ impl RecordingArbiter {
                 if let Some(Err(error)) = self.borrowed.take().map(|recording| recording.stop()) {
                     warn(&format!("DDMS: {error:#}"));
                 }
-                self.settle();
+                self.hand_back();
             }
         }
     }
@@ -172,14 +173,20 @@ impl RecordingArbiter {
                 warn("DDMS: Android's tools take the JVM, so the Dart service's recording ends");
             }
         }
-        (self.borrowed, self.tracked_since_ns) = (Some(self.own.successor(options)?), 0);
+        (self.borrowed, self.tracked_since_ns) = (Some(self.successor(options)?), 0);
         Ok(())
+    }
+
+    /// Another recording of the JVM, read through the same filters. The one before must be over.
+    fn successor(&self, options: RecordOptions) -> anyhow::Result<LiveRecording> {
+        live::start(self.own.client().pid(), options, self.own.filters().clone())
     }
 
     /// Ends the borrowed recording, and keeps its allocations if they are being tracked.
     fn close(&mut self) -> anyhow::Result<Selection> {
         let recording = self.borrowed.take().context("nothing is being recorded")?;
-        let selection = recording.stop().and_then(|()| recording.read());
+        let selection =
+            recording.stop().map_err(Into::into).and_then(|()| recording.read()).map_err(anyhow::Error::from);
         match (&mut self.tracking, &selection) {
             (Some(Tracking { earlier, .. }), Ok(selection)) => {
                 *earlier = joined(selection, self.tracked_since_ns, earlier)
@@ -191,12 +198,12 @@ impl RecordingArbiter {
     }
 
     /// With no recording in the JVM, gives it to whoever is next.
-    fn settle(&mut self) {
+    fn hand_back(&mut self) {
         if self.tracking.is_some() {
             return self.resume_tracking();
         }
         if self.displacement.take() == Some(Displacement::ToRestart) {
-            match self.own.successor(self.own.options().clone()) {
+            match self.successor(self.own.options().clone()) {
                 Ok(own) => {
                     (self.own, self.restarts) = (own, self.restarts + 1);
                     warn("DDMS: the Dart service has the JVM again, with a new recording");

@@ -8,13 +8,13 @@ use callreel_analysis::Selection;
 use callreel_android::ddms::server::{Folder, Profiler, Server};
 use callreel_android::ddms::{Hello, Record, TraceSettings};
 use callreel_control::{ClassDetails, HeapRow, JvmFacts, LoadedClass, Memory, Process, RecordOptions};
+use callreel_live::LiveRecording;
 use callreel_loopback::is_from_owner;
 use callreel_vmservice::server::Jvm;
 
 use super::arbiter::RecordingArbiter;
 use super::sentence;
 use crate::output::warn;
-use crate::recording::live::LiveRecording;
 use crate::recording::program_name;
 
 #[derive(clap::Args)]

@@ -1,7 +1,6 @@
 //! A running JVM as the clients of `serve` see it: Dart's tools, and Android's.
 
 mod arbiter;
-mod dart;
 mod ddms;
 
 pub use ddms::DdmsArgs;

@@ -6,47 +6,31 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use super::scratch::ScratchFile;
-use super::{JvmFacts, PATIENCE, Waiting};
+use super::{JvmFacts, LoadError, PATIENCE, Waiting};
 use crate::Process;
 
-pub const LAUNCH_ADVICE: &str = "Start it with -agentpath:$(callreel agent)=idle to control it without attaching";
-
-pub fn open(process: &Process, facts: &JvmFacts) -> Result<UnixStream, String> {
+pub fn open(process: &Process, facts: &JvmFacts) -> Result<UnixStream, LoadError> {
     let path = PathBuf::from(format!("/tmp/.java_pid{}", process.inner_pid));
     if let Ok(socket) = process.connect(&path) {
         return Ok(socket);
     }
     // With `-Xrs` a JVM opens the socket as it starts, and has no other way to.
     if !facts.will_handle_quit(process) {
-        return Err(format!(
-            "it does not handle SIGQUIT, as with -Xrs, and its attach socket {path:?} is not there. {LAUNCH_ADVICE}"
-        ));
+        return Err(LoadError::NoSignalHandler(path));
     }
     if !facts.is_run_by_launcher(process) {
-        return Err(format!(
-            "{:?} embeds a JVM, and may take SIGQUIT, which attaching needs, as an order to exit. If you know that it \
-             does not, run `jcmd {} VM.version` once, after which no signal is needed. {LAUNCH_ADVICE}",
-            process.name(),
-            process.pid
-        ));
+        return Err(LoadError::Embedded { name: process.name(), pid: process.pid });
     }
-    let _trigger = make_trigger(process).map_err(|error| {
-        format!("no file can be made in its /tmp or its working folder, as attaching needs: {error}")
-    })?;
+    let _trigger = make_trigger(process).map_err(LoadError::NoTriggerFile)?;
     // Only once: a JVM answers a signal that does not start its listener with a dump of its threads.
-    process.signal(libc::SIGQUIT).map_err(|error| format!("it cannot be signalled: {error}"))?;
+    process.signal(libc::SIGQUIT).map_err(LoadError::Signal)?;
     let waiting = Waiting::new();
     loop {
         if let Ok(socket) = process.connect(&path) {
             return Ok(socket);
         }
-        process.check_reachable().map_err(|error| error.to_string())?;
-        waiting.pause().ok_or_else(|| {
-            format!(
-                "it did not open {path:?} within {PATIENCE:?}. It may hang, or have a /tmp that it cannot write; and \
-                 JDK 8 never opens that socket again once it was removed. {LAUNCH_ADVICE}"
-            )
-        })?;
+        process.check_reachable()?;
+        waiting.pause().ok_or_else(|| LoadError::NoAttachSocket(path.clone(), PATIENCE))?;
     }
 }
 
@@ -56,10 +40,10 @@ fn make_trigger(process: &Process) -> io::Result<ScratchFile> {
     make_in(Path::new("/tmp")).or_else(|_| make_in(&process.working_folder()?))
 }
 
-pub fn load(socket: UnixStream, library: &Path, options: &str) -> Result<(), String> {
+pub fn load(socket: UnixStream, library: &Path, options: &str) -> Result<(), LoadError> {
     let (version, is_absolute) = (b"1", b"true");
     let words = [version, &b"load"[..], library.as_os_str().as_bytes(), is_absolute, options.as_bytes(), b""];
-    let answer = exchange(socket, &words.join(&0)).map_err(|error| format!("its attach socket failed: {error}"))?;
+    let answer = exchange(socket, &words.join(&0)).map_err(LoadError::AttachSocket)?;
     interpret(&answer)
 }
 
@@ -74,16 +58,14 @@ fn exchange(mut socket: UnixStream, command: &[u8]) -> io::Result<String> {
 
 /// The first line is the command's status, which from JDK 21 on is 0 even after a failure. Then comes the agent's own
 /// result, bare in JDK 8, or else what went wrong.
-fn interpret(answer: &str) -> Result<(), String> {
-    let Some((status, rest)) = answer.split_once('\n') else { return Err("it hung up; it may be exiting".into()) };
+fn interpret(answer: &str) -> Result<(), LoadError> {
+    let Some((status, rest)) = answer.split_once('\n') else { return Err(LoadError::HungUp) };
     let rest = rest.split_whitespace().collect::<Vec<_>>().join(" ");
     match (status, rest.strip_prefix("return code: ").unwrap_or(&rest).parse::<i32>()) {
         ("0", Ok(0)) => Ok(()),
-        ("0", Ok(_)) => Err("the agent could not start, and says why on the JVM's stderr".into()),
-        _ if rest.contains("EnableDynamicAgentLoading") => {
-            Err(format!("it forbids loading agents; -XX:+EnableDynamicAgentLoading allows that. {LAUNCH_ADVICE}"))
-        }
-        _ if rest.is_empty() => Err(format!("it could not load the agent's library (error {status})")),
-        _ => Err(format!("it could not load the agent's library: {rest}")),
+        ("0", Ok(_)) => Err(LoadError::AgentFailed),
+        _ if rest.contains("EnableDynamicAgentLoading") => Err(LoadError::Forbidden),
+        _ if rest.is_empty() => Err(LoadError::NotLoaded(format!("error {status}"))),
+        _ => Err(LoadError::NotLoaded(rest)),
     }
 }

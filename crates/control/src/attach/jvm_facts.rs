@@ -5,10 +5,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::counters::Counters;
-use super::hotspot::LAUNCH_ADVICE;
 use super::library::{LIBRARY_PREFIX, Loaded};
 use crate::Process;
 
+pub const LAUNCH_ADVICE: &str = "Start it with -agentpath:$(callreel agent)=idle to control it without attaching";
 /// A process that is younger may be a shell or a script on its way to becoming `java`.
 const LAUNCH_TIME: Duration = Duration::from_secs(1);
 /// Without counters nothing says when a JVM has started, so it is given this long.

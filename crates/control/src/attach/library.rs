@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::LoadError;
 use super::scratch::ScratchFile;
 use crate::Process;
 use crate::process::{is_mounted_noexec, route};
@@ -31,7 +32,7 @@ pub struct Loaded {
 }
 
 impl AgentLibrary {
-    pub(super) fn place_for(self, process: &Process) -> Result<Placed, String> {
+    pub(super) fn place_for(self, process: &Process) -> Result<Placed, LoadError> {
         if self.is_usable_by(process).unwrap_or(false) {
             return Ok(Placed { path: self.path, _copy: None });
         }
@@ -44,12 +45,7 @@ impl AgentLibrary {
                 Err(error) => problems.push(format!("{folder:?}: {error}")),
             }
         }
-        Err(format!(
-            "it cannot load {:?}, and no copy can be put in its {}. Give it a folder among those that it can write \
-             and run programs from",
-            self.path,
-            problems.join("; nor ")
-        ))
+        Err(LoadError::NoPlaceForLibrary { path: self.path, problems })
     }
 
     fn is_usable_by(&self, process: &Process) -> io::Result<bool> {

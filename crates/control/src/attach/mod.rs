@@ -4,13 +4,16 @@
 //! processes, and also a JVM that is still starting or runs with `-Xrs`, so most of this module is about not sending it.
 
 mod counters;
+mod failure;
 mod hotspot;
 mod jvm_facts;
 mod library;
 mod scratch;
 
+use std::error::Error;
 use std::time::{Duration, Instant};
 
+pub use failure::LoadError;
 pub use jvm_facts::{JvmFacts, Obstacle};
 pub use library::{AgentLibrary, LIBRARY_PREFIX};
 
@@ -25,13 +28,13 @@ pub enum AttachError {
     #[error(transparent)]
     Client(#[from] ClientError),
     #[error("cannot attach to process {pid}: {reason}")]
-    Refused { pid: u32, reason: String },
+    Refused { pid: u32, reason: LoadError },
 }
 
 /// Connects to the agent in a JVM. If there is none, it asks for the `library` and loads that.
 pub fn connect_or_attach(
     pid: u32,
-    library: impl FnOnce() -> Result<AgentLibrary, String>,
+    library: impl FnOnce() -> Result<AgentLibrary, Box<dyn Error + Send + Sync>>,
 ) -> Result<Client, AttachError> {
     let refused = |reason| AttachError::Refused { pid, reason };
     let (process, waiting) = (Process::find(pid).map_err(ClientError::from)?, Waiting::new());
@@ -48,9 +51,9 @@ pub fn connect_or_attach(
         }
         match facts {
             Ok(facts) if is_our_turn => break facts,
-            Ok(_) => waiting.pause().ok_or("another callreel is attaching to it".to_owned()),
-            Err(obstacle) if obstacle.may_pass() => waiting.pause().ok_or(obstacle.to_string()),
-            Err(obstacle) => Err(obstacle.to_string()),
+            Ok(_) => waiting.pause().ok_or(LoadError::Contended),
+            Err(obstacle) if obstacle.may_pass() => waiting.pause().ok_or(obstacle.into()),
+            Err(obstacle) => Err(obstacle.into()),
         }
         .map_err(refused)?;
     };
@@ -59,7 +62,7 @@ pub fn connect_or_attach(
     loop {
         match try_connect(&process)? {
             Some(client) => return Ok(client),
-            None => waiting.pause().ok_or_else(|| refused("the agent does not listen; see the JVM's stderr".into()))?,
+            None => waiting.pause().ok_or_else(|| refused(LoadError::NotListening))?,
         }
     }
 }
@@ -78,22 +81,18 @@ pub fn connect_to_loaded(process: &Process) -> Result<Option<Client>, ClientErro
 fn load(
     process: &Process,
     facts: &JvmFacts,
-    library: impl FnOnce() -> Result<AgentLibrary, String>,
-) -> Result<(), String> {
+    library: impl FnOnce() -> Result<AgentLibrary, Box<dyn Error + Send + Sync>>,
+) -> Result<(), LoadError> {
     // Two copies would each define the probe class and number the methods. Loading the same file again only calls it.
     if let Some(loaded) = facts.agent() {
-        let unreachable = format!(
-            "it has callreel's agent from {:?}, which takes no requests: it is of an older version, or cannot make \
-             its socket in /tmp. A second copy must not be loaded, so restart the JVM",
-            loaded.path
-        );
+        let unreachable = |cause| LoadError::SecondCopy { path: loaded.path.clone(), cause };
         if loaded.is_deleted {
-            return Err(unreachable);
+            return Err(unreachable(None));
         }
         let socket = hotspot::open(process, facts)?;
-        return hotspot::load(socket, &loaded.path, IDLE).map_err(|cause| format!("{unreachable} ({cause})"));
+        return hotspot::load(socket, &loaded.path, IDLE).map_err(|cause| unreachable(Some(Box::new(cause))));
     }
-    let placed = library()?.place_for(process)?;
+    let placed = library().map_err(LoadError::NoLibrary)?.place_for(process)?;
     hotspot::load(hotspot::open(process, facts)?, &placed.path, IDLE)
 }
 

@@ -11,7 +11,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use super::Process;
-use crate::socket;
+use crate::frame;
 
 const LONGEST_READ_BYTES: u64 = 4 << 20;
 /// As in the kernel.
@@ -54,7 +54,7 @@ impl Process {
             return Err(ErrorKind::NotFound.into());
         }
         let stream = self.as_its_user(|| UnixStream::connect(route(&socket)))?;
-        if socket::peer(&stream)?.pid as u32 == self.pid { Ok(stream) } else { Err(ErrorKind::NotFound.into()) }
+        if frame::peer(&stream)?.pid as u32 == self.pid { Ok(stream) } else { Err(ErrorKind::NotFound.into()) }
     }
 
     /// Whether it sees one of our folders under the same path, and may make files there.

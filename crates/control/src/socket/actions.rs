@@ -1,9 +1,12 @@
-//! Each request about a recording, with the reply that belongs to it.
+//! Each request, with the reply that belongs to it.
 
 use std::fs::File;
 
+use serde::de::DeserializeOwned;
+
 use super::{Client, ClientError};
-use crate::{Output, RecordOptions, Reply, Request, Status, Summary};
+use crate::message::{ClassDetails, HeapRow, LoadedClass, Memory, PlannedMethod, Question, Reply, Request, Status};
+use crate::{Output, RecordOptions, Summary};
 
 #[derive(Debug)]
 pub enum Effect<T> {
@@ -15,9 +18,18 @@ pub enum Effect<T> {
     },
 }
 
+impl<T> Effect<T> {
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Effect<U> {
+        match self {
+            Self::Done(result) => Effect::Done(change(result)),
+            Self::Unchanged { reason, status } => Effect::Unchanged { reason, status },
+        }
+    }
+}
+
 impl Client {
     pub fn status(&self) -> Result<Status, ClientError> {
-        let (Effect::Done(status) | Effect::Unchanged { status, .. }) = self.act(Request::Status, status_in)?;
+        let (Effect::Done(status) | Effect::Unchanged { status, .. }) = self.act(Request::Status)?;
         Ok(status)
     }
 
@@ -28,40 +40,39 @@ impl Client {
         output: Output,
         ends_with_connection: bool,
     ) -> Result<Effect<Status>, ClientError> {
-        self.act(Request::Start { options, output, ends_with_connection }, status_in)
+        self.act(Request::Start { options, output, ends_with_connection })
     }
 
     /// Returns once the file is whole and the classes are restored.
     pub fn stop(&self) -> Result<Effect<Summary>, ClientError> {
-        self.act(Request::Stop, summary_in)
+        self.act(Request::Stop)
     }
 
     pub fn abort(&self) -> Result<Effect<Summary>, ClientError> {
-        self.act(Request::Abort, summary_in)
+        self.act(Request::Abort)
     }
 
     pub fn pause(&self) -> Result<Effect<Status>, ClientError> {
-        self.act(Request::Pause, status_in)
+        self.act(Request::Pause)
     }
 
     pub fn resume(&self) -> Result<Effect<Status>, ClientError> {
-        self.act(Request::Resume, status_in)
+        self.act(Request::Resume)
     }
 
     /// Returns once the file holds all that came before.
     pub fn flush(&self) -> Result<Effect<Status>, ClientError> {
-        self.act(Request::Flush, status_in)
+        self.act(Request::Flush)
     }
 
     /// Saves the ring to `file`, or else to the next numbered file, whose name it returns.
     pub fn snapshot(&self, file: Option<File>) -> Result<Effect<String>, ClientError> {
-        self.act(Request::Snapshot { file }, |reply| if let Reply::Saved { name } = reply { Some(name) } else { None })
+        self.act(Request::Snapshot { file })
     }
 
-    /// Rows of a class, a method with its descriptor, and why that would be skipped, or else "".
-    pub fn dry_run(&self, options: RecordOptions) -> Result<Vec<Vec<String>>, ClientError> {
-        let rows_in = |reply| if let Reply::Rows(rows) = reply { Some(rows) } else { None };
-        self.insist(self.act(Request::DryRun { options }, rows_in)?)
+    /// The methods that a recording would give probes or skip.
+    pub fn dry_run(&self, options: RecordOptions) -> Result<Vec<PlannedMethod>, ClientError> {
+        self.insist(self.act(Request::DryRun { options })?)
     }
 
     /// For a caller to whom no change is a failure.
@@ -72,20 +83,63 @@ impl Client {
         }
     }
 
-    fn act<T>(&self, request: Request, result_in: fn(Reply) -> Option<T>) -> Result<Effect<T>, ClientError> {
-        let misfit = || ClientError::Other(self.pid(), "its answer does not fit the request".to_owned());
+    fn act<T: DeserializeOwned>(&self, request: Request) -> Result<Effect<T>, ClientError> {
         match self.ask(request)? {
+            Reply::Done(result) => {
+                serde_json::from_str(result.get()).map(Effect::Done).map_err(|_| ClientError::OtherVersion(self.pid()))
+            }
             Reply::Unchanged { reason, status } => Ok(Effect::Unchanged { reason, status }),
             Reply::Failed(reason) => Err(ClientError::Refused(self.pid(), reason)),
-            reply => result_in(reply).map(Effect::Done).ok_or_else(misfit),
         }
     }
 }
 
-fn status_in(reply: Reply) -> Option<Status> {
-    if let Reply::Done(status) = reply { Some(status) } else { None }
+/// A question's failure. Those who ask name the JVM themselves.
+#[derive(Debug, thiserror::Error)]
+pub enum AskError {
+    #[error(transparent)]
+    Client(ClientError),
+    /// The agent's reason.
+    #[error("{0}")]
+    Refused(String),
 }
 
-fn summary_in(reply: Reply) -> Option<Summary> {
-    if let Reply::Stopped(summary) = reply { Some(summary) } else { None }
+impl Client {
+    /// The classes that have objects, most bytes first. Without a collection first, garbage may be counted too.
+    pub fn heap(&self, collects_first: bool) -> Result<Vec<HeapRow>, AskError> {
+        self.answer(Question::Heap { collects_first })
+    }
+
+    /// Cheap enough to poll.
+    pub fn memory(&self) -> Result<Memory, AskError> {
+        self.answer(Question::Memory)
+    }
+
+    /// By id.
+    pub fn classes(&self) -> Result<Vec<LoadedClass>, AskError> {
+        self.answer(Question::Classes)
+    }
+
+    /// `None` if no class has that id, or it has been unloaded.
+    pub fn class(&self, id: u64) -> Result<Option<ClassDetails>, AskError> {
+        self.answer(Question::Class { id })
+    }
+
+    /// For every class of that name, in the running recording. Returns once it is in effect.
+    pub fn trace_allocations(&self, class: &str, is_on: bool) -> Result<(), AskError> {
+        self.answer(Question::TraceAllocations { class: class.to_owned(), is_on })
+    }
+
+    /// Replaces the running recording's `--alloc` list. With `all_others`, each further object that the JVM reports is
+    /// recorded too, which needs JDK 11. Returns once it is in effect.
+    pub fn choose_allocations(&self, classes: &[String], all_others: bool) -> Result<(), AskError> {
+        self.answer(Question::ChooseAllocations { classes: classes.to_vec(), all_others })
+    }
+
+    fn answer<T: DeserializeOwned>(&self, question: Question) -> Result<T, AskError> {
+        self.act(Request::Ask(question)).and_then(|effect| self.insist(effect)).map_err(|error| match error {
+            ClientError::Refused(_, reason) => AskError::Refused(reason),
+            error => AskError::Client(error),
+        })
+    }
 }

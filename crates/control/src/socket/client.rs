@@ -7,8 +7,8 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
-use super::frame::{self, LONGEST_REPLY, LONGEST_REQUEST};
 use super::{FOLDERS, socket_name};
+use crate::frame::{self, LONGEST_REPLY, LONGEST_REQUEST};
 use crate::process::{Process, ProcessError};
 use crate::{Reply, Request};
 
@@ -32,8 +32,10 @@ pub enum ClientError {
     Gone(u32),
     #[error("JVM {0} did not answer within {1:?}. It may be stopped, or in a long garbage collection")]
     NoAnswer(u32, Duration),
+    #[error("JVM {0} has the agent of another version of callreel. Use that version, or restart the JVM")]
+    OtherVersion(u32),
     #[error("cannot talk to the agent in JVM {0}: {1}")]
-    Other(u32, String),
+    Other(u32, io::Error),
     #[error("JVM {0}: {1}")]
     Refused(u32, String),
 }
@@ -66,7 +68,7 @@ impl Client {
 
     /// After an error the connection is closed.
     pub fn ask(&self, request: Request) -> Result<Reply, ClientError> {
-        self.exchange(request).map_err(|error| {
+        let reply = self.exchange(request).map_err(|error| {
             // A late reply must not pass for that to the next request.
             let _ = self.stream.shutdown(Shutdown::Both);
             match error.kind() {
@@ -74,18 +76,19 @@ impl Client {
                     ClientError::Gone(self.pid)
                 }
                 ErrorKind::WouldBlock | ErrorKind::TimedOut => ClientError::NoAnswer(self.pid, self.patience),
-                _ => ClientError::Other(self.pid, error.to_string()),
+                _ => ClientError::Other(self.pid, error),
             }
-        })
+        })?;
+        Reply::decode(&reply).map_err(|_| ClientError::OtherVersion(self.pid))
     }
 
-    fn exchange(&self, request: Request) -> io::Result<Reply> {
+    fn exchange(&self, request: Request) -> io::Result<Vec<u8>> {
         self.stream.set_read_timeout(Some(self.patience))?;
         self.stream.set_write_timeout(Some(self.patience))?;
-        let (bytes, files) = request.encode();
+        let (bytes, files) = request.encode()?;
+        let files: Vec<_> = files.iter().map(AsFd::as_fd).collect();
         frame::send(&self.stream, &bytes, &files, LONGEST_REQUEST)?;
-        let reply = frame::receive(&self.stream, LONGEST_REPLY)?.ok_or(ErrorKind::UnexpectedEof)?;
-        Reply::decode(&reply.bytes).map_err(io::Error::other)
+        Ok(frame::receive(&self.stream, LONGEST_REPLY)?.ok_or(ErrorKind::UnexpectedEof)?.bytes)
     }
 }
 

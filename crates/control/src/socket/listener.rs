@@ -8,8 +8,8 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::frame::{self, LONGEST_REPLY, LONGEST_REQUEST};
-use super::{FOLDERS, REBIND_INTERVAL, peer, socket_name};
+use super::{FOLDERS, REBIND_INTERVAL, socket_name};
+use crate::frame::{self, LONGEST_REPLY, LONGEST_REQUEST, peer};
 use crate::process::own_user;
 use crate::{Reply, Request};
 
@@ -90,7 +90,7 @@ impl Connection {
     }
 
     pub fn send(&self, reply: &Reply) -> io::Result<()> {
-        frame::send(&self.0, &reply.encode(), &[], LONGEST_REPLY)
+        frame::send(&self.0, &reply.encode()?, &[], LONGEST_REPLY)
     }
 }
 

@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
-use callreel_control::{Destination, RecordOptions, parse_max_size};
+use callreel_control::{Destination, RecordOptions, Runtime, parse_max_size};
 use callreel_model::Clocks;
 use callreel_model::note::{Mode, Timing};
 use proptest::prelude::*;
@@ -115,6 +115,20 @@ fn options_that_do_not_go_together_are_refused_with_the_reason() {
     ] {
         let message = text.parse::<RecordOptions>().unwrap_err().to_string();
         assert!(message.contains(reason), "{message}");
+    }
+}
+
+#[test]
+fn other_runtimes_refuse_what_they_cannot_honour() {
+    for (text, by_android, by_dart) in [
+        ("mode=sample,interval=2ms,buffer=1M,alloc=a.B", None, None),
+        ("clock=dual", None, Some("clock")),
+        ("ring=1M", Some("ring"), None),
+        ("when=a.B throws", Some("when"), Some("when")),
+        ("clock=wall,max-size=4G", None, None),
+    ] {
+        let options: RecordOptions = text.parse().unwrap();
+        assert_eq!([Runtime::Android, Runtime::Dart].map(|it| options.refused_by(it)), [by_android, by_dart], "{text}");
     }
 }
 

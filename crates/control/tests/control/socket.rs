@@ -1,7 +1,9 @@
 use std::fs::{self, File};
 use std::io::Write;
 
-use callreel_control::{Client, ClientError, Listener, Output, Reply, Request, State, Status, Summary};
+use callreel_control::{
+    Client, ClientError, Listener, Malformed, Output, PlannedMethod, Reply, Request, State, Status, Summary,
+};
 use callreel_model::note::{Mode, PatternMatches};
 
 fn replies() -> Vec<Reply> {
@@ -31,11 +33,10 @@ fn replies() -> Vec<Reply> {
         saved: status.saved.clone(),
     };
     vec![
-        Reply::Done(Status::default()),
+        Reply::done(Status::default()),
         Reply::Unchanged { reason: "no".into(), status },
-        Reply::Stopped(summary),
-        Reply::Saved { name: "a".into() },
-        Reply::Rows(vec![texts(), Vec::new()]),
+        Reply::done(summary),
+        Reply::done(vec![texts(), Vec::new()]),
         Reply::Failed("why".into()),
     ]
 }
@@ -43,11 +44,20 @@ fn replies() -> Vec<Reply> {
 #[test]
 fn a_reply_survives_whole_and_is_refused_when_cut() {
     for reply in replies() {
-        let bytes = reply.encode();
-        // The agent of the first release ends a summary before the two times of waiting.
-        let needed = bytes.len() - if matches!(reply, Reply::Stopped(_)) { 16 } else { 0 };
-        assert!((0..needed).all(|length| Reply::decode(&bytes[..length]).is_err()), "{reply:?}");
-        assert_eq!(Reply::decode(&[&bytes[..], b"a later field"].concat()), Ok(reply));
+        let bytes = reply.encode().unwrap();
+        assert!((0..bytes.len()).all(|length| Reply::decode(&bytes[..length]).is_err()), "{reply:?}");
+        assert_eq!(format!("{:?}", Reply::decode(&bytes).unwrap()), format!("{reply:?}"));
+    }
+}
+
+#[test]
+fn a_message_of_another_version_is_refused() {
+    let ours = String::from_utf8(Reply::done(()).encode().unwrap()).unwrap();
+    let later = ours.replace(env!("CARGO_PKG_VERSION"), "99.0.0");
+    let of_first_release = b"\x06\0\0\0\0\0\0\0failed\x02\0\0\0\0\0\0\0no";
+    assert!(Reply::decode(ours.as_bytes()).is_ok());
+    for bytes in [later.as_bytes(), of_first_release] {
+        assert_eq!(Reply::decode(bytes).unwrap_err(), Malformed::OtherVersion);
     }
 }
 
@@ -59,7 +69,7 @@ fn requests_and_their_files_reach_the_listener() {
     let listener = Listener::bind().unwrap();
     let client = Client::connect(pid).unwrap();
     listener.remove_socket();
-    let long = Reply::Rows(vec![vec!["x".repeat(100)]; 100_000]);
+    let long = vec![PlannedMethod { class: "x".repeat(100), method: None, skipped: None }; 100_000];
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.trace");
     let options = || "when=a.B>1s,keep=2".parse().unwrap();
@@ -75,17 +85,20 @@ fn requests_and_their_files_reach_the_listener() {
             assert_eq!(got, options());
             output.file.write_all(b"trace").unwrap();
             let name = output.saving.unwrap().save(1, 4, |mut file| file.write_all(b"ring")).unwrap();
-            connection.send(&Reply::Saved { name }).unwrap();
+            connection.send(&Reply::done(name)).unwrap();
+            assert!(matches!(connection.receive(), Ok(Some(Request::DryRun { .. }))));
+            connection.send(&Reply::done(&long)).unwrap();
             assert!(matches!(connection.receive(), Ok(Some(Request::Status))));
-            connection.send(&long).unwrap();
+            connection.send(&Reply::done("no status")).unwrap();
             assert!(matches!(connection.receive(), Ok(Some(Request::Stop))));
         });
         let output = Output::named(File::create(&path).unwrap(), &path, true);
         let reply = client.ask(Request::Start { options: options(), output, ends_with_connection: true }).unwrap();
         let sibling = folder.path().join("a-1.trace");
-        assert_eq!(reply, Reply::Saved { name: sibling.to_str().unwrap().into() });
+        assert!(matches!(reply, Reply::Done(name) if name.get() == format!("{sibling:?}")));
         assert_eq!([&path, &sibling].map(|path| fs::read_to_string(path).unwrap()), ["trace", "ring"]);
-        assert!(client.ask(Request::Status).unwrap() == long);
+        assert!(client.dry_run(options()).unwrap() == long);
+        assert!(client.status().unwrap_err().to_string().contains("another version of callreel"));
         assert!(matches!(client.ask(Request::Stop), Err(ClientError::Gone(_))));
     });
 }

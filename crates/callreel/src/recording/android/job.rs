@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use callreel_analysis::units::{counted, size};
 use callreel_android::ddms::TraceSettings;
-use callreel_control::RecordOptions;
+use callreel_control::{RecordOptions, Runtime};
 use callreel_model::Pattern;
 use callreel_model::note::Mode;
 use callreel_source::Trace;
@@ -107,27 +107,17 @@ impl Job {
 }
 
 fn check(target: &str, options: &RecordOptions) -> anyhow::Result<()> {
-    let defaults = RecordOptions::default();
     let filters = options.include.len() + options.exclude.len();
     ensure!(
         filters == 0,
         "Android records every method, so {target} takes no --include or --exclude. Read the trace with \
          --focus or --hide"
     );
-    let for_jvms = [
-        ("--mode auto", options.mode == Mode::Auto),
-        ("--mode count", options.mode == Mode::Count),
-        ("--skip-trivial", options.skip_trivial),
-        ("--time", !options.time.is_empty()),
-        ("--max-size", options.max_bytes != defaults.max_bytes),
-        ("--when", !options.when.is_empty()),
-        ("--ring", options.ring.is_some()),
-        ("--max-overhead", options.max_overhead.is_some()),
-        ("--alloc-sample", options.alloc_sample.is_some()),
-        ("--jit", options.jit),
-    ];
-    if let Some((flag, _)) = for_jvms.into_iter().find(|(_, is_given)| *is_given) {
-        bail!("{flag} is for JVMs, and does not go with {target}");
+    if matches!(options.mode, Mode::Auto | Mode::Count) {
+        bail!("--mode {} is for JVMs, and does not go with {target}", options.mode.name());
+    }
+    if let Some(flag) = options.refused_by(Runtime::Android) {
+        bail!("--{flag} is for JVMs, and does not go with {target}");
     }
     ensure!(options.buffer.is_none_or(|bytes| bytes <= MOST_BUFFER_BYTES), "Android's --buffer ends at 2047M");
     if options.mode == Mode::None {

@@ -1,14 +1,24 @@
 //! What the command line asks of an agent, and the answers. Each request gets one reply.
 
+mod heap;
+mod wire;
+
 use std::fs::File;
 
 use callreel_model::note::Mode;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use crate::{Output, RecordOptions, Summary};
+pub use heap::{ClassDetails, HeapRow, LoadedClass, Member, Memory, Question};
+pub use wire::Malformed;
 
-#[derive(Debug)]
+use crate::{Output, RecordOptions};
+
+/// The variants that hold files travel as `wire.rs` says.
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// `options.output` is not used.
+    #[serde(skip)]
     Start {
         options: RecordOptions,
         output: Output,
@@ -21,40 +31,56 @@ pub enum Request {
     Pause,
     Resume,
     /// Saves the ring to `file`, or else to the next `NAME-n.trace`.
+    #[serde(skip)]
     Snapshot {
         file: Option<File>,
     },
     /// Answered once the file holds all that came before.
     Flush,
     Status,
-    /// Answered with rows of a class, a method with its descriptor, and why that would be skipped, or else "".
     DryRun {
         options: RecordOptions,
     },
-    /// Answered with rows, from a table of questions in the agent.
-    Ask {
-        question: String,
-        arguments: Vec<String>,
-    },
+    Ask(Question),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Reply {
-    Done(Status),
+    /// With the result, whose type the request's method of [`Client`](crate::Client) names.
+    Done(Box<RawValue>),
     /// There was nothing to do, as for a second start.
     Unchanged {
         reason: String,
         status: Status,
     },
-    Stopped(Summary),
-    Saved {
-        name: String,
-    },
-    Rows(Vec<Vec<String>>),
     Failed(String),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+impl Reply {
+    pub fn done(result: impl Serialize) -> Self {
+        serde_json::value::to_raw_value(&result).map_or_else(Self::failed, Self::Done)
+    }
+
+    pub fn failed(reason: impl ToString) -> Self {
+        Self::Failed(reason.to_string())
+    }
+
+    pub fn of(result: Result<impl Serialize, impl ToString>) -> Self {
+        result.map_or_else(Self::failed, Self::done)
+    }
+}
+
+/// A row of a dry run.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct PlannedMethod {
+    pub class: String,
+    /// Name and descriptor. `None` stands for the whole class.
+    pub method: Option<String>,
+    /// Why it would get no probes.
+    pub skipped: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Status {
     pub state: State,
     pub mode: Mode,
@@ -73,7 +99,7 @@ pub struct Status {
     pub number: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum State {
     #[default]
     Idle,
@@ -84,8 +110,6 @@ pub enum State {
 }
 
 impl State {
-    pub const ALL: [Self; 4] = [Self::Idle, Self::Recording, Self::Paused, Self::Full];
-
     pub fn name(self) -> &'static str {
         match self {
             Self::Idle => "idle",

@@ -1,30 +1,20 @@
-//! Where a trace goes, and opening it without harm to another recording.
+//! Opening a trace without harm to another recording.
 
 use std::ffi::OsString;
 use std::fs::{File, TryLockError};
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use crate::options::split_at_pid;
 use crate::output::{Output, Saving};
 use crate::receipt::Receipt;
-use crate::session;
 
 /// How long a named pipe may be without a reader. The JVM does not start meanwhile.
 const READER_PATIENCE: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Destination {
-    /// A path in which `%p` stands for the process id and `%%` for `%`.
-    File(PathBuf),
-    /// A descriptor that the JVM inherited.
-    Descriptor(i32),
-    /// The folder of a [`Session`](crate::Session), which hands out one file to each JVM.
-    Session(PathBuf),
-}
 
 #[derive(Debug)]
 pub struct Opened {
@@ -67,44 +57,16 @@ impl Opened {
     }
 }
 
-impl Default for Destination {
-    fn default() -> Self {
-        Self::File("callreel-%p.trace".into())
-    }
+/// `template` is that of [`Destination::File`](crate::Destination::File).
+pub(crate) fn open_file(template: &Path, opening: Opening) -> Result<Opened, OpenError> {
+    let path = split_at_pid(template).join(std::process::id().to_string().as_bytes());
+    let path = PathBuf::from(OsString::from_vec(path));
+    Ok(Opened::new(Output::named(replace(&path, opening.force)?, &path, opening.is_ring)))
 }
 
-impl Destination {
-    pub(crate) fn open(&self, opening: Opening) -> Result<Option<Opened>, OpenError> {
-        Ok(Some(match self {
-            Self::File(template) => {
-                let path = split_at_pid(template).join(std::process::id().to_string().as_bytes());
-                let path = PathBuf::from(OsString::from_vec(path));
-                Opened::new(Output::named(replace(&path, opening.force)?, &path, opening.is_ring))
-            }
-            &Self::Descriptor(number) => {
-                let file = duplicate(number).map_err(|cause| OpenError::Descriptor { number, cause })?;
-                Opened::new(Output { file, saving: None, name: format!("descriptor {number}") })
-            }
-            Self::Session(folder) => {
-                let Some((receipt, claim)) = session::join(folder, opening)? else { return Ok(None) };
-                Opened { receipt: Some(receipt), ..claim.open()? }
-            }
-        }))
-    }
-}
-
-/// The literal parts of a file's template, between which the process id goes.
-pub(crate) fn split_at_pid(template: &Path) -> Vec<Vec<u8>> {
-    let (mut parts, mut part) = (Vec::new(), Vec::new());
-    let mut bytes = template.as_os_str().as_bytes().iter().copied().peekable();
-    while let Some(byte) = bytes.next() {
-        match bytes.next_if(|next| byte == b'%' && matches!(next, b'p' | b'%')) {
-            Some(b'p') => parts.push(std::mem::take(&mut part)),
-            _ => part.push(byte),
-        }
-    }
-    parts.push(part);
-    parts
+pub(crate) fn open_descriptor(number: i32) -> Result<Opened, OpenError> {
+    let file = duplicate(number).map_err(|cause| OpenError::Descriptor { number, cause })?;
+    Ok(Opened::new(Output { file, saving: None, name: format!("descriptor {number}") }))
 }
 
 /// By a file's first bytes.

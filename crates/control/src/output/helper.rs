@@ -10,8 +10,8 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use crate::Siblings;
-use crate::socket::frame;
+use super::Siblings;
+use crate::frame;
 
 /// A helper that is stopped must not keep the JVM from exiting.
 const PATIENCE: Duration = Duration::from_secs(30);

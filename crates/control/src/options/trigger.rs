@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use callreel_model::Pattern;
 
-use crate::values::{duration_text, parse_duration};
+use super::values::{BadValue, duration_text, parse_duration};
 
 const FORMS: &str = "write 'PATTERN>250ms' or 'PATTERN throws', in quotes, since a shell takes > for a redirection";
 
@@ -25,9 +25,9 @@ pub enum Condition {
 }
 
 impl FromStr for Trigger {
-    type Err = String;
+    type Err = BadValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, BadValue> {
         let (pattern, condition) = match text.trim().strip_suffix(" throws") {
             Some(pattern) => (pattern, Condition::Throws),
             None => {
@@ -36,8 +36,7 @@ impl FromStr for Trigger {
                 (pattern, Condition::Slower(parse_duration(limit.trim())?))
             }
         };
-        let pattern = pattern.trim().parse::<Pattern>().map_err(|error| error.to_string())?;
-        Ok(Self { pattern, condition })
+        Ok(Self { pattern: pattern.trim().parse()?, condition })
     }
 }
 

@@ -1,6 +1,8 @@
 //! The files of a recording. The trace travels as a descriptor, which means the same in any mount namespace. A folder
 //! never does, since that would lead a JVM to all of our files.
 
+mod helper;
+
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -8,7 +10,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirEntryExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::helper::Helper;
+pub use helper::{Helper, save_for_jvm};
+
 use crate::process::route;
 
 /// Leaves room in a name of 255 bytes for the number and the endings.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use callreel_model::note::{Mode, Timing};
 
-use crate::options::RecordOptions;
+use super::RecordOptions;
 
 const RING_FOR_TRIGGERS_BYTES: u64 = 64 << 20;
 
@@ -22,6 +22,13 @@ pub struct GivenOptions {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Conflict(String);
+
+impl Conflict {
+    /// Each flag has an agent option of the same name.
+    pub(super) fn in_agent_terms(&self) -> String {
+        self.0.replace("--mode ", "mode=").replace("--", "")
+    }
+}
 
 impl GivenOptions {
     /// For Android's way of tracing, in which every call is recorded unless a mode is given.
@@ -60,7 +67,7 @@ impl GivenOptions {
 }
 
 /// Whoever asks only for allocations or compiled code should not pay for tracing every call.
-pub(crate) fn implied_mode(options: &RecordOptions, has_timing: bool) -> Mode {
+pub(super) fn implied_mode(options: &RecordOptions, has_timing: bool) -> Mode {
     let asks_for_calls = !options.include.is_empty() || !options.when.is_empty() || options.max_overhead.is_some();
     if has_timing {
         Mode::Trace
@@ -92,7 +99,8 @@ impl RecordOptions {
 }
 
 fn check_mode(options: &RecordOptions) -> Result<(), Conflict> {
-    let (mode, name) = (options.mode, options.mode.name());
+    let mode = options.mode;
+    let name = mode.name();
     if options.timing == Timing::Exact && mode == Mode::Auto {
         refuse("--timing exact times every call, and --mode auto only counts the hot ones; use --mode trace")
     } else if !options.when.is_empty() && !mode.traces_calls() {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use callreel_model::note::{Mode, Timing};
-use callreel_model::{Clocks, Pattern};
+use callreel_model::{Clocks, Pattern, PatternError};
 
 const SIZE_UNITS: [(char, u64); 4] = [('T', 1 << 40), ('G', 1 << 30), ('M', 1 << 20), ('K', 1 << 10)];
 const LEAST_MAX_BYTES: u64 = 64 << 10;
@@ -20,6 +20,25 @@ const TIME_UNITS: [(&str, u64); 9] = [
     ("μs", 1000),
     ("ns", 1),
 ];
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadValue {
+    /// With what to write instead.
+    #[error("{0}")]
+    Form(&'static str),
+    #[error(transparent)]
+    Pattern(#[from] PatternError),
+}
+
+impl From<&'static str> for BadValue {
+    fn from(advice: &'static str) -> Self {
+        Self::Form(advice)
+    }
+}
+
+pub fn parse_on_or_off(text: &str) -> Result<bool, &'static str> {
+    matches!(text, "on" | "off").then(|| text == "on").ok_or("use on or off")
+}
 
 pub fn parse_mode(text: &str) -> Result<Mode, &'static str> {
     Mode::ALL.into_iter().find(|&it| it.name() == text).ok_or("use auto, trace, sample, count or none")
@@ -129,12 +148,12 @@ pub fn overhead_text(share: f64) -> String {
 }
 
 /// Checks what `--alloc` names: a class, a pattern of classes, or an array type such as `byte[]`.
-pub fn parse_alloc(text: &str) -> Result<String, String> {
+pub fn parse_alloc(text: &str) -> Result<String, BadValue> {
     let element = text.trim_end_matches("[]");
     if element.contains(['[', ']']) {
         return Err("write an array type as in source code, such as byte[]".into());
     }
-    if !element.parse::<Pattern>().map_err(|error| error.to_string())?.can_be_class() {
+    if !element.parse::<Pattern>()?.can_be_class() {
         return Err("name the class that is allocated, without a method".into());
     }
     Ok(text.to_owned())

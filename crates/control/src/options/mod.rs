@@ -1,0 +1,143 @@
+//! What to record and where to put it. `table.rs` has a row for each option, from which come its flag, its text after
+//! `-agentpath:LIBRARY=`, its help and its refusal by other runtimes.
+
+mod combination;
+mod percent;
+mod table;
+mod text;
+mod trigger;
+mod values;
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use callreel_model::note::{Mode, Timing};
+use callreel_model::{Clocks, Pattern};
+use serde::{Deserialize, Serialize};
+
+use combination::default_interval;
+pub use combination::{Conflict, GivenOptions};
+pub use table::{OPTIONS, OptionRow, Runtime, Takes};
+pub use text::{IDLE, OptionError};
+pub use trigger::{Condition, Trigger};
+pub use values::{
+    BadValue, duration_text, parse_alloc, parse_clocks, parse_duration, parse_max_size, parse_mode, parse_time_ns,
+    size_text,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct RecordOptions {
+    pub mode: Mode,
+    /// The time between two samples.
+    pub interval: Duration,
+    /// What to trace. With none, every class but those of the boot and platform loaders.
+    pub include: Vec<Pattern>,
+    /// What not to trace, even if it is included.
+    pub exclude: Vec<Pattern>,
+    /// The traced methods whose calls always read the clock.
+    pub time: Vec<Pattern>,
+    pub skip_trivial: bool,
+    pub timing: Timing,
+    pub clocks: Clocks,
+    /// The size of file at which recording stops.
+    pub max_bytes: u64,
+    /// Whether the processor's counter may serve as the clock, where it can be trusted.
+    pub hardware_counter: bool,
+    /// Keep this many bytes of events, and then stop.
+    pub buffer: Option<u64>,
+    /// Keep the latest this many bytes of events.
+    pub ring: Option<u64>,
+    /// The calls for which the ring is saved.
+    pub when: Vec<Trigger>,
+    /// How many files triggers may save.
+    pub keep: u32,
+    /// The share of the program's time that probes may cost: 0.05 for 5 %.
+    pub max_overhead: Option<f64>,
+    /// Whose allocations to trace: class names, patterns, or array types such as `byte[]`.
+    pub alloc: Vec<String>,
+    pub count_allocs: bool,
+    /// The mean number of bytes between two sampled allocations.
+    pub alloc_sample: Option<u64>,
+    /// Whether to record compiled code.
+    pub jit: bool,
+    pub output: Destination,
+    /// Whether the output may replace a file that is not a trace.
+    pub force: bool,
+}
+
+impl Default for RecordOptions {
+    fn default() -> Self {
+        Self {
+            mode: Mode::Auto,
+            interval: default_interval(Mode::Auto),
+            include: Vec::new(),
+            exclude: Vec::new(),
+            time: Vec::new(),
+            skip_trivial: false,
+            timing: Timing::default(),
+            clocks: Clocks::default(),
+            max_bytes: 4 << 30,
+            hardware_counter: true,
+            buffer: None,
+            ring: None,
+            when: Vec::new(),
+            keep: 10,
+            max_overhead: None,
+            alloc: Vec::new(),
+            count_allocs: false,
+            alloc_sample: None,
+            jit: false,
+            output: Destination::default(),
+            force: false,
+        }
+    }
+}
+
+impl RecordOptions {
+    /// Whether any class gets probes.
+    pub fn changes_classes(&self) -> bool {
+        self.mode.counts_calls() || !self.alloc.is_empty()
+    }
+
+    /// Whether a recording without calls is empty.
+    pub fn records_only_calls(&self) -> bool {
+        self.mode != Mode::None
+            && self.alloc.is_empty()
+            && self.alloc_sample.is_none()
+            && !self.count_allocs
+            && !self.jit
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Destination {
+    /// A path in which `%p` stands for the process id and `%%` for `%`.
+    File(PathBuf),
+    /// A descriptor that the JVM inherited.
+    Descriptor(i32),
+    /// The folder of a [`Session`](crate::Session), which hands out one file to each JVM.
+    Session(PathBuf),
+}
+
+impl Default for Destination {
+    fn default() -> Self {
+        Self::File("callreel-%p.trace".into())
+    }
+}
+
+/// The literal parts of a file's template, between which the process id goes.
+pub(crate) fn split_at_pid(template: &Path) -> Vec<Vec<u8>> {
+    let mut parts = Vec::new();
+    let mut part = Vec::new();
+    let mut bytes = template.as_os_str().as_bytes().iter().copied().peekable();
+    while let Some(byte) = bytes.next() {
+        match bytes.next_if(|next| byte == b'%' && matches!(next, b'p' | b'%')) {
+            Some(b'p') => parts.push(std::mem::take(&mut part)),
+            _ => part.push(byte),
+        }
+    }
+    parts.push(part);
+    parts
+}
