@@ -23,16 +23,15 @@ pub fn check(bytes: &[u8]) {
     }
     let (constructed, cloning, returning) = (Some("new"), Some(["clone", "super"]), Some(("get", "made")));
     let allocating = AllocationProbes { class: PROBES.class, constructed, cloning, returning };
-    if let Some(rewritten) = class.instrument_allocations(allocating).bytes {
+    if let Some(rewritten) = class.rewrite(&[class.plan_allocations(allocating)]).bytes {
         Class::parse(&rewritten).expect("a class with allocation probes parses");
     }
     // Small and large ids are pushed by different instructions.
-    let Some(rewritten) = class.instrument(|index| Some((PROBES, (index as u32).wrapping_mul(20_000)))).bytes else {
-        return;
-    };
+    let calls = class.plan_calls(|index| Some((PROBES, (index as u32).wrapping_mul(20_000))));
+    let Some(rewritten) = class.rewrite(&[calls, class.plan_allocations(allocating)]).bytes else { return };
     let again = Class::parse(&rewritten).expect("a rewritten class parses");
     let names = |class: &Class| -> Vec<_> { class.methods().iter().map(|m| (m.name(), m.descriptor())).collect() };
     assert_eq!(names(&again), names(&class));
     // Another agent's output is our input, so our own must be too.
-    black_box(again.instrument(|index| Some((PROBES, index as u32))));
+    black_box(again.rewrite(&[again.plan_calls(|index| Some((PROBES, index as u32)))]));
 }

@@ -5,26 +5,29 @@ use std::cmp::Reverse;
 use callreel_control::{ClassDetails, HeapRow, LoadedClass, Question, Reply};
 
 use crate::agent::Agent;
+use crate::allocations::Allocations;
+use crate::error::Result;
+use crate::feature;
 use crate::jvm::{Heap, Jni, Object};
 
 const LATECOMERS: &str = "(classes loaded meanwhile)";
 
-pub fn answer(agent: &Agent, jni: Jni<'_>, question: Question) -> Result<Reply, String> {
+pub fn answer(agent: &Agent, jni: Jni<'_>, question: Question) -> Result<Reply> {
     let asked = Asked { agent, heap: Heap::get(agent.jvmti)? };
-    let running = || agent.recording().filter(|it| !it.tracer.has_stopped()).ok_or("nothing is being recorded");
+    let running = || {
+        feature::current::<Allocations>()
+            .filter(|it| !it.recording.tracer.has_stopped())
+            .ok_or("nothing is being recorded")
+    };
     jni.with_frame(|jni| {
         Ok(match question {
             Question::Heap { collects_first } => Reply::done(asked.census(jni, collects_first)?),
             Question::Memory => Reply::done(asked.heap.memory(jni).ok_or("the JVM does not tell its heap's size")?),
             Question::Classes => Reply::done(asked.classes(jni)),
             Question::Class { id } => Reply::done(asked.details(jni, id)),
-            Question::TraceAllocations { class, is_on } => {
-                let recording = running()?;
-                Reply::of(recording.allocations.switch(&recording, jni, &class, is_on))
-            }
+            Question::TraceAllocations { class, is_on } => Reply::of(running()?.switch(jni, &class, is_on)),
             Question::ChooseAllocations { classes, all_others } => {
-                let recording = running()?;
-                Reply::of(recording.allocations.choose(&recording, jni, &classes, all_others))
+                Reply::of(running()?.choose(jni, &classes, all_others))
             }
         })
     })
@@ -38,7 +41,7 @@ struct Asked<'a> {
 impl Asked<'_> {
     fn describe(&self, class: Object<'_>) -> Option<LoadedClass> {
         let (name, is_hidden) = self.heap.type_name(class)?;
-        let is_traced = !is_hidden && self.agent.recording().is_some_and(|it| it.allocations.traces(&name));
+        let is_traced = !is_hidden && feature::current::<Allocations>().is_some_and(|it| it.traces(&name));
         Some(LoadedClass { id: self.heap.class_id(class)?, name, is_traced })
     }
 
@@ -50,14 +53,14 @@ impl Asked<'_> {
         classes
     }
 
-    fn census(&self, jni: Jni<'_>, collects_first: bool) -> Result<Vec<HeapRow>, String> {
+    fn census(&self, jni: Jni<'_>, collects_first: bool) -> Result<Vec<HeapRow>> {
         // Listing makes no garbage, and the less the program runs between the collection and the count, the better.
         let mut classes = self.classes(jni);
         if collects_first {
             self.heap.collect_garbage();
         }
         let ids = classes.last().map_or(0, |class| class.id as usize) + 1;
-        let mut counts = self.heap.census(ids).map_err(|error| error.to_string())?;
+        let mut counts = self.heap.census(ids)?;
         let mut row = |class: LoadedClass| {
             let [objects, bytes] = std::mem::take(&mut counts[class.id as usize]);
             HeapRow { class, objects, bytes }

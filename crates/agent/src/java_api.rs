@@ -1,13 +1,14 @@
 //! Answers `callreel.Debug`, through the same handler as the control socket.
 
 use callreel_control::{RecordOptions, Reply, Request, State};
-use callreel_recorder::raw::lock;
 
 use crate::agent::Agent;
+use crate::feature::Features;
 use crate::jvm::Jni;
 use crate::lifecycle::Lifecycle;
 use crate::requests::{self, Answer};
-use crate::warn;
+use crate::server;
+use crate::stderr::warn;
 
 /// Each kind becomes another exception.
 pub enum Failure {
@@ -18,16 +19,16 @@ pub enum Failure {
 
 pub fn answer(agent: &'static Agent, jni: Jni<'_>, action: &str, options: &str) -> Result<String, Failure> {
     // The program can do without the socket, but `ctl` cannot reach a loaded agent in any other way.
-    let _ = agent.listen();
+    let _ = server::listen(agent);
     match action {
-        "start" => start(&mut lock(&agent.lifecycle), agent, jni, options).map(|()| String::new()),
-        "stop" => stop(&mut lock(&agent.lifecycle), agent, jni).map(|()| String::new()),
+        "start" => start(&mut Lifecycle::lock(), agent, jni, options).map(|()| String::new()),
+        "stop" => stop(&mut Lifecycle::lock(), agent, jni).map(|()| String::new()),
         // It does not wait for a request that is under way.
         "mode" => {
-            let running = agent.recording().filter(|recording| !recording.tracer.has_stopped());
-            Ok(running.map_or("", |recording| recording.options.mode.name()).to_owned())
+            let running = Features::current().filter(|features| !features.recording.tracer.has_stopped());
+            Ok(running.map_or("", |features| features.recording.options.mode.name()).to_owned())
         }
-        _ => Err(Failure::State(format!("the agent in this JVM is of another version, and cannot {action}"))),
+        _ => Err(Failure::State("this JVM has the agent of another version of callreel; restart it".to_owned())),
     }
 }
 
@@ -50,12 +51,14 @@ fn start(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni<'_>, options
         // The program was told that nothing is being recorded.
         State::Full => stop(lifecycle, agent, jni)?,
         State::Recording | State::Paused => {
-            warn(&format!("this JVM is being recorded already, to {}; a second start changes nothing", status.output));
+            warn(format!("this JVM is being recorded already, to {}; a second start changes nothing", status.output));
             return Ok(());
         }
     }
     let Some(opened) = options.open_output().map_err(|error| Failure::File(error.to_string()))? else { return Ok(()) };
-    opened.notice.iter().for_each(|notice| warn(notice));
+    if let Some(notice) = opened.notice {
+        warn(notice);
+    }
     let request = Request::Start { options, output: opened.output, ends_with_connection: false };
     match requests::answer_holding(lifecycle, agent, jni, request) {
         Answer::Ready(Reply::Failed(reason)) => Err(Failure::State(reason)),
@@ -64,8 +67,8 @@ fn start(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni<'_>, options
 }
 
 fn stop(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni<'_>) -> Result<(), Failure> {
-    let (recording, name) = (agent.recording(), lifecycle.status().output);
+    let (features, name) = (Features::current(), lifecycle.status().output);
     requests::answer_holding(lifecycle, agent, jni, Request::Stop);
-    let failure = recording.and_then(|recording| recording.tracer.write_failure());
+    let failure = features.and_then(|features| features.recording.tracer.write_failure());
     failure.map_or(Ok(()), |reason| Err(Failure::File(format!("{name}: {reason}"))))
 }

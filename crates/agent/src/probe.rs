@@ -4,8 +4,9 @@ use callreel_rewrite::{ClassError, Probes, replace_in_constants};
 
 /// How the name of every class with probes begins.
 pub const NAME_START: &str = "java/lang/CallreelProbe";
-pub const CLASS: &str = "java/lang/CallreelProbe3";
-pub const CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe3.class");
+pub const CLASS: &str = "java/lang/CallreelProbe";
+pub const CALL_CLASSES: &[&str] = &[CALLS.class, LEAF_CALLS.class, AUTO_CALLS.class];
+pub const CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe.class");
 pub const CALLS: Probes = Probes {
     class: CLASS,
     enter: "enter",
@@ -21,15 +22,15 @@ pub const ACCESSORS: Probes = Probes { enter: "enterAndExit", exit: "skip", unwi
 pub const WAITS: Probes = Probes { enter: "beginWait", exit: "endWait", unwind: "endWait", caught: "skip", ..CALLS };
 
 /// Faster for exact timing, from Java 22 on, provided that no class of the JDK is traced.
-pub const LEAF_CALLS: Probes = Probes { class: "java/lang/CallreelProbe3Leaf", ..CALLS };
-pub const LEAF_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe3Leaf.class");
+pub const LEAF_CALLS: Probes = Probes { class: "java/lang/CallreelProbeLeaf", ..CALLS };
+pub const LEAF_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbeLeaf.class");
 
 /// These count the calls of a method that has a counter.
-pub const AUTO_CALLS: Probes = Probes { class: "java/lang/CallreelProbe3Auto", ..CALLS };
-pub const AUTO_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe3Auto.class");
+pub const AUTO_CALLS: Probes = Probes { class: "java/lang/CallreelProbeAuto", ..CALLS };
+pub const AUTO_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbeAuto.class");
 /// Retransforming it discards the compiled code that can still trace a call.
-pub const GATE_CLASS: &str = "java.lang.CallreelProbe3Gate";
-pub const GATE_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbe3Gate.class");
+pub const GATE_CLASS: &str = "java.lang.CallreelProbeGate";
+pub const GATE_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbeGate.class");
 
 pub fn unsafe_class(java_version: u32) -> &'static str {
     if java_version >= 9 { "jdk/internal/misc/Unsafe" } else { "sun/misc/Unsafe" }

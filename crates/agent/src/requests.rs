@@ -3,14 +3,13 @@
 use std::fs::File;
 
 use callreel_control::{Reply, Request, State};
-use callreel_recorder::raw::{Snapshot, lock};
+use callreel_recorder::raw::Snapshot;
 
 use crate::agent::Agent;
-use crate::heap;
 use crate::jvm::{self, Jni};
 use crate::lifecycle::{Active, Ending, Lifecycle};
-use crate::outlet::Outlet;
-use crate::retransform::dry_run;
+use crate::recording::Outlet;
+use crate::{dry_run, heap};
 
 const NOTHING_RUNS: &str = "nothing is being recorded";
 const HAS_STOPPED: &str = "the recording has stopped by itself";
@@ -44,24 +43,24 @@ pub fn answer_holding(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni
         (Request::Start { .. }, None, _) if jvm::is_exiting() => Reply::Failed("the JVM is exiting".to_owned()),
         (Request::Start { options, output, .. }, None, _) => lifecycle
             .start(agent, jni, options, Outlet::now(output))
-            .map_or_else(Reply::Failed, |()| Reply::done(lifecycle.status())),
+            .map_or_else(Reply::failed, |()| Reply::done(lifecycle.status())),
         (Request::Start { .. }, ..) => unchanged(&format!("it is recording already, to {}", status.output)),
         (request @ (Request::Stop | Request::Abort), ..) => {
-            lifecycle.stop(agent, jni, ending(&request)).map_or_else(|| unchanged(NOTHING_RUNS), Reply::done)
+            lifecycle.stop(jni, ending(&request)).map_or_else(|| unchanged(NOTHING_RUNS), Reply::done)
         }
         (Request::DryRun { options }, ..) => {
-            jni.with_frame(|jni| dry_run::run(agent, jni, &options)).map_or_else(Reply::Failed, Reply::done)
+            Reply::done(jni.with_frame(|jni| dry_run::run(agent.jvmti, jni, &options)))
         }
-        (Request::Ask(question), ..) => heap::answer(agent, jni, question).unwrap_or_else(Reply::Failed),
+        (Request::Ask(question), ..) => heap::answer(agent, jni, question).unwrap_or_else(Reply::failed),
         (_, None, _) => unchanged(NOTHING_RUNS),
         (_, _, State::Full) => unchanged(HAS_STOPPED),
         (Request::Pause, _, State::Paused) => unchanged("it is paused already"),
         (Request::Resume, _, State::Recording) => unchanged("it is not paused"),
-        (Request::Snapshot { file }, Some(active), _) => match (snapshot(active, agent, jni), file) {
+        (Request::Snapshot { file }, Some(active), _) => match (snapshot(active, jni), file) {
             (Err(reason), _) => Reply::Failed(reason.to_owned()),
             (Ok(snapshot), Some(file)) => return Answer::Unwritten(snapshot, file),
             // A numbered file is on a disk, and the summary of a stop must list it.
-            (Ok(snapshot), None) => active.recording.saver.save(&snapshot).map_or_else(Reply::Failed, Reply::done),
+            (Ok(snapshot), None) => Reply::of(active.features.recording.saver.save(&snapshot)),
         },
         (Request::Pause, Some(active), _) => {
             active.pause(jni);
@@ -72,8 +71,8 @@ pub fn answer_holding(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni
             Reply::done(lifecycle.status())
         }
         (Request::Flush, Some(active), _) => {
-            active.flush_collectors(jni);
-            match active.recording.tracer.flush() {
+            active.flush(jni);
+            match active.features.recording.tracer.flush() {
                 true => Reply::done(lifecycle.status()),
                 false => Reply::Failed(HAS_STOPPED.to_owned()),
             }
@@ -81,12 +80,11 @@ pub fn answer_holding(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni
     })
 }
 
-fn snapshot(active: &mut Active, agent: &Agent, jni: Jni<'_>) -> Result<Snapshot, &'static str> {
-    if active.recording.options.ring.is_none() {
+fn snapshot(active: &Active, jni: Jni<'_>) -> Result<Snapshot, &'static str> {
+    if active.features.recording.options.ring.is_none() {
         return Err("this recording has no ring to save; start one with --ring");
     }
-    active.flush_collectors(jni);
-    active.rename_threads(agent, jni);
-    lock(&active.recording.rounds).look_again(&active.recording, jni);
-    active.recording.tracer.snapshot().ok_or(HAS_STOPPED)
+    active.flush(jni);
+    active.rename_threads(jni);
+    active.features.recording.tracer.snapshot().ok_or(HAS_STOPPED)
 }

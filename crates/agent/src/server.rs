@@ -1,6 +1,5 @@
 //! Takes requests from the control socket, on a thread for each connection.
 
-use std::io;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -8,9 +7,10 @@ use callreel_control::{Connection, Listener, Reply, Request};
 use callreel_recorder::raw::{lock, spawn_without_signals};
 
 use crate::agent::Agent;
+use crate::error::Result;
+use crate::feature::Features;
 use crate::jvm::{self, Retries};
-use crate::lifecycle::Ending;
-use crate::recording::Recording;
+use crate::lifecycle::{Ending, Lifecycle};
 use crate::requests::{self, Answer};
 
 const THREAD_NAME: &std::ffi::CStr = c"callreel control";
@@ -18,46 +18,45 @@ const THREAD_NAME: &std::ffi::CStr = c"callreel control";
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 const CANNOT_RUN: &str = "the agent could not run in the JVM, which may be out of memory";
 
-#[derive(Default)]
-pub struct Server(Mutex<Option<Arc<Listener>>>);
+static LISTENER: Mutex<Option<Arc<Listener>>> = Mutex::new(None);
 
-impl Server {
-    /// Does nothing if it listens already.
-    pub fn listen(&'static self, agent: &'static Agent) -> io::Result<()> {
-        let mut current = lock(&self.0);
-        if current.is_none() && !jvm::is_exiting() {
-            let listener = Listener::bind()?;
-            spawn_without_signals("callreel socket", move || self.accept_until_closed(agent))
-                .inspect_err(|_| listener.remove_socket())?;
-            *current = Some(Arc::new(listener));
+/// Does nothing if it listens already.
+pub fn listen(agent: &'static Agent) -> Result<()> {
+    let mut current = lock(&LISTENER);
+    if current.is_none() && !jvm::is_exiting() {
+        let listener = Listener::bind()?;
+        spawn_without_signals("callreel socket", move || accept_until_closed(agent))
+            .inspect_err(|_| listener.remove_socket())?;
+        *current = Some(Arc::new(listener));
+    }
+    Ok(())
+}
+
+pub fn close() {
+    if let Some(listener) = lock(&LISTENER).take() {
+        listener.remove_socket();
+    }
+}
+
+fn accept_until_closed(agent: &'static Agent) {
+    let spawn = |connection| spawn_without_signals("callreel control", move || serve(agent, &connection));
+    while let Some(listener) = reachable_listener() {
+        if listener.accept_briefly().and_then(|connection| connection.map(spawn).transpose()).is_err() {
+            std::thread::sleep(RETRY_AFTER);
         }
-        Ok(())
     }
+}
 
-    pub fn close(&self) {
-        lock(&self.0).take().inspect(|listener| listener.remove_socket());
+/// Binds again if the socket's file was removed. `None` once closed.
+fn reachable_listener() -> Option<Arc<Listener>> {
+    let mut current = lock(&LISTENER);
+    let listener = current.as_mut()?;
+    if !listener.is_reachable()
+        && let Ok(another) = Listener::bind()
+    {
+        *listener = Arc::new(another);
     }
-
-    fn accept_until_closed(&self, agent: &'static Agent) {
-        let spawn = |connection| spawn_without_signals("callreel control", move || serve(agent, &connection));
-        while let Some(listener) = self.reachable_listener() {
-            if listener.accept_briefly().and_then(|connection| connection.map(spawn).transpose()).is_err() {
-                std::thread::sleep(RETRY_AFTER);
-            }
-        }
-    }
-
-    /// Binds again if the socket's file was removed. `None` once closed.
-    fn reachable_listener(&self) -> Option<Arc<Listener>> {
-        let mut current = lock(&self.0);
-        let listener = current.as_mut()?;
-        if !listener.is_reachable()
-            && let Ok(another) = Listener::bind()
-        {
-            *listener = Arc::new(another);
-        }
-        Some(listener.clone())
-    }
+    Some(listener.clone())
 }
 
 fn serve(agent: &'static Agent, connection: &Connection) {
@@ -76,35 +75,35 @@ fn serve(agent: &'static Agent, connection: &Connection) {
 }
 
 /// Also returns the recording that the request has started.
-fn answer(agent: &'static Agent, request: Request) -> (Reply, Option<Weak<Recording>>) {
+fn answer(agent: &'static Agent, request: Request) -> (Reply, Option<Weak<Features>>) {
     // This needs no Java thread, and gets asked often.
     if let Request::Status = request {
-        return (Reply::done(lock(&agent.lifecycle).status()), None);
+        return (Reply::done(Lifecycle::lock().status()), None);
     }
     let (is_start, is_stop) = (matches!(request, Request::Start { .. }), matches!(request, Request::Stop));
-    let answered = jvm::as_own_thread(THREAD_NAME, |jni| {
-        let mut lifecycle = lock(&agent.lifecycle);
+    let answered = agent.jvmti.as_own_thread(THREAD_NAME, |jni| {
+        let mut lifecycle = Lifecycle::lock();
         let answer = requests::answer_holding(&mut lifecycle, agent, jni, request);
         let started = lifecycle.active().filter(|_| is_start && matches!(answer, Answer::Ready(Reply::Done(_))));
-        (answer, started.map(|active| Arc::downgrade(&active.recording)))
+        (answer, started.map(|active| Arc::downgrade(&active.features)))
     });
     match answered {
         Some((answer, started)) => (answer.complete(), started),
-        None => (answer_without_jvm(agent, is_stop), None),
+        None => (answer_without_jvm(is_stop), None),
     }
 }
 
-fn answer_without_jvm(agent: &Agent, is_stop: bool) -> Reply {
+fn answer_without_jvm(is_stop: bool) -> Reply {
     if jvm::is_exiting() {
         // The exit finishes the file, and the caller must not go on before that.
-        while agent.recording().is_some() {
+        while Features::current().is_some() {
             std::thread::sleep(Duration::from_millis(2));
         }
         return Reply::Unchanged { reason: "the JVM is exiting".to_owned(), status: Default::default() };
     }
-    Reply::Failed(match agent.recording().filter(|_| is_stop) {
-        Some(recording) => {
-            recording.finish_files();
+    Reply::Failed(match Features::current().filter(|_| is_stop) {
+        Some(features) => {
+            features.finish_files();
             format!("the trace is finished, but {CANNOT_RUN}. Stop again later, so that its code is restored")
         }
         None => CANNOT_RUN.to_owned(),
@@ -112,16 +111,16 @@ fn answer_without_jvm(agent: &Agent, is_stop: bool) -> Reply {
 }
 
 /// No one is left to ask again, so this goes on until the JVM has room for our thread.
-fn end_if_current(agent: &'static Agent, recording: &Weak<Recording>, ending: Ending) {
-    let current = || agent.recording().filter(|current| Arc::as_ptr(current) == recording.as_ptr());
+fn end_if_current(agent: &'static Agent, recording: &Weak<Features>, ending: Ending) {
+    let current = || Features::current().filter(|current| Arc::as_ptr(current) == recording.as_ptr());
     let mut retries = Retries::default();
     while current().is_some() && !jvm::is_exiting() {
-        jvm::as_own_thread(THREAD_NAME, |jni| {
-            let mut lifecycle = lock(&agent.lifecycle);
-            current().and_then(|_| lifecycle.stop(agent, jni, ending))
+        agent.jvmti.as_own_thread(THREAD_NAME, |jni| {
+            let mut lifecycle = Lifecycle::lock();
+            current().and_then(|_| lifecycle.stop(jni, ending))
         });
         // An exit finishes the files itself, with more in them.
-        if current().filter(|_| !jvm::is_exiting()).map(|recording| recording.finish_files()).is_some() {
+        if current().filter(|_| !jvm::is_exiting()).map(|features| features.finish_files()).is_some() {
             std::thread::sleep(retries.next_gap());
         }
     }

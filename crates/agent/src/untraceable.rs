@@ -74,5 +74,5 @@ pub fn is_hidden(class: &str) -> bool {
     lambda_number.is_some_and(|number| number.bytes().all(|byte| byte.is_ascii_digit()) && !class.contains("-$$"))
         || class.starts_with("java.lang.invoke.LambdaForm$") && class.ends_with(|c: char| !c.is_ascii_lowercase())
         || class.starts_with("java.lang.Callreel")
-        || matches!(class.strip_prefix("callreel."), Some("Debug" | "DebugAgent" | "DebugBridge" | "Binder1"))
+        || matches!(class.strip_prefix("callreel."), Some("Debug" | "DebugAgent" | "DebugBridge" | "Binder"))
 }

@@ -15,17 +15,15 @@ use std::{io, ptr};
 use callreel_art::write::packets;
 use callreel_model::{Method, MethodId};
 
-use crate::LimitReached;
 use crate::buffer::{EVENT_BYTES, STAMP_BYTES, Stamp, StampKind, Tick, is_nearly_full};
 use crate::clock::counter;
 use crate::counters::Counters;
-use crate::os::Zeroed;
-use crate::shared::lock;
+use crate::limits::{LimitReached, MAX_METHODS, MAX_THREADS};
+use crate::os::{Zeroed, lock};
 
-/// Method ids are below this. Id 0 is the recorder's own.
-pub const MAX_METHODS: u32 = 1 << 22;
-/// Fewer threads than this record at one time. Slot 0 belongs to no thread and is always closed.
-pub const MAX_THREADS: u32 = 1 << 20;
+/// A method that was added to a tracer. It means nothing to another tracer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MethodKey(pub(crate) u32);
 
 /// One thread's cursor. Processors fetch cache lines in pairs, so it fills two.
 #[repr(C, align(128))]

@@ -11,8 +11,7 @@ use std::sync::{Arc, Mutex};
 use callreel_model::MethodId;
 use callreel_model::note::{Counts, MethodCount, Span};
 
-use crate::os::Zeroed;
-use crate::shared::lock;
+use crate::os::{Zeroed, lock};
 
 /// Counters are below this.
 pub const MAX_COUNTERS: usize = 1 << 16;

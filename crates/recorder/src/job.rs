@@ -7,7 +7,7 @@ use callreel_model::note::{Note, WaitKind};
 use callreel_model::{ThreadId, Times};
 
 use crate::buffer::{Buffer, Stamp};
-use crate::writer::Snapshot;
+use crate::snapshot::Snapshot;
 
 pub enum Job {
     Note(Note),

@@ -9,8 +9,9 @@
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::Relaxed};
 
-use crate::board::{Board, MAX_METHODS};
+use crate::board::Board;
 use crate::clock::Scale;
+use crate::limits::MAX_METHODS;
 use crate::os::Zeroed;
 
 const SLOW_CALL_NS: u64 = 1_000;

@@ -27,6 +27,7 @@ mod disk;
 mod heat;
 mod job;
 mod learning;
+mod limits;
 mod options;
 mod os;
 mod plan;
@@ -34,29 +35,33 @@ mod queue;
 mod runtime;
 mod shared;
 mod short_methods;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 mod thread;
 mod ticker;
+mod ticker_thread;
 mod tracer;
 mod writer;
 
+pub use board::MethodKey;
 pub use callreel_model::note::{Timing, WaitKind};
 pub use callreel_model::{Clocks, Method};
+pub use limits::LimitReached;
 pub use options::Options;
 pub use thread::{Call, ThreadRecorder};
-pub use tracer::{LimitReached, MethodKey, Outcome, Tracer};
+pub use tracer::{Outcome, Tracer};
 
 /// For callreel's own runtimes, whose probes run as generated code. Internal to callreel: it may change in any release.
 #[doc(hidden)]
 pub mod raw {
-    pub use crate::board::{Board, MAX_METHODS, MAX_THREADS, OwnedSlot, Slot};
+    pub use crate::board::{Board, OwnedSlot, Slot};
     pub use crate::counters::{FIRST_COUNTER, MAX_COUNTERS, Table, new_table};
     pub use crate::disk::Reserve;
     pub use crate::heat::Heat;
-    pub use crate::os::{Zeroed, clock_ns, spawn_without_signals};
+    pub use crate::limits::{MAX_METHODS, MAX_THREADS};
+    pub use crate::os::{Zeroed, clock_ns, lock, spawn_without_signals};
     pub use crate::plan::{Condition, Keeping, MAX_RULES, Plan, Rule, Sink, Triggers};
-    pub use crate::shared::lock;
     pub use crate::short_methods::{OnShort, ShortMethods};
-    pub use crate::writer::Snapshot;
+    pub use crate::snapshot::Snapshot;
 }

@@ -1,4 +1,4 @@
-//! What the recorder needs of Unix and the standard library lacks.
+//! What the recorder needs of Unix and of threads, and the standard library lacks.
 
 use std::fs::File;
 use std::io;
@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::os::fd::AsRawFd;
 use std::ptr::{self, NonNull};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
 /// An array that never moves and takes memory only where it is touched.
@@ -91,4 +92,9 @@ pub fn wait_until_writable(file: &File) {
 pub fn only_appends(file: &File) -> bool {
     // SAFETY: this command takes no pointer.
     unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETFL) & libc::O_APPEND != 0 }
+}
+
+/// A panic on one thread must not spread to the program's others.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

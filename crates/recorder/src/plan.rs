@@ -6,7 +6,7 @@ use std::time::Duration;
 use callreel_model::note::Mode;
 
 use crate::short_methods::OnShort;
-use crate::writer::Snapshot;
+use crate::snapshot::Snapshot;
 
 /// A method's rules are the bits of one word.
 pub const MAX_RULES: usize = u32::BITS as usize;

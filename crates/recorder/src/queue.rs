@@ -14,7 +14,7 @@ use crate::board::{Board, Slot};
 use crate::buffer::{Buffer, EVENT_BYTES, Pool, STAMP_BYTES, Size};
 use crate::clock::Clock;
 use crate::job::{Job, Published, Sighting};
-use crate::shared::lock;
+use crate::os::lock;
 
 /// Waking the writer costs a system call, so it sleeps until this much waits.
 const WAKE_WRITER_BYTES: usize = 1 << 20;

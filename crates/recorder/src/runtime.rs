@@ -14,9 +14,9 @@ use callreel_model::{ThreadId, Times};
 use crate::board::{Board, OwnedSlot};
 use crate::heat::Heat;
 use crate::job::{Job, Observer, Sample, Sighting};
-use crate::shared::lock;
+use crate::os::lock;
 use crate::short_methods::ShortMethods;
-use crate::writer::Snapshot;
+use crate::snapshot::Snapshot;
 use crate::{LimitReached, ThreadRecorder, Tracer};
 
 /// For an output that is slow, but has not stalled.

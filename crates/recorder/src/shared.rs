@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use callreel_model::Clocks;
@@ -16,6 +16,7 @@ use crate::counters::Reading;
 use crate::heat::Heat;
 use crate::job::Job;
 use crate::learning::Learning;
+use crate::os::lock;
 use crate::plan::Plan;
 use crate::queue::Queue;
 use crate::short_methods::ShortMethods;
@@ -219,9 +220,4 @@ impl Shared {
     pub fn write_in_progress(&self) -> Option<u64> {
         Some(self.written.progress.load(Relaxed)).filter(|progress| progress % 2 == 1)
     }
-}
-
-/// A panic on one thread must not spread to the program's others.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -8,10 +8,9 @@ use std::io;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
-use crate::board::MAX_METHODS;
 use crate::clock::Scale;
-use crate::os::Zeroed;
-use crate::shared::lock;
+use crate::limits::MAX_METHODS;
+use crate::os::{Zeroed, lock};
 
 pub const SHORT_CALL_NS: u64 = 5_000;
 pub const SHORT_CALL_OF_BUSY_METHOD_NS: u64 = 100_000;

@@ -1,19 +1,14 @@
-//! The thread that makes running threads read the clock each millisecond, and watches the writer.
+//! What the ticker's thread shares with the others: the slots to tick, and the state of the writer.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Condvar, Mutex, PoisonError};
-use std::time::{Duration, Instant};
-
-use callreel_model::note::LossCause;
+use std::time::Duration;
 
 use crate::board::Board;
-use crate::plan::Keeping;
-use crate::shared::{Shared, lock};
+use crate::os::lock;
 
 pub const TICK: Duration = Duration::from_millis(1);
-const WATCH_INTERVAL: Duration = Duration::from_millis(100);
-/// Counting looks instead of time means that a process which was suspended does not seem stalled.
-const STALLED_LOOKS: u32 = 50;
+pub const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 struct State {
@@ -24,7 +19,7 @@ struct State {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum WriterState {
+pub enum WriterState {
     #[default]
     Working,
     Stalled,
@@ -62,7 +57,7 @@ impl Ticker {
         state.unwrap_or_else(PoisonError::into_inner).writer == WriterState::Finished
     }
 
-    fn set_writer(&self, writer: WriterState) {
+    pub fn set_writer(&self, writer: WriterState) {
         let mut state = lock(&self.state);
         if state.writer != writer && state.writer != WriterState::Finished {
             state.writer = writer;
@@ -71,7 +66,7 @@ impl Ticker {
     }
 
     /// Adds newly armed slots to `armed`, after a sleep if there are none. Returns false once the writer has finished.
-    fn collect(&self, armed: &mut Vec<u32>) -> bool {
+    pub fn collect(&self, armed: &mut Vec<u32>) -> bool {
         let mut state = lock(&self.state);
         if armed.is_empty() && state.newly_armed.is_empty() && state.writer != WriterState::Finished {
             state.sleeps = true;
@@ -89,18 +84,6 @@ impl Ticker {
     }
 }
 
-pub fn run(shared: &Shared) {
-    let mut armed = Vec::new();
-    let mut watchdog = Watchdog { last_look: Instant::now(), write: None, looks: 0 };
-    while shared.ticker.collect(&mut armed) {
-        armed.retain(|slot| tick(&shared.board, *slot));
-        watchdog.look(shared);
-        if !armed.is_empty() {
-            std::thread::sleep(TICK);
-        }
-    }
-}
-
 /// Returns whether the slot stays armed. The thread may overwrite the zero, which only loses this tick.
 pub fn tick(board: &Board, slot: u32) -> bool {
     let slot = &board.slots[slot as usize];
@@ -111,31 +94,4 @@ pub fn tick(board: &Board, slot: u32) -> bool {
     // A thread that wakes just now may have seen itself still armed.
     slot.armed.store(false, SeqCst);
     slot.limit.load(SeqCst) != 0 && !slot.armed.swap(true, Relaxed)
-}
-
-struct Watchdog {
-    last_look: Instant,
-    write: Option<u64>,
-    /// How often `write` has been seen in progress.
-    looks: u32,
-}
-
-impl Watchdog {
-    fn look(&mut self, shared: &Shared) {
-        if self.last_look.elapsed() < WATCH_INTERVAL {
-            return;
-        }
-        self.last_look = Instant::now();
-        let write = shared.write_in_progress();
-        self.looks = if write.is_some() && write == self.write { self.looks.saturating_add(1) } else { 0 };
-        self.write = write;
-        // A ring needs its file only at the end.
-        let can_go_on = || matches!(shared.plan.keeping, Keeping::Latest(_)) && !shared.queue.is_closed();
-        if self.looks >= STALLED_LOOKS && !can_go_on() {
-            let message = "recording stopped because its output took no bytes for 5 s; later calls are missing. \
-                           Record to a file, or keep the pipe's reader running";
-            shared.stop_with_loss(LossCause::OutputStalled, message.to_owned());
-        }
-        shared.ticker.set_writer(if self.looks >= STALLED_LOOKS { WriterState::Stalled } else { WriterState::Working });
-    }
 }

@@ -1,18 +1,18 @@
 //! A recording from start to stop.
 
 use std::fs::File;
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{fmt, io};
 
 use callreel_model::Method;
 use callreel_model::note::{Loss, LossCause};
 
-use crate::board::{Board, MAX_METHODS, MAX_THREADS};
+use crate::board::{Board, MethodKey};
 use crate::clock::Clock;
 use crate::plan::{Plan, Sink};
 use crate::shared::Shared;
-use crate::{Options, ThreadRecorder, cost, os, ticker, writer};
+use crate::{LimitReached, Options, ThreadRecorder, cost, os, ticker_thread, writer};
 
 /// One recording. It holds all its state, so a process can have several. Dropping it stops it.
 ///
@@ -20,10 +20,6 @@ use crate::{Options, ThreadRecorder, cost, os, ticker, writer};
 pub struct Tracer {
     pub(crate) shared: Arc<Shared>,
 }
-
-/// A method that was added to a tracer. It means nothing to another tracer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct MethodKey(pub(crate) u32);
 
 /// What reached the output.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,27 +34,6 @@ pub struct Outcome {
     /// A sentence for each way in which events were lost. The trace is complete if there are none.
     pub losses: Vec<String>,
 }
-
-/// A tracer holds 4,194,303 methods, and 1,048,575 threads at a time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LimitReached {
-    most: u32,
-    of: &'static str,
-}
-
-impl LimitReached {
-    pub(crate) const METHODS: Self = Self { most: MAX_METHODS - 1, of: "methods" };
-    pub(crate) const THREADS: Self = Self { most: MAX_THREADS - 1, of: "threads at a time" };
-    pub(crate) const THREAD_IDS: Self = Self { most: u32::MAX, of: "threads" };
-}
-
-impl fmt::Display for LimitReached {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "a recording holds at most {} {}", self.most, self.of)
-    }
-}
-
-impl std::error::Error for LimitReached {}
 
 impl Tracer {
     /// Starts recording to `output`, which may also be a pipe or a socket: see `File::from(OwnedFd)`.
@@ -78,7 +53,7 @@ impl Tracer {
         let clock = Clock::best(options.hardware_counter);
         let tracer = Self::prepare_unticked(board, output, options, plan, clock)?;
         let shared = tracer.shared.clone();
-        os::spawn_without_signals("callreel ticker", move || ticker::run(&shared))?;
+        os::spawn_without_signals("callreel ticker", move || ticker_thread::run(&shared))?;
         Ok(tracer)
     }
 

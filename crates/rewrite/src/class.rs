@@ -88,17 +88,17 @@ impl<'a> Class<'a> {
         &self.methods
     }
 
-    /// Whether any of its code calls a static method of a class whose name, in internal form, starts like this. The
+    /// Whether any of its code calls a static method of one of these classes, which are in internal form. The
     /// constant pool does not tell: a JVM keeps the constants of a class's earlier versions.
-    pub fn calls_into(&self, name_start: &str) -> bool {
+    pub fn calls_into(&self, classes: &[&str]) -> bool {
         let is_such_call = |bytecode: &Bytecode<'_>, index: usize| {
             let owner = || bytecode.operands(index).and_then(|mut operands| self.pool.member_owner(&mut operands));
             bytecode.instructions[index].opcode == opcode::INVOKESTATIC
-                && owner().is_ok_and(|owner| owner.starts_with(name_start.as_bytes()))
+                && owner().is_ok_and(|owner| classes.iter().any(|class| class.as_bytes() == owner))
         };
         let bodies = self.methods.iter().filter_map(|method| Some(method.code?.body));
         let mut codes = bodies.filter_map(|mut body| CodeHeader::read(&mut body).and_then(Bytecode::decode).ok());
-        self.bytes.windows(name_start.len()).any(|window| window == name_start.as_bytes())
+        self.pool.class_names().any(|name| classes.iter().any(|class| class.as_bytes() == name))
             && codes.any(|code| (0..code.instructions.len()).any(|index| is_such_call(&code, index)))
     }
 

@@ -12,8 +12,8 @@
 //!     let (enter, exit, unwind, caught) = ("enter", "exit", "unwind", "caught");
 //!     let probes = Probes { class: "demo/Probe", enter, exit, unwind, caught, around_super: None };
 //!     let class = Class::parse(bytes)?;
-//!     let result = class.instrument(|index| Some((probes, index as u32)));
-//!     for (index, reason) in &result.skipped {
+//!     let result = class.rewrite(&[class.plan_calls(|index| Some((probes, index as u32)))]);
+//!     for (index, reason) in &result.skipped[0] {
 //!         eprintln!("{} is not traced: {reason}", class.methods()[*index].name());
 //!     }
 //!     Ok(result.bytes)
@@ -37,7 +37,7 @@ mod redefinition;
 
 pub use class::Class;
 pub use error::{ClassError, SkipReason};
-pub use instrument::{AllocationProbes, Instrumented, Probes, is_delegation};
+pub use instrument::{AllocationProbes, ClassPlan, Probes, Rewritten, is_delegation};
 pub use method::MethodInfo;
 pub use pool::{has_nan_constant, replace_in_constants, with_separate_member_owner};
 pub use redefinition::{LoadedParameters, METHOD_PARAMETERS, MethodParameters, without_component_type_annotations};

@@ -13,21 +13,20 @@ mod targets;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use callreel_control::RecordOptions;
 use callreel_model::note::{Allocation, Note};
 
 use crate::jvm::{self, Heap, Jni, Object};
 use crate::recording::Recording;
 use crate::retransform;
-pub use setup::start;
+pub use setup::add_loaded_cloners;
 pub use sites::Birth;
 use sites::Sites;
 use tally::{Class, Tally};
-use targets::Targets;
+pub use targets::Targets;
 
-/// One recording's part. Until something is asked for, it costs nothing.
-#[derive(Default)]
+/// Every recording has it, since a class can be switched on later. Until something is asked for, it costs nothing.
 pub struct Allocations {
+    pub recording: Arc<Recording>,
     targets: RwLock<Targets>,
     tally: Tally,
     sites: Sites,
@@ -55,8 +54,19 @@ pub struct Newborn<'a> {
 }
 
 impl Allocations {
-    pub fn new(options: &RecordOptions) -> Self {
-        Self { targets: Targets::new(&options.alloc).into(), ..Self::default() }
+    pub fn new(recording: Arc<Recording>) -> Self {
+        Self {
+            targets: Targets::new(&recording.options.alloc).into(),
+            recording,
+            tally: Tally::default(),
+            sites: Sites::default(),
+            event_interval: Mutex::default(),
+            has_every_event: AtomicBool::default(),
+            has_late_events: AtomicBool::default(),
+            has_all_others: AtomicBool::default(),
+            pauses_before: AtomicU64::default(),
+            is_in_place: AtomicBool::default(),
+        }
     }
 
     pub fn traces(&self, class: &str) -> bool {
@@ -64,22 +74,22 @@ impl Allocations {
     }
 
     pub fn on_probe(&self, newborn: &Newborn<'_>, object: Object<'_>, birth: Birth) -> Option<()> {
-        let Newborn { recording, heap, jni, .. } = *newborn;
+        let Newborn { heap, jni, .. } = *newborn;
         let class = self.class(heap, newborn.class).filter(|it| it.is_traced.load(Relaxed) && !it.needs_events)?;
         if !class.has_cloners_probed.load(Relaxed) {
-            self.probe_cloners(recording, heap, jni, newborn.class, &class);
+            self.probe_cloners(heap, jni, newborn.class, &class);
         }
-        is_programs(recording).then(|| self.note(newborn, &class, birth, [1, heap.size_of(object)], true))?
+        self.is_programs().then(|| self.note(newborn, &class, birth, [1, heap.size_of(object)], true))?
     }
 
     /// `interval` is the JVM's, under which this object was chosen.
     pub fn on_event(&self, newborn: &Newborn<'_>, bytes: u64, interval: u64) -> Option<()> {
         let (recording, options) = (newborn.recording, &newborn.recording.options);
-        let class = is_programs(recording).then(|| self.class(newborn.heap, newborn.class))??;
+        let class = self.is_programs().then(|| self.class(newborn.heap, newborn.class))??;
         let (is_traced, is_exact) = (class.is_traced.load(Relaxed), self.are_events_exact(newborn.heap));
         if options.count_allocs {
             if self.tally.are_totals_due(recording.now_ns()) {
-                self.write_totals(recording, newborn.heap);
+                self.write_totals(newborn.heap);
             }
             // Readers take traced objects out of exact totals only.
             if is_exact || !is_traced { class.count(bytes) } else { self.tally.count_outside_totals(bytes) }
@@ -121,23 +131,17 @@ impl Allocations {
         recording.options.count_allocs.then(|| class.owe_total())
     }
 
-    /// Writes the totals that are due, if any are kept.
-    pub fn flush(&self, recording: &Recording) {
-        if let Some(heap) = Heap::existing().filter(|_| recording.options.count_allocs) {
-            self.write_totals(recording, heap);
-        }
+    /// Whether what this thread allocates now belongs in the trace.
+    fn is_programs(&self) -> bool {
+        let is_agents = jvm::is_own_thread() || retransform::is_retransforming();
+        self.is_in_place.load(Relaxed) && !self.recording.is_paused() && !is_agents
     }
 
-    fn write_totals(&self, recording: &Recording, heap: &Heap) {
+    fn write_totals(&self, heap: &Heap) {
+        let recording = &self.recording;
         let [objects, bytes] = self.tally.write_totals(recording, self.are_events_exact(heap));
         recording.tracer.set_allocation_counts([objects, bytes, heap.pauses() - self.pauses_before.load(Relaxed)]);
     }
-}
-
-/// Whether what this thread allocates now belongs in the trace.
-fn is_programs(recording: &Recording) -> bool {
-    let is_agents = jvm::is_own_thread() || retransform::is_retransforming();
-    recording.allocations.is_in_place.load(Relaxed) && !recording.is_paused() && !is_agents
 }
 
 fn read<T>(lock: &RwLock<T>) -> RwLockReadGuard<'_, T> {

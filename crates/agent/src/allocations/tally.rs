@@ -63,22 +63,17 @@ impl Tally {
 
     /// `traces` runs under the lock that [`Tally::switch`] takes, so that no switch is missed.
     pub fn add(&self, id: u64, (name, is_hidden): (String, bool), traces: impl FnOnce(&str) -> bool) -> Arc<Class> {
-        let class = || {
-            let (has_cloners_probed, objects, bytes, owes_total) = Default::default();
-            let (needs_events, is_traced, listed) =
-                (needs_events(&name), (!is_hidden && traces(&name)).into(), Once::new());
-            Class {
-                id,
-                name,
-                needs_events,
-                is_hidden,
-                is_traced,
-                has_cloners_probed,
-                listed,
-                objects,
-                bytes,
-                owes_total,
-            }
+        let class = || Class {
+            id,
+            needs_events: needs_events(&name),
+            is_hidden,
+            is_traced: (!is_hidden && traces(&name)).into(),
+            name,
+            has_cloners_probed: AtomicBool::default(),
+            listed: Once::new(),
+            objects: AtomicU64::default(),
+            bytes: AtomicU64::default(),
+            owes_total: AtomicBool::default(),
         };
         write(&self.classes).entry(id).or_insert_with(|| class().into()).clone()
     }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use callreel_model::Pattern;
-use callreel_rewrite::AllocationProbes;
+use callreel_rewrite::{AllocationProbes, Class, ClassPlan};
 
 use crate::untraceable;
 
-pub const PROBE_CLASS: &str = "java/lang/CallreelProbeAlloc1";
+pub const PROBE_CLASS: &str = "java/lang/CallreelProbeAlloc";
 
 /// The JVM and its compilers make objects of these without running a constructor.
 const MADE_BY_JVM: [&str; 15] = [
@@ -104,6 +104,12 @@ impl Targets {
         named
             .or(MADE_BY_JVM.into_iter().find(|class| self.traces(class)))
             .or(self.has_all_others.then_some("all classes"))
+    }
+
+    pub fn plan(&self, name: &str, class: &Class<'_>) -> Option<ClassPlan<'static>> {
+        let mut probes = self.probes_for(name)?;
+        probes.constructed.take_if(|_| class.is_abstract());
+        Some(class.plan_allocations(probes))
     }
 
     pub fn probes_for(&self, class: &str) -> Option<AllocationProbes<'static>> {

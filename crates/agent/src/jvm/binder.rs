@@ -3,13 +3,14 @@
 
 use std::cell::RefCell;
 use std::ffi::c_void;
+use std::panic::catch_unwind;
 
 use jvmti_bindings::sys::jni::{JNIEnv, jclass, jobject};
 
 use super::jni::Native;
-use super::{Jni, Object, guarded};
+use super::{Jni, Jvmti, Object};
 
-const CLASS_BYTES: &[u8] = include_bytes!("../../java/Binder1.class");
+const CLASS_BYTES: &[u8] = include_bytes!("../../java/Binder.class");
 
 struct Task {
     /// A global reference.
@@ -22,11 +23,26 @@ thread_local! {
     static TASK: RefCell<Option<Task>> = const { RefCell::new(None) };
 }
 
+impl Jvmti {
+    /// `class` must be the probe class, whose initialiser then binds its other methods.
+    pub fn bind_probe_class(self, jni: Jni<'_>, class: Object<'_>) -> bool {
+        // SAFETY: the function matches its descriptor.
+        unsafe { bind_quietly(jni, class, &[(c"link", c"()V", self.callbacks.link_probes as *mut c_void)]) }
+    }
+
+    /// `class` must be that of the allocation probes.
+    pub fn bind_allocation_probes(self, jni: Jni<'_>, class: Object<'_>) -> bool {
+        let note = self.callbacks.note_allocation as *mut c_void;
+        // SAFETY: the function matches its descriptor.
+        unsafe { bind_quietly(jni, class, &[(c"note", c"(Ljava/lang/Object;Ljava/lang/Thread;I)V", note)]) }
+    }
+}
+
 /// # Safety
 /// Each function has the signature that JNI gives to its descriptor.
-pub(super) unsafe fn bind_quietly(jni: Jni<'_>, class: Object<'_>, natives: &[Native]) -> bool {
+unsafe fn bind_quietly(jni: Jni<'_>, class: Object<'_>, natives: &[Native]) -> bool {
     // Defining fails if it has been done before.
-    let Some(binder) = jni.define_boot_class(CLASS_BYTES).or_else(|| jni.find_class(c"callreel/Binder1")) else {
+    let Some(binder) = jni.define_boot_class(CLASS_BYTES).or_else(|| jni.find_class(c"callreel/Binder")) else {
         return false;
     };
     // SAFETY: `bind` matches its descriptor. The class is a live reference, and its global copy is deleted after use.
@@ -40,7 +56,7 @@ pub(super) unsafe fn bind_quietly(jni: Jni<'_>, class: Object<'_>, natives: &[Na
 }
 
 unsafe extern "system" fn bind(env: *mut JNIEnv, _: jclass) {
-    guarded(|_| {
+    let _ = catch_unwind(|| {
         // SAFETY: the JVM passed the environment to this call, and `bind_quietly` vouches for the task.
         let is_done = |task: &mut Task| unsafe {
             let jni = Jni::new(env);

@@ -108,7 +108,7 @@ impl HotSpot {
     }
 
     /// The first bytes of an `-XX:` flag whose value is text, if it has one. `name` ends in a zero.
-    pub(super) fn text_flag<const NAME: usize, const VALUE: usize>(&self, name: &[u8; NAME]) -> Option<[u8; VALUE]> {
+    pub fn text_flag<const NAME: usize, const VALUE: usize>(&self, name: &[u8; NAME]) -> Option<[u8; VALUE]> {
         let (first, size) = (self.word(0, "JVMFlag::flags")?, self.offset_of("JVMFlag")?);
         let mut flags = (0..self.word(0, "JVMFlag::numFlags")?).map(|index| first + index * size);
         let flag = flags.find(|flag| self.word(*flag, "JVMFlag::_name").and_then(|at| self.read(at)) == Some(*name))?;

@@ -9,7 +9,7 @@ use jvmti_bindings::sys::jni::{JNIEnv, JNINativeInterface_, JNINativeMethod, job
 /// The calling thread's JNI environment, for the length of one call from the JVM.
 #[derive(Clone, Copy)]
 pub struct Jni<'a> {
-    pub(super) env: *mut JNIEnv,
+    pub env: *mut JNIEnv,
     call: PhantomData<&'a ()>,
 }
 
@@ -25,28 +25,28 @@ impl Object<'_> {
 }
 
 /// A native method: its name, its descriptor, and its code.
-pub(super) type Native = (&'static CStr, &'static CStr, *mut c_void);
+pub type Native = (&'static CStr, &'static CStr, *mut c_void);
 
 impl<'a> Jni<'a> {
     /// # Safety
     /// `env` is what the JVM passed to the call that is running on this thread.
-    pub(super) unsafe fn new(env: *mut JNIEnv) -> Self {
+    pub unsafe fn new(env: *mut JNIEnv) -> Self {
         Self { env, call: PhantomData }
     }
 
     /// # Safety
     /// `raw` is null or a reference that is valid for this call.
-    pub(super) unsafe fn object(self, raw: jobject) -> Option<Object<'a>> {
+    pub unsafe fn object(self, raw: jobject) -> Option<Object<'a>> {
         NonNull::new(raw).map(|raw| Object(raw, PhantomData))
     }
 
-    pub(super) fn functions(self) -> *const JNINativeInterface_ {
+    pub fn functions(self) -> *const JNINativeInterface_ {
         // SAFETY: an environment starts with the pointer to its function table.
         unsafe { *self.env }
     }
 
     /// Clears any pending exception, and returns whether there was none.
-    pub(super) fn succeeded(self) -> bool {
+    pub fn succeeded(self) -> bool {
         // SAFETY: both functions are allowed with and without a pending exception.
         unsafe {
             let has_failed = ((*self.functions()).ExceptionCheck)(self.env) != 0;
@@ -129,7 +129,7 @@ impl<'a> Jni<'a> {
     }
 
     /// Only `-Xcheck:jni` minds how many local references a call holds.
-    pub(super) fn expect_references(self, count: usize) {
+    pub fn expect_references(self, count: usize) {
         // SAFETY: any count is allowed.
         unsafe { ((*self.functions()).EnsureLocalCapacity)(self.env, count.min(1 << 16) as i32) };
         self.succeeded();
@@ -137,7 +137,7 @@ impl<'a> Jni<'a> {
 
     /// # Safety
     /// Each function has the signature that JNI gives to its descriptor.
-    pub(super) unsafe fn bind(self, class: Object<'_>, natives: &[Native]) -> bool {
+    pub unsafe fn bind(self, class: Object<'_>, natives: &[Native]) -> bool {
         let method = |(name, descriptor, code): &Native| JNINativeMethod {
             name: name.as_ptr(),
             signature: descriptor.as_ptr(),

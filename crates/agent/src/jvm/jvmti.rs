@@ -1,20 +1,21 @@
 //! The JVMTI functions that the agent uses.
 
 use std::ffi::{CStr, c_char};
-use std::{fmt, ptr};
+use std::ptr;
 
 use callreel_model::utf8::decode_modified_utf8;
 use jvmti_bindings::sys::jni::{JavaVM, jint, jobject};
 use jvmti_bindings::sys::jvmti::*;
 
-use super::{Jni, Object};
+use super::{Callbacks, Environment, Jni, Object};
+use crate::error::{Refused, Result};
 
 /// Calls a function of the environment's table. Must be used where `unsafe` is allowed.
 macro_rules! call {
     ($jvmti:expr, $function:ident $(, $argument:expr)* $(,)?) => {
         match (*(*$jvmti.env).functions).$function.map(|function| function($jvmti.env $(, $argument)*)) {
             Some(JVMTI_ERROR_NONE) => Ok(()),
-            error => Err(Refused { function: stringify!($function), error }),
+            error => Err($crate::error::Refused { function: stringify!($function), error }),
         }
     };
 }
@@ -22,8 +23,9 @@ pub(super) use call;
 
 #[derive(Clone, Copy)]
 pub struct Jvmti {
-    pub(super) vm: *mut JavaVM,
+    pub vm: *mut JavaVM,
     pub(super) env: *mut jvmtiEnv,
+    pub(super) callbacks: &'static Callbacks,
     java_version: u32,
 }
 
@@ -32,30 +34,17 @@ unsafe impl Send for Jvmti {}
 // SAFETY: as above.
 unsafe impl Sync for Jvmti {}
 
-#[derive(Debug)]
-pub struct Refused {
-    pub(super) function: &'static str,
-    pub(super) error: Option<jvmtiError>,
-}
-
-impl fmt::Display for Refused {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the JVM refused {}", self.function)?;
-        self.error.iter().try_for_each(|error| write!(f, " with {error:?}"))
-    }
-}
-
 impl Jvmti {
     /// # Safety
     /// `vm` is what the JVM passed to the agent's entry point.
-    pub(super) unsafe fn new(vm: *mut JavaVM) -> Option<Self> {
+    pub unsafe fn new(vm: *mut JavaVM, callbacks: &'static Callbacks) -> Option<Self> {
         let (mut env, mut version) = (ptr::null_mut(), 0);
         // SAFETY: each call writes one value, and the environment is used only if the JVM gave one.
         unsafe {
             if ((**vm).GetEnv)(vm, &mut env, JVMTI_VERSION_1_2) != 0 {
                 return None;
             }
-            let jvmti = Self { vm, env: env.cast(), java_version: 0 };
+            let jvmti = Self { vm, env: env.cast(), callbacks, java_version: 0 };
             call!(jvmti, GetVersionNumber, &mut version).ok()?;
             // JVMTI's version has been Java's since 9, and was 1.2 before.
             let major = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
@@ -63,10 +52,12 @@ impl Jvmti {
         }
     }
 
-    /// Another environment, with no capabilities, callbacks or events yet. It is never disposed of, so keep it.
-    pub fn new_environment(self) -> Option<Self> {
+    /// Another environment, with its callbacks but no capabilities or events yet. Keep it, or dispose of it.
+    pub(super) fn new_environment(self, purpose: Environment) -> Result<Self> {
         // SAFETY: the JVM passed `vm` to the agent's entry point.
-        unsafe { Self::new(self.vm) }
+        let jvmti = unsafe { Self::new(self.vm, self.callbacks) }.ok_or("the JVM refused another JVMTI environment")?;
+        jvmti.set_callbacks(purpose)?;
+        Ok(jvmti)
     }
 
     pub fn java_version(self) -> u32 {
@@ -77,20 +68,17 @@ impl Jvmti {
         self.java_version >= 21
     }
 
-    pub fn add_capabilities(self) -> Result<(), Refused> {
+    pub(super) fn add_capabilities(self, choose: impl FnOnce(&mut jvmtiCapabilities)) -> Result<(), Refused> {
         let mut capabilities = jvmtiCapabilities::default();
-        capabilities.set_can_retransform_classes(true);
-        capabilities.set_can_get_source_file_name(true);
-        capabilities.set_can_generate_monitor_events(true);
-        capabilities.set_can_generate_garbage_collection_events(true);
-        capabilities.set_can_support_virtual_threads(self.has_virtual_threads());
+        choose(&mut capabilities);
         // SAFETY: the JVM only reads the structure.
         unsafe { call!(self, AddCapabilities, &capabilities) }
     }
 
-    pub(super) fn set_callbacks(self, callbacks: &jvmtiEventCallbacks) -> Result<(), Refused> {
+    pub(super) fn set_callbacks(self, purpose: Environment) -> Result<(), Refused> {
+        let callbacks = (self.callbacks.of)(purpose);
         // SAFETY: the JVM copies no more than the size given, and no more than it knows.
-        unsafe { call!(self, SetEventCallbacks, callbacks, size_of_val(callbacks) as jint) }
+        unsafe { call!(self, SetEventCallbacks, &callbacks, size_of_val(&callbacks) as jint) }
     }
 
     pub(super) fn enable(self, event: jvmtiEvent) -> Result<(), Refused> {
@@ -154,7 +142,7 @@ impl Jvmti {
     }
 
     /// A local reference, or null once the JVM has ended.
-    pub(super) fn current_thread(self) -> jobject {
+    pub fn current_thread(self) -> jobject {
         let mut thread = ptr::null_mut();
         // SAFETY: the call writes one reference.
         let _ = unsafe { call!(self, GetCurrentThread, &mut thread) };
@@ -180,6 +168,19 @@ impl Jvmti {
             |(_, last): &(&str, &str)| last.starts_with("0x") || last.bytes().all(|byte| byte.is_ascii_digit());
         let stem = name.split_once('.').or(name.rsplit_once('/').filter(is_suffix)).map(|(stem, _)| stem);
         Some((stem.unwrap_or(name).replace('/', "."), stem.is_some()))
+    }
+
+    /// The JVM makes an id for each method that it lists. Returns how many there are.
+    pub fn make_method_ids(self, class: Object<'_>) -> usize {
+        let mut count = 0;
+        let mut methods = ptr::null_mut();
+        // SAFETY: the JVM refuses a class that is not prepared, and otherwise allocates the array for us.
+        unsafe {
+            if call!(self, GetClassMethods, class.raw(), &mut count, &mut methods).is_ok() {
+                self.free(methods);
+            }
+        }
+        count as usize
     }
 
     pub fn hash_code(self, object: Object<'_>) -> i32 {
@@ -208,7 +209,7 @@ impl Jvmti {
     }
 
     /// A copy that the JVM will free.
-    pub(super) fn copy_for_jvm(self, bytes: &[u8]) -> Option<*mut u8> {
+    pub fn copy_for_jvm(self, bytes: &[u8]) -> Option<*mut u8> {
         let mut copy = ptr::null_mut();
         // SAFETY: on success the new memory has room for the bytes.
         unsafe {

@@ -4,16 +4,13 @@
 //! methods in code that may skip their bodies, so it would skip our probes too.
 
 use std::cell::Cell;
-use std::ffi::c_char;
 use std::sync::Mutex;
 
 use callreel_recorder::raw::lock;
-use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint, jobject};
 use jvmti_bindings::sys::jvmti::*;
 
-use super::Jvmti;
-use super::events::class_file_load;
-use super::jvmti::{Refused, call};
+use super::jvmti::call;
+use super::{Environment, Jvmti};
 
 static LAST: Mutex<Option<Jvmti>> = Mutex::new(None);
 
@@ -44,13 +41,9 @@ pub fn is_deferred_class() -> bool {
 }
 
 fn listen_last(jvmti: Jvmti) -> bool {
-    let Some(last) = jvmti.new_environment() else { return false };
-    let (mut capabilities, mut callbacks) = (jvmtiCapabilities::default(), jvmtiEventCallbacks::default());
-    capabilities.set_can_retransform_classes(true);
-    callbacks.ClassFileLoadHook = Some(last_class_file_load);
-    // SAFETY: the JVM only reads the structure.
-    let listening = unsafe { call!(last, AddCapabilities, &capabilities) }
-        .and_then(|()| last.set_callbacks(&callbacks))
+    let Ok(last) = jvmti.new_environment(Environment::LastHook) else { return false };
+    let listening = last
+        .add_capabilities(|wanted| wanted.set_can_retransform_classes(true))
         .and_then(|()| last.enable(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK));
     let unneeded = if listening.is_ok() { lock(&LAST).replace(last) } else { Some(last) };
     dispose(unneeded);
@@ -67,22 +60,11 @@ fn dispose(environment: Option<Jvmti>) {
     let _ = environment.map(|environment| unsafe { call!(environment, DisposeEnvironment) });
 }
 
-unsafe extern "system" fn last_class_file_load(
-    jvmti: *mut jvmtiEnv,
-    env: *mut JNIEnv,
-    redefined: jclass,
-    loader: jobject,
-    name: *const c_char,
-    domain: jobject,
-    length: jint,
-    bytes: *const u8,
-    new_length: *mut jint,
-    new_bytes: *mut *mut u8,
-) {
-    if !redefined.is_null() && IS_DEFERRED.take() {
+/// For the last environment's hook: runs `look` if the class that is being redefined was deferred.
+pub fn if_deferred(look: impl FnOnce()) {
+    if IS_DEFERRED.take() {
         IS_LAST.set(true);
-        // SAFETY: the arguments are those of this event.
-        unsafe { class_file_load(jvmti, env, redefined, loader, name, domain, length, bytes, new_length, new_bytes) };
+        look();
         IS_LAST.set(false);
     }
 }

@@ -1,21 +1,18 @@
-//! Every call to and from the JVM, behind safe types.
+//! Every call into the JVM, behind safe types. What the JVM calls in turn is known here only as [`Callbacks`].
 
 mod allocations;
 mod auto_probes;
 mod binder;
 mod blocking;
 mod call_trace;
-mod entry;
+mod compiled_code;
 mod events;
 mod gc_stalls;
 mod hotspot;
 mod imports;
-mod java_api;
-mod jit;
 mod jni;
 mod jvmti;
 mod last_hook;
-mod natives;
 mod own_threads;
 mod parameters;
 mod redefinition;
@@ -23,42 +20,61 @@ mod sampling;
 mod stacks;
 mod thread;
 
-use std::panic::{self, AssertUnwindSafe};
+use std::ffi::c_int;
 
-use crate::agent::Agent;
-pub use allocations::{Frame, Heap, RawStack, StackBuffer, bind_allocation_probes};
+use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint, jobject, jthread};
+use jvmti_bindings::sys::jvmti::{jvmtiEnv, jvmtiEventCallbacks};
+
+pub use allocations::{Frame, Heap, RawStack, StackBuffer};
 pub use auto_probes::AutoProbes;
-pub use entry::is_attaching;
+pub use blocking::{Park, Sleep, real_park, real_sleep, wrap_waits};
+pub use compiled_code::CodeEvents;
 pub use events::{
     ignore_program, listen_for_classes, listen_for_linking, listen_for_program, listen_for_retransformed,
-    listen_for_start_and_end, listen_for_thread_ends, listen_for_thread_starts,
+    listen_for_start_and_end, listen_for_thread_ends, listen_for_thread_starts, mounts_switch_cpu_clocks,
 };
-pub use gc_stalls::expect_gc_stalls;
+pub use gc_stalls::{expect_gc_stalls, thread_that_may_stall};
 pub use hotspot::{Activity, HotSpot};
-pub use jit::CodeEvents;
 pub use jni::{Jni, Object};
 pub use jvmti::Jvmti;
-pub use last_hook::{defer_class, forget_last_environment, is_deferred_class};
-pub use natives::bind_probe_class;
+pub use last_hook::{defer_class, forget_last_environment, if_deferred, is_deferred_class};
 pub use own_threads::{
-    Retries, as_own_thread, is_exiting, is_own_thread, join_system_group, refuse_own_threads, see_own_threads_out,
+    Retries, is_asked_from_outside, is_exiting, is_own_thread, join_system_group, refuse_own_threads,
+    see_own_threads_out, while_attaching,
 };
 pub use redefinition::Redefiner;
 pub use sampling::{
-    AlarmKind, Answer, Interrupter, JavaThread, MOST_FRAMES, Mailbox, RawSample, SampleInbox, SampleTimers,
-    SamplingEvents, ThreadReader, WalkedStack,
+    AlarmKind, Answer, Interrupter, JavaThread, MOST_FRAMES, Mailbox, Mounted, RawSample, SampleInbox, SampleTimers,
+    SamplingEvents, ThreadReader, WalkedStack, set_mounted,
 };
 pub use stacks::JvmMethod;
 pub use thread::{CurrentThread, ThreadFields};
 
-/// Every entry from the JVM goes through here. A panic ends the recording instead of the JVM.
-#[inline]
-fn guarded<T: Default>(work: impl FnOnce(&'static Agent) -> T) -> T {
-    let Some(agent) = Agent::get() else { return T::default() };
-    panic::catch_unwind(AssertUnwindSafe(|| work(agent))).unwrap_or_else(|_| {
-        let message = "recording stopped because of a bug in callreel's agent; later calls are missing";
-        let _ =
-            panic::catch_unwind(AssertUnwindSafe(|| agent.recording().map(|it| it.tracer.abandon(message.to_owned()))));
-        T::default()
-    })
+/// What a JVMTI environment is for. Each has its own capabilities and events.
+#[derive(Clone, Copy)]
+pub enum Environment {
+    Agent,
+    Heap,
+    CompiledCode,
+    Sampling,
+    Redefiner,
+    LastHook,
+}
+
+pub type MountEvent = unsafe extern "C" fn(*mut jvmtiEnv, *mut JNIEnv, jthread);
+
+/// The functions that the JVM is given to call.
+pub struct Callbacks {
+    pub of: fn(Environment) -> jvmtiEventCallbacks,
+    pub mounted: MountEvent,
+    pub unmounting: MountEvent,
+    /// `CallreelProbe.link`
+    pub link_probes: unsafe extern "system" fn(*mut JNIEnv, jclass),
+    /// `CallreelProbeAlloc.note`
+    pub note_allocation: unsafe extern "system" fn(*mut JNIEnv, jclass, jobject, jthread, jint),
+    pub sleep: Sleep,
+    pub park: Park,
+    pub sem_wait: unsafe extern "C" fn(*mut libc::sem_t) -> c_int,
+    /// After a panic on one of our threads.
+    pub on_panic: fn(),
 }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
@@ -10,8 +11,8 @@ use std::time::{Duration, Instant};
 use jvmti_bindings::sys::jni::{JNI_VERSION_1_8, JavaVMAttachArgs};
 use jvmti_bindings::sys::jvmti::JVMTI_ERROR_NONE;
 
-use super::jvmti::{Refused, call};
-use super::{Jni, Jvmti, guarded};
+use super::jvmti::call;
+use super::{Jni, Jvmti};
 
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 static HAS_ENDED: AtomicBool = AtomicBool::new(false);
@@ -27,11 +28,25 @@ const LONGEST_RETRY_GAP: Duration = Duration::from_secs(30);
 
 thread_local! {
     static IS_OWN: Cell<bool> = const { Cell::new(false) };
+    static IS_ATTACHING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The Java code that such a thread runs, as in class loaders, is not the program's doing.
 pub fn is_own_thread() -> bool {
     IS_OWN.get()
+}
+
+/// Runs `work` for `jcmd` or another attach client.
+pub fn while_attaching<T>(work: impl FnOnce() -> T) -> T {
+    IS_ATTACHING.set(true);
+    let result = work();
+    IS_ATTACHING.set(false);
+    result
+}
+
+/// Whether this thread works for another process, and not for the program or its launch.
+pub fn is_asked_from_outside() -> bool {
+    IS_OWN.get() || IS_ATTACHING.get()
 }
 
 /// Has our threads join the JVM's own group. In that of `main`, a program that counts its threads would count them.
@@ -82,22 +97,29 @@ impl Retries {
     }
 }
 
-/// Runs `work` with this thread, which the agent started, as a daemon of the JVM. `None` if the JVM is exiting or
-/// refuses the thread, or `work` panics.
-pub fn as_own_thread<T>(name: &CStr, work: impl FnOnce(Jni<'_>) -> T) -> Option<T> {
-    let (vm, mut env) = (guarded(|agent| Some(agent.jvmti.vm))?, ptr::null_mut());
-    let mut arguments =
-        JavaVMAttachArgs { version: JNI_VERSION_1_8, name: name.as_ptr().cast_mut(), group: SYSTEM_GROUP.load(SeqCst) };
-    IS_OWN.set(true);
-    // SAFETY: the JVM is alive, only reads the arguments, and writes one pointer.
-    let mut attach = || unsafe { ((**vm).AttachCurrentThreadAsDaemon)(vm, &mut env, (&raw mut arguments).cast()) };
-    through_door(&IS_EXITING, || (attach() == 0).then(|| THREADS_INSIDE.fetch_add(1, SeqCst)))??;
-    // SAFETY: the environment is this thread's until it detaches below.
-    let result = guarded(|_| Some(work(unsafe { Jni::new(env.cast()) })));
-    // SAFETY: the JVM is alive, and this thread is attached and runs no Java code.
-    through_door(&HAS_ENDED, || unsafe { ((**vm).DetachCurrentThread)(vm) });
-    THREADS_INSIDE.fetch_sub(1, SeqCst);
-    result
+impl Jvmti {
+    /// Runs `work` with this thread, which the agent started, as a daemon of the JVM. `None` if the JVM is exiting or
+    /// refuses the thread, or `work` panics.
+    pub fn as_own_thread<T>(self, name: &CStr, work: impl FnOnce(Jni<'_>) -> T) -> Option<T> {
+        let vm = self.vm;
+        let mut env = ptr::null_mut();
+        let mut arguments = JavaVMAttachArgs {
+            version: JNI_VERSION_1_8,
+            name: name.as_ptr().cast_mut(),
+            group: SYSTEM_GROUP.load(SeqCst),
+        };
+        IS_OWN.set(true);
+        // SAFETY: the JVM is alive, only reads the arguments, and writes one pointer.
+        let mut attach = || unsafe { ((**vm).AttachCurrentThreadAsDaemon)(vm, &mut env, (&raw mut arguments).cast()) };
+        through_door(&IS_EXITING, || (attach() == 0).then(|| THREADS_INSIDE.fetch_add(1, SeqCst)))??;
+        // SAFETY: the environment is this thread's until it detaches below.
+        let result = catch_unwind(AssertUnwindSafe(|| work(unsafe { Jni::new(env.cast()) })));
+        let result = result.inspect_err(|_| (self.callbacks.on_panic)()).ok();
+        // SAFETY: the JVM is alive, and this thread is attached and runs no Java code.
+        through_door(&HAS_ENDED, || unsafe { ((**vm).DetachCurrentThread)(vm) });
+        THREADS_INSIDE.fetch_sub(1, SeqCst);
+        result
+    }
 }
 
 fn through_door<T>(is_shut: &AtomicBool, step: impl FnOnce() -> T) -> Option<T> {

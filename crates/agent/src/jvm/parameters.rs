@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use callreel_rewrite::{LoadedParameters, METHOD_PARAMETERS, MethodParameters};
 use jvmti_bindings::sys::jvmti::*;
 
-use super::jvmti::{Refused, call};
+use super::jvmti::call;
 use super::{HotSpot, Object, Redefiner};
 
 const WORD_BYTES: u64 = size_of::<usize>() as u64;

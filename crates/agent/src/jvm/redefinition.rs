@@ -1,14 +1,13 @@
 //! Linking classes, and the JVMTI environment that redefines them.
 
-use std::ffi::c_char;
 use std::sync::OnceLock;
 
-use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint, jobject, jvalue};
+use jvmti_bindings::sys::jni::{jint, jvalue};
 use jvmti_bindings::sys::jvmti::*;
 
-use super::jvmti::{Refused, call};
-use super::{Jni, Jvmti, Object, guarded};
-use crate::retransform::hot_patches;
+use super::jvmti::call;
+use super::{Environment, Jni, Jvmti, Object};
+use crate::error::Refused;
 
 /// It cannot retransform. So it sees a class that is being redefined but none that is being retransformed, and does so
 /// before any agent that can retransform.
@@ -18,18 +17,16 @@ pub struct Redefiner {
 }
 
 impl Redefiner {
-    /// From the first call on, it passes every redefinition to [`hot_patches`].
+    /// From the first call on, its hook sees every redefinition.
     pub fn get(agents: Jvmti) -> Option<Self> {
         static REDEFINER: OnceLock<Option<Redefiner>> = OnceLock::new();
         *REDEFINER.get_or_init(|| {
-            let jvmti = agents.new_environment()?;
-            let (mut capabilities, mut callbacks) = (jvmtiCapabilities::default(), jvmtiEventCallbacks::default());
-            capabilities.set_can_redefine_classes(true);
-            capabilities.set_can_get_constant_pool(true);
-            callbacks.ClassFileLoadHook = Some(class_file_load);
-            // SAFETY: the JVM only reads the structure.
-            unsafe { call!(jvmti, AddCapabilities, &capabilities) }.ok()?;
-            jvmti.set_callbacks(&callbacks).and_then(|()| jvmti.enable(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK)).ok()?;
+            let jvmti = agents.new_environment(Environment::Redefiner).ok()?;
+            let added = jvmti.add_capabilities(|wanted| {
+                wanted.set_can_redefine_classes(true);
+                wanted.set_can_get_constant_pool(true);
+            });
+            added.and_then(|()| jvmti.enable(JVMTI_EVENT_CLASS_FILE_LOAD_HOOK)).ok()?;
             Some(Self { jvmti })
         })
     }
@@ -40,32 +37,6 @@ impl Redefiner {
         // SAFETY: the JVM checks that the reference is a class, and reads no more than the bytes' length.
         unsafe { call!(self.jvmti, RedefineClasses, 1, &definition) }
     }
-}
-
-unsafe extern "system" fn class_file_load(
-    _: *mut jvmtiEnv,
-    env: *mut JNIEnv,
-    redefined: jclass,
-    _loader: jobject,
-    _name: *const c_char,
-    _protection_domain: jobject,
-    length: jint,
-    bytes: *const u8,
-    new_length: *mut jint,
-    new_bytes: *mut *mut u8,
-) {
-    if redefined.is_null() || length <= 0 {
-        return;
-    }
-    // SAFETY: the arguments are as JVMTI specifies for this event, and the new bytes come from its allocator.
-    guarded(|agent| unsafe {
-        let (jni, bytes) = (Jni::new(env), std::slice::from_raw_parts(bytes, length as usize));
-        // Before JDK 17, `-Xcheck:jni` counts the references of whoever asked for the redefinition as ours.
-        jni.expect_references(4_096);
-        let changed = hot_patches::on_redefinition(agent.jvmti, jni, jni.object(redefined)?, bytes)?;
-        (*new_bytes, *new_length) = (agent.jvmti.copy_for_jvm(&changed)?, changed.len() as jint);
-        Some(())
-    });
 }
 
 impl Jvmti {

@@ -7,7 +7,7 @@ use callreel_model::note::WaitKind;
 use jvmti_bindings::sys::jni::{jint, jmethodID};
 use jvmti_bindings::sys::jvmti::*;
 
-use super::jvmti::{Refused, call};
+use super::jvmti::call;
 use super::{Jni, Jvmti, Object};
 
 const USUAL_DEPTH: usize = 256;
@@ -22,7 +22,7 @@ pub struct JvmMethod(usize);
 impl JvmMethod {
     /// # Safety
     /// The JVM gave out `id`.
-    pub(super) unsafe fn new(id: jmethodID) -> Self {
+    pub unsafe fn new(id: jmethodID) -> Self {
         Self(id.expose_provenance())
     }
 

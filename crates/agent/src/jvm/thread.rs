@@ -14,7 +14,7 @@ impl CurrentThread {
     /// # Safety
     /// `tid` is that of the Java thread which is running here.
     #[inline]
-    pub(super) unsafe fn new(tid: i64) -> Self {
+    pub unsafe fn new(tid: i64) -> Self {
         Self(tid as u64, PhantomData)
     }
 
@@ -48,7 +48,7 @@ impl ThreadFields {
 
     /// # Safety
     /// `thread` is null or a live reference to the Java thread that is running here.
-    pub(super) unsafe fn current(&self, jni: Jni<'_>, thread: jobject) -> Option<CurrentThread> {
+    pub unsafe fn current(&self, jni: Jni<'_>, thread: jobject) -> Option<CurrentThread> {
         // SAFETY: both by the caller's promise.
         unsafe { Some(CurrentThread::new(self.tid(jni, jni.object(thread)?) as i64)) }
     }

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use callreel_recorder::raw::lock;
 
+use crate::error::{Error, Result};
 use crate::jvm::{Jni, Jvmti, Object, Redefiner};
 use crate::retransform::Loaded;
 
@@ -39,7 +40,7 @@ struct Offer {
 }
 
 impl Patch {
-    fn settle(&mut self, redefinitions: Option<i32>) {
+    fn resolve_offer(&mut self, redefinitions: Option<i32>) {
         let accepted = self.offer.take().filter(|offer| offer.redefinitions_before != redefinitions);
         self.in_effect = accepted.map(|offer| offer.bytes).or(self.in_effect.take());
     }
@@ -59,7 +60,7 @@ pub fn on_redefinition(jvmti: Jvmti, jni: Jni<'_>, class: Object<'_>, bytes: &[u
     let (key, redefinitions) = ((jvmti.class_name(class)?, jvmti.hash_code(class)), jni.redefinitions(class));
     let mut patches = lock(&PATCHES);
     let patch = patches.entry(key).or_default();
-    patch.settle(redefinitions);
+    patch.resolve_offer(redefinitions);
     patch.offer = Some(Offer { bytes: bytes.into(), redefinitions_before: redefinitions, made: Instant::now() });
     None
 }
@@ -78,7 +79,7 @@ pub fn review(jvmti: Jvmti, jni: Jni<'_>, classes: &[Loaded<'_>]) {
             std::thread::sleep(Duration::from_millis(2));
         }
         let redefinitions = jni.redefinitions(loaded.class);
-        lock(&PATCHES).get_mut(&key).into_iter().for_each(|patch| patch.settle(redefinitions));
+        lock(&PATCHES).get_mut(&key).into_iter().for_each(|patch| patch.resolve_offer(redefinitions));
         unloaded.remove(&key);
     }
     // A class that was patched just now may be newer than the list.
@@ -87,14 +88,14 @@ pub fn review(jvmti: Jvmti, jni: Jni<'_>, classes: &[Loaded<'_>]) {
 }
 
 /// Passes the class through the agents, starting from its patch. `None` if it has none.
-pub fn replay(jvmti: Jvmti, loaded: &Loaded<'_>) -> Option<Result<(), String>> {
+pub fn replay(jvmti: Jvmti, loaded: &Loaded<'_>) -> Option<Result<()>> {
     let redefiner = redefiner(jvmti).filter(|_| !lock(&PATCHES).is_empty())?;
     let key = key(jvmti, loaded);
     let bytes = lock(&PATCHES).get(&key)?.in_effect.clone()?;
     REPLAYED.set(Some(bytes.clone()));
     let outcome = redefiner.redefine(loaded.class, &bytes);
     REPLAYED.take();
-    Some(outcome.map_err(|error| error.to_string()))
+    Some(outcome.map_err(Error::from))
 }
 
 fn key(jvmti: Jvmti, loaded: &Loaded<'_>) -> (String, i32) {

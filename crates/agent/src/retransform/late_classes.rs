@@ -10,6 +10,7 @@ use std::time::Instant;
 use callreel_recorder::raw::lock;
 
 use crate::agent::Agent;
+use crate::feature::Features;
 use crate::jvm::{self, Jni, Jvmti};
 use crate::retransform::Loaded;
 use crate::retransform::queue;
@@ -45,7 +46,7 @@ pub fn note_current(identity: Identity, is_of_jdk: bool) {
     unlinked.insert(identity, Unlinked { is_of_jdk, is_outdated: false, seen: Instant::now() });
 }
 
-/// Must come after the wishes for these classes have changed, and before the loaded ones are listed.
+/// Must come after the probes that these classes are to get have changed, and before the loaded ones are listed.
 pub fn outdate(is_concerned: impl Fn(ClassName<'_>) -> bool) {
     for ((name, _), unlinked) in lock(&UNLINKED).iter_mut() {
         unlinked.is_outdated |= is_concerned(ClassName { name, is_of_jdk: unlinked.is_of_jdk });
@@ -63,16 +64,13 @@ pub fn rest(jvmti: Jvmti) {
 
 pub fn on_link(agent: &'static Agent, jni: Jni<'_>, class: jvm::Object<'_>) -> Option<()> {
     let loaded = Loaded::describe(agent.jvmti, jni, class)?;
-    let (identity, recording) = (loaded.identity(agent.jvmti), agent.recording().filter(|it| it.changes_classes()));
+    let features = Features::changing_classes();
+    let identity = loaded.identity(agent.jvmti);
     let seen = lock(&UNLINKED).remove(&identity);
-    let is_wanted = || {
-        recording
-            .as_ref()
-            .is_some_and(|it| it.classes.wants(loaded.class_name()) || it.allocations.probes(&loaded.name))
-    };
+    let is_wanted = || features.as_ref().is_some_and(|features| features.want(loaded.class_name()));
     if seen.map_or_else(is_wanted, |seen| seen.is_outdated) {
-        queue::request(agent, loaded.name, queue::Cause::LinkedLate);
-        queue::hold_up_program(&*recording?);
+        queue::request(agent.jvmti, loaded.name, queue::Cause::LinkedLate);
+        queue::hold_up_program(&features?.recording);
     }
     Some(())
 }

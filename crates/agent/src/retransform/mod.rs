@@ -1,31 +1,27 @@
 //! Lists the classes that are loaded already, and has the JVM pass them through the agent again.
 
-pub mod dry_run;
+pub mod changed;
 pub mod hot_patches;
 pub mod late_classes;
 pub mod queue;
-mod workarounds;
+pub mod workarounds;
 
 use std::cell::Cell;
-use std::collections::HashSet;
 use std::ffi::CString;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard};
-use std::time::{Duration, Instant};
 
 use callreel_recorder::raw::lock;
 use callreel_rewrite::Class;
 
 use self::late_classes::Identity;
 use self::workarounds::Repaired;
+use crate::error::{Error, Result};
 use crate::jvm::{self, Jni, Jvmti, Object};
 use crate::probe;
 use crate::selection::ClassName;
 
 /// The JVM pauses the program once for each batch, for a time that grows with it.
 const BATCH_CLASSES: usize = 100;
-/// How long a stop waits for the classes that are getting their probes.
-const PROBING_PATIENCE: Duration = Duration::from_secs(1);
 const UNLINKABLE: &str = "the JVM cannot link it, as when a class that it needs is absent";
 
 thread_local! {
@@ -56,12 +52,12 @@ impl<'a> Loaded<'a> {
 
     /// The JVM would link it too, but only after rebuilding its bytes. These come out corrupt if another thread links
     /// it meanwhile (JDK-8277444).
-    pub fn link(&self, jvmti: Jvmti, jni: Jni<'_>) -> Result<(), String> {
-        (jvmti.is_linked(self.class) || jvmti.link(jni, self.class)).then_some(()).ok_or_else(|| UNLINKABLE.to_owned())
+    pub fn link(&self, jvmti: Jvmti, jni: Jni<'_>) -> Result<()> {
+        (jvmti.is_linked(self.class) || jvmti.link(jni, self.class)).then_some(()).ok_or(Error::Unable(UNLINKABLE))
     }
 
-    fn refusal(&self, reason: String) -> Refusal {
-        let reason = workarounds::take_objection().map_or(reason, str::to_owned);
+    fn refusal(&self, error: Error) -> Refusal {
+        let reason = workarounds::take_objection().map_or(error, Error::Unable);
         Refusal { class: self.name.clone(), is_of_jdk: self.is_of_jdk, reason }
     }
 }
@@ -110,7 +106,13 @@ pub fn can_reach_probes(jvmti: Jvmti, jni: Jni<'_>, loader: Option<Object<'_>>, 
 pub struct Refusal {
     pub class: String,
     pub is_of_jdk: bool,
-    pub reason: String,
+    pub reason: Error,
+}
+
+impl Refusal {
+    pub fn class_name(&self) -> ClassName<'_> {
+        ClassName { name: &self.class, is_of_jdk: self.is_of_jdk }
+    }
 }
 
 /// Whether this thread is inside one of the agent's retransformations, where it may run loaders and other agents.
@@ -181,7 +183,7 @@ fn in_batches(jvmti: Jvmti, classes: &[Loaded<'_>]) -> Vec<Refusal> {
         workarounds::take_objection();
         match (jvmti.retransform(&batch.iter().map(|loaded| loaded.class).collect::<Vec<_>>()), batch) {
             (Ok(()), _) => {}
-            (Err(error), [loaded]) => refusals.push(loaded.refusal(error.to_string())),
+            (Err(error), [loaded]) => refusals.push(loaded.refusal(error.into())),
             // One refused class fails its whole batch.
             (Err(_), _) => batches.extend(batch.chunks(batch.len().div_ceil(2)).rev()),
         }
@@ -205,45 +207,10 @@ pub fn on_class_file(
             transform(bytes)
         }
         Some(_) if !is_retransforming() || jvm::is_deferred_class() => transform(bytes),
-        Some(_) if dry_run::is_under_way() => Some(dry_run::inspect(name, bytes)),
         Some(class) => match workarounds::repair(jvmti, class, bytes) {
             Repaired::Unchanged => transform(bytes),
             Repaired::Changed(repaired) => transform(&repaired).or(Some(repaired)),
             Repaired::Refused(unacceptable) => Some(unacceptable),
         },
-    }
-}
-
-/// The names of the classes that may not have their original code.
-#[derive(Default)]
-pub struct Changed {
-    names: Mutex<HashSet<String>>,
-    under_way: AtomicUsize,
-}
-
-impl Changed {
-    /// Runs `change`, which gives the class's new bytes if it has any.
-    pub fn note(&self, class: &str, change: impl FnOnce() -> Option<Vec<u8>>) -> Option<Vec<u8>> {
-        self.under_way.fetch_add(1, SeqCst);
-        let bytes = change();
-        if bytes.is_some() {
-            lock(&self.names).insert(class.to_owned());
-        }
-        self.under_way.fetch_sub(1, SeqCst);
-        bytes
-    }
-
-    /// The agent must have stopped changing classes. Those that are refused stay noted, for the next time.
-    pub fn restore(&self, jvmti: Jvmti, jni: Jni<'_>) {
-        let asked = Instant::now();
-        while self.under_way.load(SeqCst) > 0 && asked.elapsed() < PROBING_PATIENCE {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        let names = std::mem::take(&mut *lock(&self.names));
-        if !names.is_empty() {
-            let refusals = now_and_later(jvmti, jni, |class| names.contains(class.name));
-            lock(&self.names).extend(refusals.into_iter().map(|refusal| refusal.class));
-        }
-        late_classes::rest(jvmti);
     }
 }

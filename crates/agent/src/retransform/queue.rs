@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use callreel_recorder::raw::{lock, spawn_without_signals};
 
-use crate::agent::Agent;
-use crate::jvm::{self, Jni};
+use crate::feature::Features;
+use crate::jvm::{self, Jni, Jvmti};
 use crate::recording::Recording;
+use crate::retransform;
 use crate::retransform::late_classes;
-use crate::retransform::{self, Refusal};
 use crate::selection::ClassName;
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -23,7 +23,7 @@ const NO_THREAD: &str = "A class lacks its probes, since the JVM had no room for
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     LinkedLate,
-    /// So classes of that name which are still being loaded are out of date too.
+    /// A feature has come to want the name, so the classes of that name that are still being loaded are out of date too.
     NewlySelected,
 }
 
@@ -31,18 +31,18 @@ pub enum Cause {
 static WAITING: Mutex<Option<BTreeMap<String, Cause>>> = Mutex::new(None);
 static ENDED: Condvar = Condvar::new();
 
-pub fn request(agent: &'static Agent, class: String, cause: Cause) {
+pub fn request(jvmti: Jvmti, class: String, cause: Cause) {
     let mut waiting = lock(&WAITING);
     let is_running = waiting.is_some();
     waiting.get_or_insert_default().entry(class).and_modify(|known| *known = cause.max(*known)).or_insert(cause);
     drop(waiting);
     let run = move || {
-        if jvm::as_own_thread(c"callreel classes", |jni| work(agent, jni)).is_none() {
-            give_up(agent);
+        if jvmti.as_own_thread(c"callreel classes", |jni| work(jvmti, jni)).is_none() {
+            give_up();
         }
     };
     if !is_running && spawn_without_signals("callreel classes", run).is_err() {
-        give_up(agent);
+        give_up();
     }
 }
 
@@ -65,11 +65,15 @@ pub fn hold_up_program(recording: &Recording) -> bool {
     is_programs
 }
 
-fn work(agent: &Agent, jni: Jni<'_>) {
+fn work(jvmti: Jvmti, jni: Jni<'_>) {
     while let Some(names) = next() {
         late_classes::outdate(|class| names.get(class.name) == Some(&Cause::NewlySelected));
         let is_wanted = |class: ClassName<'_>| names.contains_key(class.name);
-        report(agent, retransform::now(agent.jvmti, jni, is_wanted));
+        let refusals = retransform::now(jvmti, jni, is_wanted);
+        let Some(features) = Features::current() else { continue };
+        for refusal in refusals {
+            features.on_refused(refusal.class_name(), &refusal.reason.to_string());
+        }
     }
 }
 
@@ -83,18 +87,10 @@ fn next() -> Option<BTreeMap<String, Cause>> {
     names
 }
 
-fn give_up(agent: &Agent) {
+fn give_up() {
     lock(&WAITING).take();
     ENDED.notify_all();
-    agent.recording().filter(|_| !jvm::is_exiting()).inspect(|recording| recording.warn_once(NO_THREAD));
-}
-
-fn report(agent: &Agent, refusals: Vec<Refusal>) {
-    let Some(recording) = agent.recording() else { return };
-    for Refusal { class, is_of_jdk, reason } in refusals {
-        if recording.classes.wants(ClassName { name: &class, is_of_jdk }) {
-            recording.classes.skip_refused(&recording.tracer, &class, &reason);
-        }
-        recording.allocations.warn_if_probed(&recording, &class, &reason);
+    if let Some(features) = Features::current().filter(|_| !jvm::is_exiting()) {
+        features.recording.warn_once(NO_THREAD);
     }
 }

@@ -63,7 +63,7 @@ final class DebugAgent {
 
     private static void load() {
         if (hasOtherAgent()) {
-            throw new IllegalStateException("this JVM has the agent of a callreel that is too old for this API");
+            throw new IllegalStateException("this JVM has the agent of another version of callreel; restart it");
         }
         String chosen = System.getenv("CALLREEL_AGENT_DIR");
         String[] folders = {chosen, System.getProperty("java.io.tmpdir"), System.getProperty("user.home")};

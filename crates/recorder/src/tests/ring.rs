@@ -8,7 +8,7 @@ use callreel_model::note::{Code, CodeUnloaded, Note, Span, WaitKind};
 use super::{MS, Stage, Trace};
 use crate::Options;
 use crate::plan::{Condition, Keeping, Plan, Rule, Triggers};
-use crate::writer::Snapshot;
+use crate::snapshot::Snapshot;
 
 const RING_BYTES: u64 = 128 << 10;
 

@@ -15,10 +15,11 @@ use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use callreel_model::ThreadId;
 use callreel_model::note::Timing;
 
-use crate::board::{MAX_METHODS, OwnedSlot, Slot};
+use crate::board::{OwnedSlot, Slot};
 use crate::buffer::*;
 use crate::job::{Job, Observer, Sighting};
 use crate::learning::LONG_WINDOW_NS;
+use crate::limits::MAX_METHODS;
 use crate::plan::Keeping;
 use crate::queue::Seat;
 use crate::shared::Shared;

@@ -3,8 +3,8 @@
 //! Spreading it evenly would blame tiny methods for a neighbour's pause. So each gap first gets what is usual for the
 //! method that was running in it, and the rest goes where the pause most likely was.
 
-use crate::board::MAX_METHODS;
 use crate::buffer::{ACTION_BITS, CAUGHT, ENTER};
+use crate::limits::MAX_METHODS;
 
 /// A method with longer gaps than this is timed, and a longer gap in another is a pause.
 const MOST_USUAL_NS: u64 = 1_000;

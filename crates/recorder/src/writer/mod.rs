@@ -22,11 +22,11 @@ use callreel_model::note::{LossCause, Mode, Note, Settings};
 
 use crate::cost::ProbeCost;
 use crate::job::{Job, Published};
+use crate::os::lock;
 use crate::plan::Sink;
-use crate::shared::{Shared, lock};
+use crate::shared::Shared;
 use counts::Counts;
 use output::Output;
-pub use ring::Snapshot;
 use timelines::Timelines;
 
 /// Half of the second that `kill -9` may cost.

@@ -11,16 +11,18 @@ use callreel_model::{MethodId, ThreadId};
 use super::block::Scratch;
 use super::gaps::Gaps;
 use super::output::{Batch, Output};
-use super::ring::{Ring, Snapshot};
+use super::ring::Ring;
 use super::store::Store;
 use super::timeline::{Timeline, Tools};
 use super::{Product, measure_heat, summary};
 use crate::clock::Scale;
 use crate::cost::ProbeCost;
 use crate::job::{Job, Published, Sample, Triggered};
+use crate::os::lock;
 use crate::plan::Keeping;
-use crate::shared::{Shared, lock};
+use crate::shared::Shared;
 use crate::short_methods::CALLS_BEFORE_COUNTING;
+use crate::snapshot::Snapshot;
 
 pub struct Timelines<'a> {
     tools: Tools<'a>,

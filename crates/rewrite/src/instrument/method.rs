@@ -1,5 +1,6 @@
 //! Puts together one method's new `Code` attribute.
 
+use super::allocations::Splice;
 use super::constants::NewConstants;
 use super::debug_info::{write_line_numbers, write_local_variables, write_type_annotations};
 use super::emit::write_instructions;
@@ -24,7 +25,7 @@ const OPTIONAL_STACK_MAPS: u16 = 50;
 /// A token, or an object and its class. Only the probes around a super call take one more.
 const ARGUMENT_SLOTS: u16 = 2;
 
-/// The probes that one method is to get.
+/// Probes of one kind that a method is to get.
 #[derive(Clone, Copy)]
 pub enum Plan<'p> {
     /// With the method's id.
@@ -37,7 +38,7 @@ pub fn rewrite<'a, 'p>(
     class: &Class<'a>,
     method: &MethodInfo<'a>,
     body: Reader<'a>,
-    plan: Plan<'p>,
+    plans: &[Plan<'p>],
     constants: &mut NewConstants<'a, 'p>,
     out: &mut Vec<u8>,
 ) -> Result<(), SkipReason> {
@@ -60,15 +61,24 @@ pub fn rewrite<'a, 'p>(
     } else {
         vec![Phase::Body; code.bytecode.instructions.len()]
     };
-    let (snippets, splices) = match plan {
-        Plan::Calls(probes, id) => {
-            let snippets =
-                Snippets::new(code.max_locals, !is_root_constructor, constants.probes(probes)?, id, constants)?;
-            let splices = super_calls::splices((class, &code), &phases, probes, &snippets, constants)?;
-            (snippets, splices)
+    let mut snippets = Snippets::default();
+    let mut call_splices = Vec::new();
+    let mut splices = Vec::new();
+    for plan in plans {
+        match *plan {
+            Plan::Calls(probes, id) => {
+                snippets =
+                    Snippets::new(code.max_locals, !is_root_constructor, constants.probes(probes)?, id, constants)?;
+                call_splices = super_calls::splices((class, &code), &phases, probes, &snippets, constants)?;
+            }
+            Plan::Allocations(probes) => splices = probes.splices((class, method, &code), &phases, constants)?,
         }
-        Plan::Allocations(probes) => (Snippets::default(), probes.splices((class, method, &code), &phases, constants)?),
-    };
+    }
+    // The mark of a delegation must follow its call directly, so the probes of calls go outside.
+    splices.resize(splices.len().max(call_splices.len()), Splice::default());
+    for (inner, outer) in splices.iter_mut().zip(&call_splices) {
+        *inner = Splice { before: outer.before.then(&inner.before), after: inner.after.then(&outer.after) };
+    }
     let argument_slots = ARGUMENT_SLOTS + u16::from(snippets.has_token() && !splices.is_empty());
     let layout = Layout::new(&code, snippets, splices, &phases)?;
 

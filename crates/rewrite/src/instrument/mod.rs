@@ -52,47 +52,67 @@ pub struct Probes<'a> {
     pub around_super: Option<[&'a str; 3]>,
 }
 
+/// One purpose's probes, for each method by its index in [`Class::methods`].
+pub struct ClassPlan<'p>(Vec<Option<Plan<'p>>>);
+
 #[derive(Debug)]
-pub struct Instrumented {
+pub struct Rewritten {
     /// The new class file, or `None` if no method got probes.
     pub bytes: Option<Vec<u8>>,
-    /// The methods that were asked for and left alone, by their index in [`Class::methods`].
-    pub skipped: Vec<(usize, SkipReason)>,
+    /// For each plan, the methods that it asked for in vain, by their index in [`Class::methods`].
+    pub skipped: Vec<Vec<(usize, SkipReason)>>,
 }
 
 impl Class<'_> {
-    /// Adds probes to the methods for which `probes_for` gives probes and an id. It is called once for each method
-    /// that has code, in order, with the method's index in [`Class::methods`].
-    pub fn instrument<'p>(&self, mut probes_for: impl FnMut(usize) -> Option<(Probes<'p>, u32)>) -> Instrumented {
-        self.rewrite(|index| probes_for(index).map(|(probes, id)| Plan::Calls(probes, id)))
+    /// `probes_for` gives a method's probes and id. It is called once for each method that has code, in order, with
+    /// the method's index in [`Class::methods`].
+    pub fn plan_calls<'p>(&self, mut probes_for: impl FnMut(usize) -> Option<(Probes<'p>, u32)>) -> ClassPlan<'p> {
+        self.plan(|index| probes_for(index).map(|(probes, id)| Plan::Calls(probes, id)))
     }
 
-    /// Works as well before [`Class::instrument`] as after it.
-    pub fn instrument_allocations(&self, probes: AllocationProbes) -> Instrumented {
-        self.rewrite(|index| probes.concern(self, &self.methods()[index]).then_some(Plan::Allocations(probes)))
+    pub fn plan_allocations<'p>(&self, probes: AllocationProbes<'p>) -> ClassPlan<'p> {
+        self.plan(|index| probes.concern(self, &self.methods()[index]).then_some(Plan::Allocations(probes)))
     }
 
-    fn rewrite<'p>(&self, mut plan_for: impl FnMut(usize) -> Option<Plan<'p>>) -> Instrumented {
+    fn plan<'p>(&self, mut plan_for: impl FnMut(usize) -> Option<Plan<'p>>) -> ClassPlan<'p> {
+        let methods = self.methods().iter().enumerate();
+        ClassPlan(methods.map(|(index, method)| method.code.and_then(|_| plan_for(index))).collect())
+    }
+
+    /// Carries out all plans in one pass. Where a method has no room for all, the earlier plan wins. At most one may
+    /// be for calls.
+    pub fn rewrite<'p>(&self, plans: &[ClassPlan<'p>]) -> Rewritten {
         let mut constants = NewConstants::after(&self.pool);
-        let mut skipped = Vec::new();
+        let mut skipped = vec![Vec::new(); plans.len()];
         // What follows the constant pool. It stays empty until a method has changed.
         let mut members = Vec::new();
         let mut copied = self.pool.end;
         for (index, method) in self.methods().iter().enumerate() {
-            let Some(code) = method.code else { continue };
-            let Some(plan) = plan_for(index) else { continue };
-            if members.capacity() == 0 {
-                members.reserve(2 * (self.bytes.len() - self.pool.end));
-            }
-            let before = members.len();
-            members.extend_from_slice(&self.bytes[copied..code.body.position() - ATTRIBUTE_HEADER]);
-            let write = |out: &mut _| method::rewrite(self, method, code.body, plan, &mut constants, out);
-            match members.put_attribute(code.name_index, write) {
-                Ok(()) => copied = code.body.position() + code.body.rest().len(),
-                Err(reason) => {
-                    members.truncate(before);
-                    skipped.push((index, reason));
+            let wanted = || plans.iter().enumerate().filter_map(|(plan, it)| Some((plan, (*it.0.get(index)?)?)));
+            let (Some(code), Some(_)) = (method.code, wanted().next()) else { continue };
+            let mut write = |plans: &[Plan<'p>]| {
+                let mut attribute = Vec::with_capacity(2 * code.body.rest().len());
+                let body = |out: &mut _| method::rewrite(self, method, code.body, plans, &mut constants, out);
+                attribute.put_attribute(code.name_index, body).map(|()| attribute)
+            };
+            let mut attribute = write(&wanted().map(|(_, it)| it).collect::<Vec<_>>()).ok();
+            if attribute.is_none() {
+                let mut accepted = Vec::new();
+                for (plan, probes) in wanted() {
+                    accepted.push(probes);
+                    match write(&accepted) {
+                        Ok(written) => attribute = Some(written),
+                        Err(reason) => {
+                            accepted.pop();
+                            skipped[plan].push((index, reason));
+                        }
+                    }
                 }
+            }
+            if let Some(attribute) = attribute {
+                members.extend_from_slice(&self.bytes[copied..code.body.position() - ATTRIBUTE_HEADER]);
+                members.extend(attribute);
+                copied = code.body.position() + code.body.rest().len();
             }
         }
         let bytes = (!members.is_empty()).then(|| {
@@ -100,6 +120,6 @@ impl Class<'_> {
             bytes.set_u16(COUNT_POSITION, constants.count());
             bytes
         });
-        Instrumented { bytes, skipped }
+        Rewritten { bytes, skipped }
     }
 }

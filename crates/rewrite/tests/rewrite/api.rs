@@ -2,7 +2,7 @@
 
 use callreel_rewrite::{Class, MethodInfo, Probes, replace_in_constants};
 
-use crate::support::{COUNTING, ClassFile, LOGGING, compiled, instrument, javap};
+use crate::support::{COUNTING, ClassFile, LOGGING, compiled, instrument, instrument_with, javap};
 
 fn methods_where(class: &Class, test: impl Fn(&MethodInfo) -> bool) -> Vec<String> {
     class.methods().iter().filter(|method| test(method)).map(|method| method.name() + &method.descriptor()).collect()
@@ -40,9 +40,9 @@ fn an_accessor_is_a_method_in_which_nothing_can_happen() {
 fn each_method_gets_its_own_choice() {
     let bytes = &compiled(&["Annotated"])["Annotated"];
     let class = Class::parse(bytes).unwrap();
-    assert_eq!(class.instrument(|_| None).bytes, None);
+    assert_eq!(instrument_with(&class, |_| None).bytes, None);
 
-    let result = class.instrument(|index| match &*class.methods()[index].name() {
+    let result = instrument_with(&class, |index| match &*class.methods()[index].name() {
         "marked" => panic!("a method without code is not asked about"),
         "gets" | "loops" => Some((LOGGING, 1)),
         "fails" => Some((Probes { enter: "begin", ..COUNTING }, 2)),

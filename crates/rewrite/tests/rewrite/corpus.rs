@@ -164,16 +164,16 @@ fn kotlin_standard_library_and_coroutines() {
     check_library(&Jdk::new(17), &Library::kotlin(), "kotlin/SynchronizedLazyImpl");
 }
 
-/// The agent puts them into classes that may have the probes of calls already.
 #[test]
 fn allocation_probes_in_kotlin_and_in_traced_h2() {
-    let mut h2 = Library::h2();
-    h2.classes = rewrite(&h2.classes, COUNTING, &mut Vec::new());
-    for (library, victim) in [(Library::kotlin(), "kotlin/SynchronizedLazyImpl"), (h2, "org/h2/engine/Database")] {
+    let kotlin = (Library::kotlin(), "kotlin/SynchronizedLazyImpl", None);
+    for (library, victim, calls) in [kotlin, (Library::h2(), "org/h2/engine/Database", Some(COUNTING))] {
         let (jdk, folder) = (Jdk::new(25), tempfile::tempdir().unwrap());
         let rewritten = map_classes(&library.classes, |bytes| {
-            let result = Class::parse(bytes).unwrap().instrument_allocations(ALLOCATING);
-            assert_eq!(result.skipped, []);
+            let class = Class::parse(bytes).unwrap();
+            let calls = class.plan_calls(|index| calls.map(|probes| (probes, index as u32)));
+            let result = class.rewrite(&[calls, class.plan_allocations(ALLOCATING)]);
+            assert_eq!(result.skipped[1], []);
             result.bytes.unwrap_or_else(|| bytes.to_vec())
         });
         write_classes(folder.path(), &rewritten);

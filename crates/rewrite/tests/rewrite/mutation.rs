@@ -6,7 +6,7 @@ use callreel_rewrite::{Class, replace_in_constants, with_separate_member_owner};
 use callreel_testkit::{Jdk, run};
 
 use crate::support::{
-    ALLOCATING, Classes, LOGGING, Library, compile, compiled, instrument, with_version, write_classes,
+    ALLOCATING, Classes, LOGGING, Library, compile, compiled, instrument, instrument_with, with_version, write_classes,
 };
 
 /// SplitMix64.
@@ -55,7 +55,10 @@ fn exercise(bytes: &[u8]) -> Outcome {
         std::hint::black_box((method.name(), method.descriptor(), method.is_trivial(), method.has_annotation("LA;")));
         std::hint::black_box(class.is_accessor(method));
     }
-    if let Some(rewritten) = class.instrument_allocations(ALLOCATING).bytes {
+    if let Some(rewritten) = class
+        .rewrite(&[class.plan_calls(|index| Some((LOGGING, index as u32))), class.plan_allocations(ALLOCATING)])
+        .bytes
+    {
         assert_eq!(Class::parse(&rewritten).unwrap().methods().len(), class.methods().len());
     }
     let result = instrument(bytes, LOGGING);
@@ -98,7 +101,7 @@ fn mutants_that_verify_still_do_with_probes() {
     for (original, seed) in classes.values().flat_map(|original| (0..6000).map(move |seed| (original, seed))) {
         let before = mutated(original, &mut Random(seed));
         let Ok(class) = Class::parse(&before) else { continue };
-        let Some(after) = class.instrument(|index| Some((LOGGING, index as u32))).bytes else { continue };
+        let Some(after) = instrument_with(&class, |index| Some((LOGGING, index as u32))).bytes else { continue };
         for bytes in [&before, &after] {
             pairs.extend((bytes.len() as u32).to_be_bytes());
             pairs.extend(bytes);

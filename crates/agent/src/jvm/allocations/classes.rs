@@ -10,7 +10,7 @@ use jvmti_bindings::sys::jni::jlong;
 use jvmti_bindings::sys::jvmti::*;
 
 use super::Heap;
-use crate::jvm::jvmti::{Refused, call};
+use crate::jvm::jvmti::call;
 use crate::jvm::{Jni, JvmMethod, Object};
 
 impl Heap {

@@ -1,4 +1,4 @@
-//! The JVMTI environment for the heap: class ids, the JVM's allocation events, and the allocation probes' way in.
+//! The JVMTI environment for the heap: class ids, and the JVM's allocation events.
 
 mod classes;
 mod stacks;
@@ -11,13 +11,13 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
 use callreel_control::Memory;
-use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint, jlong, jobject, jthread};
+use jvmti_bindings::sys::jni::{jint, jlong};
 use jvmti_bindings::sys::jvmti::*;
 
 use super::call_trace::AsyncGetCallTrace;
-use super::jvmti::{Refused, call};
-use super::{Jni, Jvmti, Object, binder, guarded};
-use crate::allocations::{Birth, Newborn};
+use super::jvmti::call;
+use super::{Environment, Jni, Jvmti, Object};
+use crate::error::{Error, Refused, Result};
 pub use stacks::{Frame, RawStack, StackBuffer};
 
 /// What the JVM starts with.
@@ -27,7 +27,7 @@ const FIRST_JAVA_WITH_EVENTS: u32 = 11;
 const FIRST_JAVA_WITH_EVERY_EVENT: u32 = 17;
 
 /// Made when it is first needed, and kept for the JVM's life.
-static HEAP: OnceLock<Result<Heap, String>> = OnceLock::new();
+static HEAP: OnceLock<Result<Heap>> = OnceLock::new();
 
 pub struct Heap {
     jvmti: Jvmti,
@@ -43,24 +43,22 @@ pub struct Heap {
 }
 
 impl Heap {
-    pub fn get(agents: Jvmti) -> Result<&'static Self, String> {
+    pub fn get(agents: Jvmti) -> Result<&'static Self> {
         let create = || {
-            let jvmti = agents.new_environment().ok_or("the JVM refused a second JVMTI environment")?;
-            prepare(jvmti).map_err(|error| error.to_string())?;
-            let (last_class_id, pause_began_ns, pauses, paused_ns) = Default::default();
-            let (call_trace, interval_bytes) = (AsyncGetCallTrace::find(jvmti), DEFAULT_INTERVAL_BYTES.into());
+            let jvmti = agents.new_environment(Environment::Heap)?;
+            prepare(jvmti)?;
             Ok(Self {
                 jvmti,
-                call_trace,
-                interval_bytes,
-                last_class_id,
+                call_trace: AsyncGetCallTrace::find(jvmti),
+                interval_bytes: DEFAULT_INTERVAL_BYTES.into(),
+                last_class_id: Mutex::default(),
                 created: Instant::now(),
-                pause_began_ns,
-                pauses,
-                paused_ns,
+                pause_began_ns: AtomicU64::default(),
+                pauses: AtomicU64::default(),
+                paused_ns: AtomicU64::default(),
             })
         };
-        HEAP.get_or_init(create).as_ref().map_err(String::clone)
+        HEAP.get_or_init(create).as_ref().map_err(Error::clone)
     }
 
     pub fn existing() -> Option<&'static Self> {
@@ -71,10 +69,10 @@ impl Heap {
     ///
     /// A thread keeps to the old interval until its next event, even into a later recording. So the JVM is never given
     /// a longer one than its own, and there may be more events than were asked for.
-    pub fn set_event_interval(&self, interval: Option<u64>) -> Result<(), String> {
+    pub fn set_event_interval(&self, interval: Option<u64>) -> Result<()> {
         let (jvmti, mut capability) = (self.jvmti, jvmtiCapabilities::default());
         if jvmti.java_version() < FIRST_JAVA_WITH_EVENTS {
-            return Err(format!("they came with Java {FIRST_JAVA_WITH_EVENTS}, and this is {}", jvmti.java_version()));
+            return Err(Error::OldJava { first: FIRST_JAVA_WITH_EVENTS, found: jvmti.java_version() });
         }
         capability.set_can_generate_sampled_object_alloc_events(true);
         let bytes = interval.unwrap_or(DEFAULT_INTERVAL_BYTES).min(DEFAULT_INTERVAL_BYTES);
@@ -86,12 +84,12 @@ impl Heap {
                 .and_then(|()| jvmti.switch(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, interval.is_some()))
                 // Only one agent at a time can have it.
                 .and_then(|()| interval.map_or_else(|| call!(jvmti, RelinquishCapabilities, &capability), |_| Ok(())))
-                .map_err(|error| error.to_string())
+                .map_err(Error::from)
         }
     }
 
     /// The interval that led to the calling thread's event. To be called once for each.
-    fn interval_of_event(&self) -> u64 {
+    pub fn interval_of_event(&self) -> u64 {
         thread_local! {
             /// Like the JVM's own count, it belongs to the carrier of a virtual thread.
             static AT_LAST_EVENT: Cell<Option<u64>> = const { Cell::new(None) };
@@ -159,80 +157,31 @@ impl Heap {
         Some(Memory { used_bytes: capacity?.saturating_sub(free?), capacity_bytes: capacity?, pauses, paused_ns })
     }
 
+    pub fn on_pause_start(&self) {
+        self.pause_began_ns.store(self.now_ns(), Relaxed);
+    }
+
+    pub fn on_pause_end(&self) {
+        if let began @ 1.. = self.pause_began_ns.swap(0, Relaxed) {
+            self.pauses.fetch_add(1, Relaxed);
+            self.paused_ns.fetch_add(self.now_ns().saturating_sub(began), Relaxed);
+        }
+    }
+
     fn now_ns(&self) -> u64 {
         self.created.elapsed().as_nanos() as u64
     }
 }
 
 fn prepare(jvmti: Jvmti) -> Result<(), Refused> {
-    let (mut capabilities, mut callbacks) = (jvmtiCapabilities::default(), jvmtiEventCallbacks::default());
-    capabilities.set_can_tag_objects(true);
-    capabilities.set_can_get_bytecodes(true);
-    capabilities.set_can_get_constant_pool(true);
-    capabilities.set_can_get_source_file_name(true);
-    capabilities.set_can_generate_garbage_collection_events(true);
-    capabilities.set_can_support_virtual_threads(jvmti.has_virtual_threads());
-    // SAFETY: the JVM only reads the structure.
-    unsafe { call!(jvmti, AddCapabilities, &capabilities) }?;
-    callbacks.SampledObjectAlloc = Some(allocated);
-    callbacks.ClassLoad = Some(class_loaded);
-    callbacks.GarbageCollectionStart = Some(pause_begins);
-    callbacks.GarbageCollectionFinish = Some(pause_ends);
-    jvmti.set_callbacks(&callbacks)?;
-    jvmti
-        .enable(JVMTI_EVENT_GARBAGE_COLLECTION_START)
-        .and_then(|()| jvmti.enable(JVMTI_EVENT_GARBAGE_COLLECTION_FINISH))
-}
-
-/// The fast stack walk refuses to work unless some agent takes this event.
-extern "system" fn class_loaded(_: *mut jvmtiEnv, _: *mut JNIEnv, _: jthread, _: jclass) {}
-
-extern "system" fn pause_begins(_: *mut jvmtiEnv) {
-    Heap::existing().inspect(|heap| heap.pause_began_ns.store(heap.now_ns(), Relaxed));
-}
-
-extern "system" fn pause_ends(_: *mut jvmtiEnv) {
-    if let Some(heap) = Heap::existing()
-        && let began @ 1.. = heap.pause_began_ns.swap(0, Relaxed)
-    {
-        heap.pauses.fetch_add(1, Relaxed);
-        heap.paused_ns.fetch_add(heap.now_ns().saturating_sub(began), Relaxed);
-    }
-}
-
-unsafe extern "system" fn allocated(
-    _: *mut jvmtiEnv,
-    env: *mut JNIEnv,
-    thread: jthread,
-    _: jobject,
-    class: jclass,
-    size: jlong,
-) {
-    guarded(|agent| {
-        // SAFETY: the JVM passed the environment and both references to this call, on the thread that it names.
-        let (jni, thread, class) =
-            unsafe { (Jni::new(env), Jni::new(env).object(thread)?, Jni::new(env).object(class)?) };
-        let heap = Heap::existing()?;
-        let (interval, recording) = (heap.interval_of_event(), agent.recording()?);
-        let newborn = Newborn { recording: &recording, heap, jni, thread, class };
-        recording.allocations.on_event(&newborn, size as u64, interval)
-    });
-}
-
-/// `class` must be that of the allocation probes.
-pub fn bind_allocation_probes(jni: Jni<'_>, class: Object<'_>) -> bool {
-    let natives = [(c"note", c"(Ljava/lang/Object;Ljava/lang/Thread;I)V", probed as *mut c_void)];
-    // SAFETY: the function matches its descriptor.
-    unsafe { binder::bind_quietly(jni, class, &natives) }
-}
-
-unsafe extern "system" fn probed(env: *mut JNIEnv, _: jclass, object: jobject, thread: jthread, birth: jint) {
-    guarded(|agent| {
-        // SAFETY: the JVM passed the environment and both references to this call, and the thread is the current one.
-        let (jni, thread, object) =
-            unsafe { (Jni::new(env), Jni::new(env).object(thread)?, Jni::new(env).object(object)?) };
-        let (recording, class) = (agent.recording()?, jni.class_of(object)?);
-        let newborn = Newborn { recording: &recording, heap: Heap::existing()?, jni, thread, class };
-        recording.allocations.on_probe(&newborn, object, *Birth::PROBED.get(birth as usize)?)
-    });
+    jvmti.add_capabilities(|wanted| {
+        wanted.set_can_tag_objects(true);
+        wanted.set_can_get_bytecodes(true);
+        wanted.set_can_get_constant_pool(true);
+        wanted.set_can_get_source_file_name(true);
+        wanted.set_can_generate_garbage_collection_events(true);
+        wanted.set_can_support_virtual_threads(jvmti.has_virtual_threads());
+    })?;
+    jvmti.enable(JVMTI_EVENT_GARBAGE_COLLECTION_START)?;
+    jvmti.enable(JVMTI_EVENT_GARBAGE_COLLECTION_FINISH)
 }

@@ -7,7 +7,7 @@ use jvmti_bindings::sys::jvmti::*;
 
 use super::Heap;
 use crate::jvm::call_trace::CallFrame;
-use crate::jvm::jvmti::{Refused, call};
+use crate::jvm::jvmti::call;
 use crate::jvm::{Jni, JvmMethod, Object};
 
 const MOST_FRAMES: usize = 512;

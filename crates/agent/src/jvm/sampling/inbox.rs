@@ -13,6 +13,7 @@ use super::alarm::own_system_id;
 use super::handler::Handler;
 use super::walker::Walker;
 use super::{MOST_FRAMES, ThreadReader, WalkedStack};
+use crate::error::Result;
 use crate::jvm::call_trace::CallFrame;
 use crate::jvm::{JvmMethod, Jvmti};
 
@@ -93,14 +94,14 @@ pub struct SampleInbox {
 
 impl SampleInbox {
     /// Must be called on the reader's thread. The error says why this JVM cannot be sampled.
-    pub fn open(jvmti: Jvmti, reader: &ThreadReader<'_>, read_ticks: fn() -> u64) -> Result<Self, String> {
+    pub fn open(jvmti: Jvmti, reader: &ThreadReader<'_>, read_ticks: fn() -> u64) -> Result<Self> {
         let shared = match SHARED.get() {
             Some(shared) => shared,
             None => {
                 let walker = Walker::new(jvmti, reader)?;
                 // SAFETY: any bytes are a valid `MaybeUninit`, and zero is a valid integer.
                 let memory = unsafe { Zeroed::new(SLOTS).and_then(|slots| Ok((slots, Zeroed::new(MOST_SYSTEM_IDS)?))) };
-                let (slots, mounted) = memory.map_err(|error| error.to_string())?;
+                let (slots, mounted) = memory?;
                 let (states, read_ticks, missed) =
                     ([const { AtomicU8::new(FREE) }; SLOTS], AtomicPtr::default(), 0.into());
                 SHARED.get_or_init(|| Shared {

@@ -8,7 +8,7 @@ use jvmti_bindings::sys::jvmti::*;
 use super::alarm::cpu_clock;
 use super::{MOST_FRAMES, SamplingEvents, WalkedStack};
 use crate::jvm::hotspot::{Activity, HotSpot};
-use crate::jvm::jvmti::{Refused, call};
+use crate::jvm::jvmti::call;
 use crate::jvm::{Jni, JvmMethod, Jvmti, Object};
 
 // Bits of a thread's state, by JVMTI's specification.

@@ -10,6 +10,7 @@ use callreel_recorder::raw::lock;
 use foldhash::HashMap;
 
 use super::alarm::{SIGNAL, cpu_clock, own_system_id};
+use crate::error::{Context, Result};
 
 #[derive(Default)]
 pub struct SampleTimers(Mutex<State>);
@@ -32,9 +33,8 @@ struct Timer {
 
 impl SampleTimers {
     /// Threads that are added from now on get a timer. The signal must have its handler.
-    pub fn start(&self, interval: Duration) -> Result<(), String> {
-        Timer::create(0, own_system_id())
-            .map_err(|error| format!("the system gives no timers for threads: {error}"))?;
+    pub fn start(&self, interval: Duration) -> Result<()> {
+        Timer::create(0, own_system_id()).context("the system gives no timers for threads")?;
         lock(&self.0).interval = Some(interval);
         Ok(())
     }

@@ -93,7 +93,7 @@ fn the_agents_threads_leave_a_jvm_before_it_ends() {
         let threads = format!("/proc/{}/task", target.pid);
         let is_ours = |task: &fs::DirEntry| {
             let name = fs::read_to_string(task.path().join("comm")).unwrap_or_default();
-            name.starts_with("callreel sample") || options != "mode=sample" && name.starts_with("callreel keeper")
+            name.starts_with("callreel sample") || options != "mode=sample" && name.starts_with("callreel tasks")
         };
         let id = fs::read_dir(threads).unwrap().flatten().find(is_ours).unwrap().file_name().into_string().unwrap();
         target.process.wait_for_stdout(&format!("attached (tid: {id},"));

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::board::MAX_METHODS;
+use crate::limits::MAX_METHODS;
 
 /// Most are short, and some lie at the edges where a code gains a byte or leaves the fast way.
 fn gap() -> impl Strategy<Value = u32> {

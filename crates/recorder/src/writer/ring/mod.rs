@@ -5,7 +5,6 @@ mod lasting;
 mod mirror;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -16,6 +15,7 @@ use callreel_model::{ThreadId, Times};
 use super::block::Block;
 use super::output::{Batch, Output};
 use crate::shared::Shared;
+use crate::snapshot::{Pieces, Snapshot, size_of_all};
 pub use file::RingFile;
 use lasting::Lasting;
 use mirror::Mirror;
@@ -23,12 +23,6 @@ use mirror::Mirror;
 /// Roughly what a segment takes beside its packets.
 const SEGMENT_BYTES: u64 = 64;
 const LOOSE_NOTE_BYTES: usize = 2 << 10;
-
-type Pieces = Vec<Arc<[u8]>>;
-
-fn size_of_all(pieces: &Pieces) -> u64 {
-    pieces.iter().map(|piece| piece.len() as u64).sum()
-}
 
 /// Whole packets: notes, and blocks of at most one thread.
 #[derive(Default)]
@@ -80,24 +74,7 @@ pub struct Ring {
     alive_at_ns: u64,
 }
 
-/// Packets that share their memory with the ring.
-pub struct Snapshot {
-    pieces: Pieces,
-    events: u64,
-    calls: u64,
-}
-
 impl Snapshot {
-    pub fn size(&self) -> u64 {
-        size_of_all(&self.pieces)
-    }
-
-    pub fn write_to(&self, file: impl Write) -> io::Result<()> {
-        let mut file = BufWriter::with_capacity(256 << 10, file);
-        self.pieces.iter().try_for_each(|piece| file.write_all(piece))?;
-        file.flush()
-    }
-
     fn append_to(self, output: &mut Output<'_>) {
         for piece in self.pieces {
             output.flush_if_large();

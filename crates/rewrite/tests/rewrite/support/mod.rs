@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 pub use assembler::ClassFile;
-use callreel_rewrite::{AllocationProbes, Class, Instrumented, Probes, replace_in_constants};
+use callreel_rewrite::{AllocationProbes, Class, Probes, SkipReason, replace_in_constants};
 use callreel_testkit::{Jdk, run};
 pub use library::{Library, unpack};
 pub use program::Program;
@@ -96,7 +96,18 @@ pub fn write_list<'a>(folder: &Path, names: impl Iterator<Item = &'a String>) ->
 
 /// Gives every method probes, with its index as its id.
 pub fn instrument(bytes: &[u8], probes: Probes) -> Instrumented {
-    Class::parse(bytes).unwrap().instrument(|index| Some((probes, index as u32)))
+    instrument_with(&Class::parse(bytes).unwrap(), |index| Some((probes, index as u32)))
+}
+
+/// What one plan made of a class.
+pub struct Instrumented {
+    pub bytes: Option<Vec<u8>>,
+    pub skipped: Vec<(usize, SkipReason)>,
+}
+
+pub fn instrument_with<'p>(class: &Class, probes: impl FnMut(usize) -> Option<(Probes<'p>, u32)>) -> Instrumented {
+    let rewritten = class.rewrite(&[class.plan_calls(probes)]);
+    Instrumented { bytes: rewritten.bytes, skipped: rewritten.skipped.concat() }
 }
 
 pub fn instrument_all(classes: &Classes, probes: Probes) -> Classes {

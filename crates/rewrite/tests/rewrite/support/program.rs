@@ -6,7 +6,7 @@ use callreel_rewrite::Class;
 use callreel_testkit::{Jdk, run};
 use tempfile::TempDir;
 
-use super::{Classes, LOGGING, compiled, map_classes, write_classes};
+use super::{Classes, LOGGING, compiled, instrument_with, map_classes, write_classes};
 
 /// Added in turn to the methods' numbers, so that each way to push an id gets used.
 const ID_BASES: [u32; 5] = [0, 100, 20_000, 40_000, 4_000_000_000];
@@ -26,7 +26,7 @@ impl Program {
         let mut names = HashMap::new();
         let instrumented = map_classes(classes, |bytes| {
             let class = Class::parse(bytes).unwrap();
-            let result = class.instrument(|index| {
+            let result = instrument_with(&class, |index| {
                 let id = ID_BASES[names.len() % ID_BASES.len()] + names.len() as u32;
                 let name = class.methods()[index].name();
                 names.insert(id, name.replace("<init>", class.name().rsplit('$').next().unwrap()));

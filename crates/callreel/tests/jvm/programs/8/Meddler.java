@@ -14,7 +14,7 @@ public class Meddler {
         Random random = new Random(1);
         int calls = 0;
         while (!isDone) {
-            for (String name : new String[] {"CallreelProbe3", "CallreelProbe3Auto", "CallreelProbe3Leaf"}) {
+            for (String name : new String[] {"CallreelProbe", "CallreelProbeAuto", "CallreelProbeLeaf"}) {
                 for (Method probe : probesOf("java.lang." + name)) {
                     Class<?>[] types = probe.getParameterTypes();
                     Object[] values = new Object[types.length];

@@ -1,0 +1,49 @@
+//! New objects, and the collections that the heap's environment counts.
+
+use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint, jlong, jobject, jthread};
+use jvmti_bindings::sys::jvmti::jvmtiEnv;
+
+use super::guarded;
+use crate::allocations::{Allocations, Birth, Newborn};
+use crate::feature;
+use crate::jvm::{Heap, Jni};
+
+pub unsafe extern "system" fn reported(
+    _: *mut jvmtiEnv,
+    env: *mut JNIEnv,
+    thread: jthread,
+    _: jobject,
+    class: jclass,
+    size: jlong,
+) {
+    guarded(|| {
+        // SAFETY: the JVM passed the environment and both references to this call, on the thread that it names.
+        let (jni, thread, class) =
+            unsafe { (Jni::new(env), Jni::new(env).object(thread)?, Jni::new(env).object(class)?) };
+        let heap = Heap::existing()?;
+        let interval = heap.interval_of_event();
+        let allocations = feature::current::<Allocations>()?;
+        let newborn = Newborn { recording: &allocations.recording, heap, jni, thread, class };
+        allocations.on_event(&newborn, size as u64, interval)
+    });
+}
+
+pub unsafe extern "system" fn probed(env: *mut JNIEnv, _: jclass, object: jobject, thread: jthread, birth: jint) {
+    guarded(|| {
+        // SAFETY: the JVM passed the environment and both references to this call, and the thread is the current one.
+        let (jni, thread, object) =
+            unsafe { (Jni::new(env), Jni::new(env).object(thread)?, Jni::new(env).object(object)?) };
+        let allocations = feature::current::<Allocations>()?;
+        let class = jni.class_of(object)?;
+        let newborn = Newborn { recording: &allocations.recording, heap: Heap::existing()?, jni, thread, class };
+        allocations.on_probe(&newborn, object, *Birth::PROBED.get(birth as usize)?)
+    });
+}
+
+pub extern "system" fn gc_start(_: *mut jvmtiEnv) {
+    guarded(|| Heap::existing().map(Heap::on_pause_start));
+}
+
+pub extern "system" fn gc_finish(_: *mut jvmtiEnv) {
+    guarded(|| Heap::existing().map(Heap::on_pause_end));
+}

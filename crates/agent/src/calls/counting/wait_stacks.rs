@@ -1,0 +1,86 @@
+//! Notes the real stack of a wait that begins under a counted method. The timeline knows only the traced calls.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError, RwLock};
+
+use callreel_model::note::{self, Note};
+use foldhash::HashMap;
+
+use super::Counting;
+use super::frames::{self, Stack};
+use crate::calls::Calls;
+use crate::jvm::{Jni, JvmMethod, Object};
+
+/// Each frame costs every wait some time, so a walk goes further only if it has not reached a traced call.
+const DEPTHS: [usize; 2] = [24, 512];
+/// Each is kept until the recording ends, also by a ring.
+const MOST_FRAMES: usize = 1 << 20;
+const TOO_MANY: &str = "Waits came from too many different stacks. From some point on, one with a stack that had not \
+                        been seen before belongs to its nearest traced caller.";
+
+#[derive(Default)]
+pub struct WaitStacks(RwLock<State>);
+
+#[derive(Default)]
+struct State {
+    /// By the JVM's frames, innermost first.
+    by_frames: HashMap<Box<[JvmMethod]>, Arc<Known>>,
+    by_id: Vec<Arc<Known>>,
+    frames: usize,
+}
+
+struct Known {
+    id: u32,
+    stack: Stack,
+    is_noted: AtomicBool,
+}
+
+impl WaitStacks {
+    /// The id of the calling thread's stack, if that has a counted method.
+    pub fn own(&self, calls: &Calls, counting: &Counting, jni: Jni<'_>, thread: Object<'_>) -> Option<u32> {
+        let mut known = self.find(calls, jni, thread, DEPTHS[0])?;
+        if known.stack.is_cut && known.stack.probed().all(|method| counting.was_counted(method)) {
+            known = self.find(calls, jni, thread, DEPTHS[1])?;
+        }
+        if !known.stack.probed().any(|method| counting.was_counted(method)) {
+            return None;
+        }
+        if !known.is_noted.load(Relaxed) && !known.is_noted.swap(true, Relaxed) {
+            let frames = known.stack.ids(counting).into_iter().rev().collect();
+            calls.recording.note(Note::WaitStack(note::Stack { id: known.id, frames, is_cut: known.stack.is_cut }));
+        }
+        Some(known.id)
+    }
+
+    fn find(&self, calls: &Calls, jni: Jni<'_>, thread: Object<'_>, depth: usize) -> Option<Arc<Known>> {
+        let methods = calls.recording.agent.jvmti.top_of_stack(thread, depth)?;
+        let state = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = state.by_frames.get(&methods[..]) {
+            return Some(known.clone());
+        } else if state.frames > MOST_FRAMES {
+            calls.recording.warn_once(TOO_MANY);
+            return None;
+        }
+        // No call into the JVM is made under the lock.
+        drop(state);
+        let stack =
+            Stack::new(methods.iter().map(|method| frames::classify(calls, jni, *method)), methods.len() == depth);
+        let State { by_frames, by_id, frames } = &mut *self.0.write().unwrap_or_else(PoisonError::into_inner);
+        *frames += methods.len();
+        let add = || {
+            by_id.push(Arc::new(Known { id: by_id.len() as u32, stack, is_noted: AtomicBool::new(false) }));
+            by_id[by_id.len() - 1].clone()
+        };
+        Some(by_frames.entry(methods.into()).or_insert_with(add).clone())
+    }
+
+    /// Those with probes, each once.
+    pub fn methods_of(&self, stack: u32) -> Vec<u32> {
+        let state = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let mut methods: Vec<_> =
+            state.by_id.get(stack as usize).into_iter().flat_map(|it| it.stack.probed()).collect();
+        methods.sort_unstable();
+        methods.dedup();
+        methods
+    }
+}

@@ -1,0 +1,291 @@
+//! Finds the recorder of a Java thread, virtual or not, by its `Thread.tid`.
+//!
+//! Probes look up the offset of a slot in a cache, and check that the slot is their thread's. Threads can push each
+//! other out of the cache, so a map has them all. A thread keeps its slot for life, since calls that outlast a
+//! recording still name it.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::{io, ptr};
+
+use callreel_recorder::raw::{Board, MAX_THREADS, OwnedSlot, Slot, Zeroed, lock};
+use callreel_recorder::{Call, LimitReached, ThreadRecorder, WaitKind};
+
+use super::{CallProbes, Calls};
+use crate::calls::constructors::{self, Watch};
+use crate::calls::inherited::{self, Counted, Lookout};
+use crate::jvm::{self, CurrentThread, Jni};
+
+const CACHE_ENTRIES: usize = 1 << 16;
+const SLOT_BYTES: u64 = size_of::<Slot>() as u64;
+/// The offset of the slot that takes no events.
+pub const UNRECORDED: u64 = 0;
+/// The owner of a slot that was given up. Zero would match a thread that has no id yet.
+const NOBODY: u64 = u64::MAX;
+const NO_METHOD: u32 = 0;
+
+/// What only its own thread touches.
+struct Host {
+    /// It has the slot, or else `idle_slot` does.
+    recorder: Option<ThreadRecorder>,
+    idle_slot: Option<OwnedSlot>,
+    lookout: Option<Box<Lookout>>,
+    watch: Option<Watch>,
+}
+
+pub struct Threads {
+    board: Arc<Board>,
+    cache: Zeroed<AtomicU32>,
+    /// Recent threads that have ended or got no slot. If JDK classes are traced, an ended thread may still make calls.
+    refused: Zeroed<AtomicU64>,
+    /// By slot, for `--mode trace` and `count`, and for the threads that have no table of counters.
+    constructors: Zeroed<constructors::Stack>,
+    /// The slots' offsets. No call into the JVM is made under this lock, since the JVM may suspend a thread in any.
+    by_tid: Mutex<HashMap<u64, u64>>,
+}
+
+impl Threads {
+    pub fn new(board: Arc<Board>) -> io::Result<Self> {
+        // SAFETY: zero is a valid integer.
+        let (cache, refused) = unsafe { (Zeroed::new(CACHE_ENTRIES)?, Zeroed::new(CACHE_ENTRIES)?) };
+        // SAFETY: as above.
+        let constructors = unsafe { Zeroed::new(MAX_THREADS as usize)? };
+        Ok(Self { board, cache, refused, constructors, by_tid: Mutex::default() })
+    }
+
+    pub fn constructors_address(&self) -> usize {
+        // The probes double a slot's offset.
+        const _: () = assert!(size_of::<constructors::Stack>() == 2 * size_of::<Slot>());
+        self.constructors.as_ptr().expose_provenance()
+    }
+
+    pub fn constructors(&self, thread: &CurrentThread) -> Option<&constructors::Stack> {
+        self.find(thread).map(|slot_offset| &self.constructors[(slot_offset / SLOT_BYTES) as usize])
+    }
+
+    pub fn cache_address(&self) -> usize {
+        self.cache.as_ptr().expose_provenance()
+    }
+
+    /// The offset of the thread's slot. A thread gets one with its first traced call.
+    pub fn find_or_add(&self, thread: &CurrentThread) -> Result<u64, LimitReached> {
+        // A native thread that is attaching runs its own constructor before it has an id.
+        if thread.tid() == 0 || self.refused[cache_index(thread)].load(Relaxed) == thread.tid() || jvm::is_own_thread()
+        {
+            return Ok(UNRECORDED);
+        }
+        self.find(thread).map_or_else(|| self.add(thread), Ok)
+    }
+
+    fn add(&self, thread: &CurrentThread) -> Result<u64, LimitReached> {
+        let refuse = |_: &_| self.refused[cache_index(thread)].store(thread.tid(), Relaxed);
+        let owned_slot = self.board.claim_slot().inspect_err(refuse)?;
+        let slot_offset = u64::from(owned_slot.index()) * SLOT_BYTES;
+        let host = Host { recorder: None, idle_slot: Some(owned_slot), lookout: None, watch: None };
+        let slot = self.slot_at(slot_offset);
+        slot.host.store(Box::into_raw(Box::new(host)).cast(), Relaxed);
+        slot.owner.store(thread.tid(), Relaxed);
+        lock(&self.by_tid).insert(thread.tid(), slot_offset);
+        self.cache[cache_index(thread)].store(slot_offset as u32, Relaxed);
+        Ok(slot_offset)
+    }
+
+    /// The slow path of an entry. Any code can call a probe, so `method` may be any number.
+    #[inline]
+    pub fn enter(
+        &self,
+        probes: &CallProbes,
+        jni: Jni<'_>,
+        thread: CurrentThread,
+        slot_offset: u64,
+        method: u32,
+    ) -> Option<Call> {
+        let tid = thread.tid();
+        self.board.has_method(method).then_some(())?;
+        self.with_host(thread, slot_offset, |host| {
+            if host.recorder.as_ref().is_none_or(|recorder| !recorder.is_current() || recorder.is_on_inherited_call()) {
+                host.prepare_entry(probes, jni, tid, method);
+            }
+            if host.watch.is_some() {
+                host.look_for_constructors(probes, jni, tid, Some(method));
+            }
+            Some(host.recorder.as_mut()?.enter_slowly(method))
+        })?
+    }
+
+    /// Runs `work` if the slot that holds `offset` is this thread's. Bits above the slots' range are ignored.
+    #[inline]
+    pub fn with_recorder_at<T>(
+        &self,
+        thread: CurrentThread,
+        offset: u64,
+        work: impl FnOnce(&mut ThreadRecorder) -> T,
+    ) -> Option<T> {
+        self.with_host(thread, offset, |host| host.recorder.as_mut().map(work))?
+    }
+
+    /// Runs `work` if the thread is recording, without a look at its stack.
+    pub fn with_recorder_unseen<T>(
+        &self,
+        thread: CurrentThread,
+        work: impl FnOnce(&mut ThreadRecorder) -> T,
+    ) -> Option<T> {
+        let slot_offset = self.find(&thread)?;
+        self.with_recorder_at(thread, slot_offset, work)
+    }
+
+    /// The same, after ending the inherited calls that have left its stack.
+    pub fn with_recorder<T>(
+        &self,
+        probes: &CallProbes,
+        jni: Jni<'_>,
+        thread: CurrentThread,
+        work: impl FnOnce(&mut ThreadRecorder) -> T,
+    ) -> Option<T> {
+        let (tid, slot_offset) = (thread.tid(), self.find(&thread)?);
+        self.with_host(thread, slot_offset, |host| host.look(probes, jni, tid, None).map(work))?
+    }
+
+    /// Says whether a wait has begun that the caller must end.
+    pub fn begin_wait(&self, probes: &CallProbes, jni: Jni<'_>, thread: CurrentThread, kind: WaitKind) -> Option<bool> {
+        // Most I/O is over at once, so its stack is taken at its end if need be, and looks before it are rationed.
+        let is_io = kind == WaitKind::Io;
+        let stack = if is_io { None } else { own_wait_stack(probes, jni, thread.tid()) };
+        let (tid, slot_offset) =
+            (thread.tid(), if stack.is_some() { self.find_or_add(&thread).ok()? } else { self.find(&thread)? });
+        self.with_host(thread, slot_offset, |host| {
+            // A thread that only runs counted methods makes no call that would have it join.
+            if stack.is_some() && !host.recorder.as_ref().is_some_and(ThreadRecorder::is_current) {
+                host.join(probes, jni, tid, None);
+            }
+            host.look_for_constructors(probes, jni, tid, None);
+            let recorder = host.look(probes, jni, tid, is_io.then_some(NO_METHOD))?;
+            Some(recorder.begin_wait_in(kind, stack))
+        })?
+    }
+
+    /// No exception may be pending.
+    pub fn end_wait(&self, probes: &CallProbes, jni: Jni<'_>, thread: CurrentThread, kind: WaitKind) {
+        let tid = thread.tid();
+        let stack = || if kind == WaitKind::Io { own_wait_stack(probes, jni, tid) } else { None };
+        self.with_recorder_unseen(thread, |recorder| recorder.end_wait_in(kind, stack));
+    }
+
+    /// The call's constructor is about to call a super constructor that has no probes.
+    pub fn watch_super(&self, thread: CurrentThread, stack: &'static constructors::Stack, call: u64) {
+        self.with_host(thread, call, |Host { recorder, watch, .. }| {
+            *watch = recorder.as_mut().map(|recorder| Watch::begin(watch.take(), recorder, stack, call));
+        });
+    }
+
+    /// `unwound` is a call that an exception has ended unseen.
+    pub fn end(&self, thread: CurrentThread, unwound: Option<Call>) {
+        self.refused[cache_index(&thread)].store(thread.tid(), Relaxed);
+        let Some(slot_offset) = lock(&self.by_tid).remove(&thread.tid()) else { return };
+        let slot = self.slot_at(slot_offset);
+        slot.owner.store(NOBODY, Relaxed);
+        // A panic leaves the slot empty.
+        let Some(host) = ptr::NonNull::new(slot.host.swap(ptr::null_mut(), Relaxed).cast::<Host>()) else { return };
+        // SAFETY: `add` put a box here, only its thread gets this far, and the map no longer leads to it.
+        let host = unsafe { Box::from_raw(host.as_ptr()) };
+        if let (Some(mut recorder), Some(call)) = (host.recorder, unwound) {
+            recorder.unwind_unseen(call);
+        }
+    }
+
+    fn find(&self, thread: &CurrentThread) -> Option<u64> {
+        let entry = &self.cache[cache_index(thread)];
+        let cached = entry.load(Relaxed).into();
+        if self.slot_at(cached).owner.load(Relaxed) == thread.tid() {
+            return Some(cached);
+        }
+        let slot_offset = *lock(&self.by_tid).get(&thread.tid())?;
+        entry.store(slot_offset as u32, Relaxed);
+        Some(slot_offset)
+    }
+
+    #[inline]
+    fn with_host<T>(&self, thread: CurrentThread, offset: u64, work: impl FnOnce(&mut Host) -> T) -> Option<T> {
+        let slot = self.slot_at(offset);
+        if slot.owner.load(Relaxed) != thread.tid() {
+            return None;
+        }
+        let host = slot.host.load(Relaxed);
+        slot.host.store(ptr::null_mut(), Relaxed);
+        // SAFETY: a slot holds its owner's host, or null. Only that thread passes the test above, and if `work` should
+        // lead back here, the slot is empty. So this is the only reference.
+        let result = unsafe { host.cast::<Host>().as_mut() }.map(work);
+        slot.host.store(host, Relaxed);
+        result
+    }
+
+    #[inline]
+    fn slot_at(&self, offset: u64) -> &Slot {
+        &self.board.slots[(offset / SLOT_BYTES % u64::from(MAX_THREADS)) as usize]
+    }
+}
+
+impl Host {
+    #[cold]
+    fn prepare_entry(&mut self, probes: &CallProbes, jni: Jni<'_>, tid: u64, method: u32) {
+        match (&mut self.recorder, &mut self.lookout) {
+            (Some(recorder), Some(lookout)) if recorder.is_current() => {
+                lookout.look(probes, jni, tid, recorder, Some(method))
+            }
+            _ => drop(self.join(probes, jni, tid, Some(method))),
+        }
+    }
+
+    #[cold]
+    fn look_for_constructors(&mut self, probes: &CallProbes, jni: Jni<'_>, tid: u64, entering: Option<u32>) {
+        let watched = self.watch.take().zip(self.recorder.as_mut().filter(|recorder| recorder.is_current()));
+        self.watch = watched.and_then(|(watch, recorder)| watch.look(probes, jni, tid, recorder, entering));
+    }
+
+    /// The recorder, if it is current, after ending the inherited calls that have left the stack.
+    fn look(
+        &mut self,
+        probes: &CallProbes,
+        jni: Jni<'_>,
+        tid: u64,
+        entering: Option<u32>,
+    ) -> Option<&mut ThreadRecorder> {
+        let recorder = self.recorder.as_mut().filter(|recorder| recorder.is_current())?;
+        self.lookout.iter_mut().for_each(|lookout| lookout.look(probes, jni, tid, recorder, entering));
+        Some(recorder)
+    }
+
+    fn join(&mut self, probes: &CallProbes, jni: Jni<'_>, tid: u64, entering: Option<u32>) -> Option<()> {
+        if let Some(recorder) = self.recorder.take() {
+            (self.idle_slot, self.lookout, self.watch) = (Some(recorder.into_slot()), None, None);
+        }
+        let calls = Calls::current()?;
+        let object = probes.agent.thread_fields.get()?.current_object(probes.agent.jvmti, jni, tid);
+        let name = || Some(probes.agent.thread_fields.get()?.name(jni, object?));
+        let thread = calls.recording.thread_id(tid, || name().unwrap_or_else(|| format!("#{tid}")))?;
+        if object.is_some_and(|object| !probes.agent.jvmti.is_virtual(jni, object)) {
+            jvm::expect_gc_stalls(tid);
+        }
+        let counted = Counted::so_far(&calls);
+        let mut inherited = inherited::own_stack(&calls, jni, object, counted, entering).unwrap_or_default();
+        // A call of a method that has lost its probes may have begun just now, and so may those above it.
+        inherited.truncate(inherited.iter().take_while(|method| !calls.classes.has_given_up(**method)).count());
+        self.lookout = (!inherited.is_empty()).then(|| Box::new(Lookout::new(counted)));
+        self.recorder = Some(calls.recording.tracer.join(thread, self.idle_slot.take()?, inherited));
+        Some(())
+    }
+}
+
+/// The id of the thread's real stack, if it has a counted method on it.
+fn own_wait_stack(probes: &CallProbes, jni: Jni<'_>, tid: u64) -> Option<u32> {
+    probes.tables().filter(|_| !probes.agent.board.is_stopped() && !jvm::is_own_thread())?;
+    let calls = Calls::current()?;
+    let counting = calls.counting.as_ref().filter(|counting| counting.methods() > 0)?;
+    let object = probes.agent.thread_fields.get()?.current_object(probes.agent.jvmti, jni, tid)?;
+    inherited::can_walk_own(&calls, jni, object).then(|| counting.wait_stacks.own(&calls, counting, jni, object))?
+}
+
+fn cache_index(thread: &CurrentThread) -> usize {
+    thread.tid() as usize % CACHE_ENTRIES
+}

@@ -1,0 +1,112 @@
+//! What the sampler knows of one thread, and how that thread's CPU time goes to its stacks.
+
+use callreel_model::{MethodId, ThreadId, Times};
+
+use crate::jvm::{JavaThread, Mailbox};
+use crate::recording::Recording;
+
+pub struct SampledThread<'a> {
+    pub tid: u64,
+    pub thread: JavaThread<'a>,
+    /// The thread's clocks just before its latest stack was taken or asked for.
+    pub looked_at: Option<Times>,
+    pub mailbox: Option<Mailbox>,
+    /// The thread has yet to answer through its mailbox.
+    pub is_asked: bool,
+    /// It ran Java code at the previous tick.
+    pub was_in_java: bool,
+    /// The recorder may have closed the stack, as it does for a pause.
+    pub must_repeat: bool,
+    pub has_ended: bool,
+    /// By activity, where a walk would stop all threads.
+    pub last_stacks: [Option<Vec<MethodId>>; 4],
+    /// One of those stands in for its present stack.
+    pub is_stack_owed: bool,
+    written: Option<Written>,
+}
+
+struct Written {
+    id: ThreadId,
+    stack: Vec<MethodId>,
+    at: Times,
+    is_running: bool,
+    first_cpu_ns: u64,
+}
+
+impl<'a> SampledThread<'a> {
+    pub fn new(tid: u64, thread: JavaThread<'a>) -> Self {
+        Self {
+            tid,
+            thread,
+            looked_at: None,
+            mailbox: None,
+            is_asked: false,
+            was_in_java: false,
+            must_repeat: false,
+            has_ended: false,
+            last_stacks: Default::default(),
+            is_stack_owed: false,
+            written: None,
+        }
+    }
+
+    /// A stack lasts until the next one. If it is that of a waiting thread, the CPU time that passes meanwhile went to
+    /// bursts between the ticks, so it is kept for the next stack that is seen running.
+    pub fn write(
+        &mut self,
+        recording: &Recording,
+        at: Times,
+        stack: Vec<MethodId>,
+        is_running: bool,
+        name: impl FnOnce(&Self) -> String,
+    ) {
+        if self.written.is_none() && !stack.is_empty() {
+            let (id, first_cpu_ns) = (recording.thread_id(self.tid, || name(self)), at.cpu_ns);
+            self.written = id.map(|id| Written { id, stack: Vec::new(), at, is_running, first_cpu_ns });
+        }
+        let Some(written) = &mut self.written else { return };
+        let is_news = stack != written.stack || self.must_repeat || recording.options.clocks.has_cpu();
+        let cpu_ns = if written.is_running { at.cpu_ns } else { 0 };
+        written.advance(Times { cpu_ns, ..at });
+        (written.stack, written.is_running, self.must_repeat) = (stack, is_running, false);
+        if is_news {
+            written.send(recording);
+        }
+    }
+
+    /// Says that the stack is still the same.
+    pub fn repeat(&mut self, recording: &Recording, wall_ns: u64) {
+        if let Some(written) = self.written.as_mut().filter(|_| self.must_repeat) {
+            written.advance(Times { wall_ns, cpu_ns: 0 });
+            written.send(recording);
+        }
+        self.must_repeat = false;
+    }
+
+    /// Gives the present stack all the CPU time that no stack has yet, so that the thread's total is true.
+    pub fn add_remaining_cpu(&mut self, recording: &Recording, at: Times) {
+        if let Some(written) = self.written.as_mut().filter(|written| at.cpu_ns > written.at.cpu_ns) {
+            written.advance(at);
+            written.send(recording);
+        }
+    }
+
+    /// Nothing is known of the thread any more, and its CPU time until the next stack goes to no stack.
+    pub fn forget(&mut self) {
+        (self.looked_at, self.mailbox, self.is_asked, self.was_in_java) = (None, None, false, false);
+        if let Some(written) = &mut self.written {
+            (written.stack, written.is_running) = (Vec::new(), true);
+        }
+    }
+}
+
+impl Written {
+    fn advance(&mut self, to: Times) {
+        self.at = Times { wall_ns: self.at.wall_ns.max(to.wall_ns), cpu_ns: self.at.cpu_ns.max(to.cpu_ns) };
+    }
+
+    fn send(&self, recording: &Recording) {
+        let cpu_ns = if recording.options.clocks.has_cpu() { self.at.cpu_ns - self.first_cpu_ns } else { 0 };
+        recording.sample(self.id, Times { cpu_ns, ..self.at }, &self.stack);
+    }
+}
