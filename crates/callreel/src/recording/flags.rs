@@ -68,7 +68,7 @@ fn flag(row: &'static OptionRow) -> Arg {
     let check = |text: &str| (row.set)(&mut GivenOptions::default(), text).map(|()| text.to_owned());
     let flag = Arg::new(row.name).long(row.name).help(row.help).value_parser(check);
     match row.takes {
-        Takes::Nothing => flag.num_args(0).default_missing_value(""),
+        Takes::Nothing => flag.action(ArgAction::Set).num_args(0).default_missing_value(""),
         Takes::One(value) => flag.value_name(value),
         Takes::Many(value) => flag.value_name(value).action(ArgAction::Append),
     }
@@ -99,5 +99,22 @@ impl<const HAS_CLOCK: bool> clap::FromArgMatches for RecordFlags<HAS_CLOCK> {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+
+    use super::*;
+
+    #[test]
+    fn a_switch_is_off_until_it_is_given() {
+        let parsed = |words: &[&str]| {
+            let matches = RecordArgs::augment_args(Command::new("record")).try_get_matches_from(words).unwrap();
+            RecordArgs::from_arg_matches(&matches).unwrap().options().unwrap()
+        };
+        assert_eq!(parsed(&["record"]), RecordOptions::default());
+        assert!(parsed(&["record", "--jit"]).jit);
     }
 }
