@@ -3,6 +3,7 @@
 use callreel_android::ddms::{
     Chunk, Failure, Features, Hello, Kind, Packet, Request, allocation_trace, decode_records, encode_records,
 };
+use callreel_model::note::AnnotationKind;
 use callreel_source::{OpenOptions, Trace};
 
 pub fn check(bytes: &[u8]) {
@@ -34,6 +35,6 @@ fn check_chunk(chunk: Chunk<'_>) {
         assert_eq!(decode_records(&encode_records(&records)).map(|again| again.len()), Ok(records.len()));
         let file = allocation_trace(&records, |_| true, &Hello::default(), None);
         let trace = Trace::from_reader("records", &file[..], OpenOptions::default()).expect("our own file is readable");
-        assert_eq!(trace.notes().allocations.len(), records.len());
+        assert_eq!(trace.annotation_count(AnnotationKind::Allocation), records.len() as u64);
     }
 }

@@ -1,15 +1,14 @@
 //! Turns a walk's events into one row for each call, for tables.
 
-use callreel_model::{MethodIndex, ThreadIndex, Times};
+use callreel_model::{Call, CallId, MethodIndex, ThreadIndex, Times};
 
 use crate::{Batch, Event, Selection};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct CallRow {
     pub thread: ThreadIndex,
-    /// Counts a thread's calls from 1, in the order in which the walk enters them.
-    pub id: u64,
-    pub parent_id: Option<u64>,
+    pub id: CallId,
+    pub parent_id: Option<CallId>,
     /// Zero for a call that has no caller.
     pub depth: u32,
     pub method: MethodIndex,
@@ -24,13 +23,12 @@ pub struct CallRow {
 
 pub struct CallRows {
     thread: Option<ThreadIndex>,
-    last_id: u64,
     open: Vec<OpenCall>,
     open_by_method: Vec<u32>,
 }
 
 struct OpenCall {
-    id: u64,
+    id: CallId,
     method: MethodIndex,
     entered: Times,
     callees: Times,
@@ -38,13 +36,13 @@ struct OpenCall {
 
 impl CallRows {
     pub fn new(selection: &Selection) -> Self {
-        Self { thread: None, last_id: 0, open: Vec::new(), open_by_method: vec![0; selection.methods().len()] }
+        Self { thread: None, open: Vec::new(), open_by_method: vec![0; selection.methods().len()] }
     }
 
     /// Forgets the open calls, so that a thread can be read again.
     pub fn restart(&mut self) {
         self.open.drain(..).for_each(|call| self.open_by_method[call.method.get()] = 0);
-        (self.thread, self.last_id) = (None, 0);
+        self.thread = None;
     }
 
     /// When the open calls began, outermost first.
@@ -61,10 +59,9 @@ impl CallRows {
         for event in batch.events {
             match event {
                 Event::Enter(call) => {
-                    self.last_id += 1;
                     self.open_by_method[call.method.get()] += 1;
-                    let (id, callees) = (self.last_id, Times::default());
-                    self.open.push(OpenCall { id, method: call.method, entered: call.entered, callees });
+                    let &Call { id, method, entered, .. } = call;
+                    self.open.push(OpenCall { id, method, entered, callees: Times::default() });
                 }
                 Event::Exit(call, exit) => {
                     let OpenCall { id, method, callees, .. } = self.open.pop().expect("a walk is well nested");

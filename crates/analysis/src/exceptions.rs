@@ -6,7 +6,7 @@ use callreel_source::{Progress, SourceError};
 use crate::{Figures, Fold, MethodTable, Selection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ExceptionRow<'a> {
+pub struct ExceptionFigures<'a> {
     pub method: &'a Method,
     /// However they ended.
     pub calls: u64,
@@ -99,10 +99,10 @@ impl Exceptions {
     }
 
     /// The methods that an exception left, by name.
-    pub fn rows(&self) -> Vec<ExceptionRow<'_>> {
+    pub fn rows(&self) -> Vec<ExceptionFigures<'_>> {
         let rows = self.methods.all().iter().zip(&self.totals).filter(|(_, totals)| totals.unwound.calls > 0);
         let rows = rows.map(|(method, &Totals { calls, unwound, interpolated, is_counted, is_lower_bound })| {
-            ExceptionRow { method, calls, unwound, interpolated, is_counted, is_lower_bound }
+            ExceptionFigures { method, calls, unwound, interpolated, is_counted, is_lower_bound }
         });
         let mut rows: Vec<_> = rows.collect();
         rows.sort_unstable_by_key(|row| row.method);

@@ -16,7 +16,6 @@ enum Phase {
 
 #[derive(Default)]
 pub(crate) struct FilterState {
-    pub keeps_recorded_times: bool,
     phase: Phase,
     /// The open calls that pass, renamed. The sink has been told of them only while inside the range.
     kept: Vec<Call>,
@@ -34,7 +33,7 @@ impl FilterState {
         let is_inside = from_ns.is_none_or(|from| latest.main_ns(clocks) > from);
         self.kept.clear();
         (self.open_focus_calls, self.latest) = (0, latest);
-        self.compensation = (selection.filters().compensate && !self.keeps_recorded_times).then(Compensation::default);
+        self.compensation = selection.filters().compensate.then(Compensation::default);
         self.phase = if is_inside { Phase::Inside } else { Phase::Before };
         for call in stack {
             if let Some(mut call) = self.admit(selection, call) {

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use callreel_model::{Call, CallSink, ThreadIndex, Times};
-use callreel_source::{Progress, SourceError, Totaller, default_workers, share_out};
+use callreel_source::{Progress, SourceError, Totaller, share_out};
 
 use crate::Selection;
 use crate::player::Player;
@@ -15,6 +15,9 @@ use crate::player::Player;
 pub trait Fold: CallSink + Send {
     /// Whether each thread must come as one run, because what happens at an exit depends on more than the stack.
     const NEEDS_WHOLE_THREADS: bool = false;
+
+    /// Whether the calls that are open at a run's start need their ids, which costs some decoding.
+    const NEEDS_IDS: bool = false;
 
     /// A run begins.
     fn begin(&mut self, _thread: ThreadIndex) {}
@@ -27,20 +30,6 @@ pub trait Fold: CallSink + Send {
 
     /// The run ends inside this call, whose exit is in another run. Innermost first.
     fn leave(&mut self, _call: &Call) {}
-}
-
-/// Results never depend on this.
-#[derive(Clone, Copy, Debug)]
-pub struct Parallelism {
-    pub workers: usize,
-    /// A run has at least this many events, unless its thread ends first.
-    pub run_events: u64,
-}
-
-impl Default for Parallelism {
-    fn default() -> Self {
-        Self { workers: default_workers(), run_events: 1 << 17 }
-    }
 }
 
 struct Run {
@@ -81,15 +70,15 @@ impl Selection {
         )
     }
 
-    fn play_run(
+    fn play_run<F: Fold>(
         &self,
         run: &Run,
         player: &mut Player,
-        fold: &mut impl Fold,
+        fold: &mut F,
         progress: &dyn Progress,
     ) -> Result<(), SourceError> {
         fold.begin(run.thread);
-        player.start(self, run.thread, run.blocks.start, fold);
+        player.start(self, run.thread, run.blocks.start, F::NEEDS_IDS, fold)?;
         let blocks = self.trace().blocks(run.thread);
         fold.resume(blocks[..run.blocks.start].last().map(|block| block.last).unwrap_or_default());
         for block in run.blocks.clone() {

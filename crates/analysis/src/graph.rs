@@ -6,9 +6,9 @@ use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::indirect::{Pair, indirect_pairs};
+use crate::indirect::indirect_pairs;
 use crate::tally::Sums;
-use crate::{Attribution, Estimate, Figures, Fold, FrameKind, MethodTable, Selection};
+use crate::{Attribution, EdgeTable, Estimate, Figures, Fold, FrameKind, MethodTable, Pair, Selection};
 
 /// The calls of one method from one caller. Of those that nest, only the outermost adds inclusive time.
 ///
@@ -24,6 +24,8 @@ pub struct Edge<'a> {
     pub partial: u64,
     /// The part of the inclusive time that comes from samples.
     pub sampled: Estimate,
+    /// Some calls of the callee have interpolated times.
+    pub is_interpolated: bool,
     /// There may be more calls than `figures` has, as when the caller or the callee is counted.
     pub is_lower_bound: bool,
     /// The calls may have come through counted methods, so the caller is only the nearest traced one.
@@ -38,6 +40,7 @@ struct Totals {
     sampled: Estimate,
     is_callee_untraced: bool,
     is_indirect: bool,
+    is_interpolated: bool,
 }
 
 /// Sums any number of selections by method name.
@@ -52,7 +55,9 @@ pub struct CallGraph {
 
 #[derive(Default)]
 struct Tally {
-    edges: IndexMap<Pair, Sums, RandomState>,
+    /// Positions in `edges`.
+    positions: EdgeTable<u32>,
+    edges: Vec<Sums>,
     /// The open calls' methods and edges.
     path: Vec<(MethodIndex, usize)>,
 }
@@ -60,9 +65,13 @@ struct Tally {
 impl CallSink for Tally {
     #[inline]
     fn enter(&mut self, call: &Call) {
-        let entry = self.edges.entry((self.path.last().map(|(caller, _)| *caller), call.method));
-        self.path.push((call.method, entry.index()));
-        entry.or_default().open_calls += 1;
+        let pair = (self.path.last().map(|(caller, _)| *caller), call.method);
+        let edge = *self.positions.get_or_insert(pair, || {
+            self.edges.push(Sums::default());
+            self.edges.len() as u32 - 1
+        }) as usize;
+        self.path.push((call.method, edge));
+        self.edges[edge].open_calls += 1;
     }
 
     #[inline]
@@ -95,7 +104,10 @@ impl Fold for Tally {
 impl CallGraph {
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
         let counted = selection.counted_edges().iter().map(|edge| ((edge.caller, edge.callee), Sums::from(edge)));
-        let traced = selection.fold(progress, Tally::default)?.into_iter().flat_map(|tally| tally.edges);
+        let traced =
+            selection.fold(progress, Tally::default)?.into_iter().flat_map(|Tally { positions, edges, .. }| {
+                positions.into_sorted().map(move |(pair, position)| (pair, edges[position as usize]))
+            });
         let (mut edges, mut own) = (IndexMap::default(), vec![Times::default(); selection.methods().len()]);
         for (pair, sums) in traced.chain(counted) {
             let totals: &mut Totals = edges.entry(pair).or_default();
@@ -110,6 +122,7 @@ impl CallGraph {
         add_sampled(&mut edges, &own, &selection.attribution(|method| own[method.get()])?);
 
         let lower_bounds = selection.lower_bounds();
+        let interpolated = selection.interpolated();
         let mut known = vec![None; selection.methods().len()];
         let mut intern = |index: MethodIndex| {
             *known[index.get()].get_or_insert_with(|| self.methods.intern(selection.method(index)))
@@ -119,6 +132,7 @@ impl CallGraph {
             totals.sums.absorb(&found.sums);
             totals.sampled.absorb(&found.sampled);
             totals.is_callee_untraced |= found.is_callee_untraced;
+            totals.is_interpolated |= interpolated[callee.get()];
             totals.is_indirect |= found.is_indirect;
             let counted = caller.into_iter().chain([callee]).filter(|method| selection.counter(*method).is_counted);
             self.counted.extend(counted.map(&mut intern));
@@ -139,6 +153,7 @@ impl CallGraph {
             is_lower_bound: caller.into_iter().chain([callee]).any(|method| self.counted.contains(&method))
                 || self.bounded.contains(&callee)
                 || totals.sampled != Estimate::default(),
+            is_interpolated: totals.is_interpolated,
             is_indirect: totals.is_indirect,
             is_callee_untraced: totals.is_callee_untraced && totals.sums.figures.calls == 0,
         });

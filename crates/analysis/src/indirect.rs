@@ -3,10 +3,7 @@
 use callreel_model::MethodIndex;
 use foldhash::HashSet;
 
-use crate::{FrameKind, SampledStacks, Selection};
-
-/// A caller, or `None` for the bottom of the stack, and its callee.
-pub(crate) type Pair = (Option<MethodIndex>, MethodIndex);
+use crate::{FrameKind, Pair, SampledStacks, Selection};
 
 /// Those of `pairs` whose caller is known to lead through counted methods to the callee, while that was traced.
 pub(crate) fn indirect_pairs(selection: &Selection, pairs: &HashSet<Pair>, stacks: &SampledStacks) -> HashSet<Pair> {

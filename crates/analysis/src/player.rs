@@ -13,24 +13,28 @@ pub(crate) struct Player {
 }
 
 impl Player {
-    /// A player that never compensates, for matching events with notes.
-    pub fn with_recorded_times() -> Self {
-        let mut player = Self::default();
-        player.filter.keeps_recorded_times = true;
-        player
-    }
-
     /// Moves to a block and enters the calls that are open there. The block must be the first of the selection's
     /// range, or one at which it can resume.
-    pub fn start(&mut self, selection: &Selection, thread: ThreadIndex, block: usize, sink: &mut impl CallSink) {
+    pub fn start(
+        &mut self,
+        selection: &Selection,
+        thread: ThreadIndex,
+        block: usize,
+        needs_ids: bool,
+        sink: &mut impl CallSink,
+    ) -> Result<(), SourceError> {
         let blocks = selection.trace().blocks(thread);
-        let stack = self.replay.seek(selection.trace(), &blocks[block]);
+        let stack = match needs_ids {
+            true => self.replay.seek_with_ids(selection.trace(), thread, block)?,
+            false => self.replay.seek(selection.trace(), &blocks[block]),
+        };
         if selection.is_plain() {
             stack.iter().for_each(|call| sink.enter(call));
         } else {
             let latest = block.checked_sub(1).map(|previous| blocks[previous].last).unwrap_or_default();
             self.filter.start(selection, stack, latest, sink);
         }
+        Ok(())
     }
 
     pub fn play(

@@ -10,7 +10,7 @@ use crate::tally::{Extremes, Sums, Tally, spread_number};
 use crate::{Counter, Estimate, Figures, MethodAttribution, MethodTable, Selection, WaitTotals};
 
 #[derive(Clone, Copy)]
-pub struct MethodRow<'a> {
+pub struct MethodFigures<'a> {
     pub method: &'a Method,
     /// With the unwinds, the partial calls and the counted ones.
     pub calls: u64,
@@ -45,7 +45,7 @@ pub struct MethodTimes {
 
 /// The sampled time in code without probes, which is part of its caller's exclusive time.
 #[derive(Clone, Copy, Debug)]
-pub struct UntracedRow<'a> {
+pub struct UntracedFigures<'a> {
     /// The innermost method with probes.
     pub caller: &'a Method,
     /// The method that it called, with all that this called in turn.
@@ -62,7 +62,7 @@ pub struct Spread {
     pub max_ns: u64,
 }
 
-impl MethodRow<'_> {
+impl MethodFigures<'_> {
     pub fn figures(&self) -> Figures {
         self.profile.totals[self.index].sums.figures
     }
@@ -223,14 +223,14 @@ impl Profile {
     }
 
     /// The methods that were called, by name.
-    pub fn rows(&self) -> Vec<MethodRow<'_>> {
+    pub fn rows(&self) -> Vec<MethodFigures<'_>> {
         let methods = self.methods.all();
         let mut order: Vec<_> = (0..methods.len()).collect();
         order.sort_unstable_by_key(|index| &methods[*index]);
         let rows = order.into_iter().map(|index| {
             let totals = &self.totals[index];
             let Totals { sums: Sums { figures, unwinds, partial, .. }, interpolated, waits, .. } = *totals;
-            MethodRow {
+            MethodFigures {
                 method: &methods[index],
                 calls: figures.calls,
                 traced_calls: figures.calls - totals.counted_calls,
@@ -250,8 +250,8 @@ impl Profile {
     }
 
     /// By caller, then by method. Empty unless a trace has sampled stacks.
-    pub fn untraced_rows(&self) -> Vec<UntracedRow<'_>> {
-        let rows = self.untraced.iter().map(|(&(caller, method), &estimate)| UntracedRow {
+    pub fn untraced_rows(&self) -> Vec<UntracedFigures<'_>> {
+        let rows = self.untraced.iter().map(|(&(caller, method), &estimate)| UntracedFigures {
             caller: &self.methods[caller],
             method: &self.untraced_methods[method],
             estimate,

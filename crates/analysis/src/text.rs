@@ -1,9 +1,11 @@
 //! Names as people read them, and as text that stays text.
 
 use std::fmt;
+use std::io::{self, Write};
 
 use callreel_model::Method;
 use callreel_model::descriptor::parameters;
+use unicode_width::UnicodeWidthStr;
 
 /// Shows as escapes the characters that a terminal would act on, or that would reorder or break the line.
 pub struct Plain<'a>(pub &'a str);
@@ -32,6 +34,25 @@ pub fn qualified_name(method: &Method) -> String {
 /// The same with its parameters as source code has them, such as `com.acme.Order.total(int, String[])`.
 pub fn readable_name(method: &Method) -> String {
     qualified_name(method) + &parameters(&method.signature).unwrap_or_else(|| method.signature.clone())
+}
+
+/// Writes `text` after `lead`, wrapped to `width` and indented under itself.
+pub fn paragraph(out: &mut impl Write, width: Option<usize>, lead: &str, text: &str) -> io::Result<()> {
+    let (indent, limit) = (lead.width(), width.unwrap_or(usize::MAX));
+    let mut column = indent;
+    write!(out, "{lead}")?;
+    for (number, word) in Plain(text).to_string().split(' ').enumerate() {
+        if number > 0 && column + 1 + word.width() > limit {
+            write!(out, "\n{:indent$}", "")?;
+            column = indent;
+        } else if number > 0 {
+            write!(out, " ")?;
+            column += 1;
+        }
+        write!(out, "{word}")?;
+        column += word.width();
+    }
+    writeln!(out)
 }
 
 #[cfg(test)]

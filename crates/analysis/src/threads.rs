@@ -8,7 +8,7 @@ use callreel_source::{Progress, SourceError};
 use crate::{Estimate, Fold, Selection, WaitTotals};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ThreadRow {
+pub struct ThreadFigures {
     pub id: ThreadId,
     pub name: String,
     /// The times of its first and last event, whatever the filters. With no events, those of its samples.
@@ -71,7 +71,7 @@ impl Fold for Tally {
 
 impl Selection {
     /// The threads that have calls or samples, by id.
-    pub fn thread_rows(&self, progress: &dyn Progress) -> Result<Vec<ThreadRow>, SourceError> {
+    pub fn thread_rows(&self, progress: &dyn Progress) -> Result<Vec<ThreadFigures>, SourceError> {
         let mut totals = vec![(Activity::default(), WaitTotals::default()); self.trace().threads().len()];
         for tally in self.fold(progress, Tally::default)? {
             for (thread, run) in
@@ -94,7 +94,7 @@ impl Selection {
         let rows = active.map(|(thread, (activity, waits))| {
             (
                 thread.id,
-                ThreadRow { first: thread.first, last: thread.last, activity, waits, ..self.empty_row(thread.id) },
+                ThreadFigures { first: thread.first, last: thread.last, activity, waits, ..self.empty_row(thread.id) },
             )
         });
         let mut rows = rows.collect();
@@ -102,23 +102,28 @@ impl Selection {
         Ok(rows.into_values().collect())
     }
 
-    fn empty_row(&self, id: ThreadId) -> ThreadRow {
+    fn empty_row(&self, id: ThreadId) -> ThreadFigures {
         let (first, last, activity, waits, error) = Default::default();
         let (name, is_lower_bound) =
             (self.trace().thread_name(id).into_owned(), self.trace().facts().counted_calls > 0);
-        ThreadRow { id, name, first, last, activity, waits, error, is_lower_bound }
+        ThreadFigures { id, name, first, last, activity, waits, error, is_lower_bound }
     }
 
     /// A pool's thread may run nothing but counted methods.
-    fn add_counted_time(&self, rows: &mut BTreeMap<ThreadId, ThreadRow>) -> Result<(), SourceError> {
+    fn add_counted_time(&self, rows: &mut BTreeMap<ThreadId, ThreadFigures>) -> Result<(), SourceError> {
         let stacks = self.sampled_stacks()?;
         for samples in stacks.samples().chunk_by(|one, other| one.thread == other.thread) {
             let outside = samples.iter().filter(|sample| stacks.stack(sample).traced().next().is_none());
             let shares = stacks.shares(outside, |_, _| None, |()| Times::default());
             let Some(thread) = shares.first().map(|share| share.thread) else { continue };
+            let mut last_ns = samples.iter().map(|sample| sample.at_ns).fold(0, u64::max);
+            if !rows.contains_key(&thread) {
+                self.sampled_waits(thread, last_ns..u64::MAX, |wait| last_ns = last_ns.max(wait.at_ns))?;
+            }
             let row = rows.entry(thread).or_insert_with(|| {
-                let [first, last] = [0, samples.len() - 1].map(|at| Times { wall_ns: samples[at].at_ns, cpu_ns: 0 });
-                let mut row = ThreadRow { first, last, ..self.empty_row(thread) };
+                let first_ns = samples.iter().map(|sample| sample.at_ns).fold(last_ns, u64::min);
+                let [first, last] = [first_ns, last_ns].map(|wall_ns| Times { wall_ns, cpu_ns: 0 });
+                let mut row = ThreadFigures { first, last, ..self.empty_row(thread) };
                 shares
                     .iter()
                     .for_each(|share| share.wait.into_iter().for_each(|kind| row.waits.add(kind, share.time.wall_ns)));

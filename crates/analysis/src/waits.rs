@@ -1,12 +1,13 @@
 //! Time in which threads could not run, by kind and by the method that was innermost.
 
-use callreel_model::note::{Span, Wait, WaitKind};
-use callreel_model::{Call, CallSink, Exit, MethodIndex, ThreadIndex};
-use callreel_source::SourceError;
+use callreel_model::note::{AnnotationKind, Wait, WaitKind};
+use callreel_model::{Call, MethodIndex, ThreadIndex};
+use callreel_source::{Annotations, Placed, SourceError, StackCursor};
 use foldhash::HashMap;
+use serde::{Serialize, Serializer};
 
 use crate::Selection;
-use crate::player::Player;
+use crate::units::{counted, duration};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct WaitTotals {
@@ -36,11 +37,38 @@ impl WaitTotals {
     }
 }
 
+/// As an object with a key for each kind that took any time.
+impl Serialize for WaitTotals {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.by_kind().map(|(kind, ns)| (kind.name(), ns)))
+    }
+}
+
+pub fn pauses_sentence(count: u64, total_ns: u64) -> String {
+    format!("{} took {}, which is part of whatever calls were running", counted(count, "GC pause"), duration(total_ns))
+}
+
+pub fn wait_phrase(kind: WaitKind) -> &'static str {
+    match kind {
+        WaitKind::Monitor => "blocked on monitors",
+        WaitKind::Wait => "in Object.wait",
+        WaitKind::Sleep => "asleep",
+        WaitKind::Park => "parked",
+        WaitKind::Recorder => "waiting for callreel's writer",
+        WaitKind::Io => "in I/O",
+        WaitKind::Gc => "waiting for the garbage collector",
+        WaitKind::Other => "in other waits",
+    }
+}
+
 impl Selection {
     /// A thread's waits in order, unfiltered.
-    pub fn recorded_waits(&self, thread: ThreadIndex) -> &[Wait] {
-        let (waits, id) = (&self.trace().notes().waits, self.thread(thread).id);
-        &waits[waits.partition_point(|wait| wait.thread < id)..waits.partition_point(|wait| wait.thread <= id)]
+    pub fn recorded_waits(&self, thread: ThreadIndex) -> Annotations<'_, Wait> {
+        self.trace().annotations(self.thread(thread).id)
+    }
+
+    pub fn has_waits(&self) -> bool {
+        self.trace().has_annotations(AnnotationKind::Wait)
     }
 
     /// Calls `each` with the thread, the innermost of the selection's calls, the kind and the time of each wait.
@@ -49,30 +77,34 @@ impl Selection {
         mut each: impl FnMut(ThreadIndex, Option<MethodIndex>, WaitKind, u64),
     ) -> Result<(), SourceError> {
         let filters = self.filters();
-        // A note names the innermost call of all, which these filters may have removed.
+        // A wait names the innermost call of all, which these filters may have removed.
         let needs_stacks =
             self.trace().facts().clocks.has_wall() && !(filters.focus.is_empty() && filters.hide.is_empty());
-        let mut player = Player::with_recorded_times();
         for &thread in self.threads() {
-            let waits = self.recorded_waits(thread).iter().filter_map(|wait| Some((wait, self.clip(wait.span)?)));
-            let mut waits = waits.peekable();
-            let blocks = self.block_range(thread);
-            if needs_stacks && waits.peek().is_some() && !blocks.is_empty() {
-                let passed = |now_ns, innermost| {
-                    while let Some((wait, span)) = waits.next_if(|(_, it)| it.start_ns + it.duration_ns / 2 < now_ns) {
-                        each(thread, innermost, wait.kind, span.duration_ns);
-                    }
+            let mut cursor = StackCursor::new(self.trace(), self.thread(thread).id);
+            let mut waits = self.recorded_waits(thread);
+            waits.skip_to(filters.from_ns.unwrap_or(0))?;
+            for wait in waits {
+                let Placed { data: wait, span, moment } = wait?;
+                if filters.until_ns.is_some_and(|until_ns| span.start_ns >= until_ns) {
+                    break;
+                }
+                let Some(span) = self.clip(span) else { continue };
+                let innermost = match needs_stacks {
+                    true => self.innermost_kept(cursor.at(moment)?),
+                    false => wait.method.and_then(|id| self.trace().method_index(id)),
                 };
-                let mut follower = Follower { innermost: None, passed };
-                player.start(self, thread, blocks.start, &mut follower);
-                blocks.into_iter().try_for_each(|block| player.play(self, thread, block, &mut follower))?;
-            }
-            for (wait, span) in waits {
-                let noted = wait.method.and_then(|id| self.trace().method_index(id)).filter(|_| !needs_stacks);
-                each(thread, noted.map(|method| self.translate(method)), wait.kind, span.duration_ns);
+                each(thread, innermost.map(|method| self.translate(method)), wait.kind, span.duration_ns);
             }
         }
         Ok(())
+    }
+
+    /// By the trace's method indices.
+    fn innermost_kept(&self, stack: &[Call]) -> Option<MethodIndex> {
+        let is_in_focus = |call: &Call| self.filters().focus.is_empty() || self.is_focus(call.method);
+        let in_focus = &stack[stack.iter().position(is_in_focus)?..];
+        in_focus.iter().map(|call| call.method).rfind(|method| !self.is_hidden(*method))
     }
 
     pub(crate) fn waits_by_method(&self) -> Result<HashMap<MethodIndex, WaitTotals>, SourceError> {
@@ -88,29 +120,5 @@ impl Selection {
     /// The length of each of the collector's pauses, as far as it is inside the time range.
     pub fn gc_pause_lengths(&self) -> impl Iterator<Item = u64> {
         self.trace().notes().gc_pauses.iter().filter_map(|pause| Some(self.clip(*pause)?.duration_ns))
-    }
-
-    /// The part that is inside the time range.
-    pub fn clip(&self, span: Span) -> Option<Span> {
-        let start = span.start_ns.max(self.filters().from_ns.unwrap_or(0));
-        let end = span.start_ns.saturating_add(span.duration_ns).min(self.filters().until_ns.unwrap_or(u64::MAX));
-        (start < end).then(|| Span { start_ns: start, duration_ns: end - start })
-    }
-}
-
-/// Tells `passed` of each event's wall time, and which method was innermost until then.
-struct Follower<F> {
-    innermost: Option<MethodIndex>,
-    passed: F,
-}
-
-impl<F: FnMut(u64, Option<MethodIndex>)> CallSink for Follower<F> {
-    fn enter(&mut self, call: &Call) {
-        (self.passed)(call.entered.wall_ns, self.innermost.replace(call.method));
-    }
-
-    fn exit(&mut self, call: &Call, caller: Option<MethodIndex>, exit: Exit) {
-        (self.passed)(exit.at.wall_ns, Some(call.method));
-        self.innermost = caller;
     }
 }

@@ -77,6 +77,13 @@ impl CallSink for Collector {
     }
 }
 
+impl Selection {
+    /// Every event, thread by thread.
+    pub fn walk(&self) -> Walk<&Self> {
+        Walk::new(self, Restriction::default())
+    }
+}
+
 impl<S: Deref<Target = Selection>> Walk<S> {
     pub fn new(selection: S, restriction: Restriction) -> Self {
         let mut threads = restriction.threads.clone().unwrap_or_else(|| selection.threads().to_vec());
@@ -94,17 +101,18 @@ impl<S: Deref<Target = Selection>> Walk<S> {
         self.collector.events.clear();
         let mut work = 0;
         while self.collector.events.is_empty() {
-            if self.blocks.is_empty() || self.collector.awaited == Some(0) {
+            let played = if self.blocks.is_empty() || self.collector.awaited == Some(0) {
                 let Some(thread) = self.threads.next() else { return Ok(None) };
-                self.start_thread(thread);
+                self.start_thread(thread).map(|()| 0)
             } else {
-                work += self.play_block().inspect_err(|_| (self.threads, self.blocks) = Default::default())?;
-            }
+                self.play_block()
+            };
+            work += played.inspect_err(|_| (self.threads, self.blocks) = Default::default())?;
         }
         Ok(Some(Batch { thread: self.thread, events: &self.collector.events, work }))
     }
 
-    fn start_thread(&mut self, thread: ThreadIndex) {
+    fn start_thread(&mut self, thread: ThreadIndex) -> Result<(), SourceError> {
         let selection = &*self.selection;
         let (blocks, clocks) = (selection.trace().blocks(thread), selection.trace().facts().clocks);
         let mut range = selection.block_range(thread);
@@ -117,9 +125,10 @@ impl<S: Deref<Target = Selection>> Walk<S> {
         range.start = later_starts.rev().find(|block| selection.can_resume(thread, *block)).unwrap_or(range.start);
         (self.thread, self.floor, self.collector.depth, self.collector.awaited) = (thread, None, 0, None);
         if !range.is_empty() {
-            self.player.start(selection, thread, range.start, &mut self.collector);
+            self.player.start(selection, thread, range.start, true, &mut self.collector)?;
         }
         self.blocks = range;
+        Ok(())
     }
 
     fn play_block(&mut self) -> Result<u64, SourceError> {
@@ -131,7 +140,7 @@ impl<S: Deref<Target = Selection>> Walk<S> {
             number = (number..self.blocks.end - 1).find(|block| !is_idle(*block)).unwrap_or(self.blocks.end - 1);
             if number > self.blocks.start {
                 self.collector.depth = 0;
-                self.player.start(selection, thread, number, &mut self.collector);
+                self.player.start(selection, thread, number, true, &mut self.collector)?;
             }
         }
         self.player.play(selection, thread, number, &mut self.collector)?;

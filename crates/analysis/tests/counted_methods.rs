@@ -31,7 +31,7 @@ fn select(recording: &mut Recording, filters: Filters) -> Selection {
 fn profile(selection: &Selection) -> Vec<String> {
     let mut profile = Profile::default();
     profile.add(selection, &()).unwrap();
-    let line = |row: &MethodRow| {
+    let line = |row: &MethodFigures| {
         let (bound, times) = (if row.is_lower_bound { ">=" } else { "" }, row.wall);
         format!("{} {bound}{} {} {}", row.method.name, row.calls, times.inclusive_ns / MS, times.exclusive_ns / MS)
     };
@@ -71,7 +71,8 @@ fn a_profile_has_every_call_and_divides_own_time() {
     // Two standard errors of a hundred samples, and of the one that could have come.
     assert_eq!((price.wall.error_ns, main.wall.error_ns), ((2.0 * 101_f64.sqrt() * 5e6) as u64, 0));
     assert_eq!((round.waits.total_ns(), main.waits.total_ns()), (200 * MS, 0));
-    let named = |row: &UntracedRow| (row.caller.name.clone(), row.method.name.clone(), row.estimate.time.wall_ns / MS);
+    let named =
+        |row: &UntracedFigures| (row.caller.name.clone(), row.method.name.clone(), row.estimate.time.wall_ns / MS);
     let untraced: Vec<_> = profile.untraced_rows().iter().map(named).collect();
     assert_eq!(untraced, [("round".into(), "divide".into(), 300), ("save".into(), "deflate".into(), 200)]);
 }

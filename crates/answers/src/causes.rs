@@ -7,6 +7,7 @@
 
 use callreel_analysis::units::count;
 use serde::Serialize;
+use ts_rs::TS;
 
 use crate::changes::{Changes, NEW, OLD, Pair, Side, qualified};
 use crate::graph::Graph;
@@ -20,7 +21,7 @@ pub(crate) const DWARFING_FACTOR: f64 = 20.0;
 const MOST_SEARCHED: usize = 64;
 
 /// A caller that calls a method more or less often than it did, for each of its own calls. Overloads count as one.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Cause {
     /// `None` at the bottom of a thread's stack, for a static initialiser, and for a total with several callers.
     pub caller: Option<String>,

@@ -3,8 +3,9 @@
 use callreel_analysis::text::qualified_name;
 use callreel_model::{Method, Pattern};
 use serde::Serialize;
+use ts_rs::TS;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
 pub struct MethodName {
     pub class: String,
     pub name: String,
@@ -25,7 +26,7 @@ impl From<&MethodName> for Method {
 }
 
 /// A callreel command, less the file that goes after its name.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
 pub struct More {
     pub command: &'static str,
     pub flags: Vec<String>,

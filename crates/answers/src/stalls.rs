@@ -1,8 +1,11 @@
 //! The times in which a thread could not run: its own waits, and the collector's pauses between them.
 
+use std::sync::{Mutex, PoisonError};
+
 use callreel_analysis::Selection;
 use callreel_model::ThreadIndex;
 use callreel_model::note::{Span, Wait, WaitKind};
+use callreel_source::{Annotations, SourceError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Stall {
@@ -82,16 +85,14 @@ impl Stalled {
     }
 }
 
-fn end(span: &Span) -> u64 {
-    span.start_ns.saturating_add(span.duration_ns)
-}
-
 pub(crate) struct Stalls<'a> {
     selection: &'a Selection,
     /// Whether the selection's times are those of the notes.
     applies: bool,
     /// In order, and apart.
     pauses: Vec<Span>,
+    /// Waits are read in the middle of a fold, which cannot fail there.
+    failure: Mutex<Option<SourceError>>,
 }
 
 impl<'a> Stalls<'a> {
@@ -100,18 +101,23 @@ impl<'a> Stalls<'a> {
         let mut pauses = if applies { selection.trace().notes().gc_pauses.clone() } else { Vec::new() };
         pauses.sort_unstable_by_key(|pause| pause.start_ns);
         pauses.dedup_by(|later, earlier| {
-            let overlaps = later.start_ns < end(earlier);
+            let overlaps = later.start_ns < earlier.end_ns();
             if overlaps {
-                earlier.duration_ns = end(earlier).max(end(later)) - earlier.start_ns;
+                earlier.duration_ns = earlier.end_ns().max(later.end_ns()) - earlier.start_ns;
             }
             overlaps
         });
-        Self { selection, applies, pauses }
+        Self { selection, applies, pauses, failure: Mutex::default() }
     }
 
     pub fn of(&self, thread: ThreadIndex) -> ThreadStalls<'_> {
-        let waits = if self.applies { self.selection.recorded_waits(thread) } else { &[] };
-        ThreadStalls { waits, pauses: &self.pauses }
+        let waits = self.applies.then(|| (self.selection.recorded_waits(thread), &self.failure));
+        ThreadStalls { waits, next_wait: None, pauses: &self.pauses }
+    }
+
+    /// Fails if any thread's waits could not be read.
+    pub fn check(&self) -> Result<(), SourceError> {
+        self.failure.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(()), Err)
     }
 
     /// The pauses, clipped to the selection's range.
@@ -120,34 +126,52 @@ impl<'a> Stalls<'a> {
     }
 }
 
-/// What lies ahead of one thread. It is asked about times in ascending order.
-#[derive(Clone, Copy, Default)]
+/// What lies ahead of one thread. It first skips to a time, and is then asked about later ones in ascending order.
+#[derive(Default)]
 pub(crate) struct ThreadStalls<'a> {
-    waits: &'a [Wait],
+    /// Those after `next_wait`.
+    waits: Option<(Annotations<'a, Wait>, &'a Mutex<Option<SourceError>>)>,
+    next_wait: Option<Wait>,
     pauses: &'a [Span],
 }
 
 impl ThreadStalls<'_> {
     /// Nothing stalls the thread before this time.
     pub fn next_start(&self) -> u64 {
-        let starts = [self.waits.first().map(|wait| &wait.span), self.pauses.first()];
+        let starts = [self.next_wait.as_ref().map(|wait| &wait.span), self.pauses.first()];
         starts.into_iter().flatten().map(|span| span.start_ns).min().unwrap_or(u64::MAX)
     }
 
     pub fn skip_to(&mut self, now: u64) {
-        self.waits = &self.waits[past(self.waits, |wait| end(&wait.span) <= now)..];
-        self.pauses = &self.pauses[past(self.pauses, |pause| end(pause) <= now)..];
+        if self.next_wait.is_none_or(|wait| wait.span.end_ns() <= now) {
+            self.take_wait(now.saturating_add(1));
+        }
+        self.pauses = &self.pauses[past(self.pauses, |pause| pause.end_ns() <= now)..];
+    }
+
+    /// Moves on to the next wait that ends at `ending_from` or later.
+    fn take_wait(&mut self, ending_from: u64) {
+        let Some((waits, failure)) = &mut self.waits else { return };
+        let next = waits.skip_to(ending_from).and_then(|()| waits.next().transpose()).unwrap_or_else(|error| {
+            *failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+            None
+        });
+        self.next_wait = next.map(|placed| placed.data);
     }
 
     /// A pause during a wait is part of the wait.
     pub fn between(&mut self, from: u64, until: u64) -> Stalled {
         self.skip_to(from);
         let (mut stalled, mut now) = (Stalled::default(), from);
-        for wait in self.waits.iter().take_while(|wait| wait.span.start_ns < until) {
+        while let Some(wait) = self.next_wait.filter(|wait| wait.span.start_ns < until) {
             let start = wait.span.start_ns.max(now);
             self.add_pauses(now, start, &mut stalled);
-            now = end(&wait.span).clamp(start, until);
+            now = wait.span.end_ns().clamp(start, until);
             stalled.add(Stall::Wait(wait.kind), now - start, u64::from(wait.span.start_ns >= from));
+            if wait.span.end_ns() > until {
+                break;
+            }
+            self.take_wait(0);
         }
         self.add_pauses(now, until, &mut stalled);
         self.skip_to(until);
@@ -155,9 +179,9 @@ impl ThreadStalls<'_> {
     }
 
     fn add_pauses(&self, from: u64, until: u64, stalled: &mut Stalled) {
-        let ahead = &self.pauses[past(self.pauses, |pause| end(pause) <= from)..];
+        let ahead = &self.pauses[past(self.pauses, |pause| pause.end_ns() <= from)..];
         for pause in ahead.iter().take_while(|pause| pause.start_ns < until) {
-            let ns = end(pause).min(until).saturating_sub(pause.start_ns.max(from));
+            let ns = pause.end_ns().min(until).saturating_sub(pause.start_ns.max(from));
             stalled.add(Stall::GcPause, ns, u64::from(pause.start_ns >= from));
         }
     }

@@ -1,6 +1,6 @@
 //! Notes come back from a file as they went in.
 
-use callreel_art::note::NoteWriter;
+use callreel_art::note::{Kind, NoteWriter};
 use callreel_art::read::{self, Found, ReadError};
 use callreel_art::write::packets;
 use callreel_model::note::*;
@@ -20,8 +20,10 @@ fn file(notes: &[Note]) -> Vec<u8> {
 
 fn read(bytes: &Vec<u8>) -> Result<Vec<Note>, ReadError> {
     let mut notes = Vec::new();
-    let survey = read::survey(bytes, None, &mut |found| {
-        notes.extend(if let Found::Note(note) = found { Some(note) } else { None })
+    let survey = read::survey(bytes, None, &mut |found| match found {
+        Found::Note(note) => notes.push(note),
+        Found::Annotations { annotations, .. } => notes.extend(annotations.into_iter().map(Note::Annotation)),
+        Found::Events(_) => {}
     })?;
     assert!(survey.methods.is_empty(), "notes are not methods");
     Ok(notes)
@@ -63,7 +65,7 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
         }),
         Note::Skipped(Skipped { class: text.clone(), method: flag.then(|| other.clone()), reason: other.clone() }),
         Note::Interpolated(method),
-        Note::Wait(Wait {
+        Note::from(Wait {
             thread,
             kind: WaitKind::ALL[f as usize % WaitKind::ALL.len()],
             span,
@@ -76,6 +78,46 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
             pattern: text.clone(),
             classes: a,
             near: vec![other],
+        }),
+        Note::Annotation(Annotation {
+            after_events: Some(d),
+            data: Allocation {
+                thread: flag.then_some(thread),
+                at_ns: a,
+                class: f,
+                stack: Some(g),
+                count: b,
+                bytes: c,
+                exact: flag,
+            }
+            .into(),
+        }),
+        Note::AliveAt(a),
+        Note::Edge(EdgeCount { caller: flag.then_some(MethodId(a)), callee: method, calls: a, unwinds: b, partial: d }),
+        Note::Paused(span),
+        Note::RingStart(b),
+        Note::Trigger(Trigger { rule: text.clone(), thread, method, span, threw: flag }),
+        Note::ProbesRemoved(ProbesRemoved { method, at_ns: d }),
+        Note::Stack(Stack { id: f, frames: vec![method, MethodId(a)], is_cut: !flag }),
+        Note::AllocatedClass(AllocatedClass { id: g, name: text.clone() }),
+        Note::Code(Code {
+            method,
+            address: a,
+            loaded_ns: flag.then_some(b),
+            tier: Some(f),
+            architecture: text.clone(),
+            machine_code: MachineCode(d.to_le_bytes().into()),
+            is_osr: flag,
+        }),
+        Note::CodeUnloaded(CodeUnloaded { address: a, at_ns: b }),
+        Note::Sampling(Sampling {
+            technique: text.clone(),
+            interval_ns: a,
+            samples: b,
+            failed: c,
+            at_safepoints: d,
+            cut: e.into(),
+            repeated: f.into(),
         }),
         Note::Warning(text),
         Note::Counting(Counting { method, at_ns: a, is_counted: flag }),
@@ -123,7 +165,57 @@ fn a_record_from_before_a_field_was_added_takes_its_default() {
     packets::method(&mut bytes, MethodId(0x7F00_0005), &Method { class, name, signature, source });
     let span = Span { start_ns: 2, duration_ns: 3 };
     let wait = Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span, method: None, stack: None };
-    assert_eq!(read(&bytes).unwrap(), [Note::Wait(wait)]);
+    assert_eq!(read(&bytes).unwrap(), [Note::from(wait)]);
+}
+
+#[test]
+fn an_allocation_of_the_first_release_is_read_as_an_annotation() {
+    // At 2 ns thread 1 made one object of class 3 and 24 bytes, in stack 4.
+    let mut bytes = file(&[]);
+    let [class, name, signature, source] =
+        ["callreel.Note", "allocation", "()V", "1:CQEBAgMBBAEYAQ=="].map(str::to_owned);
+    packets::method(&mut bytes, MethodId(0x7F00_0011), &Method { class, name, signature, source });
+    let allocation =
+        Allocation { thread: Some(ThreadId(1)), at_ns: 2, class: 3, stack: Some(4), count: 1, bytes: 24, exact: true };
+    assert_eq!(read(&bytes).unwrap(), [Note::from(allocation)]);
+}
+
+#[test]
+fn the_round_trip_has_every_kind_that_is_written() {
+    let notes = one_of_each([1; 4], [1; 3], String::new(), String::new());
+    let text = String::from_utf8_lossy(&file(&notes)).into_owned();
+    let is_missing = |kind: &Kind| !text.contains(&format!("\t{}\t", kind.name()));
+    assert_eq!(Kind::ALL.into_iter().filter(is_missing).collect::<Vec<_>>(), [Kind::Wait, Kind::Allocation]);
+    let kinds =
+        notes.iter().filter_map(|note| if let Note::Annotation(it) = note { Some(it.data.kind()) } else { None });
+    assert_eq!(kinds.collect::<Vec<_>>(), AnnotationKind::ALL);
+}
+
+#[test]
+fn each_packet_of_annotations_has_one_thread_and_counts_the_blocks_written_with_it() {
+    let wait = |thread, start_ns| {
+        let span = Span { start_ns, duration_ns: 1 };
+        let wait = Wait { thread: ThreadId(thread), kind: WaitKind::Park, span, method: None, stack: None };
+        Note::Annotation(Annotation { after_events: Some(2), data: wait.into() })
+    };
+    let mut writer = NoteWriter::default();
+    writer.push(&Note::Block(BlockIndex { thread: ThreadId(1), events: 10, ..BlockIndex::default() }));
+    (0..20_000).for_each(|number| writer.push(&wait(1 + number % 2, number.into())));
+    let mut bytes = file(&[]);
+    let most_bytes = bytes.len() + writer.pending_bytes() * 3 / 2;
+    writer.flush(&mut bytes);
+    assert!(bytes.len() <= most_bytes);
+    let mut counts = Vec::new();
+    read::survey(&bytes, None, &mut |found| {
+        let Found::Annotations { annotations, .. } = found else { return };
+        let thread = annotations[0].data.thread();
+        let after_events = Some(if thread == Some(ThreadId(1)) { 12 } else { 2 });
+        assert!(annotations.iter().all(|it| (it.data.thread(), it.after_events) == (thread, after_events)));
+        counts.push(annotations.len());
+    })
+    .unwrap();
+    assert!(counts.len() > 2);
+    assert_eq!(counts.iter().sum::<usize>(), 20_000);
 }
 
 #[test]

@@ -1,9 +1,7 @@
 //! Drives one format's writer over any number of selections.
 
-use std::cell::RefCell;
 use std::io::{BufWriter, Write};
 
-use callreel_analysis::units::count;
 use callreel_analysis::{Caveat, Selection};
 use callreel_model::Clocks;
 use callreel_source::Progress;
@@ -12,57 +10,8 @@ use crate::about::About;
 use crate::error::Result;
 use crate::summed::{Dot, Folded, Pprof, Svg};
 use crate::timeline::{Chrome, Firefox, Perfetto, Speedscope, timelines};
+use crate::writer::{User, Writer};
 use crate::{ExportError, Format, Options, Weight, art3, art5, parquet};
-
-pub(crate) type Out<'a> = BufWriter<&'a mut (dyn Write + Send)>;
-
-pub(crate) trait Writer {
-    /// The clocks that later traces must have, given those of the first. `None` if any will do.
-    fn needs(&self, _first: Clocks) -> Option<Clocks> {
-        None
-    }
-
-    /// `clocks` is what [`Self::needs`] asked for, or else the selection's.
-    fn add(&mut self, selection: &Selection, clocks: Clocks, progress: &dyn Progress, user: &User) -> Result;
-
-    /// What the writer's own sums leave out.
-    fn caveats(&self) -> Vec<Caveat> {
-        Vec::new()
-    }
-
-    /// Asked once every trace has been added.
-    fn holds_allocations(&self) -> bool {
-        false
-    }
-
-    /// Must flush.
-    fn finish(self: Box<Self>, about: &About, user: &User) -> Result;
-}
-
-/// Whoever is waiting for the export.
-pub(crate) struct User<'a> {
-    tell: &'a dyn Fn(&str),
-    told: RefCell<Vec<String>>,
-}
-
-impl User<'_> {
-    /// Says a sentence at once, so that a hopeless export can be interrupted, and never again.
-    pub fn tell(&self, sentence: impl Into<String>) {
-        let (sentence, mut told) = (sentence.into(), self.told.borrow_mut());
-        if !told.contains(&sentence) {
-            (self.tell)(&sentence);
-            told.push(sentence);
-        }
-    }
-
-    pub fn too_big(&self, limit: u64, unit: &str, viewer: &str, more_advice: &str) {
-        self.tell(format!(
-            "The output passes {} {unit}, which may be too big for {viewer}. Cut it with --from and --until, --thread, \
-             --focus or --hide{more_advice}.",
-            count(limit)
-        ));
-    }
-}
 
 pub struct Export<'a> {
     options: Options,
@@ -102,7 +51,7 @@ impl<'a> Export<'a> {
             Format::Dot => Box::new(Dot::new(out, options)),
             Format::Parquet => Box::new(parquet::Parquet::new(out, options)?),
         };
-        let user = User { tell, told: RefCell::default() };
+        let user = User::new(tell);
         let (first_clocks, is_sampled, only_counts, has_calls, has_waits) = Default::default();
         Ok(Self {
             options,
@@ -151,7 +100,7 @@ impl<'a> Export<'a> {
             ));
         }
         self.is_sampled |= trace.facts().is_sampled();
-        self.has_waits |= !trace.notes().waits.is_empty() || !trace.notes().gc_pauses.is_empty();
+        self.has_waits |= selection.has_waits() || !trace.notes().gc_pauses.is_empty();
         self.has.allocations |= selection.has_allocations();
         self.has.code |= !trace.notes().codes.is_empty();
         self.has.trigger |= trace.notes().trigger.is_some();

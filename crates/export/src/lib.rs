@@ -18,7 +18,9 @@ mod spool;
 mod summary;
 mod summed;
 mod timeline;
+mod writer;
 
+pub use art3::ArtBuffer;
 pub use differential::Differential;
 pub use error::ExportError;
 pub use export::Export;

@@ -20,6 +20,12 @@ impl Spool {
         write(&mut self.0).map_err(ExportError::Spool)
     }
 
+    /// It stands at its start.
+    pub fn into_file(mut self) -> Result<File> {
+        self.0.rewind().map_err(ExportError::Spool)?;
+        Ok(self.0.into_parts().0)
+    }
+
     /// Leaves the spool empty.
     pub fn drain_into(&mut self, out: &mut impl Write) -> Result {
         self.0.rewind().map_err(ExportError::Spool)?;

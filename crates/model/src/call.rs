@@ -24,9 +24,15 @@ impl ThreadIndex {
     }
 }
 
+/// A call's number in its thread, from 1 in the order of entry. Filters do not change it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CallId(pub u64);
+
 /// A call that has begun.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Call {
+    /// Zero if reading began inside the call, and the reader did not ask for ids.
+    pub id: CallId,
     pub method: MethodIndex,
     pub entered: Times,
     /// The entry was not seen: the call began at some time before `entered`.
@@ -48,4 +54,10 @@ pub struct Exit {
 pub trait CallSink {
     fn enter(&mut self, call: &Call);
     fn exit(&mut self, call: &Call, caller: Option<MethodIndex>, exit: Exit);
+}
+
+/// For a reader that wants only the stack afterwards.
+impl CallSink for () {
+    fn enter(&mut self, _: &Call) {}
+    fn exit(&mut self, _: &Call, _: Option<MethodIndex>, _: Exit) {}
 }

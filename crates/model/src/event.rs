@@ -93,3 +93,21 @@ impl Times {
         if clocks.has_wall() { self.wall_ns } else { self.cpu_ns }
     }
 }
+
+/// A stretch of wall time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start_ns: u64,
+    pub duration_ns: u64,
+}
+
+impl Span {
+    pub fn end_ns(self) -> u64 {
+        self.start_ns.saturating_add(self.duration_ns)
+    }
+
+    /// The ends of a wait may share their times with events, and this does not.
+    pub fn middle_ns(self) -> u64 {
+        self.start_ns.saturating_add(self.duration_ns / 2)
+    }
+}

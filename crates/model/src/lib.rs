@@ -1,5 +1,6 @@
 //! What a trace is made of, with no I/O. Internal to callreel: the API may change in any release.
 
+mod annotation;
 mod call;
 pub mod descriptor;
 mod event;
@@ -9,7 +10,7 @@ mod pattern;
 mod stack;
 pub mod utf8;
 
-pub use call::{Call, CallSink, Exit, MethodIndex, ThreadIndex};
+pub use call::{Call, CallId, CallSink, Exit, MethodIndex, ThreadIndex};
 pub use event::{Action, Clocks, ThreadId, Times};
 pub use method::{Method, MethodId};
 pub use pattern::{Pattern, PatternError, Reading, wildcard_matches};

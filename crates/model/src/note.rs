@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::annotation::{Allocation, Annotation, AnnotationData, AnnotationKind, Payload, Wait, WaitKind};
+pub use crate::event::Span;
 use crate::{MethodId, ThreadId, Times};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,7 +14,7 @@ pub enum Note {
     Skipped(Skipped),
     /// Some calls of this method have interpolated times. Written before the first such call.
     Interpolated(MethodId),
-    Wait(Wait),
+    Annotation(Annotation),
     GcPause(Span),
     PatternMatches(PatternMatches),
     /// Something that the recorder could not do, which cost no events.
@@ -28,7 +30,6 @@ pub enum Note {
     ProbesRemoved(ProbesRemoved),
     Stack(Stack),
     AllocatedClass(AllocatedClass),
-    Allocation(Allocation),
     Code(Code),
     CodeUnloaded(CodeUnloaded),
     Sampling(Sampling),
@@ -37,6 +38,13 @@ pub enum Note {
     Samples(Samples),
     /// A stack that waits name. These have ids of their own.
     WaitStack(Stack),
+}
+
+impl<T: Into<AnnotationData>> From<T> for Note {
+    /// An annotation that its time places among the events.
+    fn from(data: T) -> Self {
+        Self::Annotation(Annotation { after_events: None, data: data.into() })
+    }
 }
 
 /// How events were collected.
@@ -188,59 +196,6 @@ pub struct Skipped {
     pub reason: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Span {
-    pub start_ns: u64,
-    pub duration_ns: u64,
-}
-
-impl Span {
-    pub fn end_ns(self) -> u64 {
-        self.start_ns.saturating_add(self.duration_ns)
-    }
-}
-
-/// A time in which one thread could not run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Wait {
-    pub thread: ThreadId,
-    pub kind: WaitKind,
-    pub span: Span,
-    /// The innermost traced call during the wait.
-    pub method: Option<MethodId>,
-    /// The id of a [`Note::WaitStack`], if counted methods were open above that call. It may lack outer frames.
-    pub stack: Option<u32>,
-}
-
-/// Why a thread waited.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum WaitKind {
-    /// Any reason without a name of its own, and those of later releases.
-    Other,
-    /// For a lock that another thread held.
-    Monitor,
-    /// For a notification, as in `Object.wait`.
-    Wait,
-    Sleep,
-    Park,
-    /// For the recorder's writer to free a buffer.
-    Recorder,
-    /// In a call that reads or writes a socket, a file or a pipe.
-    Io,
-    /// For a concurrent collector to free memory, while other threads run.
-    Gc,
-}
-
-impl WaitKind {
-    /// Every kind, at the index that stands for it in files.
-    pub const ALL: [Self; 8] =
-        [Self::Other, Self::Monitor, Self::Wait, Self::Sleep, Self::Park, Self::Recorder, Self::Io, Self::Gc];
-
-    pub fn name(self) -> &'static str {
-        ["other", "monitor", "wait", "sleep", "park", "recorder", "io", "gc"][self as usize]
-    }
-}
-
 /// How one pattern of the recording's options fared.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PatternMatches {
@@ -299,21 +254,6 @@ pub struct AllocatedClass {
     pub id: u32,
     /// As in source code: `com.acme.Order$Line`, `byte[]`.
     pub name: String,
-}
-
-/// One allocation, or several of one class.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Allocation {
-    /// `None` for a total over all threads, which is written at `at_ns`.
-    pub thread: Option<ThreadId>,
-    pub at_ns: u64,
-    pub class: u32,
-    /// `None` for a total over all stacks.
-    pub stack: Option<u32>,
-    pub count: u64,
-    pub bytes: u64,
-    /// False if the figures are scaled up from a sample.
-    pub exact: bool,
 }
 
 /// One compiled version of a method.

@@ -13,9 +13,10 @@ use callreel_model::{Action, Clocks, MethodId, ThreadId, Times};
 use foldhash::HashMap;
 
 use crate::decode::times;
-use crate::index::{Form, MAX_DEPTH, Place};
-use crate::lane::Inherited;
+use crate::index::{Form, Place};
+use crate::limits::MAX_DEPTH;
 use crate::names::Names;
+use crate::repair::Inherited;
 use crate::sampling::SamplingSigns;
 use crate::scan::Scanned;
 use crate::store::Store;

@@ -2,7 +2,7 @@
 
 use callreel_art::read::{PlainRecords, StepReader};
 use callreel_art::write::packets::Steps;
-use callreel_model::{Call, Clocks, Times};
+use callreel_model::{Call, CallId, Clocks, Times};
 
 use crate::index::{Block, Form};
 use crate::{Problem, SourceError, Trace};
@@ -105,8 +105,9 @@ pub(crate) fn check_stack(
     stack: impl ExactSizeIterator<Item = Call> + DoubleEndedIterator,
 ) -> Result<(), SourceError> {
     let opened = block.depth_after() - block.floor as usize;
-    let agrees =
-        stack.len() == block.depth_after() && stack.rev().take(opened).eq(trace.index.calls(block.after).take(opened));
+    let without_id = |call| Call { id: CallId::default(), ..call };
+    let agrees = stack.len() == block.depth_after()
+        && stack.rev().take(opened).map(without_id).eq(trace.index.calls(block.after).take(opened));
     if agrees {
         Ok(())
     } else {

@@ -4,9 +4,7 @@ use std::io;
 
 use callreel_art::read::ReadError;
 
-use crate::MAX_DEPTH;
-use crate::scan::MAX_UNLISTED;
-use crate::unpack::{FREE_BYTES, MAX_RATIO};
+use crate::limits::{FREE_BYTES, MAX_DEPTH, MAX_RATIO, MAX_UNLISTED};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{name}: {problem}{}", .problem.advice())]
@@ -26,6 +24,8 @@ pub enum Problem {
     Folder,
     #[error("its ring rewrites it too often for it to be read; save that with `callreel ctl PID snapshot`")]
     BusyRing,
+    #[error("the file changed while it was being read; read a copy of it")]
+    Changed,
     #[error("cannot write a temporary file: {0}; set TMPDIR to a folder with room")]
     Spool(io::Error),
     #[error("its {format} compression is damaged near byte {offset}: {reason}")]

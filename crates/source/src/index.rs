@@ -1,11 +1,10 @@
 //! The index of blocks. Stacks share their frames, as a tree of parent pointers, so a block costs only what it opens.
 
 use callreel_model::note::BlockIndex;
-use callreel_model::{Call, MethodIndex, ThreadId, Times};
+use callreel_model::{Call, CallId, MethodIndex, ThreadId, Times};
 use foldhash::HashMap;
 
-/// The deepest stack that is read. Anything deeper is taken for damage.
-pub const MAX_DEPTH: usize = 1_000_000;
+use crate::limits::MAX_DEPTH;
 
 /// A run of one thread's events, which can be decoded without the others.
 #[derive(Clone, Debug)]
@@ -18,6 +17,8 @@ pub struct Block {
     pub last: Times,
     /// This many of the outermost calls stay open throughout.
     pub floor: u32,
+    /// Of its thread.
+    pub(crate) events_before: u64,
     pub(crate) thread: ThreadId,
     pub(crate) place: Place,
     pub(crate) before: Stack,
@@ -34,6 +35,11 @@ impl Block {
 
     pub fn depth_after(&self) -> usize {
         self.after.depth as usize
+    }
+
+    /// How many of its thread's calls began before it.
+    pub(crate) fn calls_before(&self) -> u64 {
+        (self.events_before + u64::from(self.before.depth)) / 2
     }
 }
 
@@ -74,8 +80,8 @@ pub(crate) struct Index {
     /// In file order while they are added, then by thread.
     pub blocks: Vec<Block>,
     frames: Vec<Frame>,
-    /// Each thread's stack and time after its latest block.
-    ends: HashMap<ThreadId, (Stack, Times)>,
+    /// Each thread's stack, time and number of events after its latest block.
+    ends: HashMap<ThreadId, (Stack, Times, u64)>,
 }
 
 fn in_order(earlier: Times, later: Times) -> bool {
@@ -85,7 +91,7 @@ fn in_order(earlier: Times, later: Times) -> bool {
 impl Index {
     /// Adds a thread's next block, unless its note contradicts itself or the blocks before it.
     pub fn push(&mut self, place: Place, note: &BlockIndex) -> Result<(), &'static str> {
-        let (before, latest) = self.ends.get(&note.thread).copied().unwrap_or_default();
+        let (before, latest, events_before) = self.ends.get(&note.thread).copied().unwrap_or_default();
         let floor = before.depth.checked_sub(note.closed).ok_or("it closes calls that are not open")?;
         let paired = u64::from(note.events).checked_sub(u64::from(note.closed) + note.opened.len() as u64);
         let supplied = u64::from(note.supplied_entries) + u64::from(note.supplied_exits);
@@ -106,7 +112,7 @@ impl Index {
             after = Stack { top: self.frames.len() as u32 - 1, depth: after.depth + 1 };
         }
         let &BlockIndex { thread, events, stamps, first, last, supplied_entries, supplied_exits, .. } = note;
-        self.ends.insert(thread, (after, last));
+        self.ends.insert(thread, (after, last, events_before + u64::from(events)));
         let stamps = stamps.min(events);
         self.blocks.push(Block {
             events,
@@ -114,6 +120,7 @@ impl Index {
             first,
             last,
             floor,
+            events_before,
             thread,
             place,
             before,
@@ -133,8 +140,8 @@ impl Index {
 
     /// Each thread that has calls open after its last block, with their number and the block's end.
     pub fn unfinished(&self) -> Vec<(ThreadId, u32, Times)> {
-        let open = self.ends.iter().filter(|(_, (stack, _))| stack.depth > 0);
-        open.map(|(thread, (stack, last))| (*thread, stack.depth, *last)).collect()
+        let open = self.ends.iter().filter(|(_, (stack, ..))| stack.depth > 0);
+        open.map(|(thread, (stack, last, _))| (*thread, stack.depth, *last)).collect()
     }
 
     pub fn finish(&mut self) {
@@ -144,12 +151,12 @@ impl Index {
         self.blocks.sort_by_key(|block| block.thread);
     }
 
-    /// Innermost first.
+    /// Innermost first, and without ids.
     pub fn calls(&self, stack: Stack) -> impl Iterator<Item = Call> {
         (0..stack.depth).scan(stack.top, |next, _| {
             let Frame { entered, method_and_partial: word, parent } = self.frames[*next as usize];
             *next = parent;
-            Some(Call { method: MethodIndex(word >> 1), entered, partial: word & 1 == 1 })
+            Some(Call { id: CallId::default(), method: MethodIndex(word >> 1), entered, partial: word & 1 == 1 })
         })
     }
 }

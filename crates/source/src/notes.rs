@@ -6,18 +6,19 @@ use callreel_art::read::{EventsPacket, Found};
 use callreel_model::MethodId;
 use callreel_model::note::*;
 
+use crate::annotation_index::AnnotationCollector;
 use crate::counts::CountsCollector;
 use crate::index::{Form, Index, Place};
 
-/// What a callreel recording says beyond its events. All empty for other files.
+/// What a callreel recording says beyond its events and annotations. All empty for other files.
 #[derive(Clone, Debug, Default)]
 pub struct Notes {
     pub settings: Option<Settings>,
     pub losses: Vec<Loss>,
     pub skipped: Vec<Skipped>,
     pub interpolated: Vec<MethodId>,
-    /// By thread, then by start.
-    pub waits: Vec<Wait>,
+    /// The number and the time of all waits, by their kind's position in [`WaitKind::ALL`].
+    pub wait_totals: [(u64, u64); WaitKind::ALL.len()],
     pub gc_pauses: Vec<Span>,
     pub patterns: Vec<PatternMatches>,
     pub warnings: Vec<String>,
@@ -34,7 +35,8 @@ pub struct Notes {
     pub probes_removed: Vec<ProbesRemoved>,
     pub stacks: Vec<Stack>,
     pub allocated_classes: Vec<AllocatedClass>,
-    pub allocations: Vec<Allocation>,
+    /// Some allocations are totals by class.
+    pub has_allocation_totals: bool,
     pub codes: Vec<Code>,
     pub unloaded_codes: Vec<CodeUnloaded>,
     pub sampling: Option<Sampling>,
@@ -46,18 +48,36 @@ pub struct Notes {
 }
 
 impl Notes {
+    fn sum(&mut self, annotation: &Annotation) {
+        if let AnnotationData::Wait(wait) = &annotation.data {
+            let (count, total_ns) = &mut self.wait_totals[wait.kind as usize];
+            *count += 1;
+            *total_ns = total_ns.saturating_add(wait.span.duration_ns);
+        } else if let AnnotationData::Allocation(allocation) = &annotation.data {
+            self.has_allocation_totals |= allocation.is_total();
+        }
+    }
+
     /// The methods that may have no events, and yet must be named.
     pub(crate) fn method_ids(&self) -> impl Iterator<Item = MethodId> {
-        let frames = self.stacks.iter().chain(&self.wait_stacks).flat_map(|stack| stack.frames.iter().copied());
-        let samples = self.samples.iter().flat_map(|samples| &samples.samples);
+        // Every field is spelled out, so that a new one must be considered here.
+        #[rustfmt::skip]
+        let Self {
+            edges, trigger, probes_removed, stacks, codes, countings, counts, samples, wait_stacks,
+            settings: _, losses: _, skipped: _, interpolated: _, wait_totals: _, gc_pauses: _, patterns: _, warnings: _,
+            guessed_ns: _, alive_at_ns: _, paused: _, ring_start_ns: _, allocated_classes: _, has_allocation_totals: _,
+            unloaded_codes: _, sampling: _,
+        } = self;
+        let frames = stacks.iter().chain(wait_stacks).flat_map(|stack| stack.frames.iter().copied());
+        let samples = samples.iter().flat_map(|samples| &samples.samples);
         frames
             .chain(samples.flat_map(|sample| sample.frames.iter().copied()))
-            .chain(self.countings.iter().map(|counting| counting.method))
-            .chain(self.counts.iter().flat_map(|counts| &counts.methods).map(|count| count.method))
-            .chain(self.edges.iter().flat_map(|edge| edge.caller.into_iter().chain([edge.callee])))
-            .chain(self.codes.iter().map(|code| code.method))
-            .chain(self.probes_removed.iter().map(|removed| removed.method))
-            .chain(self.trigger.iter().map(|trigger| trigger.method))
+            .chain(countings.iter().map(|counting| counting.method))
+            .chain(counts.iter().flat_map(|counts| &counts.methods).map(|count| count.method))
+            .chain(edges.iter().flat_map(|edge| edge.caller.into_iter().chain([edge.callee])))
+            .chain(codes.iter().map(|code| code.method))
+            .chain(probes_removed.iter().map(|removed| removed.method))
+            .chain(trigger.iter().map(|trigger| trigger.method))
     }
 }
 
@@ -66,6 +86,7 @@ pub(crate) struct NoteCollector {
     pub notes: Notes,
     pub counts: CountsCollector,
     pub index: Index,
+    pub annotations: AnnotationCollector,
     pub has_block_notes: bool,
     /// Why the index cannot be used.
     pub fault: Option<String>,
@@ -91,7 +112,14 @@ impl NoteCollector {
             Found::Note(Note::Loss(loss)) => notes.losses.push(loss),
             Found::Note(Note::Skipped(skipped)) => notes.skipped.push(skipped),
             Found::Note(Note::Interpolated(method)) => notes.interpolated.push(method),
-            Found::Note(Note::Wait(wait)) => notes.waits.push(wait),
+            Found::Note(Note::Annotation(annotation)) => {
+                notes.sum(&annotation);
+                self.annotations.rewrite(annotation);
+            }
+            Found::Annotations { offset, bytes, annotations } => {
+                annotations.iter().for_each(|annotation| notes.sum(annotation));
+                self.annotations.add_packet(offset, bytes, &annotations);
+            }
             Found::Note(Note::GcPause(span)) => notes.gc_pauses.push(span),
             Found::Note(Note::PatternMatches(matches)) => notes.patterns.push(matches),
             Found::Note(Note::Warning(warning)) => notes.warnings.push(warning),
@@ -105,7 +133,6 @@ impl NoteCollector {
             Found::Note(Note::ProbesRemoved(removed)) => notes.probes_removed.push(removed),
             Found::Note(Note::Stack(stack)) => notes.stacks.push(stack),
             Found::Note(Note::AllocatedClass(class)) => notes.allocated_classes.push(class),
-            Found::Note(Note::Allocation(allocation)) => notes.allocations.push(allocation),
             Found::Note(Note::Code(code)) => notes.codes.push(code),
             Found::Note(Note::CodeUnloaded(unloaded)) => notes.unloaded_codes.push(unloaded),
             Found::Note(Note::Sampling(sampling)) => notes.sampling = Some(sampling),
@@ -123,6 +150,7 @@ impl NoteCollector {
         } else if note.events == 0 {
             return if packet.body_bytes == 0 { Ok(()) } else { Err("it counts no events") };
         }
+        self.annotations.pass_events(note.thread, note.events);
         self.notes.guessed_ns = self.notes.guessed_ns.saturating_add(note.guessed_ns);
         self.index.push(Place { offset: packet.body_offset, bytes: packet.body_bytes, form: Form::Packet }, &note)
     }

@@ -1,10 +1,11 @@
 //! The first pass: takes the index from the file's notes if they hold up, and scans the events if not.
 
-use std::borrow::Cow;
+use std::fs::File;
+use std::path::Path;
 
 use callreel_art::read::{self, Dump, Encoding, Input, Layout, Survey};
+use callreel_model::Clocks;
 use callreel_model::note::{Mode, Timing};
-use callreel_model::{Clocks, ThreadId};
 
 use crate::files::Files;
 use crate::index::Index;
@@ -12,17 +13,46 @@ use crate::names::Names;
 use crate::notes::{NoteCollector, Notes};
 use crate::scan::Scanned;
 use crate::store::Store;
-use crate::{Facts, OpenOptions, Problem, Progress, Thread, Trace, batches, lane, scan};
+use crate::trace::thread_name;
+use crate::{Facts, Problem, Progress, SourceError, Thread, Trace, batches, files, repair, scan, unpack};
 
-pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &dyn Progress) -> Result<Trace, Problem> {
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OpenOptions {
+    /// Scan and rewrite the events one by one, even if the file carries an index or could be indexed in place.
+    pub reindex: bool,
+}
+
+impl Trace {
+    /// Opens a file of any layout, or stdin if the path is `-`.
+    pub fn open(path: &Path, options: OpenOptions, progress: &dyn Progress) -> Result<Self, SourceError> {
+        let name = if path == Path::new("-") { "stdin".to_owned() } else { path.display().to_string() };
+        files::open(path, progress)
+            .and_then(|files| trace(&name, files, options, progress))
+            .map_err(|problem| problem.of(&name))
+    }
+
+    /// Opens an uncompressed file that may have no name. What is appended to it later is not seen.
+    pub fn from_file(name: &str, file: File) -> Result<Self, SourceError> {
+        let size = file.metadata().map_err(|error| Problem::from(error).of(name))?.len();
+        let input = unpack::Unpacked { store: Store::File { file, size }, compression: None, is_cut: false };
+        trace(name, input.into(), OpenOptions::default(), &()).map_err(|problem| problem.of(name))
+    }
+
+    /// Opens a trace that is not in a file of its own.
+    pub fn from_reader(name: &str, reader: impl std::io::Read, options: OpenOptions) -> Result<Self, SourceError> {
+        let unpacked = unpack::unpack(reader, 0, &());
+        unpacked.and_then(|input| trace(name, input.into(), options, &())).map_err(|problem| problem.of(name))
+    }
+}
+
+fn trace(name: &str, files: Files, options: OpenOptions, progress: &dyn Progress) -> Result<Trace, Problem> {
     let Files { main, text_half, paths } = files;
     let input = main.store.without_thread_dump()?;
     let mut collector = NoteCollector::default();
     let text_half = text_half.as_ref().map(|text| text as &dyn Input);
     let mut survey = read::survey(&input, text_half, &mut |found| collector.take(found))?;
-    let NoteCollector { mut notes, mut index, has_block_notes, mut fault, counts, .. } = collector;
+    let NoteCollector { mut notes, mut index, has_block_notes, mut fault, counts, annotations, .. } = collector;
     notes.counts = counts.finish();
-    notes.waits.sort_unstable_by_key(|wait| (wait.thread, wait.span.start_ns));
 
     let mut facts = Facts { compression: main.compression.map(|format| format.name()), ..declared(&survey, &notes) };
     let mut names = Names::new(survey.take_methods(), !survey.has_notes);
@@ -39,22 +69,24 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
         names.intern_all();
         fault = index_fault(&survey, &mut index, &names).map(str::to_owned);
     }
-    if wants_index && fault.is_none() {
+    let uses_index = wants_index && fault.is_none();
+    let annotations = annotations.finish(uses_index)?;
+    if uses_index {
         for block in &index.blocks {
             facts.events += u64::from(block.events);
             facts.repairs.supplied_entries += u64::from(block.supplied_entries);
             facts.repairs.supplied_exits += u64::from(block.supplied_exits);
         }
-        facts.repairs.open_at_end = lane::close_unfinished(&mut index, survey.clocks, &mut spool)?;
+        facts.repairs.open_at_end = repair::close_unfinished(&mut index, survey.clocks, &mut spool)?;
     } else {
         drop(index);
         let in_place = if options.reindex { None } else { batches::scan(&input, &survey, &mut names, progress)? };
         let scanned = in_place.map_or_else(|| scan::scan(&input, &survey, &mut names, &mut spool, progress), Ok)?;
         let Scanned { blocks, signs, .. } = scanned;
         (inherited, facts.events, facts.repairs) = (scanned.inherited, scanned.events, scanned.repairs);
-        index = lane::index_with_inherited(blocks, &inherited, survey.clocks, &mut spool)?;
+        index = repair::index_with_inherited(blocks, &inherited, survey.clocks, &mut spool)?;
         facts.repairs.exits_on_empty_stack = inherited.values().map(|calls| calls.methods.len() as u64).sum();
-        facts.repairs.open_at_end += lane::close_unfinished(&mut index, survey.clocks, &mut spool)?;
+        facts.repairs.open_at_end += repair::close_unfinished(&mut index, survey.clocks, &mut spool)?;
         let looks_sampled = inherited.is_empty() && signs.is_sampled(facts.repairs.open_at_end > 0);
         if looks_sampled && facts.has_times && notes.settings.is_none() && !facts.is_sampled() {
             (facts.mode, facts.mode_is_inferred) = (Mode::Sample, true);
@@ -87,7 +119,7 @@ pub(crate) fn trace(name: &str, files: Files, options: OpenOptions, progress: &d
     facts.unlisted_methods = names.unlisted;
     facts.cut = cut(&survey, main.is_cut, input.size(), facts.events);
     let name = name.to_owned();
-    Ok(Trace { name, paths, facts, notes, threads, names, index, inherited, survey, input, spool })
+    Ok(Trace { name, paths, facts, notes, threads, names, index, annotations, inherited, survey, input, spool })
 }
 
 /// Only our own conversions say so. Those of the first release used a key that on Android means something else, and
@@ -163,10 +195,6 @@ fn declared(survey: &Survey, notes: &Notes) -> Facts {
         warnings,
         ..Facts::default()
     }
-}
-
-pub(crate) fn thread_name(survey: &Survey, id: ThreadId) -> Cow<'_, str> {
-    survey.threads.get(&id).map_or_else(|| format!("thread-{}", id.0).into(), Cow::from)
 }
 
 fn threads(index: &Index, survey: &Survey) -> Vec<Thread> {

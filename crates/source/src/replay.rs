@@ -1,10 +1,11 @@
 //! The second pass in order: each entry and exit of a block, as a call to a sink.
 
-use callreel_model::{Action, Call, CallSink, Exit, MethodIndex};
+use callreel_model::{Action, Call, CallId, CallSink, Exit, MethodIndex, ThreadIndex};
 
 use crate::decode::{BELOW_FLOOR, Batch, Decoder, TOO_DEEP, UNLISTED, check_stack, times};
-use crate::index::{Block, MAX_DEPTH};
-use crate::lane::SUPPLIED_EXIT;
+use crate::index::Block;
+use crate::limits::MAX_DEPTH;
+use crate::repair::SUPPLIED_EXIT;
 use crate::{SourceError, Trace};
 
 /// A position in one thread, and the stack there. It can be reused for any thread of any trace.
@@ -23,6 +24,27 @@ impl Replay {
         &self.stack
     }
 
+    /// The same with the ids of those calls, which takes decoding the blocks in which they began.
+    pub fn seek_with_ids(&mut self, trace: &Trace, thread: ThreadIndex, block: usize) -> Result<&[Call], SourceError> {
+        let blocks = trace.blocks(thread);
+        let mut ids = vec![CallId::default(); blocks[block].depth_before()];
+        let mut unknown = ids.len();
+        for earlier in blocks[..block].iter().rev() {
+            let floor = earlier.floor as usize;
+            if unknown == 0 {
+                break;
+            } else if floor < unknown {
+                self.seek(trace, earlier);
+                self.play(trace, earlier, &mut ())?;
+                ids[floor..unknown].iter_mut().zip(&self.stack[floor..]).for_each(|(id, call)| *id = call.id);
+                unknown = floor;
+            }
+        }
+        self.seek(trace, &blocks[block]);
+        self.stack.iter_mut().zip(ids).for_each(|(call, id)| call.id = id);
+        Ok(&self.stack)
+    }
+
     /// The open calls, outermost first.
     pub fn stack(&self) -> &[Call] {
         &self.stack
@@ -34,13 +56,15 @@ impl Replay {
         debug_assert_eq!(self.stack.len(), block.depth_before());
         let (stack, clocks, floor) = (&mut self.stack, trace.facts().clocks, block.floor as usize);
         let methods = trace.methods().len() as u64;
+        let mut calls = block.calls_before();
         self.decoder.decode(trace, block, |Batch { events, supplied }| {
             for event in events {
                 let (action, at) = (event.stamp & 3, times(event, clocks));
                 if action == Action::Enter as u64 {
                     let method =
                         (event.method < methods).then_some(MethodIndex(event.method as u32)).ok_or(UNLISTED)?;
-                    let call = Call { method, entered: at, partial: supplied };
+                    calls += 1;
+                    let call = Call { id: CallId(calls), method, entered: at, partial: supplied };
                     stack.push(call);
                     sink.enter(&call);
                 } else {

@@ -9,19 +9,19 @@
 use std::mem;
 
 use callreel_art::read::{self, Input, Record, Survey};
+use callreel_art::write::BlockWriter;
 use callreel_model::note::BlockIndex;
-use callreel_model::{Action, Call, ExitMatch, MethodIndex, ThreadId, Times};
+use callreel_model::{Action, Call, ExitMatch, MethodId, MethodIndex, StackTracker, ThreadId, Times};
 use foldhash::HashMap;
 
-use crate::index::{MAX_DEPTH, Place};
-use crate::lane::{Inherited, Lane, SUPPLIED_EXIT};
+use crate::index::Place;
+use crate::limits::{MAX_DEPTH, MAX_UNLISTED};
 use crate::names::Names;
+use crate::repair::{Inherited, SUPPLIED_EXIT, spool_block};
 use crate::sampling::SamplingSigns;
 use crate::store::Store;
 use crate::{Problem, Progress, Repairs};
 
-/// The most threads, and the most methods, that events may name without the tables listing them.
-pub(crate) const MAX_UNLISTED: u64 = 500_000;
 const BLOCK_EVENTS: u32 = 1 << 15;
 /// After this many events every thread's block is ended, which bounds the memory of unfinished blocks.
 const ROUND_EVENTS: u64 = 1 << 22;
@@ -39,12 +39,29 @@ pub(crate) struct Scanned {
     pub signs: SamplingSigns,
 }
 
+struct ScannedThread {
+    stack: StackTracker,
+    first: Times,
+    previous: (Action, Times),
+    /// In the order of their exits.
+    inherited: Vec<MethodIndex>,
+    block: BlockWriter,
+}
+
+impl ScannedThread {
+    #[inline]
+    fn close(&mut self, action: Action, at: Times) {
+        self.stack.pop();
+        self.block.event(action, MethodId::default(), at, false);
+    }
+}
+
 struct Scanner<'a> {
     survey: &'a Survey,
     names: &'a mut Names,
     spool: &'a mut Store,
-    lanes: Vec<Lane>,
-    lane_numbers: HashMap<ThreadId, usize>,
+    threads: Vec<ScannedThread>,
+    thread_numbers: HashMap<ThreadId, usize>,
     current: usize,
     found: Scanned,
 }
@@ -56,8 +73,8 @@ pub(crate) fn scan(
     spool: &mut Store,
     progress: &dyn Progress,
 ) -> Result<Scanned, Problem> {
-    let (lanes, lane_numbers, found) = Default::default();
-    let mut scanner = Scanner { survey, names, spool, lanes, lane_numbers, current: 0, found };
+    let (threads, thread_numbers, found) = Default::default();
+    let mut scanner = Scanner { survey, names, spool, threads, thread_numbers, current: 0, found };
     let mut offset = 0;
     progress.begin("indexing", input.size());
     read::records(input, survey, |record| {
@@ -76,14 +93,14 @@ impl Scanner<'_> {
     #[inline]
     fn take(&mut self, record: Record) -> Result<(), Problem> {
         let Record { thread, action, offset, .. } = record;
-        if self.lanes.get(self.current).is_none_or(|lane| lane.block.thread != thread) {
+        if self.threads.get(self.current).is_none_or(|scanned| scanned.block.thread() != thread) {
             self.switch_to(record)?;
         }
-        let (lane, clocks) = (&mut self.lanes[self.current], self.survey.clocks);
-        let latest = lane.previous.1;
+        let scanned = &mut self.threads[self.current];
+        let latest = scanned.previous.1;
         let at = Times { wall_ns: record.at.wall_ns.max(latest.wall_ns), cpu_ns: record.at.cpu_ns.max(latest.cpu_ns) };
         self.found.repairs.backward_steps += u64::from(at != record.at);
-        self.found.signs.see(mem::replace(&mut lane.previous, (action, at)), action, at);
+        self.found.signs.see(mem::replace(&mut scanned.previous, (action, at)), action, at);
         let method = record.method.map(|id| self.names.intern(id));
         if at.wall_ns | at.cpu_ns >= MAX_TIME_NS {
             return Err(Problem::Time { offset });
@@ -92,60 +109,65 @@ impl Scanner<'_> {
         }
         let exit = if action == Action::Unwind { Action::Unwind } else { Action::Return };
         if let (Action::Enter, Some(method)) = (action, method) {
-            lane.stack.push(Call { method, entered: at, partial: false });
-            lane.write(clocks, Action::Enter, method, at);
+            scanned.stack.push(Call { method, ..Call::default() });
+            scanned.block.event(Action::Enter, MethodId(method.0.into()), at, false);
         } else {
-            match lane.stack.match_exit(method) {
+            match scanned.stack.match_exit(method) {
                 ExitMatch::Open { above } => {
                     self.found.repairs.skipped_exits += above as u64;
-                    (0..above).for_each(|_| lane.close(clocks, SUPPLIED_EXIT, at));
-                    lane.close(clocks, exit, at);
+                    (0..above).for_each(|_| scanned.close(SUPPLIED_EXIT, at));
+                    scanned.close(exit, at);
                 }
                 ExitMatch::BeforeTrace => {
-                    lane.inherited.push(method.unwrap_or_else(|| self.names.before_trace()));
-                    lane.block.closed += 1;
-                    lane.write(clocks, exit, MethodIndex::default(), at);
+                    scanned.inherited.push(method.unwrap_or_else(|| self.names.before_trace()));
+                    scanned.close(exit, at);
                 }
                 ExitMatch::Stray => self.found.repairs.stray_exits += 1,
             }
         }
-        if lane.stack.calls().len() + lane.inherited.len() > MAX_DEPTH {
+        if scanned.stack.calls().len() + scanned.inherited.len() > MAX_DEPTH {
             return Err(Problem::TooDeep { offset });
-        } else if lane.block.events >= BLOCK_EVENTS {
-            self.found.blocks.push(lane.end_block(self.spool)?);
+        } else if scanned.block.events() >= BLOCK_EVENTS {
+            self.found.blocks.push(spool_block(&mut scanned.block, self.spool)?);
         }
         Ok(())
     }
 
     fn switch_to(&mut self, Record { thread, at, offset, .. }: Record) -> Result<(), Problem> {
-        self.current = *self.lane_numbers.entry(thread).or_insert_with(|| {
-            self.lanes.push(Lane::new(thread, at));
-            self.lanes.len() - 1
+        self.current = *self.thread_numbers.entry(thread).or_insert_with(|| {
+            self.threads.push(ScannedThread {
+                stack: StackTracker::default(),
+                first: at,
+                previous: (Action::Return, at),
+                inherited: Vec::new(),
+                block: BlockWriter::new(thread, self.survey.clocks),
+            });
+            self.threads.len() - 1
         });
-        if self.lanes.len() as u64 > self.survey.threads.len() as u64 + MAX_UNLISTED {
+        if self.threads.len() as u64 > self.survey.threads.len() as u64 + MAX_UNLISTED {
             return Err(Problem::TooManyUnlisted { offset, what: "threads" });
         }
         Ok(())
     }
 
     fn end_all_blocks(&mut self) -> Result<(), Problem> {
-        for lane in self.lanes.iter_mut().filter(|lane| lane.block.events > 0) {
-            self.found.blocks.push(lane.end_block(self.spool)?);
-            lane.body = Vec::new();
+        for scanned in self.threads.iter_mut().filter(|scanned| scanned.block.events() > 0) {
+            self.found.blocks.push(spool_block(&mut scanned.block, self.spool)?);
         }
         Ok(())
     }
 
     fn finish(mut self) -> Result<Scanned, Problem> {
         // Closed here, and not by the index, since a thread's last event may be a stray exit that is in no block.
-        for lane in &mut self.lanes {
-            self.found.repairs.open_at_end += lane.stack.calls().len() as u64;
-            (0..lane.stack.calls().len()).for_each(|_| lane.close(self.survey.clocks, SUPPLIED_EXIT, lane.previous.1));
+        for scanned in &mut self.threads {
+            self.found.repairs.open_at_end += scanned.stack.calls().len() as u64;
+            (0..scanned.stack.calls().len()).for_each(|_| scanned.close(SUPPLIED_EXIT, scanned.previous.1));
         }
         self.end_all_blocks()?;
-        let inheriting = self.lanes.into_iter().filter(|lane| !lane.inherited.is_empty());
-        self.found.inherited =
-            inheriting.map(|lane| (lane.block.thread, Inherited::new(lane.first, lane.inherited))).collect();
+        let inheriting = self.threads.into_iter().filter(|scanned| !scanned.inherited.is_empty());
+        self.found.inherited = inheriting
+            .map(|scanned| (scanned.block.thread(), Inherited::new(scanned.first, scanned.inherited)))
+            .collect();
         Ok(self.found)
     }
 }

@@ -11,8 +11,9 @@ use callreel_art::write::packets::Steps;
 use callreel_model::{Action, Call, Clocks, MethodIndex, Times};
 
 use crate::decode::{BATCH_EVENTS, BELOW_FLOOR, Batch, Decoder, Fault, TOO_DEEP, UNLISTED, check_stack, times};
-use crate::index::{Block, MAX_DEPTH};
-use crate::lane::SUPPLIED_EXIT;
+use crate::index::Block;
+use crate::limits::MAX_DEPTH;
+use crate::repair::SUPPLIED_EXIT;
 use crate::{SourceError, Trace};
 
 /// The top 22 bits of `open_and_calls` count open calls, so that one addition serves both.

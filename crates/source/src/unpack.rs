@@ -5,13 +5,10 @@ use std::io::{self, BufReader, Read};
 
 use callreel_art::read::{self, IDENTIFY_BYTES};
 
+use crate::limits::{FREE_BYTES, MAX_RATIO};
 use crate::store::Store;
 use crate::{Problem, Progress};
 
-/// Any input may unpack to this size.
-pub(crate) const FREE_BYTES: u64 = 256 << 20;
-/// Beyond that, this is the most that it may grow. Real traces grow 3 to 30 times.
-pub(crate) const MAX_RATIO: u64 = 200;
 const CHUNK_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

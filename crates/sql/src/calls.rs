@@ -43,8 +43,8 @@ enum Column {
 const COLUMNS: [(&str, Column); 20] = [
     ("thread_id", Column::Integer(|source, row| Some(source.selection.thread(row.thread).id.0.into()))),
     ("thread", Column::Text(|source, row| &source.selection.thread(row.thread).name)),
-    ("call_id", Column::Integer(|_, row| Some(row.id))),
-    ("parent_id", Column::Integer(|_, row| row.parent_id)),
+    ("call_id", Column::Integer(|_, row| Some(row.id.0))),
+    ("parent_id", Column::Integer(|_, row| row.parent_id.map(|id| id.0))),
     ("depth", Column::Integer(|_, row| Some(row.depth.into()))),
     ("method_id", Column::Integer(|_, row| Some(row.method.0.into()))),
     ("class", Column::Text(|source, row| &source.selection.method(row.method).class)),
@@ -64,7 +64,6 @@ const COLUMNS: [(&str, Column); 20] = [
 ];
 
 /// The bits of a plan's number.
-const NEEDS_IDS: c_int = 1;
 const NEEDS_CALLEES: c_int = 2;
 
 pub(crate) fn schema() -> String {
@@ -129,8 +128,8 @@ unsafe impl VTab for Table {
         let uses = |names: [&str; 2]| {
             COLUMNS.iter().enumerate().any(|(bit, (name, _))| names.contains(name) && info.col_used() >> bit & 1 == 1)
         };
-        let [ids, callees] = [["call_id", "parent_id"], ["self_wall_ns", "self_cpu_ns"]].map(uses);
-        info.set_idx_num(c_int::from(ids) * NEEDS_IDS + c_int::from(callees) * NEEDS_CALLEES);
+        let callees = uses(["self_wall_ns", "self_cpu_ns"]);
+        info.set_idx_num(c_int::from(callees) * NEEDS_CALLEES);
         // Two narrow scans must look dearer than a whole one. SQLite would otherwise scan once for each side of an OR,
         // or for each row of another table.
         info.set_estimated_cost(if plan.is_empty() { 1e12 } else { 0.7e12 });
@@ -196,8 +195,8 @@ unsafe impl VTabCursor for Cursor {
             }
         }
         self.source.progress.begin("scanning calls", selection.work());
-        let (needs_ids, needs_callees) = (needs & NEEDS_IDS != 0, needs & NEEDS_CALLEES != 0);
-        self.scan = Some(Scan::new(selection.clone(), Wanted { threads, start_ns, end_ns, needs_ids, needs_callees }));
+        let needs_callees = needs & NEEDS_CALLEES != 0;
+        self.scan = Some(Scan::new(selection.clone(), Wanted { threads, start_ns, end_ns, needs_callees }));
         self.refill()
     }
 
@@ -221,11 +220,7 @@ unsafe impl VTabCursor for Cursor {
     /// RIGHT and FULL joins match rows from different scans by this, so it must never depend on the scan.
     fn rowid(&self) -> Result<i64> {
         const ID_BITS: u32 = 40;
-        if !self.scan.as_ref().is_some_and(Scan::has_true_ids) {
-            let advice = "calls has no rowid when a scan skips to a time; write +start_ns or +end_ns in the condition";
-            return Err(Error::ModuleError(advice.into()));
-        }
         let row = &self.rows[self.position];
-        Ok((u64::from(row.thread.0) << ID_BITS | row.id) as i64)
+        Ok((u64::from(row.thread.0) << ID_BITS | row.id.0) as i64)
     }
 }

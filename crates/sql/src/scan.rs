@@ -12,8 +12,6 @@ pub(crate) struct Wanted {
     pub threads: Vec<ThreadIndex>,
     pub start_ns: RangeInclusive<u64>,
     pub end_ns: RangeInclusive<u64>,
-    /// Ids count from a thread's first call, so nothing before the range can be skipped.
-    pub needs_ids: bool,
     /// A call's own time takes all its callees, so nothing inside a wanted call can be skipped.
     pub needs_callees: bool,
 }
@@ -21,11 +19,7 @@ pub(crate) struct Wanted {
 impl Wanted {
     /// Reading may begin here.
     fn skip_until_ns(&self) -> u64 {
-        match (self.needs_ids, self.needs_callees) {
-            (true, _) => 0,
-            (false, true) => *self.start_ns.start(),
-            (false, false) => *self.start_ns.start().max(self.end_ns.start()),
-        }
+        if self.needs_callees { *self.start_ns.start() } else { *self.start_ns.start().max(self.end_ns.start()) }
     }
 
     /// After this, only the exits of open calls matter.
@@ -45,10 +39,6 @@ impl Scan {
     pub fn new(selection: Arc<Selection>, mut wanted: Wanted) -> Self {
         wanted.threads.reverse();
         Self { calls: CallRows::new(&selection), selection, wanted, walk: None }
-    }
-
-    pub fn has_true_ids(&self) -> bool {
-        self.wanted.skip_until_ns() == 0
     }
 
     /// Replaces `rows` with the next ones, and leaves it empty at the end.

@@ -5,9 +5,10 @@ use std::mem;
 use std::path::{Path, PathBuf};
 
 use callreel_art::note::NoteWriter;
-use callreel_art::write::packets::{self, Steps, Summary};
+use callreel_art::write::BlockWriter;
+use callreel_art::write::packets::{self, Summary};
 use callreel_model::note::{
-    AllocatedClass, Allocation, BlockIndex, Counting, Counts, EdgeCount, MethodCount, Mode, Note, OpenCall, Samples,
+    AllocatedClass, Allocation, Annotation, BlockIndex, Counting, Counts, EdgeCount, MethodCount, Mode, Note, Samples,
     Sampling, Settings, Span, Stack, StackSample, Timing, Wait, WaitKind,
 };
 use callreel_model::{Action, Clocks, Method, MethodId, ThreadId, Times};
@@ -26,18 +27,11 @@ pub struct Recording {
     clocks: Clocks,
     out: Vec<u8>,
     methods: BTreeMap<Method, MethodId>,
-    threads: BTreeMap<ThreadId, Lane>,
+    threads: BTreeMap<ThreadId, BlockWriter>,
     classes: Vec<String>,
     stacks: Vec<Vec<MethodId>>,
     current: ThreadId,
     pub summary: Summary,
-}
-
-#[derive(Default)]
-struct Lane {
-    block: BlockIndex,
-    steps: Steps,
-    body: Vec<u8>,
 }
 
 impl Recording {
@@ -104,36 +98,26 @@ impl Recording {
 
     /// An entry such as the recorder supplies for a call that is already under way.
     pub fn supplied_entry(&mut self, method: &str, at_ns: u64) -> &mut Self {
-        self.end_block().enter(method, at_ns);
-        let block = &mut self.lane().block;
-        (block.supplied_entries, block.opened[0].partial) = (1, true);
-        self
+        let method = self.end_block().method(method);
+        self.write(Action::Enter, method, self.times(at_ns), true)
     }
 
     /// An exit such as the recorder supplies when it stops.
     pub fn supplied_exit(&mut self, at_ns: u64) -> &mut Self {
-        self.exit(at_ns).lane().block.supplied_exits = 1;
-        self.end_block()
+        self.write(Action::Return, MethodId::default(), self.times(at_ns), true).end_block()
     }
 
     /// Only an entry uses `method`.
     pub fn event(&mut self, action: Action, method: MethodId, at: Times) -> &mut Self {
-        if self.lane().block.events >= self.block_events {
+        self.write(action, method, at, false)
+    }
+
+    fn write(&mut self, action: Action, method: MethodId, at: Times, is_supplied: bool) -> &mut Self {
+        if self.block().events() >= self.block_events {
             self.end_block();
         }
-        let clocks = self.clocks;
-        let Lane { block, steps, body } = self.lane();
-        steps.event(body, clocks, action, method, at);
-        if block.events == 0 {
-            block.first = at;
-        }
-        (block.events, block.stamps, block.last) = (block.events + 1, block.stamps + 1, at);
-        if action == Action::Enter {
-            block.opened.push(OpenCall { method, entered: at, partial: false });
-        } else if block.opened.pop().is_none() {
-            block.closed += 1;
-        }
-        self.summary.elapsed_ns = self.summary.elapsed_ns.max(at.main_ns(clocks));
+        self.block().event(action, method, at, is_supplied);
+        self.summary.elapsed_ns = self.summary.elapsed_ns.max(at.main_ns(self.clocks));
         self
     }
 
@@ -189,7 +173,15 @@ impl Recording {
         let (frames, id) = (stack.iter().rev().map(|frame| self.method(frame)).collect(), self.out.len() as u32);
         let (method, span) = (Some(self.method(traced)), Span { start_ns: from_ns, duration_ns: until_ns - from_ns });
         self.note(Note::WaitStack(Stack { id, frames, is_cut: false }));
-        self.note(Note::Wait(Wait { thread: self.current, kind, span, method, stack: Some(id) }))
+        self.note(Note::from(Wait { thread: self.current, kind, span, method, stack: Some(id) }))
+    }
+
+    /// A wait of the current thread after its events so far, attached to them as the recorder does it.
+    pub fn wait(&mut self, kind: WaitKind, from_ns: u64, until_ns: u64) -> &mut Self {
+        let span = Span { start_ns: from_ns, duration_ns: until_ns - from_ns };
+        let wait = Wait { thread: self.current, kind, span, method: None, stack: None };
+        let after_events = Some(self.block().events().into());
+        self.note(Note::Annotation(Annotation { after_events, data: wait.into() }))
     }
 
     /// Lists a class that allocations can name.
@@ -205,7 +197,7 @@ impl Recording {
     /// One traced object of the current thread. The stack is innermost first.
     pub fn allocation(&mut self, class: &str, stack: &[&str], bytes: u64, at_ns: u64) -> &mut Self {
         let allocation = Allocation { count: 1, bytes, exact: true, ..self.allocation_at(class, stack, at_ns) };
-        self.note(Note::Allocation(allocation))
+        self.note(Note::from(allocation))
     }
 
     /// What one sample stands for.
@@ -218,7 +210,7 @@ impl Recording {
         at_ns: u64,
     ) -> &mut Self {
         let allocation = Allocation { count, bytes, exact: false, ..self.allocation_at(class, stack, at_ns) };
-        self.note(Note::Allocation(allocation))
+        self.note(Note::from(allocation))
     }
 
     fn allocation_at(&mut self, class: &str, stack: &[&str], at_ns: u64) -> Allocation {
@@ -246,9 +238,9 @@ impl Recording {
 
     /// The same, after letting `edit` change the block's note.
     pub fn end_block_with(&mut self, edit: impl FnOnce(&mut BlockIndex)) -> &mut Self {
-        let (thread, Lane { mut block, body, .. }) = (self.current, mem::take(self.lane()));
+        let thread = self.current;
+        let (mut block, body) = self.block().finish();
         if let events @ 1.. = block.events {
-            block.thread = thread;
             edit(&mut block);
             self.note(Note::Block(block));
             self.out.extend(packets::events_header(thread, events, body.len() as u32));
@@ -284,8 +276,8 @@ impl Recording {
         path
     }
 
-    fn lane(&mut self) -> &mut Lane {
-        self.threads.entry(self.current).or_default()
+    fn block(&mut self) -> &mut BlockWriter {
+        self.threads.entry(self.current).or_insert_with(|| BlockWriter::new(self.current, self.clocks))
     }
 
     fn times(&self, at_ns: u64) -> Times {

@@ -1,9 +1,10 @@
 //! The viewer's server and page. Internal to callreel: the API may change in any release.
 //!
 //! The trace stays in this process, and the page asks for what is on screen. `routes.rs` lists the questions,
-//! `timeline/` answers those about single calls from a zoom index, and `replies/` those about sums, with the same folds
+//! `timeline/` answers those about single calls from a zoom index, and `replies/` those about sums, with the same rows
 //! as `report`. The page's sources are in `web/`.
 
+mod answers;
 mod document;
 mod live;
 mod page;

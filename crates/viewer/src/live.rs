@@ -11,10 +11,11 @@ use callreel_analysis::{Filters, Selection};
 use callreel_control::{Client, ClientError, Effect, GivenOptions, RecordOptions, State, Status};
 use callreel_live::{LiveError, LiveRecording, copy_ring, default_clocks};
 use callreel_model::Pattern;
-use callreel_model::note::Mode;
+use callreel_model::note::{AnnotationKind, Mode};
 use callreel_source::Trace;
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde::Serialize;
+use ts_rs::TS;
 
 use crate::question::Refusal;
 
@@ -23,6 +24,41 @@ const RING_BYTES: u64 = 64 << 20;
 const LOST: &str = "The JVM did not write this recording, as happens when it is killed.";
 const LOST_BUT_FOR_SHOWN: &str =
     "The JVM did not write this recording, as happens when it is killed. The trace on show stays, and can be saved.";
+
+#[derive(Serialize, TS)]
+pub struct LiveStatus {
+    pub edition: u64,
+    pub jvm: Jvm,
+}
+
+#[derive(Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Jvm {
+    pid: u32,
+    /// Why it does not answer.
+    problem: Option<String>,
+    recording: Option<Recording>,
+    /// The page's recording has ended without the page.
+    has_unread: bool,
+    mode: &'static str,
+    include: Vec<String>,
+}
+
+#[derive(Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+struct Recording {
+    state: &'static str,
+    mode: &'static str,
+    calls: u64,
+    ring_bytes: Option<u64>,
+    losses: Vec<String>,
+    /// Where it goes, if this page did not start it.
+    foreign_output: Option<String>,
+}
+
+/// A class's name, whether its allocations are traced, and its live objects and their bytes.
+#[derive(Serialize, TS)]
+pub struct ClassRow(String, bool, u64, u64);
 
 /// The JVM stops the page's recording and restores its code when this is dropped, or when we are killed.
 pub struct Live {
@@ -57,24 +93,25 @@ impl Live {
         }
     }
 
-    pub(crate) fn json(&self) -> Value {
+    pub(crate) fn jvm(&self) -> Jvm {
         let status = self.status();
         let is_ours = status.as_ref().is_ok_and(|status| self.is_ours(status));
-        let recording = status.as_ref().ok().filter(|status| status.state != State::Idle).map(|status| {
-            json!({
-                "state": status.state.name(), "mode": status.mode.name(), "calls": status.calls,
-                "ringBytes": status.buffer_bytes.filter(|_| status.is_ring), "losses": status.losses,
-                "foreignOutput": (!is_ours).then(|| Plain(&status.output).to_string()),
-            })
+        let recording = status.as_ref().ok().filter(|status| status.state != State::Idle).map(|status| Recording {
+            state: status.state.name(),
+            mode: status.mode.name(),
+            calls: status.calls,
+            ring_bytes: status.buffer_bytes.filter(|_| status.is_ring),
+            losses: status.losses.clone(),
+            foreign_output: (!is_ours).then(|| Plain(&status.output).to_string()),
         });
-        json!({
-            "pid": self.client.pid(),
-            "problem": status.err().map(|refusal| refusal.message),
-            "recording": recording,
-            "hasUnread": self.recording.is_some() && !is_ours,
-            "mode": self.options.mode.name(),
-            "include": self.options.include.iter().map(Pattern::to_string).collect::<Vec<_>>(),
-        })
+        Jvm {
+            pid: self.client.pid(),
+            problem: status.err().map(|refusal| refusal.message),
+            recording,
+            has_unread: self.recording.is_some() && !is_ours,
+            mode: self.options.mode.name(),
+            include: self.options.include.iter().map(Pattern::to_string).collect(),
+        }
     }
 
     /// Whether the page's recording has ended without the page.
@@ -116,7 +153,8 @@ impl Live {
     /// Whether it is the stump of a recording, with nothing in it or ending before a snapshot did.
     fn is_lost(&self, trace: &Trace) -> bool {
         let (facts, notes) = (trace.facts(), trace.notes());
-        let holds_nothing = facts.calls == 0 && notes.allocations.is_empty() && notes.codes.is_empty();
+        let holds_nothing =
+            facts.calls == 0 && !trace.has_annotations(AnnotationKind::Allocation) && notes.codes.is_empty();
         facts.cut.is_some() && (holds_nothing || facts.duration_ns < self.shown_until_ns)
     }
 
@@ -135,7 +173,7 @@ impl Live {
     }
 
     /// Each name once, with its live objects and their bytes if `counts`, which has the JVM collect its garbage.
-    pub(crate) fn classes(&self, counts: bool) -> Result<Value, Refusal> {
+    pub(crate) fn classes(&self, counts: bool) -> Result<Vec<ClassRow>, Refusal> {
         let mut rows = IndexMap::<String, (bool, u64, u64)>::new();
         for class in self.client.classes().map_err(conflict)? {
             let is_ticked = class.is_traced || self.ticked.contains(&class.name);
@@ -148,7 +186,7 @@ impl Live {
         }
         Ok(rows
             .into_iter()
-            .map(|(name, (is_ticked, objects, bytes))| json!([name, is_ticked, objects, bytes]))
+            .map(|(name, (is_ticked, objects, bytes))| ClassRow(name, is_ticked, objects, bytes))
             .collect())
     }
 

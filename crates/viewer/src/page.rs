@@ -9,19 +9,22 @@ pub const STYLE: &str = include_str!("../web/dist/app.css");
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
                       base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
-pub fn html(head: &str, body: &str) -> String {
+pub const END: &str = "\n</body>\n</html>\n";
+
+/// All that comes before the scripts.
+pub fn start(head: &str) -> String {
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <title>callreel</title>\n<link rel=\"icon\" href=\"data:,\">\n{head}\n\
-         <body>\n<noscript>This page needs JavaScript.</noscript>\n<div id=\"app\"></div>\n{body}\n</body>\n</html>\n"
+         <body>\n<noscript>This page needs JavaScript.</noscript>\n<div id=\"app\"></div>\n"
     )
 }
 
 pub fn file(path: &str) -> Option<Response> {
     Some(match path {
         "" => {
-            let page = html("<link rel=\"stylesheet\" href=\"app.css\">", "<script src=\"app.js\"></script>");
+            let page = start("<link rel=\"stylesheet\" href=\"app.css\">") + "<script src=\"app.js\"></script>" + END;
             Response::ok("text/html; charset=utf-8", page.into_bytes()).header("Content-Security-Policy", POLICY)
         }
         "app.js" => Response::ok("text/javascript; charset=utf-8", SCRIPT.as_bytes()),

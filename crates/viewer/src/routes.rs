@@ -1,12 +1,15 @@
 //! Every question that the page can ask of a trace.
 
+use callreel_analysis::views::jit::Jit;
+use callreel_analysis::views::paths::{Wanted, Weight};
+use callreel_analysis::views::{Layout, View};
 use callreel_loopback::Response;
 use callreel_model::{MethodIndex, ThreadIndex};
-use serde_json::{Value, json};
 
-use crate::Document;
+use crate::answers::{Answer, Progress};
+use crate::document::{Document, calls, overview, picture};
 use crate::question::{Question, Refusal, numbers};
-use crate::replies::{allocations, calls, code, methods, overview, picture};
+use crate::replies::{Clock, Listed, allocations, caveats, code, methods, tree};
 use crate::scope::Scope;
 
 /// More than a flame graph has room for.
@@ -14,54 +17,73 @@ const TREE_ROWS: usize = 6000;
 
 pub fn answer(document: &Document, name: &str, question: Question) -> Result<Response, Refusal> {
     let scope = Scope::asked(question)?;
-    let (names, selection) = (&document.names, document.selection(&scope)?);
+    let names = &document.names;
+    let selection = document.selection(&scope)?;
+    let layout = &Layout::of(&selection);
     let method = || question.index("method", names.all().len()).map(MethodIndex);
-    let answer = match name {
-        "progress" => json!({"pass": document.work.share_done(), "isIndexed": document.timeline.is_indexed()}),
+    match name {
+        "progress" => {
+            Answer::Progress(Progress { pass: document.work.share_done(), is_indexed: document.timeline.is_indexed() })
+                .send()
+        }
         "threads" => {
             let text = question.optional::<String>("text")?.unwrap_or_default();
             let calls = document.thread_calls(&scope)?;
-            overview::threads(
-                document,
-                &selection,
-                calls.as_deref(),
-                &text,
-                question.optional("also")?.map(ThreadIndex),
-            )
+            let also = question.optional("also")?.map(ThreadIndex);
+            Answer::Threads(overview::threads(document, &selection, calls.as_deref(), &text, also)).send()
         }
-        "picture" => {
-            return Ok(Response::ok("application/octet-stream", picture::picture(document, &selection, question)?));
+        "picture" => Ok(Response::ok("application/octet-stream", picture::picture(document, &selection, question)?)),
+        "call" => Answer::Call(calls::call(document, &selection, question)?).send(),
+        "search" => Answer::Call(calls::search(document, &selection, question)?).send(),
+        "neighbour" => Answer::Call(calls::neighbour(document, &selection, question)?).send(),
+        "ownTime" => Answer::OwnTime(document.own_time(&scope, question.required("id")?)?).send(),
+        "methods" => {
+            let profile = document.profile(&scope)?;
+            let rows = methods::table(&profile, names, layout, None);
+            Answer::Methods(Listed { rows, caveats: caveats(&selection.caveats()) }).send()
         }
-        "call" => calls::call(document, &selection, question)?,
-        "ownTime" => document.own_time(&scope, question.required("id")?)?,
-        "search" => calls::search(document, &selection, question)?,
-        "neighbour" => calls::neighbour(document, &selection, question)?,
-        "methods" => methods::table(&*document.profile(&scope)?, names, &selection.caveats()),
+        "spreads" => {
+            let method = &names[method()?];
+            let profile = document.spreads(&scope)?;
+            Answer::Methods(Listed { rows: methods::table(&profile, names, layout, Some(method)), caveats: Vec::new() })
+                .send()
+        }
         "tree" => {
             let path = numbers("path", question.0.parameter("path").unwrap_or_default())?;
-            let (is_bottom_up, weight) = (question.flag("bottomUp")?, question.required("weight")?);
-            document.paths(&scope)?.json(&path, is_bottom_up, weight, TREE_ROWS)
+            let path: Vec<_> = path.into_iter().map_while(|id| names.all().get(id as usize)).collect();
+            let weight = match question.0.parameter("weight") {
+                Some("calls") => Weight::Calls,
+                _ => Weight::Time(question.required::<Clock>("weight")?.alone()),
+            };
+            let is_bottom_up = question.flag("bottomUp")?;
+            let wanted = Wanted { path: &path, is_bottom_up, weight, rows: TREE_ROWS, is_interactive: true };
+            Answer::Tree(tree::tree(&*document.paths(&scope)?, names, layout, wanted)).send()
         }
         "edges" => {
             let method = &names[method()?];
-            methods::edges(&*document.graph(&scope)?, names, Some(method))
-        }
-        "spreads" => {
-            let (method, clock) = (&names[method()?], question.required("clock")?);
-            methods::spreads(&*document.spreads(&scope)?, names, clock, Some(method))
+            Answer::Edges(methods::edges(&*document.graph(&scope)?, names, layout, Some(method))).send()
         }
         "histograms" => {
             let method = method()?.0;
-            document.histograms(&scope, question.required("clock")?)?.json(Some(method))
+            let times = document.histograms(&scope, question.required("clock")?)?;
+            Answer::Histograms(methods::histograms(&times, Some(method))).send()
         }
-        "allocations" => allocations::allocations(&*document.allocations(&scope)?, question.0.parameter("item")),
-        "explain" => Value::clone(&*document.explanation(&scope)?),
-        "slowest" => Value::clone(&*document.slowest(&scope, method()?)?),
-        "diff" => document.comparison(&scope)?.json(names),
-        "diffPaths" => Value::clone(&*document.compared_paths(&scope)?),
-        "compiled" => code::compiled(&selection),
-        "disassembly" => code::disassembly(&selection, method()?, question.required("version")?),
-        _ => return Err(Refusal::not_found()),
-    };
-    Ok(Response::json(answer.to_string()))
+        "allocations" => {
+            Answer::Allocations(allocations::allocations(&*document.allocations(&scope)?, question.0.parameter("item")))
+                .send()
+        }
+        "explain" => Answer::Explained(&*document.explanation(&scope)?).send(),
+        "slowest" => Answer::WhySlow(&*document.slowest(&scope, method()?)?).send(),
+        "diff" => Answer::Changes(document.comparison(&scope)?.changes(names)).send(),
+        "diffPaths" => Answer::DiffPaths(&*document.compared_paths(&scope)?).send(),
+        "compiled" => {
+            let mut jit = Jit::new(false);
+            jit.add(&selection, &())?;
+            Answer::Compiled(code::compiled(&jit, names, layout)).send()
+        }
+        "disassembly" => {
+            Answer::Disassembly(code::disassembly(&selection, method()?, question.required("version")?)).send()
+        }
+        _ => Err(Refusal::not_found()),
+    }
 }

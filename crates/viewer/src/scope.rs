@@ -3,16 +3,24 @@
 use callreel_analysis::Filters;
 use callreel_model::Pattern;
 use callreel_source::Trace;
-use serde_json::{Value, json};
+use serde::{Serialize, Serializer};
+use ts_rs::TS;
 
 use crate::question::{Question, Refusal};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
 pub struct Scope {
+    #[serde(rename = "thread")]
     threads: Vec<String>,
+    #[serde(serialize_with = "texts")]
+    #[ts(as = "Vec<String>")]
     focus: Vec<Pattern>,
+    #[serde(serialize_with = "texts")]
+    #[ts(as = "Vec<String>")]
     hide: Vec<Pattern>,
+    #[serde(rename = "from")]
     from_ns: Option<u64>,
+    #[serde(rename = "until")]
     until_ns: Option<u64>,
 }
 
@@ -53,15 +61,8 @@ impl Scope {
     pub fn keeps_threads_whole(&self) -> bool {
         *self == Self { threads: self.threads.clone(), ..Self::default() }
     }
+}
 
-    pub fn json(&self) -> Value {
-        let texts = |patterns: &[Pattern]| patterns.iter().map(Pattern::to_string).collect::<Vec<_>>();
-        json!({
-            "thread": self.threads,
-            "focus": texts(&self.focus),
-            "hide": texts(&self.hide),
-            "from": self.from_ns,
-            "until": self.until_ns,
-        })
-    }
+fn texts<S: Serializer>(patterns: &[Pattern], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(patterns.iter().map(Pattern::to_string))
 }

@@ -1,54 +1,60 @@
 //! The page as one file, with the answers about sums inside it.
 
-use callreel_analysis::text::Plain;
-use callreel_analysis::{Allocations, CallGraph, CallTree, Caveat, Filters, MethodTable, Profile, Selection};
-use callreel_model::Clocks;
-use callreel_source::Progress;
-use serde_json::{Map, Value, json};
+use std::io::{self, BufWriter, Write};
 
+use base64::engine::general_purpose::STANDARD as BASE64;
+use base64::write::EncoderWriter;
+use callreel_analysis::views::Layout;
+use callreel_analysis::views::paths::{Paths, Wanted, Weight};
+use callreel_analysis::{Allocations, CallGraph, CallTimes, Caveat, Filters, MethodTable, Profile, Selection};
+use callreel_source::Progress;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use crate::answers::Answer;
 use crate::page;
 use crate::question::Refusal;
-use crate::replies::histograms::Histograms;
-use crate::replies::marks::Marks;
-use crate::replies::tree::{Paths, Weight};
-use crate::replies::{Clock, allocations, findings, methods, notes, overview};
+use crate::replies::findings::{self, Explained};
+use crate::replies::methods::{self, Marks};
+use crate::replies::overview::{Overview, Session, TraceFacts};
+use crate::replies::{self, Clock, Listed, allocations, plain, tree};
 use crate::scope::Scope;
 
 /// For each tree. They keep the file to a few megabytes.
 const TREE_ROWS: usize = 8000;
 /// The heaviest classes get sites and stacks of their own.
 const ALLOCATED_CLASSES: usize = 10;
-const CLOCKS: [(&str, Clock); 2] = [("wall", Clock::Wall), ("cpu", Clock::Cpu)];
 const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
 
 /// Sums any number of selections by method name.
 pub struct Standalone {
-    facts: Vec<Value>,
+    /// With the layout of the first.
+    traces: Option<(TraceFacts, Layout)>,
     scope: Scope,
     names: MethodTable,
     marks: Marks,
     profile: Profile,
-    tree: CallTree,
+    paths: Paths,
     graph: CallGraph,
-    histograms: [Histograms; 2],
+    /// By [`Clock`].
+    call_times: [CallTimes; 2],
     allocations: Allocations,
     /// Of a single trace.
-    explanation: Option<Value>,
+    explanation: Option<Explained>,
 }
 
 impl Default for Standalone {
     fn default() -> Self {
-        let (facts, scope, names, marks, tree, graph, histograms, allocations) = Default::default();
         Self {
-            facts,
-            scope,
-            names,
-            marks,
+            traces: None,
+            scope: Scope::default(),
+            names: MethodTable::default(),
+            marks: Marks::default(),
             profile: Profile::with_spreads(),
-            tree,
-            graph,
-            histograms,
-            allocations,
+            paths: Paths::default(),
+            graph: CallGraph::default(),
+            call_times: Default::default(),
+            allocations: Allocations::default(),
             explanation: None,
         }
     }
@@ -56,87 +62,98 @@ impl Default for Standalone {
 
 impl Standalone {
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), Refusal> {
-        self.facts.push(overview::facts(selection));
+        let facts = TraceFacts::of(selection);
         self.scope = Scope::of(selection.filters());
         selection.methods().iter().for_each(|method| _ = self.names.intern(method));
+        // This comes first, since its memory is free again afterwards.
+        self.explanation = None;
+        if self.traces.is_none() && selection.trace().facts().calls > 0 {
+            let as_recorded = selection.refiltered(&Filters { compensate: false, ..selection.filters().clone() })?;
+            self.explanation = Some(findings::explain(&as_recorded, &self.names, progress)?);
+        }
         self.marks.add(selection, &self.names)?;
         self.profile.add(selection, progress)?;
-        self.tree.add(selection, progress)?;
+        self.paths.add(selection, progress)?;
         self.graph.add(selection, progress)?;
-        self.allocations.add(selection);
-        let as_recorded = selection.refiltered(&Filters { compensate: false, ..selection.filters().clone() })?;
-        let can_explain = self.facts.len() == 1 && selection.trace().facts().calls > 0;
-        self.explanation = can_explain.then(|| findings::explain(&as_recorded, &self.names, progress)).transpose()?;
-        for ((_, clock), histograms) in CLOCKS.into_iter().zip(&mut self.histograms) {
-            if selection.clocks() != if clock == Clock::Wall { Clocks::Cpu } else { Clocks::Wall } {
-                histograms.add(selection, clock, &self.names, progress)?;
-            }
+        self.allocations.add(selection)?;
+        for clock in &facts.clocks {
+            self.call_times[*clock as usize].add(selection, clock.alone(), &self.names, progress)?;
+        }
+        match &mut self.traces {
+            Some((all, _)) => all.absorb(&facts),
+            None => self.traces = Some((facts, Layout::of(selection))),
         }
         Ok(())
     }
 
     /// `caveats` are those of all the selections.
-    pub fn html(&self, title: &str, caveats: &[Caveat]) -> String {
-        // In a script element only `<` can end the data or start a comment, and JSON has it only inside strings.
-        let data = Value::Object(self.answers(title, caveats)).to_string().replace('<', "\\u003c");
-        let head = format!(
-            "<meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n<style>{}</style>",
-            page::STYLE
-        );
-        let body = format!(
-            "<script type=\"application/json\" id=\"answers\">{data}</script>\n<script>{}</script>",
-            page::SCRIPT
-        );
-        page::html(&head, &body)
+    pub fn write(self, out: &mut impl Write, title: &str, caveats: &[Caveat]) -> io::Result<()> {
+        let mut out = BufWriter::new(out);
+        let policy = format!("<meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">");
+        out.write_all(page::start(&format!("{policy}\n<style>{}</style>", page::STYLE)).as_bytes())?;
+        write!(out, "<script type=\"application/json\" id=\"answers\">[")?;
+        let mut separator = "";
+        self.answers(title, caveats, |key, answer| {
+            // In a script element only `<` can end the data or start a comment.
+            let key = serde_json::to_string(key)?.replace('<', "\\u003c");
+            write!(out, "{}[{key},\"", std::mem::replace(&mut separator, ","))?;
+            write_packed(&mut out, &answer)?;
+            write!(out, "\"]")
+        })?;
+        write!(out, "]</script>\n<script>{}</script>{}", page::SCRIPT, page::END)?;
+        out.flush()
     }
 
-    /// By the keys that `web/src/api.ts` makes of its questions.
-    fn answers(&self, title: &str, caveats: &[Caveat]) -> Map<String, Value> {
-        let (names, trace) = (&self.names, self.merged_facts(title, caveats));
-        let mut answers = Map::new();
+    /// By the keys that `web/src/api.ts` makes of its questions. Each sum is dropped once it has been written.
+    fn answers(
+        self,
+        title: &str,
+        caveats: &[Caveat],
+        mut each: impl FnMut(&str, Answer) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let Self { traces, scope, names, marks, profile, paths, graph, call_times, allocations, explanation } = self;
+        let Some((mut trace, first)) = traces else { return Ok(()) };
+        let layout = &Layout {
+            has_wall: trace.clocks.contains(&Clock::Wall),
+            has_cpu: trace.clocks.contains(&Clock::Cpu),
+            has_counts: !trace.is_sampled,
+            ..first
+        };
         let mut weights = vec![("calls", Weight::Calls)];
-        for ((name, clock), histograms) in CLOCKS.into_iter().zip(&self.histograms) {
-            if trace["clocks"].as_array().is_some_and(|clocks| clocks.contains(&name.into())) {
-                answers.insert(format!("spreads {name}"), methods::spreads(&self.profile, names, clock, None));
-                answers.insert(format!("histograms {name}"), histograms.json(None));
-                weights.push((name, Weight::Time(clock)));
-            }
+        for &clock in &trace.clocks {
+            let histograms = methods::histograms(&call_times[clock as usize], None);
+            each(&format!("histograms {}", clock.name()), Answer::Histograms(histograms))?;
+            weights.push((clock.name(), Weight::Time(clock.alone())));
         }
-        let paths = Paths::new(&self.tree, names, self.marks.clone());
+        drop(call_times);
         for ((name, weight), is_bottom_up) in weights.into_iter().flat_map(|weight| [(weight, false), (weight, true)]) {
-            answers.insert(format!("tree {name} {is_bottom_up}"), paths.json(&[], is_bottom_up, weight, TREE_ROWS));
+            let wanted = Wanted { path: &[], is_bottom_up, weight, rows: TREE_ROWS, is_interactive: true };
+            each(&format!("tree {name} {is_bottom_up}"), Answer::Tree(tree::tree(&paths, &names, layout, wanted)))?;
         }
-        answers.extend(self.explanation.clone().map(|explanation| ("explain".into(), explanation)));
-        answers.insert("methods".into(), methods::table(&self.profile, names, caveats));
-        answers.insert("edges".into(), methods::edges(&self.graph, names, None));
-        let called = methods::names(&self.profile, names, &self.marks);
-        answers.insert("allocations".into(), allocations::allocations(&self.allocations, None));
-        for row in self.allocations.by_class().iter().take(ALLOCATED_CLASSES) {
-            let class = Plain(row.class).to_string();
-            answers.insert(format!("allocations {class}"), allocations::allocations(&self.allocations, Some(&class)));
+        drop(paths);
+        let called = methods::names(&profile, &names, &marks);
+        trace.name = title.to_owned();
+        trace.caveats = replies::caveats(caveats);
+        trace.has_code = false;
+        let overview = Overview { trace, timeline: None, old: None, initial: &scope, names: called };
+        each("session", Answer::Session(Session { edition: 0, is_live: false, overview: Some(overview) }))?;
+        let rows = methods::table(&profile, &names, layout, None);
+        each("methods", Answer::Methods(Listed { rows, caveats: replies::caveats(caveats) }))?;
+        drop(profile);
+        each("edges", Answer::Edges(methods::edges(&graph, &names, layout, None)))?;
+        each("allocations", Answer::Allocations(allocations::allocations(&allocations, None)))?;
+        for class in allocations.by_class().iter().take(ALLOCATED_CLASSES).map(|row| plain(row.class)) {
+            let tables = allocations::allocations(&allocations, Some(&class));
+            each(&format!("allocations {class}"), Answer::Allocations(tables))?;
         }
-        let overview =
-            json!({"trace": trace, "timeline": null, "old": null, "initial": self.scope.json(), "names": called});
-        answers.insert("session".into(), json!({"edition": 0, "isLive": false, "overview": overview}));
-        answers
+        explanation.map_or(Ok(()), |explanation| each("explain", Answer::Explained(&explanation)))
     }
+}
 
-    fn merged_facts(&self, title: &str, caveats: &[Caveat]) -> Value {
-        let mut merged = self.facts.first().cloned().unwrap_or_default();
-        for facts in self.facts.iter().skip(1) {
-            for key in ["calls", "threads", "durationNs", "skippedCount"] {
-                merged[key] =
-                    [&merged, facts].iter().filter_map(|facts| facts[key].as_u64()).fold(0, u64::saturating_add).into();
-            }
-            for key in ["isSampled", "hasCounted", "hasStacks", "onlyCounts", "hasAllocations"] {
-                merged[key] = (merged[key] == true || facts[key] == true).into();
-            }
-            if let (Some(clocks), Some(theirs)) = (merged["clocks"].as_array_mut(), facts["clocks"].as_array()) {
-                clocks.retain(|clock| theirs.contains(clock));
-            }
-            merged["properties"] = json!([]);
-        }
-        (merged["name"], merged["notes"], merged["hasCode"]) = (title.into(), notes(caveats), false.into());
-        merged
-    }
+/// As JSON, in gzip, in base64. The page unpacks only the answers that it shows.
+fn write_packed(out: &mut impl Write, answer: &Answer) -> io::Result<()> {
+    let mut json =
+        BufWriter::with_capacity(1 << 16, GzEncoder::new(EncoderWriter::new(out, &BASE64), Compression::new(3)));
+    serde_json::to_writer(&mut json, answer)?;
+    json.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?.finish().map(drop)
 }

@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex};
 use callreel_analysis::Selection;
 use callreel_control::parse_mode;
 use callreel_loopback::{Request, Response};
-use serde_json::{Value, json};
 
+use crate::answers::Answer;
+use crate::document::overview::overview;
+use crate::live::LiveStatus;
 use crate::question::{Question, Refusal};
-use crate::replies::overview;
+use crate::replies::overview::Session;
 use crate::work::lock;
 use crate::{Document, Live, page, routes};
 
@@ -31,7 +33,7 @@ impl Viewer {
         let answer = match (request.method.as_str(), request.path.strip_prefix("api/")) {
             ("GET" | "HEAD", None) => page::file(&request.path).ok_or_else(Refusal::not_found),
             ("GET" | "HEAD", Some(name)) => self.tell(name, Question(request)),
-            ("POST", Some(name)) => self.obey(name, Question(request)).map(|answer| Response::json(answer.to_string())),
+            ("POST", Some(name)) => self.obey(name, Question(request)).and_then(Answer::send),
             _ => return Response::error(405, "use GET").header("Allow", "GET, HEAD"),
         };
         answer.unwrap_or_else(|refusal| Response::error(refusal.status, refusal.message))
@@ -41,10 +43,10 @@ impl Viewer {
         let (edition, document) = lock(&self.shown).clone();
         let answer = match name {
             "session" => {
-                let overview = document.as_deref().map(overview::overview);
-                json!({"edition": edition, "isLive": self.live.is_some(), "overview": overview})
+                let overview = document.as_deref().map(overview);
+                Answer::Session(Session { edition, is_live: self.live.is_some(), overview })
             }
-            "live" => json!({"edition": edition, "jvm": lock(self.jvm()?).json()}),
+            "live" => Answer::Live(LiveStatus { edition, jvm: lock(self.jvm()?).jvm() }),
             "saved" => {
                 let (file, size) = lock(self.jvm()?).shown_file()?;
                 let saved = Response::file("application/octet-stream", file, size);
@@ -55,11 +57,11 @@ impl Viewer {
             }
             _ => return routes::answer(document.as_deref().ok_or_else(Refusal::not_found)?, name, question),
         };
-        Ok(Response::json(answer.to_string()))
+        answer.send()
     }
 
     /// Whatever acts on the JVM.
-    fn obey(&self, name: &str, question: Question) -> Result<Value, Refusal> {
+    fn obey(&self, name: &str, question: Question) -> Result<Answer<'static>, Refusal> {
         let mut jvm = lock(self.jvm()?);
         match name {
             "start" => {
@@ -72,11 +74,11 @@ impl Viewer {
             }
             "stop" => self.show(&jvm.stop()?)?,
             "snapshot" => self.show(&jvm.snapshot()?)?,
-            "classes" => return jvm.classes(question.flag("counts")?),
+            "classes" => return jvm.classes(question.flag("counts")?).map(Answer::Classes),
             "tick" => jvm.tick(question.required("class")?, question.required("on")?)?,
             _ => return Err(Refusal::not_found()),
         }
-        Ok(json!({"edition": lock(&self.shown).0, "jvm": jvm.json()}))
+        Ok(Answer::Live(LiveStatus { edition: lock(&self.shown).0, jvm: jvm.jvm() }))
     }
 
     fn show(&self, selection: &Selection) -> Result<(), Refusal> {

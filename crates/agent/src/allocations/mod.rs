@@ -127,7 +127,7 @@ impl Allocations {
         let thread = recording.thread_id(fields.tid(jni, thread), || fields.name(jni, thread))?;
         let (thread, stack) = (Some(thread), Some(stack));
         let allocation = Allocation { thread, at_ns, class: class.id_in(recording), stack, count, bytes, exact };
-        recording.tracer.note_patiently(Note::Allocation(allocation));
+        recording.tracer.note_patiently(Note::from(allocation));
         recording.options.count_allocs.then(|| class.owe_total())
     }
 

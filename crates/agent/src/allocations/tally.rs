@@ -115,7 +115,7 @@ impl Tally {
                 let (count, bytes) = (class.objects.swap(0, Relaxed), class.bytes.swap(0, Relaxed));
                 let (class, at_ns) = (class.id_in(recording), recording.now_ns());
                 let total = Allocation { at_ns, class, count, bytes, exact, ..Allocation::default() };
-                recording.note(Note::Allocation(total));
+                recording.note(Note::from(total));
                 *written = [written[0] + count, written[1] + bytes];
             }
         }

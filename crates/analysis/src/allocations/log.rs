@@ -1,11 +1,12 @@
 //! The single allocations of one selection.
 
-use callreel_model::note::{Allocation, Stack};
+use callreel_model::note::{Allocation, AnnotationKind, Stack};
 use callreel_model::{MethodIndex, ThreadId};
+use callreel_source::SourceError;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 
-use super::totals::{is_total, remainders};
+use super::totals::remainders;
 use crate::units::counted;
 use crate::{Caveat, CaveatKind, Selection};
 
@@ -40,60 +41,69 @@ pub struct AllocationLog<'a> {
     stacks: Vec<AllocationStack>,
     /// `None` for a stack that `--focus` drops.
     stack_of: HashMap<u32, Option<usize>>,
-    threads: HashSet<ThreadId>,
     /// The totals less the traced allocations, by time.
     remainders: Vec<Allocation>,
     /// Their estimates would repeat what the totals say.
     classes_with_totals: HashSet<usize>,
+    estimated_classes: HashSet<usize>,
     unlisted_classes: u64,
+    unlisted_stacks: u64,
 }
 
 impl Selection {
     pub fn has_allocations(&self) -> bool {
-        !self.trace().notes().allocations.is_empty()
+        self.trace().has_annotations(AnnotationKind::Allocation)
     }
 
     /// Whether it has totals by class, and so is not limited to the classes that were traced.
     pub fn counts_all_allocations(&self) -> bool {
-        self.trace().notes().allocations.iter().any(is_total)
+        self.trace().notes().has_allocation_totals
     }
 
-    pub fn allocation_log(&self) -> AllocationLog<'_> {
-        let (notes, mapping) = (self.trace().notes(), self.filters().mapping.as_ref());
-        let (mut classes, mut class_of, mut unlisted_classes) = (IndexSet::new(), HashMap::default(), 0);
-        for class in &notes.allocated_classes {
-            let name = mapping.map_or_else(|| class.name.clone(), |mapping| mapping.restore_class(&class.name));
-            class_of.insert(class.id, classes.insert_full(name).0);
-        }
-        let mut threads = HashSet::default();
-        for note in &notes.allocations {
-            class_of.entry(note.class).or_insert_with(|| {
-                unlisted_classes += 1;
-                classes.insert_full(format!("(unknown class {})", note.class)).0
-            });
-            threads.extend(note.thread);
-        }
-        threads.retain(|thread| self.keeps_thread(*thread));
+    /// The classes that the trace lists for its allocations, with their ids and their restored names.
+    pub fn allocated_classes(&self) -> impl Iterator<Item = (u32, String)> {
+        self.trace().notes().allocated_classes.iter().map(|class| match &self.filters().mapping {
+            Some(mapping) => (class.id, mapping.restore_class(&class.name)),
+            None => (class.id, class.name.clone()),
+        })
+    }
+
+    pub fn allocation_log(&self) -> Result<AllocationLog<'_>, SourceError> {
+        let mut classes = IndexSet::new();
+        let mut class_of: HashMap<_, _> =
+            self.allocated_classes().map(|(id, name)| (id, classes.insert_full(name).0)).collect();
+        let listed_classes = class_of.len();
         let mut stacks = IndexSet::<_, foldhash::fast::RandomState>::default();
-        let stack_of =
-            notes.stacks.iter().map(|stack| (stack.id, self.filter_stack(stack).map(|it| stacks.insert_full(it).0)));
-        let stack_of = stack_of.collect();
-        let totals = remainders(&notes.allocations, |id| class_of[&id]);
-        let classes_with_totals = totals.keys().copied().collect();
-        let mut remainders: Vec<_> = totals.into_values().flatten().collect();
-        remainders.sort_by_key(|total| (total.at_ns, total.class));
-        let stacks = stacks.into_iter().collect();
-        AllocationLog {
+        let place = |stack: &Stack| (stack.id, self.filter_stack(stack).map(|kept| stacks.insert_full(kept).0));
+        let stack_of: HashMap<_, _> = self.trace().notes().stacks.iter().map(place).collect();
+        let mut totals = HashMap::<_, Vec<_>>::default();
+        let mut estimated_classes = HashSet::default();
+        let mut unlisted_stacks = HashSet::default();
+        for note in self.trace().all_annotations::<Allocation>() {
+            let note = note?;
+            let unknown = || classes.insert_full(format!("(unknown class {})", note.class)).0;
+            let class = *class_of.entry(note.class).or_insert_with(unknown);
+            if note.is_total() {
+                totals.entry(class).or_default().push(note);
+            } else if !note.exact {
+                estimated_classes.insert(class);
+            }
+            if let Some(id) = note.stack.filter(|id| !stack_of.contains_key(id)) {
+                unlisted_stacks.insert(id);
+            }
+        }
+        Ok(AllocationLog {
             selection: self,
             classes,
-            class_of,
-            stacks,
+            stacks: stacks.into_iter().collect(),
             stack_of,
-            threads,
-            remainders,
-            classes_with_totals,
-            unlisted_classes,
-        }
+            classes_with_totals: totals.keys().copied().collect(),
+            remainders: remainders(self.trace(), totals, &class_of)?,
+            estimated_classes,
+            unlisted_classes: (class_of.len() - listed_classes) as u64,
+            unlisted_stacks: unlisted_stacks.len() as u64,
+            class_of,
+        })
     }
 
     /// As with calls, `--focus` keeps its outermost match and what that calls.
@@ -119,22 +129,24 @@ impl AllocationLog<'_> {
         &self.stacks
     }
 
-    /// Those that pass the filters: each thread's in order of time, and then the totals.
+    /// Those that pass the filters: the totals, and then each thread's in order of time.
     /// [`Trace::thread_name`](callreel_source::Trace::thread_name) names their threads, which may have no calls.
-    pub fn entries(&self) -> impl Iterator<Item = AllocationEntry> {
-        let single = self.selection.trace().notes().allocations.iter().filter(|note| !is_total(note));
-        single.chain(&self.remainders).filter_map(|note| self.entry(note))
+    pub fn entries(&self) -> impl Iterator<Item = Result<AllocationEntry, SourceError>> {
+        let notes = self.selection.trace().all_annotations::<Allocation>();
+        let single = notes.filter(|note| !note.as_ref().is_ok_and(Allocation::is_total));
+        let all = self.remainders.iter().copied().map(Ok).chain(single);
+        all.filter_map(|note| note.map(|note| self.entry(&note)).transpose())
     }
 
     fn entry(&self, note: &Allocation) -> Option<AllocationEntry> {
         let (filters, &Allocation { thread, at_ns, count, bytes, exact, .. }) = (self.selection.filters(), note);
-        let class = self.class_of[&note.class];
+        let class = *self.class_of.get(&note.class)?;
         let stack = match note.stack.and_then(|id| self.stack_of.get(&id)) {
             Some(kept) => Some((*kept)?),
             None if filters.focus.is_empty() => None,
             None => return None,
         };
-        let is_kept = thread.map_or(filters.threads.is_empty(), |thread| self.threads.contains(&thread))
+        let is_kept = thread.map_or(filters.threads.is_empty(), |thread| self.selection.keeps_thread(thread))
             && filters.from_ns.is_none_or(|from| at_ns >= from)
             && filters.until_ns.is_none_or(|until| at_ns < until)
             && (exact || !self.classes_with_totals.contains(&class));
@@ -142,12 +154,14 @@ impl AllocationLog<'_> {
     }
 
     /// What concerns the allocations alone. The selection has its own caveats.
-    pub fn caveats(&self) -> Vec<Caveat> {
-        let (filters, notes) = (self.selection.filters(), &self.selection.trace().notes().allocations);
+    pub fn caveats(&self) -> Result<Vec<Caveat>, SourceError> {
+        let filters = self.selection.filters();
+        let has =
+            |exact: bool| self.entries().find(|entry| !entry.as_ref().is_ok_and(|it| it.exact != exact)).transpose();
         let mut caveats = Vec::new();
         let mut say = |kind, message: String| caveats.push(Caveat { kind, message });
-        if self.entries().any(|entry| !entry.exact) {
-            let which = if self.entries().any(|entry| entry.exact) { "Some" } else { "The" };
+        if !self.estimated_classes.is_empty() && has(false)?.is_some() {
+            let which = if has(true)?.is_some() { "Some" } else { "The" };
             say(CaveatKind::Estimated, format!("{which} allocation figures are estimates: not every object was seen."));
         }
         let has_totals = !self.remainders.is_empty();
@@ -159,17 +173,15 @@ impl AllocationLog<'_> {
                            whole or not at all.";
             say(CaveatKind::Warning, message.into());
         }
-        if notes.iter().any(|note| !note.exact && self.classes_with_totals.contains(&self.class_of[&note.class])) {
+        if !self.estimated_classes.is_disjoint(&self.classes_with_totals) {
             say(CaveatKind::Warning, "Estimates are left out for the classes that have exact totals.".into());
         }
-        let unlisted_stacks = notes.iter().filter_map(|note| note.stack).filter(|id| !self.stack_of.contains_key(id));
-        let unlisted_stacks = unlisted_stacks.collect::<HashSet<_>>().len() as u64;
-        for (number, noun) in [(self.unlisted_classes, "class"), (unlisted_stacks, "stack")] {
+        for (number, noun) in [(self.unlisted_classes, "class"), (self.unlisted_stacks, "stack")] {
             if number > 0 {
                 let what = counted(number, noun);
                 say(CaveatKind::Warning, format!("Allocations name {what} that the file does not list."));
             }
         }
-        caveats
+        Ok(caveats)
     }
 }

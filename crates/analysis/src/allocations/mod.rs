@@ -1,6 +1,6 @@
 //! What was allocated, and where.
 //!
-//! A trace has three sorts of allocation notes: traced ones, estimates scaled up from samples, and totals by class that
+//! A trace has three sorts of allocations: traced ones, estimates scaled up from samples, and totals by class that
 //! include the traced ones. [`AllocationLog`] turns them into entries that never overlap, and [`Allocations`] sums those.
 
 mod log;
@@ -8,4 +8,4 @@ mod sums;
 mod totals;
 
 pub use log::{AllocationEntry, AllocationLog, AllocationStack};
-pub use sums::{AllocationRow, Allocations};
+pub use sums::{AllocationFigures, Allocations};

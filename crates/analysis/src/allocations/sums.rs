@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use callreel_model::{Method, MethodIndex};
+use callreel_source::SourceError;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
@@ -12,7 +13,7 @@ use crate::{Caveat, MethodTable, Selection};
 
 /// Exact figures and estimates never share a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct AllocationRow<'a> {
+pub struct AllocationFigures<'a> {
     pub class: &'a str,
     /// In [`Allocations::methods`], innermost first. Empty for a total over all stacks.
     pub stack: &'a [MethodIndex],
@@ -56,10 +57,11 @@ impl Allocations {
         Self { by_thread, ..Self::default() }
     }
 
-    pub fn add(&mut self, selection: &Selection) {
-        let log = selection.allocation_log();
+    pub fn add(&mut self, selection: &Selection) -> Result<(), SourceError> {
+        let log = selection.allocation_log()?;
         let mut own = IndexMap::<_, _, RandomState>::default();
         for entry in log.entries() {
+            let entry = entry?;
             let key = (entry.class, entry.stack, entry.thread.filter(|_| self.by_thread), entry.exact);
             add_to(own.entry(key).or_default(), (entry.count, entry.bytes));
         }
@@ -74,11 +76,12 @@ impl Allocations {
             let thread = thread.map(|id| self.threads.insert_full(selection.trace().thread_name(id).into_owned()).0);
             add_to(self.sums.entry(Key { class, stack, thread, exact }).or_default(), sum);
         }
-        for caveat in log.caveats() {
+        for caveat in log.caveats()? {
             if !self.caveats.contains(&caveat) {
                 self.caveats.push(caveat);
             }
         }
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -91,8 +94,8 @@ impl Allocations {
     }
 
     /// One for each class and stack, most bytes first.
-    pub fn rows(&self) -> Vec<AllocationRow<'_>> {
-        let rows = self.sums.iter().map(|(key, &(count, bytes))| AllocationRow {
+    pub fn rows(&self) -> Vec<AllocationFigures<'_>> {
+        let rows = self.sums.iter().map(|(key, &(count, bytes))| AllocationFigures {
             class: &self.classes[key.class],
             stack: &self.stacks[key.stack].frames,
             is_cut: self.stacks[key.stack].is_cut,
@@ -105,17 +108,17 @@ impl Allocations {
     }
 
     /// One for each class, without stacks, most bytes first.
-    pub fn by_class(&self) -> Vec<AllocationRow<'_>> {
+    pub fn by_class(&self) -> Vec<AllocationFigures<'_>> {
         self.grouped(|class| class)
     }
 
     /// One for each name that `group` gives to classes.
-    pub fn grouped<'a>(&'a self, group: impl Fn(&'a str) -> &'a str) -> Vec<AllocationRow<'a>> {
+    pub fn grouped<'a>(&'a self, group: impl Fn(&'a str) -> &'a str) -> Vec<AllocationFigures<'a>> {
         let mut sums = IndexMap::<_, _, RandomState>::default();
         for (key, sum) in &self.sums {
             add_to(sums.entry((group(&self.classes[key.class]), key.exact)).or_default(), *sum);
         }
-        let row = |((class, exact), (count, bytes))| AllocationRow {
+        let row = |((class, exact), (count, bytes))| AllocationFigures {
             class,
             stack: &[],
             is_cut: false,
@@ -133,7 +136,7 @@ impl Allocations {
     }
 }
 
-fn largest_first(mut rows: Vec<AllocationRow>) -> Vec<AllocationRow> {
+fn largest_first(mut rows: Vec<AllocationFigures>) -> Vec<AllocationFigures> {
     rows.sort_by_key(|row| (Reverse((row.bytes, row.count)), row.class));
     rows
 }

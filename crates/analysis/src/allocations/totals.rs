@@ -1,30 +1,28 @@
 //! Takes the traced allocations out of the totals by class, which include them.
 
 use callreel_model::note::Allocation;
+use callreel_source::{SourceError, Trace};
 use foldhash::HashMap;
 
-pub(super) fn is_total(note: &Allocation) -> bool {
-    note.exact && note.thread.is_none() && note.stack.is_none()
-}
-
-/// What is left of each total, by class. `class_of` gives one number to the ids that share a name.
-pub(super) fn remainders(notes: &[Allocation], class_of: impl Fn(u32) -> usize) -> HashMap<usize, Vec<Allocation>> {
-    let mut totals = HashMap::<_, Vec<_>>::default();
-    for total in notes.iter().filter(|note| is_total(note)) {
-        totals.entry(class_of(total.class)).or_default().push(*total);
-    }
+/// What is left of each total, by time. `class_of` gives one number to the ids that share a name, and `totals` go by that.
+pub(super) fn remainders(
+    trace: &Trace,
+    mut totals: HashMap<usize, Vec<Allocation>>,
+    class_of: &HashMap<u32, usize>,
+) -> Result<Vec<Allocation>, SourceError> {
     if totals.is_empty() {
-        return totals;
+        return Ok(Vec::new());
     }
     totals.values_mut().for_each(|totals| totals.sort_by_key(|total| total.at_ns));
     let mut owed = HashMap::<_, Allocation>::default();
-    for traced in notes.iter().filter(|note| note.exact && !is_total(note)) {
-        let class = class_of(traced.class);
+    for traced in trace.all_annotations::<Allocation>() {
+        let traced = traced?;
+        let Some(&class) = class_of.get(&traced.class).filter(|_| traced.exact && !traced.is_total()) else { continue };
         let Some(totals) = totals.get_mut(&class) else { continue };
         // Those after the last total, as in a file that is cut, are in none.
         let covering = totals.partition_point(|total| total.at_ns < traced.at_ns);
         if let Some(total) = totals.get_mut(covering) {
-            let (mut unpaid, owed) = (*traced, owed.entry(class).or_default());
+            let (mut unpaid, owed) = (traced, owed.entry(class).or_default());
             pay(total, &mut unpaid);
             owed.count = owed.count.saturating_add(unpaid.count);
             owed.bytes = owed.bytes.saturating_add(unpaid.bytes);
@@ -34,8 +32,9 @@ pub(super) fn remainders(notes: &[Allocation], class_of: impl Fn(u32) -> usize) 
     for (class, mut owed) in owed {
         totals.entry(class).or_default().iter_mut().rev().for_each(|total| pay(total, &mut owed));
     }
-    totals.values_mut().for_each(|totals| totals.retain(|total| total.count > 0));
-    totals
+    let mut left: Vec<_> = totals.into_values().flatten().filter(|total| total.count > 0).collect();
+    left.sort_by_key(|total| (total.at_ns, total.class));
+    Ok(left)
 }
 
 fn pay(total: &mut Allocation, debt: &mut Allocation) {

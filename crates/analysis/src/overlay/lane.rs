@@ -3,6 +3,7 @@
 //! A position counts the time that the thread has run with one method innermost, or outside all traced calls.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use callreel_model::{Clocks, MethodIndex, Times};
 use foldhash::HashMap;
@@ -18,15 +19,18 @@ fn holder(stack: &SampledStack) -> Holder {
     stack.traced().next_back()
 }
 
-/// A thread's waits, the earliest last. They keep their true times.
+/// A thread's waits in order. They keep their true times.
 #[derive(Clone)]
-struct Waits<'a>(Vec<(Range<u64>, &'a SampledStack)>);
+struct Waits<'a> {
+    all: Rc<Vec<(Range<u64>, &'a SampledStack)>>,
+    next: usize,
+}
 
 impl<'a> Waits<'a> {
     /// Calls `each` with the parts of the gap in order, and with the stack of those that are waits.
     fn split(&mut self, gap: &Gap, mut each: impl FnMut(Gap, Option<&'a SampledStack>)) {
         let mut from = gap.from;
-        while let Some((ns, stack)) = self.0.last().filter(|(ns, _)| ns.start < gap.until.wall_ns) {
+        while let Some((ns, stack)) = self.all.get(self.next).filter(|(ns, _)| ns.start < gap.until.wall_ns) {
             if ns.end > from.wall_ns && holder(stack) == gap.method {
                 let (start, end) = (gap.at_wall(ns.start.max(from.wall_ns)), gap.at_wall(ns.end));
                 each(Gap { from, until: start, ..*gap }, None);
@@ -36,7 +40,7 @@ impl<'a> Waits<'a> {
             if ns.end > gap.until.wall_ns {
                 break;
             }
-            self.0.pop();
+            self.next += 1;
         }
         each(Gap { from, ..*gap }, None);
     }
@@ -65,10 +69,14 @@ pub(super) struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(stacks: &'a SampledStacks, samples: &'a [Sample], clocks: Clocks) -> Self {
-        let waits = samples.iter().rev().filter(|sample| sample.wait.is_some() && clocks.has_wall());
-        let waits = waits.map(|wait| (wait.at_ns..wait.at_ns.saturating_add(wait.weight.wall_ns), stacks.stack(wait)));
-        let waits = Waits(waits.collect());
+    /// `waits` are the single ones, in order.
+    pub fn new(
+        stacks: &'a SampledStacks,
+        samples: &'a [Sample],
+        waits: Vec<(Range<u64>, &'a SampledStack)>,
+        clocks: Clocks,
+    ) -> Self {
+        let waits = Waits { all: Rc::new(waits), next: 0 };
         Self {
             stacks,
             samples,

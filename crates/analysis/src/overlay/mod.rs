@@ -44,9 +44,17 @@ impl<'a> Overlay<'a> {
         if stacks.is_empty() {
             return Ok(Self::default());
         }
-        let by_thread = stacks.samples().chunk_by(|one, other| one.thread == other.thread);
-        let mut surveys: BTreeMap<_, _> =
-            by_thread.map(|samples| (samples[0].thread, Survey::new(stacks, samples, clocks))).collect();
+        let mut surveys = BTreeMap::new();
+        for samples in stacks.samples().chunk_by(|one, other| one.thread == other.thread) {
+            let thread = samples[0].thread;
+            let mut waits = Vec::new();
+            if clocks.has_wall() {
+                selection.sampled_waits(thread, 0..u64::MAX, |wait| {
+                    waits.push((wait.at_ns..wait.at_ns.saturating_add(wait.weight.wall_ns), stacks.stack(&wait)));
+                })?;
+            }
+            surveys.insert(thread, Survey::new(stacks, samples, waits, clocks));
+        }
         gaps::play(selection, Restriction::default(), surveys.keys().copied().collect(), &(), |piece| {
             if let Piece::Gap(gap) = piece {
                 surveys.get_mut(&gap.thread).into_iter().for_each(|survey| survey.pass(&gap));

@@ -1,145 +1,190 @@
-//! Finds, in each noted stack, the calls that were open on the timeline at that moment.
+//! Finds, in the stack of each sample and wait, the calls that were open on the timeline at that moment.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use callreel_model::note::{Span, Stack, WaitKind};
-use callreel_model::{Call, CallSink, Exit, MethodId, MethodIndex, ThreadId, Times};
-use callreel_source::{Replay, SourceError, Trace, share_out};
+use callreel_model::note::{AnnotationKind, Samples, Span, Wait};
+use callreel_model::{MethodId, MethodIndex, ThreadId, Times};
+use callreel_source::{Moment, Placed, SourceError, StackCursor, Trace, share_out};
 use foldhash::HashMap;
 
-use super::{Frame, FrameKind, Sample, SampledStacks};
+use super::frames::Kinds;
+use super::{Frame, Sample, SampledStack, SampledStacks, WaitSums};
 
-/// A sample or a wait as its note has it.
-struct Noted<'a> {
-    sample: Sample,
-    frames: NotedFrames<'a>,
+/// A trace's stacks, with its own method indices.
+pub(crate) struct Aligned {
+    stacks: SampledStacks,
+    kinds: Kinds,
+    /// From the id of a wait's stack to its position in the notes.
+    wait_stacks: HashMap<u32, usize>,
 }
 
-enum NotedFrames<'a> {
-    Sampled { frames: Vec<MethodIndex>, is_cut: bool },
-    OfWait(Option<&'a Stack>),
-}
-
-impl Noted<'_> {
-    /// The ends of a wait may share their times with events.
-    fn moment_ns(&self) -> u64 {
-        let Sample { at_ns, wait, weight, .. } = self.sample;
-        if wait.is_some() { at_ns.saturating_add(weight.wall_ns / 2) } else { at_ns }
-    }
-}
-
-/// One worker's threads.
-struct Followed {
-    /// Paths on the timeline, each with its number.
-    paths: HashMap<Vec<MethodIndex>, u32>,
-    /// A thread's number, and the path at each of its moments.
-    threads: Vec<(usize, Vec<u32>)>,
-    has_events: Vec<bool>,
-}
-
-/// With the trace's own method indices.
-pub(super) fn align(trace: &Trace, workers: usize) -> Result<SampledStacks, SourceError> {
-    let threads: Vec<_> = noted_by_thread(trace).into_iter().collect();
-    let methods = trace.methods().len();
-    let new_worker = || Followed { paths: HashMap::default(), threads: Vec::new(), has_events: vec![false; methods] };
-    let followed = share_out(threads.len(), workers, new_worker, |worker, number| {
-        let (thread, noted) = &threads[number];
-        let paths = follow(trace, *thread, noted, worker)?;
-        worker.threads.push((number, paths));
-        Ok::<_, SourceError>(())
-    })?;
-
-    let kinds = Kinds::new(trace, |method| followed.iter().any(|worker| worker.has_events[method]));
-    let mut paths_by_thread = vec![Vec::new(); threads.len()];
-    for worker in &followed {
-        let mut paths = vec![&[][..]; worker.paths.len()];
-        worker.paths.iter().for_each(|(path, number)| paths[*number as usize] = path);
-        for (thread, numbers) in &worker.threads {
-            paths_by_thread[*thread] = numbers.iter().map(|number| paths[*number as usize]).collect();
+impl Aligned {
+    pub fn new(trace: &Trace, workers: usize) -> Result<Self, SourceError> {
+        let notes = trace.notes();
+        let wait_stacks = notes.wait_stacks.iter().zip(0..).map(|(stack, position)| (stack.id, position)).collect();
+        let mut aligned = Self { stacks: SampledStacks::default(), kinds: Kinds::new(trace, workers)?, wait_stacks };
+        let waiting = trace.annotated_threads(AnnotationKind::Wait).flatten();
+        let mut threads: BTreeMap<_, _> = waiting.map(|thread| (thread, Vec::new())).collect();
+        for note in &notes.samples {
+            threads.entry(note.thread).or_default().push(note);
         }
+        let threads = Vec::from_iter(threads);
+        let gc_pauses = GcPauses::new(&notes.gc_pauses);
+        let done = share_out(threads.len(), workers, Vec::new, |done, number| {
+            let (thread, notes) = &threads[number];
+            aligned.of_thread(trace, *thread, notes, &gc_pauses).map(|stacks| done.push((number, stacks)))
+        })?;
+        let mut done: Vec<_> = done.into_iter().flatten().collect();
+        done.sort_unstable_by_key(|(number, _)| *number);
+        let all = &mut aligned.stacks;
+        for (_, SampledStacks { stacks, samples }) in done {
+            let places: Vec<_> = stacks.into_iter().map(|stack| all.stacks.insert_full(stack).0 as u32).collect();
+            all.samples.extend(samples.into_iter().map(|it| Sample { stack: places[it.stack as usize], ..it }));
+        }
+        Ok(aligned)
     }
-    let mut all = SampledStacks::default();
-    for (noted, path) in threads.iter().flat_map(|(_, noted)| noted).zip(paths_by_thread.into_iter().flatten()) {
-        let at_ns = noted.sample.at_ns;
-        let frames = match &noted.frames {
-            NotedFrames::Sampled { frames, .. } if !trace.facts().clocks.has_wall() => {
-                kinds.frames(&kinds.guess_path(frames, at_ns), frames, false, at_ns)
+
+    pub fn stacks(&self) -> &SampledStacks {
+        &self.stacks
+    }
+
+    /// A thread's single waits that overlap `within`, in order.
+    pub fn waits(
+        &self,
+        trace: &Trace,
+        thread: ThreadId,
+        within: Range<u64>,
+        mut each: impl FnMut(Sample),
+    ) -> Result<(), SourceError> {
+        let find = |frames| Some(self.stacks.stacks.get_index_of(&SampledStack(frames))? as u32);
+        self.each_wait(trace, thread, within, find, |wait, stack| {
+            if let Some(stack) = stack {
+                each(sample_of(wait, stack));
             }
-            NotedFrames::Sampled { frames, is_cut } => kinds.frames(path, frames, *is_cut, at_ns),
-            NotedFrames::OfWait(Some(stack)) => {
-                kinds.frames(path, &indices(trace, stack.frames.iter().rev()), stack.is_cut, at_ns)
+        })
+    }
+
+    fn of_thread(
+        &self,
+        trace: &Trace,
+        thread: ThreadId,
+        notes: &[&Samples],
+        gc_pauses: &GcPauses,
+    ) -> Result<SampledStacks, SourceError> {
+        let mut own = self.running(trace, thread, notes, gc_pauses)?;
+        let mut samples = std::mem::take(&mut own.samples);
+        samples.sort_by_key(|sample| sample.at_ns);
+        let mut is_in_wait = vec![false; samples.len()];
+        let mut sums = WaitSums::default();
+        let mut next = 0;
+        let take = |wait: &Wait, stack: Option<u32>| {
+            while let Some(sample) = samples.get(next).filter(|sample| sample.at_ns < wait.span.end_ns()) {
+                is_in_wait[next] = sample.at_ns > wait.span.start_ns;
+                next += 1;
             }
-            NotedFrames::OfWait(None) => kinds.frames(path, &[], true, at_ns),
+            if let Some(stack) = stack {
+                sums.add(sample_of(wait, stack));
+            }
         };
-        if let Some(stack) = all.intern(frames) {
-            all.samples.push(Sample { stack, ..noted.sample });
-        }
+        self.each_wait(trace, thread, 0..u64::MAX, |frames| own.intern(frames), take)?;
+        // A thread may run for part of a wait, as it does in I/O. The wait has that wall time already.
+        let beside_waits = samples.into_iter().zip(is_in_wait).filter_map(|(sample, is_in_wait)| {
+            let only_cpu = Sample { weight: Times { wall_ns: 0, ..sample.weight }, gc_ns: 0, ..sample };
+            if is_in_wait { (sample.weight.cpu_ns > 0).then_some(only_cpu) } else { Some(sample) }
+        });
+        own.samples = beside_waits.chain(sums.into_samples()).collect();
+        Ok(own)
     }
-    Ok(all)
+
+    fn running(
+        &self,
+        trace: &Trace,
+        thread: ThreadId,
+        notes: &[&Samples],
+        gc_pauses: &GcPauses,
+    ) -> Result<SampledStacks, SourceError> {
+        let clocks = trace.facts().clocks;
+        let mut own = SampledStacks::default();
+        let mut cursor = StackCursor::new(trace, thread);
+        let mut previous_ns = None;
+        for note in notes {
+            let mut stack = Vec::new();
+            for sample in &note.samples {
+                let at_ns = sample.at_ns;
+                stack.truncate(sample.shared as usize);
+                stack.extend(indices(trace, sample.frames.iter()));
+                let frames = if clocks.has_wall() {
+                    let path: Vec<_> = cursor.at(Moment::Wall(at_ns))?.iter().map(|call| call.method).collect();
+                    self.kinds.frames(&path, &stack, sample.is_cut, at_ns)
+                } else {
+                    self.kinds.frames(&self.kinds.guess_path(&stack, at_ns), &stack, false, at_ns)
+                };
+                let ready_ns = sample.cpu_ns.saturating_add(sample.queued_ns);
+                let gc_ns = previous_ns.replace(at_ns).map_or(0, |from| gc_pauses.while_busy(from, at_ns, ready_ns));
+                let weight = Times {
+                    wall_ns: if clocks.has_wall() { ready_ns.saturating_add(gc_ns) } else { 0 },
+                    cpu_ns: if clocks.has_cpu() { sample.cpu_ns } else { 0 },
+                };
+                if let Some(stack) = own.intern(frames) {
+                    let gc_ns = gc_ns.min(weight.wall_ns);
+                    own.samples.push(Sample { thread, at_ns, weight, gc_ns, wait: None, stack });
+                }
+            }
+        }
+        Ok(own)
+    }
+
+    /// Calls `each` with the waits that overlap `within`, and with the numbers that `number` gives their stacks.
+    fn each_wait(
+        &self,
+        trace: &Trace,
+        thread: ThreadId,
+        within: Range<u64>,
+        mut number: impl FnMut(Vec<Frame>) -> Option<u32>,
+        mut each: impl FnMut(&Wait, Option<u32>),
+    ) -> Result<(), SourceError> {
+        if !trace.facts().clocks.has_wall() {
+            return Ok(());
+        }
+        let mut cursor = StackCursor::new(trace, thread);
+        let mut known = HashMap::default();
+        let mut key = (Vec::new(), None, 0);
+        let mut waits = trace.annotations::<Wait>(thread);
+        waits.skip_to(within.start)?;
+        for wait in waits {
+            let Placed { data: wait, span, moment } = wait?;
+            if span.start_ns >= within.end {
+                break;
+            } else if span.duration_ns == 0 {
+                continue;
+            }
+            key.0.clear();
+            key.0.extend(cursor.at(moment)?.iter().map(|call| call.method));
+            key.1 = wait.stack;
+            key.2 = self.kinds.period(span.start_ns);
+            let stack = known.get(&key).copied().unwrap_or_else(|| {
+                *known.entry(key.clone()).or_insert(number(self.frames_of_wait(trace, &key.0, &wait)))
+            });
+            each(&wait, stack);
+        }
+        Ok(())
+    }
+
+    fn frames_of_wait(&self, trace: &Trace, path: &[MethodIndex], wait: &Wait) -> Vec<Frame> {
+        let stack = wait.stack.and_then(|id| self.wait_stacks.get(&id)).map(|at| &trace.notes().wait_stacks[*at]);
+        let methods = stack.map(|stack| indices(trace, stack.frames.iter().rev())).unwrap_or_default();
+        self.kinds.frames(path, &methods, stack.is_none_or(|stack| stack.is_cut), wait.span.start_ns)
+    }
+}
+
+fn sample_of(&Wait { thread, kind, span, .. }: &Wait, stack: u32) -> Sample {
+    let weight = Times { wall_ns: span.duration_ns, cpu_ns: 0 };
+    Sample { thread, at_ns: span.start_ns, weight, gc_ns: 0, wait: Some(kind), stack }
 }
 
 fn indices<'a>(trace: &Trace, ids: impl Iterator<Item = &'a MethodId>) -> Vec<MethodIndex> {
     ids.filter_map(|id| trace.method_index(*id)).collect()
-}
-
-/// Each thread's in the order of their moments.
-fn noted_by_thread(trace: &Trace) -> BTreeMap<ThreadId, Vec<Noted<'_>>> {
-    let (notes, clocks, gc_pauses) = (trace.notes(), trace.facts().clocks, GcPauses::new(&trace.notes().gc_pauses));
-    let mut threads = BTreeMap::<_, Vec<_>>::new();
-    for note in &notes.samples {
-        let (noted, mut frames) = (threads.entry(note.thread).or_default(), Vec::new());
-        for sample in &note.samples {
-            frames.truncate(sample.shared as usize);
-            frames.extend(indices(trace, sample.frames.iter()));
-            let ready_ns = sample.cpu_ns.saturating_add(sample.queued_ns);
-            let previous_ns = noted.last().map(|previous: &Noted| previous.sample.at_ns);
-            let gc_ns = previous_ns.map_or(0, |from_ns| gc_pauses.while_busy(from_ns, sample.at_ns, ready_ns));
-            let weight = Times {
-                wall_ns: if clocks.has_wall() { ready_ns.saturating_add(gc_ns) } else { 0 },
-                cpu_ns: if clocks.has_cpu() { sample.cpu_ns } else { 0 },
-            };
-            let gc_ns = gc_ns.min(weight.wall_ns);
-            noted.push(Noted {
-                sample: Sample { thread: note.thread, at_ns: sample.at_ns, weight, gc_ns, wait: None, stack: 0 },
-                frames: NotedFrames::Sampled { frames: frames.clone(), is_cut: sample.is_cut },
-            });
-        }
-    }
-    let stacks: HashMap<_, _> = notes.wait_stacks.iter().map(|stack| (stack.id, stack)).collect();
-    for wait in notes.waits.iter().filter(|wait| clocks.has_wall() && wait.span.duration_ns > 0) {
-        let (weight, kind): (_, WaitKind) = (Times { wall_ns: wait.span.duration_ns, cpu_ns: 0 }, wait.kind);
-        threads.entry(wait.thread).or_default().push(Noted {
-            sample: Sample {
-                thread: wait.thread,
-                at_ns: wait.span.start_ns,
-                weight,
-                gc_ns: 0,
-                wait: Some(kind),
-                stack: 0,
-            },
-            frames: NotedFrames::OfWait(wait.stack.and_then(|id| stacks.get(&id).copied())),
-        });
-    }
-    for noted in threads.values_mut() {
-        leave_waits_their_time(noted);
-        noted.sort_by_key(Noted::moment_ns);
-    }
-    threads
-}
-
-/// A thread may run for part of a wait, as it does in I/O. The wait has that wall time already.
-fn leave_waits_their_time(noted: &mut Vec<Noted>) {
-    noted.sort_by_key(|noted| noted.sample.at_ns);
-    let mut waits_until_ns = 0;
-    noted.retain_mut(|Noted { sample, .. }| {
-        if sample.wait.is_some() {
-            waits_until_ns = sample.at_ns.saturating_add(sample.weight.wall_ns);
-        } else if sample.at_ns < waits_until_ns {
-            (sample.weight.wall_ns, sample.gc_ns) = (0, 0);
-            return sample.weight.cpu_ns > 0;
-        }
-        true
-    });
 }
 
 /// The start of each pause, in order, and the time of all pauses before it.
@@ -167,124 +212,4 @@ impl GcPauses {
         let is_busy = until_ns.saturating_sub(from_ns).saturating_sub(paused_ns) / 3 <= ready_ns;
         if is_busy { paused_ns } else { 0 }
     }
-}
-
-/// The number of the path at each moment.
-fn follow(trace: &Trace, thread: ThreadId, noted: &[Noted], worker: &mut Followed) -> Result<Vec<u32>, SourceError> {
-    let mut follower = Follower { noted, worker, open: Vec::new(), paths: Vec::with_capacity(noted.len()) };
-    let mut replay = Replay::default();
-    for block in trace.thread_index(thread).map_or(&[][..], |thread| trace.blocks(thread)) {
-        replay.play(trace, block, &mut follower)?;
-    }
-    while follower.paths.len() < noted.len() {
-        follower.take_path();
-    }
-    Ok(follower.paths)
-}
-
-struct Follower<'a> {
-    noted: &'a [Noted<'a>],
-    worker: &'a mut Followed,
-    open: Vec<MethodIndex>,
-    paths: Vec<u32>,
-}
-
-impl Follower<'_> {
-    #[inline]
-    fn advance(&mut self, wall_ns: u64) {
-        while self.noted.get(self.paths.len()).is_some_and(|noted| noted.moment_ns() < wall_ns) {
-            self.take_path();
-        }
-    }
-
-    #[cold]
-    fn take_path(&mut self) {
-        let known = &mut self.worker.paths;
-        let (found, next) = (known.get(&self.open).copied(), known.len() as u32);
-        self.paths.push(found.unwrap_or_else(|| *known.entry(self.open.clone()).or_insert(next)));
-    }
-}
-
-impl CallSink for Follower<'_> {
-    #[inline]
-    fn enter(&mut self, call: &Call) {
-        self.advance(call.entered.wall_ns);
-        self.worker.has_events[call.method.get()] = true;
-        self.open.push(call.method);
-    }
-
-    #[inline]
-    fn exit(&mut self, _: &Call, _: Option<MethodIndex>, exit: Exit) {
-        self.advance(exit.at.wall_ns);
-        self.open.pop();
-    }
-}
-
-/// What became of each method's calls, and when.
-struct Kinds(Vec<Probes>);
-
-#[derive(Clone, Copy)]
-struct Probes {
-    has_events: bool,
-    counted_from_ns: u64,
-    removed_from_ns: u64,
-}
-
-impl Kinds {
-    fn new(trace: &Trace, has_events: impl Fn(usize) -> bool) -> Self {
-        let probes =
-            |method| Probes { has_events: has_events(method), counted_from_ns: u64::MAX, removed_from_ns: u64::MAX };
-        let (mut methods, notes): (Vec<_>, _) = ((0..trace.methods().len()).map(probes).collect(), trace.notes());
-        for counting in &notes.countings {
-            if let Some(method) = trace.method_index(counting.method) {
-                let from_ns = &mut methods[method.get()].counted_from_ns;
-                *from_ns = counting.at_ns.min(*from_ns);
-            }
-        }
-        for removed in &notes.probes_removed {
-            trace.method_index(removed.method).inspect(|method| methods[method.get()].removed_from_ns = removed.at_ns);
-        }
-        Self(methods)
-    }
-
-    /// Of a frame that is not known to be on the timeline.
-    fn at(&self, method: MethodIndex, at_ns: u64) -> FrameKind {
-        match self.0[method.get()] {
-            Probes { removed_from_ns, .. } if removed_from_ns <= at_ns => FrameKind::Untraced,
-            Probes { counted_from_ns, .. } if counted_from_ns <= at_ns => FrameKind::Counted,
-            Probes { has_events: true, .. } => FrameKind::Traced,
-            _ => FrameKind::Untraced,
-        }
-    }
-
-    /// For events that have no wall time to look them up by.
-    fn guess_path(&self, frames: &[MethodIndex], at_ns: u64) -> Vec<MethodIndex> {
-        frames.iter().copied().filter(|method| self.at(*method, at_ns) == FrameKind::Traced).collect()
-    }
-
-    /// Joins the `path` on the timeline and the real `stack`, both outermost first.
-    fn frames(&self, path: &[MethodIndex], stack: &[MethodIndex], is_cut: bool, at_ns: u64) -> Vec<Frame> {
-        let is_in_stack = |start: &usize| positions(&path[*start..], stack).count() == path.len() - start;
-        let missing = if is_cut { (0..path.len()).find(is_in_stack).unwrap_or(path.len()) } else { 0 };
-        let mut frames: Vec<_> =
-            path[..missing].iter().map(|&method| Frame { method, kind: FrameKind::Traced }).collect();
-        let off_timeline = |method: &MethodIndex| Frame { method: *method, kind: self.at(*method, at_ns) };
-        let mut next = 0;
-        for position in positions(&path[missing..], stack) {
-            frames.extend(stack[next..position].iter().map(off_timeline).filter(|it| it.kind == FrameKind::Counted));
-            frames.push(Frame { method: stack[position], kind: FrameKind::Traced });
-            next = position + 1;
-        }
-        // A traced method here was in its probe, or has interpolated times. The timeline gives that time to its caller.
-        let tail = stack[next..].iter().map(off_timeline).take_while(|frame| frame.kind != FrameKind::Traced);
-        let is_root = frames.is_empty();
-        frames.extend(tail.skip_while(|frame| is_root && frame.kind == FrameKind::Untraced));
-        frames
-    }
-}
-
-/// Where the calls of the path are in the stack, as far as they are. Of a recursion, the outer calls are the traced.
-fn positions<'a>(path: &'a [MethodIndex], stack: &'a [MethodIndex]) -> impl Iterator<Item = usize> + 'a {
-    let mut frames = stack.iter().enumerate();
-    path.iter().map_while(move |method| frames.find(|(_, frame)| *frame == method).map(|(position, _)| position))
 }

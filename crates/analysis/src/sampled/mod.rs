@@ -4,19 +4,16 @@
 //! finds the traced calls in each stack, and `shares` divides their own time among the stacks that end in them.
 
 mod align;
+mod frames;
 mod shares;
-
-use std::sync::OnceLock;
 
 use callreel_model::note::WaitKind;
 use callreel_model::{MethodIndex, ThreadId, Times};
-use callreel_source::SourceError;
 use foldhash::fast::RandomState;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
+pub(crate) use align::Aligned;
 pub use shares::Share;
-
-use crate::Selection;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FrameKind {
@@ -65,7 +62,7 @@ impl SampledStack {
     }
 }
 
-/// A moment at which a thread ran in a stack, or one of its waits.
+/// A moment at which a thread ran in a stack, or a time in which it waited there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
     /// It may have no events.
@@ -81,14 +78,36 @@ pub struct Sample {
     pub stack: u32,
 }
 
+impl Sample {
+    /// The ends of a wait may share their times with events, and this does not.
+    pub fn moment_ns(&self) -> u64 {
+        self.at_ns.saturating_add(self.wait.map_or(0, |_| self.weight.wall_ns / 2))
+    }
+}
+
+/// One thread's waits, added up by stack and kind. Each total has the start of its first wait.
+#[derive(Default)]
+pub(crate) struct WaitSums(IndexMap<(u32, Option<WaitKind>), Sample, RandomState>);
+
+impl WaitSums {
+    pub fn add(&mut self, wait: Sample) {
+        let total = self.0.entry((wait.stack, wait.wait)).or_insert(Sample { weight: Times::default(), ..wait });
+        total.weight.wall_ns = total.weight.wall_ns.saturating_add(wait.weight.wall_ns);
+    }
+
+    pub fn into_samples(self) -> impl Iterator<Item = Sample> {
+        self.0.into_values()
+    }
+}
+
 #[derive(Default)]
 pub struct SampledStacks {
     stacks: IndexSet<SampledStack, RandomState>,
-    samples: Vec<Sample>,
+    pub(crate) samples: Vec<Sample>,
 }
 
 impl SampledStacks {
-    /// By thread, then by time.
+    /// By thread. The moments at which one ran come in order, and then a total for each stack and kind of its waits.
     pub fn samples(&self) -> &[Sample] {
         &self.samples
     }
@@ -105,75 +124,7 @@ impl SampledStacks {
         self.samples.is_empty()
     }
 
-    fn intern(&mut self, frames: Vec<Frame>) -> Option<u32> {
+    pub(crate) fn intern(&mut self, frames: Vec<Frame>) -> Option<u32> {
         (!frames.is_empty()).then(|| self.stacks.insert_full(SampledStack(frames)).0 as u32)
-    }
-}
-
-/// Filled on first use, since that takes a pass over the events.
-pub(crate) type Cache = OnceLock<SampledStacks>;
-
-fn cached(
-    cache: &Cache,
-    fill: impl FnOnce() -> Result<SampledStacks, SourceError>,
-) -> Result<&SampledStacks, SourceError> {
-    match cache.get() {
-        Some(stacks) => Ok(stacks),
-        None => fill().map(|stacks| cache.get_or_init(|| stacks)),
-    }
-}
-
-impl Selection {
-    /// Whether the trace has stacks beside its events, whatever the filters.
-    pub fn has_sampled_stacks(&self) -> bool {
-        let notes = self.trace().notes();
-        !notes.samples.is_empty() || !notes.wait_stacks.is_empty()
-    }
-
-    /// Through the filters, with the selection's method indices. Empty unless the trace is of `--mode auto`.
-    pub fn sampled_stacks(&self) -> Result<&SampledStacks, SourceError> {
-        cached(&self.sampled, || {
-            if !self.has_sampled_stacks() {
-                return Ok(SampledStacks::default());
-            }
-            let all = cached(&self.unfiltered_sampled, || align::align(self.trace(), self.parallelism.workers))?;
-            let mut kept = SampledStacks::default();
-            let stacks: Vec<_> = all.stacks().map(|stack| kept.intern(self.filter_frames(stack))).collect();
-            let filter =
-                |sample: &Sample| Some(Sample { stack: stacks[sample.stack as usize]?, ..self.clip_sample(sample)? });
-            kept.samples = all.samples.iter().filter_map(filter).collect();
-            Ok(kept)
-        })
-    }
-
-    fn filter_frames(&self, stack: &SampledStack) -> Vec<Frame> {
-        let is_all_in_focus = self.filters().focus.is_empty();
-        // Events pass only under a focus that is on the timeline itself.
-        let (mut is_in_focus, mut is_on_timeline) = (is_all_in_focus, is_all_in_focus);
-        let mut frames = Vec::new();
-        for &Frame { method, kind } in stack.frames() {
-            let treatment = self.treatments[method.get()];
-            is_in_focus |= treatment.is_focus;
-            is_on_timeline |= treatment.is_focus && kind == FrameKind::Traced;
-            if is_in_focus && !treatment.is_hidden {
-                let kind = if kind == FrameKind::Traced && !is_on_timeline { FrameKind::Counted } else { kind };
-                frames.push(Frame { method: treatment.index, kind });
-            }
-        }
-        frames
-    }
-
-    fn clip_sample(&self, sample: &Sample) -> Option<Sample> {
-        let filters = self.filters();
-        let (from_ns, until_ns) = (filters.from_ns.unwrap_or(0), filters.until_ns.unwrap_or(u64::MAX));
-        let has_range = filters.from_ns.or(filters.until_ns).is_some();
-        if !self.keeps_thread(sample.thread) || has_range && !self.trace().facts().clocks.has_wall() {
-            return None;
-        } else if sample.wait.is_none() {
-            return (from_ns..until_ns).contains(&sample.at_ns).then_some(*sample);
-        }
-        let at_ns = sample.at_ns.max(from_ns);
-        let wall_ns = sample.at_ns.saturating_add(sample.weight.wall_ns).min(until_ns).saturating_sub(at_ns);
-        (wall_ns > 0).then_some(Sample { at_ns, weight: Times { wall_ns, cpu_ns: 0 }, ..*sample })
     }
 }

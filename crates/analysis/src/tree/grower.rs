@@ -27,7 +27,8 @@ pub(super) fn grow(
     let shared_level = &AtomicUsize::new(0);
     let new_grower =
         || Grower { roots, nodes: Nodes::default(), path: Vec::new(), level: 0, shared_level, max_paths, beyond: 0 };
-    let mut grown: Vec<_> = selection.fold(progress, new_grower)?.into_iter().map(|grower| grower.nodes.list).collect();
+    let mut grown: Vec<_> =
+        selection.fold(progress, new_grower)?.into_iter().map(|grower| grower.nodes.into_nodes()).collect();
     let mut level = shared_level.load(Relaxed);
     loop {
         if level > 0 {
@@ -60,7 +61,7 @@ struct Grower<'a> {
 impl Grower<'_> {
     #[cold]
     fn make_room(&mut self) {
-        let depths = depths(&self.nodes.list);
+        let depths = depths(&self.nodes);
         let fits = |most: usize| depths.iter().filter(|depth| **depth as usize <= most).count() <= self.max_paths;
         let last = DEPTHS.len() - 1;
         let level = (self.level + 1..last).find(|level| fits(DEPTHS[*level])).unwrap_or(last);
@@ -69,12 +70,12 @@ impl Grower<'_> {
 
     fn cut_at(&mut self, level: usize) {
         let (depth, open) = (DEPTHS[level], self.path.len().saturating_sub(1));
-        self.nodes.indices = HashMap::default();
-        let places = cut_off(&mut self.nodes.list, depth);
+        let mut nodes = std::mem::take(&mut self.nodes).into_nodes();
+        let places = cut_off(&mut nodes, depth);
         self.path.truncate(depth + 1);
         self.path.iter_mut().skip(1).for_each(|Above(node)| *node = places[*node as usize]);
         (self.level, self.beyond) = (level, self.beyond + open.saturating_sub(depth));
-        self.nodes.index();
+        self.nodes = Nodes::of(nodes);
     }
 }
 
@@ -85,8 +86,8 @@ impl CallSink for Grower<'_> {
             self.beyond += 1;
             return;
         }
-        self.path.push(Above(self.nodes.child(self.path[self.path.len() - 1], call.method)));
-        if self.nodes.list.len() > self.max_paths && DEPTHS[self.level] > 1 {
+        self.path.push(Above(self.nodes.callee(self.path[self.path.len() - 1], call.method)));
+        if self.nodes.len() > self.max_paths && DEPTHS[self.level] > 1 {
             self.make_room();
         }
     }
@@ -96,7 +97,7 @@ impl CallSink for Grower<'_> {
         if self.beyond > 0 {
             self.beyond -= 1;
         } else if let Some(Above(index)) = self.path.pop() {
-            let node = &mut self.nodes.list[index as usize];
+            let node = &mut self.nodes[index as usize];
             node.calls += 1;
             node.inclusive = node.inclusive.plus(exit.at.since(call.entered));
         }

@@ -12,7 +12,7 @@ use indexmap::IndexSet;
 pub use pair::{PairedNode, TreePair};
 
 use crate::units::count;
-use crate::{Caveat, CaveatKind, Estimate, MethodTable, Selection};
+use crate::{Caveat, CaveatKind, Estimate, MethodTable, PathTree, Selection};
 
 /// The most paths kept of one trace. Each takes about 150 bytes while the tree is built.
 const MAX_PATHS: usize = 4_000_000;
@@ -58,19 +58,16 @@ impl Node {
     }
 }
 
-#[derive(Default)]
-struct Nodes {
-    list: Vec<Node>,
-    indices: HashMap<(Above, MethodIndex), u32>,
-}
+type Nodes = PathTree<(Above, MethodIndex), Node>;
 
 impl Nodes {
+    fn of(nodes: Vec<Node>) -> Self {
+        Self::of_nodes(nodes, |node| (node.above, node.method))
+    }
+
     #[inline]
-    fn child(&mut self, above: Above, method: MethodIndex) -> u32 {
-        *self.indices.entry((above, method)).or_insert_with(|| {
-            self.list.push(Node { method, above, ..Node::default() });
-            self.list.len() as u32 - 1
-        })
+    fn callee(&mut self, above: Above, method: MethodIndex) -> u32 {
+        self.child((above, method), || Node { method, above, ..Node::default() }) as u32
     }
 
     /// Adds nodes that have their calls and inclusive times, and returns where each went.
@@ -78,23 +75,18 @@ impl Nodes {
         let mut here: Vec<u32> = Vec::with_capacity(nodes.len());
         for node in nodes {
             let above = node.parent().map_or(node.above, |parent| Above(here[parent.get()]));
-            let index = self.child(above, rename(node.method));
-            let merged = &mut self.list[index as usize];
+            let index = self.callee(above, rename(node.method));
+            let merged = &mut self[index as usize];
             merged.calls += node.calls;
             merged.inclusive = merged.inclusive.plus(node.inclusive);
             merged.exclusive = merged.exclusive.plus(node.inclusive);
             if let Some(parent) = above.parent() {
-                let parent = &mut self.list[parent.get()];
+                let parent = &mut self[parent.get()];
                 parent.exclusive = parent.exclusive.since(node.inclusive);
             }
             here.push(index);
         }
         here
-    }
-
-    /// Must follow any change of the list's order before `child` is used again.
-    fn index(&mut self) {
-        self.indices = self.list.iter().zip(0..).map(|(node, index)| ((node.above, node.method), index)).collect();
     }
 }
 
@@ -109,10 +101,11 @@ pub struct CallTree {
     methods: MethodTable,
     interpolated: Vec<bool>,
     counted: Vec<bool>,
+    lower_bounds: Vec<bool>,
     /// Of the nodes that have sampled time.
     sampled: HashMap<NodeIndex, sampled::Sampled>,
     thread_names: IndexSet<String>,
-    nodes: Nodes,
+    nodes: Vec<Node>,
 }
 
 impl CallTree {
@@ -132,14 +125,14 @@ impl CallTree {
             grown = vec![nodes];
         }
         let methods = self.adopt_methods(selection, &grown);
-        self.nodes.index();
+        let mut all = Nodes::of(std::mem::take(&mut self.nodes));
         for nodes in grown {
-            let here = self.nodes.absorb(&nodes, |method| methods[method.get()]);
+            let here = all.absorb(&nodes, |method| methods[method.get()]);
             for (node, estimate) in estimates.drain(..) {
                 self.sampled.entry(NodeIndex(here[node])).or_default().absorb(&estimate);
             }
         }
-        self.put_in_order();
+        self.put_in_order(all.into_nodes());
         Ok(())
     }
 
@@ -153,20 +146,22 @@ impl CallTree {
         let mut is_used = vec![false; selection.methods().len()];
         grown.iter().flatten().for_each(|node| is_used[node.method.get()] = true);
         let adopted = selection.methods().iter().zip(is_used).zip(selection.interpolated());
-        let adopted = adopted.zip(selection.counters()).map(|(((method, is_used), is_interpolated), counter)| {
+        let marks = selection.counters().iter().zip(selection.lower_bounds());
+        let adopted = adopted.zip(marks).map(|(((method, is_used), is_interpolated), (counter, is_lower_bound))| {
             let index = is_used.then(|| self.methods.intern(method))?;
             self.interpolated.resize(self.methods.all().len(), false);
             self.interpolated[index.get()] |= is_interpolated;
             self.counted.resize(self.methods.all().len(), false);
             self.counted[index.get()] |= counter.is_counted;
+            self.lower_bounds.resize(self.methods.all().len(), false);
+            self.lower_bounds[index.get()] |= is_lower_bound;
             Some(index)
         });
         adopted.map(Option::unwrap_or_default).collect()
     }
 
     /// Sorts the nodes depth first, so that their order does not depend on which worker met a path first.
-    fn put_in_order(&mut self) {
-        let old = std::mem::take(&mut self.nodes).list;
+    fn put_in_order(&mut self, old: Vec<Node>) {
         let mut by_parent: Vec<_> =
             old.iter().zip(0u32..).map(|(node, index)| (node.above.0, node.method, index)).collect();
         by_parent.sort_unstable();
@@ -174,7 +169,7 @@ impl CallTree {
         let mut starts = vec![0u32; old.len() + 1];
         old.iter().filter_map(Node::parent).for_each(|parent| starts[parent.get() + 1] += 1);
         (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
-        let (list, mut pending) = (&mut self.nodes.list, vec![(None, starts[old.len()]..old.len() as u32)]);
+        let (list, mut pending) = (&mut self.nodes, vec![(None, starts[old.len()]..old.len() as u32)]);
         let old_sampled = std::mem::take(&mut self.sampled);
         list.reserve_exact(old.len());
         while let Some((parent, siblings)) = pending.last_mut() {
@@ -192,7 +187,7 @@ impl CallTree {
 
     /// Depth first: each node is followed by all that are under it. The order is the same on every run.
     pub fn nodes(&self) -> &[Node] {
-        &self.nodes.list
+        &self.nodes
     }
 
     /// Each has at least one node.
@@ -208,6 +203,11 @@ impl CallTree {
     /// Whether `--mode auto` counted some calls of the method, so that its nodes may have more calls than they say.
     pub fn is_counted(&self, method: MethodIndex) -> bool {
         self.counted[method.get()]
+    }
+
+    /// Whether even the sum of the method's calls over all paths may be too low.
+    pub fn is_lower_bound(&self, method: MethodIndex) -> bool {
+        self.lower_bounds[method.get()]
     }
 
     /// The part of a node's inclusive time that comes from sampled stacks, if any does.

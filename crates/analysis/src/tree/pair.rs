@@ -2,9 +2,8 @@
 
 use callreel_model::Method;
 use callreel_source::{Progress, SourceError};
-use foldhash::HashMap;
 
-use crate::{CallTree, Caveat, Estimate, NodeIndex, Selection};
+use crate::{CallTree, Caveat, Estimate, NodeIndex, PathTree, Selection};
 
 #[derive(Clone, Copy, Debug)]
 pub struct PairedNode {
@@ -28,8 +27,7 @@ impl PairedNode {
 
 #[derive(Default)]
 pub struct TreePair {
-    nodes: Vec<PairedNode>,
-    indices: HashMap<(Option<usize>, usize), usize>,
+    nodes: PathTree<(Option<usize>, usize), PairedNode>,
     caveats: Vec<Caveat>,
     has_old: bool,
     has_stacks: [bool; 2],
@@ -52,10 +50,8 @@ impl TreePair {
         let mut here = Vec::with_capacity(tree.nodes().len());
         for (in_tree, node) in (0..).map(NodeIndex).zip(tree.nodes()) {
             let (parent, name) = (node.parent().map(|parent| here[parent.get()]), names[node.method.get()]);
-            let index = *self.indices.entry((parent, name)).or_insert_with(|| {
-                self.nodes.push(PairedNode { parent, name, ns: [0; 2], error_ns: 0, is_untraced: true });
-                self.nodes.len() - 1
-            });
+            let new = || PairedNode { parent, name, ns: [0; 2], error_ns: 0, is_untraced: true };
+            let index = self.nodes.child((parent, name), new);
             let paired = &mut self.nodes[index];
             paired.ns[side] = paired.ns[side].saturating_add(node.inclusive.main_ns(selection.clocks()));
             let error = tree.sampled(in_tree).as_ref().map(Estimate::error).unwrap_or_default();

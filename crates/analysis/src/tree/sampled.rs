@@ -34,9 +34,9 @@ pub(super) fn extend(
     let node_of = |thread, stack: &SampledStack| {
         let mut path = stack.traced().peekable();
         path.peek()?;
-        Some(path.try_fold(root_of(thread), |above, method| nodes.indices.get(&(above, method)).copied().map(Above)))
+        Some(path.try_fold(root_of(thread), |above, method| nodes.find(&(above, method)).map(|at| Above(at as u32))))
     };
-    let own = |node: Option<Above>| node.map_or(Times::default(), |Above(index)| nodes.list[index as usize].exclusive);
+    let own = |node: Option<Above>| node.map_or(Times::default(), |Above(index)| nodes[index as usize].exclusive);
     let (shares, mut sampled) = (stacks.shares(stacks.samples(), node_of, own), Vec::new());
     let mut given = HashMap::<usize, Estimate>::default();
     for share in shares.iter().filter(|share| share.time != Times::default()) {
@@ -46,15 +46,15 @@ pub(super) fn extend(
             given.entry(above.0 as usize).or_default().absorb(&estimate);
         }
         for (position, frame) in tail.iter().enumerate() {
-            above = Above(nodes.child(above, frame.method));
-            let node = &mut nodes.list[above.0 as usize];
+            above = Above(nodes.callee(above, frame.method));
+            let node = &mut nodes[above.0 as usize];
             node.inclusive = node.inclusive.plus(share.time);
             let exclusive = if position + 1 == tail.len() { estimate } else { Estimate::default() };
             sampled.push((above.0 as usize, Sampled { inclusive: estimate, exclusive }));
         }
     }
     for (node, given) in given {
-        sampled.push((node, Sampled { exclusive: given.out_of(nodes.list[node].exclusive), ..Sampled::default() }));
+        sampled.push((node, Sampled { exclusive: given.out_of(nodes[node].exclusive), ..Sampled::default() }));
     }
-    (nodes.list, sampled)
+    (nodes.into_nodes(), sampled)
 }

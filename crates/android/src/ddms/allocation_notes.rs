@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use callreel_analysis::Selection;
+use callreel_analysis::{AllocationEntry, Selection};
 use callreel_art::note::NoteWriter;
 use callreel_art::write::packets::{self, Summary};
 use callreel_model::note::{AllocatedClass, Allocation, Loss, LossCause, Mode, Note, Settings, Stack, Timing};
 use callreel_model::{Clocks, Method, MethodId, ThreadId};
-use callreel_source::Trace;
+use callreel_source::{SourceError, Trace};
 use indexmap::IndexSet;
 
 use super::chunk::Hello;
@@ -26,9 +26,11 @@ const OF_JVM: &str = "The app is a JVM, which does not report every array and ev
 
 /// The objects that were made from `since_ns` on, newest first, as far as one reply holds them. The recording must not
 /// have sampled them.
-pub fn latest_records(selection: &Selection, since_ns: u64) -> Vec<Record> {
-    let log = selection.allocation_log();
-    let mut entries: Vec<_> = log.entries().filter(|it| it.thread.is_some() && it.at_ns >= since_ns).collect();
+pub fn latest_records(selection: &Selection, since_ns: u64) -> Result<Vec<Record>, SourceError> {
+    let log = selection.allocation_log()?;
+    let is_unwanted = |entry: &AllocationEntry| entry.thread.is_none() || entry.at_ns < since_ns;
+    let wanted = log.entries().filter(|entry| !entry.as_ref().is_ok_and(is_unwanted));
+    let mut entries = wanted.collect::<Result<Vec<_>, _>>()?;
     // Of one thread's objects with the same time, the later must come first too.
     entries.reverse();
     entries.sort_by_key(|entry| Reverse(entry.at_ns));
@@ -46,7 +48,7 @@ pub fn latest_records(selection: &Selection, since_ns: u64) -> Vec<Record> {
             stacks[stack].get_or_insert_with(|| log.stacks()[stack].frames.iter().map(frame).collect()).clone()
         }),
     });
-    records.collect()
+    Ok(records.collect())
 }
 
 /// A recording of the records whose class `is_wanted`. `calls` is a trace of the same time, with which it can then be
@@ -95,7 +97,7 @@ pub fn allocation_trace(
         threads.insert(record.thread);
         let (thread, bytes) = (Some(ThreadId(record.thread.into())), record.bytes.into());
         let (class, stack) = (class as u32, Some(stack as u32));
-        notes.push(&Note::Allocation(Allocation { thread, at_ns: 0, class, stack, count: 1, bytes, exact: true }));
+        notes.push(&Note::from(Allocation { thread, at_ns: 0, class, stack, count: 1, bytes, exact: true }));
     }
     for (id, Frame { class, method, file }) in (1..).zip(frames) {
         let (class, name, source) = (class.to_string(), method.to_string(), file.to_string());

@@ -1,5 +1,6 @@
 //! The text file of call counts and budgets that `check` compares runs with. docs/checking.md describes it.
 
+mod coverage;
 mod parse;
 mod words;
 mod write;
@@ -7,7 +8,7 @@ mod write;
 use callreel_model::{Method, Pattern};
 use foldhash::HashMap;
 
-use crate::check::Coverage;
+pub(crate) use self::coverage::Coverage;
 
 const VERSION: u64 = 1;
 /// Stands for the caller at the bottom of a stack.

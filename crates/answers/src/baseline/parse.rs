@@ -4,8 +4,7 @@ use std::collections::hash_map::Entry;
 use std::mem;
 
 use super::words::{self, Word, is_space};
-use super::{Baseline, BaselineError, Budget, Count, NO_CALLER, PairName, Range, Selector, VERSION};
-use crate::check::Coverage;
+use super::{Baseline, BaselineError, Budget, Count, Coverage, NO_CALLER, PairName, Range, Selector, VERSION};
 
 const FORMS: &str = "a line is `CALLER -> CALLEE COUNT`, `at most N METHOD`, `at most N METHOD per METHOD`, \
                      `ignore METHOD`, or a comment after #";

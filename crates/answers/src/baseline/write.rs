@@ -4,8 +4,7 @@ use std::fmt;
 use std::mem;
 
 use super::words::{ARROW, quoted};
-use super::{Baseline, Count, NO_CALLER, Range, VERSION};
-use crate::check::{Run, ranges};
+use super::{Baseline, Count, Coverage, NO_CALLER, PairName, Range, VERSION};
 
 const INTRODUCTION: [&str; 4] = [
     "",
@@ -21,13 +20,16 @@ impl Baseline {
         Self { head: head.collect(), ..Self::default() }
     }
 
-    /// One run cannot show that a count varies, so with one the ranges that are known are kept, and widened.
-    pub fn update(&mut self, runs: &[Run]) {
-        self.coverage = runs.iter().find_map(Run::coverage);
+    /// With `widens`, the ranges that are known to vary are kept beside the new counts.
+    pub(crate) fn replace_counts(
+        &mut self,
+        coverage: Option<Coverage>,
+        mut counts: foldhash::HashMap<PairName, Range>,
+        widens: bool,
+    ) {
+        self.coverage = coverage;
         let mut old = mem::take(&mut self.counts);
-        let measured = ranges(runs).into_iter().map(|(pair, range)| (pair.clone(), range));
-        let mut counts: foldhash::HashMap<_, _> = measured.collect();
-        for (pair, count) in old.iter().filter(|(_, count)| runs.len() == 1 && count.range.varies()) {
+        for (pair, count) in old.iter().filter(|(_, count)| widens && count.range.varies()) {
             if counts.contains_key(pair) || count.range.least == 0 {
                 let range: &mut Range = counts.entry(pair.clone()).or_default();
                 *range = range.with(count.range);

@@ -10,10 +10,9 @@ use serde::Serialize;
 
 pub use budgets::{BudgetOutcome, BudgetResult};
 pub use compare::SetAside;
-pub(crate) use coverage::Coverage;
 pub use coverage::faults_of;
 pub use run::Run;
-pub(crate) use run::ranges;
+use run::ranges;
 
 use crate::{Baseline, Cause};
 
@@ -51,6 +50,14 @@ pub enum Verdict {
     Incomplete,
     /// No regression was found, but a budget checks nothing.
     UnusedBudget,
+}
+
+impl Baseline {
+    /// One run cannot show that a count varies, so with one the ranges that are known are kept, and widened.
+    pub fn update(&mut self, runs: &[Run]) {
+        let measured = ranges(runs).into_iter().map(|(pair, range)| (pair.clone(), range)).collect();
+        self.replace_counts(runs.iter().find_map(Run::coverage), measured, runs.len() == 1);
+    }
 }
 
 pub fn check(baseline: &Baseline, runs: &[Run]) -> Check {

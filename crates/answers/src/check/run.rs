@@ -1,14 +1,13 @@
 //! The counts of one run of a program, which may have left several traces.
 
-use callreel_analysis::{CaveatKind, Fold, Selection};
+use callreel_analysis::{CaveatKind, EdgeTable, Fold, Selection};
 use callreel_model::note::Mode;
 use callreel_model::{Call, CallSink, Exit, MethodIndex, ThreadIndex, Times};
 use callreel_source::Progress;
 use foldhash::{HashMap, HashSet};
 
-use super::Coverage;
 use super::spending::{self, Spending, Watch, Watcher};
-use crate::baseline::{PairName, Range};
+use crate::baseline::{Coverage, PairName, Range};
 use crate::changes::{has_caller, key};
 use crate::{AnswerError, Baseline};
 
@@ -24,8 +23,7 @@ pub struct Run {
 }
 
 struct Counter<'a> {
-    /// By the caller's index plus one in the high half, and the callee's in the low.
-    calls: HashMap<u64, u64>,
+    calls: EdgeTable<u64>,
     partial: HashSet<MethodIndex>,
     watcher: Watcher<'a>,
 }
@@ -41,8 +39,7 @@ impl CallSink for Counter<'_> {
         if exit.partial {
             self.partial.insert(call.method);
         }
-        let caller = caller.map_or(0, |caller| u64::from(caller.0) + 1);
-        *self.calls.entry(caller << 32 | u64::from(call.method.0)).or_default() += 1;
+        *self.calls.at((caller, call.method)) += 1;
         self.watcher.close(call, true);
     }
 }
@@ -82,24 +79,22 @@ impl Run {
         let watch = Watch::new(&baseline.budgets, selection.methods());
         self.coverages.extend(Coverage::of(selection.trace().notes()));
         let new_counter =
-            || Counter { calls: HashMap::default(), partial: HashSet::default(), watcher: Watcher::new(&watch) };
+            || Counter { calls: EdgeTable::default(), partial: HashSet::default(), watcher: Watcher::new(&watch) };
         let counters = selection.fold(progress, new_counter)?;
-        let (mut calls, mut watchers) = (HashMap::<_, u64>::default(), Vec::new());
+        let (mut calls, mut watchers) = (EdgeTable::default(), Vec::new());
         for counter in counters {
-            for (pair, count) in counter.calls {
-                *calls.entry((((pair >> 32) as usize).checked_sub(1), pair as u32 as usize)).or_default() += count;
-            }
+            calls.absorb(counter.calls, |sum, more| *sum += more);
             self.partial_methods.extend(counter.partial.iter().map(|method| key(selection.method(*method))));
             watchers.push(counter.watcher);
         }
         let counted = selection.counted_edges().iter();
         self.partial_methods
             .extend(counted.clone().filter(|it| it.partial > 0).map(|it| key(selection.method(it.callee))));
-        calls.extend(counted.map(|edge| ((edge.caller.map(MethodIndex::get), edge.callee.get()), edge.calls)));
+        counted.for_each(|edge| *calls.at((edge.caller, edge.callee)) = edge.calls);
         let keys: Vec<_> = selection.methods().iter().map(key).collect();
-        for ((caller, callee), count) in calls {
-            let caller = caller.filter(|_| has_caller(&keys[callee])).map(|caller| keys[caller].clone());
-            let sum = self.counts.entry((caller.unwrap_or_default(), keys[callee].clone())).or_default();
+        for ((caller, callee), count) in calls.into_sorted() {
+            let caller = caller.filter(|_| has_caller(&keys[callee.get()])).map(|caller| keys[caller.get()].clone());
+            let sum = self.counts.entry((caller.unwrap_or_default(), keys[callee.get()].clone())).or_default();
             *sum = sum.saturating_add(count);
         }
         let found = match selection.only_counts() {

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use callreel_analysis::{Allocations, Selection};
+use callreel_source::SourceError;
 use serde::Serialize;
+use ts_rs::TS;
 
 use crate::changes::{key, qualified};
 use crate::stable::stable_class;
@@ -12,7 +14,7 @@ use crate::stable::stable_class;
 /// Estimates that differ by less than this part of the larger may be equal.
 const SAMPLING_ERROR: f64 = 0.25;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
 pub struct AllocationChange {
     pub class: String,
     pub old_count: u64,
@@ -38,9 +40,9 @@ struct Class {
 pub(super) struct Allocated(BTreeMap<String, Class>);
 
 impl Allocated {
-    pub fn of(selection: &Selection) -> Option<Self> {
-        let mut allocations = selection.has_allocations().then(|| Allocations::new(false))?;
-        allocations.add(selection);
+    pub fn of(selection: &Selection) -> Result<Self, SourceError> {
+        let mut allocations = Allocations::default();
+        allocations.add(selection)?;
         let mut classes = BTreeMap::<_, Class>::new();
         for row in allocations.rows() {
             let class = classes.entry(stable_class(row.class)).or_default();
@@ -51,7 +53,7 @@ impl Allocated {
                 *bytes = bytes.saturating_add(row.bytes);
             }
         }
-        Some(Self(classes))
+        Ok(Self(classes))
     }
 }
 

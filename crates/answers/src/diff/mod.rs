@@ -10,6 +10,7 @@ use std::cmp::Reverse;
 use callreel_model::{Clocks, Method};
 use foldhash::HashSet;
 use serde::Serialize;
+use ts_rs::TS;
 
 pub use allocations::AllocationChange;
 pub use noise::TimeChange;
@@ -21,7 +22,7 @@ use crate::{Cause, MethodName, causes, totals};
 use noise::{Noise, Timed};
 use side::Figures;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Diff {
     /// `wall` or `cpu`. `None` unless both sides have times.
     pub clock: Option<&'static str>,
@@ -48,7 +49,7 @@ pub struct Diff {
     sample_ns: [f64; 2],
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct MethodChange {
     #[serde(flatten)]
     pub method: MethodName,
@@ -63,7 +64,7 @@ pub struct MethodChange {
     pub inclusive: Option<TimeChange>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum Presence {
     Both,

@@ -5,6 +5,7 @@
 //! `--mode auto` adds two more: the error of its samples, and the probes of calls that only one side traced.
 
 use serde::Serialize;
+use ts_rs::TS;
 
 /// The least part of the longer time that counts as noise.
 const LEAST_DRIFT: f64 = 0.25;
@@ -14,7 +15,7 @@ const LEAST_CONTROLS: usize = 10;
 const FLOOR_NS: f64 = 10e6;
 const FLOOR_SHARE: f64 = 0.01;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 pub struct TimeChange {
     pub old_ns: u64,
     pub new_ns: u64,

@@ -79,7 +79,7 @@ impl DiffSide {
             has_counted_methods: selection.has_counted_methods(),
             lacks_samples: selection.has_counted_methods() && selection.trace().notes().sampling.is_none(),
             removed: selection.removed_probes().map(|(method, _)| changes::key(selection.method(method))).collect(),
-            allocated: Allocated::of(selection),
+            allocated: selection.has_allocations().then(|| Allocated::of(selection)).transpose()?,
         })
     }
 

@@ -8,6 +8,7 @@ use callreel_model::Method;
 use callreel_model::note::{Mode, WaitKind};
 use serde::Serialize;
 use serde_json::json;
+use ts_rs::TS;
 
 use super::{Evidence, Finding, FindingKind, Tier};
 use crate::More;
@@ -16,7 +17,7 @@ use crate::probes::ProbeCost;
 use crate::stalls::{Stall, Stalled};
 use crate::survey::Survey;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Part {
     /// `computing`, `tiny_calls`, `probes`, `off_cpu`, `gc_pause`, or a kind of wait.
     pub kind: &'static str,
@@ -61,7 +62,7 @@ pub(super) struct Costs {
 impl Costs {
     pub fn new(selection: &Selection, survey: &Survey) -> Self {
         let probe = ProbeCost::of(selection);
-        let has_noted_waits = !selection.trace().notes().waits.is_empty();
+        let has_noted_waits = selection.has_waits();
         let methods = survey.methods.iter().enumerate().map(|(index, sums)| {
             let mut stalled = survey.extras(index).stalled;
             if let Some(kind) = wait_by_name(&selection.methods()[index]).filter(|_| !has_noted_waits) {
@@ -95,7 +96,7 @@ impl Costs {
 
     pub fn parts(&self, selection: &Selection) -> Vec<Part> {
         let Split { work_ns, tiny_ns, probes_ns, off_cpu_ns, stalled } = self.whole;
-        let has_noted_io = selection.trace().notes().waits.iter().any(|wait| wait.kind == WaitKind::Io);
+        let has_noted_io = selection.trace().notes().wait_totals[WaitKind::Io as usize].0 > 0;
         let computing = if selection.clocks().has_cpu() || has_noted_io { "computing" } else { "computing, or in I/O" };
         let running = [
             ("computing", computing, work_ns),

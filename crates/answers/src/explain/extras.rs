@@ -2,6 +2,7 @@
 
 use callreel_analysis::units::{counted, size};
 use callreel_analysis::{Allocations, Selection};
+use callreel_source::SourceError;
 use serde_json::json;
 
 use super::{Finding, FindingKind, Tier};
@@ -9,13 +10,13 @@ use crate::More;
 use crate::names::{listed, short};
 
 /// They have no times to be ranked by, so they come last. A user who asked for them is always told.
-pub(super) fn findings(selection: &Selection) -> impl Iterator<Item = Finding> {
-    allocations(selection).into_iter().chain(compiled_code(selection))
+pub(super) fn findings(selection: &Selection) -> Result<impl Iterator<Item = Finding>, SourceError> {
+    let mut sums = Allocations::default();
+    sums.add(selection)?;
+    Ok(allocations(&sums).into_iter().chain(compiled_code(selection)))
 }
 
-fn allocations(selection: &Selection) -> Option<Finding> {
-    let mut allocations = selection.has_allocations().then(Allocations::default)?;
-    allocations.add(selection);
+fn allocations(allocations: &Allocations) -> Option<Finding> {
     let classes = allocations.by_class();
     let (objects, bytes) = classes
         .iter()

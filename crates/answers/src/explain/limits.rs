@@ -15,7 +15,7 @@ pub(super) fn sentences(evidence: &Evidence) -> Vec<String> {
         };
         return vec![format!("Where the time went: {cause}")];
     }
-    let has_waits = !trace.notes().waits.is_empty();
+    let has_waits = evidence.selection.has_waits();
     let sentences = [
         (mode == Mode::None, "Where the time went: no calls were recorded. Record with --mode auto, the default."),
         (

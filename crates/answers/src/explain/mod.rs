@@ -18,6 +18,7 @@ use callreel_model::{Method, MethodIndex};
 use callreel_source::Progress;
 use serde::Serialize;
 use serde_json::Value;
+use ts_rs::TS;
 
 pub use costs::Part;
 
@@ -29,7 +30,7 @@ use costs::Costs;
 /// What fits on a screen.
 const MAX_FINDINGS: usize = 5;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Explanation {
     /// The time inside traced calls, summed over threads. `None` if the trace has no times.
     pub traced_ns: Option<u64>,
@@ -43,7 +44,7 @@ pub struct Explanation {
     pub limits: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Finding {
     pub kind: FindingKind,
     /// One sentence, with the main figures.
@@ -55,13 +56,14 @@ pub struct Finding {
     /// The one to look at.
     pub method: Option<MethodName>,
     /// The figures in the sentences, by name.
+    #[ts(type = "unknown")]
     pub figures: Value,
     pub more: More,
     #[serde(skip)]
     rank: Rank,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum FindingKind {
     Trigger,
@@ -172,7 +174,7 @@ pub fn explain(selection: &Selection, progress: &dyn Progress) -> Result<Explana
     } else {
         findings.extend(habits::counted_findings(&evidence));
     }
-    findings.extend(extras::findings(selection));
+    findings.extend(extras::findings(selection)?);
     findings.sort_by(|a, b| (a.rank, a.kind, &a.message).cmp(&(b.rank, b.kind, &b.message)));
     let mut position = 0..;
     findings.retain(|finding| position.next() < Some(MAX_FINDINGS) || finding.rank.0 == Tier::Footnote);

@@ -24,7 +24,7 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     // A lone thread is never waiting for work that another thread has.
     let may_be_idle = if evidence.survey.threads.len() > 1 { Tier::Doubtful } else { Tier::Plain };
     // In other runtimes' traces a sleep has no mark but the name of a method that idle threads also sit in.
-    let sleep_tier = if evidence.selection.trace().notes().waits.is_empty() { may_be_idle } else { Tier::Plain };
+    let sleep_tier = if evidence.selection.has_waits() { Tier::Plain } else { may_be_idle };
     let lock = place(evidence, FindingKind::Lock, Tier::Plain, "blocked on locks", stalled(&[WaitKind::Monitor]));
     let sleep = place(evidence, FindingKind::Sleep, sleep_tier, "asleep", stalled(&[WaitKind::Sleep]));
     let waits = stalled(&[WaitKind::Wait, WaitKind::Park, WaitKind::Other]);

@@ -24,19 +24,13 @@ pub(super) fn counted_during(selection: &Selection, call: &Spotted) -> HashSet<M
     counted.into_iter().filter_map(|id| trace.method_index(id)).map(|method| selection.translate(method)).collect()
 }
 
-/// The ends of a wait may share their times with events.
-pub(super) fn moment_ns(sample: &Sample) -> u64 {
-    if sample.wait.is_some() { sample.at_ns.saturating_add(sample.weight.wall_ns / 2) } else { sample.at_ns }
-}
-
 /// In order, and without their GC pauses, of which the timeline knows better.
 pub(super) fn samples_in(selection: &Selection, call: &Spotted) -> Result<Vec<Sample>, SourceError> {
-    let (thread, span) = (selection.thread(call.thread).id, call.entered.wall_ns..call.exit.at.wall_ns);
-    let samples = selection.sampled_stacks()?.samples().iter();
-    let inside = samples.filter(|sample| sample.thread == thread && span.contains(&moment_ns(sample)));
+    let inside =
+        selection.samples_within(selection.thread(call.thread).id, call.entered.wall_ns..call.exit.at.wall_ns)?;
     let unpaused = |sample: &Sample| {
         let weight = Times { wall_ns: sample.weight.wall_ns - sample.gc_ns, ..sample.weight };
         Sample { weight, gc_ns: 0, ..*sample }
     };
-    Ok(inside.map(unpaused).collect())
+    Ok(inside.iter().map(unpaused).collect())
 }

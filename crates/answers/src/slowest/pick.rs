@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
 use callreel_analysis::{Fold, Selection};
-use callreel_model::{Call, CallSink, Clocks, Exit, Method, MethodIndex, ThreadIndex, Times};
+use callreel_model::{Call, CallId, CallSink, Clocks, Exit, Method, MethodIndex, ThreadIndex, Times};
 use callreel_source::Progress;
 use foldhash::quality::FixedState;
 
@@ -19,6 +19,7 @@ const LEAST_KEPT_OF_METHOD: usize = 31;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Spotted {
     pub thread: ThreadIndex,
+    pub id: CallId,
     pub method: MethodIndex,
     pub entered: Times,
     pub exit: Exit,
@@ -27,8 +28,8 @@ pub(super) struct Spotted {
 }
 
 impl Spotted {
-    fn identity(&self) -> (ThreadIndex, u64, u64) {
-        (self.thread, self.entered.wall_ns, self.entered.cpu_ns)
+    fn identity(&self) -> (ThreadIndex, CallId) {
+        (self.thread, self.id)
     }
 }
 
@@ -117,7 +118,8 @@ impl CallSink for Spotter<'_> {
     fn exit(&mut self, call: &Call, _: Option<MethodIndex>, exit: Exit) {
         let Some(position) = self.positions[call.method.get()] else { return };
         let (calls, ns) = (&mut self.calls[position as usize], exit.at.since(call.entered).main_ns(self.clocks));
-        let spotted = Spotted { thread: self.thread, method: call.method, entered: call.entered, exit, ns };
+        let spotted =
+            Spotted { thread: self.thread, id: call.id, method: call.method, entered: call.entered, exit, ns };
         calls.open -= 1;
         calls.nested += u64::from(calls.open > 0);
         if calls.open == 0 {
@@ -136,6 +138,8 @@ impl CallSink for Spotter<'_> {
 }
 
 impl Fold for Spotter<'_> {
+    const NEEDS_IDS: bool = true;
+
     fn begin(&mut self, thread: ThreadIndex) {
         self.thread = thread;
     }

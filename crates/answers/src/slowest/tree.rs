@@ -6,12 +6,12 @@
 
 use std::collections::BTreeMap;
 
-use callreel_analysis::{Event, FrameKind, Restriction, Sample, SampledStacks, Selection, Walk};
+use callreel_analysis::{Event, FrameKind, PathTree, Restriction, Sample, SampledStacks, Selection, Walk};
 use callreel_model::{Clocks, MethodIndex, Times};
 use callreel_source::SourceError;
 use foldhash::{HashMap, HashSet};
 
-use super::counted::{counted_during, moment_ns, samples_in};
+use super::counted::{counted_during, samples_in};
 use super::pick::Spotted;
 use crate::sampled::Sampled;
 use crate::stalls::{Stall, Stalled, Stalls};
@@ -54,14 +54,13 @@ pub(super) struct Node {
 }
 
 pub(super) struct Tree {
-    pub nodes: Vec<Node>,
+    pub nodes: PathTree<(usize, MethodIndex), Node>,
     /// By node. They are part of its own time.
     pub stalled: HashMap<usize, [Stalled; 2]>,
     /// The slow call's running time in untraced code, by node and by the untraced method that it called.
     pub untraced: BTreeMap<(usize, MethodIndex), Sampled>,
     /// The methods that were counted during each call.
     pub counted: [HashSet<MethodIndex>; 2],
-    indices: HashMap<(usize, MethodIndex), usize>,
 }
 
 impl Tree {
@@ -70,8 +69,12 @@ impl Tree {
             Node { parent: ROOT, method: slow.method, host: ROOT, children: Vec::new(), sides: Default::default() };
         let counted =
             [Some(slow), typical].map(|call| call.map(|it| counted_during(selection, it)).unwrap_or_default());
-        let (stalled, untraced, indices) = Default::default();
-        Self { nodes: vec![root], stalled, untraced, counted, indices }
+        Self {
+            nodes: PathTree::with_root(root, MAX_NODES),
+            stalled: HashMap::default(),
+            untraced: BTreeMap::new(),
+            counted,
+        }
     }
 
     pub fn is_twig(&self, node: usize) -> bool {
@@ -81,15 +84,14 @@ impl Tree {
     fn child(&mut self, caller: usize, method: MethodIndex) -> Option<usize> {
         let (host, is_twig) = (self.nodes[caller].host, self.counted.iter().any(|counted| counted.contains(&method)));
         let parent = if is_twig { caller } else { host };
-        let (known, next) = (self.indices.get(&(parent, method)).copied(), self.nodes.len());
-        if known.is_some() || next == MAX_NODES {
-            return known;
-        }
-        self.indices.insert((parent, method), next);
-        self.nodes[parent].children.push(next);
+        let next = self.nodes.len();
         let host = if is_twig { host } else { next };
-        self.nodes.push(Node { parent, method, host, children: Vec::new(), sides: Default::default() });
-        Some(next)
+        let new = || Node { parent, method, host, children: Vec::new(), sides: Default::default() };
+        let child = self.nodes.child_within_limit((parent, method), new)?;
+        if child == next {
+            self.nodes[parent].children.push(child);
+        }
+        Some(child)
     }
 
     pub fn add(
@@ -102,7 +104,9 @@ impl Tree {
         let (clocks, recorded) = (selection.clocks(), selection.trace().facts().clocks);
         let [from_ns, until_ns] = [call.entered, call.exit.at].map(|at| Some(at.main_ns(recorded)));
         let mut walk = Walk::new(selection, Restriction { threads: Some(vec![call.thread]), from_ns, until_ns });
-        let (mut stalls, mut latest) = (stalls.of(call.thread), call.entered);
+        let mut ahead = stalls.of(call.thread);
+        let mut latest = call.entered;
+        ahead.skip_to(latest.main_ns(clocks));
         let mut samples = samples_in(selection, call)?.into_iter().peekable();
         let mut placed = Vec::new();
         // The open calls' nodes, and how many deeper ones have none.
@@ -115,17 +119,15 @@ impl Tree {
                 };
                 if let Some(&node) = path.last() {
                     let (from, until) = (latest.main_ns(clocks), at.main_ns(clocks));
-                    let stalled = (until > stalls.next_start()).then(|| stalls.between(from, until));
+                    let stalled = (until > ahead.next_start()).then(|| ahead.between(from, until));
                     self.add_gap(side, node, at.since(latest), stalled.filter(|it| it.total_ns() > 0), clocks);
-                    while let Some(sample) = samples.next_if(|sample| moment_ns(sample) < at.wall_ns) {
+                    while let Some(sample) = samples.next_if(|sample| sample.moment_ns() < at.wall_ns) {
                         placed.push((sample, node));
                     }
                     latest = at;
                 }
                 match (event, path.last()) {
-                    (Event::Enter(it), None) if (it.method, it.entered) == (call.method, call.entered) => {
-                        path.push(ROOT)
-                    }
+                    (Event::Enter(it), None) if it.id == call.id => path.push(ROOT),
                     (_, None) => {}
                     (Event::Enter(it), Some(&parent)) => {
                         let node =
@@ -136,18 +138,18 @@ impl Tree {
                     (Event::Exit(..), Some(_)) if beyond > 0 => beyond -= 1,
                     (Event::Exit(..), Some(&node)) => {
                         path.pop();
-                        // A coarse clock gives an earlier call of no length the same start.
-                        self.nodes[node].sides[side].calls += u64::from(node != ROOT || at == call.exit.at);
+                        self.nodes[node].sides[side].calls += 1;
                         let host = self.nodes[node].host;
                         self.nodes[host].sides[side].twig_calls += u64::from(host != node);
                         self.nodes[host].sides[side].all_twig_calls += u64::from(host != node);
-                        if node == ROOT && at == call.exit.at {
+                        if node == ROOT {
                             break 'events;
                         }
                     }
                 }
             }
         }
+        stalls.check()?;
         self.divide(side, selection.sampled_stacks()?, placed, clocks);
         for index in (1..self.nodes.len()).rev() {
             let (sums, parent) = (self.nodes[index].sides[side], self.nodes[index].parent);

@@ -120,6 +120,7 @@ impl Survey {
         for tally in selection.fold(progress, || Tally::new(&plan))? {
             whole.absorb(tally);
         }
+        plan.stalls.check()?;
         let mut survey = whole.into_survey(selection);
         survey.add_counters(selection, rename);
         survey.add_samples(selection, rename, wants_paths)?;

@@ -4,12 +4,12 @@
 //! only the stacks that were current at evenly spaced moments, and those of every gap between events that is longer than
 //! that spacing. Its paths are real, and its times are estimates.
 
-use foldhash::HashMap;
+use callreel_analysis::PathTree;
 
 /// Beyond this many, time goes to the deepest path that is known.
 const MAX_NODES: usize = 2_000_000;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct PathNode {
     /// Always earlier in the list.
     pub parent: u32,
@@ -22,28 +22,19 @@ pub(crate) struct PathNode {
 
 pub(crate) struct Paths {
     /// The first is the root, which has no method.
-    pub nodes: Vec<PathNode>,
-    children: HashMap<(u32, u32), u32>,
+    pub nodes: PathTree<(u32, u32), PathNode>,
 }
 
 impl Paths {
     pub const ROOT: u32 = 0;
 
     pub fn new() -> Self {
-        Self {
-            nodes: vec![PathNode { parent: Self::ROOT, method: 0, running_ns: 0, variance: 0.0 }],
-            children: HashMap::default(),
-        }
+        Self { nodes: PathTree::with_root(PathNode::default(), MAX_NODES) }
     }
 
     pub fn child(&mut self, parent: u32, method: u32) -> u32 {
-        if self.nodes.len() >= MAX_NODES {
-            return self.children.get(&(parent, method)).copied().unwrap_or(parent);
-        }
-        *self.children.entry((parent, method)).or_insert_with(|| {
-            self.nodes.push(PathNode { parent, method, running_ns: 0, variance: 0.0 });
-            self.nodes.len() as u32 - 1
-        })
+        let new = || PathNode { parent, method, ..PathNode::default() };
+        self.nodes.child_within_limit((parent, method), new).map_or(parent, |child| child as u32)
     }
 
     pub fn add(&mut self, node: u32, ns: u64) {

@@ -3,7 +3,7 @@
 //! A call that crosses the end of a run is cut there, and each piece adds its own time. Only the last counts as a call.
 //! Stalls and samples are rare, so one comparison for each event finds both. Sums wrap, since a file may hold any times.
 
-use callreel_analysis::{CountedEdge, Fold, Selection};
+use callreel_analysis::{CountedEdge, EdgeTable, Fold, Pair, Selection};
 use callreel_model::{Call, CallSink, Clocks, Exit, Method, MethodIndex, ThreadIndex, Times};
 use foldhash::{HashMap, HashSet};
 
@@ -25,7 +25,7 @@ pub(super) struct Plan<'a> {
     clocks: Clocks,
     rename: &'a [MethodIndex],
     roles: Vec<Role>,
-    stalls: Stalls<'a>,
+    pub stalls: Stalls<'a>,
     step_ns: Option<u64>,
 }
 
@@ -71,17 +71,15 @@ struct Frame {
     method_calls_before: u64,
 }
 
-const NO_CALLER: u32 = u32::MAX;
 const PENDING_CALLS: usize = 256;
 
 pub(super) struct Tally<'a> {
     plan: &'a Plan<'a>,
     slots: Vec<Slot>,
     self_cpu_ns: Vec<u64>,
-    /// By the caller in the high half and the callee in the low.
-    edges: HashMap<u64, EdgeSums>,
+    edges: EdgeTable<EdgeSums>,
     /// The edges outgrow the cache. Added in a loop of their own, their misses overlap.
-    pending: Vec<(u64, EdgeSums)>,
+    pending: Vec<(Pair, EdgeSums)>,
     extras: HashMap<usize, Extras>,
     paths: Paths,
     threads: HashSet<ThreadIndex>,
@@ -213,17 +211,17 @@ impl<'a> Tally<'a> {
         let caller = match self.stack.last_mut() {
             Some(caller) => {
                 caller.callees_ns = caller.callees_ns.wrapping_add(took);
-                caller.method
+                Some(MethodIndex(caller.method))
             }
             None => {
                 self.threads.insert(self.thread);
-                NO_CALLER
+                None
             }
         };
         let queries = (self.queries - frame.queries_before) & !nested;
         let sums =
             EdgeSums { calls, total_ns: took.wrapping_sub(deeper_ns), all_calls: all_calls - deeper_calls, queries };
-        self.pending.push((u64::from(caller) << 32 | u64::from(frame.method), sums));
+        self.pending.push(((caller, MethodIndex(frame.method)), sums));
         if self.pending.len() == PENDING_CALLS {
             self.settle();
         }
@@ -232,7 +230,7 @@ impl<'a> Tally<'a> {
 
     #[inline(never)]
     fn settle(&mut self) {
-        self.pending.drain(..).for_each(|(pair, sums)| self.edges.entry(pair).or_default().absorb(&sums));
+        self.pending.drain(..).for_each(|(pair, sums)| self.edges.at(pair).absorb(&sums));
     }
 
     #[cold]
@@ -245,13 +243,13 @@ impl<'a> Tally<'a> {
 
     /// Adds the calls of a trace that only counts.
     pub fn count(&mut self, edge: &CountedEdge) {
-        let rename = |method: MethodIndex| self.plan.rename[method.get()].0;
-        let (caller, callee) = (edge.caller.map_or(NO_CALLER, rename), rename(edge.callee));
+        let rename = |method: MethodIndex| self.plan.rename[method.get()];
+        let callee = rename(edge.callee);
         let sums = EdgeSums { calls: edge.calls, ..EdgeSums::default() };
-        self.edges.entry(u64::from(caller) << 32 | u64::from(callee)).or_default().absorb(&sums);
-        self.slots[callee as usize].sums.absorb(&MethodSums { calls: edge.calls, ..MethodSums::default() });
+        self.edges.at((edge.caller.map(rename), callee)).absorb(&sums);
+        self.slots[callee.get()].sums.absorb(&MethodSums { calls: edge.calls, ..MethodSums::default() });
         if edge.unwinds > 0 || edge.partial > 0 {
-            self.extras.entry(callee as usize).or_default().absorb(&Extras {
+            self.extras.entry(callee.get()).or_default().absorb(&Extras {
                 unwinds: edge.unwinds,
                 partial: edge.partial,
                 ..Extras::default()
@@ -263,28 +261,20 @@ impl<'a> Tally<'a> {
         other.settle();
         self.slots.iter_mut().zip(&other.slots).for_each(|(slot, more)| slot.sums.absorb(&more.sums));
         self.self_cpu_ns.iter_mut().zip(other.self_cpu_ns).for_each(|(sum, more)| *sum = sum.wrapping_add(more));
-        if self.edges.is_empty() {
-            self.edges = other.edges;
-        } else {
-            other.edges.into_iter().for_each(|(pair, sums)| self.edges.entry(pair).or_default().absorb(&sums));
-        }
+        self.edges.absorb(other.edges, EdgeSums::absorb);
         other.extras.into_iter().for_each(|(method, extras)| self.extras.entry(method).or_default().absorb(&extras));
         self.paths.absorb(other.paths);
         self.threads.extend(other.threads);
     }
 
     pub fn into_survey(self, selection: &Selection) -> Survey {
-        let edges = self.edges.into_iter().map(|(pair, sums)| {
-            let caller = Some((pair >> 32) as u32).filter(|caller| *caller != NO_CALLER);
-            Edge {
-                caller: caller.map(|caller| caller as usize),
-                callee: pair as u32 as usize,
-                sums,
-                sampled: Sampled::default(),
-            }
-        });
-        let mut edges: Vec<_> = edges.collect();
-        edges.sort_unstable_by_key(|edge| (edge.caller, edge.callee));
+        let edge = |((caller, callee), sums): (Pair, _)| Edge {
+            caller: caller.map(MethodIndex::get),
+            callee: callee.get(),
+            sums,
+            sampled: Sampled::default(),
+        };
+        let edges = self.edges.into_sorted().map(edge).collect();
         let timeline: Vec<_> = self.slots.iter().map(|slot| slot.sums).collect();
         Survey {
             methods: timeline.clone(),

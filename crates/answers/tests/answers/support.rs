@@ -63,7 +63,7 @@ impl Program {
 
     pub fn wait(&mut self, kind: WaitKind, duration_ns: u64) -> &mut Self {
         let (thread, span) = (ThreadId(self.thread), Span { start_ns: self.now, duration_ns });
-        self.recording.note(Note::Wait(Wait { thread, kind, span, method: None, stack: None }));
+        self.recording.note(Note::from(Wait { thread, kind, span, method: None, stack: None }));
         self.work(duration_ns)
     }
 

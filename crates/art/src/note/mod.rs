@@ -4,14 +4,18 @@
 //! file `VERSION:BASE64`. The payloads of one kind form a stream of records, each behind its length, and a record may
 //! continue in the kind's next packet. Readers skip unknown kinds and a record's unknown trailing fields, and fill in
 //! those that an earlier release did not write, so both can be added without a new version.
+//!
+//! Annotations are the exception: each of their packets holds whole records of one thread, so that it can be read alone.
 
 mod fields;
 mod record;
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use callreel_model::MethodId;
-use callreel_model::note::Note;
+use callreel_model::note::{Annotation, Note};
+use callreel_model::{MethodId, ThreadId};
 
 use crate::leb128;
 use crate::write::packets;
@@ -23,37 +27,87 @@ const RESERVED_IDS: u64 = 256;
 const LINE_START: &str = "callreel.Note\t";
 /// As base64 this fits a packet, with room for the line's other fields.
 const PAYLOAD_BYTES: usize = 48_000;
+/// What those fields and the packet's header take, as so many bytes before base64.
+const FRAMING_BYTES: usize = 34;
 
-/// Collects notes and writes them in batches. Order is kept within each kind.
+impl Kind {
+    fn id(self) -> MethodId {
+        MethodId(FIRST_ID + self as u64)
+    }
+
+    fn write_packet(self, out: &mut Vec<u8>, payload: &[u8]) {
+        let line = format!("{LINE_START}{}\t()V\t{FORMAT_VERSION}:{}\n", self.name(), BASE64.encode(payload));
+        packets::method_line(out, self.id(), &line);
+    }
+}
+
+/// Collects notes and writes them in batches. Order is kept within each kind, and within a thread's annotations.
+///
+/// The events of the blocks in a batch must follow that batch at once.
 #[derive(Default)]
 pub struct NoteWriter {
     streams: [Vec<u8>; Kind::ALL.len()],
+    threads: BTreeMap<Option<ThreadId>, PendingThread>,
+    annotation_bytes: usize,
     record: Vec<u8>,
+}
+
+#[derive(Default)]
+struct PendingThread {
+    /// Those of its blocks in this batch.
+    events: u64,
+    payloads: Vec<Vec<u8>>,
 }
 
 impl NoteWriter {
     pub fn push(&mut self, note: &Note) {
         self.record.clear();
+        match note {
+            Note::Annotation(annotation) => return self.push_annotation(annotation),
+            Note::Block(block) => self.threads.entry(Some(block.thread)).or_default().events += u64::from(block.events),
+            _ => {}
+        }
         let stream = &mut self.streams[record::write(&mut self.record, note) as usize];
-        leb128::write_unsigned(stream, self.record.len() as u64);
-        stream.extend(&self.record);
+        append_record(stream, &self.record);
+    }
+
+    fn push_annotation(&mut self, Annotation { after_events, data }: &Annotation) {
+        const MOST_LENGTH_BYTES: usize = 3;
+        let thread = self.threads.entry(data.thread()).or_default();
+        record::write_annotation(&mut self.record, after_events.map(|count| count.saturating_add(thread.events)), data);
+        let room = PAYLOAD_BYTES.saturating_sub(self.record.len() + MOST_LENGTH_BYTES);
+        let mut payload = thread.payloads.pop_if(|last| last.len() <= room).unwrap_or_else(|| {
+            self.annotation_bytes += FRAMING_BYTES;
+            Vec::new()
+        });
+        self.annotation_bytes += append_record(&mut payload, &self.record);
+        thread.payloads.push(payload);
     }
 
     /// The size of the notes that wait, before base64.
     pub fn pending_bytes(&self) -> usize {
-        self.streams.iter().map(Vec::len).sum()
+        self.streams.iter().map(Vec::len).sum::<usize>() + self.annotation_bytes
     }
 
     /// Appends the notes that wait to `out`, as packets.
     pub fn flush(&mut self, out: &mut Vec<u8>) {
         for (kind, stream) in Kind::ALL.into_iter().zip(&mut self.streams) {
-            for payload in stream.chunks(PAYLOAD_BYTES) {
-                let line = format!("{LINE_START}{}\t()V\t{FORMAT_VERSION}:{}\n", kind.name(), BASE64.encode(payload));
-                packets::method_line(out, MethodId(FIRST_ID + kind as u64), &line);
-            }
+            stream.chunks(PAYLOAD_BYTES).for_each(|payload| kind.write_packet(out, payload));
             stream.clear();
         }
+        for payload in std::mem::take(&mut self.threads).into_values().flat_map(|thread| thread.payloads) {
+            Kind::Annotations.write_packet(out, &payload);
+        }
+        self.annotation_bytes = 0;
     }
+}
+
+/// Returns how many bytes that took.
+fn append_record(stream: &mut Vec<u8>, record: &[u8]) -> usize {
+    let before = stream.len();
+    leb128::write_unsigned(stream, record.len() as u64);
+    stream.extend(record);
+    stream.len() - before
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -67,6 +121,20 @@ pub enum NoteError {
 /// Whether a method packet holds notes, of a known kind or not, instead of a method.
 pub fn is_note(id: MethodId, line: &[u8]) -> bool {
     (FIRST_ID..FIRST_ID + RESERVED_IDS).contains(&id.0) && line.starts_with(LINE_START.as_bytes())
+}
+
+/// Whether a packet that passes [`is_note`] can be read alone, by [`read_annotations`].
+pub fn holds_annotations(id: MethodId) -> bool {
+    id == Kind::Annotations.id()
+}
+
+/// `line` is the text of their packet.
+pub fn read_annotations(line: &[u8], mut found: impl FnMut(Annotation)) -> Result<(), NoteError> {
+    NoteReader::default().read(Kind::Annotations.id(), line, |note| {
+        if let Note::Annotation(annotation) = note {
+            found(annotation);
+        }
+    })
 }
 
 /// Turns a file's note packets, given in order, back into notes.
@@ -91,8 +159,13 @@ impl NoteReader {
         BASE64.decode_vec(payload, stream).map_err(|_| damaged())?;
         let mut rest = &stream[..];
         while let Some((bytes, after)) = split_record(rest) {
-            found(record::read(kind, bytes).ok_or_else(damaged)?);
+            if let Some(note) = record::read(kind, bytes).ok_or_else(damaged)? {
+                found(note);
+            }
             rest = after;
+        }
+        if kind == Kind::Annotations && !rest.is_empty() {
+            return Err(damaged());
         }
         stream.drain(..stream.len() - rest.len());
         Ok(())

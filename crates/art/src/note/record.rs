@@ -5,16 +5,17 @@ use callreel_model::note::*;
 
 use super::fields::Field;
 
+/// A kind without a variant of `Note` holds annotations.
 macro_rules! kinds {
-    ($($variant:ident $name:literal,)*) => {
+    ($($kind:ident $name:literal $(=> $variant:ident)?,)*) => {
         /// A kind's number is its offset among the reserved method ids.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Kind {
-            $($variant,)*
+            $($kind,)*
         }
 
         impl Kind {
-            pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant),*];
+            pub const ALL: [Self; [$($name),*].len()] = [$(Self::$kind),*];
 
             pub fn name(self) -> &'static str {
                 [$($name),*][self as usize]
@@ -23,47 +24,77 @@ macro_rules! kinds {
 
         pub(super) fn write(out: &mut Vec<u8>, note: &Note) -> Kind {
             match note {
-                $(Note::$variant(body) => {
+                $($(Note::$variant(body) => {
                     body.write(out);
-                    Kind::$variant
-                })*
+                    Kind::$kind
+                })?)*
+                Note::Annotation(annotation) => {
+                    write_annotation(out, annotation.after_events, &annotation.data);
+                    Kind::Annotations
+                }
             }
         }
 
-        pub(super) fn read(kind: Kind, mut bytes: &[u8]) -> Option<Note> {
-            match kind {
-                $(Kind::$variant => Field::read(&mut bytes).map(Note::$variant),)*
-            }
+        /// `Some(None)` for an annotation of an unknown kind.
+        pub(super) fn read(kind: Kind, mut bytes: &[u8]) -> Option<Option<Note>> {
+            let bytes = &mut bytes;
+            Some(Some(match kind {
+                $($(Kind::$kind => Note::$variant(Field::read(bytes)?),)?)*
+                Kind::Wait => Wait::read(bytes)?.into(),
+                Kind::Allocation => Allocation::read(bytes)?.into(),
+                Kind::Annotations => return Some(read_annotation(bytes)?.map(Note::Annotation)),
+            }))
         }
     };
 }
 
 kinds! {
-    Settings "settings",
-    Block "block",
-    Loss "loss",
-    Skipped "skipped",
-    Interpolated "interpolated",
+    Settings "settings" => Settings,
+    Block "block" => Block,
+    Loss "loss" => Loss,
+    Skipped "skipped" => Skipped,
+    Interpolated "interpolated" => Interpolated,
+    // The first release wrote waits and allocations as kinds of their own.
     Wait "wait",
-    GcPause "gc_pause",
-    PatternMatches "pattern_matches",
-    Warning "warning",
-    AliveAt "alive_at",
-    Edge "edge",
-    Paused "paused",
-    RingStart "ring_start",
-    Trigger "trigger",
-    ProbesRemoved "probes_removed",
-    Stack "stack",
-    AllocatedClass "allocated_class",
+    GcPause "gc_pause" => GcPause,
+    PatternMatches "pattern_matches" => PatternMatches,
+    Warning "warning" => Warning,
+    AliveAt "alive_at" => AliveAt,
+    Edge "edge" => Edge,
+    Paused "paused" => Paused,
+    RingStart "ring_start" => RingStart,
+    Trigger "trigger" => Trigger,
+    ProbesRemoved "probes_removed" => ProbesRemoved,
+    Stack "stack" => Stack,
+    AllocatedClass "allocated_class" => AllocatedClass,
     Allocation "allocation",
-    Code "code",
-    CodeUnloaded "code_unloaded",
-    Sampling "sampling",
-    Counting "counting",
-    Counts "counts",
-    Samples "samples",
-    WaitStack "wait_stack",
+    Code "code" => Code,
+    CodeUnloaded "code_unloaded" => CodeUnloaded,
+    Sampling "sampling" => Sampling,
+    Counting "counting" => Counting,
+    Counts "counts" => Counts,
+    Samples "samples" => Samples,
+    WaitStack "wait_stack" => WaitStack,
+    Annotations "annotations",
+}
+
+pub(super) fn write_annotation(out: &mut Vec<u8>, after_events: Option<u64>, data: &AnnotationData) {
+    (data.kind() as u64).write(out);
+    after_events.write(out);
+    match data {
+        AnnotationData::Wait(wait) => wait.write(out),
+        AnnotationData::Allocation(allocation) => allocation.write(out),
+    }
+}
+
+fn read_annotation(bytes: &mut &[u8]) -> Option<Option<Annotation>> {
+    let Some(kind) = AnnotationKind::ALL.get(u64::read(bytes)? as usize) else { return Some(None) };
+    let after_events = Field::read(bytes)?;
+    let data = match kind {
+        AnnotationKind::Wait => Wait::read(bytes)?.into(),
+        AnnotationKind::Allocation => Allocation::read(bytes)?.into(),
+    };
+    Some(Some(Annotation { after_events, data }))
 }
 
 /// The fields after a semicolon were added later, and take their defaults in a record that ends before them. So only

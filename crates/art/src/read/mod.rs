@@ -14,7 +14,7 @@ mod wrap;
 use std::collections::HashMap;
 use std::{fmt, mem};
 
-use callreel_model::note::Note;
+use callreel_model::note::{Annotation, Note};
 use callreel_model::utf8::decode_modified_utf8;
 use callreel_model::{Action, Clocks, Method, MethodId, ThreadId, Times};
 
@@ -167,6 +167,12 @@ pub struct EventsPacket {
 pub enum Found {
     Note(Note),
     Events(EventsPacket),
+    /// The text of a packet lies here, and [`read_annotations`](crate::note::read_annotations) can read it again.
+    Annotations {
+        offset: u64,
+        bytes: u16,
+        annotations: Vec<Annotation>,
+    },
 }
 
 /// One event as the file has it.

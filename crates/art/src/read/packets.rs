@@ -153,8 +153,15 @@ fn survey_as(
             Some(Packet::Thread(id, name)) => survey.add_thread(id, name, offset)?,
             Some(Packet::Method(id, line)) if note::is_note(id, line) => {
                 survey.has_notes = true;
-                let read = notes.read(id, line, |note| found(Found::Note(note)));
-                read.map_err(|source| ReadError::Note { offset, source })?;
+                let damaged = |source| ReadError::Note { offset, source };
+                if note::holds_annotations(id) {
+                    let bytes = line.len() as u16;
+                    let mut annotations = Vec::new();
+                    note::read_annotations(line, |annotation| annotations.push(annotation)).map_err(damaged)?;
+                    found(Found::Annotations { offset: cursor.offset() - u64::from(bytes), bytes, annotations });
+                } else {
+                    notes.read(id, line, |note| found(Found::Note(note))).map_err(damaged)?;
+                }
             }
             Some(Packet::Method(id, line)) => survey.add_method(id, line, offset)?,
             Some(Packet::Events(packet)) if u64::from(packet.body_bytes) <= input.size() - packet.body_offset => {

@@ -2,3 +2,7 @@
 
 pub mod packets;
 pub mod records;
+
+mod block;
+
+pub use block::BlockWriter;

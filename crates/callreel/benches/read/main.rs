@@ -1,9 +1,10 @@
 //! How fast `report` is beside dmtracedump, and how fast and small it stays on our own format.
 //!
-//! usage: scripts/bench read [dmtracedump | 100m | 1000m | answers]...
+//! usage: scripts/bench read [dmtracedump | 100m | 1000m | answers | annotations | html]...
 //! Exits with a failure if a figure misses its target. The files go under `target/tmp` and take up to 3 GB.
 
 mod answers;
+mod memory;
 mod workload;
 
 use std::path::Path;
@@ -15,6 +16,7 @@ use callreel_testkit::{Usage, checker, measure, run, tool};
 use serde_json::Value;
 
 const MIN_SPEED_UP: f64 = 40.0;
+const MIN_JSON_SPEED_UP: f64 = 20.0;
 const MIN_EVENTS_A_SECOND: f64 = 150e6;
 const MAX_MEMORY_BYTES: u64 = 256_000_000;
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -25,15 +27,17 @@ type Case = fn(&Path) -> bool;
 fn main() -> ExitCode {
     let chosen: Vec<_> = env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).expect("a scratch folder can be made");
-    let cases: [(&str, Case); 4] = [
+    let cases: [(&str, Case); 6] = [
         ("dmtracedump", beside_dmtracedump),
         ("100m", |path| own_format(path, 100_000_000, 7)),
         ("1000m", |path| own_format(path, 1_000_000_000, 3)),
         ("answers", answers::beside_report),
+        ("annotations", memory::many_annotations),
+        ("html", memory::page_of_many_methods),
     ];
     assert!(
         chosen.iter().all(|name| cases.iter().any(|case| case.0 == name)),
-        "choose from dmtracedump, 100m, 1000m and answers"
+        "choose from dmtracedump, 100m, 1000m, answers, annotations and html"
     );
     let cases = cases.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|wanted| wanted == name));
     let misses = cases.filter(|(_, case)| !case(&folder.path().join("bench.trace"))).count();
@@ -83,8 +87,11 @@ fn beside_dmtracedump(path: &Path) -> bool {
     for (name, usage) in [("dmtracedump", theirs), ("report", ours), ("report --json", as_json)] {
         println!("  {name:<14} {:>7.3} s {:>5} MB", usage.elapsed.as_secs_f64(), usage.peak_bytes / 1_000_000);
     }
-    let speed_up = theirs.elapsed.div_duration_f64(ours.elapsed);
-    verdict(format!("report is {speed_up:.1} times as fast"), format!("{MIN_SPEED_UP}"), speed_up >= MIN_SPEED_UP)
+    let judge = |name: &str, usage: Usage, least: f64| {
+        let speed_up = theirs.elapsed.div_duration_f64(usage.elapsed);
+        verdict(format!("{name} is {speed_up:.1} times as fast"), format!("{least}"), speed_up >= least)
+    };
+    judge("report", ours, MIN_SPEED_UP) & judge("report --json", as_json, MIN_JSON_SPEED_UP)
 }
 
 fn own_format(path: &Path, events: u64, runs: usize) -> bool {

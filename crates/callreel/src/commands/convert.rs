@@ -67,7 +67,7 @@ impl Writer<'_> {
     fn finish(self, title: &str, caveats: &[Caveat]) -> Result<(), ExportError> {
         match self {
             Self::Export(export) => export.finish(title, caveats),
-            Self::Html(page, file) => file.write_all(page.html(title, caveats).as_bytes()).map_err(ExportError::Write),
+            Self::Html(page, file) => page.write(file, title, caveats).map_err(ExportError::Write),
         }
     }
 }
@@ -159,7 +159,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     output.commit().with_context(cannot_write)?;
     if args.json {
         let mut out = crate::output::stdout();
-        json::document(&mut out, &overview.json(), None)?;
+        json::sections(&mut out, &overview.json(), &serde_json::Value::Null)?;
         out.flush()?;
     }
     Ok(ExitCode::SUCCESS)

@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use callreel_analysis::table::Table;
+use callreel_analysis::units::percent;
 use callreel_analysis::units::{count, counted, size};
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::report::{parse_top, percent};
-use crate::output::table::Table;
+use super::report::parse_top;
 use crate::output::text::paragraph;
 use crate::output::{self, json};
 use crate::recording::connect_or_attach;
@@ -70,7 +71,7 @@ fn write_table(out: &mut impl Write, shown: &IndexMap<String, Figures>, whole: F
     table.column("%", 0, shown.values().map(|class| percent(class.bytes, whole.bytes)));
     table.column("objects", 0, shown.values().map(|class| count(class.objects)));
     writeln!(out)?;
-    table.write(out)?;
+    table.write(out, crate::output::text::width())?;
     if all > shown.len() {
         writeln!(out, "\nNot shown: {} (--top all).", counted((all - shown.len()) as u64, "more class"))?;
     }

@@ -32,7 +32,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let selection = args.reader.open(&args.file, &ProgressBar::default())?;
     let (overview, mut out) = (Overview::of(&selection), output::stdout());
     if args.json {
-        json::document(&mut out, &overview.json(), None)?;
+        json::sections(&mut out, &overview.json(), &serde_json::Value::Null)?;
     } else {
         write_text(&mut out, &selection, &overview)?;
     }

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
+use callreel_analysis::table::Table;
 use callreel_control::{Client, ClientError, JvmFacts, Process, ProcessError, Status};
 use serde_json::{Value, json};
 
-use crate::output::table::Table;
 use crate::output::text::Plain;
 use crate::output::{self, json, warn};
 use crate::recording::{program_name, status};
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         table.column("user", 2, rows.iter().map(|row| user_name(row.user)));
         table.column("java", 1, rows.iter().map(|row| Plain(row.version.as_deref().unwrap_or("?")).to_string()));
         table.column("state", 0, rows.iter().map(|row| row.state().to_owned()));
-        table.write(&mut out)?;
+        table.write(&mut out, crate::output::text::width())?;
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)

@@ -88,8 +88,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         if args.json {
             let keys = distinct(columns);
-            let mut objects = rows.map(|row| keys.iter().cloned().zip(row.into_iter().map(as_json)).collect());
-            json::document(&mut out, &overview.json(), Some(("rows", &mut objects)))
+            let objects =
+                rows.map(|row| keys.iter().cloned().zip(row.into_iter().map(as_json)).collect::<serde_json::Value>());
+            json::with_rows(&mut out, &overview.json(), "rows", objects)
         } else if args.csv {
             write_csv(&mut out, columns, rows)
         } else {

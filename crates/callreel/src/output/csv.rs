@@ -2,16 +2,23 @@
 
 use std::io::{self, Write};
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::text::Plain;
 
-/// Writes the JSON rows' values at `columns`, which are paths such as `wall/inclusive_ns`.
-pub fn table(out: &mut impl Write, columns: &[String], rows: impl Iterator<Item = Value>) -> io::Result<()> {
+/// Writes the rows' values at `columns`, which are paths such as `wall/inclusive_ns`.
+pub fn table(out: &mut impl Write, columns: &[String], rows: impl Iterator<Item: Serialize>) -> io::Result<()> {
     writeln!(out, "{}", columns.join(",").replace('/', "_"))?;
     for row in rows {
-        let cells = columns.iter().map(|path| cell(path.split('/').fold(&row, |value, key| &value[key])));
-        writeln!(out, "{}", cells.collect::<Vec<_>>().join(","))?;
+        let row = serde_json::to_value(row)?;
+        let cells = columns.iter().map(|path| match path.split('/').try_fold(&row, Value::get) {
+            Some(value) => Ok(cell(value)),
+            // Waits have a key only for the kinds that took time.
+            None if path.starts_with("waits/") => Ok(String::new()),
+            None => Err(io::Error::other(format!("a row has no {path}, which is a fault in callreel"))),
+        });
+        writeln!(out, "{}", cells.collect::<io::Result<Vec<_>>>()?.join(","))?;
     }
     Ok(())
 }

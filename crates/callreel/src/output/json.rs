@@ -2,27 +2,26 @@
 
 use std::io::{self, Write};
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::text::is_active;
 
-/// Writes `{"trace": ..., "KEY": [rows]}`, or the trace alone.
-pub fn document(
+/// Writes `{"trace": ..., "KEY": [rows]}`.
+pub fn with_rows(
     out: &mut impl Write,
     trace: &Value,
-    rows: Option<(&str, &mut dyn Iterator<Item = Value>)>,
+    key: &str,
+    rows: impl Iterator<Item: Serialize>,
 ) -> io::Result<()> {
     write!(out, "{{\"trace\":")?;
     value(out, trace)?;
-    if let Some((key, rows)) = rows {
-        write!(out, ",\n\"{key}\":[")?;
-        for (number, row) in rows.enumerate() {
-            writeln!(out, "{}", if number == 0 { "" } else { "," })?;
-            value(out, &row)?;
-        }
-        write!(out, "\n]")?;
+    write!(out, ",\n\"{key}\":[")?;
+    for (number, row) in rows.enumerate() {
+        writeln!(out, "{}", if number == 0 { "" } else { "," })?;
+        value(out, &row)?;
     }
-    writeln!(out, "}}")
+    writeln!(out, "\n]}}")
 }
 
 /// Writes `{"trace": ...}` with all the keys of the object `more`.
@@ -45,8 +44,12 @@ pub fn sections(out: &mut impl Write, trace: &Value, more: &Value) -> io::Result
 }
 
 /// JSON lets some characters through that a terminal acts on. They occur only inside strings, where escapes are allowed.
-pub fn value(out: &mut impl Write, value: &Value) -> io::Result<()> {
-    let text = value.to_string();
+pub fn value(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    let text = serde_json::to_string(value)?;
+    // JSON has escaped all the ASCII ones but this.
+    if text.is_ascii() && !text.contains('\x7f') {
+        return out.write_all(text.as_bytes());
+    }
     let mut rest = &text[..];
     while let Some((at, active)) = rest.char_indices().find(|(_, c)| is_active(*c)) {
         write!(out, "{}\\u{:04x}", &rest[..at], u32::from(active))?;

@@ -6,7 +6,6 @@ pub mod json;
 pub mod kinds;
 pub mod progress;
 pub mod shell;
-pub mod table;
 pub mod text;
 
 use std::io::{self, BufWriter, StdoutLock, Write};

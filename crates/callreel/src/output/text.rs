@@ -3,8 +3,7 @@
 use std::env;
 use std::io::{self, Write};
 
-pub use callreel_analysis::text::{Plain, is_active, qualified_name, readable_name};
-use unicode_width::UnicodeWidthStr;
+pub use callreel_analysis::text::{Plain, is_active, readable_name};
 
 /// The columns to fit: `COLUMNS` if it is set, else the terminal's. Output to a file or a pipe is never cut.
 pub fn width() -> Option<usize> {
@@ -18,19 +17,5 @@ pub fn width() -> Option<usize> {
 
 /// Writes `text` after `lead`, wrapped to the terminal and indented under itself.
 pub fn paragraph(out: &mut impl Write, lead: &str, text: &str) -> io::Result<()> {
-    let (indent, limit) = (lead.width(), width().unwrap_or(usize::MAX));
-    let mut column = indent;
-    write!(out, "{lead}")?;
-    for (number, word) in Plain(text).to_string().split(' ').enumerate() {
-        if number > 0 && column + 1 + word.width() > limit {
-            write!(out, "\n{:indent$}", "")?;
-            column = indent;
-        } else if number > 0 {
-            write!(out, " ")?;
-            column += 1;
-        }
-        write!(out, "{word}")?;
-        column += word.width();
-    }
-    writeln!(out)
+    callreel_analysis::text::paragraph(out, width(), lead, text)
 }

@@ -6,5 +6,5 @@ mod overview;
 mod sides;
 
 pub use flags::ReaderArgs;
-pub use overview::{Overview, pauses_sentence, wait_phrase};
+pub use overview::Overview;
 pub use sides::SideArgs;

@@ -12,6 +12,7 @@ use callreel_android::ddms::{MAX_RECORDS, Record, TraceSettings, latest_records}
 use callreel_control::{AskError, LoadedClass, RecordOptions, State, parse_alloc};
 use callreel_live::LiveRecording;
 use callreel_model::Clocks;
+use callreel_model::note::AnnotationKind;
 use callreel_model::note::Mode;
 
 use crate::output::warn;
@@ -136,8 +137,8 @@ impl RecordingArbiter {
                 let switched = recording.client().choose_allocations(&[], false).map_err(Into::into);
                 match switched.and_then(|()| anyhow::Ok(recording.read()?)) {
                     Ok(selection) => {
-                        let times = selection.trace().notes().allocations.iter().map(|it| it.at_ns + 1);
-                        self.tracked_since_ns = times.max().unwrap_or(0);
+                        let last_ns = selection.trace().annotations_end_ns(AnnotationKind::Allocation);
+                        self.tracked_since_ns = last_ns.map_or(0, |ns| ns + 1);
                     }
                     Err(error) => warn(&format!("DDMS: allocations may be tracked until the trace ends: {error:#}")),
                 }
@@ -161,7 +162,7 @@ impl RecordingArbiter {
             warn("DDMS: the JVM has exited or its recording was stopped, so the allocations end there");
         }
         selection.trace().notes().warnings.iter().for_each(|warning| warn(&format!("DDMS: {warning}")));
-        Ok(joined(&selection, self.tracked_since_ns, earlier))
+        joined(&selection, self.tracked_since_ns, earlier)
     }
 
     fn open(&mut self, options: RecordOptions) -> anyhow::Result<()> {
@@ -189,7 +190,7 @@ impl RecordingArbiter {
             recording.stop().map_err(Into::into).and_then(|()| recording.read()).map_err(anyhow::Error::from);
         match (&mut self.tracking, &selection) {
             (Some(Tracking { earlier, .. }), Ok(selection)) => {
-                *earlier = joined(selection, self.tracked_since_ns, earlier)
+                *earlier = joined(selection, self.tracked_since_ns, earlier)?
             }
             (Some(Tracking { gap, .. }), Err(error)) => *gap = Some(format!("{error:#}")),
             (None, _) => {}
@@ -243,8 +244,8 @@ impl RecordingArbiter {
     }
 }
 
-fn joined(selection: &Selection, since_ns: u64, earlier: &[Record]) -> Vec<Record> {
-    latest_records(selection, since_ns).into_iter().chain(earlier.iter().cloned()).take(MAX_RECORDS).collect()
+fn joined(selection: &Selection, since_ns: u64, earlier: &[Record]) -> anyhow::Result<Vec<Record>> {
+    Ok(latest_records(selection, since_ns)?.into_iter().chain(earlier.iter().cloned()).take(MAX_RECORDS).collect())
 }
 
 /// A few patterns that cover the loaded classes outside the JDK, and those that will be loaded beside them.

@@ -67,7 +67,7 @@ fn art5_keeps_the_notes_of_a_recording() {
     let (method, span) = (recording.method("a.A.nap"), Span { start_ns: 200, duration_ns: 600 });
     recording.note(Note::Interpolated(method)).thread(3, "main").call("a.A.nap", 100, 1000);
     recording.end_block_with(|block| block.guessed_ns = 77).note(Note::GcPause(span));
-    recording.note(Note::Wait(Wait {
+    recording.note(Note::from(Wait {
         thread: ThreadId(3),
         kind: WaitKind::Sleep,
         span,

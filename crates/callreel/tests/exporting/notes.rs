@@ -44,7 +44,7 @@ fn allocating() -> Recording {
     let class = recording.allocated_class("a.Order");
     let total = Allocation { at_ns: 500, class, count: 4, bytes: 96, exact: true, ..Allocation::default() };
     let code = Code { method: recording.method("a.Hot.loop"), address: 4096, ..Code::default() };
-    recording.note(Note::Allocation(total)).note(Note::Code(code));
+    recording.note(Note::from(total)).note(Note::Code(code));
     recording.note(Note::CodeUnloaded(CodeUnloaded { address: 4096, at_ns: 450 }));
     recording
 }

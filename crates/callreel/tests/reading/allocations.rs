@@ -70,7 +70,7 @@ fn totals_leave_out_what_was_traced() {
     for (class, at_ns, count) in [("a.Order", 150, 4), ("a.Order", 350, 1), ("a.Order[]", 450, 1), ("a.Line", 450, 10)]
     {
         let (class, bytes) = (recording.allocated_class(class), if class == "a.Order[]" { 400 } else { 24 * count });
-        recording.note(Note::Allocation(Allocation { at_ns, class, count, bytes, exact: true, ..Default::default() }));
+        recording.note(Note::from(Allocation { at_ns, class, count, bytes, exact: true, ..Default::default() }));
     }
     let path = recording.save(folder.path(), "a.trace");
     assert_eq!(rows("--group class", &path), ["a.Order[] 1 400", "a.Line 10 240", "a.Order 5 120"]);
@@ -98,8 +98,8 @@ fn ids_that_the_file_does_not_list_get_placeholders() {
     let lost =
         Allocation { thread: Some(ThreadId(9)), class: 7, count: 1, bytes: 8, exact: true, ..Default::default() };
     recording.note(Note::Stack(Stack { id: 1, frames: vec![MethodId(0x55)], is_cut: true }));
-    recording.note(Note::Allocation(Allocation { stack: Some(1), bytes: u64::MAX, ..lost }));
-    recording.note(Note::Allocation(Allocation { stack: Some(2), ..lost }));
+    recording.note(Note::from(Allocation { stack: Some(1), bytes: u64::MAX, ..lost }));
+    recording.note(Note::from(Allocation { stack: Some(2), ..lost }));
     let path = recording.save(folder.path(), "a.trace");
     let expected = [format!("(unknown class 7) 1 {} (unknown).0x55", u64::MAX), "(unknown class 7) 1 8".into()];
     assert_eq!(rows("--thread thread-9", &path), expected);

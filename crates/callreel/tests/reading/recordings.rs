@@ -65,7 +65,7 @@ fn every_kind_of_note_reaches_the_json() {
     recording.call("app.Main.slow", 100, 1100).end_block_with(|block| block.guessed_ns = 70);
     recording.supplied_exit(2000).thread(1, "renamed");
     let wait = |kind, start_ns, duration_ns| {
-        Note::Wait(Wait {
+        Note::from(Wait {
             thread: ThreadId(1),
             kind,
             span: Span { start_ns, duration_ns },

@@ -26,7 +26,7 @@ fn shop(clocks: Clocks) -> (TempDir, PathBuf) {
     let (span, method) = (Span { start_ns: 250, duration_ns: 100 }, Some(recording.method("shop.db.Db.query")));
     let folder = tempdir().unwrap();
     let path = recording
-        .note(Note::Wait(Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span, method, stack: None }))
+        .note(Note::from(Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span, method, stack: None }))
         .save(folder.path(), "shop");
     (folder, path)
 }
@@ -183,4 +183,31 @@ fn text_of_real_traces_fits_the_terminal() {
         let table = shown.split_once("\n\n").unwrap().1;
         assert!(table.lines().all(|line| line.width() <= columns), "{columns}:\n{table}");
     }
+}
+
+#[test]
+fn bottom_up_puts_each_method_above_its_callers_and_counts_a_recursion_once() {
+    let (_folder, path) = shop(Clocks::Wall);
+    let rows = |options: &[&str]| {
+        let report = json(&[&["report", "--view", "bottom-up"], options].concat(), &path);
+        lines(
+            &report["bottom_up"],
+            &["/parent", "/depth", "/name", "/calls", "/wall/exclusive_ns", "/wall/inclusive_ns"],
+        )
+    };
+    let all = [
+        "null 0 find 3 520 700",
+        "0 1 order 2 420 700",
+        "0 1 find 1 100 0",
+        "2 2 order 1 100 0",
+        "null 0 order 1 300 1000",
+        "null 0 query 2 230 230",
+        "5 1 find 1 180 180",
+        "6 2 order 1 180 180",
+    ];
+    assert_eq!(rows(&[]), all);
+    assert_eq!(rows(&["--top", "3"]), [all[0], all[4], all[5]]);
+    let text = table(&["--view", "bottom-up", "--top", "4"]);
+    assert!(text.contains("420 ns  40.0   700 ns      2    shop.Api.order()"), "{text}");
+    assert!(text.contains("Not shown: lighter methods and further callers (--top N)."), "{text}");
 }

@@ -64,7 +64,7 @@ fn shop() -> Recording {
             span: span(50, 80),
             threw: true,
         }),
-        Note::Wait(Wait { thread, kind: WaitKind::Monitor, span: span(56, 64), method: Some(order), stack: None }),
+        Note::from(Wait { thread, kind: WaitKind::Monitor, span: span(56, 64), method: Some(order), stack: None }),
         Note::GcPause(span(70, 72)),
         Note::Paused(span(30, 40)),
         Note::Interpolated(price),
@@ -99,7 +99,7 @@ pub fn of_orders(queries: u64) -> Recording {
         now += queries;
         if order == 20 {
             let method = Some(shop.method("shop.Api.order"));
-            shop.note(Note::Wait(Wait {
+            shop.note(Note::from(Wait {
                 thread: ThreadId(1),
                 kind: WaitKind::Sleep,
                 span: span(now, now + 15),

@@ -14,10 +14,15 @@ pub(crate) struct AllocationNotes {
     stacks: u32,
     /// By class and time. In a file they include the traced allocations, so they wait until all those are known.
     totals: BTreeMap<(u32, u64), Allocation>,
-    traced: Vec<Allocation>,
+    /// In a merge, a later trace may bring the total that covers one.
+    deferred: Option<Vec<Allocation>>,
 }
 
 impl AllocationNotes {
+    pub fn new(merges: bool) -> Self {
+        Self { deferred: merges.then(Vec::new), ..Self::default() }
+    }
+
     pub fn class(&mut self, name: &str, notes: &mut NoteWriter) -> u32 {
         let id = self.classes.len() as u32;
         *self.classes.entry(name.to_owned()).or_insert_with(|| {
@@ -32,20 +37,30 @@ impl AllocationNotes {
         self.stacks
     }
 
-    /// The ids are those of the output.
+    /// Takes a trace's totals first, and returns what can be written at once. The ids are those of the output.
     pub fn add(
         &mut self,
         AllocationEntry { at_ns, count, bytes, exact, .. }: AllocationEntry,
         (thread, class, stack): (Option<ThreadId>, u32, Option<u32>),
-        notes: &mut NoteWriter,
-    ) {
+    ) -> Option<Allocation> {
         let allocation = Allocation { thread, at_ns, class, stack, count, bytes, exact };
-        if exact && thread.is_none() && stack.is_none() {
-            return self.add_to_total(at_ns, &allocation);
-        } else if exact {
-            self.traced.push(allocation);
+        if allocation.is_total() {
+            self.add_to_total(at_ns, &allocation);
+            return None;
         }
-        notes.push(&Note::Allocation(allocation));
+        match &mut self.deferred {
+            _ if !exact => {}
+            Some(deferred) => deferred.push(allocation),
+            None => self.add_to_covering_total(&allocation),
+        }
+        Some(allocation)
+    }
+
+    fn add_to_covering_total(&mut self, traced: &Allocation) {
+        let covering = self.totals.range((traced.class, traced.at_ns)..=(traced.class, u64::MAX)).next();
+        if let Some((&(_, at_ns), _)) = covering {
+            self.add_to_total(at_ns, traced);
+        }
     }
 
     fn add_to_total(&mut self, at_ns: u64, &Allocation { class, count, bytes, .. }: &Allocation) {
@@ -55,12 +70,9 @@ impl AllocationNotes {
     }
 
     pub fn finish(mut self, notes: &mut NoteWriter) {
-        for traced in std::mem::take(&mut self.traced) {
-            let covering = self.totals.range((traced.class, traced.at_ns)..=(traced.class, u64::MAX)).next();
-            if let Some((&(_, at_ns), _)) = covering {
-                self.add_to_total(at_ns, &traced);
-            }
+        for traced in self.deferred.take().unwrap_or_default() {
+            self.add_to_covering_total(&traced);
         }
-        self.totals.into_values().for_each(|total| notes.push(&Note::Allocation(total)));
+        self.totals.into_values().for_each(|total| notes.push(&Note::from(total)));
     }
 }

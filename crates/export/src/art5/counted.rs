@@ -1,31 +1,33 @@
 //! The counters of `--mode auto`.
 
-use callreel_analysis::Selection;
 use callreel_model::MethodId;
 use callreel_model::note::{Counting, Counts, MethodCount, Note};
 
-use super::{Art5, Listed};
+use super::{Art5, Copying};
 
 impl Art5<'_> {
     /// From an id in the trace to one in the output. `None` for a hidden method.
-    pub(super) fn renumber(&mut self, selection: &Selection, listed: &mut Listed, id: MethodId) -> Option<MethodId> {
+    pub(super) fn renumber(&mut self, copy: &mut Copying, id: MethodId) -> Option<MethodId> {
+        let selection = copy.selection;
         let method = selection.trace().method_index(id).filter(|method| !selection.is_hidden(*method))?;
-        Some(self.method_id(selection, listed, selection.translate(method)))
+        Some(self.method_id(copy, selection.translate(method)))
     }
 
-    /// Counts that the filters may or may not keep are left out, and the settings say so.
-    pub(super) fn note_counts(&mut self, selection: &Selection, listed: &mut Listed) {
-        let notes = selection.trace().notes();
-        for counting in &notes.countings {
-            if let Some(method) = self.renumber(selection, listed, counting.method) {
+    pub(super) fn note_countings(&mut self, copy: &mut Copying) {
+        for counting in &copy.selection.trace().notes().countings {
+            if let Some(method) = self.renumber(copy, counting.method) {
                 self.notes.push(&Note::Counting(Counting { method, ..*counting }));
             }
         }
+    }
+
+    /// Counts that the filters may or may not keep are left out, and the settings say so.
+    pub(super) fn note_counts(&mut self, copy: &mut Copying) {
+        let selection = copy.selection;
         if self.is_whole_copy(selection) {
-            for counts in &notes.counts {
-                let renumbered = |count: &MethodCount| {
-                    Some(MethodCount { method: self.renumber(selection, listed, count.method)?, ..*count })
-                };
+            for counts in &selection.trace().notes().counts {
+                let renumbered =
+                    |count: &MethodCount| Some(MethodCount { method: self.renumber(copy, count.method)?, ..*count });
                 let methods = counts.methods.iter().filter_map(renumbered).collect();
                 self.notes.push(&Note::Counts(Counts { span: counts.span, methods }));
             }
@@ -34,7 +36,7 @@ impl Art5<'_> {
         for kept in selection.kept_counts().chunk_by(|one, other| one.span == other.span) {
             let (span, mut methods) = (kept[0].span, Vec::new());
             for count in kept {
-                let method = self.method_id(selection, listed, count.method);
+                let method = self.method_id(copy, count.method);
                 methods.push(MethodCount { method, calls: count.calls, unwinds: count.unwinds });
             }
             self.notes.push(&Note::Counts(Counts { span, methods }));

@@ -8,25 +8,25 @@ mod sampled;
 use std::io::Write;
 use std::mem;
 
-use callreel_analysis::{CaveatKind, CountedEdge, Event, LowerBounds, MethodTable, Selection};
-use callreel_art::note::NoteWriter;
-use callreel_art::write::packets::{self, Steps, Summary};
-use callreel_model::note::{
-    BlockIndex, EdgeCount, Loss, LossCause, Mode, Note, OpenCall, Settings, Span, Timing, Wait,
-};
+use callreel_analysis::{Event, LowerBounds, MethodTable, Selection};
+use callreel_art::note::{Kind, NoteWriter};
+use callreel_art::write::BlockWriter;
+use callreel_art::write::packets::{self, Summary};
+use callreel_model::note::{AnnotationData, BlockIndex, Mode, Note, Settings, Span, Timing};
 use callreel_model::{Action, Clocks, MethodId, MethodIndex, ThreadId, ThreadIndex, Times};
 use callreel_source::{Block, Progress};
+use foldhash::HashMap;
 
 use self::allocations::AllocationNotes;
-use self::carried::ThreadIds;
 use crate::about::About;
 use crate::error::Result;
-use crate::export::{Out, User, Writer};
 use crate::ids::Ids;
 use crate::summary::merge_summary;
+use crate::writer::{Out, User, Writer};
 use crate::{ExportError, Options};
 
 const BLOCK_EVENTS: u32 = 1 << 15;
+const PENDING_NOTE_BYTES: usize = 1 << 20;
 
 pub(crate) struct Art5<'a> {
     out: Out<'a>,
@@ -54,20 +54,21 @@ pub(crate) struct Art5<'a> {
     has_samples_with_pauses: bool,
 }
 
-/// One thread's unfinished block.
-#[derive(Default)]
-struct Lane {
-    thread: ThreadId,
+/// One thread while it is written.
+struct ThreadWriter {
+    block: BlockWriter,
     /// The share of the thread's events that read the clock, which `--compensate` needs.
     stamped_share: f64,
-    block: BlockIndex,
-    steps: Steps,
-    body: Vec<u8>,
 }
 
-/// The ids of one selection's methods, which are listed as they are first used.
-struct Listed {
-    ids: Vec<Option<MethodId>>,
+/// One selection while it is written. Its methods and threads are listed as they are first used.
+struct Copying<'a> {
+    selection: &'a Selection,
+    clocks: Clocks,
+    user: &'a User<'a>,
+    /// The output's id for each of the selection's methods, and for each of the trace's threads.
+    methods: Vec<Option<MethodId>>,
+    threads: HashMap<ThreadId, ThreadId>,
     interpolated: Vec<bool>,
 }
 
@@ -83,7 +84,7 @@ impl<'a> Art5<'a> {
             methods: MethodTable::default(),
             events: 0,
             guessed_ns: 0,
-            allocations: AllocationNotes::default(),
+            allocations: AllocationNotes::new(options.merges),
             has_trigger: false,
             merges: options.merges,
             lower_bounds: None,
@@ -133,57 +134,54 @@ impl<'a> Art5<'a> {
         }
     }
 
-    /// The other caveats follow from the settings and the blocks.
-    fn note_caveats(&mut self, selection: &Selection) {
-        let (facts, notes) = (selection.trace().facts(), selection.trace().notes());
-        let cut = facts.cut.iter().map(|cut| format!("It was converted from a file of which this was said: {cut}"));
-        for message in cut.chain(facts.losses.iter().cloned()) {
-            let recorded = notes.losses.iter().find(|loss| loss.message == message).cloned();
-            let loss = recorded.unwrap_or(Loss { cause: LossCause::Other, at_ns: facts.duration_ns, message });
-            self.notes.push(&Note::Loss(loss));
-        }
-        let has_lasting_repairs = facts.repairs.stray_exits + facts.repairs.backward_steps > 0;
-        for caveat in selection.caveats() {
-            if matches!(caveat.kind, CaveatKind::Compensated | CaveatKind::Warning) {
-                self.notes.push(&Note::Warning(caveat.message));
-            } else if caveat.kind == CaveatKind::Repaired && has_lasting_repairs {
-                self.notes.push(&Note::Warning(format!("Before it was converted: {caveat}")));
-            }
-        }
-        notes.sampling.iter().for_each(|sampling| self.notes.push(&Note::Sampling(sampling.clone())));
-        notes.skipped.iter().for_each(|skipped| self.notes.push(&Note::Skipped(skipped.clone())));
-        notes.patterns.iter().for_each(|matches| self.notes.push(&Note::PatternMatches(matches.clone())));
-        self.guessed_ns = self.guessed_ns.saturating_add(notes.guessed_ns);
-    }
-
     #[inline]
-    fn method_id(&mut self, selection: &Selection, listed: &mut Listed, method: MethodIndex) -> MethodId {
-        *listed.ids[method.get()].get_or_insert_with(|| {
+    fn method_id(&mut self, copy: &mut Copying, method: MethodIndex) -> MethodId {
+        let selection = copy.selection;
+        *copy.methods[method.get()].get_or_insert_with(|| {
             let known = self.methods.all().len();
             let index = self.methods.intern(selection.method(method));
             let id = MethodId(u64::from(index.0) + 1);
             if index.get() == known {
                 packets::method(&mut self.packets, id, selection.method(method));
             }
-            if listed.interpolated[method.get()] {
+            if copy.interpolated[method.get()] {
                 self.notes.push(&Note::Interpolated(id));
             }
             id
         })
     }
 
-    fn begin_thread(&mut self, selection: &Selection, index: ThreadIndex) -> Lane {
-        let (thread, blocks) = (selection.thread(index), selection.trace().blocks(index));
-        let id = ThreadId(self.ids.take(thread.id.0, u32::MAX));
-        packets::thread(&mut self.packets, id, &thread.name);
-        let total = |figure: fn(&Block) -> u32| blocks.iter().map(|block| f64::from(figure(block))).sum::<f64>();
-        let stamped_share = total(|block| block.stamps) / total(|block| block.events);
-        Lane { thread: id, stamped_share, ..Lane::default() }
+    fn write_events(&mut self, copy: &mut Copying, progress: &dyn Progress) -> Result {
+        let selection = copy.selection;
+        let mut walk = selection.walk();
+        let mut current: Option<(ThreadIndex, ThreadWriter)> = None;
+        self.guessed_ns = self.guessed_ns.saturating_add(selection.trace().notes().guessed_ns);
+        progress.begin("writing", selection.work());
+        while let Some(batch) = walk.next_batch()? {
+            if let Some((_, mut ended)) = current.take_if(|(index, _)| *index != batch.thread) {
+                self.end_block(&mut ended)?;
+            }
+            let (_, thread) = current.get_or_insert_with(|| (batch.thread, self.begin_thread(copy, batch.thread)));
+            for event in batch.events {
+                let (Event::Enter(call) | Event::Exit(call, _)) = event;
+                let method = self.method_id(copy, call.method);
+                self.event(thread, copy.clocks, event, method)?;
+            }
+            progress.advance(batch.work);
+        }
+        current.map_or(Ok(()), |(_, mut last)| self.end_block(&mut last))
     }
 
-    /// The index marks as supplied only entries that begin a block and exits that end one.
+    fn begin_thread(&mut self, copy: &mut Copying, index: ThreadIndex) -> ThreadWriter {
+        let id = self.thread_id(copy, copy.selection.thread(index).id);
+        let blocks = copy.selection.trace().blocks(index);
+        let total = |figure: fn(&Block) -> u32| blocks.iter().map(|block| f64::from(figure(block))).sum::<f64>();
+        let stamped_share = total(|block| block.stamps) / total(|block| block.events);
+        ThreadWriter { block: BlockWriter::new(id, copy.clocks), stamped_share }
+    }
+
     #[inline]
-    fn event(&mut self, lane: &mut Lane, clocks: Clocks, event: &Event, method: MethodId) -> Result {
+    fn event(&mut self, thread: &mut ThreadWriter, clocks: Clocks, event: &Event, method: MethodId) -> Result {
         let (action, at, is_supplied) = match event {
             Event::Enter(call) => (Action::Enter, call.entered, call.partial),
             Event::Exit(call, exit) => {
@@ -191,89 +189,37 @@ impl<'a> Art5<'a> {
                 (action, exit.at, exit.partial && !call.partial)
             }
         };
-        let fits = match (action, is_supplied) {
-            (Action::Enter, true) => lane.block.events == lane.block.supplied_entries,
-            (_, true) => true,
-            (_, false) => lane.block.supplied_exits == 0,
-        };
-        if !fits || lane.block.events == BLOCK_EVENTS {
-            self.end_block(lane)?;
+        if !thread.block.can_take(action, is_supplied) || thread.block.events() == BLOCK_EVENTS {
+            self.end_block(thread)?;
         }
-        let Times { wall_ns, cpu_ns } = at;
-        let at =
-            Times { wall_ns: wall_ns * u64::from(clocks.has_wall()), cpu_ns: cpu_ns * u64::from(clocks.has_cpu()) };
-        lane.steps.event(&mut lane.body, clocks, action, method, at);
-        let block = &mut lane.block;
-        if block.events == 0 {
-            block.first = at;
-        }
-        (block.events, block.last) = (block.events + 1, at);
-        if action == Action::Enter {
-            block.supplied_entries += u32::from(is_supplied);
-            block.opened.push(OpenCall { method, entered: at, partial: is_supplied });
-        } else {
-            block.supplied_exits += u32::from(is_supplied);
-            block.closed += u32::from(block.opened.pop().is_none());
-        }
+        let wall_ns = at.wall_ns * u64::from(clocks.has_wall());
+        let cpu_ns = at.cpu_ns * u64::from(clocks.has_cpu());
+        thread.block.event(action, method, Times { wall_ns, cpu_ns }, is_supplied);
         Ok(())
     }
 
-    fn end_block(&mut self, lane: &mut Lane) -> Result {
-        let (thread, events) = (lane.thread, lane.block.events);
-        if events > 0 {
-            let stamps = (f64::from(events) * lane.stamped_share).round() as u32;
-            let guessed_ns = mem::take(&mut self.guessed_ns);
-            self.notes.push(&Note::Block(BlockIndex { thread, stamps, guessed_ns, ..mem::take(&mut lane.block) }));
-            self.notes.flush(&mut self.packets);
-            self.packets.extend(packets::events_header(thread, events, lane.body.len() as u32));
-            self.out.write_all(&self.packets)?;
-            self.out.write_all(&lane.body)?;
-            self.packets.clear();
-            lane.body.clear();
-            lane.steps = Steps::default();
-            self.events += u64::from(events);
-        }
+    fn end_block(&mut self, thread: &mut ThreadWriter) -> Result {
+        let (note, body) = thread.block.finish();
+        let header = packets::events_header(note.thread, note.events, body.len() as u32);
+        let stamps = (f64::from(note.events) * thread.stamped_share).round() as u32;
+        self.events += u64::from(note.events);
+        self.notes.push(&Note::Block(BlockIndex { stamps, guessed_ns: mem::take(&mut self.guessed_ns), ..note }));
+        self.write_notes()?;
+        self.out.write_all(&header)?;
+        Ok(self.out.write_all(&body)?)
+    }
+
+    /// There may be any number, so they do not wait for the end.
+    fn annotate(&mut self, data: impl Into<AnnotationData>) -> Result {
+        self.notes.push(&Note::from(data));
+        if self.notes.pending_bytes() < PENDING_NOTE_BYTES { Ok(()) } else { self.write_notes() }
+    }
+
+    fn write_notes(&mut self) -> Result {
+        self.notes.flush(&mut self.packets);
+        self.out.write_all(&self.packets)?;
+        self.packets.clear();
         Ok(())
-    }
-
-    /// `threads` has the id in the output of each thread that is in it.
-    fn note_waits(&mut self, selection: &Selection, listed: &Listed, threads: &[(ThreadIndex, ThreadId)]) {
-        let trace = selection.trace();
-        for &(index, thread) in threads {
-            for wait in selection.recorded_waits(index) {
-                let method = wait.method.and_then(|id| listed.ids[selection.translate(trace.method_index(id)?).get()]);
-                let wait =
-                    clip(selection, wait.span).map(|span| Wait { thread, kind: wait.kind, span, method, stack: None });
-                wait.into_iter().for_each(|wait| self.notes.push(&Note::Wait(wait)));
-            }
-        }
-    }
-
-    fn note_waits_and_samples(
-        &mut self,
-        selection: &Selection,
-        listed: &mut Listed,
-        threads: &[(ThreadIndex, ThreadId)],
-        clocks: Clocks,
-        user: &User,
-    ) -> Result<ThreadIds> {
-        let (filters, notes) = (selection.filters(), selection.trace().notes());
-        let mut ids = threads.iter().map(|&(index, id)| (selection.thread(index).id, id)).collect();
-        let keeps_times =
-            filters.focus.is_empty() && filters.hide.is_empty() && !filters.compensate && clocks.has_wall();
-        if selection.has_sampled_stacks() && self.is_whole_copy(selection) {
-            self.copy_stacks(selection, listed, &mut ids, clocks);
-        } else if selection.has_sampled_stacks() {
-            self.note_aligned_stacks(selection, listed, &mut ids, clocks)?;
-        } else if keeps_times {
-            self.note_waits(selection, listed, threads);
-        }
-        if keeps_times || selection.has_sampled_stacks() && clocks.has_wall() {
-            self.gc_pauses.extend(notes.gc_pauses.iter().filter_map(|pause| clip(selection, *pause)));
-        } else if !notes.waits.is_empty() || !notes.gc_pauses.is_empty() {
-            user.tell("Waits and GC pauses are left out: they do not fit calls that were filtered or timed anew.");
-        }
-        Ok(ids)
     }
 }
 
@@ -304,37 +250,10 @@ impl Writer for Art5<'_> {
             packets::header(&mut self.packets, clocks, 0);
         }
         merge_summary(&mut self.summary, selection, clocks, 0);
-        self.note_settings(selection);
-        self.note_caveats(selection);
-        let mut listed = Listed { ids: vec![None; selection.methods().len()], interpolated: selection.interpolated() };
-        for &CountedEdge { caller, callee, calls, unwinds, partial } in selection.counted_edges() {
-            let caller = caller.map(|caller| self.method_id(selection, &mut listed, caller));
-            let callee = self.method_id(selection, &mut listed, callee);
-            self.notes.push(&Note::Edge(EdgeCount { caller, callee, calls, unwinds, partial }));
-        }
-        let (mut walk, mut threads, mut lane) = (selection.walk(), Vec::new(), Lane::default());
-        progress.begin("writing", selection.work());
-        while let Some(batch) = walk.next_batch()? {
-            if threads.last().is_none_or(|(index, _)| *index != batch.thread) {
-                self.end_block(&mut lane)?;
-                lane = self.begin_thread(selection, batch.thread);
-                threads.push((batch.thread, lane.thread));
-            }
-            for event in batch.events {
-                let (Event::Enter(call) | Event::Exit(call, _)) = event;
-                let method = self.method_id(selection, &mut listed, call.method);
-                self.event(&mut lane, clocks, event, method)?;
-            }
-            progress.advance(batch.work);
-        }
-        self.end_block(&mut lane)?;
-
-        self.note_counts(selection, &mut listed);
-        let mut ids = self.note_waits_and_samples(selection, &mut listed, &threads, clocks, user)?;
-        self.note_interruptions(selection, &mut listed, &mut ids, user);
-        self.note_allocations(selection, &mut listed, &mut ids, user);
-        self.note_code(selection, &mut listed);
-        Ok(())
+        let methods = vec![None; selection.methods().len()];
+        let interpolated = selection.interpolated();
+        let mut copy = Copying { selection, clocks, user, methods, threads: HashMap::default(), interpolated };
+        Kind::ALL.into_iter().try_for_each(|kind| self.carry(kind, &mut copy, progress))
     }
 
     fn holds_allocations(&self) -> bool {

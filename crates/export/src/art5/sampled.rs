@@ -3,64 +3,70 @@
 //! What a reader makes of a stack depends on the events and the GC pauses around it. Filters and merges change those,
 //! so they get the stacks and the weights as we have read them. A whole copy gets the notes as they are.
 
-use callreel_analysis::{FrameKind, Sample, SampledStack, Selection};
-use callreel_model::note::{Counting, Note, Samples, Stack, StackSample, Wait};
-use callreel_model::{Clocks, MethodId, MethodIndex};
+use callreel_analysis::{FrameKind, Sample, SampledStack};
+use callreel_model::note::{AnnotationKind, Counting, Note, Samples, Stack, StackSample, Wait};
+use callreel_model::{MethodId, MethodIndex, ThreadId};
 use foldhash::HashMap;
 
-use super::carried::ThreadIds;
-use super::{Art5, Listed, clip};
+use super::{Art5, Copying, clip};
 use crate::error::Result;
 
 impl Art5<'_> {
-    fn renumber_all(&mut self, selection: &Selection, listed: &mut Listed, ids: &[MethodId]) -> Vec<MethodId> {
-        ids.iter().filter_map(|id| self.renumber(selection, listed, *id)).collect()
-    }
-
-    pub(super) fn copy_stacks(
-        &mut self,
-        selection: &Selection,
-        listed: &mut Listed,
-        threads: &mut ThreadIds,
-        clocks: Clocks,
-    ) {
-        let notes = selection.trace().notes();
-        for Samples { thread, samples } in &notes.samples {
-            let thread = self.thread_id(selection, threads, *thread);
-            let renumbered = |sample: &StackSample| StackSample {
-                frames: self.renumber_all(selection, listed, &sample.frames),
-                ..*sample
-            };
+    pub(super) fn note_samples(&mut self, copy: &mut Copying) -> Result {
+        if !copy.selection.has_sampled_stacks() {
+            return Ok(());
+        } else if !self.is_whole_copy(copy.selection) {
+            return self.note_aligned_samples(copy);
+        }
+        for Samples { thread, samples } in &copy.selection.trace().notes().samples {
+            let thread = self.thread_id(copy, *thread);
+            let renumbered =
+                |sample: &StackSample| StackSample { frames: self.renumber_all(copy, &sample.frames), ..*sample };
             let samples = samples.iter().map(renumbered).collect();
             self.notes.push(&Note::Samples(Samples { thread, samples }));
         }
-        if !clocks.has_wall() {
-            return;
-        }
-        for stack in &notes.wait_stacks {
-            let frames = self.renumber_all(selection, listed, &stack.frames);
-            self.notes.push(&Note::WaitStack(Stack { frames, ..*stack }));
-        }
-        for wait in &notes.waits {
-            let thread = self.thread_id(selection, threads, wait.thread);
-            let method = wait.method.and_then(|id| self.renumber(selection, listed, id));
-            self.notes.push(&Note::Wait(Wait { thread, method, ..*wait }));
-        }
+        Ok(())
     }
 
-    pub(super) fn note_aligned_stacks(
-        &mut self,
-        selection: &Selection,
-        listed: &mut Listed,
-        threads: &mut ThreadIds,
-        clocks: Clocks,
-    ) -> Result {
-        let (stacks, filters) = (selection.sampled_stacks()?, selection.filters());
-        let ids = |stack: &SampledStack| {
-            stack.frames().iter().map(|frame| self.method_id(selection, listed, frame.method)).collect()
-        };
-        let frames: Vec<Vec<_>> = stacks.stacks().map(ids).collect();
-        self.note_counted_frames(selection, listed)?;
+    pub(super) fn note_waits_with_stacks(&mut self, copy: &mut Copying) -> Result {
+        let selection = copy.selection;
+        let trace = selection.trace();
+        if !copy.clocks.has_wall() {
+            return Ok(());
+        } else if !self.is_whole_copy(selection) {
+            let mut stack_ids = vec![None; selection.sampled_stacks()?.stacks().len()];
+            let mut kept =
+                trace.annotated_threads(AnnotationKind::Wait).flatten().filter(|id| selection.keeps_thread(*id));
+            return kept.try_for_each(|thread| self.note_aligned_waits(copy, thread, &mut stack_ids));
+        }
+        for stack in &trace.notes().wait_stacks {
+            let frames = self.renumber_all(copy, &stack.frames);
+            self.notes.push(&Note::WaitStack(Stack { frames, ..*stack }));
+        }
+        for wait in trace.all_annotations::<Wait>() {
+            let wait = wait?;
+            let thread = self.thread_id(copy, wait.thread);
+            let method = wait.method.and_then(|id| self.renumber(copy, id));
+            self.annotate(Wait { thread, method, ..wait })?;
+        }
+        Ok(())
+    }
+
+    fn renumber_all(&mut self, copy: &mut Copying, ids: &[MethodId]) -> Vec<MethodId> {
+        ids.iter().filter_map(|id| self.renumber(copy, *id)).collect()
+    }
+
+    /// Outermost first.
+    fn frame_ids(&mut self, copy: &mut Copying, stack: &SampledStack) -> Vec<MethodId> {
+        stack.frames().iter().map(|frame| self.method_id(copy, frame.method)).collect()
+    }
+
+    fn note_aligned_samples(&mut self, copy: &mut Copying) -> Result {
+        let selection = copy.selection;
+        let stacks = selection.sampled_stacks()?;
+        let filters = selection.filters();
+        let frames: Vec<_> = stacks.stacks().map(|stack| self.frame_ids(copy, stack)).collect();
+        self.note_counted_frames(copy)?;
         // Otherwise a reader finds the same pauses between the same samples.
         self.has_samples_with_pauses |= self.merges || !filters.focus.is_empty() || !filters.hide.is_empty();
         let noted = selection.trace().notes().samples.iter();
@@ -77,15 +83,16 @@ impl Art5<'_> {
                 before = stack;
             }
             if !samples.is_empty() {
-                let thread = self.thread_id(selection, threads, of_thread[0].thread);
+                let thread = self.thread_id(copy, of_thread[0].thread);
                 self.notes.push(&Note::Samples(Samples { thread, samples }));
             }
         }
-        if clocks.has_wall() { self.note_aligned_waits(selection, listed, threads, &frames) } else { Ok(()) }
+        Ok(())
     }
 
     /// Under a focus on a counted method, the timeline also lacks the traced calls that it made.
-    fn note_counted_frames(&mut self, selection: &Selection, listed: &mut Listed) -> Result {
+    fn note_counted_frames(&mut self, copy: &mut Copying) -> Result {
+        let selection = copy.selection;
         let (trace, stacks) = (selection.trace(), selection.sampled_stacks()?);
         let mut counted_from_ns = vec![u64::MAX; selection.methods().len()];
         let mut is_earlier = |method: MethodIndex, at_ns: u64| {
@@ -100,44 +107,41 @@ impl Art5<'_> {
         for sample in stacks.samples() {
             let frames = stacks.stack(sample).frames().iter().filter(|frame| frame.kind == FrameKind::Counted);
             for frame in frames.filter(|frame| is_earlier(frame.method, sample.at_ns)) {
-                let method = self.method_id(selection, listed, frame.method);
+                let method = self.method_id(copy, frame.method);
                 self.notes.push(&Note::Counting(Counting { method, at_ns: sample.at_ns, is_counted: true }));
             }
         }
         Ok(())
     }
 
-    /// `frames` are those of each of the selection's stacks.
-    fn note_aligned_waits(
-        &mut self,
-        selection: &Selection,
-        listed: &mut Listed,
-        threads: &mut ThreadIds,
-        frames: &[Vec<MethodId>],
-    ) -> Result {
-        let (stacks, mut stack_ids) = (selection.sampled_stacks()?, vec![None; frames.len()]);
-        let waits = stacks.samples().iter().filter(|sample| sample.wait.is_some());
-        let aligned: HashMap<_, _> = waits.map(|wait| ((wait.thread, wait.at_ns), wait)).collect();
-        for wait in selection.trace().notes().waits.iter().filter(|wait| selection.keeps_thread(wait.thread)) {
+    /// `stack_ids` has the output's id for each of the selection's stacks that it has.
+    fn note_aligned_waits(&mut self, copy: &mut Copying, thread: ThreadId, stack_ids: &mut [Option<u32>]) -> Result {
+        let selection = copy.selection;
+        let stacks = selection.sampled_stacks()?;
+        let mut aligned = Vec::new();
+        selection.sampled_waits(thread, 0..u64::MAX, |wait| aligned.push(wait))?;
+        for wait in selection.trace().annotations::<Wait>(thread) {
+            let wait = wait?.data;
             let Some(span) = clip(selection, wait.span) else { continue };
-            let sample = aligned.get(&(wait.thread, span.start_ns)).copied();
+            let sample =
+                aligned.binary_search_by_key(&span.start_ns, |sample| sample.at_ns).ok().map(|at| &aligned[at]);
             if sample.is_none() && !selection.filters().focus.is_empty() {
                 continue;
             }
             let method = sample.and_then(|sample| stacks.stack(sample).traced().next_back());
-            let method = method.map(|method| self.method_id(selection, listed, method));
+            let method = method.map(|method| self.method_id(copy, method));
             let is_off_timeline =
                 |sample: &&Sample| stacks.stack(sample).frames().iter().any(|frame| frame.kind != FrameKind::Traced);
             let stack = sample.filter(is_off_timeline).map(|sample| {
                 *stack_ids[sample.stack as usize].get_or_insert_with(|| {
-                    let frames = frames[sample.stack as usize].iter().rev().copied().collect();
+                    let frames = self.frame_ids(copy, stacks.stack(sample)).into_iter().rev().collect();
                     self.wait_stacks += 1;
                     self.notes.push(&Note::WaitStack(Stack { id: self.wait_stacks, frames, is_cut: false }));
                     self.wait_stacks
                 })
             });
-            let thread = self.thread_id(selection, threads, wait.thread);
-            self.notes.push(&Note::Wait(Wait { thread, kind: wait.kind, span, method, stack }));
+            let thread = self.thread_id(copy, thread);
+            self.annotate(Wait { thread, kind: wait.kind, span, method, stack })?;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The table of each method's totals in each trace, as `report` has them.
 
-use callreel_analysis::{MethodRow, MethodTimes, Profile, Selection};
+use callreel_analysis::{MethodFigures, MethodTimes, Profile, Selection};
 use callreel_source::Progress;
 use foldhash::HashMap;
 
@@ -51,8 +51,8 @@ pub(super) fn rows(selection: &Selection, progress: &dyn Progress) -> Result<Vec
     profile.add(selection, progress)?;
     let indices: HashMap<_, _> = selection.methods().iter().zip(0..).collect();
     let has_counts = !selection.trace().facts().is_sampled();
-    let row = |row: MethodRow| {
-        let MethodRow { unwinds, partial, wall, cpu, is_counted, is_lower_bound, .. } = row;
+    let row = |row: MethodFigures| {
+        let MethodFigures { unwinds, partial, wall, cpu, is_counted, is_lower_bound, .. } = row;
         let traced_calls = if selection.only_counts() { 0 } else { row.traced_calls };
         let [calls, traced_calls] = [row.calls, traced_calls].map(|calls| has_counts.then_some(calls));
         Row {

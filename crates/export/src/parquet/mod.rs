@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 
 use crate::about::About;
 use crate::error::Result;
-use crate::export::{Out, User, Writer};
+use crate::writer::{Out, User, Writer};
 use crate::{ExportError, Options};
 
 /// Raised when a column changes its meaning. Adding one does not raise it.

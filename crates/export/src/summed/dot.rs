@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io::Write;
 
 use callreel_analysis::units::{count, counted, duration};
-use callreel_analysis::{CallGraph, Edge, Figures, MethodRow, MethodTimes, Profile, Selection};
+use callreel_analysis::{CallGraph, Edge, Figures, MethodFigures, MethodTimes, Profile, Selection};
 use callreel_model::{Clocks, Method};
 use callreel_source::Progress;
 use foldhash::{HashMap, HashSet};
@@ -14,8 +14,8 @@ use super::svg::text;
 use crate::Options;
 use crate::about::About;
 use crate::error::Result;
-use crate::export::{Out, User, Writer};
 use crate::names::labels;
+use crate::writer::{Out, User, Writer};
 
 const COMFORTABLE_METHODS: usize = 300;
 /// Graphviz's time grows fast with edges, so the lightest go once there are this many for each method.
@@ -54,7 +54,7 @@ struct Arrow {
 }
 
 /// Where there are no times, calls stand in for them.
-fn times(row: &MethodRow, about: &About) -> MethodTimes {
+fn times(row: &MethodFigures, about: &About) -> MethodTimes {
     if about.only_counts {
         return MethodTimes { inclusive_ns: row.calls, exclusive_ns: row.calls, ..MethodTimes::default() };
     }
@@ -62,7 +62,7 @@ fn times(row: &MethodRow, about: &About) -> MethodTimes {
 }
 
 /// Heaviest first.
-fn all_arrows(rows: &[MethodRow], edges: &[Edge], about: &About) -> Vec<Arrow> {
+fn all_arrows(rows: &[MethodFigures], edges: &[Edge], about: &About) -> Vec<Arrow> {
     fn key(method: &Method) -> [&str; 3] {
         [&method.class, &method.name, &method.signature]
     }
@@ -85,7 +85,7 @@ fn main_callers(arrows: &[Arrow]) -> HashMap<usize, usize> {
 }
 
 /// By turns: the method with the most time of its own, its main caller, and the method with the most time in all.
-fn choose(rows: &[MethodRow], main_callers: &HashMap<usize, usize>, top: usize, about: &About) -> IndexSet<usize> {
+fn choose(rows: &[MethodFigures], main_callers: &HashMap<usize, usize>, top: usize, about: &About) -> IndexSet<usize> {
     let ranked = |ns: fn(MethodTimes) -> u64| {
         let mut positions: Vec<_> = (0..rows.len()).collect();
         positions.sort_by_key(|row| Reverse((ns(times(&rows[*row], about)), rows[*row].calls)));

@@ -11,8 +11,8 @@ use super::stacks::{Stack, outwards};
 use super::sums::{Stacks, Sums};
 use crate::about::About;
 use crate::error::Result;
-use crate::export::{Out, User, Writer};
 use crate::names::labels;
+use crate::writer::{Out, User, Writer};
 use crate::{Options, Weight};
 
 const COMFORTABLE_MEGABYTES: u64 = 500;

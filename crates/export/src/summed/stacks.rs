@@ -10,7 +10,7 @@ use callreel_analysis::{CallTree, Estimate, NodeIndex};
 use callreel_model::{MethodIndex, Times};
 use foldhash::HashMap;
 
-use crate::export::User;
+use crate::writer::User;
 
 const WHOLE_DEPTH: u32 = 1000;
 

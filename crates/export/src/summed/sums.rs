@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use callreel_analysis::{AllocationRow, Allocations, CallTree, Caveat, MethodTable, Selection};
+use callreel_analysis::{AllocationFigures, Allocations, CallTree, Caveat, MethodTable, Selection};
 use callreel_model::Method;
 use callreel_source::Progress;
 use foldhash::HashMap;
 
 use super::stacks::{Stack, stacks};
 use crate::error::Result;
-use crate::export::User;
+use crate::writer::User;
 use crate::{ExportError, Options, Weight};
 
 /// Stand in for the callers of counted calls.
@@ -43,7 +43,7 @@ impl Sums {
             return Err(ExportError::Limit(format!("{name} is sampled, so it has no call counts for --weight calls")));
         }
         if self.asked.is_none_or(Weight::is_of_allocations) {
-            self.allocations.add(selection);
+            self.allocations.add(selection)?;
         }
         if !self.asked.is_some_and(Weight::is_of_allocations) {
             self.tree.add(selection, progress)?;
@@ -124,7 +124,7 @@ impl Sums {
     }
 
     /// Outermost first. The class is the innermost frame, so that no viewer adds an estimate to an exact figure there.
-    fn frames(&self, row: &AllocationRow) -> impl Iterator<Item = Method> {
+    fn frames(&self, row: &AllocationFigures) -> impl Iterator<Item = Method> {
         let class = named(format!("{}{}", row.class, if row.exact { "" } else { " (estimate)" }));
         let methods = row.stack.iter().rev().map(|frame| self.allocations.methods()[frame.get()].clone());
         row.is_cut.then(|| named("(deeper stacks)".into())).into_iter().chain(methods).chain([class])

@@ -16,7 +16,7 @@ use super::stacks::{Stack, outwards};
 use super::sums::{Stacks, Sums};
 use crate::about::About;
 use crate::error::Result;
-use crate::export::{Out, User, Writer};
+use crate::writer::{Out, User, Writer};
 use crate::{ExportError, Options, Weight};
 
 /// A frame narrower than the whole over this is left to its caller, which bounds the file's size.

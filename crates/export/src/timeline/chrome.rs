@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{Decimal, Marks, Moment, Origin, Process, Timeline, Traits, json, quoted};
 use crate::about::About;
 use crate::error::Result;
-use crate::export::Out;
+use crate::writer::Out;
 
 pub(crate) struct Chrome<'a> {
     out: Out<'a>,

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use super::{Decimal, Marks, Moment, Origin, Process, Timeline, Traits, json};
 use crate::about::About;
 use crate::error::Result;
-use crate::export::Out;
 use crate::spool::Spool;
+use crate::writer::Out;
 
 /// The last version whose tables are per thread. The viewer upgrades old versions as it loads them.
 const FORMAT_VERSION: u32 = 55;

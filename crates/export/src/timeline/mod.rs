@@ -20,7 +20,7 @@ pub(crate) use speedscope::Speedscope;
 use crate::Options;
 use crate::about::About;
 use crate::error::Result;
-use crate::export::{User, Writer};
+use crate::writer::{User, Writer};
 
 pub(crate) fn timelines<'a>(timeline: impl Timeline + 'a, options: Options) -> Box<dyn Writer + 'a> {
     match options.summed {

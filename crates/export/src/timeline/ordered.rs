@@ -8,10 +8,10 @@ use foldhash::HashMap;
 use super::{Marks, Moment, Origin, Process, Timeline};
 use crate::about::{About, clock_name, tags};
 use crate::error::Result;
-use crate::export::{User, Writer};
 use crate::ids::Ids;
 use crate::names::Names;
 use crate::summary::pid;
+use crate::writer::{User, Writer};
 
 /// Viewers take ids for signed.
 const MAX_ID: u32 = i32::MAX as u32;

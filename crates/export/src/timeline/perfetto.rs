@@ -10,7 +10,7 @@ use super::perfetto_samples::SampleSequence;
 use super::{Marks, Moment, Origin, Process, Timeline, Traits};
 use crate::about::About;
 use crate::error::Result;
-use crate::export::Out;
+use crate::writer::Out;
 
 const SEQUENCE: u32 = 1;
 const SLICE_BEGIN: i32 = 1;

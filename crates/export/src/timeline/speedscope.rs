@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Marks, Moment, Origin, Process, Timeline, Traits, json, quoted};
 use crate::about::About;
 use crate::error::Result;
-use crate::export::Out;
+use crate::writer::Out;
 
 pub(crate) struct Speedscope<'a> {
     out: Out<'a>,

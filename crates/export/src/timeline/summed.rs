@@ -8,8 +8,8 @@ use super::{Marks, Moment, Origin, Process, Timeline};
 use crate::Options;
 use crate::about::{About, tags};
 use crate::error::Result;
-use crate::export::{User, Writer};
 use crate::names::labels;
+use crate::writer::{User, Writer};
 
 const PROCESS_ID: u32 = 1;
 

@@ -1,5 +1,6 @@
 //! Pauses, calls that were under way, samples, and one board under several tracers.
 
+use callreel_model::note::{Annotation, AnnotationData};
 use std::sync::Arc;
 
 use callreel_model::note::{Mode, Note, Span, WaitKind};
@@ -90,8 +91,17 @@ fn a_thread_that_makes_no_call_is_followed_from_outside() {
     stage.sleep(MS);
     let (trace, _) = stage.finish();
     assert_eq!((trace.of("run").inclusive_ns, trace.of("take").inclusive_ns), (4 * MS, 3 * MS));
-    let waits: Vec<_> =
-        trace.notes.iter().filter_map(|note| if let Note::Wait(it) = note { Some(it.span) } else { None }).collect();
+    let waits: Vec<_> = trace
+        .notes
+        .iter()
+        .filter_map(|note| {
+            if let Note::Annotation(Annotation { data: AnnotationData::Wait(it), .. }) = note {
+                Some(it.span)
+            } else {
+                None
+            }
+        })
+        .collect();
     assert_eq!(waits, [Span { start_ns: 0, duration_ns: 3 * MS }]);
 }
 

@@ -1,5 +1,6 @@
 //! Outputs that fill up, fail and stall.
 
+use callreel_model::note::{Annotation, AnnotationData};
 use std::io::Read;
 use std::os::fd::OwnedFd;
 
@@ -66,6 +67,6 @@ fn a_stalled_pipe_frees_the_program_and_the_trace_says_so_once_it_is_read() {
     reader.read_to_end(&mut bytes).unwrap();
     let trace = Trace::parse(&bytes);
     assert_eq!(loss_causes(&trace), [LossCause::OutputStalled]);
-    let is_stall = |note: &Note| matches!(note, Note::Wait(wait) if wait.kind == WaitKind::Recorder);
+    let is_stall = |note: &Note| matches!(note, Note::Annotation(Annotation { data: AnnotationData::Wait(wait), .. }) if wait.kind == WaitKind::Recorder);
     assert!(trace.notes.iter().any(is_stall));
 }

@@ -1,12 +1,15 @@
 //! Waits, and what idle threads hold.
 
 use callreel_model::note::Note;
+use callreel_model::note::{Annotation, AnnotationData};
 
 use super::*;
 use crate::WaitKind;
 
 fn waits(trace: &Trace) -> Vec<(WaitKind, u64, Option<u64>)> {
-    let waits = trace.notes.iter().filter_map(|note| if let Note::Wait(wait) = note { Some(wait) } else { None });
+    let waits = trace.notes.iter().filter_map(|note| {
+        if let Note::Annotation(Annotation { data: AnnotationData::Wait(wait), .. }) = note { Some(wait) } else { None }
+    });
     waits.map(|wait| (wait.kind, wait.span.duration_ns, wait.method.map(|id| id.0))).collect()
 }
 
@@ -90,7 +93,9 @@ fn io_is_noted_only_if_it_takes_a_while_and_then_with_its_stack() {
         stage.thread.end_wait_in(WaitKind::Io, || Some(round));
     }
     let notes = stage.finish().0.notes;
-    let waits = notes.iter().filter_map(|note| if let Note::Wait(wait) = note { Some(wait) } else { None });
+    let waits = notes.iter().filter_map(|note| {
+        if let Note::Annotation(Annotation { data: AnnotationData::Wait(wait), .. }) = note { Some(wait) } else { None }
+    });
     let expected = (0..30_000).step_by(3).map(|round| (30_000, Some(round)));
     assert!(waits.map(|wait| (wait.span.duration_ns, wait.stack)).eq(expected));
 }

@@ -76,7 +76,7 @@ impl<'a> Timelines<'a> {
             Job::Stall { thread, start, end } => {
                 let span = span(scale.since_start(start), scale.since_start(end));
                 let wait =
-                    |thread| Note::Wait(Wait { thread, kind: WaitKind::Recorder, span, method: None, stack: None });
+                    |thread| Note::from(Wait { thread, kind: WaitKind::Recorder, span, method: None, stack: None });
                 self.store.note(thread.map_or(Note::GcPause(span), wait));
             }
             Job::ThreadAdded { thread, name } => {

@@ -2,18 +2,30 @@
 
 use std::cmp::Reverse;
 
-use callreel_analysis::text::Plain;
-use callreel_analysis::{AllocationRow, Allocations};
+use callreel_analysis::{AllocationFigures, Allocations, PathTree};
 use callreel_model::MethodIndex;
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde::Serialize;
+use ts_rs::TS;
 
-use super::{name_parts, notes};
+use super::{NameParts, PageCaveat, caveats, plain};
 
 /// Stacks with less than this part of the bytes are too narrow to draw.
 const LEAST_PART: u64 = 4000;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Serialize, TS)]
+#[ts(rename = "Allocations")]
+pub struct AllocationTables {
+    classes: Vec<(NameParts, Sum)>,
+    sites: Vec<(NameParts, Sum)>,
+    /// Each begins with the position of its parent.
+    stacks: Vec<(Option<usize>, NameParts, Sum)>,
+    caveats: Vec<PageCaveat>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+#[ts(rename = "Allocated")]
 struct Sum {
     objects: u64,
     bytes: u64,
@@ -21,13 +33,9 @@ struct Sum {
 }
 
 impl Sum {
-    fn add(&mut self, row: &AllocationRow) {
+    fn add(&mut self, row: &AllocationFigures) {
         (self.objects, self.bytes) = (self.objects.saturating_add(row.count), self.bytes.saturating_add(row.bytes));
         self.is_estimate |= !row.exact;
-    }
-
-    fn json(self) -> Value {
-        json!([self.objects, self.bytes, self.is_estimate])
     }
 }
 
@@ -41,12 +49,12 @@ enum Step<'a> {
 }
 
 /// The classes are always all there. The sites and the stacks are those of `class`, or of all.
-pub fn allocations(allocations: &Allocations, class: Option<&str>) -> Value {
+pub fn allocations(allocations: &Allocations, class: Option<&str>) -> AllocationTables {
     let (mut classes, mut sites) = (IndexMap::<_, Sum>::new(), IndexMap::<_, Sum>::new());
-    let mut nodes = IndexMap::from([((None, Step::Root), Sum::default())]);
+    let mut nodes = PathTree::with_root((None, Step::Root, Sum::default()), usize::MAX);
     for row in allocations.rows() {
         classes.entry(row.class).or_default().add(&row);
-        if class.is_some_and(|class| Plain(row.class).to_string() != class) {
+        if class.is_some_and(|class| plain(row.class) != class) {
             continue;
         }
         let unknown = Step::Remark("(no stack recorded)");
@@ -54,31 +62,31 @@ pub fn allocations(allocations: &Allocations, class: Option<&str>) -> Value {
         let outer =
             [row.is_cut.then_some(Step::Remark("(outer frames cut off)")), row.stack.is_empty().then_some(unknown)];
         let frames = row.stack.iter().rev().copied().map(Step::Method);
-        let mut parent = None;
-        for step in
-            [Step::Root].into_iter().chain(outer.into_iter().flatten()).chain(frames).chain([Step::Class(row.class)])
-        {
-            let node = nodes.entry((parent, step));
-            parent = Some(node.index());
-            node.or_default().add(&row);
+        let mut node = 0;
+        nodes[node].2.add(&row);
+        for step in outer.into_iter().flatten().chain(frames).chain([Step::Class(row.class)]) {
+            node = nodes.child((node, step), || (Some(node), step, Sum::default()));
+            nodes[node].2.add(&row);
         }
     }
     let name = |step: Step| match step {
-        Step::Root => json!(["", "All allocations", ""]),
-        Step::Remark(text) => json!(["", text, ""]),
-        Step::Method(method) => json!(name_parts(&allocations.methods()[method.get()])),
-        Step::Class(class) => json!([Plain(class).to_string(), "", ""]),
+        Step::Root => NameParts::of_remark("All allocations"),
+        Step::Remark(text) => NameParts::of_remark(text),
+        Step::Method(method) => NameParts::of(&allocations.methods()[method.get()]),
+        Step::Class(class) => NameParts::of_class(class),
     };
-    let (least, mut places, mut lines) = (nodes[0].bytes / LEAST_PART, vec![0; nodes.len()], Vec::new());
-    for (index, (&(parent, step), sum)) in nodes.iter().enumerate().filter(|(_, (_, sum))| sum.bytes >= least) {
-        places[index] = lines.len();
-        lines.push(json!([parent.map(|parent| places[parent]), name(step), sum.json()]));
+    let least = nodes[0].2.bytes / LEAST_PART;
+    let mut places = vec![0; nodes.len()];
+    let mut stacks = Vec::new();
+    for (index, &(parent, step, sum)) in nodes.iter().enumerate().filter(|(_, (.., sum))| sum.bytes >= least) {
+        places[index] = stacks.len();
+        stacks.push((parent.map(|parent| places[parent]), name(step), sum));
     }
     classes.sort_by_cached_key(|_, sum| Reverse(sum.bytes));
-    json!({
-        "classes": classes.iter().map(|(class, sum)| json!([name(Step::Class(class)), sum.json()])).collect::<Value>(),
-        "sites": sites.iter().map(|(site, sum)| json!([name(*site), sum.json()])).collect::<Value>(),
-        "stacks": lines,
-        "notes": notes(&allocations.caveats()),
-    })
+    AllocationTables {
+        classes: classes.into_iter().map(|(class, sum)| (NameParts::of_class(class), sum)).collect(),
+        sites: sites.into_iter().map(|(site, sum)| (name(site), sum)).collect(),
+        stacks,
+        caveats: caveats(&allocations.caveats()),
+    }
 }

@@ -1,39 +1,35 @@
 //! What the JIT compiler made of each method.
 
-use std::collections::BTreeMap;
-
-use callreel_analysis::Selection;
-use callreel_analysis::code::{Version, recompilations};
+use callreel_analysis::views::jit::{InstructionRow, Jit, JitRow};
+use callreel_analysis::views::{Layout, Sort, View};
+use callreel_analysis::{MethodTable, Selection};
 use callreel_model::MethodIndex;
-use serde_json::{Value, json};
+use serde::Serialize;
+use ts_rs::TS;
 
-use super::name_parts;
+use super::{NameParts, id};
 
-fn by_method(selection: &Selection) -> BTreeMap<MethodIndex, Vec<Version<'_>>> {
-    let mut methods = BTreeMap::<_, Vec<_>>::new();
-    selection
-        .code_versions()
-        .into_iter()
-        .for_each(|(method, version)| methods.entry(method).or_default().push(version));
-    methods
+#[derive(Serialize, TS)]
+pub struct CompiledRow<'a> {
+    method: u32,
+    /// The page has no other name for a method that was never called.
+    parts: NameParts,
+    #[serde(flatten)]
+    row: JitRow<'a>,
 }
 
-pub fn compiled(selection: &Selection) -> Value {
-    let rows = by_method(selection).into_iter().map(|(method, versions)| {
-        let described = versions.iter().map(|version| {
-            let code = version.code;
-            json!([code.tier, code.is_osr, version.bytes().len(), code.loaded_ns, version.unloaded_ns])
-        });
-        let repeats = recompilations(versions.iter().map(|version| version.code));
-        json!([method.0, name_parts(selection.method(method)), repeats, described.collect::<Value>()])
+/// Those that were compiled most often come first.
+pub fn compiled<'a>(jit: &'a Jit, names: &MethodTable, layout: &Layout) -> Vec<CompiledRow<'a>> {
+    let layout = Layout { sort: Sort::Total, ..*layout };
+    let rows = jit.rows(&layout).map(|row| {
+        let method = row.method.to_method();
+        CompiledRow { method: id(names, &method), parts: NameParts::of(&method), row }
     });
     rows.collect()
 }
 
-/// Null if the method has no such version. Addresses are text because JavaScript's numbers cannot hold them all.
-pub fn disassembly(selection: &Selection, method: MethodIndex, number: usize) -> Value {
-    let version = by_method(selection).remove(&method).and_then(|versions| versions.get(number).copied());
-    version.map_or(Value::Null, |version| {
-        version.disassemble().into_iter().map(|it| json!([format!("{:#x}", it.address), it.hex(), it.text])).collect()
-    })
+/// `None` if the method has no such version.
+pub fn disassembly(selection: &Selection, method: MethodIndex, number: usize) -> Option<Vec<InstructionRow>> {
+    let mut versions = selection.code_versions().into_iter().filter(|(other, _)| *other == method);
+    versions.nth(number).map(|(_, version)| InstructionRow::all(version))
 }

@@ -1,35 +1,35 @@
-//! One file for each kind of reply. Long lists are arrays of arrays, whose columns `web/src/answers.ts` names.
+//! The replies about sums. `answers.rs` lists their types, from which the page's are generated.
 
 pub mod allocations;
-pub mod calls;
 pub mod code;
-mod figures;
 pub mod findings;
-pub mod histograms;
-pub mod marks;
 pub mod methods;
 pub mod overview;
 pub mod own_time;
-pub mod picture;
 pub mod tree;
 
 use std::str::FromStr;
 
 use callreel_analysis::text::{Plain, qualified_name, readable_name};
 use callreel_analysis::{Caveat, MethodTable};
-use callreel_model::{Method, Times};
-use serde_json::{Value, json};
+use callreel_model::{Clocks, Method};
+use serde::Serialize;
+use ts_rs::TS;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[serde(rename_all = "lowercase")]
 pub enum Clock {
-    #[default]
     Wall,
     Cpu,
 }
 
 impl Clock {
-    pub fn of(self, times: Times) -> u64 {
-        if self == Self::Wall { times.wall_ns } else { times.cpu_ns }
+    pub fn name(self) -> &'static str {
+        self.alone().name()
+    }
+
+    pub fn alone(self) -> Clocks {
+        if self == Self::Wall { Clocks::Wall } else { Clocks::Cpu }
     }
 }
 
@@ -45,20 +45,56 @@ impl FromStr for Clock {
     }
 }
 
+/// A view's row, with the number by which the page knows its method.
+#[derive(Serialize, TS)]
+pub struct OfMethod<Row> {
+    pub method: u32,
+    #[serde(flatten)]
+    pub row: Row,
+}
+
+/// Rows, and what must be said of them.
+#[derive(Serialize, TS)]
+pub struct Listed<Row> {
+    pub rows: Vec<Row>,
+    pub caveats: Vec<PageCaveat>,
+}
+
+#[derive(Clone, Serialize, TS)]
+#[ts(rename = "Caveat")]
+pub struct PageCaveat {
+    kind: &'static str,
+    message: String,
+}
+
+/// A method's class, its name, and its parameters as source code has them.
+#[derive(Clone, Serialize, TS)]
+pub struct NameParts(String, String, String);
+
+impl NameParts {
+    pub fn of(method: &Method) -> Self {
+        let parameters = readable_name(method).split_off(qualified_name(method).len());
+        Self(plain(&method.class), plain(&method.name), plain(&parameters))
+    }
+
+    fn of_class(class: &str) -> Self {
+        Self(plain(class), String::new(), String::new())
+    }
+
+    fn of_remark(remark: &str) -> Self {
+        Self(String::new(), remark.to_owned(), String::new())
+    }
+}
+
 /// The number by which the page knows a method.
 pub fn id(names: &MethodTable, method: &Method) -> u32 {
     names.find(method).expect("every method of a sum is among the names").0
 }
 
-/// Its class, its name, and its parameters as source code has them.
-fn name_parts(method: &Method) -> [String; 3] {
-    let parameters = readable_name(method).split_off(qualified_name(method).len());
-    [&method.class, &method.name, &parameters].map(|text| Plain(text).to_string())
+pub fn plain(text: &str) -> String {
+    Plain(text).to_string()
 }
 
-pub fn notes(caveats: &[Caveat]) -> Value {
-    caveats
-        .iter()
-        .map(|caveat| json!({"kind": caveat.kind.name(), "message": Plain(&caveat.message).to_string()}))
-        .collect()
+pub fn caveats(caveats: &[Caveat]) -> Vec<PageCaveat> {
+    caveats.iter().map(|caveat| PageCaveat { kind: caveat.kind.name(), message: plain(&caveat.message) }).collect()
 }

@@ -11,20 +11,20 @@ use super::decode::{Decoder, OPEN, Slice};
 use super::lens::Lens;
 use super::{BlockId, Timeline};
 
-/// Times cannot name a call, since on a coarse clock many calls have the same ones. Ids sort by entry within a thread.
+/// Where a call's entry lies, which the zoom index finds without decoding. Places sort by entry within a thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct CallId {
+pub struct CallPlace {
     pub block: BlockId,
     pub ordinal: u32,
 }
 
-impl fmt::Display for CallId {
+impl fmt::Display for CallPlace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}.{}", self.block.thread.0, self.block.number, self.ordinal)
     }
 }
 
-impl FromStr for CallId {
+impl FromStr for CallPlace {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -38,13 +38,13 @@ impl FromStr for CallId {
 }
 
 pub struct FoundCall {
-    pub id: CallId,
+    pub id: CallPlace,
     /// With the selection's method, and its row as its depth.
     pub slice: Slice,
     /// Its length on the second clock, if there is one.
     pub cpu_ns: Option<u64>,
     /// Those that the filters show, outermost first.
-    pub callers: Vec<(CallId, MethodIndex)>,
+    pub callers: Vec<(CallPlace, MethodIndex)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,8 +63,8 @@ pub enum Wanted<'a> {
 
 impl Timeline {
     /// `None` if there is no such call, or the filters remove it.
-    pub fn call(&self, selection: &Selection, id: CallId) -> Result<Option<FoundCall>, SourceError> {
-        let CallId { block, ordinal } = id;
+    pub fn call(&self, selection: &Selection, id: CallPlace) -> Result<Option<FoundCall>, SourceError> {
+        let CallPlace { block, ordinal } = id;
         if block.thread.get() >= self.trace().threads().len() || block.number >= self.trace().blocks(block.thread).len()
         {
             return Ok(None);
@@ -89,7 +89,7 @@ impl Timeline {
         let mut lens = Lens::new(selection, []);
         let stack = self.open_before(block, missing, &mut decoder)?.into_iter().chain(own.into_iter().rev());
         let shown = stack.filter_map(|(block, caller)| {
-            Some((CallId { block, ordinal: caller.ordinal }, lens.apply(&caller)?.method))
+            Some((CallPlace { block, ordinal: caller.ordinal }, lens.apply(&caller)?.method))
         });
         let (callers, cpu_ns) = (shown.collect(), cpu_ns.map(|[at_entry, at_exit]| at_exit - at_entry));
         Ok(lens.apply(&slice).map(|slice| FoundCall { id, slice, cpu_ns, callers }))
@@ -103,7 +103,7 @@ impl Timeline {
         method: MethodIndex,
         [start, end]: [u64; 2],
         row: Option<u32>,
-    ) -> Result<Option<CallId>, SourceError> {
+    ) -> Result<Option<CallPlace>, SourceError> {
         let numbers = self.first_block(thread, |span| *span.end() < start)
             ..self.first_block(thread, |span| *span.start() <= start);
         let (mut decoder, mut candidates) = (Decoder::default(), Vec::new());
@@ -113,7 +113,7 @@ impl Timeline {
                     // An end that is not in the block can be the wanted one only if that is not earlier.
                     let may_end_so = slice.end == end || (slice.end == OPEN && end >= *self.span(block).end());
                     let misfit = (!may_end_so, row.is_some_and(|row| row != slice.depth));
-                    candidates.push((misfit, CallId { block, ordinal: slice.ordinal }));
+                    candidates.push((misfit, CallPlace { block, ordinal: slice.ordinal }));
                 }
             })?;
         }
@@ -126,9 +126,9 @@ impl Timeline {
         &self,
         selection: &Selection,
         wanted: Wanted,
-        cursor: (u64, Option<CallId>),
+        cursor: (u64, Option<CallPlace>),
         direction: Direction,
-    ) -> Result<Option<CallId>, SourceError> {
+    ) -> Result<Option<CallPlace>, SourceError> {
         let (threads, methods) = match &wanted {
             Wanted::Methods(wanted) => {
                 let in_trace = (0..self.trace().methods().len() as u32).map(MethodIndex);
@@ -147,12 +147,12 @@ impl Timeline {
             Wanted::Row(_, row) => slice.depth == row,
         };
         let is_forward = direction == Direction::Forward;
-        let precedes = |a: (u64, CallId), b: (u64, CallId)| if is_forward { a < b } else { a > b };
-        let is_past_cursor = |found: (u64, CallId)| match cursor {
+        let precedes = |a: (u64, CallPlace), b: (u64, CallPlace)| if is_forward { a < b } else { a > b };
+        let is_past_cursor = |found: (u64, CallPlace)| match cursor {
             (at, Some(id)) => precedes((at, id), found),
             (at, None) => found.0 == at || (found.0 > at) == is_forward,
         };
-        let (mut decoder, mut best) = (Decoder::default(), None::<(u64, CallId)>);
+        let (mut decoder, mut best) = (Decoder::default(), None::<(u64, CallPlace)>);
         for &thread in threads {
             let mut numbers = match direction {
                 Direction::Forward => {
@@ -164,11 +164,11 @@ impl Timeline {
                 let block = BlockId { thread, number };
                 let span = self.span(block);
                 let nearest = if is_forward { (*span.start(), 0) } else { (*span.end(), u32::MAX) };
-                if best.is_some_and(|best| precedes(best, (nearest.0, CallId { block, ordinal: nearest.1 }))) {
+                if best.is_some_and(|best| precedes(best, (nearest.0, CallPlace { block, ordinal: nearest.1 }))) {
                     break;
                 } else if may_hold(block) {
                     self.each_shown(selection, block, &mut decoder, |slice| {
-                        let found = (slice.start, CallId { block, ordinal: slice.ordinal });
+                        let found = (slice.start, CallPlace { block, ordinal: slice.ordinal });
                         if is_wanted(&slice) && is_past_cursor(found) && best.is_none_or(|best| precedes(found, best)) {
                             best = Some(found);
                         }

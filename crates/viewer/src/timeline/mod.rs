@@ -21,7 +21,7 @@ use callreel_source::{Block, SourceError, Trace, default_workers, share_out};
 
 pub use decode::Slice;
 use decode::{Calls, Decoder, End};
-pub use lookup::{CallId, Direction, FoundCall, Wanted};
+pub use lookup::{CallPlace, Direction, FoundCall, Wanted};
 pub use outline::MAX_SHIFT;
 use outline::Outline;
 pub use picture::Track;

@@ -1,273 +1,418 @@
-// The server's answers, which ../../src/answers writes.
+// Generated from the types in ../../src/answers.rs. Do not edit.
+
+export type Allocated = { objects: number, bytes: number, isEstimate: boolean, };
+
+export type AllocationChange = { class: string, old_count: number, new_count: number, old_bytes: number, new_bytes: number,
+/**
+ * False if either side is scaled up from samples.
+ */
+exact: boolean,
+/**
+ * Never for exact figures.
+ */
+within_noise: boolean,
+/**
+ * The method whose allocations of the class changed most, if stacks were recorded.
+ */
+site: string | null, };
+
+export type Allocations = { classes: Array<[NameParts, Allocated]>, sites: Array<[NameParts, Allocated]>,
+/**
+ * Each begins with the position of its parent.
+ */
+stacks: Array<[number | null, NameParts, Allocated]>, caveats: Array<Caveat>, };
+
+export type Answers = { session: Session, progress: Progress, threads: Threads, call: Call | null, search: Call | null, neighbour: Call | null, ownTime: OwnTime | null, methods: Listed<OfMethod<MethodRow>>, spreads: Listed<OfMethod<MethodRow>>, tree: Tree, edges: Array<EdgeRow>, histograms: Array<HistogramRow>, allocations: Allocations, compiled: Array<CompiledRow>, disassembly: Array<InstructionRow> | null, explain: Explained, slowest: WhySlow, diff: Changes, diffPaths: Listed<DiffRow>, live: LiveStatus, start: LiveStatus, stop: LiveStatus, snapshot: LiveStatus, tick: LiveStatus, classes: Array<ClassRow>, };
+
+export type Call = { id: string, thread: number, threadName: string, method: number, start: number, end: number, row: number, cpuNs: number | null, unwind: boolean, partial: boolean,
+/**
+ * Each kind's number, and its time.
+ */
+waits: Array<[number, number]>, gcNs: number,
+/**
+ * Their ids and methods, innermost first.
+ */
+callers: Array<[string, number]>, };
+
+/**
+ * A caller that calls a method more or less often than it did, for each of its own calls. Overloads count as one.
+ */
+export type Cause = {
+/**
+ * `None` at the bottom of a thread's stack, for a static initialiser, and for a total with several callers.
+ */
+caller: string | null, callee: string, old_calls: number, new_calls: number,
+/**
+ * The calls are all those of the callee, since `--mode auto` counted it or a caller.
+ */
+is_total: boolean,
+/**
+ * For a total: the callers that traced calls or samples show, likeliest first.
+ */
+seen_callers: Array<string>,
+/**
+ * How often the caller itself was called.
+ */
+old_caller_calls: number | null, new_caller_calls: number | null,
+/**
+ * About how many calls, with all those under them, the change added. Negative if it saved some.
+ */
+effect_calls: number,
+/**
+ * A side has only counts, so that figure takes each call for an average one of its method.
+ */
+is_estimate: boolean,
+/**
+ * The same in time, if both sides have times.
+ */
+effect_ns: number | null,
+/**
+ * One sentence on the calls.
+ */
+message: string, };
+
+export type Caveat = { kind: string, message: string, };
+
+export type Changes = {
+/**
+ * For each changed method, its number on the new side and its name.
+ */
+names: Array<[number | null, NameParts]>, oldCaveats: Array<Caveat>,
+/**
+ * `wall` or `cpu`. `None` unless both sides have times.
+ */
+clock: string | null,
+/**
+ * Of all methods. `None` if either side is sampled, or recorded no calls.
+ */
+old_calls: number | null, new_calls: number | null,
+/**
+ * Counters cannot follow the filters, so those two may be too low.
+ */
+lower_bound: boolean,
+/**
+ * The time in traced calls, summed over threads.
+ */
+time: TimeChange | null,
+/**
+ * Largest effect first.
+ */
+causes: Array<Cause>,
+/**
+ * Those whose calls changed, or whose time did beyond the noise. Real changes of own time come first, and then
+ * the methods whose calls changed.
+ */
+methods: Array<MethodChange>,
+/**
+ * By class, largest change of bytes first. `None` unless both sides recorded allocations.
+ */
+allocations: Array<AllocationChange> | null,
+/**
+ * Sentences on what could not be compared.
+ */
+limits: Array<string>, };
+
+/**
+ * A class's name, whether its allocations are traced, and its live objects and their bytes.
+ */
+export type ClassRow = [string, boolean, number, number];
 
 export type Clock = "wall" | "cpu";
-export type Weight = Clock | "calls";
-export type Span = readonly [start: number, end: number];
-type Times = readonly [wallTotal: number, wallSelf: number, cpuTotal: number, cpuSelf: number];
-export type Figures = readonly [calls: number, ...Times, isLowerBound: boolean, errors: Times | null];
-/** How a method was recorded. */
-export type Kind = "traced" | "counted" | "untraced";
 
-export interface Note {
-  kind: string;
-  message: string;
-}
+export type CompiledRow = { method: number,
+/**
+ * The page has no other name for a method that was never called.
+ */
+parts: NameParts, compilations: number,
+/**
+ * Null if a tier is unknown.
+ */
+recompilations: number | null, unloaded: number, bytes: number,
+/**
+ * Such as `3 4% 4`, where `%` is HotSpot's own mark for on-stack replacement.
+ */
+tiers: string, versions: Array<VersionRow>, class: string, name: string, signature: string, };
 
-export interface Scope {
-  thread: string[];
-  focus: string[];
-  hide: string[];
-  from: number | null;
-  until: number | null;
-}
+/**
+ * Its parent, its name, the old and the new time, whether they differ by noise, and the error that samples give that.
+ */
+export type DiffRow = [number | null, NameParts, number, number, boolean, number];
 
-export interface Facts {
-  name: string;
-  calls: number;
-  threads: number;
-  durationNs: number;
-  clocks: Clock[];
-  isSampled: boolean;
-  /** Some calls were counted, and are not on the timeline. */
-  hasCounted: boolean;
-  /** It has sampled stacks beside its traced calls. */
-  hasStacks: boolean;
-  onlyCounts: boolean;
-  hasAllocations: boolean;
-  hasCode: boolean;
-  notes: Note[];
-  skipped: [what: string, reason: string][];
-  skippedCount: number;
-  removedProbes: [method: string, atNs: number][];
-  properties: [key: string, value: string][];
-}
+export type EdgeRow = { callerId: number | null, calleeId: number,
+/**
+ * Null at the bottom of a stack.
+ */
+caller: string | null, caller_signature: string | null, callee: string, callee_signature: string, calls: number | null, interpolated: boolean, unwinds: number, partial: number, lower_bound: boolean,
+/**
+ * The callee has no probes.
+ */
+untraced: boolean,
+/**
+ * The calls may have come through counted methods.
+ */
+indirect: boolean, wall: RowTimes | null, cpu: RowTimes | null, };
 
-export interface TimelineFacts {
-  axis: Clock | "events";
-  start: number;
-  end: number;
-  paused: Span[];
-  trigger: { thread: number; method: number; start: number; end: number } | null;
-  isCompensated: boolean;
-}
+export type Explained = {
+/**
+ * For each finding.
+ */
+methodIds: Array<number | null>,
+/**
+ * The time inside traced calls, summed over threads. `None` if the trace has no times.
+ */
+traced_ns: number | null,
+/**
+ * Those with calls.
+ */
+threads: number,
+/**
+ * What that time was spent on, largest first.
+ */
+parts: Array<Part>,
+/**
+ * Most telling first.
+ */
+findings: Array<Finding>,
+/**
+ * Sentences on what the trace cannot tell.
+ */
+limits: Array<string>, };
 
-export type NameParts = [className: string, name: string, parameters: string];
-export type NameRow = [id: number, name: NameParts, isInterpolated: boolean, kind: Kind];
+/**
+ * What a standalone page says of a trace too.
+ */
+export type Facts = { name: string, calls: number, threads: number, durationNs: number, clocks: Array<Clock>, isSampled: boolean,
+/**
+ * Some calls were counted, and are not on the timeline.
+ */
+hasCounted: boolean,
+/**
+ * It has sampled stacks beside its traced calls.
+ */
+hasStacks: boolean, onlyCounts: boolean, hasAllocations: boolean, hasCode: boolean, caveats: Array<Caveat>,
+/**
+ * What was skipped, and why.
+ */
+skipped: Array<[string, string]>, skippedCount: number,
+/**
+ * Each method, and when it lost them.
+ */
+removedProbes: Array<[string, number]>, properties: Array<[string, string]>, };
 
-export interface Overview {
-  trace: Facts;
-  timeline: TimelineFacts | null;
-  /** The trace that this one is compared with. */
-  old: Facts | null;
-  initial: Scope;
-  names: NameRow[];
-}
+export type Finding = { kind: FindingKind,
+/**
+ * One sentence, with the main figures.
+ */
+message: string,
+/**
+ * Further sentences.
+ */
+details: Array<string>,
+/**
+ * The time that it is about. Findings may overlap.
+ */
+ns: number | null,
+/**
+ * The one to look at.
+ */
+method: MethodName | null,
+/**
+ * The figures in the sentences, by name.
+ */
+figures: unknown, more: More, };
 
-export interface Thread {
-  index: number;
-  /** What the thread filter takes. */
-  key: string;
-  name: string;
-  calls: number;
-  /** Its stack was at least this deep. */
-  depth: number;
-  start: number;
-  end: number;
-}
+export type FindingKind = "trigger" | "repeated_query" | "static_initialisers" | "exceptions" | "repeated_call" | "lock" | "sleep" | "wait" | "io" | "off_cpu" | "gc_pauses" | "gc_stalls" | "hot_method" | "hot_path" | "allocations" | "compiled_code" | "tracer_cost" | "most_called";
 
-export interface Call {
-  id: string;
-  thread: number;
-  threadName: string;
-  method: number;
-  start: number;
-  end: number;
-  row: number;
-  cpuNs: number | null;
-  unwind: boolean;
-  partial: boolean;
-  waits: [kind: number, ns: number][];
-  gcNs: number;
-  /** Innermost first. */
-  callers: [id: string, method: number][];
-}
+/**
+ * A method, its first bucket, the calls in the buckets from there on, and its slowest call.
+ */
+export type HistogramRow = [number, number, Array<number>, Slowest];
 
-export interface OwnTime {
-  ns: number;
-  parts: [callee: number | null, wait: number | null, ns: number, errorNs: number][];
-}
+export type InstructionRow = { address: string, bytes: string, text: string, };
 
-export type MethodRow = [
-  method: number,
-  figures: Figures,
-  unwinds: number,
-  partial: number,
-  waitNs: number,
-  tracedCalls: number,
-];
-export type EdgeRow = [
-  caller: number | null,
-  callee: number,
-  figures: Figures,
-  isCalleeUntraced: boolean,
-  isIndirect: boolean,
-];
-export type SpreadRow = [method: number, min: number, median: number, p99: number, max: number];
-export type Slowest = [tookNs: number, thread: number, start: number, end: number, isPartial: boolean];
-export type HistogramRow = [method: number, firstBucket: number, counts: number[], slowest: Slowest];
-export type TreeRow = [
-  parent: number | null,
-  method: number,
-  weight: number,
-  figures: Figures,
-  children: number,
-  isSampled: boolean,
-];
+export type Jvm = { pid: number,
+/**
+ * Why it does not answer.
+ */
+problem: string | null, recording: Recording | null,
+/**
+ * The page's recording has ended without the page.
+ */
+hasUnread: boolean, mode: string, include: Array<string>, };
 
-export interface Tree {
-  /** How much of the path leads to the first row. */
-  depth: number;
-  whole: number;
-  rows: TreeRow[];
-  notes: Note[];
-}
+/**
+ * How a method was recorded.
+ */
+export type Kind = "untraced" | "traced" | "counted";
 
-export type Allocated = [objects: number, bytes: number, isEstimate: boolean];
+/**
+ * Rows, and what must be said of them.
+ */
+export type Listed<Row> = { rows: Array<Row>, caveats: Array<Caveat>, };
 
-export interface Allocations {
-  classes: [NameParts, Allocated][];
-  sites: [NameParts, Allocated][];
-  stacks: [parent: number | null, NameParts, Allocated][];
-  notes: Note[];
-}
+export type LiveStatus = { edition: number, jvm: Jvm, };
 
-export type CodeVersion = [
-  tier: number | null,
-  isOsr: boolean,
-  bytes: number,
-  loadedNs: number | null,
-  unloadedNs: number | null,
-];
-export type CompiledRow = [method: number, name: NameParts, recompilations: number | null, versions: CodeVersion[]];
-export type Instruction = [address: string, bytes: string, text: string];
-export type ClassRow = [name: string, isTraced: boolean, objects: number, bytes: number];
+export type MethodChange = { old_calls: number | null, new_calls: number | null,
+/**
+ * On either side it lost its probes or its counter cannot follow the filters, so its figures are lower bounds.
+ */
+lower_bound: boolean,
+/**
+ * `--mode auto` counted it on either side.
+ */
+counted: boolean, presence: Presence, exclusive: TimeChange | null, inclusive: TimeChange | null, class: string, name: string, signature: string, };
 
-export interface Explanation {
-  traced_ns: number | null;
-  parts: { kind: string; label: string; ns: number }[];
-  findings: { kind: string; message: string; details: string[]; id: number | null }[];
-  limits: string[];
-}
+export type MethodName = { class: string, name: string, signature: string, };
 
-export interface TimeChange {
-  old_ns: number;
-  new_ns: number;
-  within_noise: boolean;
-}
+export type MethodRow = {
+/**
+ * Null if the trace is sampled.
+ */
+calls: number | null, unwinds: number, partial: number, interpolated: boolean, lower_bound: boolean,
+/**
+ * Nanoseconds by kind.
+ */
+waits: Record<string, number>, traced_calls: number | null, counted: boolean, untraced: Array<UntracedRow>, class: string, name: string, signature: string, wall: MethodRowTimes | null, cpu: MethodRowTimes | null, };
 
-export interface MethodChange {
-  id: number | null;
-  parts: NameParts;
-  old_calls: number | null;
-  new_calls: number | null;
-  lower_bound: boolean;
-  presence: "both" | "new" | "vanished";
-  exclusive: TimeChange | null;
-  inclusive: TimeChange | null;
-}
+/**
+ * The times of single calls are null unless they were asked for and are known.
+ */
+export type MethodRowTimes = { inclusive_ns: number, exclusive_ns: number, min_ns: number | null, median_ns: number | null, p99_ns: number | null, max_ns: number | null, error_ns: number, exclusive_error_ns: number, };
 
-export interface AllocationChange {
-  class: string;
-  old_count: number;
-  new_count: number;
-  old_bytes: number;
-  new_bytes: number;
-  exact: boolean;
-  within_noise: boolean;
-  site: string | null;
-}
+/**
+ * A callreel command, less the file that goes after its name.
+ */
+export type More = { command: string, flags: Array<string>, };
 
-export interface Diff {
-  clock: Clock | null;
-  old_calls: number | null;
-  new_calls: number | null;
-  time: TimeChange | null;
-  causes: { message: string; effect_calls: number; effect_ns: number | null; is_estimate: boolean }[];
-  methods: MethodChange[];
-  allocations: AllocationChange[] | null;
-  limits: string[];
-  oldNotes: Note[];
-}
+/**
+ * A method's class, its name, and its parameters as source code has them.
+ */
+export type NameParts = [string, string, string];
 
-export type DiffRow = [
-  parent: number | null,
-  name: NameParts,
-  oldNs: number,
-  newNs: number,
-  isNoise: boolean,
-  errorNs: number,
-];
+/**
+ * A method's number and name, whether it has interpolated times, and its kind.
+ */
+export type NameRow = [number, NameParts, boolean, Kind];
 
-export interface Jvm {
-  pid: number;
-  /** Why it does not answer. */
-  problem: string | null;
-  recording: {
-    state: string;
-    mode: string;
-    calls: number;
-    ringBytes: number | null;
-    losses: string[];
-    /** Where it goes, if this page did not start it. */
-    foreignOutput: string | null;
-  } | null;
-  /** The page's recording has ended without the page. */
-  hasUnread: boolean;
-  mode: string;
-  include: string[];
-}
+export type NodeRow = {
+/**
+ * Zero in the row that stands for all calls.
+ */
+method: number, weight: number,
+/**
+ * With those that were not sent.
+ */
+childCount: number,
+/**
+ * Its position among the rows.
+ */
+id: number,
+/**
+ * Always an earlier row.
+ */
+parent: number | null, depth: number, calls: number | null, interpolated: boolean,
+/**
+ * Some of its time comes from sampled stacks.
+ */
+sampled: boolean, lower_bound: boolean, class: string, name: string, signature: string, wall: RowTimes | null, cpu: RowTimes | null, };
 
-export interface LiveStatus {
-  edition: number;
-  jvm: Jvm;
-}
+/**
+ * A view's row, with the number by which the page knows its method.
+ */
+export type OfMethod<Row> = { method: number, } & Row;
 
-/** What acts on a running JVM. */
-export interface Commands {
-  start: LiveStatus;
-  stop: LiveStatus;
-  snapshot: LiveStatus;
-  tick: LiveStatus;
-  classes: ClassRow[];
-}
+export type Overview = { trace: Facts, timeline: TimelineFacts | null,
+/**
+ * The trace that this one is compared with.
+ */
+old: Facts | null, initial: Scope, names: Array<NameRow>, };
 
-export interface Answers {
-  session: { edition: number; isLive: boolean; overview: Overview | null };
-  live: LiveStatus;
-  allocations: Allocations;
-  explain: Explanation;
-  slowest: { message: string; reasons: string[] };
-  diff: Diff;
-  diffPaths: { rows: DiffRow[]; notes: Note[] };
-  compiled: CompiledRow[];
-  disassembly: Instruction[] | null;
-  progress: { pass: number | null; isIndexed: boolean };
-  threads: { rows: Thread[]; matching: number };
-  call: Call | null;
-  ownTime: OwnTime | null;
-  search: Call | null;
-  neighbour: Call | null;
-  methods: { rows: MethodRow[]; notes: Note[] };
-  tree: Tree;
-  edges: EdgeRow[];
-  spreads: SpreadRow[];
-  histograms: HistogramRow[];
-}
+export type OwnTime = { ns: number,
+/**
+ * The method that the call had called, the kind of wait, the time and its error. The heaviest comes first.
+ */
+parts: Array<[number | null, number | null, number, number]>, };
 
-export function totalOf(figures: Figures, clock: Clock): number {
-  return clock === "wall" ? figures[1] : figures[3];
-}
+export type Part = {
+/**
+ * `computing`, `tiny_calls`, `probes`, `off_cpu`, `gc_pause`, or a kind of wait.
+ */
+kind: string,
+/**
+ * In words.
+ */
+label: string, ns: number, };
 
-export function selfOf(figures: Figures, clock: Clock): number {
-  return clock === "wall" ? figures[2] : figures[4];
-}
+export type Presence = "both" | "new" | "vanished";
+
+export type Progress = {
+/**
+ * How far the running pass is, from 0 to 1.
+ */
+pass: number | null, isIndexed: boolean, };
+
+export type Recording = { state: string, mode: string, calls: number, ringBytes: number | null, losses: Array<string>,
+/**
+ * Where it goes, if this page did not start it.
+ */
+foreignOutput: string | null, };
+
+export type RowTimes = { inclusive_ns: number, exclusive_ns: number,
+/**
+ * Two standard errors of the sampled part of the inclusive time, in the views that know it.
+ */
+error_ns?: number, exclusive_error_ns?: number, };
+
+export type Scope = { thread: Array<string>, focus: Array<string>, hide: Array<string>, from: number | null, until: number | null, };
+
+export type Session = { edition: number, isLive: boolean, overview: Overview | null, };
+
+/**
+ * Its time, thread, start and end, and whether it is partial.
+ */
+export type Slowest = [number, number, number, number, boolean];
+
+export type Thread = { index: number,
+/**
+ * What the thread filter takes.
+ */
+key: string, name: string, calls: number,
+/**
+ * Its stack was at least this deep.
+ */
+depth: number, start: number, end: number, };
+
+export type Threads = { rows: Array<Thread>, matching: number, };
+
+export type TimeChange = { old_ns: number, new_ns: number,
+/**
+ * The largest difference that would be taken for noise.
+ */
+noise_ns: number, within_noise: boolean, };
+
+export type TimelineFacts = { axis: Clock | "events", start: number, end: number, paused: Array<[number, number]>, trigger: TriggeringCall | null, isCompensated: boolean, };
+
+export type Tree = {
+/**
+ * How much of the path leads to the first row.
+ */
+depth: number, whole: number, rows: Array<NodeRow>, caveats: Array<Caveat>, };
+
+export type TriggeringCall = { thread: number, method: number, start: number, end: number, };
+
+/**
+ * Code without probes, whose sampled time is part of its caller's exclusive time.
+ */
+export type UntracedRow = { class: string, name: string, signature: string, wall: UntracedTimes | null, cpu: UntracedTimes | null, };
+
+export type UntracedTimes = { inclusive_ns: number, error_ns: number, };
+
+/**
+ * Addresses are text because JavaScript's numbers cannot hold them all.
+ */
+export type VersionRow = { start: string, end: string, bytes: number, tier: number | null, osr: boolean | null, loaded_ns: number | null, unloaded_ns: number | null, architecture: string, disassembly?: Array<InstructionRow>, };
+
+/**
+ * Why a method's slowest call took longer than a typical one.
+ */
+export type WhySlow = { message: string, reasons: Array<string>, };

@@ -1,15 +1,26 @@
 // Asks the server. A standalone page carries some of the answers inside it.
 
-import type { Answers, Commands } from "./answers";
+import type { Answers } from "./answers";
+import type { Command } from "./types";
 
 type Value = string | number | boolean;
 export type Question = { readonly [name: string]: Value | readonly Value[] | null | undefined };
 
-const embedded: Record<string, unknown> | null = JSON.parse(document.getElementById("answers")?.textContent ?? "null");
+const packed: [key: string, answer: string][] | null = JSON.parse(
+  document.getElementById("answers")?.textContent ?? "null",
+);
+const embedded = packed && new Map(packed);
+const unpacked = new Map<string, Promise<unknown>>();
 export const isStandalone = embedded !== null;
 
 export function canAsk(name: keyof Answers): boolean {
-  return embedded === null || name in embedded;
+  return embedded?.has(name) ?? true;
+}
+
+/** It is JSON, in gzip, in base64. */
+function unpack(text: string): Promise<unknown> {
+  const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
 export function queryOf(question: Question): string {
@@ -36,16 +47,16 @@ async function request(name: string, question: Question, method = "GET"): Promis
 
 export async function ask<Name extends keyof Answers>(name: Name, question: Question = {}): Promise<Answers[Name]> {
   if (embedded === null) return (await request(name, question)).json();
-  const key = [name, question.weight ?? question.clock ?? question.item ?? [], question.bottomUp ?? []].flat();
-  const answer = embedded[key.join(" ")];
-  if (answer === undefined) throw new Error("This file does not hold that view. Open the trace with callreel view.");
-  return answer as Answers[Name];
+  // The file's methods have their spreads.
+  const words = [name, question.weight ?? question.clock ?? question.item ?? [], question.bottomUp ?? []];
+  const key = name === "spreads" ? "methods" : words.flat().join(" ");
+  const text = embedded.get(key);
+  if (text === undefined) throw new Error("This file does not hold that view. Open the trace with callreel view.");
+  if (!unpacked.has(key)) unpacked.set(key, unpack(text));
+  return unpacked.get(key) as Promise<Answers[Name]>;
 }
 
-export async function command<Name extends keyof Commands>(
-  name: Name,
-  question: Question = {},
-): Promise<Commands[Name]> {
+export async function command<Name extends Command>(name: Name, question: Question = {}): Promise<Answers[Name]> {
   return (await request(name, question, "POST")).json();
 }
 

@@ -1,8 +1,9 @@
 // A row's figures in words, with the marks for what is not exact.
 
-import type { Clock, Figures } from "./answers";
+import type { Clock } from "./answers";
 import { count, duration } from "./format";
 import type { Name } from "./names";
+import type { Figures, Method } from "./types";
 
 export interface Time {
   ns: number;
@@ -11,10 +12,22 @@ export interface Time {
   isEstimate: boolean;
 }
 
+export function totalOf(figures: Figures, clock: Clock): number {
+  return figures[clock]?.inclusive_ns ?? 0;
+}
+
+export function selfOf(figures: Figures, clock: Clock): number {
+  return figures[clock]?.exclusive_ns ?? 0;
+}
+
 export function timeOf(name: Name, figures: Figures, clock: Clock, part: "total" | "self"): Time {
-  const at = (clock === "wall" ? 0 : 2) + (part === "total" ? 0 : 1);
-  const errorNs = figures[6]?.[at] ?? 0;
-  return { ns: Number(figures[at + 1]), errorNs, isEstimate: errorNs > 0 || name.isInterpolated };
+  const ns = (part === "total" ? totalOf : selfOf)(figures, clock);
+  const errorNs = figures[clock]?.[part === "total" ? "error_ns" : "exclusive_error_ns"] ?? 0;
+  return { ns, errorNs, isEstimate: errorNs > 0 || name.isInterpolated };
+}
+
+export function waitedNs({ waits }: Method): number {
+  return Object.values(waits).reduce((sum, ns) => sum + ns, 0);
 }
 
 export function markedText({ ns, isEstimate }: Time): string {
@@ -31,12 +44,13 @@ export function timeText(time: Time): string {
 
 /** A count that is a lower bound whenever the row's calls are. */
 export function countText(value: number, figures: Figures): string {
-  return (figures[5] ? "≥ " : "") + count(value);
+  return (figures.lower_bound ? "≥ " : "") + count(value);
 }
 
-/** Empty for a row that only samples show. */
-export function callsText(figures: Figures): string {
-  return figures[0] > 0 || figures[5] ? countText(figures[0], figures) : "";
+/** Empty for a path or a caller that only samples show. */
+export function callsText(figures: Figures | Method): string {
+  const calls = figures.calls ?? 0;
+  return calls > 0 || ("counted" in figures && figures.lower_bound) ? countText(calls, figures) : "";
 }
 
 export const KIND_REMARKS = {

@@ -157,7 +157,7 @@ impl Writer {
         }
         self.summary.allocations += allocations.len() as u64;
         for allocation in allocations {
-            self.tracer.note(Note::Allocation(Allocation { bytes: size.bytes(), ..allocation }));
+            self.tracer.note(Note::from(Allocation { bytes: size.bytes(), ..allocation }));
         }
     }
 

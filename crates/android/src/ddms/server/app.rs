@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use callreel_export::ArtBuffer;
+
 use super::Profiler;
 use super::folder::{self, Folder};
-use super::version3::{self, Version3};
 use crate::ddms::chunk::{Chunk, Failure, Features, Hello, Kind, Profiling, Request, TraceSettings};
 use crate::ddms::records::encode_records;
 
@@ -21,7 +22,7 @@ pub(super) struct Answer {
     /// A chunk, or nothing.
     pub reply: Vec<u8>,
     /// Sent before the reply.
-    pub trace: Option<Version3>,
+    pub trace: Option<ArtBuffer>,
 }
 
 pub(super) struct App {
@@ -117,7 +118,7 @@ impl App {
             Some(trace) if trace.owner != tool => return Err("another DDMS client is profiling this JVM".to_owned()),
             Some(_) => (self.tell)("DDMS: a second start is ignored, as on Android"),
             None => {
-                self.profiler.start_trace(settings, version3::capacity(settings))?;
+                self.profiler.start_trace(settings, ArtBuffer::capacity(settings.effective_buffer_bytes()))?;
                 self.trace = Some(RunningTrace { owner: tool, settings, file });
             }
         }
@@ -125,7 +126,7 @@ impl App {
     }
 
     /// Returns the trace, unless it went to a file.
-    fn stop(&mut self, tool: Tool) -> Result<Option<Version3>, String> {
+    fn stop(&mut self, tool: Tool) -> Result<Option<ArtBuffer>, String> {
         match self.trace.take_if(|trace| trace.owner == tool) {
             Some(trace) => self.finish(trace),
             None if self.trace.is_some() => Err("the trace belongs to another DDMS client".to_owned()),
@@ -133,14 +134,20 @@ impl App {
         }
     }
 
-    fn finish(&mut self, RunningTrace { settings, file, .. }: RunningTrace) -> Result<Option<Version3>, String> {
+    fn finish(&mut self, RunningTrace { settings, file, .. }: RunningTrace) -> Result<Option<ArtBuffer>, String> {
         let selection = self.profiler.stop_trace()?;
-        let trace = Version3::of(&selection, settings).map_err(|error| format!("cannot write the trace: {error}"))?;
-        for remark in trace.remarks(&selection) {
+        let trace = ArtBuffer::of(
+            &selection,
+            settings.effective_buffer_bytes(),
+            settings.clocks(),
+            settings.interval_us.is_some(),
+        )
+        .map_err(|error| format!("cannot write the trace: {error}"))?;
+        for remark in &trace.remarks {
             (self.tell)(&format!("DDMS: {remark}"));
         }
         match file {
-            Some(path) => folder::save(&path, trace.into_reader()).map(|()| None),
+            Some(path) => folder::save(&path, trace.file).map(|()| None),
             None => Ok(Some(trace)),
         }
     }

@@ -2,7 +2,6 @@
 
 mod app;
 mod folder;
-mod version3;
 
 use std::io::{self, Read};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
@@ -119,8 +118,8 @@ fn answer_one(link: &Link, app: &Mutex<App>, tool: Tool, command_id: &mut u32) -
             let Answer { reply, trace } = lock(app).answer(tool, &payload);
             if let Some(trace) = trace {
                 *command_id = command_id.wrapping_add(1);
-                let start = Packet { id: *command_id, role: Role::DDMS, payload: Kind::MPSE.header(trace.bytes()) };
-                link.send(start.encode_before(trace.bytes()).chain(trace.into_reader()))?;
+                let start = Packet { id: *command_id, role: Role::DDMS, payload: Kind::MPSE.header(trace.bytes) };
+                link.send(start.encode_before(trace.bytes).chain(trace.file))?;
             }
             Packet { id, role: Role::SUCCESS, payload: reply }
         }

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use callreel_analysis::Caveat;
+use callreel_analysis::table::Table;
 use callreel_analysis::units::{count, counted, duration, size};
 use callreel_answers::{AllocationChange, Cause, Diff, MethodChange, Presence, TimeChange, short_name};
 
 use crate::commands::explain::is_routine;
-use crate::output::table::Table;
 use crate::output::text::{paragraph, readable_name};
 use crate::reading::Overview;
 
@@ -148,7 +148,7 @@ fn write_methods(
         table.column("calls", 0, calls(|change| change.old_calls.max(change.new_calls)));
     }
     writeln!(out)?;
-    table.write(out).map(drop)
+    table.write(out, crate::output::text::width()).map(drop)
 }
 
 fn write_allocations(out: &mut impl Write, changes: &[AllocationChange]) -> io::Result<()> {
@@ -166,5 +166,5 @@ fn write_allocations(out: &mut impl Write, changes: &[AllocationChange]) -> io::
     };
     table.column("mostly in", 1, changes.iter().map(site));
     writeln!(out)?;
-    table.write(out).map(drop)
+    table.write(out, crate::output::text::width()).map(drop)
 }

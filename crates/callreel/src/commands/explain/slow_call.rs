@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
+use callreel_analysis::table::Table;
 use callreel_analysis::units::{count, duration};
 use callreel_answers::{CallFigures, SlowCall, TreeRow};
 
-use crate::output::table::Table;
 use crate::output::text::{Plain, paragraph, readable_name};
 
 pub fn write(out: &mut impl Write, call: &SlowCall, command: &str) -> io::Result<()> {
@@ -32,7 +32,7 @@ pub fn write(out: &mut impl Write, call: &SlowCall, command: &str) -> io::Result
     table.column("calls", 2, cells(|row| row.typical.as_ref(), calls));
     table.column("self waited", 3, call.tree.iter().map(|row| longest_stall(&row.slow)));
     writeln!(out)?;
-    table.write(out)?;
+    table.write(out, crate::output::text::width())?;
     let mut sides = call.tree.iter().flat_map(|row| [Some(&row.slow), row.typical.as_ref()]).flatten();
     if sides.any(is_unseen) {
         paragraph(out, "", "? marks a counted method that no sample saw in that call.")?;

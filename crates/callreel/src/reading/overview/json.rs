@@ -1,7 +1,7 @@
 //! JSON's `trace` object.
 
 use callreel_analysis::units::{counted, duration};
-use callreel_analysis::{Caveat, CaveatKind, Selection};
+use callreel_analysis::{Caveat, CaveatKind, Selection, pauses_sentence, wait_phrase};
 use callreel_model::Clocks;
 use callreel_model::note::{Mode, Timing, WaitKind};
 use callreel_source::Notes;
@@ -149,8 +149,7 @@ fn listed_notes(notes: &Notes) -> Vec<Value> {
         json!({"kind": "pattern", "message": message, "option": option, "pattern": pattern, "classes": classes, "near": near})
     });
     let waits = WaitKind::ALL.into_iter().filter_map(|kind| {
-        let (count, total_ns) =
-            total(notes.waits.iter().filter(|wait| wait.kind == kind).map(|wait| wait.span.duration_ns))?;
+        let (count, total_ns) = Some(notes.wait_totals[kind as usize]).filter(|(count, _)| *count > 0)?;
         let (time, times) = (duration(total_ns), counted(count, "time"));
         let message = format!("Threads spent {time} {} ({times}), in calls or between them", wait_phrase(kind));
         Some(json!({"kind": "wait", "message": message, "wait": kind.name(), "count": count, "total_ns": total_ns}))
@@ -163,23 +162,6 @@ fn listed_notes(notes: &Notes) -> Vec<Value> {
 
 fn total(durations: impl Iterator<Item = u64>) -> Option<(u64, u64)> {
     durations.map(|ns| (1, ns)).reduce(|(count, total), (_, ns)| (count + 1, total.saturating_add(ns)))
-}
-
-pub fn pauses_sentence(count: u64, total_ns: u64) -> String {
-    format!("{} took {}, which is part of whatever calls were running", counted(count, "GC pause"), duration(total_ns))
-}
-
-pub fn wait_phrase(kind: WaitKind) -> &'static str {
-    match kind {
-        WaitKind::Monitor => "blocked on monitors",
-        WaitKind::Wait => "in Object.wait",
-        WaitKind::Sleep => "asleep",
-        WaitKind::Park => "parked",
-        WaitKind::Recorder => "waiting for callreel's writer",
-        WaitKind::Io => "in I/O",
-        WaitKind::Gc => "waiting for the garbage collector",
-        WaitKind::Other => "in other waits",
-    }
 }
 
 fn clock_names(clocks: Clocks, has_times: bool) -> Vec<&'static str> {

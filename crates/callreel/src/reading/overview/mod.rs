@@ -12,7 +12,6 @@ use callreel_model::note::Mode;
 use callreel_source::Facts;
 
 use self::json::Details;
-pub use self::json::{pauses_sentence, wait_phrase};
 use crate::output::text::paragraph;
 
 /// Outlives the traces that it describes.

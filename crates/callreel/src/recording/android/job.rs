@@ -10,6 +10,7 @@ use callreel_analysis::units::{counted, size};
 use callreel_android::ddms::TraceSettings;
 use callreel_control::{RecordOptions, Runtime};
 use callreel_model::Pattern;
+use callreel_model::note::AnnotationKind;
 use callreel_model::note::Mode;
 use callreel_source::Trace;
 
@@ -81,7 +82,7 @@ impl Job {
         let bytes = bytes.map_err(|error| anyhow::anyhow!("cannot write the trace to {name}: {error}"))?;
         trace.rewind()?;
         let trace = Trace::from_file(&name, trace).context("what the app sent has been saved, but cannot be read")?;
-        let (facts, allocations) = (trace.facts(), trace.notes().allocations.len() as u64);
+        let (facts, allocations) = (trace.facts(), trace.annotation_count(AnnotationKind::Allocation));
         let is_sampled = self.trace.is_some_and(|settings| settings.interval_us.is_some()) || facts.is_sampled();
         let amounts = [
             self.trace.filter(|_| !is_sampled).map(|_| counted(facts.calls, "call")),

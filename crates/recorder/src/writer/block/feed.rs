@@ -96,6 +96,11 @@ impl<'a> Feed<'a> {
         self.next
     }
 
+    /// How many events the block has so far.
+    pub fn block_events(&self) -> u64 {
+        u64::from(self.block.index.events) + (self.next - self.encoded) as u64
+    }
+
     #[inline]
     pub fn rest(&self) -> &'a [u32] {
         &self.words[self.next..]

@@ -14,6 +14,7 @@ pub struct Lasting {
     /// Those that any later event may need, and that are bounded by the program's code.
     others: NoteWriter,
     other_packets: Vec<u8>,
+    sampling: Option<Note>,
     gc_pauses: Latest<Note>,
     recording_pauses: Latest<Note>,
     /// As packets, since they are large. The live ones are by address.
@@ -30,6 +31,7 @@ struct Latest<T> {
 impl Lasting {
     pub fn add(&mut self, note: Note) {
         match note {
+            Note::Sampling(_) => self.sampling = Some(note),
             Note::GcPause(span) => self.gc_pauses.push(span.start_ns + span.duration_ns, note),
             Note::Paused(span) => self.recording_pauses.push(span.start_ns + span.duration_ns, note),
             Note::Code(ref code) => drop(self.live_code.insert(code.address, packets(&note))),
@@ -53,7 +55,7 @@ impl Lasting {
             self.recording_pauses.warning(from_ns, "pauses of the recording"),
             self.discarded_code.warning(from_ns, "versions of code that the JIT has discarded"),
         ];
-        warnings.iter().flatten().for_each(|warning| notes.push(warning));
+        warnings.iter().flatten().chain(&self.sampling).for_each(|note| notes.push(note));
         notes.flush(&mut bytes);
         let code = self.discarded_code.items.iter().flat_map(|(_, code)| code).chain(self.live_code.values());
         code.cloned().chain([bytes.into()]).collect()

@@ -111,12 +111,38 @@ impl Ring {
         }
     }
 
+    /// The match names every kind, since one that is kept for good must not grow with the time recorded.
     pub fn note(&mut self, note: Note) {
         let at_ns = match &note {
-            Note::Wait(wait) => wait.span.start_ns,
-            Note::Allocation(allocation) => allocation.at_ns,
+            // These go with the events of their time.
+            Note::Annotation(annotation) => annotation.data.span().start_ns,
             Note::Samples(samples) => samples.samples.last().map_or(0, |sample| sample.at_ns),
-            _ => return self.note_for_good(note),
+            Note::Counts(counts) => counts.span.end_ns(),
+            Note::Block(block) => block.last.wall_ns,
+            // Of these the latest are kept.
+            Note::AliveAt(_)
+            | Note::Sampling(_)
+            | Note::GcPause(_)
+            | Note::Paused(_)
+            | Note::Code(_)
+            | Note::CodeUnloaded(_) => {
+                return self.note_for_good(note);
+            }
+            // These are few, or bounded by the program's code.
+            Note::Settings(_)
+            | Note::Loss(_)
+            | Note::Skipped(_)
+            | Note::Interpolated(_)
+            | Note::PatternMatches(_)
+            | Note::Warning(_)
+            | Note::Edge(_)
+            | Note::RingStart(_)
+            | Note::Trigger(_)
+            | Note::ProbesRemoved(_)
+            | Note::Stack(_)
+            | Note::AllocatedClass(_)
+            | Note::Counting(_)
+            | Note::WaitStack(_) => return self.note_for_good(note),
         };
         self.batch.notes.push(&note);
         if self.batch.notes.pending_bytes() >= LOOSE_NOTE_BYTES {

@@ -4,7 +4,7 @@ mod inherited;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use callreel_model::note::{Note, Span, Timing, Wait, WaitKind};
+use callreel_model::note::{Annotation, Note, Span, Timing, Wait, WaitKind};
 use callreel_model::{MethodId, ThreadId, Times};
 
 use super::Taken;
@@ -79,7 +79,7 @@ impl Timeline {
     /// The most that [`Timeline::close`] writes.
     pub fn closing_bytes(&self) -> u64 {
         let is_open = !self.stack.is_empty() || self.cursor.wait.is_some();
-        if is_open { 192 + 2 * self.stack.len() as u64 } else { 0 }
+        if is_open { 256 + 2 * self.stack.len() as u64 } else { 0 }
     }
 
     /// Writes the new part of a buffer as one block. Returns false if it stopped short to stay within `room` bytes.
@@ -105,8 +105,11 @@ impl Timeline {
             }
             self.cursor.window(&mut feed, stamp, shared, *scale, gaps);
             if let Some(wait) = self.cursor.follow_wait(stamp.kind, &feed) {
-                let (before, batch) = (feed.block.batch.size(), &mut *feed.block.batch);
-                batch.notes.push(&Note::Wait(wait));
+                // A ring keeps an annotation in its place only together with a block.
+                let after_events = Some(feed.block_events()).filter(|events| *events > 0);
+                let batch = &mut *feed.block.batch;
+                let before = batch.size();
+                batch.notes.push(&Note::Annotation(Annotation { after_events, data: wait.into() }));
                 if let Some(stack) = wait.stack {
                     *lock(&shared.heat).waited_ns.entry(stack).or_default() += wait.span.duration_ns;
                 }
@@ -249,7 +252,7 @@ impl Cursor {
     /// Ends a wait whose end the thread has not marked.
     fn cut_wait_short(&mut self, batch: &mut Batch, wall_ns: u64) {
         if let Some(wait) = self.wait.take().filter(|_| self.is_still) {
-            batch.notes.push(&Note::Wait(ended(wait, Times { wall_ns: wall_ns.max(self.now.wall_ns), ..self.now })));
+            batch.notes.push(&Note::from(ended(wait, Times { wall_ns: wall_ns.max(self.now.wall_ns), ..self.now })));
         }
     }
 

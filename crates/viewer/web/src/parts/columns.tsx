@@ -1,9 +1,9 @@
 // The columns that several tables have.
 
-import type { Figures } from "../answers";
 import type { Context } from "../context";
 import { callsText, errorText, KIND_REMARKS, markedText, type Time, timeOf } from "../figures";
 import { count, percent } from "../format";
+import type { Figures } from "../types";
 import { MethodLink } from "./link";
 import type { Column } from "./table";
 
@@ -80,7 +80,7 @@ export function figureColumns<Row>(
     calls: !trace.isSampled && {
       title: "Calls",
       width: 120,
-      order: (row: Row) => figures(row)[0],
+      order: (row: Row) => figures(row).calls ?? 0,
       cell: (row: Row) => callsText(figures(row)),
     },
   };

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { Facets } from "./notes";
+import { Facets } from "./caveats";
 
 const SECTIONS: Record<string, [string, string][]> = {
   Timeline: [

@@ -4,7 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 import type { Jvm, LiveStatus } from "../answers";
 import { ask, command, messageOf, type Question } from "../api";
 import { counted, size } from "../format";
-import { Notes } from "./notes";
+import { Caveats } from "./caveats";
 import { Failure } from "./waiting";
 
 const POLL_MS = 1000;
@@ -79,7 +79,7 @@ export function LiveBar({ canSave, onEdition }: { canSave: boolean; onEdition: (
         </output>
         {canSave && <a href="api/saved">Save the trace</a>}
       </section>
-      <Notes notes={recording?.losses.map((message) => ({ kind: "loss", message })) ?? []} />
+      <Caveats caveats={recording?.losses.map((message) => ({ kind: "loss", message })) ?? []} />
       {problem && <Failure message={problem} />}
     </>
   );

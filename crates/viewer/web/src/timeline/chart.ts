@@ -1,12 +1,13 @@
 // Keeps the timeline's two canvases in step with the view. A move is drawn at once from the last picture, and again
 // when the server's new one comes.
 
-import type { Call, Span, Thread, TimelineFacts } from "../answers";
+import type { Call, Thread, TimelineFacts } from "../answers";
 import { messageOf, queryOf } from "../api";
 import { drawOutline, hatch, penFor, ROW } from "../canvas";
 import type { Context } from "../context";
 import { clamp } from "../format";
 import { adjust, currentState, drift, timelineScopeOf } from "../state";
+import type { Span } from "../types";
 import { type Easel, paintBand, paintBodies, paintDetails, paintMarks, paintWindow, xOf } from "./paint";
 import { type DrawnCall, fetchPicture, type Picture, type Strip, spansOf } from "./picture";
 import { paintRuler, RULER, ticks } from "./ruler";

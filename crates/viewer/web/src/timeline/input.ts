@@ -1,10 +1,10 @@
 // The pointer, the wheel and the keys that move the timeline.
 
-import type { Span } from "../answers";
 import { ROW } from "../canvas";
 import { clamp, WAITS } from "../format";
 import { isShortcut } from "../hooks";
 import { drift, go } from "../state";
+import type { Span } from "../types";
 import { type Chart, flip } from "./chart";
 import { callNear, type DrawnCall, spansOf } from "./picture";
 import { MINIMAP } from "./ruler";

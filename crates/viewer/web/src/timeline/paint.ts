@@ -1,10 +1,10 @@
 // Paints one thread's calls, and the bands that cross all threads.
 
-import type { Span } from "../answers";
 import { drawLabel, hatch, LABEL_WIDTH, type Pen, ROW } from "../canvas";
 import { clamp } from "../format";
 import type { Names } from "../names";
 import type { Theme } from "../theme";
+import type { Span } from "../types";
 import { eachCall, PARTIAL, type Strip, spansOf, UNWIND } from "./picture";
 import { MARKS } from "./tracks";
 

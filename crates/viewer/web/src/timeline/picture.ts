@@ -1,7 +1,7 @@
 // The server's picture, whose layout ../../../src/replies/picture.rs describes.
 
-import type { Span } from "../answers";
 import { askPicture, type Question } from "../api";
+import type { Span } from "../types";
 
 /** What is wanted of one thread. */
 export interface Wish {

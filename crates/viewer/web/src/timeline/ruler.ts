@@ -1,8 +1,9 @@
 // The strip above the threads: the whole recording in small, the axis, and what happened to all threads at once.
 
-import type { Span, TimelineFacts } from "../answers";
+import type { TimelineFacts } from "../answers";
 import { hatch } from "../canvas";
 import { count, duration, moment } from "../format";
+import type { Span } from "../types";
 import { type Easel, paintBodies, paintWindow, xOf } from "./paint";
 import type { Strip } from "./picture";
 import { FOLDED } from "./tracks";

@@ -1,15 +1,16 @@
 import { useMemo } from "preact/hooks";
-import { type Answers, type MethodRow, selfOf, type Thread } from "../answers";
+import type { Answers, Thread } from "../answers";
 import type { Context } from "../context";
-import { timeOf } from "../figures";
+import { selfOf, timeOf } from "../figures";
 import { count, counted } from "../format";
 import { useAnswer } from "../hooks";
+import { NewCaveats } from "../parts/caveats";
 import { Share, TimeShare } from "../parts/columns";
 import { MethodLink } from "../parts/link";
-import { NewNotes } from "../parts/notes";
 import { Table } from "../parts/table";
 import { Waiting } from "../parts/waiting";
 import { scopeOf } from "../state";
+import type { Method } from "../types";
 import { NoCalls, wholeOf } from "../views/methods";
 
 const HEAVIEST = 40;
@@ -34,21 +35,21 @@ function Heaviest(props: Context & { answer: Answers["methods"] }) {
   const { answer, clock, names, trace } = props;
   const matching = names.matching(props.state.search);
   const { heaviest, whole } = useMemo(() => {
-    const weigh = ([method, figures]: MethodRow) => ({
-      method,
+    const weigh = (figures: Method) => ({
+      method: figures.method,
       figures,
-      weight: clock ? selfOf(figures, clock) : figures[0],
+      weight: clock ? selfOf(figures, clock) : (figures.calls ?? 0),
     });
     const weighed = answer.rows
-      .filter(([method]) => matching?.has(method) ?? true)
+      .filter(({ method }) => matching?.has(method) ?? true)
       .map(weigh)
       .filter(({ weight }) => weight > 0);
-    const whole = clock ? wholeOf(answer.rows, clock) : answer.rows.reduce((sum, row) => sum + row[1][0], 0);
+    const whole = clock ? wholeOf(answer.rows, clock) : answer.rows.reduce((sum, row) => sum + (row.calls ?? 0), 0);
     return { heaviest: weighed.sort((a, b) => b.weight - a.weight).slice(0, HEAVIEST), whole };
   }, [answer, clock, matching]);
   return (
     <div class="scrolls">
-      <NewNotes notes={answer.notes} trace={trace} />
+      <NewCaveats caveats={answer.caveats} trace={trace} />
       {answer.rows.length === 0 && <NoCalls {...props} />}
       <ol class="shares">
         {heaviest.map(({ method, figures, weight }) => (

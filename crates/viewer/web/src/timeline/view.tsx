@@ -109,7 +109,7 @@ function useKeys(facts: TimelineFacts, selected: Call | undefined, fail: (error:
 
 function AxisNotes({ facts, trace, onError }: Context & { facts: TimelineFacts; onError: (error: unknown) => void }) {
   const sentences = [
-    trace.notes.find(({ kind }) => kind === "trigger")?.message,
+    trace.caveats.find(({ kind }) => kind === "trigger")?.message,
     trace.hasCounted && "Counted calls are not on the timeline.",
     trace.hasCounted && trace.hasStacks && "Select a call to see their time in it, or open the flame graph.",
     facts.axis === "events" && "This trace has no times, so the axis counts each thread's events.",

@@ -1,8 +1,9 @@
 // The stretch of the axis that is on screen.
 
-import type { Span, TimelineFacts } from "../answers";
+import type { TimelineFacts } from "../answers";
 import { clamp } from "../format";
 import type { State } from "../state";
+import type { Span } from "../types";
 
 /** The closest zoom, in nanoseconds or events. */
 const LEAST_LENGTH = 16;

@@ -4,10 +4,10 @@ import type { Context } from "../context";
 import { count, percent, size } from "../format";
 import { useAnswer } from "../hooks";
 import { matcher, type Name, nameOf } from "../names";
+import { Caveats, Facets } from "../parts/caveats";
 import { Share } from "../parts/columns";
 import { FlameGraph, framesOf, zoomedBoxes } from "../parts/flame-graph";
 import { Link, NameText } from "../parts/link";
-import { Facets, Notes } from "../parts/notes";
 import { type Column, Table } from "../parts/table";
 import { Empty, Waiting } from "../parts/waiting";
 import { go, scopeOf } from "../state";
@@ -17,7 +17,7 @@ interface Row {
   sum: Allocated;
 }
 
-const mark = ([, , isEstimate]: Allocated) => (isEstimate ? "~" : "");
+const mark = ({ isEstimate }: Allocated) => (isEstimate ? "~" : "");
 
 export function AllocationsView(context: Context) {
   const answer = useAnswer("allocations", { ...scopeOf(context.state), item: context.state.item });
@@ -25,20 +25,25 @@ export function AllocationsView(context: Context) {
 }
 
 function columnsFor(all: Allocations["classes"], title: string, cell: Column<Row>["cell"]): Column<Row>[] {
-  const whole = all.reduce((sum, [, [, bytes]]) => sum + bytes, 0);
+  const whole = all.reduce((sum, [, { bytes }]) => sum + bytes, 0);
   const bytes = ({ sum }: Row) => (
-    <Share text={mark(sum) + size(sum[1])} exact={`${count(sum[1])} bytes`} part={sum[1]} whole={whole} />
+    <Share text={mark(sum) + size(sum.bytes)} exact={`${count(sum.bytes)} bytes`} part={sum.bytes} whole={whole} />
   );
   return [
-    { title: "Bytes", width: 146, order: ({ sum }) => sum[1], cell: bytes },
-    { title: "Objects", width: 112, order: ({ sum }) => sum[0], cell: ({ sum }) => mark(sum) + count(sum[0]) },
+    { title: "Bytes", width: 146, order: ({ sum }) => sum.bytes, cell: bytes },
+    {
+      title: "Objects",
+      width: 112,
+      order: ({ sum }) => sum.objects,
+      cell: ({ sum }) => mark(sum) + count(sum.objects),
+    },
     { title, order: ({ name }) => name.qualified, cell },
   ];
 }
 
 function Page(props: Context & { allocations: Allocations }) {
   const { allocations, state } = props;
-  const { classes, sites, notes } = allocations;
+  const { classes, sites, caveats } = allocations;
   if (classes.length === 0) return <Empty>No allocation passes these filters.</Empty>;
   const toRow = ([name, sum]: [NameParts, Allocated]): Row => ({ name: nameOf(name), sum });
   const matches = matcher(state.search);
@@ -51,7 +56,7 @@ function Page(props: Context & { allocations: Allocations }) {
   const siteTitle = `Where ${state.item === null ? "they were" : `${nameOf([state.item, "", ""]).short} was`} allocated`;
   return (
     <>
-      <Notes notes={notes} />
+      <Caveats caveats={caveats} />
       <div class="pair">
         <Table
           label="Classes"
@@ -76,7 +81,7 @@ function Page(props: Context & { allocations: Allocations }) {
 
 function Stacks({ allocations: { stacks }, state, theme }: Context & { allocations: Allocations }) {
   const frames = useMemo(
-    () => framesOf(stacks, ([, name, sum]) => ({ name: nameOf(name), sum, weight: sum[1] })),
+    () => framesOf(stacks, ([, name, sum]) => ({ name: nameOf(name), sum, weight: sum.bytes })),
     [stacks],
   );
   const [top] = frames;
@@ -87,8 +92,8 @@ function Stacks({ allocations: { stacks }, state, theme }: Context & { allocatio
       <NameText name={name} />
       <Facets
         rows={[
-          ["Bytes", `${mark(sum)}${size(sum[1])} · ${percent(sum[1], top.weight)}`],
-          ["Objects", mark(sum) + count(sum[0])],
+          ["Bytes", `${mark(sum)}${size(sum.bytes)} · ${percent(sum.bytes, top.weight)}`],
+          ["Objects", mark(sum) + count(sum.objects)],
         ]}
       />
     </>

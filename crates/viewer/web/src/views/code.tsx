@@ -1,7 +1,7 @@
 // What the JIT compiler made of each method.
 
 import { useMemo } from "preact/hooks";
-import type { CodeVersion, CompiledRow } from "../answers";
+import type { CompiledRow, VersionRow } from "../answers";
 import type { Context } from "../context";
 import { count, duration, size } from "../format";
 import { useAnswer } from "../hooks";
@@ -13,13 +13,7 @@ import { go, scopeOf } from "../state";
 
 const VERSIONS_IN_SIGHT = 6;
 
-interface Compiled {
-  method: number;
-  name: Name;
-  recompilations: number | null;
-  versions: CodeVersion[];
-  bytes: number;
-}
+type Compiled = Omit<CompiledRow, "name"> & { name: Name };
 
 export function CodeView(context: Context) {
   const answer = useAnswer("compiled", scopeOf(context.state));
@@ -29,14 +23,10 @@ export function CodeView(context: Context) {
 function Page(props: Context & { rows: CompiledRow[] }) {
   const { rows, state } = props;
   const methods = useMemo(() => {
-    const all = rows.map(([method, name, recompilations, versions]): Compiled => {
-      const bytes = versions.reduce((sum, version) => sum + version[2], 0);
-      return { method, name: nameOf(name), recompilations, versions, bytes };
-    });
     const matches = matcher(state.search);
-    const ranked = (a: Compiled, b: Compiled) =>
-      (b.recompilations ?? 0) - (a.recompilations ?? 0) || b.versions.length - a.versions.length || b.bytes - a.bytes;
-    return all.filter(({ name }) => matches(name.qualified)).sort(ranked);
+    return rows
+      .map((row): Compiled => ({ ...row, name: nameOf(row.parts) }))
+      .filter(({ name }) => matches(name.qualified));
   }, [rows, state.search]);
   const [wanted, version] = state.item?.split(".").map(Number) ?? [];
   const chosen = methods.find(({ method }) => method === wanted) ?? methods[0];
@@ -79,10 +69,10 @@ function Page(props: Context & { rows: CompiledRow[] }) {
   );
 }
 
-function tierText([tier, isOsr]: CodeVersion): string {
+function tierText({ tier, osr }: VersionRow): string {
   if (tier === null) return "Unknown tier";
   const compiler = tier === 4 ? "optimised" : tier === 0 ? "native wrapper" : "quick";
-  return `Tier ${tier}, ${compiler}${isOsr ? ", entered in a loop" : ""}`;
+  return `Tier ${tier}, ${compiler}${osr ? ", entered in a loop" : ""}`;
 }
 
 function Versions({ compiled, chosen, state, names }: Context & { compiled: Compiled; chosen: number }) {
@@ -91,9 +81,13 @@ function Versions({ compiled, chosen, state, names }: Context & { compiled: Comp
   const rows = compiled.versions.map((version, number) => ({ version, number, to: { item: `${method}.${number}` } }));
   const columns: Column<(typeof rows)[number]>[] = [
     { title: "Version", cell: ({ version, to }) => <Link to={to}>{tierText(version)}</Link> },
-    { title: "Size", width: 88, cell: ({ version }) => size(version[2]) },
-    { title: "Compiled at", width: 104, cell: ({ version: [, , , ns] }) => (ns === null ? "before" : duration(ns)) },
-    { title: "Freed at", width: 88, cell: ({ version: [, , , , ns] }) => (ns === null ? "" : duration(ns)) },
+    { title: "Size", width: 88, cell: ({ version }) => size(version.bytes) },
+    {
+      title: "Compiled at",
+      width: 104,
+      cell: ({ version: { loaded_ns: ns } }) => (ns === null ? "before" : duration(ns)),
+    },
+    { title: "Freed at", width: 88, cell: ({ version: { unloaded_ns: ns } }) => (ns === null ? "" : duration(ns)) },
   ];
   return (
     <div class="half">
@@ -115,7 +109,7 @@ function Versions({ compiled, chosen, state, names }: Context & { compiled: Comp
       <Waiting on={listing}>
         {(instructions) => (
           <pre class="listing scrolls">
-            {instructions?.map(([address, bytes, text]) => (
+            {instructions?.map(({ address, bytes, text }) => (
               <div key={address} title={bytes}>
                 <span class="faint">{address}</span> {text}
               </div>

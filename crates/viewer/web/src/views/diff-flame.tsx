@@ -6,10 +6,10 @@ import type { Context } from "../context";
 import { duration } from "../format";
 import { useAnswer } from "../hooks";
 import { matcher, nameOf } from "../names";
+import { Caveats, Facets } from "../parts/caveats";
 import { Choice } from "../parts/choice";
 import { FlameGraph, framesOf, zoomedBoxes } from "../parts/flame-graph";
 import { NameText } from "../parts/link";
-import { Facets, Notes } from "../parts/notes";
 import { Waiting } from "../parts/waiting";
 import { go, scopeOf } from "../state";
 
@@ -30,9 +30,9 @@ export function DiffFlame(context: Context) {
         </span>
       </div>
       <Waiting on={answer}>
-        {({ rows, notes }) => (
+        {({ rows, caveats }) => (
           <>
-            <Notes notes={notes} />
+            <Caveats caveats={caveats} />
             <Flame {...context} rows={rows} side={side} />
           </>
         )}

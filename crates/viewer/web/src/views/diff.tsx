@@ -1,14 +1,14 @@
 // What changed since the old trace.
 
 import { useMemo } from "preact/hooks";
-import type { AllocationChange, Diff, MethodChange, TimeChange } from "../answers";
+import type { AllocationChange, Changes, MethodChange, NameParts, TimeChange } from "../answers";
 import type { Context } from "../context";
 import { count, counted, duration, size } from "../format";
 import { useAnswer } from "../hooks";
 import { matcher, nameOf } from "../names";
+import { Caveats, Facets } from "../parts/caveats";
 import { Choice } from "../parts/choice";
 import { Link, methodPage, NameText } from "../parts/link";
-import { Facets, Notes } from "../parts/notes";
 import { type Column, Table } from "../parts/table";
 import { Empty, Waiting } from "../parts/waiting";
 import { go, scopeOf } from "../state";
@@ -18,7 +18,7 @@ const CAUSES_SHOWN = 100;
 /** The new trace's own are above every view. */
 const ROUTINE_NOTES = ["repaired", "interpolated", "guessed_time"];
 
-type Props = Context & { diff: Diff };
+type Props = Context & { diff: Changes };
 
 export function DiffView(context: Context) {
   const answer = useAnswer("diff", scopeOf(context.state));
@@ -35,12 +35,12 @@ function Page(props: Props) {
     diff.allocations !== null && (["allocations", "Allocations"] as const),
   ].filter((part) => part !== false);
   const [part] = parts.find(([name]) => name === state.item) ?? parts[0] ?? [""];
-  const oldNotes = diff.oldNotes.filter(({ kind }) => !ROUTINE_NOTES.includes(kind));
+  const oldCaveats = diff.oldCaveats.filter(({ kind }) => !ROUTINE_NOTES.includes(kind));
   const { old_calls: oldCalls, new_calls: newCalls, time } = diff;
   return (
     <>
-      <Notes notes={oldNotes.map((note) => ({ ...note, message: `In the old trace: ${note.message}` }))} />
-      <Notes notes={diff.limits.map((message) => ({ kind: "warning", message }))} />
+      <Caveats caveats={oldCaveats.map((note) => ({ ...note, message: `In the old trace: ${note.message}` }))} />
+      <Caveats caveats={diff.limits.map((message) => ({ kind: "warning", message }))} />
       <div class="toolbar">
         <Choice label="Part" options={parts} value={part} onChoose={(item) => go({ item, sort: null, path: null })} />
         <div class="totals">
@@ -122,17 +122,23 @@ function valueColumn<Row>(title: string, text: (value: number, row: Row) => stri
   return { title, width: 112, order: of, cell: (row: Row) => text(of(row), row) } satisfies Column<Row>;
 }
 
+type NamedChange = MethodChange & { id: number | null; parts: NameParts };
+
 function Methods({ diff, state, names }: Props) {
   const rows = useMemo(() => {
     const matches = matcher(state.search);
-    return diff.methods.filter(({ parts }) => matches(nameOf(parts).qualified));
+    const named = diff.names.flatMap(([id, parts], at) => {
+      const change = diff.methods[at];
+      return change ? [{ ...change, id, parts }] : [];
+    });
+    return named.filter(({ parts }) => matches(nameOf(parts).qualified));
   }, [diff, state.search]);
   if (diff.methods.length === 0) return <Empty>No method changed by more than the noise.</Empty>;
   const times = (time: TimeChange | null): [number, number, boolean] =>
     time ? [time.old_ns, time.new_ns, time.within_noise] : [0, 0, true];
-  const calls = (value: number, row: MethodChange) => (row.lower_bound ? "≥ " : "") + count(value);
+  const calls = (value: number, row: NamedChange) => (row.lower_bound ? "≥ " : "") + count(value);
   const isLinked = (id: number | null): id is number => id !== null && names.has(id);
-  const cell = ({ id, parts, presence }: MethodChange) => {
+  const cell = ({ id, parts, presence }: NamedChange) => {
     const name = <NameText name={nameOf(parts)} />;
     return (
       <>
@@ -142,7 +148,7 @@ function Methods({ diff, state, names }: Props) {
     );
   };
   const [hasTimes, hasCalls] = [diff.clock !== null, diff.new_calls !== null];
-  const columns: (Column<MethodChange> | false)[] = [
+  const columns: (Column<NamedChange> | false)[] = [
     hasTimes && changeColumn("Self change", duration, (row) => times(row.exclusive)),
     hasTimes && changeColumn("Total change", duration, (row) => times(row.inclusive)),
     hasCalls && valueColumn("Old calls", calls, (row) => row.old_calls ?? 0),

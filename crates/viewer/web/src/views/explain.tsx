@@ -1,4 +1,4 @@
-import type { Explanation } from "../answers";
+import type { Explained } from "../answers";
 import type { Context } from "../context";
 import { count, duration } from "../format";
 import { useAnswer } from "../hooks";
@@ -12,8 +12,9 @@ export function ExplainView(context: Context) {
   return <Waiting on={answer}>{(explanation) => <Page {...context} explanation={explanation} />}</Waiting>;
 }
 
-function Page({ explanation, names, trace }: Context & { explanation: Explanation }) {
-  const { traced_ns: whole, parts, findings, limits } = explanation;
+function Page({ explanation, names, trace }: Context & { explanation: Explained }) {
+  const { traced_ns: whole, parts, methodIds, limits } = explanation;
+  const findings = explanation.findings.map((finding, at) => ({ ...finding, id: methodIds[at] ?? null }));
   return (
     <div class="scrolls">
       <article class="prose">

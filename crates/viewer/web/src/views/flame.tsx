@@ -6,10 +6,10 @@ import { callsText, KIND_REMARKS, timeOf, timeText } from "../figures";
 import { percent } from "../format";
 import { useAnswer, useShortcuts } from "../hooks";
 import { nameOf } from "../names";
+import { Caveats, Facets, NewCaveats } from "../parts/caveats";
 import { Choice } from "../parts/choice";
 import { type Box, boxesOf, FlameGraph } from "../parts/flame-graph";
 import { FilterButtons, Link, MethodLink, NameText } from "../parts/link";
-import { Facets, NewNotes, Notes } from "../parts/notes";
 import { Waiting } from "../parts/waiting";
 import { go, scopeOf } from "../state";
 import { NoCalls } from "./methods";
@@ -114,13 +114,13 @@ function Flame(props: Context & { tree: Tree; path: number[]; isStale: boolean }
   );
   return (
     <>
-      <NewNotes notes={tree.notes} trace={trace} />
-      <Notes notes={weight === "calls" && trace.hasCounted ? [ONLY_TRACED] : []} />
+      <NewCaveats caveats={tree.caveats} trace={trace} />
+      <Caveats caveats={weight === "calls" && trace.hasCounted ? [ONLY_TRACED] : []} />
       <FlameGraph
         key={`${state.flame} ${rootPath}`}
         {...{ boxes, theme, fillOf, describe }}
         nameOf={nameOfItem}
-        isSampled={(item) => weight !== "calls" && !Array.isArray(item) && item.isSampled}
+        isSampled={(item) => weight !== "calls" && !Array.isArray(item) && item.sampled}
         onPick={(item) => props.isStale || go({ path: (Array.isArray(item) ? item : pathOf(item)).join(".") || null })}
       />
       {weight !== "calls" && trace.hasStacks && (
@@ -136,9 +136,9 @@ function Flame(props: Context & { tree: Tree; path: number[]; isStale: boolean }
 function figureRows({ trace, names }: Context, node: Node) {
   const name = names.get(node.method);
   const times = trace.clocks.map((clock) => {
-    const text = (part: "total" | "self") => `${timeText(timeOf(name, node.figures, clock, part))} ${part}`;
+    const text = (part: "total" | "self") => `${timeText(timeOf(name, node, clock, part))} ${part}`;
     return [clock === "wall" ? "Wall" : "CPU", `${text("total")}, ${text("self")}`];
   });
-  const calls = callsText(node.figures);
+  const calls = callsText(node);
   return [...times, !trace.isSampled && calls !== "" && ["Calls", calls]];
 }

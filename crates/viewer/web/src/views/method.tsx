@@ -1,19 +1,20 @@
 // One method's page.
 
 import { useState } from "preact/hooks";
-import { type Clock, type EdgeRow, type MethodRow, totalOf } from "../answers";
+import type { Clock, EdgeRow } from "../answers";
 import { isStandalone, messageOf } from "../api";
 import type { Context } from "../context";
-import { callsText, countText, KIND_REMARKS, timeOf, timeText } from "../figures";
+import { callsText, countText, KIND_REMARKS, timeOf, timeText, totalOf, waitedNs } from "../figures";
 import { count, duration, percent } from "../format";
 import { useAnswer } from "../hooks";
+import { Facets } from "../parts/caveats";
 import { figureColumns } from "../parts/columns";
 import { FilterButtons, Link, MethodLink, methodPage } from "../parts/link";
-import { Facets } from "../parts/notes";
 import { Table } from "../parts/table";
 import { Empty, Failure, Waiting } from "../parts/waiting";
 import { go, scopeOf } from "../state";
 import { showCallAt } from "../timeline/steps";
+import type { Method } from "../types";
 import { Histogram } from "./histogram";
 import { wholeOf } from "./methods";
 
@@ -23,8 +24,8 @@ export function MethodView(context: Context) {
   const { method } = state;
   if (method === null || !names.has(method)) return <Empty>This trace has no such method.</Empty>;
   const name = names.get(method);
-  const page = ({ rows }: { rows: MethodRow[] }) => {
-    const row = rows.find(([id]) => id === method);
+  const page = ({ rows }: { rows: Method[] }) => {
+    const row = rows.find((row) => row.method === method);
     if (!row && name.kind === "untraced") return <UntracedPage {...context} method={method} />;
     if (!row) return <Empty>No call of this method passes these filters.</Empty>;
     return <Page key={method} {...context} row={row} whole={wholeOf(rows, context.clock)} />;
@@ -45,9 +46,11 @@ export function MethodView(context: Context) {
   );
 }
 
-function Page(props: Context & { row: MethodRow; whole: number }) {
+function Page(props: Context & { row: Method; whole: number }) {
   const { trace, state, clock, names, whole } = props;
-  const [method, figures, unwinds, partial, waitNs, tracedCalls] = props.row;
+  const figures = props.row;
+  const { method, unwinds, partial } = figures;
+  const waitNs = waitedNs(figures);
   const edges = useAnswer("edges", { ...scopeOf(state), method });
   const name = names.get(method);
   const times = trace.clocks.flatMap((each) => {
@@ -63,15 +66,15 @@ function Page(props: Context & { row: MethodRow; whole: number }) {
   });
   const neighbours = (rows: EdgeRow[]) => {
     const shared = { ...props, whole: clock ? totalOf(figures, clock) : 0 };
-    const callees = rows.filter((edge) => edge[0] === method);
-    const untraced = callees.filter((edge) => edge[3]);
+    const callees = rows.filter((edge) => edge.callerId === method);
+    const untraced = callees.filter((edge) => edge.untraced);
     return (
       <div class="pair">
-        <Edges {...shared} title="Callers" rows={rows.filter((edge) => edge[1] === method)} other={0} />
+        <Edges {...shared} title="Callers" rows={rows.filter((edge) => edge.calleeId === method)} other="callerId" />
         <div class="half">
-          <Edges {...shared} title="Callees" rows={callees.filter((edge) => !edge[3])} other={1} />
+          <Edges {...shared} title="Callees" rows={callees.filter((edge) => !edge.untraced)} other="calleeId" />
           {untraced.length > 0 && (
-            <Edges {...shared} title="Untraced code in its self time" rows={untraced} other={1} />
+            <Edges {...shared} title="Untraced code in its self time" rows={untraced} other="calleeId" />
           )}
         </div>
       </div>
@@ -83,7 +86,7 @@ function Page(props: Context & { row: MethodRow; whole: number }) {
         <Facets
           rows={[
             !trace.isSampled && ["Calls", callsText(figures) || "0"],
-            name.kind === "counted" && ["Traced calls", count(tracedCalls)],
+            name.kind === "counted" && ["Traced calls", count(figures.traced_calls ?? 0)],
             ...times,
             waitNs > 0 && ["Waiting", duration(waitNs)],
             unwinds > 0 && ["Threw", countText(unwinds, figures)],
@@ -108,10 +111,10 @@ function UntracedPage(props: Context & { method: number }) {
   const { state, clock, names, method } = props;
   const edges = useAnswer("edges", { ...scopeOf(state), method });
   const callers = (all: EdgeRow[]) => {
-    const rows = all.filter((edge) => edge[1] === method);
+    const rows = all.filter((edge) => edge.calleeId === method);
     if (rows.length === 0) return <Empty>No sample shows a traced or counted method calling it directly.</Empty>;
-    const whole = clock ? rows.reduce((sum, edge) => sum + totalOf(edge[2], clock), 0) : 0;
-    return <Edges {...props} title="Callers" rows={rows} other={0} whole={whole} />;
+    const whole = clock ? rows.reduce((sum, edge) => sum + totalOf(edge, clock), 0) : 0;
+    return <Edges {...props} title="Callers" rows={rows} other="callerId" whole={whole} />;
   };
   return (
     <>
@@ -123,15 +126,15 @@ function UntracedPage(props: Context & { method: number }) {
   );
 }
 
-function Edges(props: Context & { title: string; rows: EdgeRow[]; other: 0 | 1; whole: number }) {
+function Edges(props: Context & { title: string; rows: EdgeRow[]; other: "callerId" | "calleeId"; whole: number }) {
   const { title, rows, other, names, whole } = props;
   const { total, calls } = figureColumns<EdgeRow>(
     props,
-    (edge) => edge[2],
-    (edge) => edge[1],
+    (edge) => edge,
+    (edge) => edge.calleeId,
     whole,
   );
-  const cell = ({ [other]: method, 4: isIndirect }: EdgeRow) => (
+  const cell = ({ [other]: method, indirect: isIndirect }: EdgeRow) => (
     <>
       {typeof method === "number" ? (
         <MethodLink names={names} method={method} />
@@ -141,8 +144,8 @@ function Edges(props: Context & { title: string; rows: EdgeRow[]; other: 0 | 1; 
       {isIndirect && <span class="faint"> through counted methods</span>}
     </>
   );
-  const onPick = (edge: EdgeRow) => go(methodPage(edge[other] ?? edge[1]));
-  const isUntraced = rows.length > 0 && rows.every((edge) => edge[3]);
+  const onPick = (edge: EdgeRow) => go(methodPage(edge[other] ?? edge.calleeId));
+  const isUntraced = rows.length > 0 && rows.every((edge) => edge.untraced);
   const columns = [total, !isUntraced && calls, { title, cell }];
   return <Table label={title} rows={rows} columns={columns} sortedBy={total ? "Total" : "Calls"} onPick={onPick} />;
 }
@@ -154,7 +157,7 @@ function CallTimes({ state, clock, method, overview, names }: Context & { clock:
   const isCounted = names.get(method).kind === "counted";
   const spreads = useAnswer("spreads", histograms.isStale || isCounted ? null : question);
   const [problem, setProblem] = useState("");
-  const spread = spreads.isStale ? undefined : spreads.value?.find(([id]) => id === method);
+  const spread = spreads.isStale ? undefined : spreads.value?.rows.find((row) => row.method === method)?.[clock];
   const { timeline } = overview;
   return (
     <section class="call-times" aria-label="Call times">
@@ -167,10 +170,15 @@ function CallTimes({ state, clock, method, overview, names }: Context & { clock:
           const slowest = `${isPartial ? "≥ " : ""}${duration(tookNs)}`;
           const jump = () =>
             timeline && showCallAt(timeline, { thread, method, start, end }).catch((why) => setProblem(messageOf(why)));
-          const titles = ["Fastest", "Median", "99th percentile", "Slowest"];
-          const facets = titles.map((title, at) => {
+          const statistics = [
+            ["Fastest", spread?.min_ns],
+            ["Median", spread?.median_ns],
+            ["99th percentile", spread?.p99_ns],
+            ["Slowest", spread?.max_ns],
+          ] as const;
+          const facets = statistics.map(([title, ns]) => {
             if (title === "Slowest" && isPartial) return [title, slowest];
-            return [title, spread ? duration(spread[at + 1] ?? 0) : "…"];
+            return [title, typeof ns === "number" ? duration(ns) : "…"];
           });
           const title = isCounted
             ? "Only its traced calls, by their time. The counted ones may be much faster."

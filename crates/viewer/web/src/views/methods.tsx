@@ -1,23 +1,24 @@
 import { useMemo } from "preact/hooks";
-import { type Clock, type MethodRow, selfOf, totalOf } from "../answers";
+import type { Clock } from "../answers";
 import type { Context } from "../context";
-import { countText } from "../figures";
+import { countText, selfOf, totalOf, waitedNs } from "../figures";
 import { counted, duration } from "../format";
 import { useAnswer } from "../hooks";
+import { NewCaveats } from "../parts/caveats";
 import { figureColumns, kindColumn, methodColumn } from "../parts/columns";
 import { methodPage } from "../parts/link";
-import { NewNotes } from "../parts/notes";
 import { type Column, Table } from "../parts/table";
 import { Empty, Waiting } from "../parts/waiting";
 import { go, scopeOf } from "../state";
+import type { Method } from "../types";
 
 export function MethodsView(context: Context) {
   const answer = useAnswer("methods", scopeOf(context.state));
   return (
     <Waiting on={answer}>
-      {({ rows, notes }) => (
+      {({ rows, caveats }) => (
         <>
-          <NewNotes notes={notes} trace={context.trace} />
+          <NewCaveats caveats={caveats} trace={context.trace} />
           <MethodTable {...context} rows={rows} />
         </>
       )}
@@ -26,59 +27,58 @@ export function MethodsView(context: Context) {
 }
 
 /** The time inside traced calls. */
-export function wholeOf(rows: MethodRow[], clock: Clock | null): number {
-  return clock ? rows.reduce((sum, [, figures]) => sum + selfOf(figures, clock), 0) : 0;
+export function wholeOf(rows: Method[], clock: Clock | null): number {
+  return clock ? rows.reduce((sum, row) => sum + selfOf(row, clock), 0) : 0;
 }
 
 export function NoCalls({ overview }: Context) {
   return <Empty>{overview.names.length > 0 ? "No call passes these filters." : "This trace holds no calls."}</Empty>;
 }
 
-function perCallColumn(clock: Clock): Column<MethodRow> {
-  const isSampled = ([, figures]: MethodRow) => (figures[6]?.[clock === "wall" ? 0 : 2] ?? 0) > 0;
-  const ns = (row: MethodRow) => {
-    const [calls, , , , , isLowerBound] = row[1];
-    // Samples give the time of all calls, so a count of only some cannot divide it.
-    return calls === 0 || (isLowerBound && isSampled(row)) ? 0 : totalOf(row[1], clock) / calls;
-  };
-  const cell = (row: MethodRow) => (ns(row) > 0 ? (isSampled(row) ? "~" : "") + duration(ns(row)) : "");
+function perCallColumn(clock: Clock): Column<Method> {
+  const isSampled = (row: Method) => (row[clock]?.error_ns ?? 0) > 0;
+  // Samples give the time of all calls, so a count of only some cannot divide it.
+  const ns = (row: Method) => (!row.calls || (row.lower_bound && isSampled(row)) ? 0 : totalOf(row, clock) / row.calls);
+  const cell = (row: Method) => (ns(row) > 0 ? (isSampled(row) ? "~" : "") + duration(ns(row)) : "");
   return { title: "Per call", hint: "Total time divided by calls", width: 96, order: ns, cell };
 }
 
-function MethodTable(props: Context & { rows: MethodRow[] }) {
+function MethodTable(props: Context & { rows: Method[] }) {
   const { rows, clock, trace, names, state } = props;
   const matching = names.matching(state.search);
-  const shown = useMemo(() => rows.filter(([method]) => matching?.has(method) ?? true), [rows, matching]);
+  const shown = useMemo(() => rows.filter(({ method }) => matching?.has(method) ?? true), [rows, matching]);
   if (rows.length === 0) return <NoCalls {...props} />;
-  const method = ([method]: MethodRow) => method;
-  const { self, total, calls } = figureColumns<MethodRow>(props, (row) => row[1], method, wholeOf(rows, clock));
-  const has = (at: 2 | 3 | 4) => rows.some((row) => row[at] > 0);
-  const time = (title: string, hint: string, ns: (row: MethodRow) => number): Column<MethodRow> => ({
+  const method = ({ method }: Method) => method;
+  const { self, total, calls } = figureColumns<Method>(props, (row) => row, method, wholeOf(rows, clock));
+  const has = (figure: (row: Method) => number) => rows.some((row) => figure(row) > 0);
+  const unwinds = (row: Method) => row.unwinds;
+  const partial = (row: Method) => row.partial;
+  const time = (title: string, hint: string, ns: (row: Method) => number): Column<Method> => ({
     title,
     hint,
     width: 96,
     order: ns,
     cell: (row) => (ns(row) > 0 ? duration(ns(row)) : ""),
   });
-  const rare = (title: string, hint: string, calls: (row: MethodRow) => number): Column<MethodRow> => ({
+  const rare = (title: string, hint: string, calls: (row: Method) => number): Column<Method> => ({
     title,
     hint,
     width: 96,
     order: calls,
-    cell: (row) => (calls(row) > 0 ? countText(calls(row), row[1]) : ""),
+    cell: (row) => (calls(row) > 0 ? countText(calls(row), row) : ""),
   });
   const columns = [
     self,
     total,
     calls,
     clock !== null && calls !== false && perCallColumn(clock),
-    clock === "wall" && has(4) && time("Waiting", "The part of self time spent waiting", (row) => row[4]),
-    has(2) && rare("Threw", "Calls that an exception ended", (row) => row[2]),
-    !trace.isSampled && has(3) && rare("Partial", "Calls with an end not seen", (row) => row[3]),
+    clock === "wall" && has(waitedNs) && time("Waiting", "The part of self time spent waiting", waitedNs),
+    has(unwinds) && rare("Threw", "Calls that an exception ended", unwinds),
+    !trace.isSampled && has(partial) && rare("Partial", "Calls with an end not seen", partial),
     trace.hasCounted && kindColumn(props, method),
     methodColumn(props, method),
   ];
-  const onPick = (row: MethodRow) => go(methodPage(row[0]));
+  const onPick = (row: Method) => go(methodPage(row.method));
   return (
     <>
       <Table label="Methods" rows={shown} columns={columns} sortedBy={self ? "Self" : "Calls"} isMain onPick={onPick} />

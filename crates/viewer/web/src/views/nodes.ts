@@ -1,27 +1,21 @@
 // The part of a call tree that the server sent.
 
-import type { Figures, Tree, Weight } from "../answers";
+import type { NodeRow, Tree } from "../answers";
 import type { Context } from "../context";
 import { counted, duration } from "../format";
+import type { Weight } from "../types";
 
-export interface Node {
-  method: number;
-  weight: number;
-  figures: Figures;
-  /** Some of its time comes from sampled stacks. */
-  isSampled: boolean;
+export interface Node extends Omit<NodeRow, "parent"> {
   parent: Node | undefined;
   /** The heaviest first. */
   children: Node[];
-  /** With those that were not sent. */
-  childCount: number;
 }
 
 /** The first row's node. */
 export function linkUp({ rows }: Tree): Node | undefined {
   const nodes: Node[] = [];
-  for (const [above, method, weight, figures, childCount, isSampled] of rows) {
-    const node: Node = { method, weight, figures, isSampled, parent: nodes[above ?? -1], children: [], childCount };
+  for (const row of rows) {
+    const node: Node = { ...row, parent: nodes[row.parent ?? -1], children: [] };
     node.parent?.children.push(node);
     nodes.push(node);
   }

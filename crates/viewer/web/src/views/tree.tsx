@@ -6,9 +6,9 @@ import { ask, isStandalone, messageOf, type Question } from "../api";
 import type { Context } from "../context";
 import { counted } from "../format";
 import { useAnswer } from "../hooks";
+import { NewCaveats } from "../parts/caveats";
 import { figureColumns, kindColumn } from "../parts/columns";
 import { MethodLink, methodPage } from "../parts/link";
-import { NewNotes } from "../parts/notes";
 import { type Column, Table } from "../parts/table";
 import { Failure, Waiting } from "../parts/waiting";
 import { adjust, go, scopeOf } from "../state";
@@ -131,7 +131,7 @@ function TreeTable(props: Context & { bottomUp: boolean; tree: Tree; question: Q
   );
   const { self, total, calls } = figureColumns<Line>(
     props,
-    ({ node }) => node.figures,
+    ({ node }) => node,
     ({ node }) => node.method,
     tree.whole,
   );
@@ -146,7 +146,7 @@ function TreeTable(props: Context & { bottomUp: boolean; tree: Tree; question: Q
   ].filter(Boolean);
   return (
     <>
-      <NewNotes notes={tree.notes} trace={props.trace} />
+      <NewCaveats caveats={tree.caveats} trace={props.trace} />
       {problem && <Failure message={problem} />}
       <Table
         label={bottomUp ? "Bottom up" : "Top down"}

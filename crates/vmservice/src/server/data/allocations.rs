@@ -1,6 +1,8 @@
 //! Traced allocations as samples, one for each object.
 
+use callreel_analysis::AllocationEntry;
 use callreel_analysis::units::count;
+use callreel_source::SourceError;
 
 use super::samples::{MAX_SAMPLES, Sample, Samples, Stack};
 use super::snapshot::Snapshot;
@@ -14,23 +16,30 @@ pub fn allocation_samples(
     wanted: Option<ClassKey>,
     window: &Window,
     max_frames: usize,
-) -> Samples {
-    let log = snapshot.selection.allocation_log();
+) -> Result<Samples, SourceError> {
+    let log = snapshot.selection.allocation_log()?;
     // Allocations go by name, so whichever class of a name is asked for gets them all.
     let class_named = |name: &String| wanted.filter(|class| catalog[*class].name == *name).or(catalog.find_class(name));
     let classes: Vec<_> = log.classes().iter().map(class_named).collect();
-    let entries = || {
-        let chosen = log.entries().filter(|entry| wanted.is_none_or(|class| classes[entry.class] == Some(class)));
-        chosen.filter(|entry| window.ns.contains(&entry.at_ns)).filter_map(|it| Some((it, it.thread?, it.stack?)))
+    let choose = |entry: AllocationEntry| {
+        let is_wanted = wanted.is_none_or(|class| classes[entry.class] == Some(class));
+        (is_wanted && window.ns.contains(&entry.at_ns)).then_some((entry, entry.thread?, entry.stack?))
     };
-    let (objects, frames, is_exact) = entries().fold((0, 0, true), |(objects, frames, is_exact), (entry, _, stack)| {
-        let (count, depth) = (u128::from(entry.count), log.stacks()[stack].frames.len() as u128);
-        (objects + count, frames + count * depth, is_exact && entry.exact)
-    });
+    let entries = || log.entries().filter_map(|entry| entry.map(choose).transpose());
+    let mut objects = 0;
+    let mut frames = 0;
+    let mut is_exact = true;
+    for entry in entries() {
+        let (entry, _, stack) = entry?;
+        objects += u128::from(entry.count);
+        frames += u128::from(entry.count) * log.stacks()[stack].frames.len() as u128;
+        is_exact &= entry.exact;
+    }
     let one_in = objects.div_ceil(MAX_SAMPLES as u128).max(frames.div_ceil(max_frames as u128)).max(1);
 
     let (mut taken, mut passed, mut stacks) = (Samples::default(), 0, vec![None; log.stacks().len()]);
-    for (entry, thread, stack) in entries() {
+    for entry in entries() {
+        let (entry, thread, stack) = entry?;
         passed += u128::from(entry.count);
         let due = passed.div_ceil(one_in) as usize;
         if due > taken.samples.len() {
@@ -52,5 +61,5 @@ pub fn allocation_samples(
     if !is_exact {
         taken.notes.push("Allocations were sampled or missed; a sample is repeated for each of its objects.".into());
     }
-    taken
+    Ok(taken)
 }

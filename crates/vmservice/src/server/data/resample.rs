@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use callreel_analysis::units::{count, duration};
 use callreel_analysis::{Event, FrameKind, Overlay, SampledStack, Selection, Step, Stretch};
-use callreel_model::note::{Span, WaitKind};
+use callreel_model::note::{Wait, WaitKind};
 use callreel_model::{Call, Clocks, Exit, MethodIndex, ThreadId, Times};
 use callreel_source::SourceError;
 
@@ -54,7 +54,7 @@ pub fn resample(
 ) -> Result<Samples, SourceError> {
     let (axis, clock) = (selection.trace().facts().clocks, sampled_clock(selection));
     let taken = Samples { period_ns, ..Samples::default() };
-    let mut sampler = Sampler { selection, axis, clock, max_frames, taken, ticks: Vec::new(), frames: 0 };
+    let mut sampler = Sampler { axis, clock, max_frames, taken, ticks: Vec::new(), frames: 0 };
     let mut lane = Lane::default();
     Overlay::new(selection, clock)?.play(selection, window.restriction(), &(), |step| {
         match step {
@@ -72,6 +72,12 @@ pub fn resample(
         Ok::<_, SourceError>(())
     })?;
     let mut taken = sampler.taken;
+    // A thread's CPU clock stands still while it waits.
+    if clock.has_wall() {
+        for of_thread in taken.samples.chunk_by_mut(|one, other| one.thread == other.thread) {
+            tag_waits(selection, of_thread)?;
+        }
+    }
     taken.samples.sort_by_key(|sample| sample.at_ns);
     if taken.period_ns > period_ns {
         taken.notes.push(format!(
@@ -115,8 +121,7 @@ impl Lane {
     }
 }
 
-struct Sampler<'a> {
-    selection: &'a Selection,
+struct Sampler {
     /// The clock of windows and timestamps.
     axis: Clocks,
     /// The clock that is sampled.
@@ -128,7 +133,7 @@ struct Sampler<'a> {
     frames: usize,
 }
 
-impl Sampler<'_> {
+impl Sampler {
     #[inline]
     fn move_to(&mut self, lane: &mut Lane, now: Times, window: &Range<u64>) {
         if now.main_ns(self.clock) > lane.next_tick_ns {
@@ -165,8 +170,7 @@ impl Sampler<'_> {
                 self.taken.stacks.insert_full(Stack::new(lane.stack.iter().rev().copied(), false)).0
             });
             let at_ns = project(tick, &on_clock, &on_axis).max(window.start).min(window.end.saturating_sub(1));
-            let (thread, vm_tag) = (lane.thread, self.activity(lane.thread, at_ns));
-            self.taken.samples.push(Sample { at_ns, thread, stack, vm_tag, class: None });
+            self.taken.samples.push(Sample { at_ns, thread: lane.thread, stack, vm_tag: "Java", class: None });
             self.ticks.push(tick + lane.shift_ns);
             self.frames += self.taken.stacks[stack].frames.len();
             self.keep_within_limits();
@@ -185,16 +189,16 @@ impl Sampler<'_> {
             self.frames = samples.iter().map(|sample| stacks[sample.stack].frames.len()).sum();
         }
     }
+}
 
-    fn activity(&self, thread: ThreadId, at_ns: u64) -> &'static str {
-        // A thread's CPU clock stands still while it waits.
-        if !self.clock.has_wall() {
-            return "Java";
-        }
-        let (waits, pauses) = (&self.selection.trace().notes().waits, &self.selection.trace().notes().gc_pauses);
-        let [start, end] =
-            [waits.partition_point(|it| it.thread < thread), waits.partition_point(|it| it.thread <= thread)];
-        match covering(&waits[start..end], |wait| wait.span, at_ns).map(|wait| wait.kind) {
+/// The samples are one thread's, in order.
+fn tag_waits(selection: &Selection, samples: &mut [Sample]) -> Result<(), SourceError> {
+    let mut waits = selection.trace().annotations::<Wait>(samples[0].thread);
+    let pauses = &selection.trace().notes().gc_pauses;
+    for Sample { at_ns, vm_tag, .. } in samples {
+        waits.skip_to(at_ns.saturating_add(1))?;
+        let latest_pause = pauses[..pauses.partition_point(|pause| pause.start_ns <= *at_ns)].last();
+        *vm_tag = match waits.peek()?.filter(|wait| wait.span.start_ns <= *at_ns).map(|wait| wait.data.kind) {
             Some(WaitKind::Monitor) => "Monitor",
             Some(WaitKind::Sleep) => "Sleep",
             Some(WaitKind::Park) => "Park",
@@ -202,10 +206,11 @@ impl Sampler<'_> {
             Some(WaitKind::Gc) => "GC",
             Some(WaitKind::Recorder) => "Recorder",
             Some(WaitKind::Wait | WaitKind::Other) => "Wait",
-            None if covering(pauses, |pause| *pause, at_ns).is_some() => "GC",
-            None => "Java",
-        }
+            None if latest_pause.is_some_and(|pause| *at_ns < pause.end_ns()) => "GC",
+            None => continue,
+        };
     }
+    Ok(())
 }
 
 /// The open calls, with the counted frames between them as far as the sample has the same calls, and then its tail.
@@ -222,12 +227,6 @@ fn join(open: &[MethodIndex], sampled: &SampledStack) -> Vec<MethodIndex> {
     joined.extend(&open[matched..]);
     joined.extend(tail.iter().map(|frame| frame.method));
     joined
-}
-
-/// The item, of some in order of time, whose span holds this moment.
-fn covering<T>(items: &[T], span: impl Fn(&T) -> Span, at_ns: u64) -> Option<&T> {
-    let begun = &items[..items.partition_point(|item| span(item).start_ns <= at_ns)];
-    begun.last().filter(|item| at_ns.wrapping_sub(span(item).start_ns) < span(item).duration_ns)
 }
 
 /// The place in `to` that matches `ns` in `from`, taking both clocks to pass evenly between two events.

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use callreel_analysis::code::Version;
 use callreel_analysis::{CallGraph, Profile, Selection};
+use callreel_model::note::AnnotationKind;
 use callreel_model::{Method, MethodIndex};
 use callreel_source::SourceError;
 use foldhash::HashMap;
@@ -58,7 +59,7 @@ impl Snapshot {
             catalog.function(method);
         }
         let functions: Vec<_> = selection.methods().iter().map(|method| catalog.function(method)).collect();
-        let mut classes: Vec<_> = selection.allocation_log().classes().iter().map(|name| catalog.class(name)).collect();
+        let mut classes: Vec<_> = selection.allocated_classes().map(|(_, name)| catalog.class(&name)).collect();
         classes.extend(functions.iter().map(|function| catalog[*function].owner));
         classes.sort_unstable();
         classes.dedup();
@@ -82,7 +83,7 @@ impl Snapshot {
 
     pub fn end_ns(&self) -> u64 {
         let trace = self.selection.trace();
-        trace.notes().allocations.iter().map(|note| note.at_ns).fold(trace.facts().duration_ns, u64::max)
+        trace.annotations_end_ns(AnnotationKind::Allocation).unwrap_or(0).max(trace.facts().duration_ns)
     }
 
     pub fn caveats(&self) -> Vec<String> {
@@ -106,7 +107,7 @@ impl Snapshot {
             let stacks = self.selection.sampled_stacks()?;
             let sampled = stacks.samples().iter().flat_map(|sample| stacks.stack(sample).frames());
             usage.extend(sampled.map(|frame| (self.function(frame.method), Usage::Seen)));
-            let log = self.selection.allocation_log();
+            let log = self.selection.allocation_log()?;
             let in_stacks = log.stacks().iter().flat_map(|stack| &stack.frames).map(|method| self.function(*method));
             usage.extend(in_stacks.chain(self.codes().map(|(function, _)| function)).map(|it| (it, Usage::Seen)));
             profile.add(&self.selection, &())?;

@@ -154,12 +154,15 @@ fn live_objects(state: &mut State, gc: bool) -> Result<Option<Amounts>> {
 
 fn allocated_objects(state: &mut State, stand_for_live: bool) -> Result<(Amounts, Vec<String>)> {
     let (trace, mut amounts) = (state.snapshot()?, Amounts::new());
-    let log = trace.selection.allocation_log();
+    let log = trace.selection.allocation_log()?;
     let classes: Vec<_> = log.classes().iter().map(|name| state.catalog.class(name)).collect();
-    for entry in log.entries().filter(|entry| entry.at_ns >= state.memory.reset_ns) {
-        add(&mut amounts, classes[entry.class], entry.count, entry.bytes);
+    for entry in log.entries() {
+        let entry = entry?;
+        if entry.at_ns >= state.memory.reset_ns {
+            add(&mut amounts, classes[entry.class], entry.count, entry.bytes);
+        }
     }
-    let mut notes: Vec<_> = log.caveats().into_iter().map(|caveat| caveat.message).collect();
+    let mut notes: Vec<_> = log.caveats()?.into_iter().map(|caveat| caveat.message).collect();
     if stand_for_live {
         notes.push("A trace has no heap, so its memory profile shows the allocations that it recorded.".into());
     }

@@ -47,7 +47,7 @@ impl Profile {
     ) -> Result<Self> {
         state.flags.require_profiler()?;
         let (trace, window) = (state.snapshot()?, window.not_before(state.samples_cleared_ns));
-        let taken = allocation_samples(&trace, &state.catalog, class, &window, max_frames);
+        let taken = allocation_samples(&trace, &state.catalog, class, &window, max_frames)?;
         Ok(Self::new(state, trace, Samples { period_ns: ALLOCATION_PERIOD_NS, ..taken }))
     }
 

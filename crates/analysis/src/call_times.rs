@@ -1,0 +1,105 @@
+//! How long each method's calls took, and which call was the slowest. A partial call can only be the latter.
+
+use std::cmp::Reverse;
+
+use callreel_model::{Call, CallSink, Clocks, Exit, MethodIndex, ThreadIndex};
+use callreel_source::{Progress, SourceError};
+
+use crate::{Fold, MethodTable, Selection};
+
+/// Each power of two has four buckets. The viewer's `histogram.tsx` has the inverse.
+#[inline]
+fn bucket(ns: u64) -> usize {
+    let shift = (ns | 4).ilog2() - 2;
+    4 * shift as usize + (ns >> shift) as usize
+}
+
+/// Of equally slow calls the earliest is the greatest, so that the choice does not depend on the workers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SlowestCall {
+    pub took_ns: u64,
+    /// Its start and end on the trace's main clock, and its thread.
+    pub place: Reverse<([u64; 2], ThreadIndex)>,
+    pub is_partial: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Histogram {
+    /// By bucket.
+    pub counts: Vec<u64>,
+    pub slowest: Option<SlowestCall>,
+}
+
+impl Histogram {
+    #[inline]
+    fn add(&mut self, bucket: usize, calls: u64) {
+        if bucket >= self.counts.len() {
+            self.counts.resize(bucket + 1, 0);
+        }
+        self.counts[bucket] += calls;
+    }
+}
+
+struct Tally {
+    by_method: Vec<Histogram>,
+    clock: Clocks,
+    recorded: Clocks,
+    thread: ThreadIndex,
+}
+
+impl CallSink for Tally {
+    #[inline]
+    fn enter(&mut self, _: &Call) {}
+
+    #[inline]
+    fn exit(&mut self, call: &Call, _: Option<MethodIndex>, exit: Exit) {
+        let (histogram, took_ns) =
+            (&mut self.by_method[call.method.get()], exit.at.since(call.entered).main_ns(self.clock));
+        if !exit.partial {
+            histogram.add(bucket(took_ns), 1);
+        }
+        if histogram.slowest.is_none_or(|slowest| slowest.took_ns <= took_ns) {
+            let place = Reverse(([call.entered, exit.at].map(|at| at.main_ns(self.recorded)), self.thread));
+            histogram.slowest = histogram.slowest.max(Some(SlowestCall { took_ns, place, is_partial: exit.partial }));
+        }
+    }
+}
+
+impl Fold for Tally {
+    fn begin(&mut self, thread: ThreadIndex) {
+        self.thread = thread;
+    }
+}
+
+#[derive(Default)]
+pub struct CallTimes(Vec<Histogram>);
+
+impl CallTimes {
+    /// Takes the times on the main one of these clocks. `names` must have the selection's methods.
+    pub fn add(
+        &mut self,
+        selection: &Selection,
+        clock: Clocks,
+        names: &MethodTable,
+        progress: &dyn Progress,
+    ) -> Result<(), SourceError> {
+        let (methods, recorded) = (selection.methods(), selection.trace().facts().clocks);
+        let new_tally =
+            || Tally { by_method: vec![Histogram::default(); methods.len()], clock, recorded, thread: ThreadIndex(0) };
+        self.0.resize(names.all().len(), Histogram::default());
+        for tally in selection.fold(progress, new_tally)? {
+            for (method, found) in methods.iter().zip(tally.by_method).filter(|(_, found)| found.slowest.is_some()) {
+                let Some(index) = names.find(method) else { continue };
+                let sum = &mut self.0[index.get()];
+                found.counts.into_iter().enumerate().for_each(|(bucket, calls)| sum.add(bucket, calls));
+                sum.slowest = sum.slowest.max(found.slowest);
+            }
+        }
+        Ok(())
+    }
+
+    /// By the indices of the names.
+    pub fn histograms(&self) -> &[Histogram] {
+        &self.0
+    }
+}

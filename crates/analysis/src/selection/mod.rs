@@ -1,0 +1,299 @@
+//! A trace seen through the filters that every reader shares, so that all their numbers agree.
+
+mod counted;
+mod counters;
+mod sampled;
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use callreel_model::note::{AnnotationKind, Span};
+use callreel_model::{Clocks, Method, MethodIndex, Pattern, ThreadId, ThreadIndex, wildcard_matches};
+use callreel_source::{Thread, Trace, default_workers};
+use foldhash::HashSet;
+
+pub use self::counted::CountedEdge;
+pub use self::counters::{Counter, KeptCount, LowerBounds};
+use crate::mapping::Mapping;
+use crate::names::{Grouping, MethodTable};
+use crate::sampled::{Aligned, SampledStacks};
+
+#[derive(Clone, Debug, Default)]
+pub struct Filters {
+    /// Names or ids of the threads to keep. In a name, `*` stands for any text. Empty keeps all.
+    pub threads: Vec<String>,
+    /// Keep only the calls of these methods, and all that they call. Empty keeps all.
+    pub focus: Vec<Pattern>,
+    /// Drop the calls of these methods. Their own time and their callees go to their callers.
+    pub hide: Vec<Pattern>,
+    /// Calls that cross either end of the range are clipped, and so partial.
+    pub from_ns: Option<u64>,
+    pub until_ns: Option<u64>,
+    /// The clocks to show. `None` shows those that were recorded.
+    pub clocks: Option<Clocks>,
+    /// Take the measured cost of a probe out of the time after each event.
+    pub compensate: bool,
+    /// Patterns match the restored names.
+    pub mapping: Option<Arc<Mapping>>,
+    pub grouping: Grouping,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SelectionError {
+    #[error("{name} has no {missing} clock: it was recorded with {recorded} time only; leave out --clock")]
+    Clock { name: String, missing: &'static str, recorded: &'static str },
+    #[error("--from must be earlier than --until")]
+    EmptyRange,
+    #[error(
+        "{what} needs a timeline, and {name} has only call counts (it was recorded with --mode count); try report, \
+         report --view callers or convert --to dot, or record with --mode trace"
+    )]
+    NoTimeline { name: String, what: String },
+}
+
+/// What the filters do with one of the trace's methods.
+#[derive(Clone, Copy)]
+pub(crate) struct Treatment {
+    pub index: MethodIndex,
+    pub is_focus: bool,
+    pub is_hidden: bool,
+}
+
+/// How a fold is shared out. Results never depend on this.
+#[derive(Clone, Copy, Debug)]
+pub struct Parallelism {
+    pub workers: usize,
+    /// A run has at least this many events, unless its thread ends first.
+    pub run_events: u64,
+}
+
+impl Default for Parallelism {
+    fn default() -> Self {
+        Self { workers: default_workers(), run_events: 1 << 17 }
+    }
+}
+
+pub struct Selection {
+    trace: Arc<Trace>,
+    filters: Filters,
+    methods: MethodTable,
+    threads: Vec<ThreadIndex>,
+    /// With those that have no events. `None` stands for all.
+    chosen_ids: Option<HashSet<ThreadId>>,
+    pub(crate) treatments: Vec<Treatment>,
+    pub(crate) counted: Vec<CountedEdge>,
+    pub(crate) counters: Vec<Counter>,
+    /// Filled on first use, since that takes a pass over the events. With it comes the place there of each aligned stack.
+    sampled: OnceLock<(SampledStacks, Vec<Option<u32>>)>,
+    /// All selections of the trace share it.
+    aligned: Arc<OnceLock<Aligned>>,
+    /// Sentences about filters that had nothing to work on.
+    pub(crate) warnings: Vec<String>,
+    pub parallelism: Parallelism,
+}
+
+impl Selection {
+    pub fn new(trace: Trace, filters: &Filters) -> Result<Self, SelectionError> {
+        Self::of_shared(Arc::new(trace), Arc::default(), filters)
+    }
+
+    /// The same trace through other filters. With the same mapping and grouping, methods keep their indices.
+    pub fn refiltered(&self, filters: &Filters) -> Result<Self, SelectionError> {
+        Self::of_shared(Arc::clone(&self.trace), Arc::clone(&self.aligned), filters)
+    }
+
+    fn of_shared(
+        trace: Arc<Trace>,
+        aligned: Arc<OnceLock<Aligned>>,
+        filters: &Filters,
+    ) -> Result<Self, SelectionError> {
+        let recorded = trace.facts().clocks;
+        if filters.clocks.is_some_and(|wanted| recorded != Clocks::Dual && wanted != recorded) {
+            let (missing, recorded) = if recorded.has_wall() { ("cpu", "wall") } else { ("wall", "thread CPU") };
+            return Err(SelectionError::Clock { name: trace.name().to_owned(), missing, recorded });
+        } else if filters.until_ns.is_some_and(|until| until <= filters.from_ns.unwrap_or(0)) {
+            return Err(SelectionError::EmptyRange);
+        }
+        let mut warnings = Vec::new();
+        let chosen_ids = choose_threads(&trace, &filters.threads, &mut warnings);
+        let is_chosen = |thread: &Thread| chosen_ids.as_ref().is_none_or(|ids| ids.contains(&thread.id));
+        let threads = (0..).map(ThreadIndex).zip(trace.threads()).filter(|(_, thread)| is_chosen(thread));
+        let threads = threads.map(|(index, _)| index).collect();
+        let (methods, treatments) = treat_methods(&trace, filters, &mut warnings);
+        let counted = counted::edges(&trace, filters, &treatments, &mut warnings)?;
+        let counters = counters::counters(&trace, filters, &treatments, methods.all().len());
+        Ok(Self {
+            trace,
+            filters: filters.clone(),
+            methods,
+            threads,
+            chosen_ids,
+            treatments,
+            counted,
+            counters,
+            sampled: OnceLock::new(),
+            aligned,
+            warnings,
+            parallelism: Parallelism::default(),
+        })
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    pub fn filters(&self) -> &Filters {
+        &self.filters
+    }
+
+    /// The clocks to show. Events still carry every clock that was recorded.
+    pub fn clocks(&self) -> Clocks {
+        self.filters.clocks.unwrap_or(self.trace.facts().clocks)
+    }
+
+    /// The table that the selection's calls index, which is not the trace's. Some methods may never be called.
+    pub fn methods(&self) -> &[Method] {
+        self.methods.all()
+    }
+
+    pub fn method(&self, index: MethodIndex) -> &Method {
+        &self.methods[index]
+    }
+
+    /// From an index in the trace's table to one in the selection's.
+    pub fn translate(&self, in_trace: MethodIndex) -> MethodIndex {
+        self.treatments[in_trace.get()].index
+    }
+
+    /// Whether `--focus` names a method of the trace's table.
+    pub fn is_focus(&self, in_trace: MethodIndex) -> bool {
+        self.treatments[in_trace.get()].is_focus
+    }
+
+    pub fn is_hidden(&self, in_trace: MethodIndex) -> bool {
+        self.treatments[in_trace.get()].is_hidden
+    }
+
+    /// For each method, whether some of its calls have interpolated times.
+    pub fn interpolated(&self) -> Vec<bool> {
+        let mut flags = vec![false; self.methods().len()];
+        for method in self.trace.notes().interpolated.iter().filter_map(|id| self.trace.method_index(*id)) {
+            flags[self.translate(method).get()] = true;
+        }
+        flags
+    }
+
+    /// The chosen threads, in order. Other filters may leave some of them without calls.
+    pub fn threads(&self) -> &[ThreadIndex] {
+        &self.threads
+    }
+
+    /// Whether `--thread` keeps a thread that a note names, which may have no calls.
+    pub fn keeps_thread(&self, id: ThreadId) -> bool {
+        self.chosen_ids.as_ref().is_none_or(|ids| ids.contains(&id))
+    }
+
+    pub fn thread(&self, index: ThreadIndex) -> &Thread {
+        &self.trace.threads()[index.get()]
+    }
+
+    /// At least as many events as a whole walk yields, apart from the calls that a time range clips. It is also the
+    /// total of a walk's [`Batch::work`](crate::Batch::work).
+    pub fn work(&self) -> u64 {
+        let blocks = self.threads.iter().flat_map(|thread| &self.trace.blocks(*thread)[self.block_range(*thread)]);
+        blocks.map(|block| u64::from(block.events)).sum()
+    }
+
+    /// The part that is inside the time range.
+    pub fn clip(&self, span: Span) -> Option<Span> {
+        let start = span.start_ns.max(self.filters().from_ns.unwrap_or(0));
+        let end = span.start_ns.saturating_add(span.duration_ns).min(self.filters().until_ns.unwrap_or(u64::MAX));
+        (start < end).then(|| Span { start_ns: start, duration_ns: end - start })
+    }
+
+    /// Whether calls reach readers just as the trace has them.
+    pub(crate) fn is_plain(&self) -> bool {
+        let Filters { focus, hide, from_ns, until_ns, compensate, .. } = &self.filters;
+        let keeps_indices = self.methods().len() == self.treatments.len();
+        keeps_indices && focus.is_empty() && hide.is_empty() && from_ns.or(*until_ns).is_none() && !compensate
+    }
+
+    /// The blocks that hold the time range, with the first event after it.
+    pub(crate) fn block_range(&self, thread: ThreadIndex) -> Range<usize> {
+        let (blocks, clocks) = (self.trace.blocks(thread), self.trace.facts().clocks);
+        let (from, until) = (self.filters.from_ns.unwrap_or(0), self.filters.until_ns.unwrap_or(u64::MAX));
+        let start = blocks.partition_point(|block| block.last.main_ns(clocks) < from);
+        start..blocks.len().min(blocks.partition_point(|block| block.last.main_ns(clocks) <= until) + 1)
+    }
+
+    /// Whether the filters can start at a later block of [`Self::block_range`] as if they had seen the earlier ones.
+    pub(crate) fn can_resume(&self, thread: ThreadIndex, block: usize) -> bool {
+        let (Filters { from_ns, until_ns, compensate, .. }, clocks) = (&self.filters, self.trace.facts().clocks);
+        let time = self.trace.blocks(thread)[block - 1].last.main_ns(clocks);
+        // Compensation adds up along the thread, and the CPU time at `from` is known only to the block that holds it.
+        let has_history = *compensate || (clocks == Clocks::Dual && from_ns.is_some());
+        !has_history && from_ns.is_none_or(|from| from < time) && until_ns.is_none_or(|until| time < until)
+    }
+}
+
+/// Of the threads that have calls, samples or allocations. `None` stands for all.
+fn choose_threads(trace: &Trace, wanted: &[String], warnings: &mut Vec<String>) -> Option<HashSet<ThreadId>> {
+    if wanted.is_empty() {
+        return None;
+    }
+    let allocating = trace.annotated_threads(AnnotationKind::Allocation).flatten();
+    let sampled = trace.notes().samples.iter().map(|samples| samples.thread);
+    let threads: HashSet<_> = trace.threads().iter().map(|thread| thread.id).chain(allocating).chain(sampled).collect();
+    let mut chosen = HashSet::default();
+    for name in wanted {
+        let mut named: Vec<_> = threads.iter().copied().filter(|id| trace.thread_name(*id) == **name).collect();
+        if named.is_empty() {
+            named.extend(name.parse().ok().map(ThreadId).filter(|id| threads.contains(id)));
+            // A thread with no name of its own is called after its id in the JVM, which is not its id in the trace.
+            let namesake = threads.iter().find(|id| trace.thread_name(**id).strip_prefix('#') == Some(name));
+            match (named.first(), namesake) {
+                (None, _) => named.extend(namesake),
+                (Some(id), Some(other)) if id != other => warnings.push(format!(
+                    "--thread {name} is the id of thread {}. For the thread named #{name}, give --thread '#{name}'.",
+                    trace.thread_name(*id)
+                )),
+                _ => {}
+            }
+        }
+        if named.is_empty() && name.contains('*') {
+            named.extend(threads.iter().filter(|id| wildcard_matches(name, &trace.thread_name(**id))));
+        }
+        if named.is_empty() {
+            warnings.push(format!("No thread with events is named \"{name}\"; `report --view threads` lists them."));
+        }
+        chosen.extend(named);
+    }
+    Some(chosen)
+}
+
+fn treat_methods(trace: &Trace, filters: &Filters, warnings: &mut Vec<String>) -> (MethodTable, Vec<Treatment>) {
+    let mut table = MethodTable::default();
+    let (mut focus_used, mut hide_used) = (vec![false; filters.focus.len()], vec![false; filters.hide.len()]);
+    let (restored, remarks) =
+        filters.mapping.as_ref().map(|mapping| mapping.restore_all(trace.methods())).unwrap_or_default();
+    warnings.extend(remarks);
+    let treatments = trace.methods().enumerate().map(|(position, method)| {
+        let method = restored.get(position).unwrap_or(method);
+        let any_matches = |patterns: &[Pattern], used: &mut [bool]| {
+            let matching = patterns.iter().zip(used).filter(|(pattern, _)| pattern.matches(method));
+            matching.map(|(_, is_used)| *is_used = true).count() > 0
+        };
+        let (is_focus, is_hidden) =
+            (any_matches(&filters.focus, &mut focus_used), any_matches(&filters.hide, &mut hide_used));
+        Treatment { index: table.intern(&filters.grouping.apply(method.clone())), is_focus, is_hidden }
+    });
+    let treatments = treatments.collect();
+    for (option, patterns, used) in [("focus", &filters.focus, focus_used), ("hide", &filters.hide, hide_used)] {
+        for (pattern, _) in patterns.iter().zip(used).filter(|(_, is_used)| !is_used) {
+            warnings.push(format!(
+                "--{option} {pattern} matches no method. Patterns look like com.acme.**, **.Order or **.Order::total."
+            ));
+        }
+    }
+    (table, treatments)
+}

@@ -1,0 +1,134 @@
+//! The sampled stacks and the waits of `--mode auto`, seen through the filters.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use callreel_model::{ThreadId, Times};
+use callreel_source::SourceError;
+
+use super::Selection;
+use crate::sampled::{Aligned, Frame, FrameKind, Sample, SampledStack, SampledStacks, WaitSums};
+
+fn cached<T>(cache: &OnceLock<T>, fill: impl FnOnce() -> Result<T, SourceError>) -> Result<&T, SourceError> {
+    match cache.get() {
+        Some(value) => Ok(value),
+        None => fill().map(|value| cache.get_or_init(|| value)),
+    }
+}
+
+impl Selection {
+    /// Whether the trace has stacks beside its events, whatever the filters.
+    pub fn has_sampled_stacks(&self) -> bool {
+        let notes = self.trace().notes();
+        !notes.samples.is_empty() || !notes.wait_stacks.is_empty()
+    }
+
+    /// Through the filters, with the selection's method indices. Empty unless the trace is of `--mode auto`.
+    pub fn sampled_stacks(&self) -> Result<&SampledStacks, SourceError> {
+        Ok(&self.filtered_stacks()?.0)
+    }
+
+    /// The single waits that [`Self::sampled_stacks`] adds up, in order, as far as they overlap `within`.
+    pub fn sampled_waits(
+        &self,
+        thread: ThreadId,
+        within: Range<u64>,
+        each: impl FnMut(Sample),
+    ) -> Result<(), SourceError> {
+        if !self.has_sampled_stacks() {
+            return Ok(());
+        }
+        self.kept_waits(thread, within, &self.filtered_stacks()?.1, each)
+    }
+
+    /// A thread's single samples and waits whose moments are `within`, in order.
+    pub fn samples_within(&self, thread: ThreadId, within: Range<u64>) -> Result<Vec<Sample>, SourceError> {
+        let is_inside = |sample: &Sample| sample.thread == thread && within.contains(&sample.moment_ns());
+        let running = self.sampled_stacks()?.samples().iter().filter(|sample| sample.wait.is_none());
+        let mut samples: Vec<_> = running.copied().filter(is_inside).collect();
+        self.sampled_waits(thread, within.clone(), |wait| samples.extend(Some(wait).filter(is_inside)))?;
+        samples.sort_by_key(Sample::moment_ns);
+        Ok(samples)
+    }
+
+    fn aligned(&self) -> Result<&Aligned, SourceError> {
+        cached(&self.aligned, || Aligned::new(self.trace(), self.parallelism.workers))
+    }
+
+    fn filtered_stacks(&self) -> Result<&(SampledStacks, Vec<Option<u32>>), SourceError> {
+        cached(&self.sampled, || {
+            if !self.has_sampled_stacks() {
+                return Ok(Default::default());
+            }
+            let all = self.aligned()?.stacks();
+            let has_range = self.filters.from_ns.or(self.filters.until_ns).is_some();
+            let mut kept = SampledStacks::default();
+            let places: Vec<_> = all.stacks().map(|stack| kept.intern(self.filter_frames(stack))).collect();
+            for of_thread in all.samples().chunk_by(|one, other| one.thread == other.thread) {
+                // A total cannot be clipped, so then the waits are added up again.
+                let whole = of_thread.iter().filter(|sample| sample.wait.is_none() || !has_range);
+                kept.samples.extend(whole.filter_map(|sample| self.filter_sample(sample, &places)));
+                if has_range {
+                    let mut sums = WaitSums::default();
+                    self.kept_waits(of_thread[0].thread, 0..u64::MAX, &places, |wait| sums.add(wait))?;
+                    kept.samples.extend(sums.into_samples());
+                }
+            }
+            Ok((kept, places))
+        })
+    }
+
+    fn kept_waits(
+        &self,
+        thread: ThreadId,
+        within: Range<u64>,
+        places: &[Option<u32>],
+        mut each: impl FnMut(Sample),
+    ) -> Result<(), SourceError> {
+        if !self.keeps_thread(thread) {
+            return Ok(());
+        }
+        let from_ns = within.start.max(self.filters.from_ns.unwrap_or(0));
+        let until_ns = within.end.min(self.filters.until_ns.unwrap_or(u64::MAX));
+        self.aligned()?.waits(self.trace(), thread, from_ns..until_ns, |wait| {
+            if let Some(wait) = self.filter_sample(&wait, places) {
+                each(wait);
+            }
+        })
+    }
+
+    fn filter_sample(&self, sample: &Sample, places: &[Option<u32>]) -> Option<Sample> {
+        Some(Sample { stack: places[sample.stack as usize]?, ..self.clip_sample(sample)? })
+    }
+
+    fn filter_frames(&self, stack: &SampledStack) -> Vec<Frame> {
+        let is_all_in_focus = self.filters().focus.is_empty();
+        // Events pass only under a focus that is on the timeline itself.
+        let (mut is_in_focus, mut is_on_timeline) = (is_all_in_focus, is_all_in_focus);
+        let mut frames = Vec::new();
+        for &Frame { method, kind } in stack.frames() {
+            let treatment = self.treatments[method.get()];
+            is_in_focus |= treatment.is_focus;
+            is_on_timeline |= treatment.is_focus && kind == FrameKind::Traced;
+            if is_in_focus && !treatment.is_hidden {
+                let kind = if kind == FrameKind::Traced && !is_on_timeline { FrameKind::Counted } else { kind };
+                frames.push(Frame { method: treatment.index, kind });
+            }
+        }
+        frames
+    }
+
+    fn clip_sample(&self, sample: &Sample) -> Option<Sample> {
+        let filters = self.filters();
+        let (from_ns, until_ns) = (filters.from_ns.unwrap_or(0), filters.until_ns.unwrap_or(u64::MAX));
+        let has_range = filters.from_ns.or(filters.until_ns).is_some();
+        if !self.keeps_thread(sample.thread) || has_range && !self.trace().facts().clocks.has_wall() {
+            return None;
+        } else if sample.wait.is_none() {
+            return (from_ns..until_ns).contains(&sample.at_ns).then_some(*sample);
+        }
+        let at_ns = sample.at_ns.max(from_ns);
+        let wall_ns = sample.at_ns.saturating_add(sample.weight.wall_ns).min(until_ns).saturating_sub(at_ns);
+        (wall_ns > 0).then_some(Sample { at_ns, weight: Times { wall_ns, cpu_ns: 0 }, ..*sample })
+    }
+}

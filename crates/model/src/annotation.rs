@@ -1,0 +1,145 @@
+//! Data that a thread attaches to its events. A trace may have any number, so readers never hold them all.
+
+use crate::event::Span;
+use crate::{MethodId, ThreadId};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Annotation {
+    /// How many of its thread's events precede it. Without that, its time places it.
+    ///
+    /// An open trace counts from the thread's start, a packet from its own place in the file, and a writer from the
+    /// start of the thread's next block.
+    pub after_events: Option<u64>,
+    pub data: AnnotationData,
+}
+
+macro_rules! kinds {
+    ($($kind:ident),*) => {
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub enum AnnotationData {
+            $($kind($kind),)*
+        }
+
+        /// A kind's position stands for it in files: only append.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum AnnotationKind {
+            $($kind,)*
+        }
+
+        impl AnnotationKind {
+            pub const ALL: &[Self] = &[$(Self::$kind),*];
+        }
+
+        impl AnnotationData {
+            pub fn kind(&self) -> AnnotationKind {
+                match self {
+                    $(Self::$kind(_) => AnnotationKind::$kind,)*
+                }
+            }
+        }
+
+        $(impl From<$kind> for AnnotationData {
+            fn from(data: $kind) -> Self {
+                Self::$kind(data)
+            }
+        }
+
+        impl Payload for $kind {
+            const KIND: AnnotationKind = AnnotationKind::$kind;
+
+            fn of(data: AnnotationData) -> Option<Self> {
+                if let AnnotationData::$kind(data) = data { Some(data) } else { None }
+            }
+        })*
+    };
+}
+
+kinds!(Wait, Allocation);
+
+/// The data of one kind of annotation.
+pub trait Payload: Sized {
+    const KIND: AnnotationKind;
+
+    fn of(data: AnnotationData) -> Option<Self>;
+}
+
+impl AnnotationData {
+    /// `None` for a total over all threads.
+    pub fn thread(&self) -> Option<ThreadId> {
+        match self {
+            Self::Wait(wait) => Some(wait.thread),
+            Self::Allocation(allocation) => allocation.thread,
+        }
+    }
+
+    /// What happens at one moment has no duration.
+    pub fn span(&self) -> Span {
+        match self {
+            Self::Wait(wait) => wait.span,
+            Self::Allocation(allocation) => Span { start_ns: allocation.at_ns, duration_ns: 0 },
+        }
+    }
+}
+
+/// A time in which one thread could not run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wait {
+    pub thread: ThreadId,
+    pub kind: WaitKind,
+    pub span: Span,
+    /// The innermost traced call during the wait.
+    pub method: Option<MethodId>,
+    /// The id of a [`WaitStack`](crate::note::Note::WaitStack), if counted methods were open above that call. It may lack outer frames.
+    pub stack: Option<u32>,
+}
+
+/// Why a thread waited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum WaitKind {
+    /// Any reason without a name of its own, and those of later releases.
+    Other,
+    /// For a lock that another thread held.
+    Monitor,
+    /// For a notification, as in `Object.wait`.
+    Wait,
+    Sleep,
+    Park,
+    /// For the recorder's writer to free a buffer.
+    Recorder,
+    /// In a call that reads or writes a socket, a file or a pipe.
+    Io,
+    /// For a concurrent collector to free memory, while other threads run.
+    Gc,
+}
+
+impl WaitKind {
+    /// Every kind, at the index that stands for it in files.
+    pub const ALL: [Self; 8] =
+        [Self::Other, Self::Monitor, Self::Wait, Self::Sleep, Self::Park, Self::Recorder, Self::Io, Self::Gc];
+
+    pub fn name(self) -> &'static str {
+        ["other", "monitor", "wait", "sleep", "park", "recorder", "io", "gc"][self as usize]
+    }
+}
+
+/// One allocation, or several of one class.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Allocation {
+    /// `None` for a total over all threads, which is written at `at_ns`.
+    pub thread: Option<ThreadId>,
+    pub at_ns: u64,
+    pub class: u32,
+    /// `None` for a total over all stacks.
+    pub stack: Option<u32>,
+    pub count: u64,
+    pub bytes: u64,
+    /// False if the figures are scaled up from a sample.
+    pub exact: bool,
+}
+
+impl Allocation {
+    /// Whether it counts all the objects of its class since the previous total, the traced ones included.
+    pub fn is_total(&self) -> bool {
+        self.exact && self.thread.is_none() && self.stack.is_none()
+    }
+}
