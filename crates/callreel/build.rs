@@ -33,7 +33,8 @@ fn main() -> Result<()> {
 
 /// Without the standard library, since every process of a recorded script loads it. Cargo cannot build that beside tests.
 fn build_preload(out: &Path) -> Result<PathBuf> {
-    let (source, library) = (Path::new("../preload/src/lib.rs"), out.join("preload.so"));
+    let source = Path::new("../preload/src/lib.rs");
+    let library = out.join("preload.so");
     watch(source);
     let status = Command::new(env::var_os("RUSTC").ok_or("cargo sets RUSTC")?)
         .args(["--edition=2024", "--crate-type=cdylib", "--crate-name=callreel_preload", "--cfg=freestanding"])
@@ -52,7 +53,8 @@ fn build_preload(out: &Path) -> Result<PathBuf> {
 fn build_agent(out: &Path) -> Result<PathBuf> {
     let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").ok_or("cargo sets CARGO_MANIFEST_DIR")?);
     let workspace = package.ancestors().nth(2).ok_or("this package belongs in the workspace's crates folder")?;
-    let (target, folder) = (env::var("TARGET")?, build_folder(out));
+    let target = env::var("TARGET")?;
+    let folder = build_folder(out);
     let status = Command::new(env::var_os("CARGO").ok_or("cargo sets CARGO")?)
         .args(["build", "--package", "callreel-agent", "--lib", "--release", "--locked", "--target", &target])
         .current_dir(workspace)

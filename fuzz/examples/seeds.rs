@@ -115,7 +115,8 @@ fn recording(clocks: Clocks) -> Vec<u8> {
     recording.thread(1, "main").supplied_entry("a.A.main", 10).enter("a.B.run", 20).call("a.B.run", 30, 4000);
     recording.thread(2, "worker").enter("a.B.run", 25).call("a.C.parse(I)J", 26, 27).unwind(90);
     recording.on(1).exit(5000).supplied_exit(9000);
-    let (method, span) = (recording.method("a.B.run"), Span { start_ns: 100, duration_ns: 2000 });
+    let method = recording.method("a.B.run");
+    let span = Span { start_ns: 100, duration_ns: 2000 };
     recording.note(Note::from(Wait {
         thread: ThreadId(1),
         kind: WaitKind::Sleep,

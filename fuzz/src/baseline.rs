@@ -28,7 +28,8 @@ pub fn check(bytes: &[u8]) {
 
 /// One run, in which `a.B::a` calls `a.B::b`, which calls `a.B::c`.
 fn runs(baseline: &Baseline) -> [Run; 1] {
-    let (mut file, mut notes) = (Vec::new(), NoteWriter::default());
+    let mut file = Vec::new();
+    let mut notes = NoteWriter::default();
     packets::header(&mut file, Clocks::Wall, 0);
     notes.push(&Note::Settings(Settings { mode: Mode::Count, ..Settings::default() }));
     for (name, id) in ["a", "b", "c"].into_iter().zip(1..) {

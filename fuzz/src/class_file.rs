@@ -21,7 +21,9 @@ pub fn check(bytes: &[u8]) {
     for method in class.methods() {
         black_box((method.is_trivial(), method.has_annotation("Ljava/lang/Deprecated;")));
     }
-    let (constructed, cloning, returning) = (Some("new"), Some(["clone", "super"]), Some(("get", "made")));
+    let constructed = Some("new");
+    let cloning = Some(["clone", "super"]);
+    let returning = Some(("get", "made"));
     let allocating = AllocationProbes { class: PROBES.class, constructed, cloning, returning };
     if let Some(rewritten) = class.rewrite(&[class.plan_allocations(allocating)]).bytes {
         Class::parse(&rewritten).expect("a class with allocation probes parses");

@@ -21,7 +21,8 @@ pub fn check(bytes: &[u8]) {
 }
 
 fn one_call(method: &Method) -> Vec<u8> {
-    let (mut file, mut event) = (Vec::new(), Vec::new());
+    let mut file = Vec::new();
+    let mut event = Vec::new();
     packets::header(&mut file, Clocks::Wall, 0);
     packets::method(&mut file, MethodId(1), method);
     Steps::default().event(&mut event, Clocks::Wall, Action::Enter, MethodId(1), Times::default());

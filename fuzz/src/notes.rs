@@ -23,7 +23,8 @@ pub fn check(bytes: &[u8]) {
 }
 
 fn read(id: MethodId, payloads: &[&[u8]]) -> Result<Vec<Note>, NoteError> {
-    let (mut reader, mut notes) = (NoteReader::default(), Vec::new());
+    let mut reader = NoteReader::default();
+    let mut notes = Vec::new();
     for payload in payloads {
         let line = format!("callreel.Note\tkind\t()V\t{FORMAT_VERSION}:{}\n", BASE64.encode(payload));
         reader.read(id, line.as_bytes(), |note| notes.push(note))?;
@@ -32,10 +33,13 @@ fn read(id: MethodId, payloads: &[&[u8]]) -> Result<Vec<Note>, NoteError> {
 }
 
 fn written_and_read(notes: &[Note]) -> Vec<Note> {
-    let (mut writer, mut packets) = (NoteWriter::default(), Vec::new());
+    let mut writer = NoteWriter::default();
+    let mut packets = Vec::new();
     notes.iter().for_each(|note| writer.push(note));
     writer.flush(&mut packets);
-    let (mut reader, mut rest, mut found) = (NoteReader::default(), &packets[..], Vec::new());
+    let mut reader = NoteReader::default();
+    let mut rest = &packets[..];
+    let mut found = Vec::new();
     while let Some(([_kind, id @ .., low, high], after)) = rest.split_first_chunk::<11>() {
         let line;
         (line, rest) = after.split_at(u16::from_le_bytes([*low, *high]).into());

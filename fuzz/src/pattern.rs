@@ -26,8 +26,10 @@ pub fn check(bytes: &[u8]) {
 
 /// The lengths of the text's starts that the glob matches: a second opinion, by search instead of by sweep.
 fn ends(glob: &str, text: &str) -> Vec<usize> {
-    let (glob, text) = (glob.as_bytes(), text.as_bytes());
-    let (mut pending, mut ends) = (vec![(0, 0)], Vec::new());
+    let glob = glob.as_bytes();
+    let text = text.as_bytes();
+    let mut pending = vec![(0, 0)];
+    let mut ends = Vec::new();
     let mut seen = vec![false; (glob.len() + 1) * (text.len() + 1)];
     while let Some((in_glob, in_text)) = pending.pop() {
         if std::mem::replace(&mut seen[in_glob * (text.len() + 1) + in_text], true) {

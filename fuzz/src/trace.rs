@@ -40,10 +40,13 @@ fn answer(selection: &Selection) -> Result<(), AnswerError> {
 
 /// The three ways to read a selection must agree.
 fn report(selection: &Selection) -> Result<(), SourceError> {
-    let (mut profile, mut tree) = (Profile::default(), CallTree::new(true));
+    let mut profile = Profile::default();
+    let mut tree = CallTree::new(true);
     profile.add(selection, &())?;
     tree.add(selection, &())?;
-    let (mut walk, mut open, mut calls) = (selection.walk(), Vec::new(), 0);
+    let mut walk = selection.walk();
+    let mut open = Vec::new();
+    let mut calls = 0;
     while let Some(batch) = walk.next_batch()? {
         for event in batch.events {
             match event {

@@ -72,7 +72,8 @@ impl Asked<'_> {
     }
 
     fn details(&self, jni: Jni<'_>, id: u64) -> Option<ClassDetails> {
-        let (heap, class) = (self.heap, self.heap.class_with_id(jni, id)?);
+        let heap = self.heap;
+        let class = self.heap.class_with_id(jni, id)?;
         // First, so that a class which is linked meanwhile does not pass for one without members.
         let is_linked = heap.is_linked(class);
         let mut details = ClassDetails {
@@ -85,7 +86,8 @@ impl Asked<'_> {
         };
         if is_linked {
             details.interfaces = heap.interfaces(jni, class).into_iter().filter_map(|it| self.describe(it)).collect();
-            (details.fields, details.methods) = (heap.fields(class), heap.methods(class));
+            details.fields = heap.fields(class);
+            details.methods = heap.methods(class);
             details.methods.sort_unstable();
         }
         Some(details)

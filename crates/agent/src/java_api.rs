@@ -67,7 +67,8 @@ fn start(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni<'_>, options
 }
 
 fn stop(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni<'_>) -> Result<(), Failure> {
-    let (features, name) = (Features::current(), lifecycle.status().output);
+    let features = Features::current();
+    let name = lifecycle.status().output;
     requests::answer_holding(lifecycle, agent, jni, Request::Stop);
     let failure = features.and_then(|features| features.recording.tracer.write_failure());
     failure.map_or(Ok(()), |reason| Err(Failure::File(format!("{name}: {reason}"))))

@@ -32,7 +32,8 @@ impl Methods {
     }
 
     pub fn id(&self, method: &Method) -> Result<u32, LimitReached> {
-        let (fingerprint, mut ids) = (self.fingerprint(method), lock(&self.ids));
+        let fingerprint = self.fingerprint(method);
+        let mut ids = lock(&self.ids);
         if let Some(id) = ids.get(&fingerprint) {
             return Ok(*id);
         }

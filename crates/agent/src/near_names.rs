@@ -21,7 +21,8 @@ pub fn of_class<'a>(pattern: &Pattern, classes: impl Iterator<Item = &'a str>) -
     // `com.acme` may name a package, and so may `com.acme.*`, which leaves out the packages below.
     let as_package = if wanted_name.bytes().all(|byte| byte == b'*') { wanted_package } else { wanted };
     let by_name = format!("**{wanted_name}").to_lowercase().parse::<Pattern>().ok().filter(|_| as_package == wanted);
-    let (mut packages, mut near) = (BTreeSet::new(), Vec::new());
+    let mut packages = BTreeSet::new();
+    let mut near = Vec::new();
     for class in classes {
         let (package, name) = split(class);
         packages.extend(class.match_indices('.').map(|(end, _)| &class[..end]));

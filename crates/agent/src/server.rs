@@ -80,7 +80,8 @@ fn answer(agent: &'static Agent, request: Request) -> (Reply, Option<Weak<Featur
     if let Request::Status = request {
         return (Reply::done(Lifecycle::lock().status()), None);
     }
-    let (is_start, is_stop) = (matches!(request, Request::Start { .. }), matches!(request, Request::Stop));
+    let is_start = matches!(request, Request::Start { .. });
+    let is_stop = matches!(request, Request::Stop);
     let answered = agent.jvmti.as_own_thread(THREAD_NAME, |jni| {
         let mut lifecycle = Lifecycle::lock();
         let answer = requests::answer_holding(&mut lifecycle, agent, jni, request);

@@ -48,7 +48,8 @@ impl Selection {
         let mut methods = vec![MethodAttribution::default(); self.methods().len()];
         let doubt = Estimate::doubt(stacks.variance_of_one());
         for (method, _) in methods.iter_mut().zip(self.counters()).filter(|(_, counter)| counter.is_counted) {
-            (method.inclusive, method.gained) = (doubt, doubt);
+            method.inclusive = doubt;
+            method.gained = doubt;
         }
         let mut untraced = IndexMap::<_, Estimate, _>::default();
         // The latest share whose time each method's inclusive time holds.
@@ -70,10 +71,14 @@ impl Selection {
             }
             let taker = &mut methods[innermost.method.get()];
             taker.gained.absorb(&estimate);
-            share.wait.into_iter().for_each(|kind| taker.gained_waits.add(kind, share.time.wall_ns));
+            if let Some(kind) = share.wait {
+                taker.gained_waits.add(kind, share.time.wall_ns);
+            }
             if let Some(giver) = share.group.map(|method| &mut methods[method.get()]) {
                 giver.given.absorb(&estimate);
-                share.wait.into_iter().for_each(|kind| giver.given_waits.add(kind, share.time.wall_ns));
+                if let Some(kind) = share.wait {
+                    giver.given_waits.add(kind, share.time.wall_ns);
+                }
             }
         }
         for (method, index) in methods.iter_mut().zip(0..) {

@@ -53,8 +53,8 @@ impl CallSink for Tally {
 
     #[inline]
     fn exit(&mut self, call: &Call, _: Option<MethodIndex>, exit: Exit) {
-        let (histogram, took_ns) =
-            (&mut self.by_method[call.method.get()], exit.at.since(call.entered).main_ns(self.clock));
+        let histogram = &mut self.by_method[call.method.get()];
+        let took_ns = exit.at.since(call.entered).main_ns(self.clock);
         if !exit.partial {
             histogram.add(bucket(took_ns), 1);
         }
@@ -83,7 +83,8 @@ impl CallTimes {
         names: &MethodTable,
         progress: &dyn Progress,
     ) -> Result<(), SourceError> {
-        let (methods, recorded) = (selection.methods(), selection.trace().facts().clocks);
+        let methods = selection.methods();
+        let recorded = selection.trace().facts().clocks;
         let new_tally =
             || Tally { by_method: vec![Histogram::default(); methods.len()], clock, recorded, thread: ThreadIndex(0) };
         self.0.resize(names.all().len(), Histogram::default());

@@ -88,7 +88,8 @@ impl Selection {
     /// The gravest first.
     pub fn caveats(&self) -> Vec<Caveat> {
         use CaveatKind::*;
-        let (facts, notes) = (self.trace().facts(), self.trace().notes());
+        let facts = self.trace().facts();
+        let notes = self.trace().notes();
         let mut caveats = Vec::new();
         let mut say = |kind, message: Option<String>| caveats.extend(message.map(|message| Caveat { kind, message }));
         say(Cut, facts.cut.as_ref().map(|cut| cut.clone() + &self.silence_before_cut().unwrap_or_default()));
@@ -128,10 +129,12 @@ impl Selection {
     }
 
     fn counting(&self) -> String {
-        let (facts, notes) = (self.trace().facts(), self.trace().notes());
+        let facts = self.trace().facts();
+        let notes = self.trace().notes();
         let methods: foldhash::HashSet<_> = notes.countings.iter().map(|counting| counting.method).collect();
         let share = 100.0 * facts.counted_calls as f64 / facts.calls.max(1) as f64;
-        let (methods, share) = (counted(methods.len() as u64, "hot short method"), (share * 10.0).floor() / 10.0);
+        let methods = counted(methods.len() as u64, "hot short method");
+        let share = (share * 10.0).floor() / 10.0;
         let times = match notes.sampling {
             Some(_) => "their times come from samples",
             None => "there are no samples, so their time stays with their traced callers",
@@ -182,7 +185,9 @@ fn sampled(facts: &Facts) -> String {
 }
 
 fn technique(Sampling { technique, interval_ns, samples, failed, at_safepoints, cut, repeated }: &Sampling) -> String {
-    let (interval, taken, failed) = (duration(*interval_ns), counted(*samples, "stack"), counted(*failed, "attempt"));
+    let interval = duration(*interval_ns);
+    let taken = counted(*samples, "stack");
+    let failed = counted(*failed, "attempt");
     let mut text = format!("Sampling used {technique}, every {interval}. It took {taken}, and {failed} failed.");
     if *at_safepoints > 0 {
         let biased = counted(*at_safepoints, "stack");

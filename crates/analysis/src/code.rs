@@ -91,7 +91,8 @@ impl<'a> Version<'a> {
 
     /// Covers every byte once, in order. Only x86-64 is decoded.
     pub fn disassemble(&self) -> Vec<Instruction<'a>> {
-        let (address, bytes) = (self.code.address, self.bytes());
+        let address = self.code.address;
+        let bytes = self.bytes();
         if self.code.architecture == "x86_64" { x86_64(address, bytes) } else { raw_words(address, bytes) }
     }
 }
@@ -100,7 +101,8 @@ impl Selection {
     /// The versions that lived in the time range, each with its method in the selection's table. `--focus` keeps and
     /// `--hide` drops the methods that they name.
     pub fn code_versions(&self) -> Vec<(MethodIndex, Version<'_>)> {
-        let (notes, filters) = (self.trace().notes(), self.filters());
+        let notes = self.trace().notes();
+        let filters = self.filters();
         let is_in_range = |version: &Version| {
             filters.until_ns.is_none_or(|until| version.code.loaded_ns <= Some(until))
                 && version.unloaded_ns.is_none_or(|end| filters.from_ns <= Some(end))
@@ -125,7 +127,8 @@ fn x86_64(address: u64, bytes: &[u8]) -> Vec<Instruction<'_>> {
     let mut instructions = Vec::new();
     while decoder.can_decode() {
         let start = decoder.position();
-        let (decoded, mut text) = (decoder.decode(), String::new());
+        let decoded = decoder.decode();
+        let mut text = String::new();
         let bytes = &bytes[start..decoder.position()];
         if decoded.is_invalid() {
             text = raw_bytes(bytes);

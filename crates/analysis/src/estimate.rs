@@ -31,8 +31,9 @@ impl Estimate {
     pub(crate) fn out_of(self, whole: Times) -> Self {
         let clocks = [(self.time.wall_ns, whole.wall_ns), (self.time.cpu_ns, whole.cpu_ns)];
         let variance = std::array::from_fn(|clock| {
-            let (variance, part, whole) =
-                (self.variance[clock], clocks[clock].0.max(1) as f64, clocks[clock].1.max(1) as f64);
+            let variance = self.variance[clock];
+            let part = clocks[clock].0.max(1) as f64;
+            let whole = clocks[clock].1.max(1) as f64;
             variance * (1.0 - part / whole).max(variance / part.powi(2)).min(1.0)
         });
         Self { variance, ..self }

@@ -73,7 +73,8 @@ impl Fold for Tally {
 impl Exceptions {
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
         let new_tally = || Tally { totals: vec![Totals::default(); selection.methods().len()], open: Vec::new() };
-        let (interpolated, lower_bounds) = (selection.interpolated(), selection.lower_bounds());
+        let interpolated = selection.interpolated();
+        let lower_bounds = selection.lower_bounds();
         let mut counted = new_tally();
         for edge in selection.counted_edges() {
             let Totals { calls, unwound, .. } = &mut counted.totals[edge.callee.get()];

@@ -29,16 +29,19 @@ pub(crate) struct FilterState {
 impl FilterState {
     /// Starts a thread, or resumes it after an event at `latest`, with the calls that are open there.
     pub fn start(&mut self, selection: &Selection, stack: &[Call], latest: Times, sink: &mut impl CallSink) {
-        let (from_ns, clocks) = (selection.filters().from_ns, selection.trace().facts().clocks);
+        let from_ns = selection.filters().from_ns;
+        let clocks = selection.trace().facts().clocks;
         let is_inside = from_ns.is_none_or(|from| latest.main_ns(clocks) > from);
         self.kept.clear();
-        (self.open_focus_calls, self.latest) = (0, latest);
+        self.open_focus_calls = 0;
+        self.latest = latest;
         self.compensation = selection.filters().compensate.then(Compensation::default);
         self.phase = if is_inside { Phase::Inside } else { Phase::Before };
         for call in stack {
             if let Some(mut call) = self.admit(selection, call) {
                 if let Some(from) = from_ns.filter(|from| call.entered.main_ns(clocks) < *from) {
-                    (call.entered, call.partial) = (between(Times::default(), Times::default(), from, clocks), true);
+                    call.entered = between(Times::default(), Times::default(), from, clocks);
+                    call.partial = true;
                 }
                 self.kept.push(call);
             }
@@ -90,7 +93,8 @@ impl<S: CallSink> Filter<'_, S> {
     /// A call that only touches the range, by ending at its start or starting at its end, is outside.
     #[inline]
     fn advance(&mut self, at: Times, is_entry: bool) -> Option<Times> {
-        let (filters, clocks) = (self.selection.filters(), self.selection.trace().facts().clocks);
+        let filters = self.selection.filters();
+        let clocks = self.selection.trace().facts().clocks;
         let reach = at.main_ns(clocks) + u64::from(is_entry);
         if let Some(from) = filters.from_ns.filter(|from| self.state.phase == Phase::Before && reach > *from) {
             self.open_range(between(self.state.latest, at, from, clocks));
@@ -153,7 +157,8 @@ fn between(earlier: Times, later: Times, time_ns: u64, clocks: Clocks) -> Times 
     if !clocks.has_wall() {
         return Times { wall_ns: 0, cpu_ns: time_ns };
     }
-    let (gap, passed) = (later.since(earlier), time_ns.saturating_sub(earlier.wall_ns));
+    let gap = later.since(earlier);
+    let passed = time_ns.saturating_sub(earlier.wall_ns);
     let cpu_passed = u128::from(gap.cpu_ns) * u128::from(passed.min(gap.wall_ns)) / u128::from(gap.wall_ns.max(1));
     Times { wall_ns: time_ns, cpu_ns: earlier.cpu_ns + cpu_passed as u64 }
 }

@@ -93,15 +93,18 @@ impl Selection {
     fn runs(&self, whole_threads: bool) -> Vec<Run> {
         let mut runs = Vec::new();
         for &thread in self.threads() {
-            let (blocks, range) = (self.trace().blocks(thread), self.block_range(thread));
-            let (mut start, mut events) = (range.start, 0);
+            let blocks = self.trace().blocks(thread);
+            let range = self.block_range(thread);
+            let mut start = range.start;
+            let mut events = 0;
             for block in range.clone() {
                 events += u64::from(blocks[block].events);
                 // Restoring a stack must stay cheap beside the run that it serves.
                 let is_long = events >= self.parallelism.run_events.max(blocks[block].depth_after() as u64);
                 if block + 1 == range.end || (is_long && !whole_threads && self.can_resume(thread, block + 1)) {
                     runs.push(Run { thread, blocks: start..block + 1 });
-                    (start, events) = (block + 1, 0);
+                    start = block + 1;
+                    events = 0;
                 }
             }
         }

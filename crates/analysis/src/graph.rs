@@ -108,7 +108,8 @@ impl CallGraph {
             selection.fold(progress, Tally::default)?.into_iter().flat_map(|Tally { positions, edges, .. }| {
                 positions.into_sorted().map(move |(pair, position)| (pair, edges[position as usize]))
             });
-        let (mut edges, mut own) = (IndexMap::default(), vec![Times::default(); selection.methods().len()]);
+        let mut edges = IndexMap::default();
+        let mut own = vec![Times::default(); selection.methods().len()];
         for (pair, sums) in traced.chain(counted) {
             let totals: &mut Totals = edges.entry(pair).or_default();
             totals.sums.absorb(&sums);
@@ -166,7 +167,8 @@ impl CallGraph {
 /// Makes the edges into each method add up to its row in a profile. `own` is each method's own time on the timeline.
 fn add_sampled(edges: &mut IndexMap<Pair, Totals, RandomState>, own: &[Times], attribution: &Attribution) {
     for ((_, callee), totals) in edges.iter_mut() {
-        let (given, own) = (attribution.of(*callee).given.time, own[callee.get()]);
+        let given = attribution.of(*callee).given.time;
+        let own = own[callee.get()];
         let exclusive = &mut totals.sums.figures.exclusive;
         let part = |ns: u64, given_ns: u64, own_ns: u64| {
             (u128::from(ns) * u128::from(given_ns)).div_ceil(own_ns.max(1).into())
@@ -180,7 +182,8 @@ fn add_sampled(edges: &mut IndexMap<Pair, Totals, RandomState>, own: &[Times], a
         let callers = [None].into_iter().chain(share.stack.traced().map(Some));
         held.clear();
         held.extend(callers.zip(share.stack.traced()));
-        let (mut caller, mut innermost) = (None, None);
+        let mut caller = None;
+        let mut innermost = None;
         for frame in share.stack.probed() {
             let pair = (caller.replace(frame.method), frame.method);
             innermost = (frame.kind == FrameKind::Counted).then_some(pair);

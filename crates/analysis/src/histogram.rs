@@ -44,15 +44,17 @@ fn middle(power: usize, bucket: usize) -> u64 {
 
 impl Histograms {
     pub fn new(count: usize) -> Self {
-        let (tables, pages, queues) =
-            (vec![[0; PAGES]], vec![Page([0; BUCKETS])], vec![Vec::new(); count.div_ceil(GROUP)]);
+        let tables = vec![[0; PAGES]];
+        let pages = vec![Page([0; BUCKETS])];
+        let queues = vec![Vec::new(); count.div_ceil(GROUP)];
         Self { table_numbers: vec![0; count], tables, pages, carries: Default::default(), queues }
     }
 
     /// Call [`Self::settle`] after the last value.
     #[inline(always)]
     pub fn record(&mut self, histogram: usize, value: u64) {
-        let ((power, bucket), queue) = (place(value), &mut self.queues[histogram / GROUP]);
+        let (power, bucket) = place(value);
+        let queue = &mut self.queues[histogram / GROUP];
         queue.push(((histogram % GROUP) << 12 | power << 6 | bucket) as u32);
         if queue.len() == QUEUE_VALUES {
             self.settle_group(histogram / GROUP);
@@ -67,7 +69,8 @@ impl Histograms {
     fn settle_group(&mut self, group: usize) {
         let mut queue = std::mem::take(&mut self.queues[group]);
         for packed in queue.drain(..).map(|packed| packed as usize) {
-            let (page, bucket) = (self.page(group * GROUP + (packed >> 12), packed >> 6 & 63), packed & 63);
+            let page = self.page(group * GROUP + (packed >> 12), packed >> 6 & 63);
+            let bucket = packed & 63;
             let count = &mut self.pages[page as usize].0[bucket];
             *count = count.wrapping_add(1);
             if *count == 0 {
@@ -122,7 +125,8 @@ impl Histograms {
         parts: impl Iterator<Item = (&'a Self, usize)> + Clone,
         ranks: [u64; N],
     ) -> [u64; N] {
-        let (mut values, mut below) = ([0; N], 0);
+        let mut values = [0; N];
+        let mut below = 0;
         for (power, counts) in summed_pages(parts) {
             let total: u64 = counts.iter().sum();
             for (value, rank) in
@@ -175,14 +179,16 @@ mod tests {
 
     #[test]
     fn counts_survive_overflow_and_merging() {
-        let (mut first, mut second) = (Histograms::new(1), Histograms::new(2));
+        let mut first = Histograms::new(1);
+        let mut second = Histograms::new(2);
         (0..512).for_each(|_| first.record(0, 7));
         (0..200).for_each(|_| first.record(0, 100));
         (0..1700).for_each(|_| second.record(1, 100));
         second.record(1, 120);
         first.settle();
         second.settle();
-        let (parts, ranks) = ([(&first, 0), (&second, 1)], [1, 512, 513, 2412, 2413]);
+        let parts = [(&first, 0), (&second, 1)];
+        let ranks = [1, 512, 513, 2412, 2413];
         assert_eq!(Histograms::ranked(parts.into_iter(), ranks), [7, 7, 100, 100, 120]);
         let merged = Histograms::merged([parts.into_iter()].into_iter());
         assert_eq!(Histograms::ranked([(&merged, 0)].into_iter(), ranks), [7, 7, 100, 100, 120]);

@@ -17,7 +17,8 @@ pub(crate) fn indirect_pairs(selection: &Selection, pairs: &HashSet<Pair>, stack
         callers[callee.get()].push(caller);
     }
     let periods = periods(selection);
-    let (mut indirect, mut visited_for) = (HashSet::default(), vec![None; callers.len()]);
+    let mut indirect = HashSet::default();
+    let mut visited_for = vec![None; callers.len()];
     for callee in pairs.iter().map(|(_, callee)| *callee).collect::<HashSet<_>>() {
         let was_counted =
             |method: &MethodIndex| periods[method.get()].counted_from_ns < periods[callee.get()].traced_until_ns;
@@ -41,7 +42,8 @@ struct Periods {
 }
 
 fn periods(selection: &Selection) -> Vec<Periods> {
-    let (trace, always_traced) = (selection.trace(), Periods { counted_from_ns: u64::MAX, traced_until_ns: u64::MAX });
+    let trace = selection.trace();
+    let always_traced = Periods { counted_from_ns: u64::MAX, traced_until_ns: u64::MAX };
     let mut all = vec![always_traced; selection.methods().len()];
     for counting in &trace.notes().countings {
         if let Some(method) = trace.method_index(counting.method).filter(|method| !selection.is_hidden(*method)) {

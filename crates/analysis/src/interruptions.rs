@@ -26,7 +26,8 @@ impl TriggeringCall<'_> {
 impl Selection {
     pub fn triggering_call(&self) -> Option<TriggeringCall<'_>> {
         let note = self.trace().notes().trigger.as_ref()?;
-        let (thread, method) = (self.trace().thread_index(note.thread), self.noted_method(note.method)?);
+        let thread = self.trace().thread_index(note.thread);
+        let method = self.noted_method(note.method)?;
         Some(TriggeringCall { note, thread, method })
     }
 
@@ -36,9 +37,11 @@ impl Selection {
         if call.method != trigger.method || Some(thread) != trigger.thread {
             return false;
         }
-        let (clocks, filters) = (self.trace().facts().clocks, self.filters());
-        let (entered, left, start) =
-            (call.entered.main_ns(clocks), exit.at.main_ns(clocks), trigger.note.span.start_ns);
+        let clocks = self.trace().facts().clocks;
+        let filters = self.filters();
+        let entered = call.entered.main_ns(clocks);
+        let left = exit.at.main_ns(clocks);
+        let start = trigger.note.span.start_ns;
         let end = trigger.end_ns().min(filters.until_ns.unwrap_or(u64::MAX));
         left == end && (entered == start || call.partial && entered > start)
     }

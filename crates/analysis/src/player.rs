@@ -44,7 +44,8 @@ impl Player {
         block: usize,
         sink: &mut impl CallSink,
     ) -> Result<(), SourceError> {
-        let (trace, block) = (selection.trace(), &selection.trace().blocks(thread)[block]);
+        let trace = selection.trace();
+        let block = &selection.trace().blocks(thread)[block];
         if selection.is_plain() {
             return self.replay.play(trace, block, sink);
         }

@@ -157,7 +157,8 @@ impl Profile {
         if self.has_spreads {
             self.merge_histograms();
         }
-        let (count, spread_clocks) = (selection.methods().len(), self.has_spreads.then_some(selection.clocks()));
+        let count = selection.methods().len();
+        let spread_clocks = self.has_spreads.then_some(selection.clocks());
         let tallies = if selection.only_counts() {
             vec![Tally::of_edges(count, selection.counted_edges())]
         } else if selection.is_plain() && !self.has_spreads {
@@ -167,14 +168,16 @@ impl Profile {
         } else {
             selection.fold(progress, || Tally::new(count, spread_clocks))?
         };
-        let (interpolated, waits) = (selection.interpolated(), selection.waits_by_method()?);
+        let interpolated = selection.interpolated();
+        let waits = selection.waits_by_method()?;
         let lower_bounds = selection.lower_bounds();
         let own = |method: MethodIndex| {
             tallies.iter().map(|tally| tally.sums[method.get()].figures.exclusive).fold(Times::default(), Times::plus)
         };
         let attribution = selection.attribution(own)?;
         for method in 0..count {
-            let (counter, sampled) = (selection.counters()[method], attribution.of(MethodIndex(method as u32)));
+            let counter = selection.counters()[method];
+            let sampled = attribution.of(MethodIndex(method as u32));
             let is_traced = tallies.iter().any(|tally| tally.sums[method].figures.calls > 0);
             if !is_traced && counter.calls == 0 && sampled.inclusive.time == Times::default() {
                 continue;

@@ -100,7 +100,8 @@ fn shorten(name: &str, room: usize) -> String {
     let parts: Vec<_> = path.split('.').collect();
     let (package, last) = parts.split_at(parts.len().saturating_sub(if parameters.is_empty() { 1 } else { 2 }));
     let initials: String = package.iter().flat_map(|part| part.chars().take(1).chain(['.'])).collect();
-    let (last, elided) = (last.join("."), if parameters.len() > 2 { "(…)" } else { parameters });
+    let last = last.join(".");
+    let elided = if parameters.len() > 2 { "(…)" } else { parameters };
     let shorter =
         [format!("{initials}{last}{parameters}"), format!("{initials}{last}{elided}"), format!("{last}{elided}")];
     shorter.iter().find(|name| name.width() <= room).cloned().unwrap_or_else(|| {

@@ -55,7 +55,8 @@ impl Default for Extremes {
 impl Extremes {
     #[inline]
     pub fn absorb(&mut self, other: Self) {
-        (self.min_ns, self.max_ns) = (self.min_ns.min(other.min_ns), self.max_ns.max(other.max_ns));
+        self.min_ns = self.min_ns.min(other.min_ns);
+        self.max_ns = self.max_ns.max(other.max_ns);
     }
 }
 
@@ -109,7 +110,8 @@ impl CallSink for Tally {
 
     #[inline(always)]
     fn exit(&mut self, call: &Call, caller: Option<MethodIndex>, exit: Exit) {
-        let (method, took) = (call.method.get(), exit.at.since(call.entered));
+        let method = call.method.get();
+        let took = exit.at.since(call.entered);
         let sums = &mut self.sums[method];
         sums.open_calls -= 1;
         let outermost = select_unpredictable(sums.open_calls == 0, u64::MAX, 0);

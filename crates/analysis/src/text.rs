@@ -38,7 +38,8 @@ pub fn readable_name(method: &Method) -> String {
 
 /// Writes `text` after `lead`, wrapped to `width` and indented under itself.
 pub fn paragraph(out: &mut impl Write, width: Option<usize>, lead: &str, text: &str) -> io::Result<()> {
-    let (indent, limit) = (lead.width(), width.unwrap_or(usize::MAX));
+    let indent = lead.width();
+    let limit = width.unwrap_or(usize::MAX);
     let mut column = indent;
     write!(out, "{lead}")?;
     for (number, word) in Plain(text).to_string().split(' ').enumerate() {

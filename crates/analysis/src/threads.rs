@@ -65,7 +65,8 @@ impl Fold for Tally {
         if self.current.max_depth > 0 {
             self.finished.push((self.thread, std::mem::take(&mut self.current)));
         }
-        (self.thread, self.depth) = (thread, 0);
+        self.thread = thread;
+        self.depth = 0;
     }
 }
 
@@ -103,10 +104,18 @@ impl Selection {
     }
 
     fn empty_row(&self, id: ThreadId) -> ThreadFigures {
-        let (first, last, activity, waits, error) = Default::default();
-        let (name, is_lower_bound) =
-            (self.trace().thread_name(id).into_owned(), self.trace().facts().counted_calls > 0);
-        ThreadFigures { id, name, first, last, activity, waits, error, is_lower_bound }
+        let name = self.trace().thread_name(id).into_owned();
+        let is_lower_bound = self.trace().facts().counted_calls > 0;
+        ThreadFigures {
+            id,
+            name,
+            first: Default::default(),
+            last: Default::default(),
+            activity: Default::default(),
+            waits: Default::default(),
+            error: Default::default(),
+            is_lower_bound,
+        }
     }
 
     /// A pool's thread may run nothing but counted methods.
@@ -131,7 +140,8 @@ impl Selection {
             });
             let mut estimate = Estimate::default();
             shares.iter().for_each(|share| estimate.absorb(&Estimate::of(share)));
-            (row.activity.traced, row.error) = (row.activity.traced.plus(estimate.time), estimate.error());
+            row.activity.traced = row.activity.traced.plus(estimate.time);
+            row.error = estimate.error();
         }
         Ok(())
     }

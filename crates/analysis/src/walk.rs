@@ -92,8 +92,17 @@ impl<S: Deref<Target = Selection>> Walk<S> {
         threads.dedup();
         // Compensated times are not those of the index.
         let restriction = if selection.filters().compensate { Restriction::default() } else { restriction };
-        let (thread, blocks, player, collector, floor) = Default::default();
-        Self { selection, restriction, threads: threads.into_iter(), thread, blocks, player, collector, floor }
+
+        Self {
+            selection,
+            restriction,
+            threads: threads.into_iter(),
+            thread: Default::default(),
+            blocks: Default::default(),
+            player: Default::default(),
+            collector: Default::default(),
+            floor: Default::default(),
+        }
     }
 
     /// `None` at the end. After an error the walk is at its end.
@@ -114,16 +123,21 @@ impl<S: Deref<Target = Selection>> Walk<S> {
 
     fn start_thread(&mut self, thread: ThreadIndex) -> Result<(), SourceError> {
         let selection = &*self.selection;
-        let (blocks, clocks) = (selection.trace().blocks(thread), selection.trace().facts().clocks);
+        let blocks = selection.trace().blocks(thread);
+        let clocks = selection.trace().facts().clocks;
         let mut range = selection.block_range(thread);
-        let (from, until) = (self.restriction.from_ns.unwrap_or(0), self.restriction.until_ns.unwrap_or(u64::MAX));
+        let from = self.restriction.from_ns.unwrap_or(0);
+        let until = self.restriction.until_ns.unwrap_or(u64::MAX);
         let wanted = blocks.partition_point(|block| block.last.main_ns(clocks) < from);
         if wanted == blocks.len() || blocks[0].first.main_ns(clocks) > until {
             range.end = range.start;
         }
         let later_starts = range.start + 1..range.end.min(wanted + 1);
         range.start = later_starts.rev().find(|block| selection.can_resume(thread, *block)).unwrap_or(range.start);
-        (self.thread, self.floor, self.collector.depth, self.collector.awaited) = (thread, None, 0, None);
+        self.thread = thread;
+        self.floor = None;
+        self.collector.depth = 0;
+        self.collector.awaited = None;
         if !range.is_empty() {
             self.player.start(selection, thread, range.start, true, &mut self.collector)?;
         }
@@ -132,8 +146,10 @@ impl<S: Deref<Target = Selection>> Walk<S> {
     }
 
     fn play_block(&mut self) -> Result<u64, SourceError> {
-        let (selection, thread) = (&*self.selection, self.thread);
-        let (blocks, mut number) = (selection.trace().blocks(thread), self.blocks.start);
+        let selection = &*self.selection;
+        let thread = self.thread;
+        let blocks = selection.trace().blocks(thread);
+        let mut number = self.blocks.start;
         if let Some(floor) = self.floor {
             // No awaited call ends in a block whose stack stays above them.
             let is_idle = |block: usize| blocks[block].floor >= floor && selection.can_resume(thread, block + 1);
@@ -145,11 +161,13 @@ impl<S: Deref<Target = Selection>> Walk<S> {
         }
         self.player.play(selection, thread, number, &mut self.collector)?;
         self.blocks.start = number + 1;
-        let (block, clocks) = (&blocks[number], selection.trace().facts().clocks);
+        let block = &blocks[number];
+        let clocks = selection.trace().facts().clocks;
         if let Some(floor) = &mut self.floor {
             *floor = block.floor.min(*floor);
         } else if self.restriction.until_ns.is_some_and(|until| block.last.main_ns(clocks) > until) {
-            (self.floor, self.collector.awaited) = (Some(block.depth_after() as u32), Some(self.collector.depth));
+            self.floor = Some(block.depth_after() as u32);
+            self.collector.awaited = Some(self.collector.depth);
         }
         Ok(block.events.into())
     }

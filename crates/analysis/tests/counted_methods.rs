@@ -32,7 +32,8 @@ fn profile(selection: &Selection) -> Vec<String> {
     let mut profile = Profile::default();
     profile.add(selection, &()).unwrap();
     let line = |row: &MethodFigures| {
-        let (bound, times) = (if row.is_lower_bound { ">=" } else { "" }, row.wall);
+        let bound = if row.is_lower_bound { ">=" } else { "" };
+        let times = row.wall;
         format!("{} {bound}{} {} {}", row.method.name, row.calls, times.inclusive_ns / MS, times.exclusive_ns / MS)
     };
     profile.rows().iter().map(line).collect()
@@ -109,8 +110,9 @@ fn the_own_time_of_a_node_has_the_error_of_the_samples_that_it_gained_or_gave() 
 
 #[test]
 fn the_callers_of_a_method_add_up_to_its_row() {
-    let (selection, mut graph, mut profile) =
-        (select(&mut shop(), Filters::default()), CallGraph::default(), Profile::default());
+    let selection = select(&mut shop(), Filters::default());
+    let mut graph = CallGraph::default();
+    let mut profile = Profile::default();
     graph.add(&selection, &()).unwrap();
     profile.add(&selection, &()).unwrap();
     let edges = graph.edges();

@@ -80,12 +80,13 @@ impl Candidate {
     }
 
     pub fn cause(&self, changes: &Changes, has_times: bool) -> Cause {
-        let ((caller, callee), [old, new]) = (self.pair, self.sides.map(|side| side.calls));
+        let (caller, callee) = self.pair;
+        let [old, new] = self.sides.map(|side| side.calls);
         let seen = if self.is_total { totals::callers(changes, callee) } else { Vec::new() };
         let seen_callers: Vec<_> = seen.iter().map(|caller| qualified(&changes.names[*caller])).collect();
         let caller = caller.filter(|_| seen.len() < 2);
-        let (caller, callee) =
-            (caller.map(|caller| qualified(&changes.names[caller])), qualified(&changes.names[callee]));
+        let caller = caller.map(|caller| qualified(&changes.names[caller]));
+        let callee = qualified(&changes.names[callee]);
         let [old_rate, new_rate] =
             [OLD, NEW].map(|side| rate(self.sides[side].calls as f64 / self.caller_calls[side] as f64));
         let (from, to, totals) =
@@ -156,7 +157,8 @@ pub(crate) fn candidates(changes: &Changes) -> Vec<Candidate> {
             .into_iter()
             .fold(1.0, f64::max)
     };
-    let (whole_calls, whole_ns) = (whole(|side| side.calls as f64, false), whole(|side| side.ns, true));
+    let whole_calls = whole(|side| side.calls as f64, false);
+    let whole_ns = whole(|side| side.ns, true);
     let [all_falls, all_rises] = [(OLD, NEW), (NEW, OLD)].map(|(more, less)| {
         let sides = exact_pairs().map(|(_, sides)| sides).chain(totals.iter().map(|total| &total.sides));
         sides.map(|sides| sides[more].calls.saturating_sub(sides[less].calls)).fold(0, u64::saturating_add)
@@ -198,14 +200,16 @@ fn extra_calls([old, new]: [u64; 2], [old_entries, new_entries]: [u64; 2], is_mi
     if old_entries == 0 || new_entries == 0 || is_in_proportion {
         return None;
     }
-    let (old_rate, new_rate) = (old as f64 / old_entries as f64, new as f64 / new_entries as f64);
+    let old_rate = old as f64 / old_entries as f64;
+    let new_rate = new as f64 / new_entries as f64;
     let extra = (new_rate - old_rate) * if new_rate > old_rate { new_entries } else { old_entries } as f64;
     let change = new as f64 - old as f64;
     if extra * change > 0.0 {
         return Some(if is_mixed && change.abs() < extra.abs() { change } else { extra });
     }
     // The count went against the rate. That is news if the caller's count merely scaled, and not for a cache's misses.
-    let (lower, higher) = (old_rate.min(new_rate), old_rate.max(new_rate));
+    let lower = old_rate.min(new_rate);
+    let higher = old_rate.max(new_rate);
     (!is_mixed && lower >= 1.0 && higher >= 1.1 * lower).then_some(extra)
 }
 

@@ -97,9 +97,11 @@ impl Changes {
     /// Fills in `all_calls` for a side that has only counts, taking each call of a method for an average one.
     pub fn estimate(&mut self, side: usize) {
         self.is_estimated = true;
-        let (per_entry, entries) = (self.graph(|sides| sides[side].calls).calls_per_call(), self.entries());
+        let per_entry = self.graph(|sides| sides[side].calls).calls_per_call();
+        let entries = self.entries();
         for (&(caller, callee), sides) in &mut self.pairs {
-            let (calls, entries) = (sides[side].calls as f64, entries[callee][side] as f64);
+            let calls = sides[side].calls as f64;
+            let entries = entries[callee][side] as f64;
             let part = if caller == Some(callee) { entries / (entries + calls).max(1.0) } else { 1.0 };
             sides[side].all_calls = calls * (per_entry[callee] * part).max(1.0);
         }

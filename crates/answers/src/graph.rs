@@ -14,14 +14,18 @@ pub(crate) struct Graph {
 impl Graph {
     /// Edges are a caller, a callee and a count.
     pub fn new(methods: usize, edges: impl Iterator<Item = (Option<usize>, usize, u64)>) -> Self {
-        let (mut calls, mut callees) = (vec![0.0; methods], vec![Vec::new(); methods]);
+        let mut calls = vec![0.0; methods];
+        let mut callees = vec![Vec::new(); methods];
         let mut roots = Vec::new();
         for (caller, callee, count) in edges.filter(|(.., count)| *count > 0) {
             roots.extend(caller.is_none().then_some(callee));
             calls[callee] += count as f64;
-            caller.into_iter().for_each(|caller| callees[caller].push((callee, count as f64)));
+            if let Some(caller) = caller {
+                callees[caller].push((callee, count as f64));
+            }
         }
-        let (mut order, mut is_seen) = (Vec::with_capacity(methods), vec![false; methods]);
+        let mut order = Vec::with_capacity(methods);
+        let mut is_seen = vec![false; methods];
         // From the roots, a recursion is met where it is entered.
         for start in roots.into_iter().chain(0..methods) {
             let mut path = Vec::from_iter((!std::mem::replace(&mut is_seen[start], true)).then_some((start, 0)));
@@ -46,7 +50,8 @@ impl Graph {
 
     /// Marks the methods that calls from `starts` lead to, and those themselves, without entering any that `is_barred`.
     pub fn reach(&self, starts: impl Iterator<Item = usize>, is_barred: impl Fn(usize) -> bool) -> Vec<bool> {
-        let (mut is_reached, mut pending) = (vec![false; self.calls.len()], starts.collect::<Vec<_>>());
+        let mut is_reached = vec![false; self.calls.len()];
+        let mut pending = starts.collect::<Vec<_>>();
         while let Some(method) = pending.pop() {
             if !is_barred(method) && !std::mem::replace(&mut is_reached[method], true) {
                 pending.extend(self.callees[method].iter().map(|(callee, _)| *callee));
@@ -82,7 +87,8 @@ impl Graph {
     /// others add `own` to their callees' figures.
     pub fn per_call(&self, fixed: impl Fn(usize) -> Option<f64>, own: f64) -> Vec<f64> {
         let fixed: Vec<_> = (0..self.calls.len()).map(fixed).collect();
-        let (mut figures, all_calls) = (vec![0.0; self.calls.len()], self.calls.iter().sum::<f64>());
+        let mut figures = vec![0.0; self.calls.len()];
+        let all_calls = self.calls.iter().sum::<f64>();
         for _ in 0..MAX_SWEEPS {
             let mut is_settled = true;
             for &method in self.order.iter().filter(|method| self.calls[**method] > 0.0) {

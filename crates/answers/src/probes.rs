@@ -16,7 +16,8 @@ pub(crate) struct ProbeCost {
 
 impl ProbeCost {
     pub fn of(selection: &Selection) -> Self {
-        let (trace, facts) = (selection.trace(), selection.trace().facts());
+        let trace = selection.trace();
+        let facts = selection.trace().facts();
         let blocks = selection.threads().iter().flat_map(|thread| trace.blocks(*thread));
         let (events, stamps) = blocks.fold((0.0, 0.0), |(events, stamps), block| {
             (events + f64::from(block.events), stamps + f64::from(block.stamps))

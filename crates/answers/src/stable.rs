@@ -22,7 +22,9 @@ const BEFORE_RANDOM: [&str; 8] =
 
 pub fn stable_method(method: &Method) -> Method {
     let Method { class, name, signature, source } = method;
-    let (class, name, signature) = (stable_class(class), stable_name(name), stable_signature(signature));
+    let class = stable_class(class);
+    let name = stable_name(name);
+    let signature = stable_signature(signature);
     // A lambda's parameters are what it captures, which changes with the code around it.
     let signature = if name.contains("lambda$") && name.contains('*') { String::new() } else { signature };
     Method { class, name, signature, source: source.clone() }
@@ -56,7 +58,8 @@ fn stable_signature(signature: &str) -> String {
 }
 
 fn stable_parts(name: &str, is_class: bool) -> String {
-    let (mut stable, mut is_random) = (String::with_capacity(name.len()), false);
+    let mut stable = String::with_capacity(name.len());
+    let mut is_random = false;
     for (position, part) in name.split('$').enumerate() {
         stable.extend((position > 0).then_some('$'));
         let after_digits = part.trim_start_matches(|c: char| c.is_ascii_digit());

@@ -58,7 +58,8 @@ pub(crate) struct Stalled([(u64, u64); Stall::COUNT]);
 impl Stalled {
     pub fn add(&mut self, stall: Stall, ns: u64, times: u64) {
         let (sum, count) = &mut self.0[stall.position()];
-        (*sum, *count) = (sum.saturating_add(ns), *count + times);
+        *sum = sum.saturating_add(ns);
+        *count += times;
     }
 
     /// Removes up to that much time, and returns how much it was.
@@ -162,7 +163,8 @@ impl ThreadStalls<'_> {
     /// A pause during a wait is part of the wait.
     pub fn between(&mut self, from: u64, until: u64) -> Stalled {
         self.skip_to(from);
-        let (mut stalled, mut now) = (Stalled::default(), from);
+        let mut stalled = Stalled::default();
+        let mut now = from;
         while let Some(wait) = self.next_wait.filter(|wait| wait.span.start_ns < until) {
             let start = wait.span.start_ns.max(now);
             self.add_pauses(now, start, &mut stalled);

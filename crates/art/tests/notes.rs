@@ -9,7 +9,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 fn file(notes: &[Note]) -> Vec<u8> {
-    let (mut bytes, mut writer) = (Vec::new(), NoteWriter::default());
+    let mut bytes = Vec::new();
+    let mut writer = NoteWriter::default();
     packets::header(&mut bytes, Clocks::Wall, 0);
     for note in notes {
         writer.push(note);
@@ -30,12 +31,15 @@ fn read(bytes: &Vec<u8>) -> Result<Vec<Note>, ReadError> {
 }
 
 fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other: String) -> Vec<Note> {
-    let (first, last, span) =
-        (Times { wall_ns: a, cpu_ns: b }, Times { wall_ns: c, cpu_ns: d }, Span { start_ns: a, duration_ns: b });
-    let (thread, method, flag) = (ThreadId(e), MethodId(c), e % 2 == 0);
+    let first = Times { wall_ns: a, cpu_ns: b };
+    let last = Times { wall_ns: c, cpu_ns: d };
+    let span = Span { start_ns: a, duration_ns: b };
+    let thread = ThreadId(e);
+    let method = MethodId(c);
+    let flag = e % 2 == 0;
     let (mode, timing) = if flag { (Mode::Count, Timing::Exact) } else { (Mode::Auto, Timing::Adaptive) };
-    let (properties, opened) =
-        (vec![(text.clone(), other.clone())], vec![OpenCall { method, entered: last, partial: flag }; 2]);
+    let properties = vec![(text.clone(), other.clone())];
+    let opened = vec![OpenCall { method, entered: last, partial: flag }; 2];
     vec![
         Note::Settings(Settings {
             mode,

@@ -29,7 +29,8 @@ pub fn send(stream: &UnixStream, bytes: &[u8], mut files: &[BorrowedFd<'_>], lim
     for mut rest in [&(bytes.len() as u32).to_le_bytes(), bytes] {
         while !rest.is_empty() {
             let sent = retrying(|| send_some(stream, rest, files))?;
-            (rest, files) = (rest.get(sent..).unwrap_or_default(), &[]);
+            rest = rest.get(sent..).unwrap_or_default();
+            files = &[];
         }
     }
     Ok(())
@@ -68,13 +69,16 @@ fn send_some(stream: &UnixStream, bytes: &[u8], files: &[BorrowedFd<'_>]) -> io:
     let mut part = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
     // SAFETY: both are plain integers and pointers, for which zeroes are valid.
     let (mut message, mut rights): (libc::msghdr, Rights) = unsafe { std::mem::zeroed() };
-    (message.msg_iov, message.msg_iovlen) = (&raw mut part, 1);
+    message.msg_iov = &raw mut part;
+    message.msg_iovlen = 1;
     if !files.is_empty() {
         rights.descriptors.iter_mut().zip(files).for_each(|(slot, file)| *slot = file.as_raw_fd());
         let length = size_of::<libc::cmsghdr>() + size_of_val(files);
-        (rights.header.cmsg_level, rights.header.cmsg_type) = (libc::SOL_SOCKET, libc::SCM_RIGHTS);
+        rights.header.cmsg_level = libc::SOL_SOCKET;
+        rights.header.cmsg_type = libc::SCM_RIGHTS;
         rights.header.cmsg_len = length as _;
-        (message.msg_control, message.msg_controllen) = ((&raw mut rights).cast(), length as _);
+        message.msg_control = (&raw mut rights).cast();
+        message.msg_controllen = length as _;
     }
     // SAFETY: each pointer in `message` is to a live value of at least the stated length, which is only read.
     checked(unsafe { libc::sendmsg(stream.as_raw_fd(), &message, libc::MSG_NOSIGNAL) })
@@ -84,8 +88,10 @@ fn receive_byte(stream: &UnixStream, byte: &mut u8) -> io::Result<Option<Vec<Fil
     let mut part = libc::iovec { iov_base: std::ptr::from_mut(byte).cast(), iov_len: 1 };
     // SAFETY: both are plain integers and pointers, for which zeroes are valid.
     let (mut message, mut rights): (libc::msghdr, Rights) = unsafe { std::mem::zeroed() };
-    (message.msg_iov, message.msg_iovlen) = (&raw mut part, 1);
-    (message.msg_control, message.msg_controllen) = ((&raw mut rights).cast(), size_of::<Rights>() as _);
+    message.msg_iov = &raw mut part;
+    message.msg_iovlen = 1;
+    message.msg_control = (&raw mut rights).cast();
+    message.msg_controllen = size_of::<Rights>() as _;
     // SAFETY: each pointer in `message` is to a live value of the stated length.
     if checked(unsafe { libc::recvmsg(stream.as_raw_fd(), &mut message, libc::MSG_CMSG_CLOEXEC) })? == 0 {
         return Ok(None);

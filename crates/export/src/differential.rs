@@ -34,7 +34,8 @@ pub struct Differential {
 impl Differential {
     /// Takes the old trace, and then the new one. Frames are the same if `name` gives them the same name.
     pub fn add(&mut self, selection: &Selection, name: impl Fn(&Method) -> String, progress: &dyn Progress) -> Result {
-        let (clocks, limit) = (selection.clocks(), ExportError::Limit);
+        let clocks = selection.clocks();
+        let limit = ExportError::Limit;
         selection.require_timeline("a flame graph").map_err(|error| limit(error.to_string()))?;
         if !selection.trace().facts().has_times || self.clocks.get_or_insert(clocks).has_wall() != clocks.has_wall() {
             return Err(limit("a flame graph needs times on the same clock in both traces".into()));
@@ -50,11 +51,13 @@ impl Differential {
         caveats: &[Caveat],
         is_noise: impl Fn(u64, u64) -> bool,
     ) -> Result {
-        let (whole, is_real) = (self.trees.whole_ns()[NEW], self.trees.real_changes(is_noise));
+        let whole = self.trees.whole_ns()[NEW];
+        let is_real = self.trees.real_changes(is_noise);
         if whole == u64::MAX {
             return Err(ExportError::Limit("the times add up to over 500 years".into()));
         }
-        let (mut palette, mut lines) = (PaletteMap::default(), HashMap::<usize, (Vec<&str>, String, u64)>::default());
+        let mut palette = PaletteMap::default();
+        let mut lines = HashMap::<usize, (Vec<&str>, String, u64)>::default();
         // inferno's own frame at the bottom has no name.
         palette.insert("", GREY);
         for (index, node) in self.trees.nodes().iter().enumerate() {
@@ -65,9 +68,12 @@ impl Differential {
             let (change, colour) = describe(node.ns, node.error_ns, !is_real[index]);
             let label = frame(&format!("[{change}] {}", self.names[node.name]));
             palette.insert(&label, colour);
-            let (mut order, mut path) = (Vec::new(), String::new());
+            let mut order = Vec::new();
+            let mut path = String::new();
             if let Some((above, above_path, own_ns)) = node.parent.and_then(|parent| lines.get_mut(&parent)) {
-                (order, path, *own_ns) = (above.clone(), format!("{above_path};"), own_ns.saturating_sub(node.ns[NEW]));
+                order = above.clone();
+                path = format!("{above_path};");
+                *own_ns = own_ns.saturating_sub(node.ns[NEW]);
             }
             order.push(&self.names[node.name]);
             lines.insert(index, (order, path + &label, node.ns[NEW]));
@@ -76,8 +82,9 @@ impl Differential {
         lines.sort_unstable();
         let lines: Vec<_> = lines.into_iter().map(|(_, path, own_ns)| format!("{path} {own_ns}")).collect();
 
-        let (title, caveats, clocks) =
-            (title.to_owned(), [caveats, self.trees.caveats()].concat(), self.clocks.unwrap_or_default());
+        let title = title.to_owned();
+        let caveats = [caveats, self.trees.caveats()].concat();
+        let clocks = self.clocks.unwrap_or_default();
         let about = About { title, caveats, clocks, is_sampled: false, only_counts: false };
         let subject = format!("new {}: red is slower, blue faster, grey within the noise", about.clock_name());
         let mut canvas = Canvas::new(&about, &subject, "ns");

@@ -52,24 +52,25 @@ impl<'a> Export<'a> {
             Format::Parquet => Box::new(parquet::Parquet::new(out, options)?),
         };
         let user = User::new(tell);
-        let (first_clocks, is_sampled, only_counts, has_calls, has_waits) = Default::default();
+
         Ok(Self {
             options,
             writer,
             user,
-            first_clocks,
+            first_clocks: Default::default(),
             shared_clocks: Clocks::Dual,
-            is_sampled,
-            only_counts,
-            has_calls,
-            has_waits,
+            is_sampled: Default::default(),
+            only_counts: Default::default(),
+            has_calls: Default::default(),
+            has_waits: Default::default(),
             has: Extras::default(),
         })
     }
 
     /// The traces must have a clock in common.
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result {
-        let (trace, own) = (selection.trace(), selection.clocks());
+        let trace = selection.trace();
+        let own = selection.clocks();
         let Options { format, summed, .. } = self.options;
         if !(matches!(format, Format::Art5 | Format::Dot) || format == Format::Parquet && summed) {
             let what = format!("--to {}", self.options.format.name());
@@ -115,7 +116,8 @@ impl<'a> Export<'a> {
         let caveats = [caveats, &own_caveats].concat();
         let Self { shared_clocks: clocks, is_sampled, only_counts, .. } = self;
         let about = About { title: title.to_owned(), caveats, clocks, is_sampled, only_counts };
-        let (Options { format, summed, .. }, holds_allocations) = (self.options, self.writer.holds_allocations());
+        let Options { format, summed, .. } = self.options;
+        let holds_allocations = self.writer.holds_allocations();
         self.writer.finish(&about, &self.user)?;
         if self.has.allocations && !holds_allocations {
             self.user

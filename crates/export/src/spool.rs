@@ -29,7 +29,8 @@ impl Spool {
     /// Leaves the spool empty.
     pub fn drain_into(&mut self, out: &mut impl Write) -> Result {
         self.0.rewind().map_err(ExportError::Spool)?;
-        let (file, mut buffer) = (self.0.get_mut(), [0; BUFFER_BYTES]);
+        let file = self.0.get_mut();
+        let mut buffer = [0; BUFFER_BYTES];
         while let length @ 1.. = file.read(&mut buffer).map_err(ExportError::Spool)? {
             out.write_all(&buffer[..length])?;
         }

@@ -6,7 +6,8 @@ use callreel_model::Clocks;
 
 /// The first trace names the runtime and the process. The output's times count from `origin_ns`.
 pub(crate) fn merge_summary(summary: &mut Option<Summary>, selection: &Selection, clocks: Clocks, origin_ns: u64) {
-    let (facts, filters) = (selection.trace().facts(), selection.filters());
+    let facts = selection.trace().facts();
+    let filters = selection.filters();
     let summary = summary.get_or_insert_with(|| Summary {
         clocks,
         clock_overhead_ns: facts.stamped_event_ps.filter(|_| !filters.compensate).unwrap_or(0) / 1000,

@@ -49,7 +49,8 @@ impl<'a> User<'a> {
 
     /// Says a sentence at once, so that a hopeless export can be interrupted, and never again.
     pub fn tell(&self, sentence: impl Into<String>) {
-        let (sentence, mut told) = (sentence.into(), self.told.borrow_mut());
+        let sentence = sentence.into();
+        let mut told = self.told.borrow_mut();
         if !told.contains(&sentence) {
             (self.tell)(&sentence);
             told.push(sentence);

@@ -105,7 +105,8 @@ impl Reading {
         } else if class.contains([':', '#']) || method.is_some_and(|method| method.contains("::")) {
             "one :: stands between the class and the method"
         } else {
-            let (method, parameters) = (method.map(str::to_owned), parameters.map(normal_parameters));
+            let method = method.map(str::to_owned);
+            let parameters = parameters.map(normal_parameters);
             return Ok(Self { class: class.to_owned(), method, parameters });
         })
     }
@@ -220,7 +221,8 @@ fn glob_matches(glob: &str, text: &str, or_outer_class: bool) -> bool {
         return text.strip_prefix(glob).map(str::as_bytes).is_some_and(is_end);
     };
     let Some(text) = text.strip_prefix(&glob[..first_star]) else { return false };
-    let (mut glob, text) = (&glob.as_bytes()[first_star..], text.as_bytes());
+    let mut glob = &glob.as_bytes()[first_star..];
+    let text = text.as_bytes();
     if glob == b"**" {
         return true;
     }
@@ -346,7 +348,8 @@ mod tests {
     /// A sweep for each outer class would take hours here.
     #[test]
     fn any_number_of_outer_classes_takes_one_sweep() {
-        let (pattern, nested) = ("**.*Dao".parse::<Pattern>().unwrap(), "$".repeat(1_000_000));
+        let pattern = "**.*Dao".parse::<Pattern>().unwrap();
+        let nested = "$".repeat(1_000_000);
         assert!(!pattern.matches_class(&format!("a.{nested}")));
         assert!(pattern.matches_class(&format!("a.{nested}Dao{nested}")));
     }

@@ -92,7 +92,8 @@ fn remove_from(variable: &CStr, mark: &[u8], separators: &[u8]) {
 
 /// Moves the words without `mark` to the front, and returns their length. Quotes keep a word together.
 fn remove_words(text: &mut [u8], mark: &[u8], separators: &[u8]) -> usize {
-    let (mut start, mut kept) = (0, 0);
+    let mut start = 0;
+    let mut kept = 0;
     while start < text.len() {
         let mut quote = None;
         let ends_word = |&byte: &u8| {

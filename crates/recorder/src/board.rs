@@ -57,7 +57,8 @@ impl Slot {
     /// Only the slot's own thread may call this, and not from within a method of its recorder.
     #[inline]
     pub unsafe fn try_stamp(&self, event: u32) -> Option<u64> {
-        let (pos, stamps_start) = (self.pos.load(Relaxed), self.stamps_start.load(Relaxed));
+        let pos = self.pos.load(Relaxed);
+        let stamps_start = self.stamps_start.load(Relaxed);
         if !self.is_plainly_exact.load(Relaxed) || is_nearly_full(pos, stamps_start) {
             return None;
         }
@@ -125,9 +126,18 @@ impl Board {
     pub fn new() -> io::Result<Self> {
         // SAFETY: both item types are made of integers and pointers, for which zero is valid.
         let (slots, untimed) = unsafe { (Zeroed::new(MAX_THREADS as usize)?, Zeroed::new(MAX_METHODS as usize)?) };
-        let (stopped, counters) = (AtomicBool::new(true), Counters::new()?);
-        let (last_method, method_packets, free_slots) = Default::default();
-        Ok(Self { slots, untimed, stopped, counters, last_method, method_packets, free_slots })
+        let stopped = AtomicBool::new(true);
+        let counters = Counters::new()?;
+
+        Ok(Self {
+            slots,
+            untimed,
+            stopped,
+            counters,
+            last_method: Default::default(),
+            method_packets: Default::default(),
+            free_slots: Default::default(),
+        })
     }
 
     /// Returns the first one's id. The others' follow it.

@@ -69,7 +69,8 @@ pub fn spawn_without_signals<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    let mut all = MaybeUninit::uninit();
+    let mut before = MaybeUninit::uninit();
     // SAFETY: `sigfillset` initialises `all` before it is read, and `pthread_sigmask` initialises `before`.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());

@@ -172,7 +172,8 @@ impl Queue {
 
     pub fn hurry(&self) {
         let mut state = lock(&self.state);
-        (state.is_hurried, state.is_urgent) = (true, true);
+        state.is_hurried = true;
+        state.is_urgent = true;
         self.wake_writer_if_due(state);
     }
 
@@ -186,7 +187,8 @@ impl Queue {
         if state.holders.len() <= slot as usize {
             state.holders.resize_with(slot as usize + 1, || None);
         }
-        let (thread, is_taken) = (sighting.thread, self.takes_events());
+        let thread = sighting.thread;
+        let is_taken = self.takes_events();
         let buffer = state.lend(board, thread, slot, Size::Small, !is_taken);
         let cursor = &board.slots[slot as usize];
         cursor.is_plainly_exact.store(is_plainly_exact && is_taken, Relaxed);

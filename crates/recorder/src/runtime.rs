@@ -168,7 +168,8 @@ impl Tracer {
 
     /// Notes a pause of all threads, if this tracer has seen it begin.
     pub fn end_gc_pause(&self) {
-        let (end, mut pause) = (self.ticks(), lock(&self.shared.last_gc_pause));
+        let end = self.ticks();
+        let mut pause = lock(&self.shared.last_gc_pause);
         if pause.start > 0 && pause.is_empty() {
             pause.end = end;
             self.takes_events().then(|| self.shared.queue.push(Job::Stall { thread: None, start: pause.start, end }));

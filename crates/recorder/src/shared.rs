@@ -177,7 +177,8 @@ impl Shared {
     pub fn hold_back(&self, wait: impl FnOnce(Duration) -> bool) {
         let started = Instant::now();
         let has_room = wait(self.plan.longest_wait.unwrap_or(Duration::MAX));
-        let (took, mut waited) = (started.elapsed(), lock(&self.waited));
+        let took = started.elapsed();
+        let mut waited = lock(&self.waited);
         *waited = [waited[0] + took, waited[1].max(took)];
         drop(waited);
         if !has_room {

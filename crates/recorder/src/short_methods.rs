@@ -59,8 +59,8 @@ impl ShortMethods {
     #[inline]
     pub(crate) fn timed_call(&self, method: u32, ticks: u64, is_last: bool) {
         let account = &self.accounts[method as usize];
-        let (before, short) =
-            (account.debt_ticks.load(Relaxed), self.short_ticks[usize::from(account.is_busy.load(Relaxed))]);
+        let before = account.debt_ticks.load(Relaxed);
+        let short = self.short_ticks[usize::from(account.is_busy.load(Relaxed))];
         let debt =
             (before + short).saturating_sub_unsigned(ticks).clamp(-CALLS_OF_CREDIT * short, CALLS_TO_DECIDE * short);
         // Slow methods stay at full credit, and threads that share them should not fight over the cache line.

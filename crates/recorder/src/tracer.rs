@@ -69,7 +69,8 @@ impl Tracer {
         }
         let shared = Arc::new(Shared::new(board, options, plan, clock)?);
         let cost = cost::measure(&shared);
-        let (for_writer, output) = (shared.clone(), output.into());
+        let for_writer = shared.clone();
+        let output = output.into();
         os::spawn_without_signals("callreel writer", move || writer::run(&for_writer, output, cost))?;
         Ok(Self { shared })
     }

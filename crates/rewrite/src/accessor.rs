@@ -27,7 +27,8 @@ impl Class<'_> {
     /// Whether the instruction's `operands` are pushed just before it, `this` first, and its field is the class's own.
     fn is_field_of_this(&self, code: &Bytecode<'_>, index: usize, operands: usize) -> bool {
         let Some(first) = index.checked_sub(operands) else { return false };
-        let (this, values) = (&code.instructions[first], &code.instructions[first + 1..index]);
+        let this = &code.instructions[first];
+        let values = &code.instructions[first + 1..index];
         let mut targets = (0..index).flat_map(|branch| code.targets(branch));
         let is_own = |operands| {
             self.pool.member_owner(&mut { operands }).is_ok_and(|owner| owner == self.name)

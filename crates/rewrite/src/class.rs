@@ -38,7 +38,8 @@ impl<'a> Class<'a> {
         reader.take(2 * usize::from(interfaces))?;
         let mut instance_fields = Vec::new();
         for _ in 0..reader.u16()? {
-            let (flags, field) = (reader.u16()?, (pool.utf8(&mut reader)?, pool.utf8(&mut reader)?));
+            let flags = reader.u16()?;
+            let field = (pool.utf8(&mut reader)?, pool.utf8(&mut reader)?);
             instance_fields.extend((flags & STATIC == 0).then_some(field));
             for _ in 0..reader.u16()? {
                 pool.attribute(&mut reader)?;

@@ -24,7 +24,9 @@ pub struct MethodInfo<'a> {
 impl<'a> MethodInfo<'a> {
     pub(crate) fn read(reader: &mut Reader<'a>, pool: &Pool<'a>) -> Result<Self, ClassError> {
         let position = reader.position();
-        let (flags, name, descriptor) = (reader.u16()?, pool.utf8(reader)?, pool.utf8(reader)?);
+        let flags = reader.u16()?;
+        let name = pool.utf8(reader)?;
+        let descriptor = pool.utf8(reader)?;
         let mut method = Self { position, flags, name, descriptor, code: None, annotations: Vec::new() };
         for _ in 0..reader.u16()? {
             let position = reader.position();

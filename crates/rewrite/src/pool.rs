@@ -54,7 +54,9 @@ impl<'a> Pool<'a> {
         if reader.u32()? != MAGIC {
             return Err(Problem::Magic.at(0));
         }
-        let (_minor_version, major_version, count) = (reader.u16()?, reader.u16()?, usize::from(reader.u16()?));
+        let _minor_version = reader.u16()?;
+        let major_version = reader.u16()?;
+        let count = usize::from(reader.u16()?);
         let mut positions = Vec::with_capacity(count);
         positions.push(NO_CONSTANT);
         while positions.len() < count {

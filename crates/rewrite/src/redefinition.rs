@@ -42,7 +42,9 @@ impl<'a> Class<'a> {
         for method in &loaded.methods {
             by_method.insert([text_at(&pool, method.name)?, text_at(&pool, method.descriptor)?], &method.parameters);
         }
-        let (mut texts, mut members, mut copied) = (Texts::of(&self.pool), Vec::new(), self.pool.end);
+        let mut texts = Texts::of(&self.pool);
+        let mut members = Vec::new();
+        let mut copied = self.pool.end;
         for method in self.methods() {
             let Some(parameters) = by_method.get(&[method.name, method.descriptor]) else { continue };
             let count_position = method.position + MEMBER_HEADER;
@@ -97,7 +99,8 @@ pub fn without_component_type_annotations(bytes: &[u8]) -> Option<Vec<u8>> {
     let mut components = attributes(&pool, &mut reader)?.into_iter().find(|it| it.name == b"Record")?.body;
     let mut changed = None;
     for _ in 0..components.u16().ok()? {
-        let (_name, descriptor) = (components.u16().ok()?, components.u16().ok()?);
+        let _name = components.u16().ok()?;
+        let descriptor = components.u16().ok()?;
         for attribute in attributes(&pool, &mut components)? {
             if attribute.name.ends_with(b"TypeAnnotations") {
                 // No descriptor is the name of an attribute.

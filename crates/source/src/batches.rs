@@ -97,10 +97,8 @@ impl Worker {
         self.stack.resize(STRETCH_RECORDS + 1, (0, 0));
         for _ in 0..MAX_RUNS_IN_STRETCH {
             let size = layout.record_bytes;
-            let (events, mut unmatched) = (
-                Some(run_length::<TWO_CLOCKS>(bytes, size) as u32).filter(|events| *events > 0)?,
-                Unmatched::default(),
-            );
+            let events = Some(run_length::<TWO_CLOCKS>(bytes, size) as u32).filter(|events| *events > 0)?;
+            let mut unmatched = Unmatched::default();
             let depth = match_calls(&bytes[..events as usize * size], size, names, &mut self.stack, &mut unmatched)?;
             let Unmatched { closed, unlisted } = unmatched;
             let event = |number: u32| PlainRecords::event::<TWO_CLOCKS>(&bytes[number as usize * size..]);
@@ -113,10 +111,13 @@ impl Worker {
                 .map(|&(method, number)| (MethodId(method.into()), seen(number).1))
                 .collect();
             let place = Place { offset, bytes: events * size as u32, form: Form::Records };
-            let (thread, first, last) = (PlainRecords::thread(bytes), seen(0).1, seen(events - 1).1);
+            let thread = PlainRecords::thread(bytes);
+            let first = seen(0).1;
+            let last = seen(events - 1).1;
             self.runs.push(Run { place, thread, events, first, last, closed, opened });
             self.unlisted.extend(unlisted);
-            (offset, bytes) = (offset + u64::from(place.bytes), &bytes[place.bytes as usize..]);
+            offset += u64::from(place.bytes);
+            bytes = &bytes[place.bytes as usize..];
             if bytes.is_empty() {
                 return (self.unlisted.len() <= MAX_UNLISTED).then_some(());
             }
@@ -128,7 +129,8 @@ impl Worker {
 /// How many records at the start are of one thread, in order of time, and with actions that are known.
 #[inline(never)]
 fn run_length<const TWO_CLOCKS: bool>(bytes: &[u8], record_bytes: usize) -> usize {
-    let (thread, mut latest) = (PlainRecords::thread(bytes), [0; 2]);
+    let thread = PlainRecords::thread(bytes);
+    let mut latest = [0; 2];
     let belongs = |record: &&[u8]| {
         let (word, [first, last]) = PlainRecords::fields::<TWO_CLOCKS>(record);
         let [earlier_first, earlier_last] = std::mem::replace(&mut latest, [first, last]);
@@ -150,12 +152,15 @@ fn match_calls(
     stack: &mut [(u32, u32)],
     found: &mut Unmatched,
 ) -> Option<usize> {
-    let (stack, mut depth, listed) = (stack.first_chunk_mut::<{ STRETCH_RECORDS + 1 }>()?, 0, names.dense());
+    let stack = stack.first_chunk_mut::<{ STRETCH_RECORDS + 1 }>()?;
+    let mut depth = 0;
+    let listed = names.dense();
     // No method has this id, so an exit at depth zero matches nothing.
     stack[0].0 = 1;
     for (number, record) in bytes.chunks_exact(record_bytes).enumerate() {
         let (word, _) = PlainRecords::fields::<false>(record);
-        let (method, is_entry) = (word & !3, word & 3 == Action::Enter as u32);
+        let method = word & !3;
+        let is_entry = word & 3 == Action::Enter as u32;
         // Zero for an entry and for an exit of the top. Written as two tests, it is compiled to two branches.
         if (word & 3).wrapping_mul(stack[depth % STRETCH_RECORDS].0 ^ method) == 0 {
             stack[depth % STRETCH_RECORDS + 1] = (method, number as u32);
@@ -199,14 +204,17 @@ struct Joined {
 }
 
 fn join(workers: Vec<Worker>, survey: &Survey, names: &mut Names) -> Option<Scanned> {
-    let (mut found, mut runs, mut unlisted) = (Scanned::default(), Vec::new(), Vec::new());
+    let mut found = Scanned::default();
+    let mut runs = Vec::new();
+    let mut unlisted = Vec::new();
     for worker in workers {
         found.signs.absorb(&worker.signs);
         runs.extend(worker.runs);
         unlisted.extend(worker.unlisted);
     }
     runs.sort_unstable_by_key(|run| run.place.offset);
-    let (ids, mut threads) = (PlainRecords::thread_ids(survey), HashMap::<ThreadId, Joined>::default());
+    let ids = PlainRecords::thread_ids(survey);
+    let mut threads = HashMap::<ThreadId, Joined>::default();
     for run in &runs {
         let start = || Joined { first: run.first, last: run.first, stack: Vec::new(), inherited: Vec::new() };
         threads.entry(ids[usize::from(run.thread)]).or_insert_with(start).follow(run)?;
@@ -219,8 +227,9 @@ fn join(workers: Vec<Worker>, survey: &Survey, names: &mut Names) -> Option<Scan
     for Run { place, thread, events, first, last, closed, opened } in runs {
         let open_call =
             |(id, entered)| OpenCall { method: MethodId(names.intern(id).0.into()), entered, partial: false };
-        let (thread, closed, opened) =
-            (ids[usize::from(thread)], closed.len() as u32, opened.into_iter().map(open_call).collect());
+        let thread = ids[usize::from(thread)];
+        let closed = closed.len() as u32;
+        let opened = opened.into_iter().map(open_call).collect();
         let note = BlockIndex { thread, events, stamps: events, first, last, closed, opened, ..BlockIndex::default() };
         found.events += u64::from(events);
         found.blocks.push((place, note));

@@ -33,7 +33,9 @@ impl CountsCollector {
     fn join_pairs(&mut self) {
         let mut spans = std::mem::take(&mut self.spans).into_iter();
         while let Some(mut first) = spans.next() {
-            spans.next().into_iter().for_each(|second| join(&mut first, second));
+            if let Some(second) = spans.next() {
+                join(&mut first, second);
+            }
             self.spans.push(first);
         }
         self.joinings += 1;

@@ -44,7 +44,9 @@ impl Decoder {
         block: &Block,
         mut each: impl FnMut(Batch) -> Result<(), Fault>,
     ) -> Result<(), SourceError> {
-        let (place, clocks, fail) = (block.place, trace.facts().clocks, |fault| damage(trace, block, fault));
+        let place = block.place;
+        let clocks = trace.facts().clocks;
+        let fail = |fault| damage(trace, block, fault);
         let is_spooled = matches!(place.form, Form::Spooled);
         let store = if is_spooled { &trace.spool } else { &trace.input };
         let body = store.bytes(place.offset, place.bytes as usize, &mut self.bytes);
@@ -54,11 +56,12 @@ impl Decoder {
         self.events.clear();
         self.events.resize(BATCH_EVENTS.min(block.events as usize), Steps::default());
 
-        let (mut latest, recorded) = (None, block.events - block.supplied_entries - block.supplied_exits);
+        let mut latest = None;
+        let recorded = block.events - block.supplied_entries - block.supplied_exits;
         for (count, supplied) in [(block.supplied_entries, true), (recorded, false), (block.supplied_exits, true)] {
             for done in (0..count as usize).step_by(BATCH_EVENTS) {
-                let (events, previous) =
-                    (&mut self.events[..BATCH_EVENTS.min(count as usize - done)], latest.unwrap_or_default());
+                let events = &mut self.events[..BATCH_EVENTS.min(count as usize - done)];
+                let previous = latest.unwrap_or_default();
                 rest = read(rest, record_bytes, previous, events).ok_or_else(|| {
                     fail("an event is malformed, goes back in time or runs past the end of its packet")
                 })?;

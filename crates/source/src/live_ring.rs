@@ -20,8 +20,8 @@ pub(crate) fn steady_copy(file: &File, store: &Store) -> Result<Option<Store>, P
         return Ok(None);
     }
     for _ in 0..TRIES {
-        let (original, mut copy) =
-            (Store::File { file: file.try_clone()?, size: file.metadata()?.len() }, Store::default());
+        let original = Store::File { file: file.try_clone()?, size: file.metadata()?.len() };
+        let mut copy = Store::default();
         for chunk in chunks(&original).map_while(|chunk| chunk) {
             copy.append(&chunk)?;
         }

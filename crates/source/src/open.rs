@@ -63,7 +63,8 @@ fn trace(name: &str, files: Files, options: OpenOptions, progress: &dyn Progress
         // Those that were never called are the gaps in its coverage.
         names.intern_all();
     }
-    let (mut spool, mut inherited) = (Store::default(), Default::default());
+    let mut spool = Store::default();
+    let mut inherited = Default::default();
     let wants_index = has_block_notes && !options.reindex;
     if wants_index && fault.is_none() {
         names.intern_all();
@@ -83,13 +84,16 @@ fn trace(name: &str, files: Files, options: OpenOptions, progress: &dyn Progress
         let in_place = if options.reindex { None } else { batches::scan(&input, &survey, &mut names, progress)? };
         let scanned = in_place.map_or_else(|| scan::scan(&input, &survey, &mut names, &mut spool, progress), Ok)?;
         let Scanned { blocks, signs, .. } = scanned;
-        (inherited, facts.events, facts.repairs) = (scanned.inherited, scanned.events, scanned.repairs);
+        inherited = scanned.inherited;
+        facts.events = scanned.events;
+        facts.repairs = scanned.repairs;
         index = repair::index_with_inherited(blocks, &inherited, survey.clocks, &mut spool)?;
         facts.repairs.exits_on_empty_stack = inherited.values().map(|calls| calls.methods.len() as u64).sum();
         facts.repairs.open_at_end += repair::close_unfinished(&mut index, survey.clocks, &mut spool)?;
         let looks_sampled = inherited.is_empty() && signs.is_sampled(facts.repairs.open_at_end > 0);
         if looks_sampled && facts.has_times && notes.settings.is_none() && !facts.is_sampled() {
-            (facts.mode, facts.mode_is_inferred) = (Mode::Sample, true);
+            facts.mode = Mode::Sample;
+            facts.mode_is_inferred = true;
         }
         if has_block_notes {
             let reason = fault.filter(|_| wants_index).map(|fault| format!(" ({fault})")).unwrap_or_default();
@@ -200,7 +204,8 @@ fn declared(survey: &Survey, notes: &Notes) -> Facts {
 fn threads(index: &Index, survey: &Survey) -> Vec<Thread> {
     let mut end = 0;
     let by_thread = index.blocks.chunk_by(|a, b| a.thread == b.thread).map(|blocks| {
-        let (id, start) = (blocks[0].thread, end);
+        let id = blocks[0].thread;
+        let start = end;
         end += blocks.len();
         Thread {
             id,

@@ -54,12 +54,15 @@ impl Replay {
     /// After an error, what `sink` has taken from this block is not to be trusted.
     pub fn play(&mut self, trace: &Trace, block: &Block, sink: &mut impl CallSink) -> Result<(), SourceError> {
         debug_assert_eq!(self.stack.len(), block.depth_before());
-        let (stack, clocks, floor) = (&mut self.stack, trace.facts().clocks, block.floor as usize);
+        let stack = &mut self.stack;
+        let clocks = trace.facts().clocks;
+        let floor = block.floor as usize;
         let methods = trace.methods().len() as u64;
         let mut calls = block.calls_before();
         self.decoder.decode(trace, block, |Batch { events, supplied }| {
             for event in events {
-                let (action, at) = (event.stamp & 3, times(event, clocks));
+                let action = event.stamp & 3;
+                let at = times(event, clocks);
                 if action == Action::Enter as u64 {
                     let method =
                         (event.method < methods).then_some(MethodIndex(event.method as u32)).ok_or(UNLISTED)?;

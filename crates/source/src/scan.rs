@@ -73,8 +73,15 @@ pub(crate) fn scan(
     spool: &mut Store,
     progress: &dyn Progress,
 ) -> Result<Scanned, Problem> {
-    let (threads, thread_numbers, found) = Default::default();
-    let mut scanner = Scanner { survey, names, spool, threads, thread_numbers, current: 0, found };
+    let mut scanner = Scanner {
+        survey,
+        names,
+        spool,
+        threads: Default::default(),
+        thread_numbers: Default::default(),
+        current: 0,
+        found: Default::default(),
+    };
     let mut offset = 0;
     progress.begin("indexing", input.size());
     read::records(input, survey, |record| {

@@ -87,7 +87,8 @@ impl<'a> Totaller<'a> {
 
     fn add_block(&mut self, block: &Block, latest: &mut Times) -> Result<(), SourceError> {
         let Self { trace, decoder, totals, stack, depth } = self;
-        let (clocks, floor) = (trace.facts().clocks, block.floor as usize);
+        let clocks = trace.facts().clocks;
+        let floor = block.floor as usize;
         decoder.decode(trace, block, |Batch { events, supplied }| {
             let base = floor.max(depth.saturating_sub(BATCH_EVENTS));
             stack.resize(stack.len().max(base + WINDOW), Call::default());
@@ -129,8 +130,11 @@ fn add_events<const WALL: bool, const CPU: bool, const SUPPLIED: bool>(
         return Err(TOO_DEEP);
     }
     for event in events {
-        let (action, at) = (event.stamp as usize & 3, times(event, if WALL { Clocks::Dual } else { Clocks::Cpu }));
-        let (is_entry, step, innermost) = (action == Action::Enter as usize, EFFECTS[1][action], stack[height].method);
+        let action = event.stamp as usize & 3;
+        let at = times(event, if WALL { Clocks::Dual } else { Clocks::Cpu });
+        let is_entry = action == Action::Enter as usize;
+        let step = EFFECTS[1][action];
+        let innermost = stack[height].method;
         add(&mut totals.get_mut(innermost.get()).ok_or(UNLISTED)?.exclusive, at.since(latest));
         latest = at;
 
@@ -150,7 +154,8 @@ fn add_events<const WALL: bool, const CPU: bool, const SUPPLIED: bool>(
         }
 
         let above = &mut stack[height + 1];
-        (above.method, above.partial) = (MethodIndex(method as u32), SUPPLIED);
+        above.method = MethodIndex(method as u32);
+        above.partial = SUPPLIED;
         if WALL {
             above.entered.wall_ns = at.wall_ns;
         }

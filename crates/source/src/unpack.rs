@@ -67,12 +67,14 @@ pub(crate) fn unpack(mut input: impl Read, size: u64, progress: &dyn Progress) -
         Some(Compression::Zstd) => Box::new(zstd::Decoder::with_buffer(input)?),
         None => Box::new(input),
     };
-    let (mut store, mut chunk) = (Store::default(), Vec::with_capacity(CHUNK_BYTES));
+    let mut store = Store::default();
+    let mut chunk = Vec::with_capacity(CHUNK_BYTES);
     loop {
         chunk.clear();
         let outcome = plain.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk);
         let is_last = chunk.len() < CHUNK_BYTES;
-        let (start, offset) = (store.append(&chunk)?, consumed.get());
+        let start = store.append(&chunk)?;
+        let offset = consumed.get();
         let end = start + chunk.len() as u64;
         match (outcome, compression) {
             (Ok(_), _) if is_last => return Ok(Unpacked { store, compression, is_cut: false }),

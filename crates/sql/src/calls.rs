@@ -138,8 +138,13 @@ unsafe impl VTab for Table {
     }
 
     fn open(&self) -> Result<Cursor> {
-        let (base, scan, rows, position) = Default::default();
-        Ok(Cursor { base, source: self.source.clone(), scan, rows, position })
+        Ok(Cursor {
+            base: Default::default(),
+            source: self.source.clone(),
+            scan: Default::default(),
+            rows: Default::default(),
+            position: Default::default(),
+        })
     }
 }
 
@@ -179,7 +184,9 @@ unsafe impl VTabCursor for Cursor {
         selection
             .require_timeline("the table calls")
             .map_err(|error| rusqlite::Error::ModuleError(error.to_string()))?;
-        let (mut threads, mut start_ns, mut end_ns) = (selection.threads().to_vec(), 0..=u64::MAX, 0..=u64::MAX);
+        let mut threads = selection.threads().to_vec();
+        let mut start_ns = 0..=u64::MAX;
+        let mut end_ns = 0..=u64::MAX;
         let plan = plan.and_then(|plan| plan.to_str().ok()).unwrap_or_default();
         for (constraint, value) in plan.split_whitespace().zip(values.iter()) {
             match (constraint.split_at(constraint.len() - 1), value) {

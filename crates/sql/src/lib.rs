@@ -60,7 +60,8 @@ pub fn query(
         let values = |row: &Row| (0..columns.len()).map(|column| row.get_ref(column).map(owned)).collect();
         let mut rows = statement.query_map([], values)?;
         // Most errors come before the first row, and should come before any output too.
-        let (first, mut failure) = (rows.next().transpose()?, None);
+        let first = rows.next().transpose()?;
+        let mut failure = None;
         let others = rows.map_while(|row| row.map_err(|error| failure = Some(error)).ok());
         show(&columns, &mut first.into_iter().chain(others.fuse()))?;
         return failure.map_or(Ok(()), |error| Err(error.into()));

@@ -43,12 +43,14 @@ impl Scan {
 
     /// Replaces `rows` with the next ones, and leaves it empty at the end.
     pub fn next_rows(&mut self, rows: &mut Vec<CallRow>, progress: &dyn Progress) -> Result<(), SourceError> {
-        let (clocks, wanted) = (self.selection.trace().facts().clocks, &mut self.wanted);
+        let clocks = self.selection.trace().facts().clocks;
+        let wanted = &mut self.wanted;
         rows.clear();
         while rows.is_empty() {
             let Some(walk) = &mut self.walk else {
                 let Some(thread) = wanted.threads.pop() else { return Ok(()) };
-                let (from_ns, until_ns) = (Some(wanted.skip_until_ns()), Some(wanted.skim_from_ns()));
+                let from_ns = Some(wanted.skip_until_ns());
+                let until_ns = Some(wanted.skim_from_ns());
                 let restriction = Restriction { threads: Some(vec![thread]), from_ns, until_ns };
                 self.walk = Some(Walk::new(self.selection.clone(), restriction));
                 self.calls.restart();

@@ -16,11 +16,13 @@ pub(crate) fn fill(connection: &Connection, selection: &Selection, progress: &dy
     if !selection.has_sampled_stacks() {
         return Ok(());
     }
-    let (own, clocks) = (own_times(selection, progress)?, selection.clocks());
+    let own = own_times(selection, progress)?;
+    let clocks = selection.clocks();
     let mut insert = connection.prepare("INSERT INTO main.stacks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for share in selection.attribution(|method| own[method.get()])?.shares {
         let methods: Vec<_> = share.stack.frames().iter().map(|frame| selection.method(frame.method)).collect();
-        let (innermost, error) = (methods[methods.len() - 1], Estimate::of(&share).error());
+        let innermost = methods[methods.len() - 1];
+        let error = Estimate::of(&share).error();
         let wall = [share.time, error].map(|times| clocks.has_wall().then_some(times.wall_ns as i64));
         let cpu = [share.time, error].map(|times| clocks.has_cpu().then_some(times.cpu_ns as i64));
         insert.execute(params![
@@ -43,7 +45,9 @@ pub(crate) fn fill(connection: &Connection, selection: &Selection, progress: &dy
 /// For each method, that of its traced calls.
 fn own_times(selection: &Selection, progress: &dyn Progress) -> Result<Vec<Times>, SourceError> {
     let mut own = vec![Times::default(); selection.methods().len()];
-    let (mut walk, mut calls, mut rows) = (selection.walk(), CallRows::new(selection), Vec::new());
+    let mut walk = selection.walk();
+    let mut calls = CallRows::new(selection);
+    let mut rows = Vec::new();
     progress.begin("summing calls", selection.work());
     while let Some(batch) = walk.next_batch()? {
         calls.take(&batch, &mut rows);

@@ -66,20 +66,20 @@ fn fill_methods(connection: &Connection, selection: &Selection, progress: &dyn P
     let mut profile = Profile::default();
     profile.add(selection, progress)?;
     let ids: HashMap<_, _> = selection.methods().iter().zip(0i64..).collect();
-    let (clocks, is_sampled) = (selection.clocks(), selection.trace().facts().is_sampled());
+    let clocks = selection.clocks();
+    let is_sampled = selection.trace().facts().is_sampled();
     let mut insert = connection.prepare(&format!("INSERT INTO main.methods VALUES ({})", ["?"; 20].join(", ")))?;
     for row in profile.rows() {
         let both = |times: MethodTimes, is_there: bool| {
             [times.inclusive_ns, times.exclusive_ns, times.error_ns, times.exclusive_error_ns]
                 .map(|ns| is_there.then_some(ns as i64))
         };
-        let (method, wall, cpu) = (
-            row.method,
-            both(row.wall, has_wall(selection)),
-            both(row.cpu, clocks.has_cpu() && !selection.only_counts()),
-        );
-        let (calls, unwinds, partial) =
-            ((!is_sampled).then_some(row.calls as i64), row.unwinds as i64, row.partial as i64);
+        let method = row.method;
+        let wall = both(row.wall, has_wall(selection));
+        let cpu = both(row.cpu, clocks.has_cpu() && !selection.only_counts());
+        let calls = (!is_sampled).then_some(row.calls as i64);
+        let unwinds = row.unwinds as i64;
+        let partial = row.partial as i64;
         let traced_calls = calls.map(|_| if selection.only_counts() { 0 } else { row.traced_calls as i64 });
         insert.execute(params![
             ids[method],
@@ -109,7 +109,8 @@ fn fill_methods(connection: &Connection, selection: &Selection, progress: &dyn P
 
 fn fill_threads(connection: &Connection, selection: &Selection, progress: &dyn Progress) -> Result<(), QueryError> {
     selection.require_timeline("the table threads").map_err(|error| QueryError::Sql(error.to_string()))?;
-    let (clocks, facts) = (selection.clocks(), selection.trace().facts());
+    let clocks = selection.clocks();
+    let facts = selection.trace().facts();
     let mut insert = connection.prepare("INSERT INTO main.threads VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for row in selection.thread_rows(progress)? {
         let [first, last] = [row.first, row.last].map(|at| at.main_ns(facts.clocks) as i64);

@@ -24,14 +24,16 @@ impl Progress for Work {
 
 /// Three threads wander up and down under one long call, in small blocks and with many equal times.
 fn selection(clocks: Clocks, filters: &Filters) -> Arc<Selection> {
-    let (mut recording, mut random) = (Recording::new(clocks), 1u64);
+    let mut recording = Recording::new(clocks);
+    let mut random = 1u64;
     recording.block_events = 16;
     for (id, name) in [(1, "main"), (5, "pool"), (9, "pool")] {
         recording.thread(id, name).enter("a.A.root", 0);
         let mut depth = 0;
         for step in 0..STEPS {
             random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-            let (choice, at) = (random >> 33, step / 3 * 10);
+            let choice = random >> 33;
+            let at = step / 3 * 10;
             if choice % 12 >= depth {
                 recording.enter(&format!("a.A.m{}", choice % 5), at);
                 depth += 1;
@@ -48,7 +50,8 @@ fn selection(clocks: Clocks, filters: &Filters) -> Arc<Selection> {
 
 /// The rows, and how many events were decoded.
 fn ask(selection: &Arc<Selection>, sql: &str) -> Result<(Vec<Vec<Value>>, u64), QueryError> {
-    let (work, mut all) = (Arc::new(Work::default()), Vec::new());
+    let work = Arc::new(Work::default());
+    let mut all = Vec::new();
     query(selection.clone(), sql, work.clone(), |_, rows| {
         all.extend(rows);
         Ok(())
@@ -83,7 +86,8 @@ fn answers_equal_those_from_a_copy_of_the_table() {
         .into_iter()
         .flat_map(|clocks| all_filters.iter().map(move |filters| (clocks, filters)))
     {
-        let (selection, mut rows_seen) = (selection(clocks, filters), 0);
+        let selection = selection(clocks, filters);
+        let mut rows_seen = 0;
         for more_columns in ["", ", self_wall_ns, self_cpu_ns", ", call_id, parent_id"] {
             for condition in conditions {
                 let columns = "thread_id, depth, name, start_ns, end_ns, wall_ns, cpu_ns, reentrant, partial";

@@ -53,7 +53,8 @@ impl AndroidTrace {
 
     /// As one file.
     pub fn bytes(&self) -> Vec<u8> {
-        let (text, binary) = (self.text.as_bytes(), &self.binary[..]);
+        let text = self.text.as_bytes();
+        let binary = &self.binary[..];
         match self.layout {
             AndroidLayout::Version1 | AndroidLayout::Records => [text, binary].concat(),
             AndroidLayout::Stream => [binary, &[0, 0, 3], &(text.len() as u32).to_le_bytes(), text].concat(),
@@ -136,7 +137,8 @@ impl Writer<'_> {
             AndroidLayout::PacketsCInNanoseconds | AndroidLayout::PacketsD => format!("nsec={}", elapsed_us * 1000),
             _ => format!("usec={elapsed_us}"),
         };
-        let (version, events) = (self.version(), self.events.len());
+        let version = self.version();
+        let events = self.events.len();
         let mut text = format!(
             "*version\n{version}\ndata-file-overflow=false\nclock={clock}\nelapsed-time-{elapsed}\n\
              num-method-calls={events}\nclock-call-overhead-nsec=0\nvm=art\n"
@@ -159,7 +161,8 @@ impl Writer<'_> {
         let version = self.version() | if is_stream { 0xF0 } else { 0 };
         let record_bytes = if self.clocks == Clocks::Dual { 14 } else { 0 };
         let mut out = [b"SLOW", &version.to_le_bytes()[..], &[32, 0], &[0; 8], &[record_bytes], &[0; 15]].concat();
-        let (mut threads, mut methods) = (BTreeSet::new(), BTreeSet::new());
+        let mut threads = BTreeSet::new();
+        let mut methods = BTreeSet::new();
         for event in self.events {
             let thread = (event.thread as u16).to_le_bytes();
             if is_stream && threads.insert(event.thread) {
@@ -187,7 +190,8 @@ impl Writer<'_> {
             out.extend([&[0], &self.thread_id(thread).to_le_bytes()[..], &sized(&format!("t{thread}"))].concat());
         }
         for method in self.methods() {
-            let (index, address) = (method.to_le_bytes(), self.method_id(method).to_le_bytes());
+            let index = method.to_le_bytes();
+            let address = self.method_id(method).to_le_bytes();
             let id = if self.layout == AndroidLayout::PacketsA { &index[..] } else { &address[..] };
             out.extend([&[1], id, &sized(&method_fields(method))].concat());
         }
@@ -204,10 +208,13 @@ impl Writer<'_> {
         let word = |event: &AndroidEvent| self.method_id(event.method) | event.action as u64;
         let has_full_first = matches!(self.layout, PacketsA | PacketsB);
         let unit = if self.layout == PacketsCInNanoseconds { 1000 } else { 1 };
-        let (mut body, mut previous) = (Vec::new(), has_full_first.then(|| batch[0]));
-        let (mut last_stamp, mut last_method) = (0, 0);
+        let mut body = Vec::new();
+        let mut previous = has_full_first.then(|| batch[0]);
+        let mut last_stamp = 0;
+        let mut last_method = 0;
         for event in &batch[usize::from(has_full_first)..] {
-            let (now, before) = (self.times(event), previous.map_or(vec![0; 2], |previous| self.times(&previous)));
+            let now = self.times(event);
+            let before = previous.map_or(vec![0; 2], |previous| self.times(&previous));
             if self.layout == PacketsD {
                 let ticks = if self.clocks.has_wall() {
                     START_TICKS + event.wall_us * TICKS_A_MICROSECOND

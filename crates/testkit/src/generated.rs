@@ -27,7 +27,8 @@ struct App {
 
 impl App {
     fn note(&mut self, thread: usize, action: Action, method: u32) {
-        let (wall_us, cpu_us) = (self.wall_us, self.cpu_us[thread]);
+        let wall_us = self.wall_us;
+        let cpu_us = self.cpu_us[thread];
         self.events.push(AndroidEvent { thread: thread as u32 + 1, action, method, wall_us, cpu_us });
     }
 
@@ -48,10 +49,12 @@ impl App {
 
 /// About 400 ms on both clocks, with unwinds, and with calls that began before the trace or do not end in it.
 pub fn traced_app() -> Vec<u8> {
-    let (mut app, mut dice) = (App { wall_us: 100, ..App::default() }, Dice(1));
+    let mut app = App { wall_us: 100, ..App::default() };
+    let mut dice = Dice(1);
     app.stacks[0] = vec![1, 2];
     for step in 0..30_000 {
-        let (thread, busy_us) = (step / 500 % THREADS, 1 + dice.below(12));
+        let thread = step / 500 % THREADS;
+        let busy_us = 1 + dice.below(12);
         app.cpu_us[thread] += busy_us;
         app.wall_us += busy_us + dice.below(14);
         match dice.below(MOST_DEPTH as u64) >= app.stacks[thread].len() as u64 && step >= 2 {
@@ -66,7 +69,8 @@ pub fn traced_app() -> Vec<u8> {
 
 /// A stream of samples on both clocks, one for each thread in each millisecond.
 pub fn sampled_app() -> Vec<u8> {
-    let (mut app, mut dice) = (App::default(), Dice(2));
+    let mut app = App::default();
+    let mut dice = Dice(2);
     for _ in 0..2000 {
         app.wall_us += 1000;
         for thread in 0..THREADS {

@@ -41,9 +41,18 @@ impl Recording {
 
     pub fn with_settings(clocks: Clocks, settings: Settings) -> Self {
         let summary = Summary { clocks, vm: "test".into(), pid: 1, ..Summary::default() };
-        let (out, methods, threads, classes, stacks) = Default::default();
-        let mut recording =
-            Self { block_events: 4096, clocks, out, methods, threads, classes, stacks, current: ThreadId(1), summary };
+
+        let mut recording = Self {
+            block_events: 4096,
+            clocks,
+            out: Default::default(),
+            methods: Default::default(),
+            threads: Default::default(),
+            classes: Default::default(),
+            stacks: Default::default(),
+            current: ThreadId(1),
+            summary,
+        };
         packets::header(&mut recording.out, clocks, 0);
         recording.note(Note::Settings(settings));
         recording
@@ -128,7 +137,8 @@ impl Recording {
 
     /// Counts calls. An empty `caller` stands for the bottom of a stack.
     pub fn edge(&mut self, caller: &str, callee: &str, calls: u64) -> &mut Self {
-        let (caller, callee) = ((!caller.is_empty()).then(|| self.method(caller)), self.method(callee));
+        let caller = (!caller.is_empty()).then(|| self.method(caller));
+        let callee = self.method(callee);
         self.note(Note::Edge(EdgeCount { caller, callee, calls, ..EdgeCount::default() }))
     }
 
@@ -141,7 +151,8 @@ impl Recording {
 
     /// Has a method counted from the start of a span, with these calls and unwinds in it.
     pub fn counted(&mut self, method: &str, from_ns: u64, until_ns: u64, calls: u64, unwinds: u64) -> &mut Self {
-        let (method, span) = (self.method(method), Span { start_ns: from_ns, duration_ns: until_ns - from_ns });
+        let method = self.method(method);
+        let span = Span { start_ns: from_ns, duration_ns: until_ns - from_ns };
         self.note(Note::Counting(Counting { method, at_ns: from_ns, is_counted: true }));
         self.note(Note::Counts(Counts { span, methods: vec![MethodCount { method, calls, unwinds }] }))
     }
@@ -170,8 +181,10 @@ impl Recording {
         from_ns: u64,
         until_ns: u64,
     ) -> &mut Self {
-        let (frames, id) = (stack.iter().rev().map(|frame| self.method(frame)).collect(), self.out.len() as u32);
-        let (method, span) = (Some(self.method(traced)), Span { start_ns: from_ns, duration_ns: until_ns - from_ns });
+        let frames = stack.iter().rev().map(|frame| self.method(frame)).collect();
+        let id = self.out.len() as u32;
+        let method = Some(self.method(traced));
+        let span = Span { start_ns: from_ns, duration_ns: until_ns - from_ns };
         self.note(Note::WaitStack(Stack { id, frames, is_cut: false }));
         self.note(Note::from(Wait { thread: self.current, kind, span, method, stack: Some(id) }))
     }
@@ -220,7 +233,8 @@ impl Recording {
             self.stacks.push(frames.clone());
             self.note(Note::Stack(Stack { id, frames, is_cut: false }));
         }
-        let (thread, class) = (Some(self.current), self.allocated_class(class));
+        let thread = Some(self.current);
+        let class = self.allocated_class(class);
         Allocation { thread, at_ns, class, stack: Some(id), ..Allocation::default() }
     }
 

@@ -28,7 +28,8 @@ pub fn measure(command: &mut Command, timeout: Duration) -> Usage {
     let (mut info, mut usage): (libc::siginfo_t, libc::rusage) = unsafe { mem::zeroed() };
     // SAFETY: `info` outlives the call. `WNOWAIT` leaves the child unreaped.
     unsafe { libc::waitid(libc::P_PID, pid as libc::id_t, &mut info, libc::WEXITED | libc::WNOWAIT) };
-    let (elapsed, mut status) = (started.elapsed(), -1);
+    let elapsed = started.elapsed();
+    let mut status = -1;
     drop(finished);
     watchdog.join().expect("the watchdog ends");
     // SAFETY: `status` and `usage` outlive the call.

@@ -123,7 +123,8 @@ impl Live {
     pub(crate) fn start(&mut self, mode: Mode, include: Vec<Pattern>) -> Result<(), Refusal> {
         let clocks = self.filters.clocks.unwrap_or(default_clocks(mode));
         let rest = RecordOptions { mode, include, clocks, ..self.options.clone() };
-        let (interval, timing) = (self.interval.filter(|_| rest.takes_samples()), Some(rest.timing));
+        let interval = self.interval.filter(|_| rest.takes_samples());
+        let timing = Some(rest.timing);
         let given = GivenOptions { mode: Some(mode), interval, timing, keep: None, rest };
         let options = given.resolve().map_err(Refusal::bad)?;
         let name = format!("the viewer, process {}", std::process::id());
@@ -152,7 +153,8 @@ impl Live {
 
     /// Whether it is the stump of a recording, with nothing in it or ending before a snapshot did.
     fn is_lost(&self, trace: &Trace) -> bool {
-        let (facts, notes) = (trace.facts(), trace.notes());
+        let facts = trace.facts();
+        let notes = trace.notes();
         let holds_nothing =
             facts.calls == 0 && !trace.has_annotations(AnnotationKind::Allocation) && notes.codes.is_empty();
         facts.cut.is_some() && (holds_nothing || facts.duration_ns < self.shown_until_ns)
@@ -181,7 +183,8 @@ impl Live {
         }
         for counted in if counts { self.client.heap(true).map_err(conflict)? } else { Vec::new() } {
             if let Some((_, objects, bytes)) = rows.get_mut(&counted.class.name) {
-                (*objects, *bytes) = (*objects + counted.objects, *bytes + counted.bytes);
+                *objects += counted.objects;
+                *bytes += counted.bytes;
             }
         }
         Ok(rows

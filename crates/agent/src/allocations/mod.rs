@@ -84,9 +84,11 @@ impl Allocations {
 
     /// `interval` is the JVM's, under which this object was chosen.
     pub fn on_event(&self, newborn: &Newborn<'_>, bytes: u64, interval: u64) -> Option<()> {
-        let (recording, options) = (newborn.recording, &newborn.recording.options);
+        let recording = newborn.recording;
+        let options = &newborn.recording.options;
         let class = self.is_programs().then(|| self.class(newborn.heap, newborn.class))??;
-        let (is_traced, is_exact) = (class.is_traced.load(Relaxed), self.are_events_exact(newborn.heap));
+        let is_traced = class.is_traced.load(Relaxed);
+        let is_exact = self.are_events_exact(newborn.heap);
         if options.count_allocs {
             if self.tally.are_totals_due(recording.now_ns()) {
                 self.write_totals(newborn.heap);
@@ -122,10 +124,12 @@ impl Allocations {
         exact: bool,
     ) -> Option<()> {
         let Newborn { recording, jni, thread, .. } = *newborn;
-        let (at_ns, stack) = (recording.now_ns(), self.sites.stack_id(newborn, class.id, birth)?);
+        let at_ns = recording.now_ns();
+        let stack = self.sites.stack_id(newborn, class.id, birth)?;
         let fields = recording.agent.thread_fields.get()?;
         let thread = recording.thread_id(fields.tid(jni, thread), || fields.name(jni, thread))?;
-        let (thread, stack) = (Some(thread), Some(stack));
+        let thread = Some(thread);
+        let stack = Some(stack);
         let allocation = Allocation { thread, at_ns, class: class.id_in(recording), stack, count, bytes, exact };
         recording.tracer.note_patiently(Note::from(allocation));
         recording.options.count_allocs.then(|| class.owe_total())

@@ -171,7 +171,8 @@ impl Allocations {
 
     /// Replaces all targets, and returns once that is in effect. A class that the JVM refuses to change gets a warning.
     pub fn choose(&self, jni: Jni<'_>, classes: &[String], all_others: bool) -> Result<()> {
-        let (before, mut after) = (read(&self.targets).clone(), Targets::new(classes));
+        let before = read(&self.targets).clone();
+        let mut after = Targets::new(classes);
         after.has_all_others = all_others;
         self.provide_for(jni, &after)?;
         *write(&self.targets) = after.clone();

@@ -81,7 +81,8 @@ pub struct Sites {
 impl Sites {
     /// The id of the current stack in the trace, or `None` if there is nothing to count.
     pub fn stack_id(&self, newborn: &Newborn<'_>, class: u64, birth: Birth) -> Option<u32> {
-        let (Newborn { heap, jni, thread, .. }, mut buffer) = (*newborn, StackBuffer::default());
+        let Newborn { heap, jni, thread, .. } = *newborn;
+        let mut buffer = StackBuffer::default();
         let find = |frames: &[Frame]| {
             let is_it = |site: &Site| (site.class, site.birth, &site.frames[..]) == (class, birth, frames);
             read(&self.known).sites.find(self.hasher.hash_one((class, birth, frames)), is_it).map(|site| site.stack)
@@ -151,7 +152,8 @@ impl Sites {
             return Some(*facts);
         }
         let facts = jni.with_frame(|jni| {
-            let (class, names) = (heap.declaring_class(jni, method)?, recording.agent.jvmti.describe(jni, method)?);
+            let class = heap.declaring_class(jni, method)?;
+            let names = recording.agent.jvmti.describe(jni, method)?;
             let is_adapter = names.class.starts_with("java.lang.invoke.") && names.class.ends_with("$Holder");
             let is_hidden = is_adapter || heap.type_name(class)?.1 || untraceable::is_hidden(&names.class);
             let path = format!("{}.{}", names.class, names.name);

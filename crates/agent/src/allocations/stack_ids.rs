@@ -47,7 +47,8 @@ impl StackIds {
                 None => {}
             }
         }
-        let (id, key) = (self.ids.len() as u32, key(kept));
+        let id = self.ids.len() as u32;
+        let key = key(kept);
         note(Note::Stack(Stack { id, frames: kept.to_vec(), is_cut: key.1 }));
         self.frames += kept.len() + FRAMES_FOR_ENTRY;
         self.ids.insert(key, id);
@@ -61,13 +62,15 @@ mod tests {
 
     #[test]
     fn past_the_limit_new_stacks_are_cut_and_known_ones_stay_whole() {
-        let (mut ids, mut notes) = (StackIds { most_frames: 128, ..StackIds::default() }, Vec::new());
+        let mut ids = StackIds { most_frames: 128, ..StackIds::default() };
+        let mut notes = Vec::new();
         // They differ in their second frame.
         let stack = |number| [0, number].into_iter().chain(2..20).map(MethodId).collect::<Vec<_>>();
         let given: Vec<_> = (0..1000).chain([2, 5]).map(|it| ids.id(&stack(it), false, |it| notes.push(it))).collect();
         assert_eq!((&given[..8], &given[999..]), (&[0, 1, 2, 3, 4, 5, 6, 6][..], &[6, 2, 5][..]));
         let shape = |note: &Note| if let Note::Stack(it) = note { Some((it.frames.len(), it.is_cut)) } else { None };
-        let (whole, short) = (Some((20, false)), Some((8, true)));
+        let whole = Some((20, false));
+        let short = Some((8, true));
         assert_eq!(
             notes.iter().map(shape).collect::<Vec<_>>(),
             [whole, whole, whole, whole, None, short, short, Some((1, true))]

@@ -112,8 +112,10 @@ impl Tally {
         let mut written = lock(&self.written);
         for class in read(&self.classes).values() {
             if exact && class.owes_total.swap(false, Relaxed) || class.objects.load(Relaxed) > 0 {
-                let (count, bytes) = (class.objects.swap(0, Relaxed), class.bytes.swap(0, Relaxed));
-                let (class, at_ns) = (class.id_in(recording), recording.now_ns());
+                let count = class.objects.swap(0, Relaxed);
+                let bytes = class.bytes.swap(0, Relaxed);
+                let class = class.id_in(recording);
+                let at_ns = recording.now_ns();
                 let total = Allocation { at_ns, class, count, bytes, exact, ..Allocation::default() };
                 recording.note(Note::from(total));
                 *written = [written[0] + count, written[1] + bytes];

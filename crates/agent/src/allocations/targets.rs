@@ -50,7 +50,8 @@ pub struct Wanted {
 impl Wanted {
     pub fn new(text: &str) -> Option<Self> {
         let element = text.trim_end_matches("[]");
-        let (pattern, brackets) = (element.parse().ok()?, text.len() - element.len());
+        let pattern = element.parse().ok()?;
+        let brackets = text.len() - element.len();
         Some(Self { text: text.to_owned(), element: pattern, brackets })
     }
 

@@ -42,7 +42,8 @@ pub unsafe extern "system" fn class_file_load(
             ClassLoad { loader: jni.object(loader), name, bytes, redefined: jni.object(redefined) },
         )?;
         let changed_length = changed.len().try_into().ok()?;
-        (*new_bytes, *new_length) = (agent.jvmti.copy_for_jvm(&changed)?, changed_length);
+        *new_bytes = agent.jvmti.copy_for_jvm(&changed)?;
+        *new_length = changed_length;
         Some(())
     });
 }
@@ -89,11 +90,13 @@ pub unsafe extern "system" fn redefined(
     }
     // SAFETY: the arguments are as JVMTI specifies for this event, and the new bytes come from its allocator.
     with_agent(|agent| unsafe {
-        let (jni, bytes) = (Jni::new(env), std::slice::from_raw_parts(bytes, length as usize));
+        let jni = Jni::new(env);
+        let bytes = std::slice::from_raw_parts(bytes, length as usize);
         // Before JDK 17, `-Xcheck:jni` counts the references of whoever asked for the redefinition as ours.
         jni.expect_references(4_096);
         let changed = hot_patches::on_redefinition(agent.jvmti, jni, jni.object(redefined)?, bytes)?;
-        (*new_bytes, *new_length) = (agent.jvmti.copy_for_jvm(&changed)?, changed.len() as jint);
+        *new_bytes = agent.jvmti.copy_for_jvm(&changed)?;
+        *new_length = changed.len() as jint;
         Some(())
     });
 }

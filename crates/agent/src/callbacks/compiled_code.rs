@@ -23,7 +23,9 @@ pub unsafe extern "system" fn loaded(
     // SAFETY: the event runs on a Java thread, which has a JNI environment, and the JVM keeps the code loaded until it
     // returns. The JVM may patch the code meanwhile, so that is copied without a reference being made to it.
     with_agent(|agent| unsafe {
-        let (vm, mut env, size) = (agent.jvmti.vm, ptr::null_mut(), usize::try_from(size).ok()?);
+        let vm = agent.jvmti.vm;
+        let mut env = ptr::null_mut();
+        let size = usize::try_from(size).ok()?;
         if start.is_null() || ((**vm).GetEnv)(vm, &mut env, JNI_VERSION_1_8) != 0 {
             return None;
         }

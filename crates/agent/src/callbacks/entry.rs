@@ -46,7 +46,9 @@ pub unsafe extern "system" fn Agent_OnLoad(vm: *mut JavaVM, options: *const c_ch
 pub unsafe extern "system" fn Agent_OnAttach(vm: *mut JavaVM, options: *const c_char, _: *mut c_void) -> jint {
     // SAFETY: the JVM passes itself and terminated options or null, on a Java thread, whose environment it gives.
     let attach = || unsafe {
-        let (options, agent, mut env) = (parse(options)?, agent_in(vm)?, ptr::null_mut());
+        let options = parse(options)?;
+        let agent = agent_in(vm)?;
+        let mut env = ptr::null_mut();
         let listening = server::listen(agent);
         let Some(options) = options else { return listening };
         if ((**vm).GetEnv)(vm, &mut env, JNI_VERSION_1_8) != 0 {

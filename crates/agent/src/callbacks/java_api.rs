@@ -21,10 +21,12 @@ const BRIDGE_CLASS_BYTES: &[u8] = include_bytes!("../../java/DebugBridge.class")
 pub unsafe extern "system" fn request(env: *mut JNIEnv, _: jclass, action: jstring, options: jstring) -> jstring {
     // SAFETY: the JVM passed the environment and the strings to this call, and `GetJavaVM` writes one pointer.
     let answer = || unsafe {
-        let (jni, mut vm) = (Jni::new(env), ptr::null_mut());
+        let jni = Jni::new(env);
+        let mut vm = ptr::null_mut();
         ((**env).GetJavaVM)(env, &mut vm);
         let agent = agent_in(vm).map_err(|error| Failure::State(format!("this JVM cannot be recorded: {error}")))?;
-        let (action, options) = (text(jni, action), text(jni, options));
+        let action = text(jni, action);
+        let options = text(jni, options);
         jni.with_frame(|jni| java_api::answer(agent, jni, &action, &options))
     };
     let bug = |_| Err(Failure::State("callreel's agent has a bug".to_owned()));
@@ -54,7 +56,8 @@ pub unsafe extern "system" fn JNI_OnLoad(vm: *mut JavaVM, _: *mut c_void) -> jin
     // SAFETY: the JVM passes itself, on a Java thread, whose environment it gives. `bind` matches its descriptor.
     let is_bridged = unsafe {
         ((**vm).GetEnv)(vm, &mut env, JNI_VERSION_1_8) == 0 && {
-            let (jni, natives) = (Jni::new(env.cast()), [(c"bind", c"(Ljava/lang/Class;)V", bind as *mut c_void)]);
+            let jni = Jni::new(env.cast());
+            let natives = [(c"bind", c"(Ljava/lang/Class;)V", bind as *mut c_void)];
             jni.define_boot_class(BRIDGE_CLASS_BYTES).is_some_and(|bridge| jni.bind(bridge, &natives))
         }
     };

@@ -97,7 +97,8 @@ pub unsafe extern "C" fn sem_wait(semaphore: *mut libc::sem_t) -> c_int {
         with_probes(|probes| probes.threads.with_recorder_unseen(thread()?, |it| it.begin_wait(WaitKind::Gc)));
     // SAFETY: the argument is the JVM's own for this function. The error number is this thread's.
     unsafe {
-        let (result, error) = (libc::sem_wait(semaphore), *libc::__errno_location());
+        let result = libc::sem_wait(semaphore);
+        let error = *libc::__errno_location();
         if has_begun == Some(true) {
             with_probes(|probes| probes.threads.with_recorder_unseen(thread()?, |it| it.end_wait(WaitKind::Gc)));
         }

@@ -153,7 +153,8 @@ impl Classes {
         let rules = self.selection.rules_for(name, &members);
         let source = class.source_file().unwrap_or_default();
         for (index, (method, member)) in class.methods().iter().zip(members).enumerate() {
-            let (is_always_timed, triggers) = (rules.always_times(&member), rules.triggers(&member));
+            let is_always_timed = rules.always_times(&member);
+            let triggers = rules.triggers(&member);
             let is_dull = || self.skip_trivial && method.is_trivial() && !is_always_timed && triggers == 0;
             if !method.has_code() || !rules.traces(&member) || is_dull() {
                 continue;
@@ -183,11 +184,14 @@ impl Classes {
         chosen: &[Chosen],
     ) -> Result<HashMap<usize, u32>, LimitReached> {
         let ids = chosen.iter().map(|chosen| methods.id(&chosen.method)).collect::<Result<Vec<_>, _>>();
-        let (ids, class) = (ids?, Arc::<str>::from(name.name));
-        let (mut seen, mut by_index) = (lock(&self.seen), HashMap::new());
+        let ids = ids?;
+        let class = Arc::<str>::from(name.name);
+        let mut seen = lock(&self.seen);
+        let mut by_index = HashMap::new();
         seen.has_probed_jdk |= name.is_of_jdk && !chosen.is_empty();
         for (chosen, id) in chosen.iter().zip(ids) {
-            let (is_pinned, &Chosen { index, triggers, is_singled_out, .. }) = (chosen.is_pinned(), chosen);
+            let is_pinned = chosen.is_pinned();
+            let &Chosen { index, triggers, is_singled_out, .. } = chosen;
             if is_pinned {
                 tracer.watch(id, triggers);
             }

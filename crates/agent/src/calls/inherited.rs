@@ -59,7 +59,9 @@ impl Counted {
     }
 
     fn leave_out(self, calls: &Calls, mut methods: Vec<u32>) -> Vec<u32> {
-        calls.counting.iter().for_each(|counting| methods.retain(|method| !counting.is_among(*method, self.0)));
+        if let Some(counting) = &calls.counting {
+            methods.retain(|method| !counting.is_among(*method, self.0));
+        }
         methods
     }
 }

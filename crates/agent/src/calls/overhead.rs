@@ -41,7 +41,8 @@ impl Governor {
                 return;
             }
             Some((_, began_ns)) => {
-                let (_, spent_ns) = (calls.recording.tracer.flush(), cpu_ns() - began_ns);
+                let _ = calls.recording.tracer.flush();
+                let spent_ns = cpu_ns() - began_ns;
                 self.remove_probes(calls, jni, &calls.recording.tracer.take_heat(), spent_ns);
             }
             None => {}
@@ -84,7 +85,8 @@ pub fn allowance_ns(cost_ns: f64, spent_ns: u64, limit: f64) -> Option<f64> {
 }
 
 fn allowed_calls(heat: &Heat, spent_ns: u64, limit: f64) -> f64 {
-    let (cost_ns, all_calls) = (cost_of_tracing_ns(heat), heat.calls.iter().sum::<u64>() as f64);
+    let cost_ns = cost_of_tracing_ns(heat);
+    let all_calls = heat.calls.iter().sum::<u64>() as f64;
     allowance_ns(cost_ns, spent_ns, limit).map_or(f64::INFINITY, |allowed_ns| all_calls * allowed_ns / cost_ns)
 }
 
@@ -94,7 +96,8 @@ pub fn hottest_first(calls: &[u64], allowed_calls: f64, mut remove: impl FnMut(u
     methods.sort_unstable();
     let all_calls = calls.iter().sum::<u64>() as f64;
     // Calls that must stay use up at most half of the allowance, or every other method would go for their sake.
-    let (mut undecided_calls, mut staying_calls) = (all_calls, 0.0_f64);
+    let mut undecided_calls = all_calls;
+    let mut staying_calls = 0.0_f64;
     while let Some((calls, method)) =
         methods.pop().filter(|_| undecided_calls + staying_calls.min(allowed_calls / 2.0) > allowed_calls)
     {

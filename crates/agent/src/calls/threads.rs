@@ -143,7 +143,8 @@ impl Threads {
         thread: CurrentThread,
         work: impl FnOnce(&mut ThreadRecorder) -> T,
     ) -> Option<T> {
-        let (tid, slot_offset) = (thread.tid(), self.find(&thread)?);
+        let tid = thread.tid();
+        let slot_offset = self.find(&thread)?;
         self.with_host(thread, slot_offset, |host| host.look(probes, jni, tid, None).map(work))?
     }
 
@@ -152,8 +153,8 @@ impl Threads {
         // Most I/O is over at once, so its stack is taken at its end if need be, and looks before it are rationed.
         let is_io = kind == WaitKind::Io;
         let stack = if is_io { None } else { own_wait_stack(probes, jni, thread.tid()) };
-        let (tid, slot_offset) =
-            (thread.tid(), if stack.is_some() { self.find_or_add(&thread).ok()? } else { self.find(&thread)? });
+        let tid = thread.tid();
+        let slot_offset = if stack.is_some() { self.find_or_add(&thread).ok()? } else { self.find(&thread)? };
         self.with_host(thread, slot_offset, |host| {
             // A thread that only runs counted methods makes no call that would have it join.
             if stack.is_some() && !host.recorder.as_ref().is_some_and(ThreadRecorder::is_current) {
@@ -252,13 +253,17 @@ impl Host {
         entering: Option<u32>,
     ) -> Option<&mut ThreadRecorder> {
         let recorder = self.recorder.as_mut().filter(|recorder| recorder.is_current())?;
-        self.lookout.iter_mut().for_each(|lookout| lookout.look(probes, jni, tid, recorder, entering));
+        if let Some(lookout) = &mut self.lookout {
+            lookout.look(probes, jni, tid, recorder, entering);
+        }
         Some(recorder)
     }
 
     fn join(&mut self, probes: &CallProbes, jni: Jni<'_>, tid: u64, entering: Option<u32>) -> Option<()> {
         if let Some(recorder) = self.recorder.take() {
-            (self.idle_slot, self.lookout, self.watch) = (Some(recorder.into_slot()), None, None);
+            self.idle_slot = Some(recorder.into_slot());
+            self.lookout = None;
+            self.watch = None;
         }
         let calls = Calls::current()?;
         let object = probes.agent.thread_fields.get()?.current_object(probes.agent.jvmti, jni, tid);

@@ -57,7 +57,8 @@ impl AutoProbes {
     ///
     /// One thread at a time may call this.
     pub fn set_counter(&self, jni: Jni<'_>, method: u32, counter: u16) -> bool {
-        let (page_index, index) = ((method / PAGE_METHODS) as i32, (method % PAGE_METHODS) as i32);
+        let page_index = (method / PAGE_METHODS) as i32;
+        let index = (method % PAGE_METHODS) as i32;
         // SAFETY: `counters` is an array of arrays of `char`. The JVM checks the indices, and each exception is
         // cleared before the next call.
         jni.with_frame(|jni| unsafe {

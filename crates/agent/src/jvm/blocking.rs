@@ -55,7 +55,8 @@ pub fn wrap_waits(jvmti: Jvmti, jni: Jni<'_>) -> Vec<&'static str> {
 
 fn wrap(jvmti: Jvmti, jni: Jni<'_>, blocker: &Blocker<'_>) -> Option<()> {
     let class = jni.find_class(&CString::new(blocker.class).ok()?)?;
-    let (real_functions, spying_functions) = (jni.functions(), jvmti.copy_jni_functions()?);
+    let real_functions = jni.functions();
+    let spying_functions = jvmti.copy_jni_functions()?;
     // SAFETY: the copy is ours to change. Only this thread's environment points to it, and only until it is freed.
     unsafe {
         (&raw mut (*spying_functions).RegisterNatives).write(spy);

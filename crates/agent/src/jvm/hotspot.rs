@@ -42,7 +42,8 @@ pub struct Compilation {
 fn library(jvmti: Jvmti) -> Option<(libc::Dl_info, u64)> {
     // SAFETY: zeroes are a valid `Dl_info`, and the JVM outlives us.
     unsafe {
-        let (mut found, functions): (libc::Dl_info, _) = (std::mem::zeroed(), *jvmti.vm);
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        let functions = *jvmti.vm;
         (libc::dladdr(functions.cast(), &mut found) != 0).then_some((found, functions.addr() as u64))
     }
 }
@@ -68,7 +69,8 @@ impl HotSpot {
         // SAFETY: each symbol that is asked for is a constant of 64 bits.
         let constant = |name| symbol(jvmti, name).map(|found| unsafe { found.cast::<u64>().read() } as usize);
         let entries = |table, stride| {
-            let (first, stride) = (constant(table)?, constant(stride)?);
+            let first = constant(table)?;
+            let stride = constant(stride)?;
             Some((first..).step_by(stride.max(1)).map(std::ptr::with_exposed_provenance::<u8>))
         };
         // SAFETY: an entry has a pointer to a terminated text at this offset, or null in the table's last entry.
@@ -109,7 +111,8 @@ impl HotSpot {
 
     /// The first bytes of an `-XX:` flag whose value is text, if it has one. `name` ends in a zero.
     pub fn text_flag<const NAME: usize, const VALUE: usize>(&self, name: &[u8; NAME]) -> Option<[u8; VALUE]> {
-        let (first, size) = (self.word(0, "JVMFlag::flags")?, self.offset_of("JVMFlag")?);
+        let first = self.word(0, "JVMFlag::flags")?;
+        let size = self.offset_of("JVMFlag")?;
         let mut flags = (0..self.word(0, "JVMFlag::numFlags")?).map(|index| first + index * size);
         let flag = flags.find(|flag| self.word(*flag, "JVMFlag::_name").and_then(|at| self.read(at)) == Some(*name))?;
         self.read(self.read(self.word(flag, "JVMFlag::_addr")?).map(u64::from_ne_bytes)?)
@@ -135,7 +138,8 @@ impl HotSpot {
     pub(super) fn code_map(&self) -> Option<CodeMap> {
         let heap = |heap| {
             let segment_shift = self.field(heap, "CodeHeap::_log2_segment_size").map(u32::from_ne_bytes)?;
-            let (range, map) = (self.reserved(heap, "CodeHeap::_memory")?, self.reserved(heap, "CodeHeap::_segmap")?);
+            let range = self.reserved(heap, "CodeHeap::_memory")?;
+            let map = self.reserved(heap, "CodeHeap::_segmap")?;
             let committed_end = heap + self.offset_of("CodeHeap::_memory")? + self.offset_of("VirtualSpace::_high")?;
             Some(CodeHeap { range, committed_end, map: map.start, segment_shift })
         };

@@ -25,7 +25,8 @@ pub unsafe fn redirect(base: usize, function: &CStr, replacement: *mut c_void) -
     unsafe extern "C" fn find(found: *mut libc::dl_phdr_info, _: usize, wanted: *mut c_void) -> c_int {
         // SAFETY: the loader describes a library, and passes on our own pointer.
         unsafe {
-            let (found, wanted) = (&*found, &mut *wanted.cast::<Library>());
+            let found = &*found;
+            let wanted = &mut *wanted.cast::<Library>();
             if found.dlpi_addr as usize == wanted.base {
                 wanted.headers = slice::from_raw_parts(found.dlpi_phdr, found.dlpi_phnum.into());
             }
@@ -55,7 +56,8 @@ impl Library {
             |tag| tags.iter().take_while(|entry| entry[0] != 0).find(|entry| entry[0] == tag).map(|entry| entry[1]);
         // glibc has added the base to these, and musl has not.
         let address = |tag| value(tag).map(|value| if value < self.base { self.base + value } else { value });
-        let (strings, symbols) = (address(STRINGS)?, at::<Elf64_Sym>(address(SYMBOLS)?));
+        let strings = address(STRINGS)?;
+        let symbols = at::<Elf64_Sym>(address(SYMBOLS)?);
         // SAFETY: the loader has followed the same tables, from relocations to symbols to their terminated names.
         RELOCATIONS.into_iter().find_map(|(table, bytes)| unsafe {
             let relocations = slice::from_raw_parts(at::<[usize; 3]>(address(table)?), value(bytes)? / 24);

@@ -64,7 +64,8 @@ impl<'a> Jni<'a> {
     }
 
     pub fn define_boot_class(self, bytes: &[u8]) -> Option<Object<'a>> {
-        let (start, length) = (bytes.as_ptr().cast(), bytes.len().try_into().ok()?);
+        let start = bytes.as_ptr().cast();
+        let length = bytes.len().try_into().ok()?;
         // SAFETY: the JVM copies the bytes, and takes the name from them. The result is a new local reference.
         let class = unsafe {
             self.object(((*self.functions()).DefineClass)(self.env, ptr::null(), ptr::null_mut(), start, length))

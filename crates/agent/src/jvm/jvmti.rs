@@ -38,7 +38,8 @@ impl Jvmti {
     /// # Safety
     /// `vm` is what the JVM passed to the agent's entry point.
     pub unsafe fn new(vm: *mut JavaVM, callbacks: &'static Callbacks) -> Option<Self> {
-        let (mut env, mut version) = (ptr::null_mut(), 0);
+        let mut env = ptr::null_mut();
+        let mut version = 0;
         // SAFETY: each call writes one value, and the environment is used only if the JVM gave one.
         unsafe {
             if ((**vm).GetEnv)(vm, &mut env, JVMTI_VERSION_1_2) != 0 {
@@ -100,7 +101,9 @@ impl Jvmti {
         id: &str,
         callback: Option<jvmtiExtensionEvent>,
     ) -> Result<(), Refused> {
-        let (mut count, mut events, mut index) = (0, ptr::null_mut(), None);
+        let mut count = 0;
+        let mut events = ptr::null_mut();
+        let mut index = None;
         // SAFETY: the JVM returns an array of `count` events. Each part is freed once, after its last use.
         unsafe {
             call!(self, GetExtensionEvents, &mut count, &mut events)?;
@@ -124,7 +127,8 @@ impl Jvmti {
     }
 
     pub fn loaded_classes<'a>(self, jni: Jni<'a>) -> Vec<Object<'a>> {
-        let (mut count, mut classes) = (0, ptr::null_mut());
+        let mut count = 0;
+        let mut classes = ptr::null_mut();
         // SAFETY: the JVM returns an array of `count` local references, or leaves it empty.
         unsafe {
             let _ = call!(self, GetLoadedClasses, &mut count, &mut classes);
@@ -133,7 +137,8 @@ impl Jvmti {
     }
 
     pub fn platform_threads<'a>(self, jni: Jni<'a>) -> Vec<Object<'a>> {
-        let (mut count, mut threads) = (0, ptr::null_mut());
+        let mut count = 0;
+        let mut threads = ptr::null_mut();
         // SAFETY: the JVM returns an array of `count` local references, or leaves it empty.
         unsafe {
             let _ = call!(self, GetAllThreads, &mut count, &mut threads);

@@ -51,7 +51,8 @@ pub fn is_asked_from_outside() -> bool {
 
 /// Has our threads join the JVM's own group. In that of `main`, a program that counts its threads would count them.
 pub fn join_system_group(jvmti: Jvmti, jni: Jni<'_>) {
-    let (mut count, mut groups) = (0, ptr::null_mut());
+    let mut count = 0;
+    let mut groups = ptr::null_mut();
     // SAFETY: the JVM returns an array of `count` local references, or leaves it empty.
     unsafe {
         if SYSTEM_GROUP.load(SeqCst).is_null() && call!(jvmti, GetTopThreadGroups, &mut count, &mut groups).is_ok() {

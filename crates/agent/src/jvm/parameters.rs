@@ -24,7 +24,10 @@ impl Redefiner {
         class: Object<'_>,
         hotspot: impl FnOnce() -> Option<&'h HotSpot>,
     ) -> Option<LoadedParameters> {
-        let (jvmti, mut count, mut length, mut bytes) = (self.jvmti, 0, 0, null_mut());
+        let jvmti = self.jvmti;
+        let mut count = 0;
+        let mut length = 0;
+        let mut bytes = null_mut();
         // SAFETY: on success the JVM has allocated an array of `length` bytes for us.
         let constants = unsafe {
             call!(jvmti, GetConstantPool, class.raw(), &mut count, &mut length, &mut bytes).ok()?;
@@ -33,7 +36,8 @@ impl Redefiner {
         if !constants.windows(METHOD_PARAMETERS.len()).any(|window| window == METHOD_PARAMETERS) {
             return Some(LoadedParameters::default());
         }
-        let (hotspot, mut ids) = (hotspot()?, null_mut());
+        let hotspot = hotspot()?;
+        let mut ids = null_mut();
         // SAFETY: on success the JVM has allocated an array of `count` ids for us.
         let ids = unsafe {
             call!(jvmti, GetClassMethods, class.raw(), &mut count, &mut ids).ok()?;
@@ -65,7 +69,8 @@ impl HotSpot {
             Some([[a, b], [c, d]].map(u16::from_ne_bytes))
         };
         let parameters = (1..=count).rev().map(parameter).collect::<Option<_>>()?;
-        let (name, descriptor) = (short("ConstMethod::_name_index")?, short("ConstMethod::_signature_index")?);
+        let name = short("ConstMethod::_name_index")?;
+        let descriptor = short("ConstMethod::_signature_index")?;
         Some(Some(MethodParameters { name, descriptor, parameters }))
     }
 }

@@ -32,7 +32,9 @@ impl Redefiner {
     }
 
     pub fn redefine(self, class: Object<'_>, bytes: &[u8]) -> Result<(), Refused> {
-        let (klass, class_byte_count, class_bytes) = (class.raw(), bytes.len() as jint, bytes.as_ptr());
+        let klass = class.raw();
+        let class_byte_count = bytes.len() as jint;
+        let class_bytes = bytes.as_ptr();
         let definition = jvmtiClassDefinition { klass, class_byte_count, class_bytes };
         // SAFETY: the JVM checks that the reference is a class, and reads no more than the bytes' length.
         unsafe { call!(self.jvmti, RedefineClasses, 1, &definition) }
@@ -50,7 +52,8 @@ impl Jvmti {
     /// Does not initialise it. Returns whether it is linked now.
     pub fn link(self, jni: Jni<'_>, class: Object<'_>) -> bool {
         // Asking for its public fields links a class, and this method runs no Java code but that of class loaders.
-        let (name, descriptor) = (c"getDeclaredFields0", c"(Z)[Ljava/lang/reflect/Field;");
+        let name = c"getDeclaredFields0";
+        let descriptor = c"(Z)[Ljava/lang/reflect/Field;";
         // SAFETY: the id is used only if it was found, on an object of its class, with its one argument.
         jni.with_frame(|jni| unsafe {
             let functions = jni.functions();
@@ -68,7 +71,8 @@ impl Jni<'_> {
     pub fn redefinitions(self, class: Object<'_>) -> Option<i32> {
         // SAFETY: the id is used only if it was found, on an object of its class, and is that of an `int`.
         self.with_frame(|jni| unsafe {
-            let (functions, name) = (jni.functions(), c"classRedefinedCount");
+            let functions = jni.functions();
+            let name = c"classRedefinedCount";
             let id = ((*functions).GetFieldID)(jni.env, jni.class_of(class)?.raw(), name.as_ptr(), c"I".as_ptr());
             jni.succeeded().then(|| ((*functions).GetIntField)(jni.env, class.raw(), id))
         })

@@ -55,7 +55,8 @@ impl Jvmti {
 
     fn frames(self, thread: Option<Object<'_>>, most: usize) -> Option<Vec<JvmMethod>> {
         let thread = thread.map_or(ptr::null_mut(), Object::raw);
-        let (mut frames, mut count) = (Vec::<jvmtiFrameInfo>::with_capacity(most), 0);
+        let mut frames = Vec::<jvmtiFrameInfo>::with_capacity(most);
+        let mut count = 0;
         let most = jint::try_from(most).ok()?;
         // SAFETY: the JVM checks that the reference is null or a thread, and writes `count` frames, for which there is room.
         unsafe {
@@ -79,15 +80,18 @@ impl Jvmti {
 
     /// `None` if its class has been unloaded. A hidden class is named without its address.
     pub fn describe(self, jni: Jni<'_>, method: JvmMethod) -> Option<Method> {
-        let (mut class, mut name, mut signature, mut source) =
-            (ptr::null_mut(), ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
+        let mut class = ptr::null_mut();
+        let mut name = ptr::null_mut();
+        let mut signature = ptr::null_mut();
+        let mut source = ptr::null_mut();
         // SAFETY: the JVM checks the id. On success it has made a local reference, which keeps the class loaded until
         // the frame ends, or has allocated the texts for us.
         jni.with_frame(|jni| unsafe {
             call!(self, GetMethodDeclaringClass, method.raw(), &mut class).ok()?;
             let class = jni.object(class)?;
             call!(self, GetMethodName, method.raw(), &mut name, &mut signature, ptr::null_mut()).ok()?;
-            let (name, signature) = (self.take_text(name), self.take_text(signature));
+            let name = self.take_text(name);
+            let signature = self.take_text(signature);
             let has_source = call!(self, GetSourceFileName, class.raw(), &mut source).is_ok();
             let source = has_source.then(|| self.take_text(source)).flatten().unwrap_or_default();
             Some(Method { class: self.any_class_name(class)?.0, name: name?, signature: signature?, source })

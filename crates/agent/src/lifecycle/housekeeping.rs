@@ -46,7 +46,8 @@ struct Tasks {
 
 impl Tasks {
     fn run(self) {
-        let (mut retries, mut next_try) = (Retries::default(), Instant::now());
+        let mut retries = Retries::default();
+        let mut next_try = Instant::now();
         let recording = &self.features.recording;
         while self.nap() {
             if self.next_task().is_none() && !recording.tracer.has_stopped() {

@@ -52,7 +52,8 @@ impl Outlet {
 
     fn hold(&self, Output { file, saving, name }: Output) -> File {
         let is_plain = file.metadata().is_ok_and(|it| it.is_file());
-        (*lock(&self.name), *lock(&self.plain_file)) = (name, is_plain.then(|| file.try_clone().ok()).flatten());
+        *lock(&self.name) = name;
+        *lock(&self.plain_file) = is_plain.then(|| file.try_clone().ok()).flatten();
         self.saving.get_or_init(|| saving);
         file
     }

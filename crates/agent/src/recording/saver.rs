@@ -46,7 +46,8 @@ impl Saver {
             return Err(io::Error::other("triggers save files beside the output, so that must be a file with a name"));
         }
         let files = Arc::new(Files { outlet, ..Files::default() });
-        let ((sender, receiver), shared) = (mpsc::channel(), files.clone());
+        let (sender, receiver) = mpsc::channel();
+        let shared = files.clone();
         let save_all = move || {
             for failure in receiver.iter().map_while(|snapshot| snapshot).filter_map(|it| shared.save(&it).err()) {
                 warn(&failure);

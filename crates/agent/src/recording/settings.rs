@@ -33,8 +33,10 @@ pub fn plan(options: &RecordOptions, save: Box<dyn Fn(Snapshot) + Send + Sync>, 
 
 pub fn tracer_options(jvmti: Jvmti, given: &RecordOptions) -> Options {
     let mut options = Options::default();
-    (options.timing, options.clocks) = (given.timing, given.clocks);
-    (options.max_bytes, options.hardware_counter) = (given.max_bytes, given.hardware_counter);
+    options.timing = given.timing;
+    options.clocks = given.clocks;
+    options.max_bytes = given.max_bytes;
+    options.hardware_counter = given.hardware_counter;
     options.runtime = "jvm".to_owned();
     options.on_loss = |message| warn(message);
     let runtime = [c"java.vm.name", c"java.vm.version"].map(|name| jvmti.property(name).unwrap_or_default()).join(" ");

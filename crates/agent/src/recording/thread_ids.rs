@@ -33,7 +33,8 @@ impl ThreadIds {
     /// Lists a living thread, if need be.
     pub fn id(&self, tracer: &Tracer, tid: u64, name: impl FnOnce() -> String) -> Option<ThreadId> {
         self.known(tid).or_else(|| {
-            let (name, mut state) = (name(), lock(&self.0));
+            let name = name();
+            let mut state = lock(&self.0);
             state.list(tracer, tid, name)
         })
     }
@@ -41,7 +42,8 @@ impl ThreadIds {
     /// The same for a thread that may have ended just now.
     pub fn id_for_sample(&self, tracer: &Tracer, tid: u64, name: impl FnOnce() -> String) -> Option<ThreadId> {
         self.known(tid).or_else(|| lock(&self.0).id_of_ended(tracer, tid)).or_else(|| {
-            let (name, mut state) = (name(), lock(&self.0));
+            let name = name();
+            let mut state = lock(&self.0);
             state.id_of_ended(tracer, tid).or_else(|| state.list(tracer, tid, name))
         })
     }

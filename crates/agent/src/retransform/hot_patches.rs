@@ -57,7 +57,8 @@ pub fn on_redefinition(jvmti: Jvmti, jni: Jni<'_>, class: Object<'_>, bytes: &[u
     if let Some(replayed) = REPLAYED.take() {
         return Some(replayed);
     }
-    let (key, redefinitions) = ((jvmti.class_name(class)?, jvmti.hash_code(class)), jni.redefinitions(class));
+    let key = (jvmti.class_name(class)?, jvmti.hash_code(class));
+    let redefinitions = jni.redefinitions(class);
     let mut patches = lock(&PATCHES);
     let patch = patches.entry(key).or_default();
     patch.resolve_offer(redefinitions);
@@ -79,7 +80,9 @@ pub fn review(jvmti: Jvmti, jni: Jni<'_>, classes: &[Loaded<'_>]) {
             std::thread::sleep(Duration::from_millis(2));
         }
         let redefinitions = jni.redefinitions(loaded.class);
-        lock(&PATCHES).get_mut(&key).into_iter().for_each(|patch| patch.resolve_offer(redefinitions));
+        if let Some(patch) = lock(&PATCHES).get_mut(&key) {
+            patch.resolve_offer(redefinitions);
+        }
         unloaded.remove(&key);
     }
     // A class that was patched just now may be newer than the list.

@@ -38,7 +38,8 @@ pub struct Loaded<'a> {
 
 impl<'a> Loaded<'a> {
     pub fn describe(jvmti: Jvmti, jni: Jni<'a>, class: Object<'a>) -> Option<Self> {
-        let (name, loader) = (jvmti.class_name(class)?, jvmti.loader_of(jni, class));
+        let name = jvmti.class_name(class)?;
+        let loader = jvmti.loader_of(jni, class);
         Some(Self { class, name, is_of_jdk: is_jdk_loader(jvmti, jni, loader), loader })
     }
 
@@ -158,7 +159,8 @@ pub fn now_and_later(jvmti: Jvmti, jni: Jni<'_>, is_wanted: impl Fn(ClassName<'_
 pub fn now(jvmti: Jvmti, jni: Jni<'_>, is_wanted: impl Fn(ClassName<'_>) -> bool) -> Vec<Refusal> {
     let _turn = Turn::take(jvmti);
     jni.with_frame(|jni| {
-        let (mut classes, mut refusals) = (classes(jvmti, jni), Vec::new());
+        let mut classes = classes(jvmti, jni);
+        let mut refusals = Vec::new();
         hot_patches::review(jvmti, jni, &classes);
         classes.retain(|class| is_wanted(class.class_name()));
         for unlinked in classes.iter().filter(|loaded| !jvmti.is_linked(loaded.class)) {

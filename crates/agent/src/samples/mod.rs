@@ -57,7 +57,8 @@ impl Feature for Samples {
 }
 
 fn run(mut sampler: Sampler<'_>, recording: &Recording, requests: &Flushes) {
-    let (mut pace, mut wait) = (Pace::new(recording.options.interval), Duration::ZERO);
+    let mut pace = Pace::new(recording.options.interval);
+    let mut wait = Duration::ZERO;
     while !recording.tracer.has_stopped() {
         match requests.recv_timeout(wait) {
             Err(RecvTimeoutError::Disconnected) => return,

@@ -20,8 +20,14 @@ pub struct Pace {
 
 impl Pace {
     pub fn new(interval: Duration) -> Self {
-        let (previous, gaps, gaps_total, dice) = Default::default();
-        Self { interval, due: Instant::now(), previous, gaps, gaps_total, dice }
+        Self {
+            interval,
+            due: Instant::now(),
+            previous: Default::default(),
+            gaps: Default::default(),
+            gaps_total: Default::default(),
+            dice: Default::default(),
+        }
     }
 
     pub fn time_to_next(&self) -> Duration {
@@ -34,16 +40,19 @@ impl Pace {
 
     /// The next tick is due at once, and the time until then is no gap.
     pub fn interrupt(&mut self) {
-        (self.due, self.previous) = (Instant::now(), None);
+        self.due = Instant::now();
+        self.previous = None;
     }
 
     pub fn tick_if_due(&mut self, tick: impl FnOnce()) {
-        let (now, own_cpu_ns) = (Instant::now(), || clock_ns(libc::CLOCK_THREAD_CPUTIME_ID));
+        let now = Instant::now();
+        let own_cpu_ns = || clock_ns(libc::CLOCK_THREAD_CPUTIME_ID);
         if now < self.due {
             return;
         }
         if let Some(previous) = self.previous.replace(now) {
-            (self.gaps, self.gaps_total) = (self.gaps + 1, self.gaps_total + (now - previous));
+            self.gaps += 1;
+            self.gaps_total = self.gaps_total + (now - previous);
         }
         let before_ns = own_cpu_ns();
         tick();

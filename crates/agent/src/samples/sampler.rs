@@ -137,7 +137,8 @@ impl<'a> Sampler<'a> {
     /// Returns the walk that the thread needs, if it needs one.
     fn look_at(&mut self, index: usize, wall_ns: u64) -> Option<Walk> {
         let sampled = &mut self.threads[index];
-        let (cpu_ns, is_owed) = (self.reader.cpu_ns(&sampled.thread), sampled.is_stack_owed && !sampled.is_asked);
+        let cpu_ns = self.reader.cpu_ns(&sampled.thread);
+        let is_owed = sampled.is_stack_owed && !sampled.is_asked;
         if let Some(before) = sampled.looked_at.filter(|before| Some(before.cpu_ns) == cpu_ns && !is_owed) {
             // If it was asked, it has not had a processor since.
             if !sampled.is_asked {
@@ -150,9 +151,10 @@ impl<'a> Sampler<'a> {
             sampled.has_ended = true;
             return None;
         };
-        let (now, is_in_java) = (Times { wall_ns, cpu_ns: cpu_ns.unwrap_or(0) }, activity == Activity::Java);
-        let (was_in_java, asked_at) =
-            (std::mem::replace(&mut sampled.was_in_java, is_in_java), sampled.looked_at.unwrap_or(now));
+        let now = Times { wall_ns, cpu_ns: cpu_ns.unwrap_or(0) };
+        let is_in_java = activity == Activity::Java;
+        let was_in_java = std::mem::replace(&mut sampled.was_in_java, is_in_java);
+        let asked_at = sampled.looked_at.unwrap_or(now);
         let is_hopeless = !is_in_java || now.cpu_ns.saturating_sub(asked_at.cpu_ns) > MOST_CPU_NS_TO_ANSWER;
         let answer = self.collect(index, is_hopeless);
         if answer == Some(Collected::NotYet) {
@@ -208,7 +210,8 @@ impl<'a> Sampler<'a> {
     fn write(&mut self, index: usize, at: Times, stack: &WalkedStack, activity: Activity, is_running: bool) {
         self.figures.samples += u64::from(!stack.is_empty());
         self.figures.cut += u64::from(frames::is_cut(stack));
-        let (sampled, stack) = (&mut self.threads[index], self.frames.of(stack));
+        let sampled = &mut self.threads[index];
+        let stack = self.frames.of(stack);
         sampled.is_stack_owed = false;
         if self.reader.stops_all_threads() {
             sampled.last_stacks[activity as usize] = Some(stack.clone());

@@ -61,14 +61,17 @@ impl<'a> SampledThread<'a> {
         name: impl FnOnce(&Self) -> String,
     ) {
         if self.written.is_none() && !stack.is_empty() {
-            let (id, first_cpu_ns) = (recording.thread_id(self.tid, || name(self)), at.cpu_ns);
+            let id = recording.thread_id(self.tid, || name(self));
+            let first_cpu_ns = at.cpu_ns;
             self.written = id.map(|id| Written { id, stack: Vec::new(), at, is_running, first_cpu_ns });
         }
         let Some(written) = &mut self.written else { return };
         let is_news = stack != written.stack || self.must_repeat || recording.options.clocks.has_cpu();
         let cpu_ns = if written.is_running { at.cpu_ns } else { 0 };
         written.advance(Times { cpu_ns, ..at });
-        (written.stack, written.is_running, self.must_repeat) = (stack, is_running, false);
+        written.stack = stack;
+        written.is_running = is_running;
+        self.must_repeat = false;
         if is_news {
             written.send(recording);
         }
@@ -93,9 +96,13 @@ impl<'a> SampledThread<'a> {
 
     /// Nothing is known of the thread any more, and its CPU time until the next stack goes to no stack.
     pub fn forget(&mut self) {
-        (self.looked_at, self.mailbox, self.is_asked, self.was_in_java) = (None, None, false, false);
+        self.looked_at = None;
+        self.mailbox = None;
+        self.is_asked = false;
+        self.was_in_java = false;
         if let Some(written) = &mut self.written {
-            (written.stack, written.is_running) = (Vec::new(), true);
+            written.stack = Vec::new();
+            written.is_running = true;
         }
     }
 }

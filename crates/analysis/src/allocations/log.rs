@@ -139,7 +139,8 @@ impl AllocationLog<'_> {
     }
 
     fn entry(&self, note: &Allocation) -> Option<AllocationEntry> {
-        let (filters, &Allocation { thread, at_ns, count, bytes, exact, .. }) = (self.selection.filters(), note);
+        let filters = self.selection.filters();
+        let &Allocation { thread, at_ns, count, bytes, exact, .. } = note;
         let class = *self.class_of.get(&note.class)?;
         let stack = match note.stack.and_then(|id| self.stack_of.get(&id)) {
             Some(kept) => Some((*kept)?),

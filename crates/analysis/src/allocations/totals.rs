@@ -22,7 +22,8 @@ pub(super) fn remainders(
         // Those after the last total, as in a file that is cut, are in none.
         let covering = totals.partition_point(|total| total.at_ns < traced.at_ns);
         if let Some(total) = totals.get_mut(covering) {
-            let (mut unpaid, owed) = (traced, owed.entry(class).or_default());
+            let mut unpaid = traced;
+            let owed = owed.entry(class).or_default();
             pay(total, &mut unpaid);
             owed.count = owed.count.saturating_add(unpaid.count);
             owed.bytes = owed.bytes.saturating_add(unpaid.bytes);
@@ -38,7 +39,10 @@ pub(super) fn remainders(
 }
 
 fn pay(total: &mut Allocation, debt: &mut Allocation) {
-    let (count, bytes) = (total.count.min(debt.count), total.bytes.min(debt.bytes));
-    (total.count, total.bytes) = (total.count - count, total.bytes - bytes);
-    (debt.count, debt.bytes) = (debt.count - count, debt.bytes - bytes);
+    let count = total.count.min(debt.count);
+    let bytes = total.bytes.min(debt.bytes);
+    total.count -= count;
+    total.bytes -= bytes;
+    debt.count -= count;
+    debt.bytes -= bytes;
 }

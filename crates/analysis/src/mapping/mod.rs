@@ -72,7 +72,8 @@ impl Mapping {
         if self.is_from_r8 && matched < concerned && matched * 2 > concerned {
             (restored, fits) = restore(true);
         }
-        let (guessed, ambiguous) = (number(&fits, Fit::ByNameAlone), number(&fits, Fit::Ambiguous));
+        let guessed = number(&fits, Fit::ByNameAlone);
+        let ambiguous = number(&fits, Fit::Ambiguous);
         let mut warnings = Vec::new();
         if concerned == 0 && !restored.is_empty() {
             warnings
@@ -111,7 +112,8 @@ impl Mapping {
         restored.class.clone_from(&class.original);
         restored.source = self.sources.get(&class.original).cloned().unwrap_or(restored.source);
         let members = class.members.get(&method.name).map_or(&[][..], Vec::as_slice);
-        let (mut candidates, mut fit) = (by_signature(members, method, &restored.signature), Fit::Matched);
+        let mut candidates = by_signature(members, method, &restored.signature);
+        let mut fit = Fit::Matched;
         if candidates.is_empty() && by_name {
             candidates = members.iter().filter(|member| !member.is_inlined && member.residual.is_none()).collect();
             fit = Fit::ByNameAlone;
@@ -144,7 +146,8 @@ impl Mapping {
     }
 
     fn restore_types(&self, descriptor: &str) -> String {
-        let (mut restored, mut rest) = (String::new(), descriptor);
+        let mut restored = String::new();
+        let mut rest = descriptor;
         while let Some((before, (class, after))) = rest.split_once('L').and_then(|(a, b)| Some((a, b.split_once(';')?)))
         {
             let original = self.classes.get(&class.replace('/', ".")).map(|class| class.original.replace('.', "/"));

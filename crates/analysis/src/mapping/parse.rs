@@ -67,8 +67,8 @@ impl Parser {
                 self.settle();
                 let parameters: String =
                     arguments.split(',').map(str::trim).filter(|ty| !ty.is_empty()).map(of_source_name).collect();
-                let (class, signature) =
-                    (original_class.map(Into::into), format!("({parameters}){}", of_source_name(ty)));
+                let class = original_class.map(Into::into);
+                let signature = format!("({parameters}){}", of_source_name(ty));
                 let member = Member { class, name: original.into(), signature, ..Member::default() };
                 self.pending = Some((obfuscated.into(), member, line_mapping));
             }
@@ -93,7 +93,8 @@ impl Parser {
             (Some("com.android.tools.r8.synthesized"), _, Some((_, member, _))) => match self.inlined.take() {
                 Some(real) if !real.is_synthetic => {
                     member.shown_signature = real.shown_signature.or(Some(real.signature));
-                    (member.class, member.name) = (real.class, real.name);
+                    member.class = real.class;
+                    member.name = real.name;
                 }
                 _ => member.is_synthetic = true,
             },

@@ -32,7 +32,8 @@ impl Gap {
 
     /// The moment at which the main clock of `clocks` has advanced by `ns`. The other is taken to pass evenly.
     pub fn after(&self, ns: u64, clocks: Clocks) -> Times {
-        let (length, whole_ns) = (self.length(), self.length().main_ns(clocks));
+        let length = self.length();
+        let whole_ns = self.length().main_ns(clocks);
         if ns >= whole_ns {
             return self.until;
         }
@@ -55,7 +56,9 @@ pub(super) fn play<E: From<SourceError>>(
 ) -> Result<(), E> {
     let start = Times { wall_ns: selection.filters().from_ns.unwrap_or(0), cpu_ns: 0 };
     let rest = |thread, from: Times| Piece::Gap(Gap { thread, method: None, from, until: from.plus(ENDLESS) });
-    let (mut walk, mut current, mut open) = (Walk::new(selection, restriction), None, Vec::new());
+    let mut walk = Walk::new(selection, restriction);
+    let mut current = None;
+    let mut open = Vec::new();
     // The current thread and the time of its latest event, if it is wanted.
     let mut latest = None;
     while let Some(batch) = walk.next_batch()? {

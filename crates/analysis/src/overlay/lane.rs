@@ -32,7 +32,8 @@ impl<'a> Waits<'a> {
         let mut from = gap.from;
         while let Some((ns, stack)) = self.all.get(self.next).filter(|(ns, _)| ns.start < gap.until.wall_ns) {
             if ns.end > from.wall_ns && holder(stack) == gap.method {
-                let (start, end) = (gap.at_wall(ns.start.max(from.wall_ns)), gap.at_wall(ns.end));
+                let start = gap.at_wall(ns.start.max(from.wall_ns));
+                let end = gap.at_wall(ns.end);
                 each(Gap { from, until: start, ..*gap }, None);
                 each(Gap { from: start, until: end, ..*gap }, Some(stack));
                 from = end;
@@ -106,7 +107,8 @@ impl<'a> Survey<'a> {
     }
 
     pub fn into_lane(mut self) -> Lane<'a> {
-        let (stacks, clocks) = (self.stacks, self.clocks);
+        let stacks = self.stacks;
+        let clocks = self.clocks;
         let shares = stacks.shares(self.samples, |_, stack| holder(stack), |method| self.ledgers[&Some(method)].own);
         // For each stack, the time and the weight of the samples that have no slot yet.
         let running_shares = shares.iter().filter(|share| share.wait.is_none());
@@ -115,10 +117,12 @@ impl<'a> Survey<'a> {
             left.entry(stacks.stack(sample)).or_default().1 += u128::from(sample.weight.main_ns(clocks));
         }
         for (number, sample) in self.running.iter().enumerate() {
-            let (stack, weight) = (stacks.stack(sample), u128::from(sample.weight.main_ns(clocks)));
+            let stack = stacks.stack(sample);
+            let weight = u128::from(sample.weight.main_ns(clocks));
             let (left_ns, left_weight) = left.entry(stack).or_default();
             let length_ns = (u128::from(*left_ns) * weight / (*left_weight).max(1)) as u64;
-            (*left_ns, *left_weight) = (*left_ns - length_ns, *left_weight - weight);
+            *left_ns -= length_ns;
+            *left_weight -= weight;
             let slots = &mut self.ledgers.entry(holder(stack)).or_default().slots;
             let wanted_ns =
                 self.positions_ns.get(number).map_or(0, |middle_ns| middle_ns.saturating_sub(length_ns / 2));

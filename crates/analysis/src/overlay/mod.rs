@@ -57,7 +57,9 @@ impl<'a> Overlay<'a> {
         }
         gaps::play(selection, Restriction::default(), surveys.keys().copied().collect(), &(), |piece| {
             if let Piece::Gap(gap) = piece {
-                surveys.get_mut(&gap.thread).into_iter().for_each(|survey| survey.pass(&gap));
+                if let Some(survey) = surveys.get_mut(&gap.thread) {
+                    survey.pass(&gap);
+                }
             }
             Ok::<_, SourceError>(())
         })?;
@@ -79,7 +81,9 @@ impl<'a> Overlay<'a> {
             Piece::Thread(thread) => each(Step::Thread(thread)),
             Piece::Event(event) => each(Step::Event(event)),
             Piece::Gap(gap) => {
-                self.lanes.get_mut(&gap.thread).into_iter().for_each(|lane| lane.fill(&gap, &mut stretches));
+                if let Some(lane) = self.lanes.get_mut(&gap.thread) {
+                    lane.fill(&gap, &mut stretches);
+                }
                 stretches.drain(..).try_for_each(|stretch| each(Step::Stretch(stretch)))
             }
         })

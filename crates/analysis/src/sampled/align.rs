@@ -192,7 +192,8 @@ struct GcPauses(Vec<(u64, u64)>, u64);
 
 impl GcPauses {
     fn new(pauses: &[Span]) -> Self {
-        let (mut pauses, mut total_ns) = (pauses.to_vec(), 0_u64);
+        let mut pauses = pauses.to_vec();
+        let mut total_ns = 0_u64;
         pauses.sort_unstable_by_key(|pause| pause.start_ns);
         let mut starts = Vec::with_capacity(pauses.len());
         for pause in pauses {

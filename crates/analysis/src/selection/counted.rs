@@ -61,7 +61,8 @@ pub(crate) fn edges(
         return Err(no_timeline(trace, flag));
     }
     let noted = trace.notes().edges.iter().filter(|edge| edge.calls > 0).filter_map(|edge| {
-        let (caller, callee) = (edge.caller.and_then(|id| trace.method_index(id)), trace.method_index(edge.callee)?);
+        let caller = edge.caller.and_then(|id| trace.method_index(id));
+        let callee = trace.method_index(edge.callee)?;
         Some(CountedEdge { caller, callee, calls: edge.calls, unwinds: edge.unwinds, partial: edge.partial })
     });
     let mut edges = merged(noted);
@@ -96,8 +97,8 @@ fn callees(edges: &[CountedEdge], methods: usize) -> Vec<Vec<MethodIndex>> {
 
 /// Keeps the calls that are certainly under a focus: those made by methods that never run outside one.
 fn focus(edges: &mut Vec<CountedEdge>, treatments: &[Treatment], warnings: &mut Vec<String>) {
-    let (callees, is_focus) =
-        (callees(edges, treatments.len()), |method: MethodIndex| treatments[method.get()].is_focus);
+    let callees = callees(edges, treatments.len());
+    let is_focus = |method: MethodIndex| treatments[method.get()].is_focus;
     let mut runs_outside = vec![false; treatments.len()];
     let mut pending: Vec<_> = edges.iter().filter(|edge| edge.caller.is_none()).map(|edge| edge.callee).collect();
     while let Some(method) = pending.pop() {
@@ -130,7 +131,8 @@ fn hide(edges: &mut Vec<CountedEdge>, treatments: &[Treatment], warnings: &mut V
         Several,
     }
     let is_hidden = |method: MethodIndex| treatments[method.get()].is_hidden;
-    let (callees, mut heirs) = (callees(edges, treatments.len()), vec![Heir::Unknown; treatments.len()]);
+    let callees = callees(edges, treatments.len());
+    let mut heirs = vec![Heir::Unknown; treatments.len()];
     let from_shown = edges.iter().filter(|edge| !edge.caller.is_some_and(is_hidden));
     let mut pending: Vec<_> = from_shown.map(|edge| (edge.callee, Heir::One(edge.caller))).collect();
     while let Some((method, offered)) = pending.pop() {

@@ -87,7 +87,8 @@ impl Selection {
 }
 
 pub(crate) fn counters(trace: &Trace, filters: &Filters, treatments: &[Treatment], methods: usize) -> Vec<Counter> {
-    let (notes, mut counters) = (trace.notes(), vec![Counter::default(); methods]);
+    let notes = trace.notes();
+    let mut counters = vec![Counter::default(); methods];
     let treatment = |id| trace.method_index(id).map(|method| treatments[method.get()]);
     let mut focuses_on_counted = false;
     for treatment in notes.countings.iter().filter_map(|counting| treatment(counting.method)) {
@@ -131,7 +132,8 @@ fn each_count(
     let until_ns = filters.until_ns.unwrap_or(u64::MAX);
     let is_range_on_cpu_clock = !trace.facts().clocks.has_wall() && filters.from_ns.or(filters.until_ns).is_some();
     for counts in &notes.counts {
-        let (start_ns, end_ns) = (counts.span.start_ns, counts.span.end_ns());
+        let start_ns = counts.span.start_ns;
+        let end_ns = counts.span.end_ns();
         let is_inside = from_ns <= start_ns && end_ns <= until_ns && !is_range_on_cpu_clock;
         if !is_inside && !is_range_on_cpu_clock && (end_ns <= from_ns || until_ns <= start_ns) {
             continue;

@@ -220,15 +220,18 @@ impl Selection {
 
     /// The blocks that hold the time range, with the first event after it.
     pub(crate) fn block_range(&self, thread: ThreadIndex) -> Range<usize> {
-        let (blocks, clocks) = (self.trace.blocks(thread), self.trace.facts().clocks);
-        let (from, until) = (self.filters.from_ns.unwrap_or(0), self.filters.until_ns.unwrap_or(u64::MAX));
+        let blocks = self.trace.blocks(thread);
+        let clocks = self.trace.facts().clocks;
+        let from = self.filters.from_ns.unwrap_or(0);
+        let until = self.filters.until_ns.unwrap_or(u64::MAX);
         let start = blocks.partition_point(|block| block.last.main_ns(clocks) < from);
         start..blocks.len().min(blocks.partition_point(|block| block.last.main_ns(clocks) <= until) + 1)
     }
 
     /// Whether the filters can start at a later block of [`Self::block_range`] as if they had seen the earlier ones.
     pub(crate) fn can_resume(&self, thread: ThreadIndex, block: usize) -> bool {
-        let (Filters { from_ns, until_ns, compensate, .. }, clocks) = (&self.filters, self.trace.facts().clocks);
+        let Filters { from_ns, until_ns, compensate, .. } = &self.filters;
+        let clocks = self.trace.facts().clocks;
         let time = self.trace.blocks(thread)[block - 1].last.main_ns(clocks);
         // Compensation adds up along the thread, and the CPU time at `from` is known only to the block that holds it.
         let has_history = *compensate || (clocks == Clocks::Dual && from_ns.is_some());
@@ -273,7 +276,8 @@ fn choose_threads(trace: &Trace, wanted: &[String], warnings: &mut Vec<String>) 
 
 fn treat_methods(trace: &Trace, filters: &Filters, warnings: &mut Vec<String>) -> (MethodTable, Vec<Treatment>) {
     let mut table = MethodTable::default();
-    let (mut focus_used, mut hide_used) = (vec![false; filters.focus.len()], vec![false; filters.hide.len()]);
+    let mut focus_used = vec![false; filters.focus.len()];
+    let mut hide_used = vec![false; filters.hide.len()];
     let (restored, remarks) =
         filters.mapping.as_ref().map(|mapping| mapping.restore_all(trace.methods())).unwrap_or_default();
     warnings.extend(remarks);
@@ -283,8 +287,8 @@ fn treat_methods(trace: &Trace, filters: &Filters, warnings: &mut Vec<String>) -
             let matching = patterns.iter().zip(used).filter(|(pattern, _)| pattern.matches(method));
             matching.map(|(_, is_used)| *is_used = true).count() > 0
         };
-        let (is_focus, is_hidden) =
-            (any_matches(&filters.focus, &mut focus_used), any_matches(&filters.hide, &mut hide_used));
+        let is_focus = any_matches(&filters.focus, &mut focus_used);
+        let is_hidden = any_matches(&filters.hide, &mut hide_used);
         Treatment { index: table.intern(&filters.grouping.apply(method.clone())), is_focus, is_hidden }
     });
     let treatments = treatments.collect();

@@ -104,7 +104,8 @@ impl Selection {
     fn filter_frames(&self, stack: &SampledStack) -> Vec<Frame> {
         let is_all_in_focus = self.filters().focus.is_empty();
         // Events pass only under a focus that is on the timeline itself.
-        let (mut is_in_focus, mut is_on_timeline) = (is_all_in_focus, is_all_in_focus);
+        let mut is_in_focus = is_all_in_focus;
+        let mut is_on_timeline = is_all_in_focus;
         let mut frames = Vec::new();
         for &Frame { method, kind } in stack.frames() {
             let treatment = self.treatments[method.get()];
@@ -120,7 +121,8 @@ impl Selection {
 
     fn clip_sample(&self, sample: &Sample) -> Option<Sample> {
         let filters = self.filters();
-        let (from_ns, until_ns) = (filters.from_ns.unwrap_or(0), filters.until_ns.unwrap_or(u64::MAX));
+        let from_ns = filters.from_ns.unwrap_or(0);
+        let until_ns = filters.until_ns.unwrap_or(u64::MAX);
         let has_range = filters.from_ns.or(filters.until_ns).is_some();
         if !self.keeps_thread(sample.thread) || has_range && !self.trace().facts().clocks.has_wall() {
             return None;

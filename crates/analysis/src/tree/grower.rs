@@ -69,12 +69,14 @@ impl Grower<'_> {
     }
 
     fn cut_at(&mut self, level: usize) {
-        let (depth, open) = (DEPTHS[level], self.path.len().saturating_sub(1));
+        let depth = DEPTHS[level];
+        let open = self.path.len().saturating_sub(1);
         let mut nodes = std::mem::take(&mut self.nodes).into_nodes();
         let places = cut_off(&mut nodes, depth);
         self.path.truncate(depth + 1);
         self.path.iter_mut().skip(1).for_each(|Above(node)| *node = places[*node as usize]);
-        (self.level, self.beyond) = (level, self.beyond + open.saturating_sub(depth));
+        self.level = level;
+        self.beyond += open.saturating_sub(depth);
         self.nodes = Nodes::of(nodes);
     }
 }
@@ -125,7 +127,8 @@ fn depths(nodes: &[Node]) -> Vec<u32> {
 
 /// Drops the nodes below `depth`, and returns the new index of each.
 fn cut_off(nodes: &mut Vec<Node>, depth: usize) -> Vec<u32> {
-    let (mut places, mut kept) = (depths(nodes), 0);
+    let mut places = depths(nodes);
+    let mut kept = 0;
     for index in 0..nodes.len() {
         if places[index] as usize > depth {
             places[index] = DROPPED;
@@ -133,7 +136,8 @@ fn cut_off(nodes: &mut Vec<Node>, depth: usize) -> Vec<u32> {
         }
         let node = nodes[index];
         let above = node.parent().map_or(node.above, |parent| Above(places[parent.get()]));
-        (nodes[kept], places[index]) = (Node { above, ..node }, kept as u32);
+        nodes[kept] = Node { above, ..node };
+        places[index] = kept as u32;
         kept += 1;
     }
     nodes.truncate(kept);
@@ -146,8 +150,8 @@ fn has_at_most(paths: usize, grown: &[Vec<Node>]) -> bool {
     let mut fits = |nodes: &Vec<Node>| {
         let mut numbers: Vec<u32> = Vec::with_capacity(nodes.len());
         nodes.iter().all(|node| {
-            let (above, next) =
-                (node.parent().map_or(node.above, |parent| Above(numbers[parent.get()])), distinct.len());
+            let above = node.parent().map_or(node.above, |parent| Above(numbers[parent.get()]));
+            let next = distinct.len();
             numbers.push(*distinct.entry((above, node.method)).or_insert(next as u32));
             distinct.len() <= paths
         })

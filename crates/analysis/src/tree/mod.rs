@@ -118,7 +118,8 @@ impl CallTree {
         let roots: Vec<_> = selection.trace().threads().iter().map(|thread| self.root(selection, thread.id)).collect();
         let (mut grown, cut_at_depth) = grower::grow(selection, &roots, self.max_paths.unwrap_or(MAX_PATHS), progress)?;
         self.cut_at_depth = self.cut_at_depth.into_iter().chain(cut_at_depth).min();
-        let (stacks, mut estimates) = (selection.sampled_stacks()?, Vec::new());
+        let stacks = selection.sampled_stacks()?;
+        let mut estimates = Vec::new();
         if !stacks.is_empty() {
             let nodes;
             (nodes, estimates) = sampled::extend(grown, stacks, |thread| self.root(selection, thread));
@@ -169,7 +170,8 @@ impl CallTree {
         let mut starts = vec![0u32; old.len() + 1];
         old.iter().filter_map(Node::parent).for_each(|parent| starts[parent.get() + 1] += 1);
         (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
-        let (list, mut pending) = (&mut self.nodes, vec![(None, starts[old.len()]..old.len() as u32)]);
+        let list = &mut self.nodes;
+        let mut pending = vec![(None, starts[old.len()]..old.len() as u32)];
         let old_sampled = std::mem::take(&mut self.sampled);
         list.reserve_exact(old.len());
         while let Some((parent, siblings)) = pending.last_mut() {

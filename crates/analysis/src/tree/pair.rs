@@ -41,7 +41,8 @@ impl TreePair {
         name: impl FnMut(&Method) -> usize,
         progress: &dyn Progress,
     ) -> Result<(), SourceError> {
-        let (side, mut tree) = (usize::from(std::mem::replace(&mut self.has_old, true)), CallTree::default());
+        let side = usize::from(std::mem::replace(&mut self.has_old, true));
+        let mut tree = CallTree::default();
         tree.add(selection, progress)?;
         self.caveats.extend(tree.caveats());
         self.caveats.dedup();
@@ -49,7 +50,8 @@ impl TreePair {
         let names: Vec<_> = tree.methods().all().iter().map(name).collect();
         let mut here = Vec::with_capacity(tree.nodes().len());
         for (in_tree, node) in (0..).map(NodeIndex).zip(tree.nodes()) {
-            let (parent, name) = (node.parent().map(|parent| here[parent.get()]), names[node.method.get()]);
+            let parent = node.parent().map(|parent| here[parent.get()]);
+            let name = names[node.method.get()];
             let new = || PairedNode { parent, name, ns: [0; 2], error_ns: 0, is_untraced: true };
             let index = self.nodes.child((parent, name), new);
             let paired = &mut self.nodes[index];

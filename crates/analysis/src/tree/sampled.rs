@@ -37,11 +37,13 @@ pub(super) fn extend(
         Some(path.try_fold(root_of(thread), |above, method| nodes.find(&(above, method)).map(|at| Above(at as u32))))
     };
     let own = |node: Option<Above>| node.map_or(Times::default(), |Above(index)| nodes[index as usize].exclusive);
-    let (shares, mut sampled) = (stacks.shares(stacks.samples(), node_of, own), Vec::new());
+    let shares = stacks.shares(stacks.samples(), node_of, own);
+    let mut sampled = Vec::new();
     let mut given = HashMap::<usize, Estimate>::default();
     for share in shares.iter().filter(|share| share.time != Times::default()) {
         let Some(mut above) = share.group.unwrap_or_else(|| Some(root_of(share.thread))) else { continue };
-        let (tail, estimate) = (share.stack.tail(), Estimate::of(share));
+        let tail = share.stack.tail();
+        let estimate = Estimate::of(share);
         if share.group.is_some() && !tail.is_empty() {
             given.entry(above.0 as usize).or_default().absorb(&estimate);
         }

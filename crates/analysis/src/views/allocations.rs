@@ -122,7 +122,8 @@ impl View for Allocated {
             return layout.paragraph(out, "", why);
         }
         let rows: Vec<_> = self.rows(layout).collect();
-        let (mut names, mut figures) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut figures = Vec::new();
         for row in &rows {
             names.push((String::new(), row.class.to_owned()));
             figures.push(Some(row));

@@ -114,7 +114,8 @@ impl View for Callers {
     }
 
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()> {
-        let (mut methods, edges) = (self.profile.rows(), self.edges(layout));
+        let mut methods = self.profile.rows();
+        let edges = self.edges(layout);
         let interpolated: HashSet<_> = methods.iter().filter(|row| row.interpolated).map(|row| row.method).collect();
         methods.retain(|row| self.is_wanted(row.method));
         methods.sort_by_cached_key(|row| layout.rank(&row.figures()));

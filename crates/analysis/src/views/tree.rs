@@ -85,7 +85,8 @@ fn figures(&Node { calls, inclusive, exclusive, .. }: &Node) -> Figures {
 impl Tree {
     /// The heaviest nodes, each under its parent. A parent is as heavy as any child and comes before it, so it is kept too.
     fn arranged(&self, layout: &Layout) -> Vec<(NodeIndex, usize, Option<usize>)> {
-        let (nodes, methods) = (self.0.nodes(), self.0.methods());
+        let nodes = self.0.nodes();
+        let methods = self.0.methods();
         let mut kept: Vec<_> = (0..nodes.len() as u32).map(NodeIndex).collect();
         if layout.top < kept.len() {
             kept.select_nth_unstable_by_key(layout.top, |index| {

@@ -29,10 +29,14 @@ enum Shape {
 fn events(shape: Shape) -> impl Strategy<Value = Vec<AndroidEvent>> {
     let gap = prop_oneof![3 => 0..3u64, 2 => 0..100u64, 1 => 0..100_000u64];
     prop::collection::vec((0..20u32, 0..40u32, 0..6u32, gap, 0..3u64), 1..120).prop_map(move |choices| {
-        let (mut thread, mut wall_us, mut cpu_us, mut stacks) = (0, 0, [0; 3], [const { Vec::new() }; 3]);
+        let mut thread = 0;
+        let mut wall_us = 0;
+        let mut cpu_us = [0; 3];
+        let mut stacks = [const { Vec::new() }; 3];
         let events = choices.into_iter().map(|(switch, kind, other, gap, cpu_share)| {
             thread = if switch < 3 { switch as usize } else { thread };
-            (wall_us, cpu_us[thread]) = (wall_us + 2 * gap, cpu_us[thread] + gap * cpu_share / 2 * 2);
+            wall_us = wall_us + 2 * gap;
+            cpu_us[thread] = cpu_us[thread] + gap * cpu_share / 2 * 2;
             let exit = if kind % 5 == 0 { Action::Unwind } else { Action::Return };
             let stack: &mut Vec<u32> = &mut stacks[thread];
             let (action, method) = match kind {
@@ -65,7 +69,8 @@ fn filters(events: &[AndroidEvent], clocks: Clocks, choices: [Option<Index>; 4],
     };
     let from_ns = from.map(time);
     let until_ns = until.map(time).filter(|until| *until > from_ns.unwrap_or(0));
-    let (focus, hide) = (focus.map(pattern).into_iter().collect(), hide.map(pattern).into_iter().collect());
+    let focus = focus.map(pattern).into_iter().collect();
+    let hide = hide.map(pattern).into_iter().collect();
     Filters { focus, hide, from_ns, until_ns, ..Filters::default() }
 }
 
@@ -98,14 +103,19 @@ fn number(method: &Method) -> u32 {
 }
 
 fn walked(selection: &Selection, restriction: Restriction) -> Vec<PlainCall> {
-    let (mut walk, mut calls, mut path) = (Walk::new(selection, restriction), Vec::new(), Vec::new());
+    let mut walk = Walk::new(selection, restriction);
+    let mut calls = Vec::new();
+    let mut path = Vec::new();
     while let Some(batch) = walk.next_batch().unwrap() {
         let thread = selection.thread(batch.thread).id.0 & 0xFFFF;
         for event in batch.events {
             match *event {
                 Event::Enter(call) => path.push(number(selection.method(call.method))),
                 Event::Exit(call, exit) => {
-                    let (entered, left, unwind, partial) = (call.entered, exit.at, exit.unwind, exit.partial);
+                    let entered = call.entered;
+                    let left = exit.at;
+                    let unwind = exit.unwind;
+                    let partial = exit.partial;
                     calls.push(PlainCall { thread, path: path.clone(), entered, left, unwind, partial });
                     assert_eq!(path.pop(), Some(number(selection.method(call.method))));
                 }
@@ -117,7 +127,9 @@ fn walked(selection: &Selection, restriction: Restriction) -> Vec<PlainCall> {
 }
 
 fn assert_every_view_sums(selection: &Selection, calls: &[PlainCall]) {
-    let (mut profile, mut tree, mut graph) = (Profile::with_spreads(), CallTree::new(false), CallGraph::default());
+    let mut profile = Profile::with_spreads();
+    let mut tree = CallTree::new(false);
+    let mut graph = CallGraph::default();
     let mut exceptions = Exceptions::default();
     [profile.add(selection, &()), tree.add(selection, &()), graph.add(selection, &()), exceptions.add(selection, &())]
         .into_iter()
@@ -172,7 +184,9 @@ fn assert_every_view_sums(selection: &Selection, calls: &[PlainCall]) {
 /// Reads all that there is, and returns the number of records and whether the file is complete.
 fn read_through(bytes: &[u8]) -> Result<(u64, bool), SourceError> {
     let selection = Selection::new(open(bytes, false)?, &Filters::default()).unwrap();
-    let (mut profile, mut walk, facts) = (Profile::default(), selection.walk(), selection.trace().facts());
+    let mut profile = Profile::default();
+    let mut walk = selection.walk();
+    let facts = selection.trace().facts();
     let summed = profile.add(&selection, &());
     while walk.next_batch().inspect_err(|_| assert!(summed.is_err()))?.is_some() {}
     summed.expect("sums and walks find the same damage");
@@ -199,14 +213,18 @@ fn a_tree_with_too_many_paths_is_cut_off_and_keeps_its_total() {
 
 #[test]
 fn a_tree_that_is_cut_off_midway_is_the_top_of_the_whole_tree() {
-    let (mut recording, mut random, mut depth) = (Recording::new(Clocks::Wall), 1u64, 0);
+    let mut recording = Recording::new(Clocks::Wall);
+    let mut random = 1u64;
+    let mut depth = 0;
     recording.thread(1, "main").block_events = 50;
     for now in 0..6000 {
         random = random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         if depth == 0 || (random >> 33) % 160 > depth {
-            (_, depth) = (recording.enter(&format!("a.B.m{}", random >> 62), now), depth + 1);
+            _ = recording.enter(&format!("a.B.m{}", random >> 62), now);
+            depth += 1;
         } else {
-            (_, depth) = (recording.exit(now), depth - 1);
+            _ = recording.exit(now);
+            depth -= 1;
         }
         if now % 500 == 499 {
             (0..std::mem::take(&mut depth)).for_each(|_| _ = recording.exit(now));
@@ -226,7 +244,8 @@ fn a_tree_that_is_cut_off_midway_is_the_top_of_the_whole_tree() {
     let whole = paths(None, SERIAL);
     let top = |depth: usize| BTreeMap::from_iter(whole.clone().into_iter().filter(|(path, _)| path.len() <= depth));
     for (depth, next) in [(64, 48), (48, 32), (32, 16), (16, 4), (4, 1)] {
-        let (most, fewer) = (top(depth), top(next));
+        let most = top(depth);
+        let fewer = top(next);
         assert!(whole.len() > most.len());
         for parallelism in [SERIAL, PARALLEL] {
             assert!(paths(Some(most.len()), parallelism) == most, "at depth {depth}");

@@ -27,13 +27,15 @@ pub fn repair(events: &[AndroidEvent], clocks: Clocks) -> Vec<PlainCall> {
     let mut threads = BTreeMap::<u32, Vec<&AndroidEvent>>::new();
     events.iter().for_each(|event| threads.entry(event.thread).or_default().push(event));
     let repaired = threads.into_iter().flat_map(|(thread, events)| {
-        let (mut calls, mut stack) = (Vec::<PlainCall>::new(), Vec::<(u32, Times)>::new());
+        let mut calls = Vec::<PlainCall>::new();
+        let mut stack = Vec::<(u32, Times)>::new();
         let close = |stack: &mut Vec<(u32, Times)>, left, unwind, partial| {
             let path = stack.iter().map(|(method, _)| *method).collect();
             PlainCall { thread, path, entered: stack.pop().unwrap().1, left, unwind, partial }
         };
         for event in &events {
-            let (at, unwind) = (times(event, clocks), event.action == Action::Unwind);
+            let at = times(event, clocks);
+            let unwind = event.action == Action::Unwind;
             if event.action == Action::Enter {
                 stack.push((event.method, at));
             } else if stack.is_empty() {
@@ -62,12 +64,16 @@ pub fn filter(calls: &[PlainCall], filters: &Filters, clocks: Clocks) -> Vec<Pla
             .filter(|_| !matches(&filters.hide, call.path[call.path.len() - 1]))?;
         let moment =
             |ns| if clocks.has_wall() { Times { wall_ns: ns, cpu_ns: 0 } } else { Times { wall_ns: 0, cpu_ns: ns } };
-        let (entered, left) = (call.entered.main_ns(clocks), call.left.main_ns(clocks));
+        let entered = call.entered.main_ns(clocks);
+        let left = call.left.main_ns(clocks);
         if let Some(from) = filters.from_ns.filter(|from| entered < *from) {
-            (call.entered, call.partial) = (Some(moment(from)).filter(|_| left > from)?, true);
+            call.entered = Some(moment(from)).filter(|_| left > from)?;
+            call.partial = true;
         }
         if let Some(until) = filters.until_ns.filter(|until| left > *until) {
-            (call.left, call.partial, call.unwind) = (Some(moment(until)).filter(|_| entered < until)?, true, false);
+            call.left = Some(moment(until)).filter(|_| entered < until)?;
+            call.partial = true;
+            call.unwind = false;
         }
         Some(call)
     });
@@ -78,7 +84,8 @@ pub fn filter(calls: &[PlainCall], filters: &Filters, clocks: Clocks) -> Vec<Pla
 pub fn sum_by<K: Ord>(calls: &[PlainCall], key: impl Fn(&[u32]) -> K) -> BTreeMap<K, Figures> {
     let mut sums = BTreeMap::<K, Figures>::new();
     for PlainCall { path, entered, left, .. } in calls {
-        let (took, is_nested) = (left.since(*entered), (1..path.len()).any(|depth| key(&path[..depth]) == key(path)));
+        let took = left.since(*entered);
+        let is_nested = (1..path.len()).any(|depth| key(&path[..depth]) == key(path));
         let inclusive = if is_nested { Times::default() } else { took };
         sums.entry(key(path)).or_default().absorb(&Figures { calls: 1, inclusive, exclusive: took });
         if path.len() > 1 {

@@ -60,7 +60,8 @@ pub fn allocation_trace(
     calls: Option<&Trace>,
 ) -> Vec<u8> {
     let clocks = calls.map_or(Clocks::Wall, |calls| calls.facts().clocks);
-    let (mut out, mut notes) = (Vec::new(), NoteWriter::default());
+    let mut out = Vec::new();
+    let mut notes = NoteWriter::default();
     packets::header(&mut out, clocks, 0);
     let properties = vec![("vm".to_owned(), app.vm.clone()), ("app".to_owned(), app.app.clone())];
     notes.push(&Note::Settings(Settings {
@@ -82,7 +83,9 @@ pub fn allocation_trace(
     let deepest = records.iter().map(|record| record.stack.len()).max();
     let cut_depth = if deepest == Some(USUAL_DEPTH) && !is_jvm { USUAL_DEPTH } else { MAX_DEPTH };
 
-    let (mut classes, mut stacks, mut frames) = (IndexSet::new(), IndexSet::new(), IndexSet::new());
+    let mut classes = IndexSet::new();
+    let mut stacks = IndexSet::new();
+    let mut frames = IndexSet::new();
     let mut threads = BTreeSet::new();
     for record in records.iter().rev().filter(|record| is_wanted(&record.class)) {
         let (class, is_new) = classes.insert_full(&record.class);
@@ -95,12 +98,16 @@ pub fn allocation_trace(
             notes.push(&Note::Stack(Stack { id: stack as u32, frames: ids, is_cut: record.stack.len() == cut_depth }));
         }
         threads.insert(record.thread);
-        let (thread, bytes) = (Some(ThreadId(record.thread.into())), record.bytes.into());
-        let (class, stack) = (class as u32, Some(stack as u32));
+        let thread = Some(ThreadId(record.thread.into()));
+        let bytes = record.bytes.into();
+        let class = class as u32;
+        let stack = Some(stack as u32);
         notes.push(&Note::from(Allocation { thread, at_ns: 0, class, stack, count: 1, bytes, exact: true }));
     }
     for (id, Frame { class, method, file }) in (1..).zip(frames) {
-        let (class, name, source) = (class.to_string(), method.to_string(), file.to_string());
+        let class = class.to_string();
+        let name = method.to_string();
+        let source = file.to_string();
         packets::method(&mut out, MethodId(id), &Method { class, name, signature: String::new(), source });
     }
     for id in threads {

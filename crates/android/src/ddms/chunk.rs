@@ -53,7 +53,8 @@ impl<'a> Chunk<'a> {
     /// A chunk fills its packet's payload exactly.
     pub fn parse(payload: &'a [u8]) -> Result<Self, Malformed> {
         let mut fields = Fields::new(payload);
-        let (kind, length) = (Kind(fields.array()?), fields.u32()?);
+        let kind = Kind(fields.array()?);
+        let length = fields.u32()?;
         if fields.rest().len() != length as usize {
             return Err(fields.fault("the chunk's length differs from what its packet holds"));
         }
@@ -205,7 +206,10 @@ impl Hello {
 
     pub fn parse(body: &[u8]) -> Result<Self, Malformed> {
         let mut fields = Fields::new(body);
-        let (_version, pid, vm_units, app_units) = (fields.u32()?, fields.u32()?, fields.u32()?, fields.u32()?);
+        let _version = fields.u32()?;
+        let pid = fields.u32()?;
+        let vm_units = fields.u32()?;
+        let app_units = fields.u32()?;
         Ok(Self { pid, vm: fields.utf16(vm_units)?, app: fields.utf16(app_units)? })
     }
 

@@ -146,8 +146,10 @@ impl Client {
             _ => self.send(&Request::Profiling)?,
         };
         let is_quick = matches!(request, Request::Hello | Request::Features);
-        let (kind, patience) = (request.kind(), if is_quick { PATIENCE } else { LONG_PATIENCE });
-        let (deadline, mut reply) = (Instant::now() + patience, (0, Vec::new()));
+        let kind = request.kind();
+        let patience = if is_quick { PATIENCE } else { LONG_PATIENCE };
+        let deadline = Instant::now() + patience;
+        let mut reply = (0, Vec::new());
         loop {
             let left = deadline.checked_duration_since(Instant::now()).ok_or(ClientError::Silent(kind, patience))?;
             let Some((id, error, payload)) = self.receive_reply(left)? else { continue };

@@ -29,7 +29,8 @@ impl Link {
 
     /// Fails at the first wrong byte.
     pub fn expect_handshake(&self) -> Result<(), WireError> {
-        let (mut transfer, mut byte) = (self.transfer(), [0]);
+        let mut transfer = self.transfer();
+        let mut byte = [0];
         for expected in HANDSHAKE {
             match transfer.read_exact(&mut byte).map_err(WireError::from) {
                 Err(WireError::Cut) => return Err(WireError::Closed),

@@ -67,7 +67,8 @@ impl Packet {
             [flags, set, number] if flags & REPLY_FLAG == 0 => Role::Command { set, number },
             [_, high, low] => Role::Reply { error: u16::from_be_bytes([high, low]) },
         };
-        let (mut payload, expected) = (Vec::new(), u64::from(claimed - HEADER_BYTES));
+        let mut payload = Vec::new();
+        let expected = u64::from(claimed - HEADER_BYTES);
         if (input.take(expected).read_to_end(&mut payload)? as u64) < expected {
             return Err(WireError::Cut);
         }

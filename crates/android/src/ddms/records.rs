@@ -37,7 +37,8 @@ pub struct Frame {
 /// Takes as many of the first records as the format has room for.
 pub fn encode_records(records: &[Record]) -> Vec<u8> {
     let [mut classes, mut methods, mut files] = [(); 3].map(|()| IndexSet::<&str>::new());
-    let (mut entries, mut count) = (Vec::new(), 0u16);
+    let mut entries = Vec::new();
+    let mut count = 0u16;
     for record in records.iter().take(MAX_RECORDS) {
         let stack = &record.stack[..record.stack.len().min(MAX_DEPTH)];
         if classes.len().max(methods.len()).max(files.len()) + stack.len() + 1 > MAX_NAMES {
@@ -71,25 +72,33 @@ pub fn decode_records(body: &[u8]) -> Result<Vec<Record>, Malformed> {
     if header_bytes < HEADER_BYTES || entry_bytes < ENTRY_BYTES || frame_bytes < FRAME_BYTES {
         return Err(header.fault("the sizes of the parts are too small"));
     }
-    let (count, names_offset) = (header.u16()?, header.u32()? as usize);
+    let count = header.u16()?;
+    let names_offset = header.u32()? as usize;
     let mut names = Fields::at(body, names_offset);
     let mut table = |spell: fn(String) -> String| -> Result<Vec<Arc<str>>, Malformed> {
         (0..header.u16()?).map(|_| Ok(spell(names.text()?).into())).collect()
     };
-    let (classes, methods, files) = (table(source_name)?, table(|name| name)?, table(|name| name)?);
+    let classes = table(source_name)?;
+    let methods = table(|name| name)?;
+    let files = table(|name| name)?;
 
     let mut fields = Fields::at(body.get(..names_offset).unwrap_or(body), header_bytes.into());
     let name = |fields: &mut Fields<'_>, table: &[Arc<str>]| {
         let index = usize::from(fields.u16()?);
         table.get(index).cloned().ok_or(fields.fault("an index is outside its table"))
     };
-    let (mut records, mut stacks) = (Vec::new(), IndexSet::<Arc<[Frame]>>::new());
+    let mut records = Vec::new();
+    let mut stacks = IndexSet::<Arc<[Frame]>>::new();
     for _ in 0..count {
-        let (bytes, thread, class, depth) = (fields.u32()?, fields.u16()?, name(&mut fields, &classes)?, fields.u8()?);
+        let bytes = fields.u32()?;
+        let thread = fields.u16()?;
+        let class = name(&mut fields, &classes)?;
+        let depth = fields.u8()?;
         fields.take(usize::from(entry_bytes - ENTRY_BYTES))?;
         let mut frames = Vec::new();
         for _ in 0..depth {
-            let (class, method) = (name(&mut fields, &classes)?, name(&mut fields, &methods)?);
+            let class = name(&mut fields, &classes)?;
+            let method = name(&mut fields, &methods)?;
             frames.push(Frame { class, method, file: name(&mut fields, &files)? });
             fields.take(size_of_val(&UNKNOWN_LINE) + usize::from(frame_bytes - FRAME_BYTES))?;
         }
@@ -119,7 +128,8 @@ mod tests {
     #[test]
     fn fields_that_a_later_runtime_adds_are_skipped() {
         let header = b"\x10\x0a\x09\0\x01\0\0\0\x23\0\x02\0\x01\0\x01?";
-        let (entry, frame) = (b"\0\0\0\x18\0\x07\0\x01\x01?", b"\0\0\0\0\0\0\xff\xfe?");
+        let entry = b"\0\0\0\x18\0\x07\0\x01\x01?";
+        let frame = b"\0\0\0\0\0\0\xff\xfe?";
         let mut body = [&header[..], entry, frame].concat();
         ["La/B;", "[[I", "run", "B.kt"].into_iter().for_each(|name| put_text(&mut body, name));
         assert_eq!(decode_records(&body), Ok(vec![record("int[][]", ["run".to_owned()])]));

@@ -89,7 +89,8 @@ fn activity_in(dump: &str) -> Option<Activity> {
 fn launchers_in_dump(dump: &str, package: &str) -> Vec<Activity> {
     let table = dump.lines().skip_while(|line| !line.starts_with("Activity Resolver Table")).skip(1);
     let is_component = |word: &&str| word.split_once('/').is_some_and(|(owner, _)| owner == package);
-    let (mut latest, mut launchers) = (None, Vec::new());
+    let mut latest = None;
+    let mut launchers = Vec::new();
     for line in table.take_while(|line| line.is_empty() || line.starts_with(' ')) {
         if line.contains("Category:") && line.contains(LAUNCHER) {
             launchers.extend(latest.filter(|component| !launchers.contains(component)));

@@ -81,12 +81,14 @@ impl Adb {
 
     fn run(&self, arguments: &[impl AsRef<OsStr>], patience: Duration) -> Result<Output> {
         // Not pipes, which a server that adb starts could hold open.
-        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let stdout = tempfile::tempfile()?;
+        let stderr = tempfile::tempfile()?;
         let mut command = Command::new(&self.program);
         command.args(self.serial.iter().flat_map(|serial| ["-s", serial])).args(arguments);
         // In a group of its own it is spared the Ctrl-C that ends the recording.
         command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).process_group(0);
-        let (mut child, started) = (command.spawn()?, Instant::now());
+        let mut child = command.spawn()?;
+        let started = Instant::now();
         loop {
             if let Some(status) = child.try_wait()? {
                 return Ok(Output { has_succeeded: status.success(), stdout: text(stdout)?, stderr: text(stderr)? });

@@ -58,8 +58,8 @@ impl Wishes {
                           app, and record without --cold and --streaming";
             return Err(DeviceError::Unsupported(reason.to_owned()));
         }
-        let (is_sampled, lacks_buffer) =
-            (self.interval_us.is_some(), self.buffer_bytes.is_some() && level < BUFFER_LEVEL);
+        let is_sampled = self.interval_us.is_some();
+        let lacks_buffer = self.buffer_bytes.is_some() && level < BUFFER_LEVEL;
         if self.is_cold && lacks_buffer {
             return lacks("--buffer with a cold start", BUFFER_LEVEL);
         } else if self.is_cold && is_sampled && level < COLD_SAMPLING_LEVEL {

@@ -62,7 +62,8 @@ impl<'a> Profile<'a> {
 
     /// Stops the app if it runs, and starts it under the profiler.
     pub fn launch(&mut self, options: &[String], activity: Option<&str>) -> Result {
-        let (intent, remote) = (self.device.intent(activity)?, self.remote.clone());
+        let intent = self.device.intent(activity)?;
+        let remote = self.remote.clone();
         let earlier = self.device.pids()?;
         self.start(&[&["start", "-S", "--start-profiler", &remote], &words(options)[..], &words(&intent)].concat())?;
         let started = Instant::now();
@@ -102,7 +103,9 @@ impl<'a> Profile<'a> {
         self.stop()?;
         let folder = TempDir::new()?;
         let path = std::path::absolute(folder.path().join("device.trace"))?;
-        let (mut bytes, mut pulled_bytes, mut grew) = (0, 0, Instant::now());
+        let mut bytes = 0;
+        let mut pulled_bytes = 0;
+        let mut grew = Instant::now();
         loop {
             // In this order, a dead app's size is its last.
             let is_over = !self.is_alive()? || grew.elapsed() > WRITING_PATIENCE;

@@ -61,7 +61,8 @@ impl Coverage {
     pub fn first_left_out<'a>(&self, keys: impl Iterator<Item = &'a String>) -> Option<&'a String> {
         let parsed =
             |texts: &BTreeSet<String>| texts.iter().filter_map(|text| text.parse().ok()).collect::<Vec<Pattern>>();
-        let (include, exclude) = (parsed(&self.include), parsed(&self.exclude));
+        let include = parsed(&self.include);
+        let exclude = parsed(&self.exclude);
         let is_left_out = |key: &&String| {
             let (class, name) = split_key(key);
             let includes = |pattern: &Pattern| pattern.matches_name(class, name) || pattern.matches_lambda(class, name);

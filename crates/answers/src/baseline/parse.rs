@@ -24,7 +24,8 @@ pub(super) fn is_conflict_marker(line: &str) -> bool {
 impl Baseline {
     pub fn parse(text: &str) -> Result<Self, BaselineError> {
         let mut baseline = Self { has_crlf: text.contains("\r\n"), ..Self::default() };
-        let (mut comments, mut has_version) = (Vec::new(), false);
+        let mut comments = Vec::new();
+        let mut has_version = false;
         let lines = || text.lines().flat_map(|line| line.split('\r')).map(|line| line.trim_matches(is_space)).zip(1..);
         // These explain whatever else is wrong, so they are told first.
         for (text, line) in lines().filter(|(text, _)| is_conflict_marker(text) || text.starts_with("callreel")) {
@@ -145,7 +146,8 @@ fn range(text: &str) -> Result<Range, String> {
         return Err("the count is missing after the callee".into());
     }
     let (least, most) = text.split_once("..").unwrap_or((text, text));
-    let (least, most) = (number(least.trim())?, number(most.trim())?);
+    let least = number(least.trim())?;
+    let most = number(most.trim())?;
     if least <= most { Ok(Range { least, most }) } else { Err(format!("the range {least}..{most} runs backwards")) }
 }
 

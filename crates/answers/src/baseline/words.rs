@@ -34,7 +34,8 @@ pub(super) fn is_space(c: char) -> bool {
 
 /// The words, and the comment after them.
 pub(super) fn split(line: &str) -> Result<(Vec<Word<'_>>, Option<&str>), String> {
-    let (mut words, mut rest) = (Vec::with_capacity(4), line.trim_matches(is_space));
+    let mut words = Vec::with_capacity(4);
+    let mut rest = line.trim_matches(is_space);
     while !rest.is_empty() && !rest.starts_with('#') {
         let (word, length) = if rest.starts_with(ARROW) {
             (Word::Arrow, ARROW.len())

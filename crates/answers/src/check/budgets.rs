@@ -54,7 +54,8 @@ pub(super) fn judge(number: usize, baseline: &Baseline, runs: &[Run]) -> Option<
 
 fn judge_run(budget: &Budget, spending: &Spending, is_known: impl Fn() -> bool) -> (BudgetOutcome, f64, String) {
     use BudgetOutcome::{Exceeded, Kept, Undecided, Unused};
-    let (limit, what) = (budget.limit as f64, &budget.counted.0);
+    let limit = budget.limit as f64;
+    let what = &budget.counted.0;
     let outcome = |found: f64| if found > limit { Exceeded } else { Kept };
     let unused = |pattern| (Unused, 0.0, format!("No call matches {pattern}: is it spelt right, and is it traced?"));
     let per = match &budget.per {
@@ -69,7 +70,8 @@ fn judge_run(budget: &Budget, spending: &Spending, is_known: impl Fn() -> bool) 
     let worst = spending.worst as f64;
     match spending.averages.filter(|[_, likely, _]| worst <= limit && *likely >= worst) {
         None => {
-            let (units, calls) = (count(spending.units), counted(spending.worst, "call"));
+            let units = count(spending.units);
+            let calls = counted(spending.worst, "call");
             let which = if spending.units == 1 { "The one call".into() } else { format!("The worst of {units} calls") };
             (outcome(worst), worst, format!("{which} of {per} made {calls} of {what}."))
         }
@@ -83,7 +85,8 @@ fn judge_run(budget: &Budget, spending: &Spending, is_known: impl Fn() -> bool) 
             } else {
                 ""
             };
-            let (least, most) = (rate(certain), rate(possible));
+            let least = rate(certain);
+            let most = rate(possible);
             let message = format!(
                 "{per} made between {least} and {most} calls of {what} on average, likely {}.{doubt}",
                 rate(likely)

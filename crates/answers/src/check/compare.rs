@@ -45,7 +45,8 @@ impl Row {
 }
 
 pub(super) fn counts(baseline: &Baseline, runs: &[Run]) -> Check {
-    let (mut changes, mut measured) = (Changes::default(), ranges(runs));
+    let mut changes = Changes::default();
+    let mut measured = ranges(runs);
     let listed =
         baseline.counts.iter().map(|(pair, count)| (pair, count.range, measured.remove(pair).unwrap_or_default()));
     let mut named: Vec<_> = listed.collect();
@@ -67,8 +68,8 @@ pub(super) fn counts(baseline: &Baseline, runs: &[Run]) -> Check {
     for row in rows.iter().filter(|row| !is_ignored[row.pair.1] && !row.pair.0.is_some_and(|caller| is_ignored[caller]))
     {
         let is_set_aside = row.varies() || (!row.is_same() && row.pair.0.is_some_and(|caller| is_unsteady[caller]));
-        let (old, new) =
-            (row.old.most, if is_set_aside { row.old.most } else { row.old.most.clamp(row.new.least, row.new.most) });
+        let old = row.old.most;
+        let new = if is_set_aside { row.old.most } else { row.old.most.clamp(row.new.least, row.new.most) };
         if is_set_aside {
             let name = |method: usize| qualified(&changes.names[method]);
             let [old_calls, new_calls] = [row.old, row.new].map(|range| [range.least, range.most]);
@@ -80,8 +81,8 @@ pub(super) fn counts(baseline: &Baseline, runs: &[Run]) -> Check {
             });
         } else {
             check.pairs += 1;
-            (check.old_calls, check.new_calls) =
-                (check.old_calls.saturating_add(old), check.new_calls.saturating_add(new));
+            check.old_calls = check.old_calls.saturating_add(old);
+            check.new_calls = check.new_calls.saturating_add(new);
         }
         changes.add(OLD, row.pair, Side { calls: old, ..Side::default() });
         changes.add(NEW, row.pair, Side { calls: new, ..Side::default() });
@@ -119,7 +120,8 @@ fn is_drift(it: &Candidate, all_calls: u64) -> bool {
 }
 
 fn judge(changes: &Changes, check: &mut Check) {
-    let (candidates, entries) = (causes::candidates(changes), changes.entries());
+    let candidates = causes::candidates(changes);
+    let entries = changes.entries();
     let moved = |it: &&Candidate| !it.follows && (rose(it) || fell(it));
     let (drifts, causes): (Vec<&Candidate>, Vec<&Candidate>) =
         candidates.iter().filter(moved).partition(|it| is_drift(it, check.old_calls));
@@ -130,7 +132,8 @@ fn judge(changes: &Changes, check: &mut Check) {
         *(if rose(it) { rises } else { falls }) += it.effect_calls.abs();
     }
     let is_exchange = |it: &Candidate| {
-        let ((caller, callee), (rises, falls)) = (it.pair, balances[&it.pair.0]);
+        let (caller, callee) = it.pair;
+        let (rises, falls) = balances[&it.pair.0];
         let [old_entries, new_entries] = entries[callee];
         let has_moved = caller != Some(callee) && old_entries == new_entries;
         let is_replacement = it.sides[OLD].calls == 0 || (caller != Some(callee) && new_entries <= old_entries);
@@ -151,8 +154,9 @@ fn judge(changes: &Changes, check: &mut Check) {
             list.iter().filter(|it| keeps(it) && regressions.iter().all(|regression| regression.pair != it.pair));
         others.map(|it| it.cause(changes, false)).collect()
     };
-    (check.exchanges, check.improvements, check.drifts) =
-        (told(&causes, rose), told(&causes, fell), told(&drifts, |_| true));
+    check.exchanges = told(&causes, rose);
+    check.improvements = told(&causes, fell);
+    check.drifts = told(&drifts, |_| true);
     check.causes = regressions.iter().map(|it| it.cause(changes, false)).collect();
     check.verdict = match () {
         () if !regressions.is_empty() => Verdict::Regression,

@@ -61,8 +61,15 @@ impl Fold for Counter<'_> {
 impl Run {
     pub fn new(name: &str, baseline: &Baseline) -> Self {
         let spending = vec![Spending::default(); baseline.budgets.len()];
-        let (counts, partial_methods, coverages, faults) = Default::default();
-        Self { name: name.to_owned(), counts, spending, partial_methods, coverages, faults }
+
+        Self {
+            name: name.to_owned(),
+            counts: Default::default(),
+            spending,
+            partial_methods: Default::default(),
+            coverages: Default::default(),
+            faults: Default::default(),
+        }
     }
 
     /// Adds one trace. `baseline` must be the one that the run was made with.
@@ -81,7 +88,8 @@ impl Run {
         let new_counter =
             || Counter { calls: EdgeTable::default(), partial: HashSet::default(), watcher: Watcher::new(&watch) };
         let counters = selection.fold(progress, new_counter)?;
-        let (mut calls, mut watchers) = (EdgeTable::default(), Vec::new());
+        let mut calls = EdgeTable::default();
+        let mut watchers = Vec::new();
         for counter in counters {
             calls.absorb(counter.calls, |sum, more| *sum += more);
             self.partial_methods.extend(counter.partial.iter().map(|method| key(selection.method(*method))));

@@ -22,7 +22,8 @@ pub(super) struct Spending {
 impl Spending {
     /// For another trace of the same run.
     pub fn absorb(&mut self, other: &Self) {
-        (self.calls, self.units) = (self.calls.saturating_add(other.calls), self.units.saturating_add(other.units));
+        self.calls = self.calls.saturating_add(other.calls);
+        self.units = self.units.saturating_add(other.units);
         self.worst = self.worst.max(other.worst);
         self.averages =
             self.averages.into_iter().chain(other.averages).reduce(|a, b| [0, 1, 2].map(|at| a[at].max(b[at])));
@@ -146,7 +147,8 @@ pub(super) fn from_watchers(watchers: Vec<Watcher>) -> Vec<Spending> {
 
 /// Counts cannot tell whose calls a method made if it runs both inside and outside the units.
 pub(super) fn from_counts(budget: &Budget, selection: &Selection) -> Spending {
-    let (methods, edges) = (selection.methods(), selection.counted_edges());
+    let methods = selection.methods();
+    let edges = selection.counted_edges();
     let sum = |keeps: &dyn Fn(Option<usize>, usize) -> bool| {
         let kept = edges.iter().filter(|edge| keeps(edge.caller.map(MethodIndex::get), edge.callee.get()));
         kept.map(|edge| edge.calls).fold(0, u64::saturating_add)

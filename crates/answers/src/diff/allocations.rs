@@ -46,7 +46,8 @@ impl Allocated {
         let mut classes = BTreeMap::<_, Class>::new();
         for row in allocations.rows() {
             let class = classes.entry(stable_class(row.class)).or_default();
-            (class.count, class.bytes) = (class.count.saturating_add(row.count), class.bytes.saturating_add(row.bytes));
+            class.count = class.count.saturating_add(row.count);
+            class.bytes = class.bytes.saturating_add(row.bytes);
             class.is_estimated |= !row.exact;
             if let Some(site) = row.stack.first() {
                 let bytes = class.bytes_by_site.entry(key(&allocations.methods()[site.get()])).or_default();

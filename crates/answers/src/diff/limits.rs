@@ -17,7 +17,8 @@ pub(super) struct Flags {
 impl Flags {
     /// Patterns are noted when a recording stops, so a snapshot or a cut file has none.
     pub fn of(selection: &Selection) -> Option<Self> {
-        let (notes, facts) = (selection.trace().notes(), selection.trace().facts());
+        let notes = selection.trace().notes();
+        let facts = selection.trace().facts();
         let is_early = facts.cut.is_some() || notes.ring_start_ns.is_some() || notes.trigger.is_some();
         let settings = notes.settings.as_ref().filter(|_| !is_early)?;
         let flags = |options: &[&str], other: Option<&str>| {

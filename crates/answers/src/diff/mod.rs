@@ -140,7 +140,8 @@ fn method_change(
     noise: Option<Noise>,
 ) -> Option<MethodChange> {
     let has_counts = sides.iter().all(|side| side.has_counts);
-    let (counted, lacks_samples) = (old.is_counted || new.is_counted, sides.iter().any(|side| side.lacks_samples));
+    let counted = old.is_counted || new.is_counted;
+    let lacks_samples = sides.iter().any(|side| side.lacks_samples);
     let exclusive = noise.filter(|_| !lacks_samples).map(|noise| noise.judge(old.own, new.own));
     let inclusive = noise.filter(|_| !(lacks_samples && counted)).map(|noise| noise.judge(old.total, new.total));
     let exceeds = |more: Figures, less: Figures| more.calls > less.calls && !less.is_lower_bound;
@@ -166,7 +167,8 @@ fn method_change(
 }
 
 fn causes_of(old: &DiffSide, new: &DiffSide, has_times: bool) -> Vec<Cause> {
-    let (mut changes, mut counted) = (Changes::default(), HashSet::default());
+    let mut changes = Changes::default();
+    let mut counted = HashSet::default();
     old.add_to(&mut changes, OLD, has_times, &mut counted);
     new.add_to(&mut changes, NEW, has_times, &mut counted);
     changes.set_counted(&counted);

@@ -55,7 +55,8 @@ pub(super) struct Figures {
 
 impl DiffSide {
     pub fn new(selection: &Selection, progress: &dyn Progress) -> Result<Self, AnswerError> {
-        let (facts, mut methods) = (selection.trace().facts(), MethodTable::default());
+        let facts = selection.trace().facts();
+        let mut methods = MethodTable::default();
         let has_calls = facts.mode != Mode::None;
         let rename: Vec<_> = selection.methods().iter().map(|method| methods.intern(&stable_method(method))).collect();
         let survey = Survey::new(selection, methods.all(), &rename, false, progress)?;
@@ -85,7 +86,8 @@ impl DiffSide {
 
     pub(super) fn figures(&self, method: &Method) -> Figures {
         let Some(index) = self.methods.find(method).map(|index| index.get()) else { return Figures::default() };
-        let (sums, traced) = (self.survey.methods[index], self.survey.timeline[index]);
+        let sums = self.survey.methods[index];
+        let traced = self.survey.timeline[index];
         let OffTimeline { is_counted, is_lower_bound, own, total, .. } = self.survey.off_timeline(index);
         let paused_ns = self.survey.extras(index).stalled.ns(Stall::GcPause);
         let own = Timed {

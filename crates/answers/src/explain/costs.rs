@@ -73,10 +73,12 @@ impl Costs {
             let running = survey.self_cpu_ns.as_ref().map_or(unstalled, |cpu| cpu[index].min(unstalled));
             let gaps = survey.gaps(index);
             let [probes_ns, doubtful] = [probe.measured_ns, probe.ceiling_ns].map(|ns| running.min((gaps * ns) as u64));
-            let (work_ns, tiny_ns) = (running - doubtful, doubtful - probes_ns);
+            let work_ns = running - doubtful;
+            let tiny_ns = doubtful - probes_ns;
             Split { work_ns, tiny_ns, probes_ns, off_cpu_ns: unstalled - running, stalled }
         });
-        let (methods, mut whole) = (methods.collect::<Vec<_>>(), Split::default());
+        let methods = methods.collect::<Vec<_>>();
+        let mut whole = Split::default();
         methods.iter().for_each(|split| whole.absorb(split));
         let traced_ns = survey.methods.iter().map(|sums| sums.self_ns).fold(0, u64::saturating_add);
         Self { methods, whole, traced_ns, probe }
@@ -136,10 +138,12 @@ fn wait_by_name(method: &Method) -> Option<WaitKind> {
 
 /// Said when tracing may be a tenth of the running time.
 pub(super) fn finding(evidence: &Evidence) -> Option<Finding> {
-    let (Costs { whole, methods, probe, .. }, survey) = (&evidence.costs, &evidence.survey);
+    let Costs { whole, methods, probe, .. } = &evidence.costs;
+    let survey = &evidence.survey;
     let writer_ns = whole.stalled.ns(Stall::Wait(WaitKind::Recorder));
     let least = whole.probes_ns.saturating_add(writer_ns);
-    let (most, running) = (least.saturating_add(whole.tiny_ns), whole.running_ns().saturating_add(writer_ns));
+    let most = least.saturating_add(whole.tiny_ns);
+    let running = whole.running_ns().saturating_add(writer_ns);
     if most == 0 || most < running / 10 {
         return None;
     }

@@ -25,7 +25,8 @@ pub(super) fn finding(evidence: &Evidence) -> Option<Finding> {
 /// A whole call that ends by an exception is no measure of its cost: `main` may end that way. The time to make and throw
 /// one lies in the own time of the calls that it leaves, and in constructors if they are traced.
 fn time_in(evidence: &Evidence, method: usize) -> Sampled {
-    let (extras, off) = (evidence.survey.extras(method), evidence.survey.off_timeline(method));
+    let extras = evidence.survey.extras(method);
+    let off = evidence.survey.off_timeline(method);
     let work = Sampled { ns: evidence.costs.methods[method].work_ns, ..off.own };
     if makes_an_exception(evidence.method(method)) {
         return work;
@@ -52,10 +53,12 @@ fn about(evidence: &Evidence, method: usize, time: Sampled, message: String) -> 
 
 fn by_throws(evidence: &Evidence, time: Sampled) -> Option<Finding> {
     let throws_in = |method: usize| evidence.survey.extras(method).throws;
-    let (throws, unwinds) = (sum(evidence, throws_in), sum(evidence, |method| evidence.survey.extras(method).unwinds));
+    let throws = sum(evidence, throws_in);
+    let unwinds = sum(evidence, |method| evidence.survey.extras(method).unwinds);
     let &(thrower, own_throws) = evidence.highest(1, throws_in).first().filter(|_| throws >= LEAST_THROWS)?;
     let source = if own_throws == throws { "all".to_owned() } else { count(own_throws) };
-    let (thrown, name) = (counted(throws, "exception"), evidence.name(thrower));
+    let thrown = counted(throws, "exception");
+    let name = evidence.name(thrower);
     let message = format!("{thrown} were thrown, {source} from {name}, and took up to {time}.");
     let ended = counted(unwinds, "call");
     Some(Finding {
@@ -77,7 +80,8 @@ fn by_unwinds(evidence: &Evidence, time: Sampled) -> Option<Finding> {
         own if own == unwinds && !is_bound => "all".to_owned(),
         own => format!("{bound}{}", count(own)),
     };
-    let (ended, name) = (counted(unwinds, "call"), evidence.name(method));
+    let ended = counted(unwinds, "call");
+    let name = evidence.name(method);
     let message = format!("Exceptions ended {bound}{ended}, {part} of them in {name}, which took about {time}.");
     Some(Finding {
         details: vec![

@@ -21,7 +21,8 @@ fn allocations(allocations: &Allocations) -> Option<Finding> {
     let (objects, bytes) = classes
         .iter()
         .fold((0u64, 0u64), |(count, bytes), row| (count.saturating_add(row.count), bytes.saturating_add(row.bytes)));
-    let (heaviest, is_exact) = (classes.first()?.class, classes.iter().all(|row| row.exact));
+    let heaviest = classes.first()?.class;
+    let is_exact = classes.iter().all(|row| row.exact);
     let shown = classes.iter().take(3).filter(|row| row.class == heaviest || row.bytes >= bytes / 20);
     let each: Vec<_> = shown.map(|row| format!("{} of {}", size(row.bytes), row.class)).collect();
     let message = format!(
@@ -44,7 +45,8 @@ fn allocations(allocations: &Allocations) -> Option<Finding> {
 
 /// Only where there is nothing else to tell of.
 fn compiled_code(selection: &Selection) -> Option<Finding> {
-    let (trace, more) = (selection.trace(), More::new("report", &["--view", "jit"]));
+    let trace = selection.trace();
+    let more = More::new("report", &["--view", "jit"]);
     let versions = trace.notes().codes.len() as u64;
     let message = format!("The trace holds {} of compiled code.", counted(versions, "piece"));
     (versions > 0 && trace.facts().calls == 0).then(|| Finding {

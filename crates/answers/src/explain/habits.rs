@@ -15,7 +15,8 @@ pub(super) const LEAST_THROWS: u64 = 10;
 pub(super) fn initialisers(evidence: &Evidence) -> Option<Finding> {
     let survey = &evidence.survey;
     let ns = |method: usize| survey.extras(method).initialiser_ns;
-    let (total, mut slowest) = (evidence.called().map(ns).fold(0, u64::saturating_add), evidence.highest(3, ns));
+    let total = evidence.called().map(ns).fold(0, u64::saturating_add);
+    let mut slowest = evidence.highest(3, ns);
     let into = survey.edges.iter().filter(|edge| ns(edge.callee) > 0);
     let weight = evidence.costs.beyond_probes(total, into.map(|edge| edge.sums.all_calls).sum());
     let &(first, first_ns) = slowest.first().filter(|_| weight >= (evidence.costs.active_ns() / LEAST_PART).max(1))?;

@@ -71,7 +71,8 @@ pub(super) fn findings(evidence: &Evidence, others: &[Finding]) -> Vec<Finding> 
         .map(|finding| finding.rank.1.0)
         .max();
     findings.extend(inflated.into_iter().map(|(finding, _)| {
-        let (Rank(tier, Reverse(work_ns)), half_ns) = (finding.rank, finding.ns.unwrap_or(0) / 2);
+        let Rank(tier, Reverse(work_ns)) = finding.rank;
+        let half_ns = finding.ns.unwrap_or(0) / 2;
         let weight = half_ns.min(best.map_or(u64::MAX, |best| best.saturating_sub(1))).max(work_ns);
         Finding { rank: Rank(tier, Reverse(weight)), ..finding }
     }));
@@ -98,7 +99,8 @@ fn weights(evidence: &Evidence, hot: &[(usize, u64)]) -> Vec<Weight> {
         let part = |ns: u64| node.running_ns as f64 * ns as f64 / unstalled.max(1) as f64;
         let likely = part(split.work_ns) + REAL_PART_OF_TINY * part(split.tiny_ns);
         let told = if hot.iter().any(|(hot, _)| *hot == method) { likely } else { 0.0 };
-        let (running, work) = (part(split.running_ns()), part(split.work_ns));
+        let running = part(split.running_ns());
+        let work = part(split.work_ns);
         weights[index].absorb(Weight { running, work, likely, told, variance: node.variance });
         let weight = weights[index];
         weights[node.parent as usize].absorb(weight);
@@ -115,13 +117,15 @@ fn path_ends(evidence: &Evidence, weights: &[Weight]) -> HashMap<usize, Vec<usiz
     let mut heavy_children = HashMap::<_, Vec<_>>::default();
     for (index, node) in nodes.iter().enumerate().skip(1).filter(|(index, _)| untold(*index) >= least) {
         let method = node.method as usize;
-        let (total_ns, calls) = (evidence.survey.methods[method].total_ns, evidence.survey.timeline[method].calls);
+        let total_ns = evidence.survey.methods[method].total_ns;
+        let calls = evidence.survey.timeline[method].calls;
         let is_chance = !path_time(evidence, method, weights[index]).is_certain();
         if evidence.costs.beyond_probes(total_ns, calls) >= LEAST_CALL_NS.saturating_mul(calls) && !is_chance {
             heavy_children.entry(node.parent as usize).or_default().push(index);
         }
     }
-    let (mut ends, mut pending) = (HashMap::<_, Vec<_>>::default(), heavy_children.remove(&0).unwrap_or_default());
+    let mut ends = HashMap::<_, Vec<_>>::default();
+    let mut pending = heavy_children.remove(&0).unwrap_or_default();
     while let Some(node) = pending.pop() {
         let children = heavy_children.remove(&node).unwrap_or_default();
         // Stopping at the root of a thread would say nothing.
@@ -138,7 +142,8 @@ fn path_ends(evidence: &Evidence, weights: &[Weight]) -> HashMap<usize, Vec<usiz
 
 /// The callers that most of the nodes' time came through, nearest first.
 fn main_callers(evidence: &Evidence, mut nodes: Vec<(usize, f64)>) -> Vec<usize> {
-    let (tree, whole) = (&evidence.survey.paths.nodes, nodes.iter().map(|(_, ns)| ns).sum::<f64>());
+    let tree = &evidence.survey.paths.nodes;
+    let whole = nodes.iter().map(|(_, ns)| ns).sum::<f64>();
     let mut callers = Vec::new();
     loop {
         nodes.iter_mut().for_each(|(node, _)| *node = tree[*node].parent as usize);
@@ -159,7 +164,8 @@ fn abridged(evidence: &Evidence, callers: &[usize]) -> String {
         let package = evidence.method(method).class.rsplit_once('.').map_or("", |(package, _)| package);
         package.split('.').take(2).collect::<Vec<_>>()
     };
-    let (nearest, boundary) = (path.len() - 1, path.iter().rposition(|method| project(*method) == project(path[0])));
+    let nearest = path.len() - 1;
+    let boundary = path.iter().rposition(|method| project(*method) == project(path[0]));
     let boundary = boundary.filter(|at| *at < nearest).unwrap_or(nearest.saturating_sub(1));
     let is_kept = |at: usize| path.len() <= WHOLE_PATH || [0, boundary, nearest].contains(&at);
     let mut names: Vec<_> =
@@ -215,8 +221,10 @@ fn untraced_callees(evidence: &Evidence, method: usize) -> Vec<(usize, Sampled)>
 }
 
 fn hot_method(evidence: &Evidence, method: usize) -> Finding {
-    let (split, calls) = (&evidence.costs.methods[method], evidence.survey.methods[method].calls);
-    let (time, untraced) = (own_time(evidence, method), untraced_callees(evidence, method));
+    let split = &evidence.costs.methods[method];
+    let calls = evidence.survey.methods[method].calls;
+    let time = own_time(evidence, method);
+    let untraced = untraced_callees(evidence, method);
     let holds_counted = evidence.selection.has_counted_methods() && !evidence.selection.has_sampled_stacks();
     let message = format!(
         "{} ran for {time} in its own{} or untraced code{}: {} of the running time.",
@@ -244,8 +252,8 @@ fn hot_method(evidence: &Evidence, method: usize) -> Finding {
         )
     };
     // The longest call is at least the sum of squares over the sum.
-    let (sums, is_all_running) =
-        (&evidence.survey.methods[method], split.running_ns() >= evidence.survey.methods[method].self_ns / 10 * 9);
+    let sums = &evidence.survey.methods[method];
+    let is_all_running = split.running_ns() >= evidence.survey.methods[method].self_ns / 10 * 9;
     // The squares are those of the timeline.
     let is_traced = evidence.survey.off_timeline(method).own.ns <= sums.self_ns / 10;
     let has_one_long_call = is_traced && sums.self_squares > 0.6 * (sums.self_ns as f64).powi(2);
@@ -262,7 +270,8 @@ fn hot_method(evidence: &Evidence, method: usize) -> Finding {
 fn hot_path(evidence: &Evidence, method: usize, nodes: &[usize], weights: &[Weight]) -> (Finding, bool) {
     let mut weight = Weight::default();
     nodes.iter().for_each(|node| weight.absorb(weights[*node]));
-    let (time, work_ns) = (path_time(evidence, method, weight), weight.work.round() as u64);
+    let time = path_time(evidence, method, weight);
+    let work_ns = weight.work.round() as u64;
     let running_ns = time.ns;
     let message = format!(
         "{} and its callees ran for about {time}: {} of the running time.",

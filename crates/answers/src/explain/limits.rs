@@ -6,8 +6,10 @@ use callreel_model::note::Mode;
 use super::Evidence;
 
 pub(super) fn sentences(evidence: &Evidence) -> Vec<String> {
-    let (selection, trace) = (evidence.selection, evidence.selection.trace());
-    let (is_ours, mode) = (trace.notes().settings.is_some(), trace.facts().mode);
+    let selection = evidence.selection;
+    let trace = evidence.selection.trace();
+    let is_ours = trace.notes().settings.is_some();
+    let mode = trace.facts().mode;
     if mode != Mode::None && evidence.called().next().is_none() {
         let cause = match trace.facts().calls {
             0 => "it has no calls. `callreel info` shows what its patterns matched.",

@@ -105,7 +105,8 @@ enum Tier {
 
 impl Finding {
     fn new(kind: FindingKind, tier: Tier, weight: u64, message: String, more: More) -> Self {
-        let (details, figures) = (Vec::new(), Value::Object(Default::default()));
+        let details = Vec::new();
+        let figures = Value::Object(Default::default());
         Self { kind, message, details, ns: None, method: None, figures, more, rank: Rank(tier, Reverse(weight)) }
     }
 }
@@ -140,7 +141,8 @@ impl Evidence<'_> {
 
     /// The wall time that the selection covers.
     fn span_ns(&self) -> u64 {
-        let (filters, facts) = (self.selection.filters(), self.selection.trace().facts());
+        let filters = self.selection.filters();
+        let facts = self.selection.trace().facts();
         let end_ns = facts.duration_ns.min(filters.until_ns.unwrap_or(u64::MAX));
         end_ns.saturating_sub(facts.start_ns.max(filters.from_ns.unwrap_or(0)))
     }
@@ -189,7 +191,8 @@ pub fn explain(selection: &Selection, progress: &dyn Progress) -> Result<Explana
 
 fn trigger(selection: &Selection) -> Option<Finding> {
     let (trigger, method) = selection.triggering_call().map(|call| (call.note, selection.method(call.method)))?;
-    let (took, ending) = (duration(trigger.span.duration_ns), if trigger.threw { " and threw" } else { "" });
+    let took = duration(trigger.span.duration_ns);
+    let ending = if trigger.threw { " and threw" } else { "" };
     let message = format!(
         "This file was saved by the trigger {}: a call of {} took {took}{ending}.",
         trigger.rule,

@@ -47,10 +47,12 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     if !evidence.has_counts {
         return Vec::new();
     }
-    let (survey, edges) = (&evidence.survey, edges_with_what_is_under_them(evidence));
+    let survey = &evidence.survey;
+    let edges = edges_with_what_is_under_them(evidence);
     let all_calls = survey.methods.iter().map(|sums| sums.calls).fold(0, u64::saturating_add);
     let whole = if evidence.has_times { evidence.costs.active_ns() } else { all_calls }.max(1);
-    let (bodies, tallies) = (thread_bodies(evidence), Tallies::new(evidence));
+    let bodies = thread_bodies(evidence);
+    let tallies = Tallies::new(evidence);
     let loops = edges.into_iter().filter_map(|edge| {
         let caller = edge.caller.filter(|caller| *caller != edge.callee)?;
         let (known, calls) = tallies.calls(caller, &edge)?;
@@ -126,21 +128,21 @@ fn edges_with_what_is_under_them(evidence: &Evidence) -> Vec<Edge> {
     if evidence.selection.only_counts() {
         let counts = edges.iter().map(|edge| (edge.caller, edge.callee, edge.sums.calls));
         let graph = Graph::new(evidence.survey.methods.len(), counts);
-        let (calls, queries) =
-            (graph.calls_per_call(), graph.per_call(|method| evidence.is_query(method).then_some(1.0), 0.0));
+        let calls = graph.calls_per_call();
+        let queries = graph.per_call(|method| evidence.is_query(method).then_some(1.0), 0.0);
         for Edge { callee, sums, .. } in &mut edges {
-            (sums.all_calls, sums.queries) = (
-                (calls[*callee] * sums.calls as f64).round() as u64,
-                (queries[*callee] * sums.calls as f64).round() as u64,
-            );
+            sums.all_calls = (calls[*callee] * sums.calls as f64).round() as u64;
+            sums.queries = (queries[*callee] * sums.calls as f64).round() as u64;
         }
     }
     edges
 }
 
 fn finding(evidence: &Evidence, it: &Loop, kind: FindingKind, tier: Tier, lead: &str) -> Finding {
-    let (sums, caller_calls) = (it.edge.sums, evidence.survey.methods[it.caller].calls);
-    let (caller, callee) = (evidence.name(it.caller), evidence.name(it.edge.callee));
+    let sums = it.edge.sums;
+    let caller_calls = evidence.survey.methods[it.caller].calls;
+    let caller = evidence.name(it.caller);
+    let callee = evidence.name(it.edge.callee);
     let (way, bound, name_of_bound) = match it.known {
         Known::Exactly => ("", "", None),
         Known::AtLeast => ("", "at least ", Some("lower")),
@@ -198,7 +200,8 @@ fn repeated_query(evidence: &Evidence, it: &Loop) -> Finding {
 
 /// Follows the edges with the most queries first.
 fn nearest_query(evidence: &Evidence, from: usize, follows_all: bool) -> Option<usize> {
-    let (mut pending, mut seen) = (VecDeque::from([from]), HashSet::from_iter([from]));
+    let mut pending = VecDeque::from([from]);
+    let mut seen = HashSet::from_iter([from]);
     while let Some(method) = pending.pop_front() {
         if evidence.is_query(method) {
             return Some(method);

@@ -45,7 +45,8 @@ impl<'a> Tallies<'a> {
     /// `None` if nothing can be said of the calls for each call of the caller.
     pub fn calls(&self, caller: usize, edge: &Edge) -> Option<(Known, u64)> {
         let survey = &self.evidence.survey;
-        let (above, below) = (survey.off_timeline(caller), survey.off_timeline(edge.callee));
+        let above = survey.off_timeline(caller);
+        let below = survey.off_timeline(edge.callee);
         let calls_counted = || survey.edges_from(caller).iter().any(|edge| survey.is_counted(edge.callee));
         if above.is_lower_bound || (above.is_counted && !below.is_counted) {
             None
@@ -60,7 +61,8 @@ impl<'a> Tallies<'a> {
 
     /// The queries for each call of a method, if the timeline may lack some.
     pub fn likely_queries(&self, method: usize) -> Option<f64> {
-        let ((graph, queries), evidence) = (self.likely.as_ref()?, self.evidence);
+        let (graph, queries) = self.likely.as_ref()?;
+        let evidence = self.evidence;
         let is_counted = |method: usize| evidence.survey.is_counted(method);
         // Only the outermost queries count, so what a traced one calls does not matter.
         let reached = graph.reach([method].into_iter(), |method| evidence.is_query(method) && !is_counted(method));

@@ -45,7 +45,9 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
         (&mut gc, "ZGC stalls a thread that allocates faster than it frees memory. Allocate less, or raise -Xmx."),
         (&mut off_cpu, "That is I/O or a wait that was not noted, or a machine with no core to spare."),
     ] {
-        finding.iter_mut().for_each(|finding| finding.details.push(meaning.into()));
+        if let Some(finding) = &mut finding {
+            finding.details.push(meaning.into());
+        }
     }
     [lock, sleep, wait, io, gc, off_cpu, pauses(evidence)].into_iter().flatten().collect()
 }
@@ -82,11 +84,12 @@ fn place(evidence: &Evidence, kind: FindingKind, tier: Tier, how: &str, ns: impl
 }
 
 fn pauses(evidence: &Evidence) -> Option<Finding> {
-    let (held_ns, stalls) = (evidence.costs.whole.stalled.ns(Stall::GcPause), Stalls::new(evidence.selection));
+    let held_ns = evidence.costs.whole.stalled.ns(Stall::GcPause);
+    let stalls = Stalls::new(evidence.selection);
     let longest = stalls.pauses().max_by_key(|pause| pause.duration_ns);
     let longest = longest.filter(|_| held_ns >= (evidence.costs.active_ns() / LEAST_PART).max(1))?;
-    let (pauses, total) =
-        (stalls.pauses().count() as u64, stalls.pauses().map(|pause| pause.duration_ns).fold(0, u64::saturating_add));
+    let pauses = stalls.pauses().count() as u64;
+    let total = stalls.pauses().map(|pause| pause.duration_ns).fold(0, u64::saturating_add);
     let [from, until] = [longest.start_ns, longest.start_ns + longest.duration_ns].map(|ns| format!("{ns}ns"));
     let longest = longest.duration_ns;
     let message = format!(

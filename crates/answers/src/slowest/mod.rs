@@ -69,7 +69,8 @@ pub enum Subject<'a> {
 /// The selection must not compensate, since waits and pauses are matched with calls by their times.
 pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress) -> Result<SlowCall, AnswerError> {
     selection.require_timeline("--slowest")?;
-    let (name, facts) = (selection.trace().name(), selection.trace().facts());
+    let name = selection.trace().name();
+    let facts = selection.trace().facts();
     if facts.is_sampled() || !facts.has_times {
         let lack =
             if facts.has_times { "is sampled, so it cannot tell one call from the next" } else { "has no times" };
@@ -77,7 +78,8 @@ pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress)
         return Err(AnswerError::Unanswerable(format!("{name} {lack}; {need}")));
     }
     let Picked { slow, typical, calls, nested_calls, is_first } = pick::pick(selection, subject, progress)?;
-    let (stalls, mut tree) = (Stalls::new(selection), Tree::new(selection, &slow, typical.as_ref()));
+    let stalls = Stalls::new(selection);
+    let mut tree = Tree::new(selection, &slow, typical.as_ref());
     tree.add(tree::SLOW, selection, &slow, &stalls)?;
     typical.iter().try_for_each(|typical| tree.add(tree::TYPICAL, selection, typical, &stalls))?;
     let (reasons, places) = reasons::find(selection, &tree, typical.is_some()).into_iter().unzip::<_, _, _, Vec<_>>();
@@ -90,10 +92,12 @@ pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress)
         unwind: call.exit.unwind,
         partial: call.exit.partial,
     };
-    let (method, is_trigger) = (selection.method(slow.method), matches!(subject, Subject::Trigger));
+    let method = selection.method(slow.method);
+    let is_trigger = matches!(subject, Subject::Trigger);
     let counted = selection.counter(slow.method).is_counted;
     let [from, until] = [slow.entered, slow.exit.at].map(|at| format!("{}ns", at.main_ns(facts.clocks)));
-    let (slow, typical) = (chosen(&slow), typical.as_ref().map(chosen));
+    let slow = chosen(&slow);
+    let typical = typical.as_ref().map(chosen);
     let id = slow.thread_id.to_string();
     let noun = [(nested_calls > 0, "outermost "), (counted, "traced "), (true, "call")];
     let noun: String = noun.into_iter().filter_map(|(applies, word)| applies.then_some(word)).collect();
@@ -134,7 +138,8 @@ fn message(
         1 => format!("The only {noun} of {method}"),
         _ => format!("The slowest of {} of {method}", counted(calls, noun)),
     };
-    let (took, ending) = (duration(slow.duration_ns), if slow.unwind { " and ended by an exception" } else { "" });
+    let took = duration(slow.duration_ns);
+    let ending = if slow.unwind { " and ended by an exception" } else { "" };
     let bound = if slow.partial { "at least " } else { "" };
     let comparison = match typical {
         Some(typical) if typical.duration_ns >= slow.duration_ns && !slow.partial => format!(

@@ -117,7 +117,8 @@ impl CallSink for Spotter<'_> {
     #[inline]
     fn exit(&mut self, call: &Call, _: Option<MethodIndex>, exit: Exit) {
         let Some(position) = self.positions[call.method.get()] else { return };
-        let (calls, ns) = (&mut self.calls[position as usize], exit.at.since(call.entered).main_ns(self.clocks));
+        let calls = &mut self.calls[position as usize];
+        let ns = exit.at.since(call.entered).main_ns(self.clocks);
         let spotted =
             Spotted { thread: self.thread, id: call.id, method: call.method, entered: call.entered, exit, ns };
         calls.open -= 1;
@@ -162,7 +163,8 @@ pub(super) fn pick(selection: &Selection, subject: Subject, progress: &dyn Progr
     let mut numbers = 0u32..;
     let positions: Vec<_> = matches.iter().map(|matches: &bool| if *matches { numbers.next() } else { None }).collect();
     let methods = positions.iter().flatten().count();
-    let (room, clocks) = ((KEPT_CALLS / methods.max(1)).max(LEAST_KEPT_OF_METHOD), selection.clocks());
+    let room = (KEPT_CALLS / methods.max(1)).max(LEAST_KEPT_OF_METHOD);
+    let clocks = selection.clocks();
     let new_spotter = || Spotter {
         positions: &positions,
         calls: vec![Calls::default(); methods],
@@ -194,12 +196,14 @@ pub(super) fn pick(selection: &Selection, subject: Subject, progress: &dyn Progr
 }
 
 fn trigger(selection: &Selection) -> Result<(Goal, Vec<bool>), AnswerError> {
-    let (trace, fail) = (selection.trace(), AnswerError::Unanswerable);
+    let trace = selection.trace();
+    let fail = AnswerError::Unanswerable;
     let trigger = selection.triggering_call().ok_or_else(|| {
         fail(format!("{} was not saved by a trigger, so name a method, as in --slowest '**.Api::order'", trace.name()))
     })?;
     let thread = trigger.thread.ok_or_else(|| fail(not_found(selection, Subject::Trigger)))?;
-    let (method, end_ns) = (trigger.method, trigger.end_ns());
+    let method = trigger.method;
+    let end_ns = trigger.end_ns();
     Ok((Goal::Ending(thread, end_ns), only(selection, method)))
 }
 

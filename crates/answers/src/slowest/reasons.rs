@@ -70,7 +70,8 @@ fn extra(sides: &[Sums; 2], figure: fn(&Sums) -> u64) -> u64 {
 /// The reasons, each with its node.
 pub(super) fn find(selection: &Selection, tree: &Tree, has_typical: bool) -> Vec<(Reason, usize)> {
     let difference = extra(&tree.nodes[ROOT].sides, |sums| sums.total_ns);
-    let (least_ns, probe) = ((difference / LEAST_PART).max(1), ProbeCost::of(selection));
+    let least_ns = (difference / LEAST_PART).max(1);
+    let probe = ProbeCost::of(selection);
     let mut search = Search { selection, tree, has_typical, least_ns, probe, found: Vec::new() };
     if difference > 0 {
         Stall::all().for_each(|stall| search.stall(stall));
@@ -116,7 +117,8 @@ impl Search<'_> {
         let sides = &self.tree.nodes[ROOT].sides;
         let ns = extra(sides, |sums| sums.all_running_ns) - self.all_extra(ROOT);
         if ns >= self.least_ns {
-            let (took, calls) = (duration(ns), counted(sides[SLOW].all_twig_calls, "call"));
+            let took = duration(ns);
+            let calls = counted(sides[SLOW].all_twig_calls, "call");
             let what = format!("Up to {took} went to tracing {calls} of methods that were at other times only counted");
             let usual = count(sides[TYPICAL].all_twig_calls);
             self.say(ReasonKind::Probes, ROOT, ns, what, usual, "That would not happen untraced.");
@@ -177,7 +179,9 @@ impl Search<'_> {
             .for_each(|sides| [SLOW, TYPICAL].into_iter().for_each(|side| whole[side].absorb(&sides[side])));
         let most = self.tree.stalled.iter().max_by_key(|(node, sides)| (extra(sides), Reverse(**node)));
         let Some((&node, sides)) = most.filter(|_| extra(&whole) >= self.least_ns) else { return };
-        let (ns, there_ns, times) = (whole[SLOW].ns(stall), sides[SLOW].ns(stall), whole[SLOW].times(stall));
+        let ns = whole[SLOW].ns(stall);
+        let there_ns = sides[SLOW].ns(stall);
+        let times = whole[SLOW].times(stall);
         let (kind, noun, remark) = match stall {
             Stall::GcPause => {
                 (ReasonKind::GcPause, "pause", "A pause stops every thread, so the garbage may be another's.")
@@ -203,7 +207,9 @@ impl Search<'_> {
     /// Explains a heavy node's running time, and returns the callees that are left to explain.
     fn running(&mut self, index: usize) -> Vec<usize> {
         let node = &self.tree.nodes[index];
-        let ([slow, typical], above, name) = (node.sides, self.tree.nodes[node.parent].sides, self.name(index));
+        let [slow, typical] = node.sides;
+        let above = self.tree.nodes[node.parent].sides;
+        let name = self.name(index);
         let whole_extra = self.all_extra(index);
         let each = |sums: Sums| sums.all_running_ns as f64 / sums.calls as f64;
         let is_repeated = match typical.calls {
@@ -211,7 +217,9 @@ impl Search<'_> {
             calls => slow.calls as f64 >= 1.5 * calls as f64 && each(slow) <= 2.0 * each(typical),
         };
         if is_repeated {
-            let (caller, calls, took) = (self.name(node.parent), counted(slow.calls, "time"), duration(slow.total_ns));
+            let caller = self.name(node.parent);
+            let calls = counted(slow.calls, "time");
+            let took = duration(slow.total_ns);
             let what = format!("{caller} called {name} {calls}, for {took}");
             self.say(ReasonKind::MoreCalls, index, whole_extra, what, count(typical.calls), "");
             return Vec::new();
@@ -226,7 +234,8 @@ impl Search<'_> {
             return Vec::new();
         }
         if let Some(own_extra) = own_extra {
-            let (took, clocks) = (duration(slow.hosted_ns), self.selection.clocks());
+            let took = duration(slow.hosted_ns);
+            let clocks = self.selection.clocks();
             let (kind, verb, remark) = match clocks {
                 Clocks::Wall => (
                     ReasonKind::OwnTime,

@@ -67,8 +67,8 @@ pub(super) fn rows(selection: &Selection, tree: &Tree, places: &[usize], has_typ
         rows = more;
     }
     let figures = |node: usize, side: usize| {
-        let (sums, stalled) =
-            (tree.nodes[node].sides[side], tree.stalled.get(&node).map(|it| it[side]).unwrap_or_default());
+        let sums = tree.nodes[node].sides[side];
+        let stalled = tree.stalled.get(&node).map(|it| it[side]).unwrap_or_default();
         let stalls = Stall::all().map(|stall| (stall.name(), stalled.ns(stall))).filter(|(_, ns)| *ns > 0).collect();
         CallFigures {
             calls: sums.calls,
@@ -99,7 +99,8 @@ fn layout(tree: &Tree, shown: &HashSet<usize>, places: &[usize]) -> Vec<(usize, 
         children.sort_by_key(|child| Reverse(tree.nodes[*child].sides.map(|sums| sums.total_ns)));
         children
     };
-    let (mut rows, mut pending) = (Vec::new(), vec![(ROOT, 0)]);
+    let mut rows = Vec::new();
+    let mut pending = vec![(ROOT, 0)];
     while let Some((start, depth)) = pending.pop() {
         let next = |node: &usize| {
             Some(children(*node)).filter(|only| only.len() == 1 && !places.contains(node)).map(|only| only[0])

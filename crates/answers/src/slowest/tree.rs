@@ -82,7 +82,8 @@ impl Tree {
     }
 
     fn child(&mut self, caller: usize, method: MethodIndex) -> Option<usize> {
-        let (host, is_twig) = (self.nodes[caller].host, self.counted.iter().any(|counted| counted.contains(&method)));
+        let host = self.nodes[caller].host;
+        let is_twig = self.counted.iter().any(|counted| counted.contains(&method));
         let parent = if is_twig { caller } else { host };
         let next = self.nodes.len();
         let host = if is_twig { host } else { next };
@@ -101,7 +102,8 @@ impl Tree {
         call: &Spotted,
         stalls: &Stalls,
     ) -> Result<(), SourceError> {
-        let (clocks, recorded) = (selection.clocks(), selection.trace().facts().clocks);
+        let clocks = selection.clocks();
+        let recorded = selection.trace().facts().clocks;
         let [from_ns, until_ns] = [call.entered, call.exit.at].map(|at| Some(at.main_ns(recorded)));
         let mut walk = Walk::new(selection, Restriction { threads: Some(vec![call.thread]), from_ns, until_ns });
         let mut ahead = stalls.of(call.thread);
@@ -110,7 +112,8 @@ impl Tree {
         let mut samples = samples_in(selection, call)?.into_iter().peekable();
         let mut placed = Vec::new();
         // The open calls' nodes, and how many deeper ones have none.
-        let (mut path, mut beyond) = (Vec::<usize>::new(), 0);
+        let mut path = Vec::<usize>::new();
+        let mut beyond = 0;
         'events: while let Some(batch) = walk.next_batch()? {
             for event in batch.events {
                 let at = match event {
@@ -118,7 +121,8 @@ impl Tree {
                     Event::Exit(_, exit) => exit.at,
                 };
                 if let Some(&node) = path.last() {
-                    let (from, until) = (latest.main_ns(clocks), at.main_ns(clocks));
+                    let from = latest.main_ns(clocks);
+                    let until = at.main_ns(clocks);
                     let stalled = (until > ahead.next_start()).then(|| ahead.between(from, until));
                     self.add_gap(side, node, at.since(latest), stalled.filter(|it| it.total_ns() > 0), clocks);
                     while let Some(sample) = samples.next_if(|sample| sample.moment_ns() < at.wall_ns) {
@@ -152,7 +156,8 @@ impl Tree {
         stalls.check()?;
         self.divide(side, selection.sampled_stacks()?, placed, clocks);
         for index in (1..self.nodes.len()).rev() {
-            let (sums, parent) = (self.nodes[index].sides[side], self.nodes[index].parent);
+            let sums = self.nodes[index].sides[side];
+            let parent = self.nodes[index].parent;
             let is_under_twig = self.is_twig(parent);
             let above = &mut self.nodes[parent].sides[side];
             above.total_ns += sums.total_ns;

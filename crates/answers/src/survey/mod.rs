@@ -159,8 +159,10 @@ impl Survey {
 /// Long gaps are always looked at, so idle time must not make the step too coarse for the busy time.
 fn sampling_step(selection: &Selection) -> u64 {
     const BUSY_EVENT_NS: u64 = 1000;
-    let (clocks, filters) = (selection.clocks(), selection.filters());
-    let (from, until) = (filters.from_ns.unwrap_or(0), filters.until_ns.unwrap_or(u64::MAX));
+    let clocks = selection.clocks();
+    let filters = selection.filters();
+    let from = filters.from_ns.unwrap_or(0);
+    let until = filters.until_ns.unwrap_or(u64::MAX);
     let recorded = selection.trace().facts().clocks;
     let blocks = selection.threads().iter().flat_map(|thread| selection.trace().blocks(*thread));
     let blocks = blocks.filter(|block| block.last.main_ns(recorded) >= from && block.first.main_ns(recorded) <= until);

@@ -35,7 +35,8 @@ impl Survey {
         rename: &[MethodIndex],
         wants_paths: bool,
     ) -> Result<(), SourceError> {
-        let (stacks, clocks) = (selection.sampled_stacks()?, selection.clocks());
+        let stacks = selection.sampled_stacks()?;
+        let clocks = selection.clocks();
         if stacks.is_empty() {
             return Ok(());
         }
@@ -124,7 +125,8 @@ impl Survey {
         for piece in pieces {
             held.clear();
             held.extend(piece.frames.iter().filter(|(_, is_counted)| !is_counted).map(|(method, _)| *method));
-            let (mut caller, mut is_caller_counted) = (None, false);
+            let mut caller = None;
+            let mut is_caller_counted = false;
             for &(method, is_counted) in &piece.frames {
                 if is_counted || is_caller_counted {
                     let edge = sampled.entry((caller, method)).or_default();
@@ -134,7 +136,8 @@ impl Survey {
                         self.methods[method].total_ns = self.methods[method].total_ns.saturating_add(piece.time.ns);
                     }
                 }
-                (caller, is_caller_counted) = (Some(method), is_counted);
+                caller = Some(method);
+                is_caller_counted = is_counted;
             }
         }
         for edge in &mut self.edges {

@@ -103,27 +103,26 @@ impl<'a> Tally<'a> {
     pub fn new(plan: &'a Plan<'a>) -> Self {
         let slots: Vec<_> = plan.roles.iter().map(|&role| Slot { role, ..Slot::default() }).collect();
         let self_cpu_ns = vec![0; if plan.clocks == Clocks::Dual { slots.len() } else { 0 }];
-        let (edges, extras, threads, thread, stack, stalls, latest) = Default::default();
-        let (counts_cpu, quiet_until_ns, calls, queries, open, unwound_to) = Default::default();
+
         Self {
             plan,
             slots,
             self_cpu_ns,
-            edges,
+            edges: Default::default(),
             pending: Vec::with_capacity(PENDING_CALLS),
-            extras,
+            extras: Default::default(),
             paths: Paths::new(),
-            threads,
-            thread,
-            stack,
-            stalls,
-            latest,
-            counts_cpu,
-            quiet_until_ns,
-            calls,
-            queries,
-            open,
-            unwound_to,
+            threads: Default::default(),
+            thread: Default::default(),
+            stack: Default::default(),
+            stalls: Default::default(),
+            latest: Default::default(),
+            counts_cpu: Default::default(),
+            quiet_until_ns: Default::default(),
+            calls: Default::default(),
+            queries: Default::default(),
+            open: Default::default(),
+            unwound_to: Default::default(),
         }
     }
 
@@ -146,7 +145,8 @@ impl<'a> Tally<'a> {
     fn look_into_gap(&mut self, now: u64) {
         let from = self.latest.main_ns(self.plan.clocks).min(now);
         if let Some(innermost) = self.stack.last_mut() {
-            let (stalled, gap) = (self.stalls.between(from, now), now - from);
+            let stalled = self.stalls.between(from, now);
+            let gap = now - from;
             if stalled.total_ns() > 0 {
                 innermost.stalled_ns += stalled.total_ns();
                 self.extras.entry(innermost.method as usize).or_default().stalled.absorb(&stalled);
@@ -180,7 +180,8 @@ impl<'a> Tally<'a> {
     #[inline(always)]
     fn close(&mut self, now: u64, calls: u64) -> u64 {
         let Some(frame) = self.stack.pop() else { return 0 };
-        let (took, slot) = (now.wrapping_sub(frame.start_ns), &mut self.slots[frame.method as usize]);
+        let took = now.wrapping_sub(frame.start_ns);
+        let slot = &mut self.slots[frame.method as usize];
         let own = took.wrapping_sub(frame.callees_ns);
         self.calls += calls;
         slot.open -= 1;
@@ -294,7 +295,8 @@ impl<'a> Tally<'a> {
 impl CallSink for Tally<'_> {
     #[inline(always)]
     fn enter(&mut self, call: &Call) {
-        let (start_ns, method) = (self.advance(call.entered), self.plan.rename[call.method.get()].0);
+        let start_ns = self.advance(call.entered);
+        let method = self.plan.rename[call.method.get()].0;
         let slot = &mut self.slots[method as usize];
         slot.open += 1;
         if slot.role != Role::Plain {
@@ -327,14 +329,18 @@ impl CallSink for Tally<'_> {
 
 impl Fold for Tally<'_> {
     fn begin(&mut self, thread: ThreadIndex) {
-        (self.thread, self.stalls) = (thread, self.plan.stalls.of(thread));
-        (self.quiet_until_ns, self.counts_cpu, self.unwound_to) = (u64::MAX, false, None);
+        self.thread = thread;
+        self.stalls = self.plan.stalls.of(thread);
+        self.quiet_until_ns = u64::MAX;
+        self.counts_cpu = false;
+        self.unwound_to = None;
     }
 
     fn resume(&mut self, at: Times) {
         let now = at.main_ns(self.plan.clocks);
         self.stack.iter_mut().for_each(|frame| frame.start_ns = now);
-        (self.latest, self.counts_cpu) = (at, self.plan.clocks == Clocks::Dual);
+        self.latest = at;
+        self.counts_cpu = self.plan.clocks == Clocks::Dual;
         self.look_ahead(now);
     }
 

@@ -41,8 +41,8 @@ fn calls_that_moved_or_replaced_more_are_no_regression_unless_they_are_queries()
     let passes = (Verdict::Improved, vec![]);
     assert_eq!(verdict(SHOP, &SHOP.replace("fetch", "load")), passes);
     assert_eq!(verdict("main>a 1, main>b 1, a>init 1", "main>a 1, main>b 1, b>init 1"), passes);
-    let (per_row, joined) =
-        ("main>page 10, page>find 500, find>query 500", "main>page 10, page>join 10, join>query 10");
+    let per_row = "main>page 10, page>find 500, find>query 500";
+    let joined = "main>page 10, page>join 10, join>query 10";
     assert_eq!(verdict(per_row, joined), passes);
     assert_eq!(verdict(&format!("{joined}, page>get 90000"), per_row), regression("page>find"));
 }
@@ -117,7 +117,8 @@ fn counts_hold_the_average_to_a_budget_and_admit_what_they_cannot_tell() {
 #[test]
 fn a_budget_that_checks_nothing_is_not_passed_over() {
     let verdict = |budget: &str, old: &str, new: &str| checked(&updated(with_lines(budget), &[old]), &[new]).verdict;
-    let (with, without) = ("main>order 1, order>query 1", "main>order 1");
+    let with = "main>order 1, order>query 1";
+    let without = "main>order 1";
     assert_eq!(verdict("at most 3 B::query per B::ordr", with, with), Verdict::UnusedBudget);
     assert_eq!(verdict("at most 3 B::qurey per B::order", with, with), Verdict::UnusedBudget);
     assert_eq!(verdict("at most 3 B::query per B::order", with, without), Verdict::Improved);

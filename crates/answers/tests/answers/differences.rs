@@ -74,11 +74,9 @@ fn deeper_recursion_is_one_cause_whose_effect_is_not_multiplied() {
 #[test]
 fn renumbered_code_is_no_change() {
     let program = |[lambda, class, proxy]: [u32; 3]| {
-        let (lambda, class, proxy) = (
-            format!("a.B.lambda$main${lambda}"),
-            format!("a.B${class}.run(La/B${class};)V"),
-            format!("jdk.proxy{proxy}.$Proxy{proxy}.get"),
-        );
+        let lambda = format!("a.B.lambda$main${lambda}");
+        let class = format!("a.B${class}.run(La/B${class};)V");
+        let proxy = format!("jdk.proxy{proxy}.$Proxy{proxy}.get");
         open(&mut counts(&format!("main>{lambda} 5, {lambda}>{class} 5, {class}>{proxy} 10, {proxy}>work 10")))
     };
     let diff = diff(&program([0, 1, 2]), &program([7, 3, 41]));
@@ -161,7 +159,8 @@ fn in_mode(mode: Mode) -> Recording {
 
 #[test]
 fn a_recording_without_calls_is_not_a_run_that_made_none() {
-    let (without, whole) = (open(&mut in_mode(Mode::None)), Program::new().leaf("a.B.main", 900 * MS).open());
+    let without = open(&mut in_mode(Mode::None));
+    let whole = Program::new().leaf("a.B.main", 900 * MS).open();
     let sampled = Program::on(in_mode(Mode::Sample)).leaf("a.B.main", MS).open();
     for diff in [diff(&without, &whole), diff(&without, &without), diff(&open(&mut counts("main>a 1")), &sampled)] {
         assert!(diff.is_void() && diff.methods.is_empty() && diff.causes.is_empty(), "{diff:?}");

@@ -78,7 +78,8 @@ fn filters_and_the_sharing_of_work_change_nothing_that_report_would_not() {
     for filters in
         [Filters::default(), Filters { hide, ..range.clone() }, Filters { focus, ..Filters::default() }, range]
     {
-        let (mut selection, mut profile) = (open_with(&bytes, &filters), Profile::default());
+        let mut selection = open_with(&bytes, &filters);
+        let mut profile = Profile::default();
         let in_pieces = explained(&selection);
         profile.add(&selection, &()).unwrap();
         let traced_ns: u64 = profile.rows().iter().map(|row| row.wall.exclusive_ns).sum();

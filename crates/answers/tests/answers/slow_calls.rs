@@ -86,7 +86,8 @@ fn a_triggers_call_is_the_default_even_if_another_is_slower() {
     let mut program = requests(|it| it.work(50 * MS));
     let span = Span { start_ns: program.now, duration_ns: 20 * MS };
     program.failing_call("a.Api.order", |it| it.wait(WaitKind::Monitor, 20 * MS));
-    let (rule, method) = ("a.Api::order throws".to_owned(), program.recording.method("a.Api.order"));
+    let rule = "a.Api::order throws".to_owned();
+    let method = program.recording.method("a.Api.order");
     program.recording.note(Note::Trigger(Trigger { rule, thread: ThreadId(1), method, span, threw: true }));
     let selection = program.open();
     let call = slowest(&selection, Subject::Trigger, &()).unwrap();

@@ -30,7 +30,8 @@ impl Program {
     /// Goes on in another thread, from time zero.
     pub fn thread(&mut self, id: u32) -> &mut Self {
         self.recording.thread(id, &format!("worker-{id}"));
-        (self.thread, self.now) = (id, 0);
+        self.thread = id;
+        self.now = 0;
         self
     }
 
@@ -62,7 +63,8 @@ impl Program {
     }
 
     pub fn wait(&mut self, kind: WaitKind, duration_ns: u64) -> &mut Self {
-        let (thread, span) = (ThreadId(self.thread), Span { start_ns: self.now, duration_ns });
+        let thread = ThreadId(self.thread);
+        let span = Span { start_ns: self.now, duration_ns };
         self.recording.note(Note::from(Wait { thread, kind, span, method: None, stack: None }));
         self.work(duration_ns)
     }

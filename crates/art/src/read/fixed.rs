@@ -58,7 +58,9 @@ pub(super) fn survey(cursor: &mut Cursor, survey: &mut Survey) -> Result<(), Rea
         return Err(cut);
     }
     cursor.skip(data_offset.into());
-    (survey.version, survey.record_bytes, survey.events_at) = (version, record_bytes, Some(cursor.offset()));
+    survey.version = version;
+    survey.record_bytes = record_bytes;
+    survey.events_at = Some(cursor.offset());
     if version & STREAMING == 0 {
         cursor.skip((cursor.remaining() - cursor.remaining() % record_bytes as u64) as usize);
         survey.cut_at = (!cursor.at_blank_end()?).then_some(cursor.offset());
@@ -164,7 +166,8 @@ impl PlainRecords {
     #[inline(always)]
     pub fn event<const TWO_CLOCKS: bool>(record: &[u8]) -> Steps {
         let (word, times) = Self::fields::<TWO_CLOCKS>(record);
-        let (word, [first_ns, last_ns]) = (u64::from(word), times.map(|us| u64::from(us) * 1000));
+        let word = u64::from(word);
+        let [first_ns, last_ns] = times.map(|us| u64::from(us) * 1000);
         Steps { stamp: last_ns << 2 | word & 3, cpu_ns: if TWO_CLOCKS { first_ns } else { 0 }, method: word & !3 }
     }
 }
@@ -194,9 +197,11 @@ impl Decoder {
     fn record(&mut self, bytes: &[u8], offset: u64) -> Record {
         let short_id = if self.id_bytes == 1 { bytes[0].into() } else { little_endian(&bytes[..2]) };
         let field = |number: usize| little_endian(&bytes[self.id_bytes + 4 * number..][..4]) as u32;
-        let (word, columns) = (u64::from(field(0)), [field(1), field(if self.is_dual { 2 } else { 1 })]);
+        let word = u64::from(field(0));
+        let columns = [field(1), field(if self.is_dual { 2 } else { 1 })];
         let (thread, unwrapper) = &mut self.threads[short_id as usize];
-        let (action, method) = (Action::from_low_bits(word), Some(MethodId(word & !3)));
+        let action = Action::from_low_bits(word);
+        let method = Some(MethodId(word & !3));
         Record { thread: *thread, action, method, at: unwrapper.times(columns, &mut self.wall), offset }
     }
 }
@@ -206,7 +211,8 @@ pub(super) fn records<E: From<ReadError>>(
     survey: &Survey,
     mut each: impl FnMut(Record) -> Result<(), E>,
 ) -> Result<(), E> {
-    let (mut decoder, size) = (Decoder::new(survey), survey.record_bytes);
+    let mut decoder = Decoder::new(survey);
+    let size = survey.record_bytes;
     loop {
         let offset = cursor.offset();
         let item = if survey.layout == Layout::Streaming {

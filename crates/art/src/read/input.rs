@@ -66,7 +66,8 @@ impl<'a> Cursor<'a> {
             self.buffer.copy_within(self.start..self.end, 0);
             self.buffer.resize(self.buffer.len().max(total), 0);
             self.input.read_at(self.offset + held as u64, &mut self.buffer[held..total])?;
-            (self.start, self.end) = (0, total);
+            self.start = 0;
+            self.end = total;
             self.read_ahead = READ_AHEAD_BYTES.min(self.read_ahead * 2);
         }
         Ok(())
@@ -80,7 +81,9 @@ impl<'a> Cursor<'a> {
             self.start += bytes;
         } else {
             self.offset += self.remaining().min(bytes as u64);
-            (self.start, self.end, self.read_ahead) = (0, 0, READ_AFTER_SKIP_BYTES);
+            self.start = 0;
+            self.end = 0;
+            self.read_ahead = READ_AFTER_SKIP_BYTES;
         }
     }
 
@@ -97,7 +100,8 @@ impl<'a> Cursor<'a> {
     /// An id of `id_bytes`, then a u16 length and that much text.
     pub fn take_named(&mut self, id_bytes: usize) -> io::Result<Option<(u64, &[u8])>> {
         let Some(head) = self.take(id_bytes + 2)? else { return Ok(None) };
-        let (id, length) = (little_endian(&head[..id_bytes]), little_endian(&head[id_bytes..]));
+        let id = little_endian(&head[..id_bytes]);
+        let length = little_endian(&head[id_bytes..]);
         Ok(self.take(length as usize)?.map(|text| (id, text)))
     }
 

@@ -52,7 +52,8 @@ impl Running {
     /// its buffer holds, and not from the sum of the steps that it wrote. Both readings are given, ART's first.
     fn all_methods(&mut self, steps: &mut StepReader) -> Option<([Option<MethodId>; 2], u64)> {
         let step = steps.signed()?;
-        (self.word, self.sum) = (self.word.wrapping_add(step), self.sum.wrapping_add(step));
+        self.word = self.word.wrapping_add(step);
+        self.sum = self.sum.wrapping_add(step);
         if self.word & 1 == 1 {
             self.word = 1;
             return Some(([None; 2], 0));
@@ -102,10 +103,13 @@ fn events<E: From<ReadError>>(
     let header_bytes = if dump == (Dump::AllMethods { has_size_field: false }) { 7 } else { 11 };
     let Some(header) = cursor.take(header_bytes).map_err(ReadError::from)? else { return Ok(false) };
     let [thread, count, size] = [&header[..4], &header[4..7], &header[7..]].map(little_endian);
-    let (thread, offset, mut running) = (ThreadId(thread as u32), cursor.offset(), Running::default());
+    let thread = ThreadId(thread as u32);
+    let offset = cursor.offset();
+    let mut running = Running::default();
     for _ in 0..count {
         let bytes = cursor.peek(MAX_EVENT_BYTES).map_err(ReadError::from)?;
-        let (mut steps, available) = (StepReader::new(bytes), bytes.len());
+        let mut steps = StepReader::new(bytes);
+        let available = bytes.len();
         let event =
             if dump == Dump::LongRunning { running.long_running(&mut steps) } else { running.all_methods(&mut steps) };
         let Some(([method, alternative], wall_ns)) = event else {
@@ -148,7 +152,8 @@ fn survey_as(input: &dyn Input, dump: Dump) -> Result<Option<(Fit, Survey)>, Rea
         Item::Thread(id, name, offset) => survey.add_thread(id, name, offset),
         Item::Method(id, line, offset) => survey.add_method(id, line, offset),
         Item::Event(record, _) => {
-            (events, survey.start_ticks) = (events + 1, survey.start_ticks.min(record.at.wall_ns));
+            events += 1;
+            survey.start_ticks = survey.start_ticks.min(record.at.wall_ns);
             Ok(())
         }
     })?;

@@ -79,7 +79,8 @@ pub(super) fn first_event_bytes(encoding: Encoding, is_dual: bool) -> usize {
 /// In A and B the size wraps long before the count does, so only the count says where the packet ends.
 fn counted_events(cursor: &mut Cursor, encoding: Encoding, is_dual: bool) -> Result<Option<EventsPacket>, ReadError> {
     let Some(thread) = cursor.take(4)?.map(|id| ThreadId(little_endian(id) as u32)) else { return Ok(None) };
-    let (first, body_offset) = (first_event_bytes(encoding, is_dual), cursor.offset());
+    let first = first_event_bytes(encoding, is_dual);
+    let body_offset = cursor.offset();
     let Some(counts) = cursor.peek(first + 4)?.get(first..first + 4) else { return Ok(None) };
     let further = little_endian(&counts[..2]) as usize;
     let bytes = cursor.peek(first + 4 + further * MAX_EVENT_BYTES)?;
@@ -124,7 +125,8 @@ pub(super) fn survey(input: &dyn Input, known: &Survey, found: &mut dyn FnMut(Fo
 
 /// Of the first events before `end`, those whose method is listed less the others.
 fn listed_events(input: &dyn Input, survey: &Survey, end: u64) -> i64 {
-    let (mut seen, mut listed) = (0, 0);
+    let mut seen = 0;
+    let mut listed = 0;
     // Damage only ends the trial. It is reported when the events are read.
     let _: Result<(), Option<ReadError>> = super::records(input, survey, |record| {
         if seen == TRIAL_EVENTS || record.offset > end {
@@ -146,7 +148,8 @@ fn survey_as(
     let is_dual = survey.version & !STREAMING == VERSION_PACKETS_TWO_CLOCKS;
     let mut cursor = Cursor::new(input, HEADER_BYTES as u64);
     let mut notes = NoteReader::default();
-    (survey.layout, survey.clocks) = (Layout::Packets(encoding), if is_dual { Clocks::Dual } else { Clocks::Wall });
+    survey.layout = Layout::Packets(encoding);
+    survey.clocks = if is_dual { Clocks::Dual } else { Clocks::Wall };
     while cursor.remaining() > 0 && survey.cut_at.is_none() {
         let offset = cursor.offset();
         match next(&mut cursor, encoding, is_dual)? {

@@ -70,7 +70,8 @@ pub(super) fn read(cursor: &mut Cursor, end: u64, survey: &mut Survey) -> Result
 
 /// With its line end, unless `end` comes first.
 fn next_line<'a>(cursor: &'a mut Cursor, end: u64) -> Result<&'a [u8], ReadError> {
-    let (offset, left) = (cursor.offset(), (end - cursor.offset()).min(cursor.remaining()) as usize);
+    let offset = cursor.offset();
+    let left = (end - cursor.offset()).min(cursor.remaining()) as usize;
     let mut wanted = 256;
     let length = loop {
         let bytes = &cursor.peek(wanted)?[..wanted.min(left)];
@@ -124,7 +125,8 @@ fn parse(digits: &[u8], radix: u32) -> Option<u64> {
 
 /// Reads a summary of `length` bytes, which must end the file.
 pub(super) fn summary(cursor: &mut Cursor, length: u64, survey: &mut Survey) -> Result<(), ReadError> {
-    let (start, is_cut) = (cursor.offset(), length > cursor.remaining());
+    let start = cursor.offset();
+    let is_cut = length > cursor.remaining();
     let end = start + length.min(cursor.remaining());
     let first = &cursor.peek(8)?[..8.min(end - start) as usize];
     if !b"*version".starts_with(first) || length < 8 {

@@ -50,7 +50,8 @@ pub fn header<'a>(
         Clocks::Cpu => "thread-cpu",
         Clocks::Dual => "dual",
     };
-    let (elapsed_us, vm) = (elapsed_ns / 1000, field(vm, "unknown").replace('=', " "));
+    let elapsed_us = elapsed_ns / 1000;
+    let vm = field(vm, "unknown").replace('=', " ");
     let mut text = format!(
         "*version\n{VERSION}\ndata-file-overflow={overflow}\nclock={clock}\nelapsed-time-usec={elapsed_us}\n\
          num-method-calls={events}\nclock-call-overhead-nsec={clock_overhead_ns}\nvm={vm}\npid={pid}\n"

@@ -20,7 +20,9 @@ pub fn run(lab: &Lab) -> bool {
 }
 
 fn measure(lab: &Lab, collector: &str) -> (f64, f64) {
-    let (mut start_ms, mut stop_ms, mut pauses_ms) = (Vec::new(), Vec::new(), Vec::new());
+    let mut start_ms = Vec::new();
+    let mut stop_ms = Vec::new();
+    let mut pauses_ms = Vec::new();
     for _ in 0..JVMS {
         let flags = ["-Xms1g", "-Xmx1g", collector, &format!("-Xlog:safepoint:file={LOG}::filecount=0")];
         let mut server = Server::start_as(lab, lab.plain_java(Tracer::None).args(flags));
@@ -38,7 +40,9 @@ fn measure(lab: &Lab, collector: &str) -> (f64, f64) {
         pauses_ms.extend(safepoints_ms(lab).split_off(earlier));
     }
     let longest_ms = pauses_ms.iter().copied().reduce(f64::max).expect("retransforming takes a safepoint");
-    let (start_ms, stop_ms, pauses) = (median(start_ms), median(stop_ms), pauses_ms.len() / JVMS);
+    let start_ms = median(start_ms);
+    let stop_ms = median(stop_ms);
+    let pauses = pauses_ms.len() / JVMS;
     println!(
         "  {collector:<17} start {start_ms:.0} ms, stop {stop_ms:.0} ms; {pauses} pauses of up to {longest_ms:.1} ms"
     );

@@ -88,7 +88,8 @@ fn compare(lab: &Lab, treat: impl Fn(&mut Server, usize)) -> (Cost, [Server<'_>;
         treat(&mut pair[1], number);
         pair
     });
-    let (started, mut rounds) = (Instant::now(), Vec::new());
+    let started = Instant::now();
+    let mut rounds = Vec::new();
     while started.elapsed().as_secs_f64() < 1.5 * JVMS as f64 * seconds_or(DEFAULT_SECONDS) {
         let turns: Vec<_> = pairs.as_flattened_mut().iter_mut().map(|server| server.turn("h2")).collect();
         assert!(turns.iter().all(|turn| turn.result == turns[0].result), "the JVMs disagree");

@@ -15,12 +15,16 @@ const INTERVALS: [&str; 2] = ["10ms", "1ms"];
 
 pub fn run(lab: &Lab) -> bool {
     println!("H2 under --mode sample");
-    let (mut server, started, seconds) = (Server::start(lab), Instant::now(), seconds_or(DEFAULT_SECONDS));
+    let mut server = Server::start(lab);
+    let started = Instant::now();
+    let seconds = seconds_or(DEFAULT_SECONDS);
     while started.elapsed().as_secs_f64() < seconds {
         server.turn("h2");
     }
     let stretch_ms = |server: &mut Server| (0..ROUNDS_IN_A_STRETCH).map(|_| server.turn("h2").ms).sum::<f64>();
-    let (mut before_ms, mut ratios, mut figures) = (stretch_ms(&mut server), [vec![], vec![]], [None, None]);
+    let mut before_ms = stretch_ms(&mut server);
+    let mut ratios = [vec![], vec![]];
+    let mut figures = [None, None];
     while started.elapsed().as_secs_f64() < 4.0 * seconds {
         for (which, interval) in INTERVALS.into_iter().enumerate() {
             server.ctl(&format!("start --mode sample --interval {interval} -o {OUR_FILE}"));

@@ -22,7 +22,9 @@ pub fn run(lab: &Lab) -> bool {
     let mut server = Server::start(lab);
     let answer = server.turn(CROWD).result;
     server.ctl("start --mode trace --include org.h2.** --ring 64M -o soak.trace");
-    let (started, mut rounds, mut resident_mb) = (Instant::now(), 0, Vec::new());
+    let started = Instant::now();
+    let mut rounds = 0;
+    let mut resident_mb = Vec::new();
     while started.elapsed().as_secs_f64() < 60.0 * minutes {
         let due = Instant::now() + SNAPSHOT_GAP;
         while Instant::now() < due {

@@ -23,7 +23,8 @@ pub fn beside_report(path: &Path) -> bool {
     println!("Our format: 60 M events that wander through 10,000 methods");
     let on_generated = compare(path, path, "at most 999999999 **::method1 per **::method0");
 
-    let (jdk, folder) = (Jdk::new(25), path.parent().expect("the trace is in a folder"));
+    let jdk = Jdk::new(25);
+    let folder = path.parent().expect("the trace is in a folder");
     let sources = "java.base/java/util/concurrent/locks/";
     run(jdk.command("jar").arg("xf").arg(jdk.home.join("lib/src.zip")).arg(sources).current_dir(folder)).success();
     let files: Vec<_> = fs::read_dir(folder.join(sources)).unwrap().map(|entry| entry.unwrap().path()).collect();
@@ -56,7 +57,8 @@ fn compare(old: &Path, new: &Path, budget: &str) -> bool {
     let report_s = usages[0].elapsed.as_secs_f64();
     println!("  report: {report_s:.3} s, {} MB", usages[0].peak_bytes / 1_000_000);
     let verdicts = commands.iter().zip(usages).skip(1).map(|((name, sides, _), usage)| {
-        let (seconds, megabytes) = (usage.elapsed.as_secs_f64() / sides, usage.peak_bytes / 1_000_000);
+        let seconds = usage.elapsed.as_secs_f64() / sides;
+        let megabytes = usage.peak_bytes / 1_000_000;
         let figure = format!("{name}: {:.2} times ({seconds:.3} s, {megabytes} MB)", seconds / report_s);
         verdict(figure, MAX_RATIO.to_string(), seconds <= MAX_RATIO * report_s)
     });

@@ -44,7 +44,9 @@ fn round() -> Vec<Template> {
     let mut random = Random(1);
     let callees: Vec<[u64; 8]> =
         (0..METHODS).map(|_| [(); 8].map(|()| (METHODS as f64 * random.next().powi(2)) as u64)).collect();
-    let (mut stack, mut now, mut left) = (Vec::<u64>::new(), 0, ROUND_EVENTS);
+    let mut stack = Vec::<u64>::new();
+    let mut now = 0;
+    let mut left = ROUND_EVENTS;
     let mut next_event = || {
         now += 2 + (random.next() * 12.0) as u64 + if random.next() > 0.99 { 5000 } else { 0 };
         left -= 1;
@@ -58,9 +60,11 @@ fn round() -> Vec<Template> {
     };
     let block = |_| {
         let events: Vec<_> = (0..BLOCK_EVENTS).map(|_| next_event()).collect();
-        let (first, last) = (events[0].2, events[BLOCK_EVENTS - 1].2);
+        let first = events[0].2;
+        let last = events[BLOCK_EVENTS - 1].2;
         let mut note = BlockIndex { events: BLOCK_EVENTS as u32, first, last, ..BlockIndex::default() };
-        let (mut steps, mut rest) = (Steps::default(), Vec::new());
+        let mut steps = Steps::default();
+        let mut rest = Vec::new();
         for (number, &(action, method, at)) in events.iter().enumerate() {
             steps.event(&mut rest, Clocks::Wall, action, method, at);
             rest.truncate(if number == 0 { 0 } else { rest.len() });
@@ -77,19 +81,23 @@ fn round() -> Vec<Template> {
 
 /// `events` must be a multiple of 20 million.
 pub fn write(path: &Path, events: u64) -> io::Result<()> {
-    let (mut file, mut out, mut notes) = (BufWriter::new(File::create(path)?), Vec::new(), NoteWriter::default());
+    let mut file = BufWriter::new(File::create(path)?);
+    let mut out = Vec::new();
+    let mut notes = NoteWriter::default();
     packets::header(&mut out, Clocks::Wall, 0);
     notes.push(&Note::Settings(Settings::default()));
     (1..=THREADS).for_each(|thread| packets::thread(&mut out, ThreadId(thread), &format!("worker-{thread}")));
     for id in 0..METHODS {
-        let (class, name) = (format!("com.example.p{}.Class{}", id % 40, id / 10), format!("method{id}"));
+        let class = format!("com.example.p{}.Class{}", id % 40, id / 10);
+        let name = format!("method{id}");
         packets::method(
             &mut out,
             MethodId(id),
             &Method { class, name, signature: "(I)V".into(), source: String::new() },
         );
     }
-    let (templates, mut start) = (round(), Times::default());
+    let templates = round();
+    let mut start = Times::default();
     for _ in 0..events / (ROUND_EVENTS as u64 * u64::from(THREADS)) {
         for (template, thread) in
             templates.iter().flat_map(|template| (1..=THREADS).map(move |id| (template, ThreadId(id))))

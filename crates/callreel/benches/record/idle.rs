@@ -38,7 +38,8 @@ fn rest(_: &mut Pair, seconds: f64) {
 }
 
 fn measure(name: &str, pair: &mut Pair, spend: fn(&mut Pair, f64)) {
-    let (traced, untraced) = (pair.traced.pid, pair.untraced.pid);
+    let traced = pair.traced.pid;
+    let untraced = pair.untraced.pid;
     let read = || [process::agent_cpu_seconds(traced), process::cpu_seconds(traced), process::cpu_seconds(untraced)];
     thread::sleep(SETTLING);
     let before = read();

@@ -40,7 +40,8 @@ fn main() -> ExitCode {
             (started.elapsed(), reply)
         });
         runs.sort_by_key(|(took, _)| *took);
-        let ((took, reply), started) = (&runs[2], Instant::now());
+        let (took, reply) = &runs[2];
+        let started = Instant::now();
         let parsed: Value = serde_json::from_str(reply).unwrap();
         let ratio = took.div_duration_f64(started.elapsed());
         let verdict = match parsed["result"]["sampleCount"].as_u64() {
@@ -54,7 +55,8 @@ fn main() -> ExitCode {
                 if *took < MAX_TIME { "  met (under 1 s)" } else { "  MISSED (1 s)" }
             }
         };
-        let (ms, megabytes) = (took.as_millis(), reply.len() as f64 / 1e6);
+        let ms = took.as_millis();
+        let megabytes = reply.len() as f64 / 1e6;
         println!("{method:<22} {ms:>5} ms {megabytes:>6.1} MB {ratio:>6.2}x the time to parse it{verdict}");
     }
     if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
@@ -82,7 +84,8 @@ fn sampled() -> Recording {
         recording.thread(thread as u32, &format!("worker-{thread}"));
         let mut depth = 0u64;
         for wall_ns in (0..SAMPLES / THREADS).map(|tick| tick * INTERVAL_NS) {
-            let (at, kept) = (Times { wall_ns, cpu_ns: 0 }, depth.saturating_sub(1 + random(8)));
+            let at = Times { wall_ns, cpu_ns: 0 };
+            let kept = depth.saturating_sub(1 + random(8));
             for _ in kept..depth {
                 recording.event(Action::Return, MethodId::default(), at);
             }

@@ -79,8 +79,8 @@ fn speedscope(folder: &Path) -> bool {
     println!("speedscope: 10 M calls in its own format, {} MB", megabytes(&folder.join(EXPORT)));
     let app = tool("speedscope/node_modules/speedscope/dist/release/index.html");
     let outcome = measured(viewer_scenario(CALLREEL, folder, "speedscope").arg(app).arg(EXPORT));
-    let (what, seconds) =
-        (outcome["problem"].as_str().unwrap_or("it was open"), outcome["seconds"].as_f64().unwrap_or(0.0));
+    let what = outcome["problem"].as_str().unwrap_or("it was open");
+    let seconds = outcome["seconds"].as_f64().unwrap_or(0.0);
     let memory = outcome["pageBytes"].as_f64().map(|bytes| format!("; its page's peak was {:.0} MB", bytes / 1e6));
     println!("  after {seconds:.1} s {what}{}", memory.unwrap_or_default());
     true

@@ -18,7 +18,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // The generator panics if a write fails.
-    let (mut script, mut out) = (Vec::new(), output::stdout());
+    let mut script = Vec::new();
+    let mut out = output::stdout();
     clap_complete::generate(args.shell, &mut Arguments::command(), "callreel", &mut script);
     out.write_all(&script)?;
     out.flush()?;

@@ -134,7 +134,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     replacing?;
 
-    let (mut overview, mut names, progress) = (Overview::default(), Vec::new(), ProgressBar::default());
+    let mut overview = Overview::default();
+    let mut names = Vec::new();
+    let progress = ProgressBar::default();
     let tell = |sentence: &str| progress.suspend(|| crate::output::warn(sentence));
     let mut writer = match options {
         Some(options) => Writer::Export(Box::new(Export::new(options, output.file(), &tell).map_err(explain)?)),

@@ -180,7 +180,8 @@ fn stop(client: &Client, before: Status) -> anyhow::Result<Answer> {
 }
 
 fn abort(client: &Client, before: Status) -> anyhow::Result<Answer> {
-    let (pid, name) = (client.pid(), Path::new(&before.output));
+    let pid = client.pid();
+    let name = Path::new(&before.output);
     let file = Process::find(pid)?.written_file(name);
     if let Effect::Unchanged { reason, status } = client.abort()? {
         return Ok(nothing_to_do(pid, &reason, status));

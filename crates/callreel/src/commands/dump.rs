@@ -61,7 +61,8 @@ struct Dump<'a> {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let selection = args.reader.open(&args.file, &ProgressBar::default())?;
     selection.require_timeline("dump")?;
-    let (overview, mut out) = (Overview::of(&selection), output::stdout());
+    let overview = Overview::of(&selection);
+    let mut out = output::stdout();
     let mut dump = Dump::new(&selection, &args);
     if args.json {
         write!(out, "{{\"trace\":")?;
@@ -118,7 +119,8 @@ impl<'a> Dump<'a> {
 
     /// Returns the event's depth and method if it is to be shown.
     fn follow(&mut self, RawEvent { thread, action, method, at }: RawEvent) -> Option<(usize, MethodIndex)> {
-        let (lane, rules) = (self.lanes[thread.get()].as_mut()?, &self.rules);
+        let lane = self.lanes[thread.get()].as_mut()?;
+        let rules = &self.rules;
         let shown = match (action, method) {
             (Action::Enter, Some(method)) => lane.enter(method, rules),
             _ => match lane.stack.match_exit(method) {
@@ -129,7 +131,8 @@ impl<'a> Dump<'a> {
                 }
             },
         };
-        let (filters, time) = (self.selection.filters(), at.main_ns(self.selection.trace().facts().clocks));
+        let filters = self.selection.filters();
+        let time = at.main_ns(self.selection.trace().facts().clocks);
         shown.filter(|_| (filters.from_ns.unwrap_or(0)..=filters.until_ns.unwrap_or(u64::MAX)).contains(&time))
     }
 
@@ -144,9 +147,10 @@ impl<'a> Dump<'a> {
 
     fn write_json(&self, out: &mut impl Write, event: RawEvent, depth: usize, method: MethodIndex) -> io::Result<()> {
         let is_triggering = self.is_triggering(event, method);
-        let (method, thread) =
-            (self.selection.method(self.selection.translate(method)), self.selection.thread(event.thread));
-        let (clocks, has_times) = (self.selection.clocks(), self.selection.trace().facts().has_times);
+        let method = self.selection.method(self.selection.translate(method));
+        let thread = self.selection.thread(event.thread);
+        let clocks = self.selection.clocks();
+        let has_times = self.selection.trace().facts().has_times;
         let action = ["enter", "return", "unwind", "unknown"][event.action as usize];
         let mut row = json!({
             "thread": thread.name, "thread_id": thread.id.0, "action": action, "depth": depth,

@@ -38,10 +38,12 @@ struct Figures {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // As in reports, classes of one name are one row, whatever their loaders.
-    let (mut classes, mut whole) = (IndexMap::<_, Figures>::new(), Figures::default());
+    let mut classes = IndexMap::<_, Figures>::new();
+    let mut whole = Figures::default();
     for row in connect_or_attach(args.pid)?.heap(true)? {
         for sum in [classes.entry(row.class.name).or_default(), &mut whole] {
-            (sum.objects, sum.bytes) = (sum.objects + row.objects, sum.bytes + row.bytes);
+            sum.objects += row.objects;
+            sum.bytes += row.bytes;
         }
     }
     classes.sort_by_cached_key(|name, figures| (Reverse(figures.bytes), name.clone()));
@@ -57,7 +59,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         )?;
         writeln!(out)?;
     } else {
-        let (objects, kinds) = (counted(whole.objects, "live object"), counted(all_classes as u64, "class"));
+        let objects = counted(whole.objects, "live object");
+        let kinds = counted(all_classes as u64, "class");
         paragraph(&mut out, "", &format!("JVM {}: {} in {objects} of {kinds}", args.pid, size(whole.bytes)))?;
         write_table(&mut out, &classes, whole, all_classes)?;
     }

@@ -30,7 +30,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let selection = args.reader.open(&args.file, &ProgressBar::default())?;
-    let (overview, mut out) = (Overview::of(&selection), output::stdout());
+    let overview = Overview::of(&selection);
+    let mut out = output::stdout();
     if args.json {
         json::sections(&mut out, &overview.json(), &serde_json::Value::Null)?;
     } else {
@@ -65,7 +66,8 @@ fn write_text(out: &mut impl Write, selection: &Selection, overview: &Overview) 
 }
 
 fn figures(selection: &Selection, json: &Value) -> Vec<(String, String)> {
-    let (trace, facts) = (selection.trace(), selection.trace().facts());
+    let trace = selection.trace();
+    let facts = selection.trace().facts();
     let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let clocks: Vec<_> = json["clocks"].as_array().into_iter().flatten().map(word).collect();
     let version = if facts.version > 9 { format!("{:#x}", facts.version) } else { facts.version.to_string() };

@@ -58,13 +58,18 @@ fn zip(entries: &[(&str, &[u8])]) -> io::Result<Vec<u8>> {
     const JANUARY_2_1980: u16 = 1 << 5 | 2;
     let shorts = |numbers: &[u16]| numbers.iter().flat_map(|number| number.to_le_bytes()).collect::<Vec<_>>();
     let long = |number: usize| (number as u32).to_le_bytes();
-    let (mut archive, mut directory) = (Vec::new(), Vec::new());
+    let mut archive = Vec::new();
+    let mut directory = Vec::new();
     for (name, bytes) in entries {
-        let (mut encoder, mut crc) = (DeflateEncoder::new(Vec::new(), Compression::default()), Crc::new());
+        let mut encoder = DeflateEncoder::new(Vec::new(), Compression::default());
+        let mut crc = Crc::new();
         encoder.write_all(bytes)?;
         crc.update(bytes);
-        let (packed, name) = (encoder.finish()?, name.as_bytes());
-        let (flags, time, extra_length) = (0, 0, 0);
+        let packed = encoder.finish()?;
+        let name = name.as_bytes();
+        let flags = 0;
+        let time = 0;
+        let extra_length = 0;
         let facts = [
             &shorts(&[VERSION, flags, DEFLATED, time, JANUARY_2_1980])[..],
             &crc.sum().to_le_bytes(),
@@ -80,7 +85,9 @@ fn zip(entries: &[(&str, &[u8])]) -> io::Result<Vec<u8>> {
         );
         archive.extend([&b"PK\x03\x04"[..], &facts, name, &packed].concat());
     }
-    let (disk, count, comment_length) = (0, entries.len() as u16, 0);
+    let disk = 0;
+    let count = entries.len() as u16;
+    let comment_length = 0;
     let place = [long(directory.len()), long(archive.len())].concat();
     Ok([
         archive,

@@ -118,7 +118,8 @@ impl Row {
 
 /// The number, for a user who is not in `/etc/passwd`.
 fn user_name(user: u32) -> String {
-    let (users, number) = (std::fs::read_to_string("/etc/passwd").unwrap_or_default(), user.to_string());
+    let users = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
+    let number = user.to_string();
     let line = users.lines().find(|line| line.split(':').nth(2) == Some(&number));
     line.and_then(|line| line.split(':').next()).unwrap_or(&number).to_owned()
 }

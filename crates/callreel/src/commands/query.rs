@@ -73,7 +73,8 @@ impl Progress for UntilRows {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let progress = Arc::new(UntilRows(Mutex::new(Some(ProgressBar::default()))));
     let selection = args.reader.open(&args.file, &*progress)?;
-    let (overview, mut out) = (Overview::of(&selection), output::stdout());
+    let overview = Overview::of(&selection);
+    let mut out = output::stdout();
     let has_counted_methods = selection.has_counted_methods();
     let show = |columns: &[String], rows: &mut dyn Iterator<Item = Vec<Value>>| {
         progress.with(Option::take);

@@ -116,7 +116,8 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn show<V: View>(mut view: V, args: &Args) -> anyhow::Result<()> {
-    let (mut overview, progress) = (Overview::default(), ProgressBar::default());
+    let mut overview = Overview::default();
+    let progress = ProgressBar::default();
     args.reader.open_each(&args.files, &progress, |selection| {
         if V::NEEDS_TIMELINE {
             selection.require_timeline(&format!("--view {}", V::NAME))?;

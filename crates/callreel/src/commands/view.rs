@@ -49,7 +49,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let viewer = match (&args.file, args.pid) {
         (Some(file), _) => Viewer::of(args.open(file)?),
         (None, pid) => {
-            let (filters, interval) = (args.reader.filters()?, args.recorder.given_interval());
+            let filters = args.reader.filters()?;
+            let interval = args.recorder.given_interval();
             let options = args.recorder.live_options(Mode::Auto, filters.clocks)?;
             let client = connect_or_attach(pid.context("give a FILE or --pid")?)?;
             warn_of_debugger(client.pid(), &options);

@@ -69,7 +69,8 @@ impl ReaderArgs {
         mut each: impl FnMut(Selection) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         ensure_stdin_once(paths)?;
-        let (filters, mut other_halves) = (self.filters()?, HashSet::new());
+        let filters = self.filters()?;
+        let mut other_halves = HashSet::new();
         for path in paths {
             if !path.canonicalize().is_ok_and(|path| other_halves.remove(&path)) {
                 let selection = self.open_with(&filters, path, progress)?;

@@ -26,7 +26,8 @@ pub fn listed(selection: &Selection) -> Vec<Value> {
 /// The keys that the trigger's note has besides its message.
 pub fn trigger(selection: &Selection) -> Value {
     let Some(call) = selection.triggering_call() else { return Value::Null };
-    let (note, method) = (call.note, selection.method(call.method));
+    let note = call.note;
+    let method = selection.method(call.method);
     json!({
         "rule": note.rule, "class": method.class, "name": method.name, "signature": method.signature,
         "thread": selection.trace().thread_name(note.thread), "thread_id": note.thread.0,

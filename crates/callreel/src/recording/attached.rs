@@ -44,9 +44,11 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
             shown(Path::new(&status.output))
         ),
     };
-    let (ending, name) = (Ending::after(length), Path::new(&status.output));
+    let ending = Ending::after(length);
+    let name = Path::new(&status.output);
     warn(&format!("recording JVM {pid} to {} {}", shown(name), ending.describe()));
-    let (file, mut announced) = (output.is_file().then(|| File::open(output).ok()).flatten(), Vec::new());
+    let file = output.is_file().then(|| File::open(output).ok()).flatten();
+    let mut announced = Vec::new();
     let end = match follow(&client, &status, &ending, &mut announced) {
         Err(error) if matches!(error.downcast_ref(), Some(ClientError::Gone(_))) => EXITED,
         end => end?,

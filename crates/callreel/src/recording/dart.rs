@@ -30,7 +30,8 @@ impl User for Terminal {
 }
 
 pub fn record(uri: &str, output: &Path, flags: RecordArgs, length: Option<Duration>) -> anyhow::Result<()> {
-    let (address, options) = (uri.parse::<Address>()?, options(flags)?);
+    let address = uri.parse::<Address>()?;
+    let options = options(flags)?;
     let mut handover = Handover::prepare(output)?;
     handover.claim()?;
     let file = handover.output(false)?.file;
@@ -38,7 +39,8 @@ pub fn record(uri: &str, output: &Path, flags: RecordArgs, length: Option<Durati
     ending::hold_signals();
     let vm = Vm::connect(&address, options.clone(), &Terminal(None)).map_err(escaped)?;
     handover.commit()?;
-    let (ending, pid) = (Ending::after(length), vm.pid());
+    let ending = Ending::after(length);
+    let pid = vm.pid();
     warn(&format!("recording Dart VM {pid} to {} {}", shown(output), ending.describe()));
     let summary = vm.record(file, &Terminal(Some(ending))).map_err(escaped)?;
     print(&summary, output, &options);

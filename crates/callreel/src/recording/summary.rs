@@ -105,7 +105,8 @@ fn print_finished(summary: &Summary, file: Option<&Path>, who: &str, mode: Mode,
     summary.saved.iter().for_each(|name| detail(&format!("Saved {}", shown(Path::new(name)))));
     summary.losses.iter().for_each(|loss| detail(&format!("Incomplete: {loss}")));
     if summary.waited_ns > 0 {
-        let (all, longest) = (duration(summary.waited_ns), duration(summary.longest_wait_ns));
+        let all = duration(summary.waited_ns);
+        let longest = duration(summary.longest_wait_ns);
         detail(&format!(
             "The output could not keep up, so threads waited {all} for it, and at most {longest} at a time."
         ));

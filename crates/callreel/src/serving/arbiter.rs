@@ -174,7 +174,8 @@ impl RecordingArbiter {
                 warn("DDMS: Android's tools take the JVM, so the Dart service's recording ends");
             }
         }
-        (self.borrowed, self.tracked_since_ns) = (Some(self.successor(options)?), 0);
+        self.borrowed = Some(self.successor(options)?);
+        self.tracked_since_ns = 0;
         Ok(())
     }
 
@@ -206,7 +207,8 @@ impl RecordingArbiter {
         if self.displacement.take() == Some(Displacement::ToRestart) {
             match self.successor(self.own.options().clone()) {
                 Ok(own) => {
-                    (self.own, self.restarts) = (own, self.restarts + 1);
+                    self.own = own;
+                    self.restarts += 1;
                     warn("DDMS: the Dart service has the JVM again, with a new recording");
                 }
                 Err(error) => warn(&format!("DDMS: the Dart service cannot have the JVM again: {error:#}")),
@@ -229,7 +231,8 @@ impl RecordingArbiter {
         let wants_all = named.is_empty();
         let classes = if wants_all { program_patterns(&self.own.client().classes()?) } else { named };
         if self.borrowed.is_none() {
-            let (mode, ring) = (Mode::None, Some(TRACKING_RING_BYTES));
+            let mode = Mode::None;
+            let ring = Some(TRACKING_RING_BYTES);
             self.open(RecordOptions { mode, ring, alloc: classes.clone(), ..RecordOptions::default() })?;
         }
         let client = self.own.client();

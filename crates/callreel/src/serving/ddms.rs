@@ -58,13 +58,15 @@ impl Ddms {
         other_user: impl FnOnce(SharedJvm) -> Result<T, String>,
     ) -> anyhow::Result<T> {
         let process = Process::find(recording.client().pid())?;
-        let (hello, jvm_user) = (hello(&process), process.user);
+        let hello = hello(&process);
+        let jvm_user = process.user;
         let jvm = SharedJvm {
             options: recording.options().clone(),
             arbiter: Arc::new(RecordingArbiter::new(recording).into()),
         };
         let other_user = other_user(jvm.clone()).map_err(|reason| anyhow!(reason))?;
-        let (address, can_write) = (self.server.address()?, self.folder.is_some());
+        let address = self.server.address()?;
+        let can_write = self.folder.is_some();
         self.server.spawn(hello, jvm, self.folder, move |client| is_from_owner(client, Some(jvm_user)), warn)?;
         let files = if can_write { " and have traces written in --ddms-dir" } else { "" };
         warn(&format!("DDMS is on {address}. Only you, the JVM's user and root can profile the JVM there{files}"));

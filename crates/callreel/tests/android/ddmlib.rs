@@ -20,7 +20,9 @@ fn adb_server(pid: String, ddms: String) -> u16 {
     let port = listener.local_addr().unwrap().port();
     thread::spawn(move || {
         for stream in listener.incoming() {
-            let (wire, pid, ddms) = (Wire::new(stream.unwrap()), pid.clone(), ddms.clone());
+            let wire = Wire::new(stream.unwrap());
+            let pid = pid.clone();
+            let ddms = ddms.clone();
             thread::spawn(move || serve_adb(wire, &pid, &ddms));
         }
     });
@@ -37,7 +39,8 @@ fn serve_adb(mut wire: Wire, pid: &str, ddms: &str) -> Option<()> {
             request if request == format!("host:transport:{SERIAL}") => wire.write(b"OKAY"),
             request if request.starts_with("shell:") => return wire.stream.write_all(b"OKAY").ok(),
             request if request == format!("jdwp:{pid}") => {
-                let (app, tool) = (TcpStream::connect(ddms).unwrap(), wire.stream);
+                let app = TcpStream::connect(ddms).unwrap();
+                let tool = wire.stream;
                 (&tool).write_all(b"OKAY").unwrap();
                 return thread::scope(|scope| {
                     scope.spawn(|| io::copy(&mut &app, &mut &tool));
@@ -54,7 +57,8 @@ fn ddmlib(served: &Served, pid: String) -> Puppet {
     let jars = ["com.android.tools.ddms.ddmlib", "com.android.tools.common", "com.android.tools.annotations", "guava"];
     let jars = jars.map(|name| tool(&format!("ddmlib/usr/share/java/{name}.jar")));
     let path = std::env::join_paths(jars.into_iter().chain([served.file("")])).unwrap();
-    let (jdk, port) = (Jdk::new(17), adb_server(pid, served.address.clone()).to_string());
+    let jdk = Jdk::new(17);
+    let port = adb_server(pid, served.address.clone()).to_string();
     // The jars' manifests name other jars by where Debian would install them.
     let lints = ["-J-XX:TieredStopAtLevel=1", "-Xlint:all,-path", "-Werror", "-cp"];
     run(jdk.command("javac").args(lints).arg(&path).arg("-d").arg(served.file("")).arg(source("Ddmlib.java")))

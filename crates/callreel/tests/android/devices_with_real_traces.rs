@@ -203,7 +203,8 @@ fn ddms_is_used_for_what_the_activity_manager_lacks() {
         (21, "--mode sample", "SPSS0000000000000010000003e8"),
         (23, "--buffer 32M --clock dual", "MPSS0200000000000000"),
     ] {
-        let (phone, app) = (Phone::new(level, "perflib-char_2_bytes.trace"), FakeApp::start());
+        let phone = Phone::new(level, "perflib-char_2_bytes.trace");
+        let app = FakeApp::start();
         fs::write(phone.path("trace"), callreel_testkit::traced_app()).unwrap();
         phone.set("jdwp-port", &app.port.to_string()).record(flags);
         assert_says(&app.requests(), &format!("HELO00000001 FEAT MPRQ {start} "));
@@ -214,7 +215,8 @@ fn ddms_is_used_for_what_the_activity_manager_lacks() {
 
 #[test]
 fn allocation_records_join_the_trace() {
-    let (phone, app) = (Phone::new(30, "perflib-streaming.trace"), FakeApp::start());
+    let phone = Phone::new(30, "perflib-streaming.trace");
+    let app = FakeApp::start();
     let said = phone.set("jdwp-port", &app.port.to_string()).record("--mode trace --alloc ** --count-allocs");
     assert_says(&said, "15,020 calls, 3 allocations");
     assert_says(&app.requests(), "REAQ MPRQ FEAT MPRQ MPSS0000000000000011 MPRQ REAE01 MPRQ REAL REAE00 MPRQ MPSE");
@@ -305,7 +307,8 @@ fn an_app_that_dies_leaves_what_it_had_streamed() {
 #[test]
 #[ignore = "slow: waits until callreel gives up on the app"]
 fn an_app_that_never_finishes_its_file_is_given_up_on() {
-    let (streaming, buffering) = (Phone::modern(), Phone::modern());
+    let streaming = Phone::modern();
+    let buffering = Phone::modern();
     std::thread::scope(|scope| {
         scope.spawn(|| {
             let said = run(&mut buffering.set("frozen", "").command("--buffer 8M --for 1ms")).exits_with(2).stderr;

@@ -133,7 +133,8 @@ fn a_trace_follows_the_clients_buffer_and_flags() {
 fn files_are_written_only_inside_the_named_folder() {
     let mut shop = Puppet::shop(17);
     let served = Served::start(&shop, &["--ddms-dir", "traces"]);
-    let (mut tool, start) = (served.tool(), |name: &str| [numbers(&[0, 0]), text(name)].concat());
+    let mut tool = served.tool();
+    let start = |name: &str| [numbers(&[0, 0]), text(name)].concat();
     fs::write(served.file("outside.trace"), "untouched").unwrap();
     std::os::unix::fs::symlink(served.file("outside.trace"), served.file("traces/link.trace")).unwrap();
     std::os::unix::fs::symlink(served.file(""), served.file("traces/up")).unwrap();
@@ -157,7 +158,9 @@ fn each_side_is_told_who_has_the_jvm_and_a_disconnection_gives_it_back() {
     let mut shop = Puppet::shop(17);
     let served = Served::start(&shop, &[]);
     let mode = |shop: &Puppet| serde_json::from_str::<Value>(&shop.ctl(&["status", "--json"])).unwrap()["mode"].take();
-    let (mut first, mut second, start) = (served.tool(), served.tool(), numbers(&[0, 0]));
+    let mut first = served.tool();
+    let mut second = served.tool();
+    let start = numbers(&[0, 0]);
     assert_eq!((first.ask("MPRQ", &[]), mode(&shop)), (chunk("MPRQ", &[0]), json!("sample")));
 
     assert_eq!([first.ask("MPSS", &start), first.ask("MPSS", &start), first.ask("REAE", &[1])].concat(), b"");

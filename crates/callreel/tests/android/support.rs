@@ -154,7 +154,8 @@ pub struct Served {
 
 impl Served {
     pub fn start(shop: &Puppet, flags: &[&str]) -> Self {
-        let (folder, mut serve) = (TempDir::new().unwrap(), callreel());
+        let folder = TempDir::new().unwrap();
+        let mut serve = callreel();
         fs::create_dir(folder.path().join("traces")).unwrap();
         serve.args(["serve", "--pid", &shop.pid(), "--ddms", "0"]).args(flags).current_dir(&folder);
         let process = Background::start(&mut serve).wait_for("\nhttp://127.0.0.1:");
@@ -190,7 +191,8 @@ impl Served {
     /// Asks the Dart service.
     pub fn rpc(&self, method: &str) -> Value {
         let (host, token) = self.url.strip_prefix("http://").unwrap().split_once('/').unwrap();
-        let (mut wire, mut response) = (Wire::new(TcpStream::connect(host).unwrap()), String::new());
+        let mut wire = Wire::new(TcpStream::connect(host).unwrap());
+        let mut response = String::new();
         wire.write(format!("GET /{token}{method} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n").as_bytes());
         wire.stream.read_to_string(&mut response).unwrap();
         serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()

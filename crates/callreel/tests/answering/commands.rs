@@ -15,7 +15,8 @@ const MS: u64 = 1_000_000;
 
 /// `order` calls `query` some times, for 20 ms each, and then `pay` for `pay_ms`.
 fn save(folder: &Folder, name: &str, [order, query, pay]: [&str; 3], queries: u64, pay_ms: u64) {
-    let (mut recording, end) = (Recording::new(Clocks::Wall), queries * 20 * MS);
+    let mut recording = Recording::new(Clocks::Wall);
+    let end = queries * 20 * MS;
     recording.thread(1, "main").enter(order, 0);
     for start in (0..end).step_by(20 * MS as usize) {
         recording.call(query, start, start + 20 * MS);
@@ -81,7 +82,8 @@ fn check_exits_by_its_verdict_in_every_form() {
     let unread = folder.command("check shop.calls new.trace").stdout(writer).stderr(Stdio::null()).status().unwrap();
     assert_eq!(unread.code(), Some(1));
 
-    let (whole, baseline) = (fs::read(folder.path().join("new.trace")).unwrap(), folder.read("shop.calls"));
+    let whole = fs::read(folder.path().join("new.trace")).unwrap();
+    let baseline = folder.read("shop.calls");
     folder.write("cut.trace", &whole[..whole.len() - 20]);
     assert_has(
         &folder.run("check shop.calls old.trace cut.trace --update").exits_with(3).stdout,
@@ -133,7 +135,8 @@ fn an_update_replaces_the_file_in_one_step_and_keeps_its_link_and_mode() {
     let (real, before) = (folder.path().join("real.calls"), folder.read("real.calls"));
     fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
     symlink("real.calls", folder.path().join("link.calls")).unwrap();
-    let (mut opened_before, mut still_there) = (File::open(&real).unwrap(), String::new());
+    let mut opened_before = File::open(&real).unwrap();
+    let mut still_there = String::new();
     folder.run("check link.calls new.trace --update").success();
     opened_before.read_to_string(&mut still_there).unwrap();
     assert_eq!(still_there, before, "the old file was written over");

@@ -9,7 +9,8 @@ use crate::support::{Folder, assert_has};
 
 #[test]
 fn check_counts_the_calls_that_an_inline_mock_answers() {
-    let (folder, jdk) = (Folder::new(), Jdk::new(11));
+    let folder = Folder::new();
+    let jdk = Jdk::new(11);
     let jars = ["mockito-core", "byte-buddy", "byte-buddy-agent", "objenesis", "asm-all"];
     let jars = jars.map(|name| tool(&format!("mockito/usr/share/java/{name}.jar")));
     let class_path = env::join_paths(jars.into_iter().chain([".".into(), "callreel.jar".into()])).unwrap();

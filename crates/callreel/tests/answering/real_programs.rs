@@ -82,8 +82,8 @@ fn real_traces_are_explained_with_the_time_that_report_has() {
         ["firefox-regular.trace.gz", "perflib-char_2_bytes.trace", "perflib-mismatched.trace", "yamp-legacy.trace"]
     {
         let file = shared(&format!("traces/{name}")).display().to_string();
-        let (explanation, report) =
-            (folder.json(&format!("explain {file}"), 0), folder.json(&format!("report {file}"), 0));
+        let explanation = folder.json(&format!("explain {file}"), 0);
+        let report = folder.json(&format!("report {file}"), 0);
         let own_ns = |row: &Value| row["wall"]["exclusive_ns"].as_u64().unwrap();
         assert_eq!(explanation["traced_ns"], list(&report["methods"]).iter().map(own_ns).sum::<u64>(), "{name}");
         assert_every_command_runs(&folder, &explanation);

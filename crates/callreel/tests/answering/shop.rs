@@ -78,7 +78,8 @@ fn twenty_runs_of_unchanged_code_under_load_give_no_false_alarm() {
             self.0.store(false, Ordering::Relaxed);
         }
     }
-    let (folder, is_loaded) = (Folder::new(), AtomicBool::new(true));
+    let folder = Folder::new();
+    let is_loaded = AtomicBool::new(true);
     let [good, _] = compile(&folder);
     folder.record("--mode count -o first.trace", &good, "shop.Main");
     folder.write("shop.calls", "callreel baseline 1\nat most 2 Db::query per Api::order\n");

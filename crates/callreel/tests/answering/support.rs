@@ -49,7 +49,8 @@ impl Folder {
 
     /// Compiles with every lint on, and returns the folder of classes.
     pub fn compile(&self, name: &str, sources: &[PathBuf], libraries: &[PathBuf]) -> PathBuf {
-        let (classes, mut javac) = (self.path().join(name), Jdk::new(JDK).command("javac"));
+        let classes = self.path().join(name);
+        let mut javac = Jdk::new(JDK).command("javac");
         javac
             .args(["-J-XX:TieredStopAtLevel=1", "-Xlint:all,-path", "-Werror", "-cp"])
             .arg(env::join_paths(libraries).unwrap());

@@ -21,7 +21,8 @@ fn listen() -> (TcpListener, String) {
 fn stand_in(bend: impl Fn(&str, usize) -> Option<Value> + Send + 'static) -> String {
     let (listener, uri) = listen();
     thread::spawn(move || {
-        let (mut socket, mut asked) = (tungstenite::accept(listener.accept().unwrap().0).unwrap(), Vec::new());
+        let mut socket = tungstenite::accept(listener.accept().unwrap().0).unwrap();
+        let mut asked = Vec::new();
         while let Ok(Message::Text(text)) = socket.read() {
             let request: Value = serde_json::from_str(&text).unwrap();
             let method = request["method"].as_str().unwrap().to_owned();
@@ -54,7 +55,8 @@ fn samples(functions: &[&str], samples: &[(u64, &[i64])]) -> Option<Value> {
     let owner = json!({"type": "@Library", "uri": "package:app/app.dart"});
     let functions = functions.iter().map(|name| json!({"kind": "Dart", "function": {"name": name, "owner": owner}}));
     let samples = samples.iter().map(|(ms, stack)| json!({"timestamp": ORIGIN_US + ms * 1000, "stack": stack}));
-    let (functions, samples): (Value, Value) = (functions.collect(), samples.collect());
+    let functions: Value = functions.collect();
+    let samples: Value = samples.collect();
     Some(json!({"result": {"type": "CpuSamples", "functions": functions, "samples": samples}}))
 }
 
@@ -124,7 +126,8 @@ fn what_came_before_a_bad_reply_is_kept() {
             _ => None,
         });
         let (trace, recorded) = Trace::record(&uri, &[]);
-        let (stderr, report) = (recorded.success().stderr, trace.report(&[]));
+        let stderr = recorded.success().stderr;
+        let report = trace.report(&[]);
         assert!(stderr.contains(reason), "{stderr}");
         assert_eq!((milliseconds(&report, "app.app", "work"), &report["trace"]["complete"]), (1.0, &json!(false)));
     }
@@ -158,7 +161,8 @@ fn a_vm_that_gives_no_samples_at_all_is_an_error() {
 fn answering(response: String) -> String {
     let (listener, uri) = listen();
     thread::spawn(move || {
-        let (mut stream, mut request) = (listener.accept().unwrap().0, Vec::new());
+        let mut stream = listener.accept().unwrap().0;
+        let mut request = Vec::new();
         while !request.ends_with(b"\r\n\r\n") {
             let mut byte = [0];
             stream.read_exact(&mut byte).unwrap();

@@ -24,7 +24,8 @@ impl Shop {
     }
 
     fn start_program(name: &str, vm_flags: &[&str], orders: u64) -> Self {
-        let (home, mut dart) = (TempDir::new().unwrap(), Command::new(tool("dart/bin/dart")));
+        let home = TempDir::new().unwrap();
+        let mut dart = Command::new(tool("dart/bin/dart"));
         dart.env("HOME", home.path()).args(["--suppress-analytics", "run", "--no-serve-devtools"]).args(vm_flags);
         dart.arg(format!("{}/tests/dart/{name}", env!("CARGO_MANIFEST_DIR"))).arg(orders.to_string());
         let mut vm = Running::start(&mut dart, Duration::from_secs(150));
@@ -36,7 +37,8 @@ impl Shop {
     /// Asks by plain HTTP, which shares nothing with the client under test.
     fn flag(&self, name: &str) -> Value {
         let (host, token) = self.uri["http://".len()..].split_once('/').unwrap();
-        let (mut stream, mut reply) = (TcpStream::connect(host).unwrap(), String::new());
+        let mut stream = TcpStream::connect(host).unwrap();
+        let mut reply = String::new();
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         write!(stream, "GET /{token}getFlagList HTTP/1.0\r\nHost: {host}\r\n\r\n").unwrap();
         stream.read_to_string(&mut reply).unwrap();

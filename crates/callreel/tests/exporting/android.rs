@@ -53,7 +53,8 @@ fn art5_of_real_traces_gives_their_reports() {
 
 fn assert_art5_is_the_same(desk: &Desk, inputs: &str) {
     desk.convert(inputs, "art5");
-    let (before, after) = (desk.report(inputs), desk.report("out.art5"));
+    let before = desk.report(inputs);
+    let after = desk.report("out.art5");
     assert!(before["methods"] == after["methods"], "{inputs}");
     assert_eq!(before["trace"]["mode"], after["trace"]["mode"], "{inputs}");
     assert!(!after["trace"]["notes"].to_string().contains("index was not used"), "{inputs}");
@@ -64,7 +65,8 @@ fn art5_keeps_the_notes_of_a_recording() {
     let desk = Desk::new();
     let mut recording =
         Recording::with_settings(Clocks::Wall, Settings { plain_event_ps: 2000, ..Settings::default() });
-    let (method, span) = (recording.method("a.A.nap"), Span { start_ns: 200, duration_ns: 600 });
+    let method = recording.method("a.A.nap");
+    let span = Span { start_ns: 200, duration_ns: 600 };
     recording.note(Note::Interpolated(method)).thread(3, "main").call("a.A.nap", 100, 1000);
     recording.end_block_with(|block| block.guessed_ns = 77).note(Note::GcPause(span));
     recording.note(Note::from(Wait {
@@ -77,7 +79,8 @@ fn art5_keeps_the_notes_of_a_recording() {
     recording.note(Note::Skipped(Skipped { class: "a.Big".into(), method: None, reason: "it is too big".into() }));
     desk.save("notes.trace", &mut recording);
     desk.convert("notes.trace", "art5");
-    let (before, after) = (desk.report("notes.trace"), desk.report("out.art5"));
+    let before = desk.report("notes.trace");
+    let after = desk.report("out.art5");
     assert_eq!(list(&before["trace"]["notes"]).len(), 5);
     assert_eq!([&before["methods"], &before["trace"]["notes"]], [&after["methods"], &after["trace"]["notes"]]);
 
@@ -115,7 +118,8 @@ fn the_independent_reader_finds_our_totals_in_both() {
 fn dmtracedump_totals(desk: &Desk) -> [Totals; 3] {
     let [output, events] = ["", "-o"].map(|flags| dmtracedump(desk, flags));
     let (first, second) = output.split_once("Inclusive elapsed times").unwrap();
-    let (number, mut figures) = (|cell: &str| cell.parse::<u64>().unwrap(), [vec![], vec![], vec![]]);
+    let number = |cell: &str| cell.parse::<u64>().unwrap();
+    let mut figures = [vec![], vec![], vec![]];
     for line in first.lines() {
         if let [us, _, _, index, name, ..] = line.split_whitespace().collect::<Vec<_>>()[..]
             && index.starts_with('[')
@@ -176,7 +180,8 @@ fn art3_of_real_traces_gives_their_times_and_mode_back() {
 #[test]
 fn art3_renumbers_big_thread_ids_and_refuses_times_that_would_wrap() {
     const MINUTE: u64 = 60_000_000_000;
-    let (desk, mut long) = (Desk::new(), Recording::new(Clocks::Wall));
+    let desk = Desk::new();
+    let mut long = Recording::new(Clocks::Wall);
     long.thread(1, "one").call("a.A.early", 0, 1000).thread(65_537, "two").call("a.A.late", 80 * MINUTE, 90 * MINUTE);
     desk.save("long.trace", &mut long);
     assert_says(&desk.run("convert long.trace --to art3 -o out.art3").exits_with(2).stderr, "--from and --until");

@@ -157,7 +157,8 @@ fn chromes_format_has_the_traced_calls_and_the_samples_beside_them() {
     assert_eq!(perfetto(&desk, "chrome", "'slices', (SELECT count(*) FROM slice)")["slices"], 3);
     assert_says(&desk.read("out.chrome"), "counted calls are not on the timeline");
     let file: Value = serde_json::from_str(&desk.read("out.chrome")).unwrap();
-    let (samples, frames) = (list(&file["samples"]), &file["stackFrames"]);
+    let samples = list(&file["samples"]);
+    let frames = &file["stackFrames"];
     let innermost = &frames[text(&samples[0]["sf"])];
     assert_eq!(
         json!([samples.len(), samples[0]["ts"], innermost["name"], frames[text(&innermost["parent"])]["name"]]),
@@ -264,7 +265,8 @@ fn a_filtered_or_merged_art5_copy_has_the_same_figures_and_keeps_their_bounds() 
         "dual.trace --clock wall",
     ] {
         desk.convert(inputs, "art5");
-        let (before, after) = (desk.report(inputs), desk.report("out.art5"));
+        let before = desk.report(inputs);
+        let after = desk.report("out.art5");
         assert_eq!(after["trace"]["mode"], "auto");
         assert_eq!(list(&after["methods"]).len(), list(&before["methods"]).len(), "{inputs}");
         for (before, after) in list(&before["methods"]).iter().zip(list(&after["methods"])) {

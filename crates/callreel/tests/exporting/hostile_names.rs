@@ -14,7 +14,8 @@ const NAME: &str = "\"];a->b[label=\"\\N\\\x1b[2J\u{9b}\u{202e}\0\u{ffff}é😀,
 const THREAD: &str = "@SUM(1)\n*end\n\"</text>;\t\x1b]0;x\x07\\";
 
 fn desk() -> Desk {
-    let (desk, mut recording) = (Desk::new(), Recording::new(Clocks::Wall));
+    let desk = Desk::new();
+    let mut recording = Recording::new(Clocks::Wall);
     let id =
         recording.list(Method { class: CLASS.into(), name: NAME.into(), signature: "()V".into(), source: NAME.into() });
     recording.thread(1, THREAD).enter("a.A.main", 0).event(Action::Enter, id, Times { wall_ns: 1000, cpu_ns: 0 });
@@ -112,7 +113,8 @@ fn pprof_and_speedscope_show_names_as_text() {
 
 #[test]
 fn query_keeps_names_as_text() {
-    let (desk, sql) = (desk(), "SELECT class, name, thread AS \"=1,2\" FROM calls WHERE depth = 1");
+    let desk = desk();
+    let sql = "SELECT class, name, thread AS \"=1,2\" FROM calls WHERE depth = 1";
     assert_eq!(desk.query("hostile.trace", sql), [json!({"class": CLASS, "name": NAME, "=1,2": THREAD})]);
     let outputs =
         ["", "--csv", "--json"].map(|flag| run(desk.callreel(&format!("query hostile.trace {flag}")).arg(sql)));

@@ -51,7 +51,8 @@ fn stacks_of_thousands_of_different_methods_are_cut_and_keep_their_own_times() {
 
 #[test]
 fn an_output_too_big_for_its_viewer_gets_a_warning_whose_flags_help() {
-    let (desk, mut busy) = (Desk::new(), Recording::new(Clocks::Wall));
+    let desk = Desk::new();
+    let mut busy = Recording::new(Clocks::Wall);
     (0..100_000).for_each(|call| _ = busy.call("a.A.tick", 10 * call, 10 * call + 3));
     desk.save("busy.trace", &mut busy);
     let convert = |flags| {
@@ -98,7 +99,8 @@ fn caveats_go_to_stderr_and_into_every_format_that_has_room() {
 
 #[test]
 fn a_dump_without_times_has_null_times_or_a_warning() {
-    let (desk, line) = (Desk::new(), b"a.A\tm\t()V\tA.java\n");
+    let desk = Desk::new();
+    let line = b"a.A\tm\t()V\tA.java\n";
     let events = [2, 7, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0x80, 0x20, 1];
     fs::write(desk.path("dump"), [&events[..], &[1, 0, 0x10, 0, 0, 0, 0, 0, 0, line.len() as u8, 0], line].concat())
         .unwrap();

@@ -16,7 +16,8 @@ const START: u64 = 2 * 3600 * 1_000_000_000;
 /// A ring that was saved for the second of three orders.
 fn ring() -> Recording {
     let mut ring = Recording::new(Clocks::Wall);
-    let (method, tiny) = (ring.method("a.Api.order"), ring.method("a.Line.price"));
+    let method = ring.method("a.Api.order");
+    let tiny = ring.method("a.Line.price");
     let at = |ms: u64| START + ms * 1_000_000;
     ring.thread(3, "web").supplied_entry("a.Api.serve", at(0)).call("a.Api.order", at(1), at(2));
     ring.enter("a.Api.order", at(10)).call("a.Line.price", at(11), at(12)).exit(at(310));
@@ -37,7 +38,8 @@ fn ring() -> Recording {
 /// No calls, as with `--mode none`.
 fn allocating() -> Recording {
     let mut recording = Recording::with_settings(Clocks::Wall, Settings { mode: Mode::None, ..Settings::default() });
-    let (add, copy) = (["a.Cart.add", "a.Main.main"], ["a.Order.copy", "a.Main.main"]);
+    let add = ["a.Cart.add", "a.Main.main"];
+    let copy = ["a.Order.copy", "a.Main.main"];
     recording.thread(1, "main").allocation("a.Order", &add, 24, 100).allocation("a.Order", &add, 24, 200);
     recording.thread(2, "worker").allocation("a.Order", &copy, 24, 300);
     recording.estimated_allocation("byte[]", &add, 10, 4000, 400);
@@ -70,7 +72,8 @@ fn a_saved_ring_is_complete_and_says_what_happened_to_it() {
     assert_eq!(json!([trace["complete"], trace["start_ns"], trace["duration_ns"]]), json!([true, START, 500_000_000]));
     assert_says(text(&note(&report, "ring")["message"]), "earlier calls are gone");
     assert_eq!(note(&report, "paused")["duration_ns"], 50_000_000);
-    let (trigger, removed) = (note(&report, "trigger"), note(&report, "probes_removed"));
+    let trigger = note(&report, "trigger");
+    let removed = note(&report, "probes_removed");
     assert_eq!(
         json!([trigger["name"], trigger["thread"], trigger["duration_ns"]]),
         json!(["order", "web", 300_000_000])
@@ -121,7 +124,8 @@ fn firefox_profiler_shows_the_trigger_as_a_marker() {
 fn art5_keeps_every_note() {
     let desk = desk();
     desk.convert("ring.trace", "art5");
-    let (before, after) = (desk.report("ring.trace"), desk.report("out.art5"));
+    let before = desk.report("ring.trace");
+    let after = desk.report("out.art5");
     assert_eq!(after["methods"], before["methods"]);
     for kind in ["ring", "paused", "trigger", "probes_removed"] {
         assert_eq!(note(&after, kind), note(&before, kind));
@@ -143,7 +147,8 @@ fn art5_keeps_every_note() {
 
 #[test]
 fn a_full_buffer_is_one_loss_before_and_after_conversion() {
-    let (desk, mut full) = (Desk::new(), shop(Clocks::Wall));
+    let desk = Desk::new();
+    let mut full = shop(Clocks::Wall);
     full.note(Note::Loss(Loss { cause: LossCause::MaxSize, at_ns: 1, message: "the buffer of 8M filled up".into() }));
     full.summary.overflow = true;
     desk.save("full.trace", &mut full);

@@ -9,7 +9,8 @@ use crate::support::*;
 
 #[test]
 fn duckdb_finds_our_totals() {
-    let (desk, inputs) = (Desk::new(), "android.trace javac.trace shop.trace");
+    let desk = Desk::new();
+    let inputs = "android.trace javac.trace shop.trace";
     desk.convert(inputs, "parquet");
     let figures = "count(*) AS calls, count(*) FILTER (unwind) AS unwinds, count(*) FILTER (partial) AS partial, \
                    sum(self_wall_ns)::BIGINT AS exclusive_ns, coalesce(sum(self_cpu_ns), 0)::BIGINT AS cpu, \
@@ -47,7 +48,8 @@ fn a_row_is_as_documented_and_as_query_has_it() {
 
 #[test]
 fn many_row_groups_hold_every_call_once() {
-    let (desk, mut busy) = (Desk::new(), callreel_testkit::Recording::new(callreel_model::Clocks::Wall));
+    let desk = Desk::new();
+    let mut busy = callreel_testkit::Recording::new(callreel_model::Clocks::Wall);
     busy.enter("a.A.main", 0);
     (0..600_000).for_each(|call| _ = busy.call("a.A.tick", 10 * call, 10 * call + 3));
     desk.save("busy.trace", busy.exit(6_000_000));

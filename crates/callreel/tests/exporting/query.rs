@@ -22,7 +22,8 @@ fn calls_and_methods_both_add_up_to_the_report() {
         );
         let answers = [from_calls, from_methods].map(|sql| desk.query(input, &sql));
         for figure in ["/calls", "/wall/exclusive_ns", "/wall/inclusive_ns"] {
-            let (expected, key) = (desk.totals(input, figure), figure.rsplit('/').next().unwrap());
+            let expected = desk.totals(input, figure);
+            let key = figure.rsplit('/').next().unwrap();
             answers.iter().for_each(|rows| assert_totals(&column(rows, key), &expected, input));
         }
     }
@@ -75,7 +76,8 @@ fn bad_sql_is_explained_and_prints_no_rows() {
 
 #[test]
 fn the_manual_has_every_column_and_its_examples_run() {
-    let (desk, examples) = (Desk::new(), documented_sql("query.md"));
+    let desk = Desk::new();
+    let examples = documented_sql("query.md");
     desk.save("auto.trace", &mut crate::counted::auto(callreel_model::Clocks::Wall));
     assert!(examples.len() >= 4);
     examples.iter().for_each(|sql| assert!(!desk.query("android.trace", sql).is_empty(), "{sql}"));

@@ -99,7 +99,8 @@ fn the_flame_graph_has_a_frame_for_each_stack() {
 
 #[test]
 fn a_frame_stays_whole_beside_one_whose_name_extends_its_own() {
-    let (desk, mut recording) = (Desk::new(), Recording::new(Clocks::Wall));
+    let desk = Desk::new();
+    let mut recording = Recording::new(Clocks::Wall);
     recording.enter("a.A.run", 0).call("a.A.inner", 10, 20).exit(30).call("a.A.run$1", 30, 40);
     desk.save("prefix.trace", &mut recording);
     desk.convert("prefix.trace", "svg");
@@ -126,7 +127,8 @@ fn the_flame_graphs_search_works_in_a_browser() {
 fn graphviz_draws_our_totals() {
     let desk = Desk::new();
     let said = desk.convert("android.trace --top 25", "dot");
-    let (graph, report) = (graphviz(&desk), desk.report("android.trace"));
+    let graph = graphviz(&desk);
+    let report = desk.report("android.trace");
     assert_says(&said, &format!("The graph shows 25 of {} methods", list(&report["methods"]).len()));
     assert_eq!(list(&graph["objects"]).len(), 25);
     for node in list(&graph["objects"]) {
@@ -146,7 +148,8 @@ fn graphviz_draws_our_totals() {
 
 #[test]
 fn arrows_carry_the_callers_share_or_say_what_they_skip() {
-    let (desk, mut chain) = (Desk::new(), Recording::new(Clocks::Wall));
+    let desk = Desk::new();
+    let mut chain = Recording::new(Clocks::Wall);
     let arrows = || {
         let graph = graphviz(&desk);
         let name = |end: &serde_json::Value| drawn(&graph["objects"][end.as_u64().unwrap() as usize])[1];

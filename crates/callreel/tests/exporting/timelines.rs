@@ -17,7 +17,8 @@ fn marked(mark: &str) -> String {
 }
 
 fn check_in_perfetto(format: &str) {
-    let (desk, inputs) = (Desk::new(), "android.trace javac.trace shop.trace shop.trace");
+    let desk = Desk::new();
+    let inputs = "android.trace javac.trace shop.trace shop.trace";
     desk.convert(inputs, format);
     let threads = "'workers', (SELECT count(DISTINCT upid) FROM thread WHERE name = 'worker')";
     let cpu = "'cpu', (SELECT sum(thread_dur) FROM slice WHERE depth = 0)";
@@ -50,7 +51,8 @@ fn perfetto_finds_our_totals_in_chromes_format() {
 
 #[test]
 fn perfetto_finds_our_totals_in_summed_slices() {
-    let (desk, inputs) = (Desk::new(), "android.trace sampled.trace");
+    let desk = Desk::new();
+    let inputs = "android.trace sampled.trace";
     desk.convert(&format!("{inputs} --summed --by-thread"), "perfetto");
     let notes = "'notes', (SELECT group_concat(str_value) FROM metadata WHERE name LIKE '%note%')";
     let answer = perfetto(&desk, "perfetto", &[METHODS, notes].join(", "));
@@ -123,11 +125,14 @@ fn speedscope_finds_our_totals() {
 
 /// Each method's own time. The browser shows three digits, so this adds the events up as it does.
 pub fn speedscope_totals(desk: &Desk) -> Totals {
-    let (file, mut figures): (Value, _) = (serde_json::from_str(&desk.read("out.speedscope")).unwrap(), Vec::new());
+    let file: Value = serde_json::from_str(&desk.read("out.speedscope")).unwrap();
+    let mut figures = Vec::new();
     for profile in list(&file["profiles"]) {
-        let (mut stack, mut latest) = (Vec::new(), profile["startValue"].as_u64().unwrap());
+        let mut stack = Vec::new();
+        let mut latest = profile["startValue"].as_u64().unwrap();
         for event in list(&profile["events"]) {
-            let (frame, at) = (event["frame"].as_u64().unwrap() as usize, event["at"].as_u64().unwrap());
+            let frame = event["frame"].as_u64().unwrap() as usize;
+            let at = event["at"].as_u64().unwrap();
             figures.extend(stack.last().map(|top| (text(&file["shared"]["frames"][*top]["name"]), at - latest)));
             latest = at;
             if event["type"] == "O" { stack.push(frame) } else { assert_eq!(stack.pop(), Some(frame)) }
@@ -139,7 +144,8 @@ pub fn speedscope_totals(desk: &Desk) -> Totals {
 
 #[test]
 fn speedscopes_events_add_up_to_our_totals() {
-    let (desk, inputs) = (Desk::new(), "android.trace javac.trace shop.trace");
+    let desk = Desk::new();
+    let inputs = "android.trace javac.trace shop.trace";
     desk.convert(inputs, "speedscope");
     assert_totals(&speedscope_totals(&desk), &desk.totals(inputs, "/wall/exclusive_ns"), inputs);
 }

@@ -225,7 +225,8 @@ fn virtual_threads_have_their_own_stacks() {
     let report =
         view(&record(&Jdk::new(21), "--alloc VirtualAllocs$* --alloc VirtualAllocs$*[]", "VirtualAllocs"), &[]);
     let site = "Virtualserve<java.util.concurrent.ThreadPerTaskExecutor$TaskRunner.run";
-    let (orders, arrays) = (format!("VirtualOrder: {site}"), format!("VirtualOrder[]: {site}"));
+    let orders = format!("VirtualOrder: {site}");
+    let arrays = format!("VirtualOrder[]: {site}");
     assert_eq!(sites(&report, 2), expected([(&orders, 1000), (&arrays, 500)]));
 }
 
@@ -238,7 +239,8 @@ fn java_8_refuses_what_needs_events_and_runs_on() {
         (&["--alloc", "byte[]"], "tracing byte[]"),
         (&["--alloc", "java.lang.Str*"], "tracing java.lang.String"),
     ] {
-        let (trace, pid) = (Trace::new(), puppet.running.child.id().to_string());
+        let trace = Trace::new();
+        let pid = puppet.running.child.id().to_string();
         let refusal = run(callreel().args(["ctl", &pid, "start", "-o"]).arg(trace.path()).args(options)).exits_with(2);
         let reason = format!("{asker} needs the JVM's allocation events, but they came with Java 11, and this is 8");
         assert!(refusal.stderr.contains(&reason), "{}", refusal.stderr);
@@ -290,7 +292,8 @@ fn a_running_jvm_yields_objects_only_while_they_are_traced() {
     ["thousand=10", "copy", "arrays=1"].into_iter().for_each(|job| puppet.tell(job));
     puppet.ctl(&["stop"]);
     puppet.tell("thousand=1");
-    let (report, mut all) = (view(&trace, &[]), thousands(2));
+    let report = view(&trace, &[]);
+    let mut all = thousands(2);
     all.extend(expected([("Basket: java.util.ArrayList.clone<run", 1), ("Order[]: arrays<run", 2)]));
     assert_eq!((sites(&report, 2), traced), (all, 2));
     assert!(report.notes("warning")[0].contains("a thread that was already running"));

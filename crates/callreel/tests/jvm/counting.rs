@@ -22,7 +22,8 @@ fn calls_and_unwinds(report: &Report) -> BTreeMap<String, [u64; 2]> {
 }
 
 fn assert_counts_are_exact(jdk: &Jdk, arguments: &[&str]) {
-    let (trace, counts) = (record(jdk, &[], arguments), record(jdk, &["--mode", "count"], arguments));
+    let trace = record(jdk, &[], arguments);
+    let counts = record(jdk, &["--mode", "count"], arguments);
     let report = trace.report(&[]);
     assert_eq!(calls_and_unwinds(&report), calls_and_unwinds(&counts.report(&[])));
     assert!(report.is_complete());
@@ -49,7 +50,8 @@ fn counts_are_exact_on_virtual_threads(jdk: &Jdk) {
 on_jdks!(counts_are_exact_on_virtual_threads: jdk21 21, jdk25 25);
 
 fn a_small_run_has_the_events_of_a_trace(jdk: &Jdk) {
-    let (auto, traced) = (record(jdk, &[], &["small"]), record(jdk, &["--mode", "trace"], &["small"]));
+    let auto = record(jdk, &[], &["small"]);
+    let traced = record(jdk, &["--mode", "trace"], &["small"]);
     assert_eq!(auto.stories(), traced.stories());
     let report = auto.report(&[]);
     assert!(number(&report.method("Counted", "fib")["calls"]) > 20_000);
@@ -62,7 +64,8 @@ on_jdks!(a_small_run_has_the_events_of_a_trace: jdk8 8, jdk25 25);
 fn samples_find_the_time_that_the_timeline_lacks(jdk: &Jdk) {
     let trace = record(jdk, &[], &["hidden"]);
     let report = trace.report(&[]);
-    let (hide, look_up) = (report.method("Counted", "hide"), report.method("Counted", "lookUp"));
+    let hide = report.method("Counted", "hide");
+    let look_up = report.method("Counted", "lookUp");
     assert!(number(&look_up["waits"]["sleep"]) >= 290 * MS && hide["waits"]["sleep"].is_null(), "{look_up}");
     let [own, total, error] = ["exclusive_ns", "inclusive_ns", "error_ns"].map(|key| number(&look_up["wall"][key]));
     assert!(own > 2 * number(&hide["wall"]["exclusive_ns"]) && error > 0 && error < total, "{look_up} {hide}");
@@ -82,7 +85,8 @@ on_jdks!(samples_find_the_time_that_the_timeline_lacks);
 fn time_in_io_goes_to_the_counted_method_that_reads(jdk: &Jdk) {
     for kind in ["socket", "channel"] {
         let report = record(jdk, &[], &["reading", kind]).report(&["--focus", "Counted::receive"]);
-        let (receive, next) = (report.method("Counted", "receive"), report.method("Counted", "next"));
+        let receive = report.method("Counted", "receive");
+        let next = report.method("Counted", "next");
         let whole = number(&receive["wall"]["inclusive_ns"]);
         assert!(next["traced_calls"] == 0 && number(&next["waits"]["io"]) > whole * 4 / 5, "{kind}: {next} {receive}");
         assert!(whole > 300 * MS && number(&receive["wall"]["exclusive_ns"]) < whole / 5, "{kind}: {receive}");

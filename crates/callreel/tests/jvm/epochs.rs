@@ -95,7 +95,8 @@ fn pausing_a_busy_thread_keeps_the_file_well_nested() {
     }
     puppet.tell("requests 1");
     puppet.ctl(&["stop"]);
-    let (indexed, scanned) = (trace.report(&[]), trace.report(&["--reindex"]));
+    let indexed = trace.report(&[]);
+    let scanned = trace.report(&["--reindex"]);
     let step = |report: &crate::support::Report| number(&report.method("Puppet$Churner", "step")["calls"]);
     assert!(step(&indexed) > 0 && step(&indexed) == step(&scanned));
     // A resume may find the thread in the middle of a lap, whose end can then be seen late.

@@ -77,7 +77,8 @@ fn a_full_disk_and_a_missing_folder_leave_the_program_running() {
 
 #[test]
 fn a_stalled_pipe_leaves_the_program_running_and_lets_it_exit() {
-    let (trace, (mut reader, writer)) = (Trace::new(), std::io::pipe().unwrap());
+    let trace = Trace::new();
+    let (mut reader, writer) = std::io::pipe().unwrap();
     // Stdin is the simplest way to hand a child a descriptor.
     let run = run(steady(&trace, "fd=0", &["50000000"]).stdin(Stdio::from(writer))).success();
     assert!(run.stdout == "made 50000000\n" && run.stderr.contains("no bytes for 5 s"), "{run:?}");
@@ -89,7 +90,8 @@ fn a_stalled_pipe_leaves_the_program_running_and_lets_it_exit() {
 
 #[test]
 fn the_program_exits_even_if_its_stderr_is_the_stalled_pipe() {
-    let (trace, (_reader, writer)) = (Trace::new(), std::io::pipe().unwrap());
+    let trace = Trace::new();
+    let (_reader, writer) = std::io::pipe().unwrap();
     let jvm = steady(&trace, "fd=0", &["50000000"]);
     let mut merged = Command::new("bash");
     merged.args(["-c", "exec \"$@\" 2>&0", "-"]).arg(jvm.get_program()).args(jvm.get_args());
@@ -98,7 +100,8 @@ fn the_program_exits_even_if_its_stderr_is_the_stalled_pipe() {
 
 #[test]
 fn a_slow_pipe_loses_nothing_and_the_wait_is_reported() {
-    let (trace, (mut reader, writer)) = (Trace::new(), std::io::pipe().unwrap());
+    let trace = Trace::new();
+    let (mut reader, writer) = std::io::pipe().unwrap();
     let mut jvm = Running::start(steady(&trace, "fd=0", &["10000000"]).stdin(Stdio::from(writer)), TIMEOUT);
     let mut bytes = Vec::new();
     // The program cannot finish while the writer is this far behind, so it has had to wait.

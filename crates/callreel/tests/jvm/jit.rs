@@ -47,7 +47,8 @@ fn code_from_before_an_attach_is_there_once_in_each_recording(jdk: &Jdk) {
     let mut jvm = Running::start(recompiled(jdk).arg("wait"), Duration::from_secs(120));
     jvm.wait_for_stdout("ready");
     for _ in 0..2 {
-        let (trace, mut record) = (Trace::new(), callreel());
+        let trace = Trace::new();
+        let mut record = callreel();
         record.args(["record", "--jit", "--for", "10ms", "--pid", &jvm.child.id().to_string()]);
         run(record.arg("-o").arg(trace.path())).success();
         let versions = versions(&trace, "Recompiled::pick");

@@ -81,8 +81,10 @@ fn the_agent_passes_the_jvms_own_checks_of_native_code(jdk: &Jdk) {
 
 #[test]
 fn a_method_that_probes_would_keep_from_the_jit_is_listed_and_its_callees_are_traced() {
-    let (jdk, trace) = (Jdk::new(17), Trace::new());
-    let (folder, calls) = (trace.folder.path(), "leaf();".repeat(2665));
+    let jdk = Jdk::new(17);
+    let trace = Trace::new();
+    let folder = trace.folder.path();
+    let calls = "leaf();".repeat(2665);
     let source = format!("class Big {{ static void leaf() {{}} public static void main(String[] a) {{ {calls} }} }}");
     std::fs::write(folder.join("Big.java"), source).unwrap();
     jdk.compile(&[folder.join("Big.java")], folder);

@@ -20,7 +20,8 @@ fn a_buffer_fills_and_stops_with_the_overflow_flag() {
     puppet.tell("batch 2000000");
     wait_until(|| puppet.status()["state"] == "full");
     puppet.ctl(&["stop"]);
-    let (bytes, report) = (fs::read(trace.path()).unwrap(), trace.report(&[]));
+    let bytes = fs::read(trace.path()).unwrap();
+    let report = trace.report(&[]);
     assert!((900_000..1_100_000).contains(&bytes.len()), "{}", bytes.len());
     assert!(String::from_utf8_lossy(&bytes[bytes.len() - 300..]).contains("data-file-overflow=true"));
     assert!(!report.is_complete() && calls(&report, "tiny").0 > 100_000);
@@ -36,7 +37,8 @@ fn a_ring_keeps_the_latest_calls_and_goes_on_after_a_snapshot() {
     puppet.ctl(&["snapshot"]);
     puppet.tell("release");
     puppet.ctl(&["stop"]);
-    let (snapshot, last) = (numbered(&trace, 1), trace.report(&[]));
+    let snapshot = numbered(&trace, 1);
+    let last = trace.report(&[]);
     assert_eq!(
         ["request", "batch", "main", "hold"].map(|name| calls(&snapshot, name)),
         [(0, 0), (0, 1), (0, 1), (0, 1)]

@@ -110,7 +110,8 @@ fn every_jdk_survives_turmoil_with_each_technique() {
 
 #[test]
 fn no_system_call_is_interrupted() {
-    let (mut java, classes) = (Jdk::new(25).command("java"), compile(25, "25"));
+    let mut java = Jdk::new(25).command("java");
+    let classes = compile(25, "25");
     java.args(["--enable-native-access=ALL-UNNAMED", "-cp"]).arg(classes).args(["Interruptible", "5000"]);
     for sampler in ["", "timers"] {
         let (trace, finished) = sample(sampler, &["--interval", "100us"], &java);
@@ -138,7 +139,8 @@ on_jdks!(the_program_is_seldom_stopped_where_a_stop_takes_long: jdk8 8, jdk11 11
 
 #[test]
 fn a_program_with_few_descriptors_keeps_them() {
-    let (java, mut limited) = (java(&Jdk::new(25)), Command::new("sh"));
+    let java = java(&Jdk::new(25));
+    let mut limited = Command::new("sh");
     limited.args(["-c", r#"ulimit -n 256 && exec "$@""#, "sh"]).arg(java.get_program()).args(java.get_args());
     let (trace, _) = sample("", &[], limited.args(["Neighbours", "files"]));
     trace.report(&[]).method("Neighbours", "crunch");
@@ -149,7 +151,8 @@ fn ctl(jvm: &Running, trace: &Trace, words: &[&str]) {
 }
 
 fn record_running(jvm: &Running, flags: &[&str]) -> Trace {
-    let (trace, mut record) = (Trace::new(), callreel());
+    let trace = Trace::new();
+    let mut record = callreel();
     record.args(["record", "--mode", "sample", "--for", "300ms", "--pid", &jvm.child.id().to_string()]);
     run(record.args(flags).arg("-o").arg(trace.path())).success();
     trace
@@ -184,7 +187,8 @@ on_jdks!(threads_that_exist_are_sampled_again_and_again_and_nothing_is_left_behi
 
 #[test]
 fn a_sleeping_thread_is_there_before_and_after_a_pause_and_not_during_it() {
-    let (jvm, trace) = (start(java(&Jdk::new(17)).args(["Shares", "1000000"]), "ready"), Trace::new());
+    let jvm = start(java(&Jdk::new(17)).args(["Shares", "1000000"]), "ready");
+    let trace = Trace::new();
     let start = ["start", "--mode", "sample", "-o", "run.trace"];
     for words in [&start[..], &["pause"], &["resume"], &["stop"]] {
         ctl(&jvm, &trace, words);

@@ -35,8 +35,8 @@ fn every_shape_gives_its_events_on_its_own_thread(jdk: &Jdk) {
         run.exits_with(7);
         let mut stories = trace.stories();
         for (name, round) in SHAPES {
-            let (story, expected) =
-                (stories.remove(name).unwrap(), format!(">run {}<run ", format!("{round} ").repeat(ROUNDS)));
+            let story = stories.remove(name).unwrap();
+            let expected = format!(">run {}<run ", format!("{round} ").repeat(ROUNDS));
             let same = story.bytes().zip(expected.bytes()).take_while(|(left, right)| left == right).count();
             assert!(story == expected, "{name} differs at {same}: {:.300}", &story[same.saturating_sub(100)..]);
         }

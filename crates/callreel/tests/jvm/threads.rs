@@ -22,7 +22,8 @@ fn threads_keep_their_last_names_and_events(jdk: &Jdk) {
 fn assert_each_wait_is_noted(report: &Report) {
     for (method, kind) in [("sleeps", "sleep"), ("parks", "park"), ("waits", "wait"), ("blocks", "monitor")] {
         let row = report.method("Waits", method);
-        let (waited, own) = (number(&row["waits"][kind]), number(&row["wall"]["exclusive_ns"]));
+        let waited = number(&row["waits"][kind]);
+        let own = number(&row["wall"]["exclusive_ns"]);
         assert!((45 * MS..=own).contains(&waited), "{row}");
         assert!(number(&row["cpu"]["inclusive_ns"]) < own / 2, "{row}");
     }

@@ -13,7 +13,8 @@ on_jdks!(javac_traced_whole_writes_the_same_class_files);
 fn javac_traced_whole_writes_the_same_class_files(jdk: &Jdk) {
     let folder = tempfile::tempdir().unwrap();
     let javac = |name: &str| {
-        let (mut javac, classes) = (jdk.command("javac"), folder.path().join(name));
+        let mut javac = jdk.command("javac");
+        let classes = folder.path().join(name);
         fs::create_dir(&classes).unwrap();
         javac.args(["-J-Xverify:all", "-encoding", "UTF-8", "-d"]).arg(classes).args(files_in(&programs().join("8")));
         javac
@@ -43,7 +44,8 @@ fn the_oracle_finds_the_same_calls_and_times_in_h2() {
         assert_eq!(traced.success().stdout, "23505\n5050\n");
 
         let oracle = run(Command::new("python3").arg(checker("art_oracle.py")).arg(trace.path())).success();
-        let (oracle, report): (Value, _) = (serde_json::from_str(&oracle.stdout).unwrap(), trace.report(&[]));
+        let oracle: Value = serde_json::from_str(&oracle.stdout).unwrap();
+        let report = trace.report(&[]);
         assert_eq!(oracle["events"], report.0["trace"]["events"]);
         assert_eq!(oracle["warnings"], Value::Array(Vec::new()));
         let rows = oracle["profile"].as_array().unwrap().iter();

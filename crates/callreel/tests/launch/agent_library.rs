@@ -30,7 +30,8 @@ fn the_library_is_written_once_and_replaced_if_damaged() {
     let desk = Desk::new();
     let path = printed_path(&mut desk.callreel("agent"));
     assert!(path.starts_with(desk.cache().canonicalize().unwrap()));
-    let (bytes, inode) = (fs::read(&path).unwrap(), path.metadata().unwrap().ino());
+    let bytes = fs::read(&path).unwrap();
+    let inode = path.metadata().unwrap().ino();
     assert_eq!(printed_path(&mut desk.callreel("agent")).metadata().unwrap().ino(), inode);
 
     fs::write(&path, vec![0; bytes.len()]).unwrap();

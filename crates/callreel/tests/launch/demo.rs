@@ -32,7 +32,8 @@ fn the_jdk_on_path_is_recorded() {
 
 #[test]
 fn java_home_comes_before_path() {
-    let (desk, home) = (Desk::new(), Jdk::new(8));
+    let desk = Desk::new();
+    let home = Jdk::new(8);
     let stdout = run(desk.callreel("demo").env("JAVA_HOME", &home.home)).success().stdout;
     assert_says(&stdout, home.program("javac").to_str().unwrap());
     assert_shows_javac(&desk, &stdout);

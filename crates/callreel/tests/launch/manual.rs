@@ -32,7 +32,8 @@ fn files_under(folder: &Path, extension: &str) -> Vec<PathBuf> {
 
 #[test]
 fn every_command_of_the_manual_runs() {
-    let (desk, manual) = (Desk::new(), page("docs/manual.md"));
+    let desk = Desk::new();
+    let manual = page("docs/manual.md");
     let blocks: String = manual.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
     let shop = repository().join("examples/shop");
     desk.shell(&format!("cp -r '{0}/src' '{0}/variants' .", shop.display())).success();

@@ -70,7 +70,8 @@ fn the_users_own_tool_options_still_apply() {
 
 #[test]
 fn blocked_and_ignored_signals_are_inherited_unchanged() {
-    let (desk, show) = (Desk::new(), "grep -E '^Sig(Blk|Ign)' /proc/self/status");
+    let desk = Desk::new();
+    let show = "grep -E '^Sig(Blk|Ign)' /proc/self/status";
     let masks = |prefix: &str| desk.shell(&format!("trap '' HUP CHLD; exec {prefix} {show}")).success().stdout;
     assert_eq!(masks("callreel record --"), masks(""));
 }

@@ -17,7 +17,8 @@ fn rows(flags: &str, file: &Path) -> Vec<String> {
     let report = json(&[&VIEW[..], &flags.split_whitespace().collect::<Vec<_>>()].concat(), file);
     let rows = list(&report["allocations"]).iter().map(|row| {
         let stack: Vec<_> = list(&row["stack"]).iter().map(|frame| frame.as_str().unwrap()).collect();
-        let (mark, class) = (if row["exact"] == true { "" } else { "~" }, row["class"].as_str().unwrap());
+        let mark = if row["exact"] == true { "" } else { "~" };
+        let class = row["class"].as_str().unwrap();
         format!("{mark}{class} {} {} {}", row["count"], row["bytes"], stack.join("<")).trim_end().to_owned()
     });
     rows.collect()
@@ -25,7 +26,8 @@ fn rows(flags: &str, file: &Path) -> Vec<String> {
 
 fn orders() -> Recording {
     let mut recording = Recording::new(Clocks::Wall);
-    let (add, copy) = (["a.Cart.add", "a.Api.order", "a.Main.main"], ["a.Order.copy", "a.Main.main"]);
+    let add = ["a.Cart.add", "a.Api.order", "a.Main.main"];
+    let copy = ["a.Order.copy", "a.Main.main"];
     recording.thread(1, "main").allocation("a.Order", &add, 24, 100).allocation("a.Order", &add, 24, 200);
     recording.thread(2, "worker").allocation("a.Order", &copy, 24, 300).allocation("a.Order[]", &add, 400, 400);
     recording
@@ -65,7 +67,8 @@ fn allocations_are_summed_by_class_and_stack_through_every_filter() {
 
 #[test]
 fn totals_leave_out_what_was_traced() {
-    let (folder, mut recording) = (tempdir().unwrap(), orders());
+    let folder = tempdir().unwrap();
+    let mut recording = orders();
     // The second order was counted before the first total and traced after it.
     for (class, at_ns, count) in [("a.Order", 150, 4), ("a.Order", 350, 1), ("a.Order[]", 450, 1), ("a.Line", 450, 10)]
     {
@@ -81,7 +84,8 @@ fn totals_leave_out_what_was_traced() {
 
 #[test]
 fn estimates_have_their_own_rows_and_are_marked() {
-    let (folder, mut recording) = (tempdir().unwrap(), orders());
+    let folder = tempdir().unwrap();
+    let mut recording = orders();
     recording.estimated_allocation("a.Order", &["a.Order.copy", "a.Main.main"], 1000, 24_000, 500);
     let path = recording.save(folder.path(), "a.trace");
     assert_eq!(rows("--group class", &path), ["~a.Order 1000 24000", "a.Order[] 1 400", "a.Order 3 72"]);
@@ -94,7 +98,8 @@ fn estimates_have_their_own_rows_and_are_marked() {
 
 #[test]
 fn ids_that_the_file_does_not_list_get_placeholders() {
-    let (folder, mut recording) = (tempdir().unwrap(), Recording::new(Clocks::Wall));
+    let folder = tempdir().unwrap();
+    let mut recording = Recording::new(Clocks::Wall);
     let lost =
         Allocation { thread: Some(ThreadId(9)), class: 7, count: 1, bytes: 8, exact: true, ..Default::default() };
     recording.note(Note::Stack(Stack { id: 1, frames: vec![MethodId(0x55)], is_cut: true }));

@@ -68,8 +68,9 @@ fn foreign_files_are_named() {
 
 #[test]
 fn damage_is_reported_with_its_offset() {
-    let (records, mut stream, mut packets) =
-        (small(AndroidLayout::Records), small(AndroidLayout::Stream), small(AndroidLayout::PacketsD));
+    let records = small(AndroidLayout::Records);
+    let mut stream = small(AndroidLayout::Stream);
+    let mut packets = small(AndroidLayout::PacketsD);
     assert_refused(
         [records.text.as_bytes(), b"FAST", &records.binary[4..]].concat(),
         &[&format!("byte {}:", records.text.len())],
@@ -128,7 +129,8 @@ fn running_out_of_memory_is_a_plain_failure() {
 fn a_cut_or_overflowed_file_yields_its_events_and_says_so() {
     let folder = tempdir().unwrap();
     let trace = small(AndroidLayout::Records);
-    let (bytes, packed) = (trace.bytes(), gzip(&trace.bytes()));
+    let bytes = trace.bytes();
+    let packed = gzip(&trace.bytes());
     let overflowed = [trace.text.replace("overflow=false", "overflow=true").as_bytes(), &trace.binary].concat();
     for (stored, events, kind) in [
         (&bytes[..bytes.len() - 5], 3, "cut"),

@@ -20,7 +20,8 @@ fn shop(folder: &TempDir) -> PathBuf {
         "a.Bank.sign",
         4,
     );
-    let (caller, callee) = (Some(recording.method("a.Api.order")), recording.method("a.Db.query"));
+    let caller = Some(recording.method("a.Api.order"));
+    let callee = recording.method("a.Db.query");
     recording.note(Note::Edge(EdgeCount { caller, callee, calls: 7, unwinds: 2, partial: 1 }));
     recording.method("a.Db.neverCalled");
     recording.save(folder.path(), "shop.trace")
@@ -38,7 +39,8 @@ fn edges(arguments: &[&str], file: &Path) -> Vec<String> {
 #[test]
 fn notes_on_one_pair_add_up_and_there_are_no_times() {
     let folder = TempDir::new().unwrap();
-    let (file, keys) = (shop(&folder), ["calls", "unwinds", "partial", "wall", "cpu"]);
+    let file = shop(&folder);
+    let keys = ["calls", "unwinds", "partial", "wall", "cpu"];
     let report = json(&["report"], &file);
     assert_eq!(json!(keys.map(|key| &row(&report, "query")[key])), json!([32, 2, 1, null, null]));
     assert_eq!(list(&report["methods"]).len(), 7);
@@ -77,7 +79,8 @@ fn filters_keep_what_counts_can_tell_and_warn_of_the_rest() {
 #[test]
 fn art5_keeps_the_counts_and_dot_draws_them() {
     let folder = TempDir::new().unwrap();
-    let (file, copy) = (shop(&folder), folder.path().join("copy.trace"));
+    let file = shop(&folder);
+    let copy = folder.path().join("copy.trace");
     text(&["convert", "--to", "art5", "-o", copy.to_str().unwrap()], &file);
     assert_eq!(json(&["report"], &copy)["methods"], json(&["report"], &file)["methods"]);
     assert_eq!(edges(&[], &copy), edges(&[], &file));

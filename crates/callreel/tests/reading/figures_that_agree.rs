@@ -24,7 +24,8 @@ fn assert_has(text: String, part: &str) {
 
 #[test]
 fn the_waits_under_the_table_are_those_of_its_rows() {
-    let (folder, mut recording) = (tempdir().unwrap(), Recording::new(Clocks::Wall));
+    let folder = tempdir().unwrap();
+    let mut recording = Recording::new(Clocks::Wall);
     recording.thread(1, "one").call("a.A.idle", 0, 100 * MS).thread(2, "two").call("a.A.idle", 0, 100 * MS);
     let idle: MethodId = recording.method("a.A.idle");
     for (thread, start_ms, method) in [(1, 10, Some(idle)), (2, 50, Some(idle)), (2, 200, None)] {
@@ -42,7 +43,8 @@ fn the_waits_under_the_table_are_those_of_its_rows() {
 
 #[test]
 fn the_thread_number_that_explain_prints_is_the_one_that_thread_takes() {
-    let (folder, mut recording) = (tempdir().unwrap(), Recording::new(Clocks::Wall));
+    let folder = tempdir().unwrap();
+    let mut recording = Recording::new(Clocks::Wall);
     recording.thread(1, "#2").call("a.A.handle", 0, 90 * MS).thread(2, "#3").call("a.A.handle", 0, MS);
     let path = recording.save(folder.path(), "a.trace");
     assert_has(text(&["explain", "--slowest=A.handle"], &path), "took 90.0 ms, on thread 1 at");
@@ -53,7 +55,8 @@ fn the_thread_number_that_explain_prints_is_the_one_that_thread_takes() {
 
 #[test]
 fn a_recursive_call_is_not_the_only_one() {
-    let (folder, mut recording) = (tempdir().unwrap(), Recording::new(Clocks::Wall));
+    let folder = tempdir().unwrap();
+    let mut recording = Recording::new(Clocks::Wall);
     recording
         .thread(1, "main")
         .enter("a.A.fib", 0)
@@ -126,7 +129,8 @@ fn modified_utf8_is_decoded_and_impossible_cpu_time_is_warned_of() {
 
 #[test]
 fn a_lambda_that_r8_wrapped_has_its_own_name_and_source() {
-    let (folder, mut recording) = (tempdir().unwrap(), Recording::new(Clocks::Wall));
+    let folder = tempdir().unwrap();
+    let mut recording = Recording::new(Clocks::Wall);
     let path = recording.thread(1, "main").call("a.b.run", 0, MS).save(folder.path(), "a.trace");
     let synthesized = r#"# {"id":"com.android.tools.r8.synthesized"}"#;
     let mapping = [

@@ -24,8 +24,10 @@ fn history(folder: &TempDir) -> PathBuf {
         ("a.B.falls", Some(900), Some(4), false),
     ];
     for (number, (name, loaded_ns, tier, is_osr)) in (1..).zip(versions) {
-        let (method, machine_code) = (recording.method(name), MachineCode(vec![0x31, 0xc0, 0xc3]));
-        let (address, architecture) = (number << 12, "x86_64".into());
+        let method = recording.method(name);
+        let machine_code = MachineCode(vec![0x31, 0xc0, 0xc3]);
+        let address = number << 12;
+        let architecture = "x86_64".into();
         recording.note(Note::Code(Code { method, address, loaded_ns, tier, architecture, machine_code, is_osr }));
     }
     recording.note(Note::CodeUnloaded(CodeUnloaded { address: 0x6000, at_ns: 700 })).save(folder.path(), "jit.trace")

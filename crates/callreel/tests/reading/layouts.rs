@@ -64,7 +64,8 @@ fn the_two_files_of_a_trace_find_each_other() {
     let [split, stream] =
         [AndroidLayout::Records, AndroidLayout::Stream].map(|it| AndroidTrace::new(it, Clocks::Cpu, &calls()));
     let expected = methods(&save(&folder, "whole", split.bytes()));
-    let (key, streamed) = (save(&folder, "a.key", &split.text), save(&folder, "b.trace", &stream.binary));
+    let key = save(&folder, "a.key", &split.text);
+    let streamed = save(&folder, "b.trace", &stream.binary);
     let data = save(&folder, "c.data", &split.binary);
     for (alone, events, hint) in [(&key, 0, ".data file"), (&data, 8, ".key file"), (&streamed, 8, ".sec file")] {
         let report = json(&["report"], alone);
@@ -72,7 +73,8 @@ fn the_two_files_of_a_trace_find_each_other() {
         assert!(notes(&report, "cut")[0]["message"].as_str().unwrap().contains(hint), "{report}");
     }
     assert_eq!(notes(&json(&["info"], &streamed), "warning").len(), 1, "the clock is a guess");
-    let (data, summary) = (save(&folder, "a.data.gz", gzip(&split.binary)), save(&folder, "b.trace.sec", &stream.text));
+    let data = save(&folder, "a.data.gz", gzip(&split.binary));
+    let summary = save(&folder, "b.trace.sec", &stream.text);
     for path in [&key, &data, &folder.path().join("a"), &streamed, &summary] {
         assert_eq!(methods(path), expected, "{}", path.display());
     }
@@ -167,7 +169,8 @@ fn a_packet_that_goes_on_from_the_one_before_is_followed() {
 fn batched_records_and_packets_of_the_generator_agree() {
     let folder = tempdir().unwrap();
     let [records, packets] = ["v3", "v5"].map(|format| {
-        let (path, mut generator) = (folder.path().join(format), Command::new("python3"));
+        let path = folder.path().join(format);
+        let mut generator = Command::new("python3");
         generator.arg(checker("make_big_trace.py")).arg(&path);
         run(generator.args(["--format", format, "--events", "150000", "--methods", "300", "--threads", "3"])).success();
         path

@@ -69,7 +69,8 @@ fn names_come_back_however_the_mapping_was_saved() {
 #[test]
 fn patterns_and_dump_use_the_original_names() {
     let folder = tempdir().unwrap();
-    let (trace, mapping) = (save(&folder, "a.trace", recording()), save(&folder, "mapping.txt", MAPPING));
+    let trace = save(&folder, "a.trace", recording());
+    let mapping = save(&folder, "mapping.txt", MAPPING);
     let dump = text(&["dump", "--mapping", mapping.to_str().unwrap(), "--focus", "**.Order::add"], &trace);
     assert_eq!(dump.lines().nth(1), Some(".>> thread-1 com.shop.Order add (Lcom/shop/Line;)V Order.kt"));
     assert_eq!(dump.lines().count(), 3);

@@ -37,7 +37,8 @@ fn holds(found: &Value, pinned: &Value) -> bool {
 #[test]
 fn pinned_recordings_give_their_pinned_figures() {
     for case in cases() {
-        let (file, command) = (case["file"].as_str().unwrap(), case["command"].as_str().unwrap());
+        let file = case["file"].as_str().unwrap();
+        let command = case["command"].as_str().unwrap();
         let found = json(&command.split(' ').collect::<Vec<_>>(), &pinned(file));
         assert!(holds(&found, &case["figures"]), "{command} {file} gave {found}\nand not {}", case["figures"]);
     }

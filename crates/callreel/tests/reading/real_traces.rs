@@ -17,7 +17,9 @@ fn every_real_trace_has_its_expected_figures() {
     assert_eq!(files.len(), 9);
     for (name, expected) in files {
         let report = assert_matches_oracle(&shared("traces").join(name));
-        let (trace, figures, is_sampled) = (&report["trace"], figures(&report), SAMPLED.contains(&name.as_str()));
+        let trace = &report["trace"];
+        let figures = figures(&report);
+        let is_sampled = SAMPLED.contains(&name.as_str());
         assert_eq!(trace["mode"], if is_sampled { "sample" } else { "trace" }, "{name}");
         assert_eq!(trace["complete"], true, "{name}");
         for (ours, theirs) in [

@@ -25,7 +25,8 @@ fn recursion_is_counted_once_however_the_blocks_fall() {
     let folder = tempdir().unwrap();
     for (clocks, block_events) in [(Clocks::Wall, 1), (Clocks::Cpu, 3), (Clocks::Dual, 2), (Clocks::Dual, 100)] {
         let report = assert_matches_oracle(&recursive(clocks, block_events).save(folder.path(), "a.trace"));
-        let (fib, clock) = (row(&report, "fib"), if clocks.has_wall() { "wall" } else { "cpu" });
+        let fib = row(&report, "fib");
+        let clock = if clocks.has_wall() { "wall" } else { "cpu" };
         assert_eq!([&fib["calls"], &fib["unwinds"], &fib["partial"]], [3, 1, 0]);
         assert_eq!([&fib[clock]["inclusive_ns"], &fib[clock]["exclusive_ns"]], [4100, 3900]);
         assert_eq!([&report["trace"]["calls"], &report["trace"]["duration_ns"]], [5, 9000]);
@@ -59,7 +60,8 @@ fn every_kind_of_note_reaches_the_json() {
         ..Settings::default()
     };
     let mut recording = Recording::with_settings(Clocks::Wall, settings);
-    let (tiny, slow) = (recording.method("app.Main.tiny"), recording.method("app.Main.slow"));
+    let tiny = recording.method("app.Main.tiny");
+    let slow = recording.method("app.Main.slow");
     recording.method("app.Main.neverCalled");
     recording.thread(1, "Thread-0").supplied_entry("app.Main.main", 0).call("app.Main.tiny", 5, 10);
     recording.call("app.Main.slow", 100, 1100).end_block_with(|block| block.guessed_ns = 70);

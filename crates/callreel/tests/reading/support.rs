@@ -91,7 +91,8 @@ pub fn nanoseconds(row: &Value) -> Option<[u64; 2]> {
 #[track_caller]
 pub fn assert_matches_oracle(file: &Path) -> Value {
     let oracle = run(Command::new("python3").arg(checker("art_oracle.py")).arg(file)).success().stdout;
-    let (oracle, report): (Value, _) = (serde_json::from_str(&oracle).unwrap(), json(&["report"], file));
+    let oracle: Value = serde_json::from_str(&oracle).unwrap();
+    let report = json(&["report"], file);
     let is_sampled = report["trace"]["mode"] == "sample";
     let expected = list(&oracle["profile"]).iter().map(|row| {
         let calls = row["calls"].as_u64().filter(|_| !is_sampled);

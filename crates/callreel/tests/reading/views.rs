@@ -23,7 +23,8 @@ fn shop(clocks: Clocks) -> (TempDir, PathBuf) {
     recording.call("shop.db.Db.query", 200, 380).exit(400).enter("shop.db.Dao.find(I)V", 500);
     recording.enter("shop.db.Dao.find(I)V", 600).unwind(700).unwind(900).exit(1000);
     recording.thread(2, "worker").call("shop.db.Db.query", 0, 50);
-    let (span, method) = (Span { start_ns: 250, duration_ns: 100 }, Some(recording.method("shop.db.Db.query")));
+    let span = Span { start_ns: 250, duration_ns: 100 };
+    let method = Some(recording.method("shop.db.Db.query"));
     let folder = tempdir().unwrap();
     let path = recording
         .note(Note::from(Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span, method, stack: None }))
@@ -145,7 +146,8 @@ fn groups_count_nested_calls_once_and_rows_can_be_sorted() {
 
 #[test]
 fn requests_that_cannot_be_met_are_refused() {
-    let ((_folder, wall), (_other, cpu)) = (shop(Clocks::Wall), shop(Clocks::Cpu));
+    let (_folder, wall) = shop(Clocks::Wall);
+    let (_other, cpu) = shop(Clocks::Cpu);
     for (options, reason) in [
         (&["--clock", "cpu"][..], "no cpu clock"),
         (&["--sort", "cpu-self"], "no CPU time"),

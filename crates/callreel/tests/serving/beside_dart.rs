@@ -95,10 +95,12 @@ fn our_objects_have_the_keys_and_types_of_a_real_vms() {
     let mut vm = Running::start(command.args(["--observe=0", "--no-dds", "main.dart"]), PATIENCE);
     let mut real = Client::connect(url_after("listening on", &vm.wait_for_stdout("ready")));
     real.isolate = ask_vm(&mut real, "getVM")["isolates"][0]["id"].take();
-    let (ours, theirs) = (shapes_of_replies(&mut server.connect()), shapes_of_replies(&mut real));
+    let ours = shapes_of_replies(&mut server.connect());
+    let theirs = shapes_of_replies(&mut real);
 
     let our_types: BTreeSet<_> = ours.keys().map(|path| path.split_once('.').unwrap().0).collect();
-    let (mut faults, mut compared) = (Vec::new(), 0);
+    let mut faults = Vec::new();
+    let mut compared = 0;
     for (path, value) in theirs.iter().filter(|(path, _)| our_types.contains(path.split_once('.').unwrap().0)) {
         match ours.get(path) {
             None if LEFT_OUT.split(' ').any(|key| path.ends_with(&format!(".{key}"))) => {}

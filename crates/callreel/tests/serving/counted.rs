@@ -14,7 +14,8 @@ const STEP: u64 = 5 * MS;
 
 /// `main` runs counted methods for 8 s, and then calls `save` through one. The worker has no events.
 fn auto(clocks: Clocks) -> Recording {
-    let (mut auto, at) = (Recording::auto(clocks), |seconds: u64| seconds * 1000 * MS);
+    let mut auto = Recording::auto(clocks);
+    let at = |seconds: u64| seconds * 1000 * MS;
     auto.thread(1, "main").enter("a.A.main", 0).call("a.A.price", 0, 0).call("a.A.save", at(8), at(10)).exit(at(10));
     auto.counted("a.A.price", 0, at(10), 1000, 0).counted("a.A.each", 0, at(10), 9, 0).method("a.A.unused");
     auto.samples(&["a.A.main", "a.A.price"], 0, at(2), STEP);

@@ -50,7 +50,8 @@ fn shows_methods_traces_a_ticked_class_and_draws_the_timeline(
     let ms: f64 = traded.split(" ms").next().unwrap().rsplit([' ', '"']).next().unwrap().parse().unwrap();
     assert!((600.0..1000.0).contains(&ms) && traded.contains("package:com.acme/Market.java"), "{traded}");
 
-    let (mut client, id) = (server.connect(), server.connect().class(ORDER)["id"].take());
+    let mut client = server.connect();
+    let id = server.connect().class(ORDER)["id"].take();
     let profile = step(&mut browser, "ticked", || {
         wait_until(|| client.object(&id)["traceAllocations"] == true);
         order("place 321");
@@ -75,7 +76,8 @@ fn devtools_works_on_a_running_jvm() {
 #[test]
 #[ignore = "slow: DevTools draws with no graphics card"]
 fn devtools_works_on_a_file() {
-    let (mut market, file) = (Market::start(21), tempfile::NamedTempFile::new().unwrap());
+    let mut market = Market::start(21);
+    let file = tempfile::NamedTempFile::new().unwrap();
     let path = file.path().to_str().unwrap();
     market.ctl(&["start", "--mode", "sample", "--clock", "dual", "--alloc", ORDER, "-o", path]);
     ["trade 800", "place 321"].into_iter().for_each(|words| market.order(words));

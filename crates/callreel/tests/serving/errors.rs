@@ -90,8 +90,8 @@ fn malformed_messages_are_answered_and_the_connection_goes_on() {
 #[test]
 fn http_answers_only_this_machines_holder_of_the_token() {
     let server = Server::of(&mut shop(Clocks::Wall), &[]);
-    let (host, upgrade) =
-        ("Host: localhost", "Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: aw==");
+    let host = "Host: localhost";
+    let upgrade = "Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: aw==";
     let get = |path: &str| {
         let (status, body) =
             server.http(&format!("GET /TOKEN/{path}"), &format!("{host}\r\nOrigin: http://127.0.0.1:1"));
@@ -127,7 +127,8 @@ fn http_answers_only_this_machines_holder_of_the_token() {
 #[test]
 fn events_reach_the_clients_that_listen() {
     let server = Server::of(&mut shop(Clocks::Wall), &[]);
-    let (mut listener, mut other) = (server.connect(), server.connect());
+    let mut listener = server.connect();
+    let mut other = server.connect();
     for stream in ["Isolate", "VM", "_Echo"] {
         listener.call("streamListen", json!({"streamId": stream}));
     }

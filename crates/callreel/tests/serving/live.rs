@@ -20,7 +20,8 @@ pub struct Market {
 
 impl Market {
     pub fn start(version: u32) -> Self {
-        let (jdk, classes) = (Jdk::new(version), tempfile::tempdir().unwrap());
+        let jdk = Jdk::new(version);
+        let classes = tempfile::tempdir().unwrap();
         jdk.compile(&[repository().join("crates/callreel/tests/serving/Market.java")], classes.path());
         let mut java = jdk.command("java");
         java.args(["-Xmx128m", "-cp"]).arg(classes.path()).arg("com.acme.Market").stdin(Stdio::piped());
@@ -116,7 +117,8 @@ fn ids_lead_from_a_class_to_its_code_and_back_while_classes_load() {
     let mut market = Market::start(21);
     let server = market.serve(&[]);
     let mut client = server.connect();
-    let (before, order) = (client.get("getClassList"), client.class(ORDER));
+    let before = client.get("getClassList");
+    let order = client.class(ORDER);
     market.order("load");
     market.order("trade 300");
 

@@ -50,7 +50,8 @@ fn adjoining_ranges_lose_and_repeat_nothing_on_any_clock() {
         (Clocks::Dual, &["--clock", "wall"], shop_stacks(1)),
     ] {
         let server = Server::of(&mut shop(clocks), flags);
-        let (mut client, mut joined) = (server.connect(), BTreeMap::<String, usize>::new());
+        let mut client = server.connect();
+        let mut joined = BTreeMap::<String, usize>::new();
         for origin in (0..10_000_000).step_by(777_001) {
             let samples =
                 client.call("getCpuSamples", json!({"timeOriginMicros": origin, "timeExtentMicros": 777_000}));
@@ -112,10 +113,12 @@ fn a_long_or_deep_trace_is_thinned_evenly_and_says_so() {
 /// Every node's path from the root, with its count.
 fn paths(profile: &Value, trie: &str) -> BTreeMap<String, usize> {
     let mut numbers = list(&profile[trie]).iter().map(|it| number(it) as usize).peekable();
-    let (mut paths, mut pending) = (BTreeMap::new(), vec![String::new()]);
+    let mut paths = BTreeMap::new();
+    let mut pending = vec![String::new()];
     while let Some(parent) = pending.pop() {
         let mut next = || numbers.next().unwrap();
-        let (index, count) = (next(), next());
+        let index = next();
+        let count = next();
         let function = if trie.contains("Code") {
             &list(&profile["codes"])[index]["code"]["function"]
         } else {

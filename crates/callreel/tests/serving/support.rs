@@ -64,7 +64,8 @@ impl Server {
 
     /// The status and the body. `TOKEN` in the request stands for the token.
     pub fn http(&self, line: &str, headers: &str) -> (u16, String) {
-        let (mut stream, mut response) = (self.stream(), String::new());
+        let mut stream = self.stream();
+        let mut response = String::new();
         let line = line.replace("TOKEN", self.url.split('/').nth(3).unwrap());
         write!(stream, "{line} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\r\n").unwrap();
         stream.read_to_string(&mut response).unwrap();
@@ -150,7 +151,8 @@ impl Client {
     /// Gets the object of every id in `reply`, and of every id in those that `goes_on` accepts. Each must have all the
     /// keys and values of every reference to it. Returns how many of each type there were.
     pub fn follow_ids(&mut self, reply: &Value, goes_on: impl Fn(&Value) -> bool) -> BTreeMap<String, usize> {
-        let (mut pending, mut objects) = (Vec::new(), BTreeMap::<String, Value>::new());
+        let mut pending = Vec::new();
+        let mut objects = BTreeMap::<String, Value>::new();
         references(reply, &mut pending);
         while let Some(reference) = pending.pop() {
             let id = &reference["id"];
@@ -244,8 +246,10 @@ pub fn shop(clocks: Clocks) -> Recording {
     shop.note(Note::GcPause(span(7000, 20))).method("com.acme.Order.cancel");
     let method = shop.method(TOTAL);
     for (address, loaded_ns, tier) in [(0x7000, 0x10, 3), (0x8000, 0x20, 2), (0x7000, 0x40, 4)] {
-        let (machine_code, architecture) = (MachineCode(vec![0x55, 0xc3]), "x86_64".into());
-        let (loaded_ns, tier) = (Some(loaded_ns), Some(tier));
+        let machine_code = MachineCode(vec![0x55, 0xc3]);
+        let architecture = "x86_64".into();
+        let loaded_ns = Some(loaded_ns);
+        let tier = Some(tier);
         shop.note(Note::Code(Code { method, address, loaded_ns, tier, architecture, machine_code, is_osr: false }));
     }
     shop.note(Note::CodeUnloaded(CodeUnloaded { address: 0x7000, at_ns: 0x30 }));

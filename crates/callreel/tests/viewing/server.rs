@@ -77,7 +77,8 @@ fn a_wrong_token_origin_or_host_gets_403() {
 
 #[test]
 fn bad_and_huge_requests_get_an_error_and_the_server_goes_on() {
-    let (viewer, most) = (android(), u64::MAX);
+    let viewer = android();
+    let most = u64::MAX;
     let cases = [
         ("nothing".to_owned(), 404),
         ("api/nothing".into(), 404),
@@ -174,7 +175,8 @@ fn the_browser_is_started_on_a_ticket_and_names_are_restored() {
 
 #[test]
 fn counts_search_and_the_slowest_call_follow_the_range_and_see_a_hung_call() {
-    let (folder, mut recording) = (tempdir().unwrap(), Recording::new(Clocks::Wall));
+    let folder = tempdir().unwrap();
+    let mut recording = Recording::new(Clocks::Wall);
     recording.thread(7, "worker");
     (0..10).for_each(|call| _ = recording.call("a.B.handle", call * 100, call * 100 + 10));
     recording.enter("a.B.handle", 1000).supplied_exit(9000);

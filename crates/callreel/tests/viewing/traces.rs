@@ -43,14 +43,16 @@ fn span(start_ms: u64, end_ms: u64) -> Span {
 
 fn code(method: MethodId, address: u64, tier: u32) -> Note {
     // push rbp; mov rbp, rsp; ret
-    let (machine_code, architecture) = (MachineCode(vec![0x55, 0x48, 0x89, 0xE5, 0xC3]), "x86_64".into());
+    let machine_code = MachineCode(vec![0x55, 0x48, 0x89, 0xE5, 0xC3]);
+    let architecture = "x86_64".into();
     let loaded_ns = Some(20 * MS + address);
     Note::Code(Code { method, address, loaded_ns, tier: Some(tier), architecture, machine_code, is_osr: false })
 }
 
 /// A ring from 20 to 100 ms, saved for a call that threw, with a note of every kind.
 fn shop() -> Recording {
-    let (mut shop, thread) = (Recording::new(Clocks::Dual), ThreadId(1));
+    let mut shop = Recording::new(Clocks::Dual);
+    let thread = ThreadId(1);
     let [order, price] = ["shop.Api.order", "shop.Line.price"].map(|name| shop.method(name));
     shop.thread(1, "http-1").note(Note::RingStart(20 * MS)).supplied_entry("shop.Server.run", 20 * MS);
     shop.enter("shop.Api.order", 22 * MS).call("shop.Line.price", 23 * MS, 24 * MS).exit(26 * MS);
@@ -88,7 +90,8 @@ fn shop() -> Recording {
 
 /// Twenty orders with so many queries of a millisecond each. The last order also sleeps.
 pub fn of_orders(queries: u64) -> Recording {
-    let (mut shop, mut now) = (Recording::new(Clocks::Wall), 0);
+    let mut shop = Recording::new(Clocks::Wall);
+    let mut now = 0;
     shop.thread(1, "http-1").enter("shop.Server.run", 0);
     for order in 1..=20 {
         shop.enter("shop.Api.order", now * MS);
@@ -116,7 +119,8 @@ pub fn of_orders(queries: u64) -> Recording {
 
 /// `main` runs for 1 s: 600 ms by samples, 200 ms asleep under a counted method, and 200 ms in traced callees.
 pub fn of_counted_methods() -> Recording {
-    let (mut shop, step) = (Recording::auto(Clocks::Wall), 5 * MS);
+    let mut shop = Recording::auto(Clocks::Wall);
+    let step = 5 * MS;
     shop.thread(1, "main").enter("a.Shop.main", 0).enter("a.Shop.price", 0).call("a.Shop.log", 0, 500).exit(1000);
     shop.call("a.Shop.save", 800 * MS, 1000 * MS).exit(1000 * MS);
     shop.counted("a.Shop.price", 0, 1000 * MS, 1000, 7).counted("a.Shop.round", 0, 1000 * MS, 5000, 0);

@@ -41,7 +41,8 @@ fn make_trigger(process: &Process) -> io::Result<ScratchFile> {
 }
 
 pub fn load(socket: UnixStream, library: &Path, options: &str) -> Result<(), LoadError> {
-    let (version, is_absolute) = (b"1", b"true");
+    let version = b"1";
+    let is_absolute = b"true";
     let words = [version, &b"load"[..], library.as_os_str().as_bytes(), is_absolute, options.as_bytes(), b""];
     let answer = exchange(socket, &words.join(&0)).map_err(LoadError::AttachSocket)?;
     interpret(&answer)

@@ -50,7 +50,8 @@ impl AgentLibrary {
 
     fn is_usable_by(&self, process: &Process) -> io::Result<bool> {
         let found = process.locate(&self.path)?;
-        let (theirs, ours) = (found.metadata()?, self.path.metadata()?);
+        let theirs = found.metadata()?;
+        let ours = self.path.metadata()?;
         let is_ours = (theirs.dev(), theirs.ino()) == (ours.dev(), ours.ino());
         Ok(is_ours && !is_mounted_noexec(&found)? && process.as_its_user(|| File::open(route(&found))).is_ok())
     }

@@ -37,7 +37,8 @@ pub fn connect_or_attach(
     library: impl FnOnce() -> Result<AgentLibrary, Box<dyn Error + Send + Sync>>,
 ) -> Result<Client, AttachError> {
     let refused = |reason| AttachError::Refused { pid, reason };
-    let (process, waiting) = (Process::find(pid).map_err(ClientError::from)?, Waiting::new());
+    let process = Process::find(pid).map_err(ClientError::from)?;
+    let waiting = Waiting::new();
     if let Some(client) = connect_to_loaded(&process)? {
         return Ok(client);
     }
@@ -69,7 +70,8 @@ pub fn connect_or_attach(
 
 /// Never attaches. If the JVM has an agent whose socket was removed, this waits for that to make another.
 pub fn connect_to_loaded(process: &Process) -> Result<Option<Client>, ClientError> {
-    let (mut client, waiting) = (try_connect(process)?, Waiting::new());
+    let mut client = try_connect(process)?;
+    let waiting = Waiting::new();
     let is_expected = client.is_none() && JvmFacts::of(process).is_ok_and(|facts| facts.has_agent());
     while is_expected && client.is_none() && waiting.0.elapsed() < 3 * REBIND_INTERVAL {
         waiting.pause();

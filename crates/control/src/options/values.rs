@@ -96,7 +96,9 @@ pub fn size_text(bytes: u64) -> String {
 pub fn parse_time_ns(text: &str) -> Result<u64, &'static str> {
     const FORM: &str = "give a number and a unit (ns, us, ms, s, m or h), such as 250ms";
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
-    let (mut rest, mut total_ns, mut last_unit_ns) = (text.trim(), 0u64, u64::MAX);
+    let mut rest = text.trim();
+    let mut total_ns = 0u64;
+    let mut last_unit_ns = u64::MAX;
     loop {
         let (number, after) = rest.split_at(rest.find(|c| !is_numeric(c)).unwrap_or(rest.len()));
         let (unit, after) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
@@ -110,7 +112,8 @@ pub fn parse_time_ns(text: &str) -> Result<u64, &'static str> {
         if after.is_empty() {
             return Ok(total_ns);
         }
-        (rest, last_unit_ns) = (after, unit_ns);
+        rest = after;
+        last_unit_ns = unit_ns;
     }
 }
 

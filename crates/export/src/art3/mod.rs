@@ -94,7 +94,8 @@ impl<'a> Art3<'a> {
             );
         }
         if self.max_depth > DMTRACEDUMP_DEPTH {
-            let (depth, limit) = (count(self.max_depth), count(DMTRACEDUMP_DEPTH));
+            let depth = count(self.max_depth);
+            let limit = count(DMTRACEDUMP_DEPTH);
             user.tell(format!("Stacks reach {depth} calls and dmtracedump stops at {limit}; --hide shortens them."));
         }
     }
@@ -111,7 +112,9 @@ impl Writer for Art3<'_> {
         let from_ns = if clocks.has_wall() { from_ns } else { 0 };
         merge_summary(&mut self.summary, selection, clocks, from_ns);
         if selection.has_counted_methods() {
-            self.summary.iter_mut().for_each(|summary| summary.overflow = true);
+            if let Some(summary) = &mut self.summary {
+                summary.overflow = true;
+            }
             user.tell(
                 "art3 holds only the traced calls, so it is marked as incomplete: counted calls are missing, and their \
                  time is their callers'. Record with --mode trace for every call.",
@@ -122,7 +125,9 @@ impl Writer for Art3<'_> {
             user.tell(format!("In art3, times count from {origin}."));
         }
         self.records.begin_selection(selection);
-        let (mut walk, mut thread, mut writer) = (selection.walk(), None, ThreadWriter::default());
+        let mut walk = selection.walk();
+        let mut thread = None;
+        let mut writer = ThreadWriter::default();
         progress.begin("writing", selection.work());
         while let Some(batch) = walk.next_batch()? {
             if thread.replace(batch.thread) != Some(batch.thread) {

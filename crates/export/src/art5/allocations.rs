@@ -66,7 +66,8 @@ impl AllocationNotes {
     fn add_to_total(&mut self, at_ns: u64, &Allocation { class, count, bytes, .. }: &Allocation) {
         let empty = Allocation { at_ns, class, exact: true, ..Allocation::default() };
         let total = self.totals.entry((class, at_ns)).or_insert(empty);
-        (total.count, total.bytes) = (total.count.saturating_add(count), total.bytes.saturating_add(bytes));
+        total.count = total.count.saturating_add(count);
+        total.bytes = total.bytes.saturating_add(bytes);
     }
 
     pub fn finish(mut self, notes: &mut NoteWriter) {

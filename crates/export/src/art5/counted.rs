@@ -34,7 +34,8 @@ impl Art5<'_> {
             return;
         }
         for kept in selection.kept_counts().chunk_by(|one, other| one.span == other.span) {
-            let (span, mut methods) = (kept[0].span, Vec::new());
+            let span = kept[0].span;
+            let mut methods = Vec::new();
             for count in kept {
                 let method = self.method_id(copy, count.method);
                 methods.push(MethodCount { method, calls: count.calls, unwinds: count.unwinds });

@@ -108,7 +108,8 @@ impl<'a> Art5<'a> {
         let facts = selection.trace().facts();
         let mut settings = self.settings.clone().unwrap_or_else(|| {
             let cost = |ps: Option<u64>| ps.filter(|_| !selection.filters().compensate).unwrap_or(0);
-            let (plain_event_ps, stamped_event_ps) = (cost(facts.plain_event_ps), cost(facts.stamped_event_ps));
+            let plain_event_ps = cost(facts.plain_event_ps);
+            let stamped_event_ps = cost(facts.stamped_event_ps);
             let recorded = selection.trace().notes().settings.clone().unwrap_or_default();
             Settings { mode: facts.mode, timing: facts.timing, plain_event_ps, stamped_event_ps, ..recorded }
         });

@@ -73,12 +73,15 @@ impl Art5<'_> {
         let cpu_ns: HashMap<_, _> =
             noted.flat_map(|note| note.samples.iter().map(|it| ((note.thread, it.at_ns), it.cpu_ns))).collect();
         for of_thread in stacks.samples().chunk_by(|one, other| one.thread == other.thread) {
-            let (mut samples, mut before) = (Vec::new(), &[][..]);
+            let mut samples = Vec::new();
+            let mut before = &[][..];
             for &Sample { thread, at_ns, weight, gc_ns, stack, .. } in of_thread.iter().filter(|it| it.wait.is_none()) {
-                let (stack, cpu_ns) = (&frames[stack as usize][..], cpu_ns[&(thread, at_ns)]);
+                let stack = &frames[stack as usize][..];
+                let cpu_ns = cpu_ns[&(thread, at_ns)];
                 let shared = before.iter().zip(stack).take_while(|(one, other)| one == other).count();
                 let ready_ns = weight.wall_ns - if self.has_samples_with_pauses { 0 } else { gc_ns };
-                let (queued_ns, frames) = (ready_ns.saturating_sub(cpu_ns), stack[shared..].to_vec());
+                let queued_ns = ready_ns.saturating_sub(cpu_ns);
+                let frames = stack[shared..].to_vec();
                 samples.push(StackSample { at_ns, cpu_ns, queued_ns, shared: shared as u32, frames, is_cut: false });
                 before = stack;
             }
@@ -93,7 +96,8 @@ impl Art5<'_> {
     /// Under a focus on a counted method, the timeline also lacks the traced calls that it made.
     fn note_counted_frames(&mut self, copy: &mut Copying) -> Result {
         let selection = copy.selection;
-        let (trace, stacks) = (selection.trace(), selection.sampled_stacks()?);
+        let trace = selection.trace();
+        let stacks = selection.sampled_stacks()?;
         let mut counted_from_ns = vec![u64::MAX; selection.methods().len()];
         let mut is_earlier = |method: MethodIndex, at_ns: u64| {
             let from_ns = &mut counted_from_ns[method.get()];

@@ -126,7 +126,8 @@ impl<'a> Parquet<'a> {
 }
 
 fn write<T: DataType, R>(column: &mut ColumnWriterImpl<T>, rows: &[R], get: impl Fn(&R) -> Option<T::T>) -> Result {
-    let (mut values, mut is_present) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut is_present = Vec::new();
     for chunk in rows.chunks(CHUNK_ROWS) {
         values.clear();
         is_present.clear();
@@ -159,7 +160,9 @@ impl Writer for Parquet<'_> {
                  is true. --summed gives each method's totals.",
             );
         }
-        let (mut walk, mut calls, mut rows) = (selection.walk(), CallRows::new(selection), Vec::new());
+        let mut walk = selection.walk();
+        let mut calls = CallRows::new(selection);
+        let mut rows = Vec::new();
         progress.begin("writing", selection.work());
         while let Some(batch) = walk.next_batch()? {
             calls.take(&batch, &mut rows);

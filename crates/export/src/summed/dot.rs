@@ -68,7 +68,8 @@ fn all_arrows(rows: &[MethodFigures], edges: &[Edge], about: &About) -> Vec<Arro
     }
     let positions: HashMap<_, _> = rows.iter().enumerate().map(|(position, row)| (key(row.method), position)).collect();
     let arrows = edges.iter().filter(|edge| !edge.is_callee_untraced).filter_map(|edge| {
-        let (caller, callee) = (*positions.get(&key(edge.caller?))?, *positions.get(&key(edge.callee))?);
+        let caller = *positions.get(&key(edge.caller?))?;
+        let callee = *positions.get(&key(edge.callee))?;
         let Edge { figures: Figures { calls, .. }, is_lower_bound, is_indirect, .. } = *edge;
         let ns = if about.only_counts { calls } else { edge.figures.inclusive.main_ns(about.clocks) };
         let error_ns = edge.sampled.error().main_ns(about.clocks);
@@ -100,7 +101,8 @@ fn choose(rows: &[MethodFigures], main_callers: &HashMap<usize, usize>, top: usi
 
 /// The arrows from main callers come first, so that they are kept however light they are.
 fn between(chosen: &IndexSet<usize>, all: Vec<Arrow>, main_callers: &HashMap<usize, usize>) -> Vec<Arrow> {
-    let (mut main, mut others) = (Vec::new(), Vec::new());
+    let mut main = Vec::new();
+    let mut others = Vec::new();
     for mut arrow in all.into_iter().filter(|arrow| chosen.contains(&arrow.callee)) {
         if main_callers.get(&arrow.callee) != Some(&arrow.caller) {
             others.extend(chosen.contains(&arrow.caller).then_some(arrow));
@@ -124,7 +126,8 @@ impl Writer for Dot<'_> {
     }
 
     fn finish(mut self: Box<Self>, about: &About, user: &User) -> Result {
-        let (rows, out) = (self.profile.rows(), &mut self.out);
+        let rows = self.profile.rows();
+        let out = &mut self.out;
         let arrows = all_arrows(&rows, &self.graph.edges(), about);
         let main_callers = main_callers(&arrows);
         let chosen = choose(&rows, &main_callers, self.top, about);
@@ -143,7 +146,8 @@ impl Writer for Dot<'_> {
         };
         let mut legend = vec![format!("{}: {whole} over all threads", about.title)];
         if chosen.len() < rows.len() {
-            let (drawn, all) = (count(chosen.len() as u64), count(rows.len() as u64));
+            let drawn = count(chosen.len() as u64);
+            let all = count(rows.len() as u64);
             legend.push(format!("The graph shows {drawn} of {all} methods; --top draws more."));
         }
         if let light @ 1.. = arrows.len().saturating_sub(EDGES_PER_METHOD * chosen.len()) {
@@ -160,8 +164,9 @@ impl Writer for Dot<'_> {
         writeln!(out, "  edge [fontname=Helvetica, fontsize=10, color=gray40];")?;
 
         for (&position, label) in chosen.iter().zip(labels(chosen.iter().map(|position| rows[*position].method))) {
-            let (row, MethodTimes { inclusive_ns, exclusive_ns, error_ns, exclusive_error_ns }) =
-                (&rows[position], times(&rows[position], about));
+            let row = &rows[position];
+            let MethodTimes { inclusive_ns, exclusive_ns, error_ns, exclusive_error_ns } =
+                times(&rows[position], about);
             let (package, class) = row.method.class.rsplit_once('.').unwrap_or(("", &row.method.class));
             let name = escape(&label[row.method.class.len() - class.len()..]);
             let package = if package.is_empty() { String::new() } else { escape(package) + "\\n" };

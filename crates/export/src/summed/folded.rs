@@ -42,9 +42,11 @@ impl Writer for Folded<'_> {
     }
 
     fn finish(mut self: Box<Self>, about: &About, user: &User) -> Result {
-        let (Stacks { list: stacks, methods }, weight) = (self.sums.weighed(user), self.sums.weight());
+        let Stacks { list: stacks, methods } = self.sums.weighed(user);
+        let weight = self.sums.weight();
         let frames = frames(&methods);
-        let (mut path, mut bytes) = (Vec::new(), 0);
+        let mut path = Vec::new();
+        let mut bytes = 0;
         for stack in stacks.iter().filter(|stack| weight.of(stack, about) > 0) {
             let thread = stack.thread.map(|name| thread_frame(name) + ";").unwrap_or_default();
             self.out.write_all(thread.as_bytes())?;

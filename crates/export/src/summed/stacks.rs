@@ -42,15 +42,21 @@ struct Ancestor {
 }
 
 pub(super) fn stacks<'a>(tree: &'a CallTree, user: &User) -> Vec<Stack<'a>> {
-    let (mut stacks, mut ancestors) = (Vec::<Stack>::new(), Vec::<Ancestor>::new());
-    let (mut deep_stacks, mut frames_of) = (HashMap::default(), vec![0u32; tree.methods().all().len()]);
-    let (mut is_folded, mut is_cut) = (false, false);
+    let mut stacks = Vec::<Stack>::new();
+    let mut ancestors = Vec::<Ancestor>::new();
+    let mut deep_stacks = HashMap::default();
+    let mut frames_of = vec![0u32; tree.methods().all().len()];
+    let mut is_folded = false;
+    let mut is_cut = false;
     for (index, node) in tree.nodes().iter().enumerate() {
         let parent = node.parent().map(|parent| parent.get());
         while let Some(left) = ancestors.pop_if(|ancestor| Some(ancestor.node) != parent) {
-            left.added.into_iter().for_each(|method| frames_of[method.get()] -= 1);
+            if let Some(method) = left.added {
+                frames_of[method.get()] -= 1;
+            }
         }
-        let (caller, method) = (ancestors.last().map(|parent| parent.base), node.method);
+        let caller = ancestors.last().map(|parent| parent.base);
+        let method = node.method;
         let depth = caller.map_or(0, |caller| stacks[caller].depth) + 1;
         let own = match depth {
             ..=WHOLE_DEPTH => stacks.len(),
@@ -68,7 +74,8 @@ pub(super) fn stacks<'a>(tree: &'a CallTree, user: &User) -> Vec<Stack<'a>> {
 
         let is_repeat = depth > WHOLE_DEPTH && frames_of[method.get()] > 0;
         let is_too_deep = !is_repeat && depth > 2 * WHOLE_DEPTH;
-        (is_folded, is_cut) = (is_folded | is_repeat, is_cut | is_too_deep);
+        is_folded |= is_repeat;
+        is_cut |= is_too_deep;
         ancestors.push(match caller.filter(|_| is_repeat || is_too_deep) {
             Some(base) => Ancestor { node: index, base, added: None },
             None => {

@@ -33,7 +33,8 @@ pub(super) struct Stacks<'a> {
 
 impl Sums {
     pub fn new(Options { by_thread, weight, .. }: Options) -> Self {
-        let (tree, allocations) = (CallTree::new(by_thread), Allocations::new(by_thread));
+        let tree = CallTree::new(by_thread);
+        let allocations = Allocations::new(by_thread);
         Self { tree, allocations, counted: BTreeMap::new(), asked: weight }
     }
 

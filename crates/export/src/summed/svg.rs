@@ -37,11 +37,14 @@ impl<'a> Svg<'a> {
 
     /// The folded lines of the stacks that are wide enough, from left to right. Sampled frames get their colours.
     fn lines<'t>(&'t self, about: &About, palette: &mut PaletteMap, user: &User) -> Result<Vec<String>> {
-        let (Stacks { list: stacks, methods }, weight) = (self.sums.weighed(user), self.sums.weight());
+        let Stacks { list: stacks, methods } = self.sums.weighed(user);
+        let weight = self.sums.weight();
         let mut own: Vec<_> = stacks.iter().map(|stack| weight.of(stack, about)).collect();
         let total = own.iter().try_fold(0u64, |total, own| total.checked_add(*own));
         let total = total.ok_or_else(|| ExportError::Limit("the figures add up to more than 64 bits hold".into()))?;
-        let (narrowest, mut widths, mut is_pruned) = (total / NARROWEST, own.clone(), false);
+        let narrowest = total / NARROWEST;
+        let mut widths = own.clone();
+        let mut is_pruned = false;
         for (index, stack) in stacks.iter().enumerate().rev() {
             let Some(caller) = stack.caller else { continue };
             widths[caller] += widths[index];
@@ -55,7 +58,8 @@ impl<'a> Svg<'a> {
         }
         // A narrow frame shows only the end of its name, so parameters are added only to tell siblings apart.
         let short: Vec<_> = methods.all().iter().map(|method| frame(&qualified_name(method))).collect();
-        let (long, mut namesakes) = (frames(&methods), HashMap::<_, u32>::default());
+        let long = frames(&methods);
+        let mut namesakes = HashMap::<_, u32>::default();
         let place = |stack: &Stack<'t>| (stack.thread, stack.caller, &short[stack.method.get()]);
         for (stack, _) in
             stacks.iter().zip(widths).filter(|(stack, width)| stack.caller.is_none() || *width >= narrowest)
@@ -142,15 +146,20 @@ impl<'a> Canvas<'a> {
         let mut options = flamegraph::Options::default();
         options.title = text(&about.title);
         options.subtitle = Some(about.one_line(subject));
-        (options.count_name, options.name_type) = (unit.into(), "Method:".into());
-        (options.deterministic, options.min_width, options.notes) = (true, 0.0, SCRIPT_NOTICE.into());
+        options.count_name = unit.into();
+        options.name_type = "Method:".into();
+        options.deterministic = true;
+        options.min_width = 0.0;
+        options.notes = SCRIPT_NOTICE.into();
         // inferno's own sorting splits a frame whose name starts another's. As a chart it only reverses the lines.
         options.flame_chart = true;
         Self { options, about, subject }
     }
 
     pub fn draw(mut self, lines: &[String], out: &mut impl Write) -> Result {
-        let (about, subject, mut drawing) = (self.about, self.subject, Vec::new());
+        let about = self.about;
+        let subject = self.subject;
+        let mut drawing = Vec::new();
         if lines.is_empty() {
             let title = markup(&about.one_line(&format!("{}: no {subject} to draw", about.title)));
             write!(drawing, r#"<svg xmlns="http://www.w3.org/2000/svg" width="1200" height="40">"#)?;

@@ -29,8 +29,16 @@ pub(crate) struct Chrome<'a> {
 impl<'a> Chrome<'a> {
     pub fn new(mut out: Out<'a>) -> Result<Self> {
         write!(out, r#"{{"traceEvents":["#)?;
-        let (labels, process, has_cpu, place, stacks, samples) = Default::default();
-        Ok(Self { out, labels, process, has_cpu, place, stacks, samples })
+
+        Ok(Self {
+            out,
+            labels: Default::default(),
+            process: Default::default(),
+            has_cpu: Default::default(),
+            place: Default::default(),
+            stacks: Default::default(),
+            samples: Default::default(),
+        })
     }
 
     fn write_samples(&mut self) -> Result {
@@ -105,7 +113,8 @@ impl Timeline for Chrome<'_> {
 
     fn sample(&mut self, thread: u32, at_ns: u64, weight_ns: u64, frames: &[u32]) -> Result {
         let stack = frames.iter().fold(None, |caller, frame| Some(self.stacks.insert_full((caller, *frame)).0));
-        let (at, weight) = (Decimal::<3>(at_ns), Decimal::<3>(weight_ns));
+        let at = Decimal::<3>(at_ns);
+        let weight = Decimal::<3>(weight_ns);
         let sample =
             |stack| format!(r#"{{"tid":{thread},"ts":{at},"name":"running","sf":"{stack}","weight":{weight}}}"#);
         self.samples.extend(stack.map(sample));

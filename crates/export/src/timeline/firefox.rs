@@ -55,8 +55,16 @@ struct Thread {
 impl<'a> Firefox<'a> {
     pub fn new(mut out: Out<'a>) -> Result<Self> {
         write!(out, r#"{{"libs":[],"threads":["#)?;
-        let (frames, process, has_threads, thread) = Default::default();
-        Ok(Self { out, frames, process, has_threads, times: Spool::new()?, weights: Spool::new()?, thread })
+
+        Ok(Self {
+            out,
+            frames: Default::default(),
+            process: Default::default(),
+            has_threads: Default::default(),
+            times: Spool::new()?,
+            weights: Spool::new()?,
+            thread: Default::default(),
+        })
     }
 
     /// Gives the time since the latest event to the current stack.

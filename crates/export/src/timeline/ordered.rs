@@ -53,9 +53,20 @@ impl Source<'_> {
 
 impl<T: Timeline> Ordered<T> {
     pub fn new(timeline: T) -> Self {
-        let (names, frames, frame_count, ids, processes, threads, events) = Default::default();
-        let (depth, max_depth, tail, tail_end) = Default::default();
-        Self { timeline, names, frames, frame_count, ids, processes, threads, events, depth, max_depth, tail, tail_end }
+        Self {
+            timeline,
+            names: Default::default(),
+            frames: Default::default(),
+            frame_count: Default::default(),
+            ids: Default::default(),
+            processes: Default::default(),
+            threads: Default::default(),
+            events: Default::default(),
+            depth: Default::default(),
+            max_depth: Default::default(),
+            tail: Default::default(),
+            tail_end: Default::default(),
+        }
     }
 
     /// Returns the ids of the selection's threads. Viewers give the process's id to its main thread, so no other
@@ -103,14 +114,16 @@ impl<T: Timeline> Ordered<T> {
 
     #[inline]
     fn enter(&mut self, frame: u32, at: Moment, origin: Origin) -> Result {
-        (self.events, self.depth) = (self.events + 1, self.depth + 1);
+        self.events += 1;
+        self.depth += 1;
         self.max_depth = self.max_depth.max(self.depth);
         self.timeline.enter(frame, at, origin)
     }
 
     #[inline]
     fn exit(&mut self, frame: u32, at: Moment, marks: Marks) -> Result {
-        (self.events, self.depth) = (self.events + 1, self.depth - 1);
+        self.events += 1;
+        self.depth -= 1;
         self.timeline.exit(frame, at, marks)
     }
 
@@ -131,7 +144,8 @@ impl<T: Timeline> Ordered<T> {
         for &frame in &frames[self.tail.len()..] {
             self.enter(frame, source.moment(from), Origin::Sampled)?;
         }
-        (self.tail, self.tail_end) = (frames, source.moment(until));
+        self.tail = frames;
+        self.tail_end = source.moment(until);
         Ok(())
     }
 
@@ -139,8 +153,11 @@ impl<T: Timeline> Ordered<T> {
     fn write_slices(&mut self, source: &mut Source, progress: &dyn Progress, user: &User) -> Result<bool> {
         let selection = source.selection;
         let overlay = if T::TRAITS.is_added_up { Overlay::new(selection, source.axis)? } else { Overlay::default() };
-        let (interpolated, trigger) = (selection.interpolated(), selection.triggering_call());
-        let (mut thread, mut has_marks, mut checked_events) = (None, false, self.events);
+        let interpolated = selection.interpolated();
+        let trigger = selection.triggering_call();
+        let mut thread = None;
+        let mut has_marks = false;
+        let mut checked_events = self.events;
         progress.begin("writing", selection.work());
         overlay.play(selection, Restriction::default(), progress, |step| {
             if self.events > checked_events + EVENTS_BETWEEN_CHECKS {

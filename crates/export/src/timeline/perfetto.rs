@@ -31,8 +31,16 @@ pub(crate) struct Perfetto<'a> {
 
 impl<'a> Perfetto<'a> {
     pub fn new(out: Out<'a>) -> Self {
-        let (buffer, new_names, labels, samples, tracks, process, has_cpu) = Default::default();
-        Self { out, buffer, new_names, labels, samples, tracks, process, has_cpu }
+        Self {
+            out,
+            buffer: Default::default(),
+            new_names: Default::default(),
+            labels: Default::default(),
+            samples: Default::default(),
+            tracks: Default::default(),
+            process: Default::default(),
+            has_cpu: Default::default(),
+        }
     }
 
     #[inline]
@@ -85,7 +93,8 @@ impl Timeline for Perfetto<'_> {
             let interned = Some(Box::new(InternedData { categories, ..InternedData::default() }));
             self.write(Packet { flags: STATE_CLEARED, interned, ..Packet::default() })?;
         }
-        (self.process, self.has_cpu) = (process.id, process.has_cpu);
+        self.process = process.id;
+        self.has_cpu = process.has_cpu;
         let labels = process.tags.iter().map(|tag| (*tag).to_owned()).collect();
         let process = Some(ProcessTrack { pid: process.id, name: process.name.to_owned(), labels });
         self.add_track(Track { process, ..Track::default() }).map(drop)

@@ -19,7 +19,8 @@ pub(super) struct SampleSequence {
 impl SampleSequence {
     /// `labels` are those of all frames.
     pub fn packet(&mut self, (pid, tid): (u32, u32), at_ns: u64, frames: &[u32], labels: &[String]) -> Packet {
-        let (is_first, mut new) = (self.stacks.is_empty(), InternedData::default());
+        let is_first = self.stacks.is_empty();
+        let mut new = InternedData::default();
         new.mappings.extend(is_first.then_some(Mapping { id: MAPPING }));
         let id_of = |frame: &u32| u64::from(*frame) + 1;
         for frame in frames.iter().filter(|frame| self.frames.insert(**frame)) {

@@ -77,7 +77,9 @@ impl Timeline for Speedscope<'_> {
 
     fn finish(mut self, about: &About) -> Result {
         let notes: Vec<_> = about.caveats.iter().map(|caveat| &caveat.message).collect();
-        let (name, notes, frames) = (quoted(&about.title), json(&json!(notes)), json(&self.frames.into()));
+        let name = quoted(&about.title);
+        let notes = json(&json!(notes));
+        let frames = json(&self.frames.into());
         writeln!(self.out, "],\n\"name\":{name},\"exporter\":\"callreel\",\"notes\":{notes},")?;
         writeln!(self.out, r#""shared":{{"frames":{frames}}}}}"#)?;
         Ok(self.out.flush()?)

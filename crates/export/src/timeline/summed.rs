@@ -24,8 +24,13 @@ pub(super) struct Summed<T> {
 
 impl<T: Timeline> Summed<T> {
     pub fn new(timeline: T, options: Options) -> Self {
-        let (clocks, now, open) = Default::default();
-        Self { timeline, tree: CallTree::new(options.by_thread), clocks, now, open }
+        Self {
+            timeline,
+            tree: CallTree::new(options.by_thread),
+            clocks: Default::default(),
+            now: Default::default(),
+            open: Default::default(),
+        }
     }
 
     fn moment(&self) -> Moment {
@@ -59,13 +64,16 @@ impl<T: Timeline> Writer for Summed<T> {
         self.timeline.begin_process(&Process { id: PROCESS_ID, name: &about.title, tags, has_cpu, is_later: false })?;
         self.clocks = about.clocks;
 
-        let (mut thread_id, mut max_depth) = (PROCESS_ID + 1, 0);
+        let mut thread_id = PROCESS_ID + 1;
+        let mut max_depth = 0;
         let mut thread = tree.nodes().first().and_then(|root| tree.thread_name(root));
         self.timeline.begin_thread(thread_id, thread.unwrap_or("all threads"))?;
         for (index, node) in (0..).map(NodeIndex).zip(tree.nodes()) {
             self.close_above(node.parent())?;
             if let Some(name) = tree.thread_name(node).filter(|name| Some(*name) != thread) {
-                (thread, thread_id, self.now) = (Some(name), thread_id + 1, Times::default());
+                thread = Some(name);
+                thread_id += 1;
+                self.now = Times::default();
                 self.timeline.end_thread()?;
                 self.timeline.begin_thread(thread_id, name)?;
             }

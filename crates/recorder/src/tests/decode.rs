@@ -39,14 +39,17 @@ impl Trace {
 
     pub fn parse(bytes: &[u8]) -> Self {
         let mut trace = Self { bytes: bytes.len() as u64, ..Self::default() };
-        let (is_dual, is_cpu_only) = (bytes[4] == 0xF5, number(&mut &bytes[22..], 8) == 1);
-        let (mut rest, mut notes, mut blocks) =
-            (&bytes[32..], NoteReader::default(), std::collections::VecDeque::new());
+        let is_dual = bytes[4] == 0xF5;
+        let is_cpu_only = number(&mut &bytes[22..], 8) == 1;
+        let mut rest = &bytes[32..];
+        let mut notes = NoteReader::default();
+        let mut blocks = std::collections::VecDeque::new();
         while !rest.is_empty() {
             match number(&mut rest, 1) {
                 0 => drop(trace.thread_names.insert(number(&mut rest, 4) as u32, text(&mut rest))),
                 1 => {
-                    let (id, line) = (MethodId(number(&mut rest, 8)), text(&mut rest));
+                    let id = MethodId(number(&mut rest, 8));
+                    let line = text(&mut rest);
                     if is_note(id, line.as_bytes()) {
                         let found = |note: Note| {
                             blocks.extend(if let Note::Block(index) = &note { Some(index.clone()) } else { None });
@@ -58,7 +61,8 @@ impl Trace {
                     }
                 }
                 2 => {
-                    let (index, header) = (blocks.pop_front().unwrap(), (number(&mut rest, 4), number(&mut rest, 3)));
+                    let index = blocks.pop_front().unwrap();
+                    let header = (number(&mut rest, 4), number(&mut rest, 3));
                     assert_eq!(header, (index.thread.0.into(), index.events.into()));
                     let size = number(&mut rest, 4) as usize;
                     trace.block(&index, rest.split_off(..size).unwrap(), is_dual, is_cpu_only);
@@ -73,7 +77,9 @@ impl Trace {
     fn block(&mut self, index: &BlockIndex, mut body: &[u8], is_dual: bool, is_cpu_only: bool) {
         let (stack, now) = self.threads.entry(index.thread.0).or_default();
         let expected_stack = [&stack[..stack.len() - index.closed as usize], &index.opened].concat();
-        let (mut stamp, mut cpu_ns, mut method) = (0, 0, 0);
+        let mut stamp = 0;
+        let mut cpu_ns = 0;
+        let mut method = 0;
         for event in 0..index.events {
             stamp += leb128(&mut body, true);
             cpu_ns += if is_dual { leb128(&mut body, false) } else { 0 };

@@ -14,7 +14,8 @@ use crate::{MethodKey, Options, Timing, Tracer};
 impl Stage {
     /// Makes the stage's thread a new one that joins with calls under way.
     pub(super) fn join_within(&mut self, inherited: &[MethodKey]) -> callreel_model::ThreadId {
-        let (thread, slot) = (self.tracer.add_thread("late").unwrap(), self.tracer.board().claim_slot().unwrap());
+        let thread = self.tracer.add_thread("late").unwrap();
+        let slot = self.tracer.board().claim_slot().unwrap();
         self.thread = self.tracer.join(thread, slot, ids(inherited));
         thread
     }
@@ -51,7 +52,8 @@ fn a_pause_splits_open_calls_and_drops_those_made_meanwhile() {
         assert!(stage.thread.see_stack(&[]));
         stage.call(tiny, |stage| stage.sleep(MS));
         let (trace, _) = stage.finish();
-        let (outer, tiny) = (trace.of("outer"), trace.of("tiny"));
+        let outer = trace.of("outer");
+        let tiny = trace.of("tiny");
         assert_eq!((outer.calls, outer.partial, tiny.calls, tiny.partial), (2, 2, 8_004, 0));
         assert_eq!([outer.inclusive_ns, outer.cpu_ns], [3 * MS + 8_003 * 6; 2]);
         assert!(trace.notes.contains(&Note::Paused(Span { start_ns: MS + 5_001 * 6, duration_ns: 10 * MS + 700 * 6 })));
@@ -122,8 +124,8 @@ fn samples_become_the_difference_between_stacks() {
 #[test]
 fn a_call_from_an_earlier_recording_ends_harmlessly_in_the_next() {
     let board = Arc::new(Board::new().unwrap());
-    let (slot, old) =
-        (board.claim_slot().unwrap(), MethodKey(board.add_methods(&[method("old"), method("new")]).unwrap()));
+    let slot = board.claim_slot().unwrap();
+    let old = MethodKey(board.add_methods(&[method("old"), method("new")]).unwrap());
     let start = || {
         let file = tempfile::tempfile().unwrap();
         let tracer =

@@ -15,7 +15,8 @@ fn loss_causes(trace: &Trace) -> Vec<LossCause> {
 
 /// Makes calls until recording stops.
 fn flood(tracer: &Tracer) {
-    let (key, mut thread) = (tracer.add_method(&method("tiny")).unwrap(), tracer.thread("main").unwrap());
+    let key = tracer.add_method(&method("tiny")).unwrap();
+    let mut thread = tracer.thread("main").unwrap();
     while !tracer.board().is_stopped() {
         let call = thread.enter(key);
         thread.exit(call);

@@ -52,8 +52,10 @@ impl Stage {
     }
 
     fn planned(options: Options, plan: Plan) -> Self {
-        let (script, file) = (Arc::<Script>::default(), tempfile::tempfile().unwrap());
-        let (board, clock) = (Arc::new(Board::new().unwrap()), Clock::Scripted(script.clone()));
+        let script = Arc::<Script>::default();
+        let file = tempfile::tempfile().unwrap();
+        let board = Arc::new(Board::new().unwrap());
+        let clock = Clock::Scripted(script.clone());
         let tracer = Tracer::prepare_unticked(board, file.try_clone().unwrap(), options, plan, clock).unwrap();
         tracer.resume();
         Self { thread: tracer.thread("main").unwrap(), tracer, script, file }

@@ -55,7 +55,9 @@ fn two_tracers_record_the_same_busy_threads_apart() {
             scope.spawn(|| {
                 let [mut first, mut second] = [0, 1].map(|index| tracers[index].thread("new").unwrap());
                 for _ in 0..200_000 {
-                    let (outer, other, inner) = (first.enter(keys[0]), second.enter(keys[1]), first.enter(keys[0]));
+                    let outer = first.enter(keys[0]);
+                    let other = second.enter(keys[1]);
+                    let inner = first.enter(keys[0]);
                     first.exit(inner);
                     second.exit(other);
                     first.exit(outer);

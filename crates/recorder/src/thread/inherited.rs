@@ -25,7 +25,8 @@ impl ThreadRecorder {
         }
         self.inherited.truncate(depth);
         self.is_on_inherited_call = depth > 0;
-        let (thread, ticks) = (self.seat.thread, self.shared.clock.ticks());
+        let thread = self.seat.thread;
+        let ticks = self.shared.clock.ticks();
         let sighting = Sighting { thread, ticks, methods: self.inherited.clone(), by: Observer::Itself };
         self.shared.queue.push_after_own_events(&self.shared.board, &self.seat, Job::Sighting(sighting));
         true

@@ -121,7 +121,8 @@ impl ThreadRecorder {
         let now = shared.clock.ticks();
         let sighting = Sighting { thread, ticks: now, methods: inherited.clone(), by: Observer::Joining };
         let seat = shared.queue.join(&shared.board, slot, shared.is_plainly_exact() && inherited.is_empty(), sighting);
-        let (start, slot) = (seat.buffer.addresses().start, &shared.board.slots[seat.slot as usize]);
+        let start = seat.buffer.addresses().start;
+        let slot = &shared.board.slots[seat.slot as usize];
         let Options { timing, clocks, .. } = shared.options;
         Self {
             shared: shared.clone(),
@@ -249,7 +250,9 @@ impl ThreadRecorder {
         }
         self.slot().is_plainly_exact.store(false, Relaxed);
         let Shared { queue, board, clock, .. } = &*self.shared;
-        let (thread, is_congested, start) = (self.seat.thread, queue.leave(board, &self.seat), clock.ticks());
+        let thread = self.seat.thread;
+        let is_congested = queue.leave(board, &self.seat);
+        let start = clock.ticks();
         if self.owns_thread {
             queue.push(Job::ThreadEnded { thread, ticks: start });
         }

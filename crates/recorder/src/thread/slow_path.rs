@@ -112,7 +112,8 @@ impl ThreadRecorder {
         if !self.is_adaptive {
             return Tick::No;
         }
-        let (window, limit) = (now.saturating_sub(self.last_stamp_ticks), self.slot().limit.load(Relaxed));
+        let window = now.saturating_sub(self.last_stamp_ticks);
+        let limit = self.slot().limit.load(Relaxed);
         if limit != 0 {
             if self.pos() >= limit {
                 self.stride.completed_in(window);

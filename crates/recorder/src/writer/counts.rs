@@ -96,7 +96,9 @@ pub struct Counts<'a> {
 
 impl<'a> Counts<'a> {
     pub fn new(shared: &'a Shared, scale: Scale, cost: ProbeCost, output: Output<'a>) -> Self {
-        let (store, edges, threads) = (Store::new(shared, output, None), Edges::default(), HashMap::default());
+        let store = Store::new(shared, output, None);
+        let edges = Edges::default();
+        let threads = HashMap::default();
         Self { shared, scale, cost, store, edges, threads, paused_at_ns: None, has_news: false }
     }
 
@@ -107,7 +109,9 @@ impl<'a> Counts<'a> {
             Job::Sighting(sighting) if self.paused_at_ns.is_none() => self.see(&sighting),
             Job::ThreadAdded { thread, .. } => drop(self.threads.insert(thread, Thread::default())),
             Job::ThreadEnded { thread, .. } => {
-                self.threads.remove(&thread).iter_mut().for_each(|thread| self.edges.cut_short(&mut thread.stack, 0));
+                if let Some(thread) = &mut self.threads.remove(&thread) {
+                    self.edges.cut_short(&mut thread.stack, 0);
+                }
             }
             Job::Paused(ticks) => {
                 self.close_all();
@@ -130,7 +134,8 @@ impl<'a> Counts<'a> {
             self.threads.get_mut(&published.thread).filter(|_| !self.store.is_full)
         {
             measure_heat(self.shared, self.cost, &published, *taken);
-            let (events, first_key) = (published.contents().0, published.buffer.addresses().start as u32);
+            let events = published.contents().0;
+            let first_key = published.buffer.addresses().start as u32;
             for (index, &event) in events.iter().enumerate().skip(taken.events) {
                 if event & ACTION_BITS == ENTER {
                     self.edges.enter(stack, first_key.wrapping_add(index as u32 * EVENT_BYTES as u32), event >> 2);
@@ -173,7 +178,9 @@ impl<'a> Counts<'a> {
 
     /// The counts as they would be if recording stopped now.
     fn packets(&self) -> Vec<u8> {
-        let (mut counts, mut notes, mut bytes) = (self.edges.counts.clone(), NoteWriter::default(), Vec::new());
+        let mut counts = self.edges.counts.clone();
+        let mut notes = NoteWriter::default();
+        let mut bytes = Vec::new();
         self.threads
             .values()
             .flat_map(|thread| &thread.stack)
@@ -214,10 +221,12 @@ impl Product for Counts<'_> {
     fn finish(mut self, closed_at: u64) {
         self.end_pause(closed_at);
         let summary = summary(self.shared, self.cost, self.scale.since_start(closed_at), 0);
-        let (mut bytes, calls) = (self.packets(), self.calls());
+        let mut bytes = self.packets();
+        let calls = self.calls();
         packets::summary(&mut bytes, &packets::Summary { overflow: self.store.is_full, ..summary });
         let output = &mut self.store.output;
-        (output.batch.events, output.batch.call_count) = (bytes, calls);
+        output.batch.events = bytes;
+        output.batch.call_count = calls;
         output.flush();
     }
 }

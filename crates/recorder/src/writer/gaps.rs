@@ -75,7 +75,8 @@ impl Gaps {
         let share_ns = if pause == Pause::InCallOpenThroughout { pause_ns / sharers } else { 0 };
         // In 16-bit fixed point, and below one only if the window was quicker than usual.
         let pace = (total_ns.min(usual_ns) << 16) / usual_ns.max(1);
-        let (mut usual_so_far, mut pause_so_far) = (0, 0);
+        let mut usual_so_far = 0;
+        let mut pause_so_far = 0;
         self.window.iter().enumerate().map(move |(index, gap)| {
             usual_so_far += gap.usual_ns;
             pause_so_far += if gap.depth == lowest { share_ns } else { 0 };

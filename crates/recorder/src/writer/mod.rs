@@ -53,7 +53,8 @@ pub fn run(shared: &Arc<Shared>, sink: Sink, cost: ProbeCost) {
 }
 
 fn write(shared: &Arc<Shared>, sink: Sink, cost: ProbeCost) {
-    let (origin, prologue) = (*shared.origin.wait(), prologue(shared, cost));
+    let origin = *shared.origin.wait();
+    let prologue = prologue(shared, cost);
     let scale = *shared.scale.get_or_init(|| shared.clock.calibrate(shared.created, CALIBRATION).starting_at(origin));
     let file = match sink {
         Sink::File(file) => Ok(file),
@@ -72,13 +73,16 @@ fn write(shared: &Arc<Shared>, sink: Sink, cost: ProbeCost) {
 }
 
 fn serve(shared: &Shared, mut product: impl Product) {
-    let (mut next_drain, mut hurried_drains) = (Instant::now() + DRAIN_INTERVAL, 0);
+    let mut next_drain = Instant::now() + DRAIN_INTERVAL;
+    let mut hurried_drains = 0;
     loop {
         let mut patience = next_drain.saturating_duration_since(Instant::now());
         if patience.is_zero() {
-            (next_drain, hurried_drains) = (Instant::now() + DRAIN_INTERVAL, 0);
+            next_drain = Instant::now() + DRAIN_INTERVAL;
+            hurried_drains = 0;
         } else if shared.queue.take_hurry() && hurried_drains < MOST_HURRIED_DRAINS {
-            (patience, hurried_drains) = (Duration::ZERO, hurried_drains + 1);
+            patience = Duration::ZERO;
+            hurried_drains += 1;
         }
         if patience.is_zero() {
             let now_ns = shared.now_ns();
@@ -103,7 +107,9 @@ fn serve(shared: &Shared, mut product: impl Product) {
 
 /// The header and the settings, with which each file of the recording starts.
 fn prologue(shared: &Shared, cost: ProbeCost) -> Vec<u8> {
-    let (options, mut bytes, mut notes) = (&shared.options, Vec::new(), NoteWriter::default());
+    let options = &shared.options;
+    let mut bytes = Vec::new();
+    let mut notes = NoteWriter::default();
     packets::header(&mut bytes, options.clocks, shared.origin.wait().monotonic_ns);
     let since_start = Duration::from_nanos(shared.now_ns());
     let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(since_start);

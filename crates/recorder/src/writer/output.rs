@@ -39,7 +39,8 @@ impl Batch {
     /// Empties the batch.
     pub fn take_packets(&mut self) -> Arc<[u8]> {
         self.notes.flush(&mut self.names);
-        (self.event_count, self.call_count) = (0, 0);
+        self.event_count = 0;
+        self.call_count = 0;
         self.names.append(&mut self.events);
         let packets = self.names.as_slice().into();
         self.names.clear();
@@ -76,11 +77,22 @@ impl<'a> Output<'a> {
         let length = file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
         // Bytes that were in the file before are not ours to cut.
         let start = length.filter(|length| file.stream_position().is_ok_and(|position| position == *length));
-        let (last, before_last) = Default::default();
-        let (batch, losses_noted, is_closed, has_draft) = Default::default();
+
         let reserve = Reserve::of(&file);
         let disk_limit = reserve.room(&file);
-        Self { batch, shared, file, start, last, before_last, losses_noted, is_closed, has_draft, reserve, disk_limit }
+        Self {
+            batch: Default::default(),
+            shared,
+            file,
+            start,
+            last: Default::default(),
+            before_last: Default::default(),
+            losses_noted: Default::default(),
+            is_closed: Default::default(),
+            has_draft: Default::default(),
+            reserve,
+            disk_limit,
+        }
     }
 
     /// `None` for an output that cannot be rewritten. The prologue must be all that has been written, and nothing may be
@@ -140,7 +152,8 @@ impl<'a> Output<'a> {
             match self.drop_draft().and_then(|()| self.write(&batch.names)).and_then(|()| self.write(&batch.events)) {
                 Ok(()) => {
                     let Boundary { bytes: old_bytes, events, calls } = self.last;
-                    let (events, calls) = (events + batch.event_count, calls + batch.call_count);
+                    let events = events + batch.event_count;
+                    let calls = calls + batch.call_count;
                     self.before_last = self.last;
                     self.reach(Boundary { bytes: old_bytes + bytes, events, calls });
                 }
@@ -194,7 +207,8 @@ impl<'a> Output<'a> {
         self.give_up(format!(
             "recording stopped because its output could not be written: {error}; later calls are missing"
         ));
-        let (mut notes, mut ending) = (NoteWriter::default(), Vec::new());
+        let mut notes = NoteWriter::default();
+        let mut ending = Vec::new();
         for loss in self.shared.losses().into_iter().filter(|loss| loss.cause == LossCause::WriteError) {
             notes.push(&Note::Loss(loss));
         }

@@ -117,8 +117,8 @@ impl<'a> Timelines<'a> {
     }
 
     fn counts(&mut self, counts: Counts) {
-        let (shared, calls) =
-            (self.tools.shared, counts.methods.iter().map(|count| count.calls).fold(0, u64::saturating_add));
+        let shared = self.tools.shared;
+        let calls = counts.methods.iter().map(|count| count.calls).fold(0, u64::saturating_add);
         let mut heat = lock(&shared.heat);
         heat.counts.extend(&counts.methods);
         // An increment costs about a third of an event.
@@ -129,7 +129,8 @@ impl<'a> Timelines<'a> {
 
     fn events(&mut self, published: Published) {
         if !self.store.is_full {
-            let (room, cost) = (self.store.room(self.closing_bytes), self.cost);
+            let room = self.store.room(self.closing_bytes);
+            let cost = self.cost;
             let took_all = self.write(published.thread, |timeline, tools, batch| {
                 measure_heat(tools.shared, cost, &published, timeline.taken);
                 timeline.take(tools, batch, &published, room)
@@ -158,7 +159,9 @@ impl<'a> Timelines<'a> {
         let was_small = self.traced_calls < CALLS_BEFORE_COUNTING;
         self.traced_calls += self.store.batch().call_count - calls_before;
         if was_small && self.traced_calls >= CALLS_BEFORE_COUNTING {
-            self.tools.shared.short_methods.iter().for_each(|short_methods| short_methods.release());
+            if let Some(short_methods) = &self.tools.shared.short_methods {
+                short_methods.release();
+            }
         }
         self.closing_bytes += timeline.closing_bytes();
         match &mut self.store.ring {
@@ -169,7 +172,8 @@ impl<'a> Timelines<'a> {
     }
 
     fn trim_ring(&mut self) {
-        let (threads, shared) = (&self.threads, self.tools.shared);
+        let threads = &self.threads;
+        let shared = self.tools.shared;
         if let Some(ring) = &mut self.store.ring {
             ring.trim(|thread| threads.get(&thread)?.watched_since(shared));
         }
@@ -184,7 +188,8 @@ impl<'a> Timelines<'a> {
 
     fn write_samples(&mut self, thread: ThreadId) {
         let Some(samples) = self.samples.remove(&thread).filter(|_| !self.store.is_full) else { return };
-        let (room, from_ns) = (self.store.room(self.closing_bytes), self.epoch_start_ns);
+        let room = self.store.room(self.closing_bytes);
+        let from_ns = self.epoch_start_ns;
         if self.write(thread, |timeline, tools, batch| timeline.sample(tools, batch, &samples, from_ns, room))
             == Some(false)
         {
@@ -202,7 +207,9 @@ impl<'a> Timelines<'a> {
         self.write_samples(thread);
         self.write(thread, |timeline, tools, batch| timeline.close(tools, batch, Some(at_ns)));
         self.threads.remove(&thread);
-        self.store.ring.iter_mut().for_each(|ring| ring.end_thread(thread));
+        if let Some(ring) = &mut self.store.ring {
+            ring.end_thread(thread);
+        }
     }
 
     fn close_all(&mut self, at_ns: Option<u64>) {
@@ -227,7 +234,8 @@ impl<'a> Timelines<'a> {
         let span = span(scale.since_start(call.entered), scale.since_start(call.ended));
         let mut rules = shared.plan.rules_in(shared.learning.rules(call.method));
         let Some(rule) = rules.find(|rule| rule.condition.is_met(span.duration_ns, call.threw)) else { return };
-        let (rule, method) = (rule.text.clone(), MethodId(call.method.into()));
+        let rule = rule.text.clone();
+        let method = MethodId(call.method.into());
         let trigger = Trigger { rule, thread: call.thread, method, span, threw: call.threw };
         shared.take_counts().into_iter().for_each(|counts| self.counts(counts));
         self.snapshot(scale.since_start(call.ended), Some(trigger)).into_iter().for_each(&triggers.save);
@@ -243,8 +251,11 @@ impl<'a> Timelines<'a> {
         for timeline in self.threads.values().filter(|timeline| timeline.closing_bytes() > 0) {
             timeline.clone().close(&self.tools, &mut ending, Some(at_ns));
         }
-        self.paused_at_ns.iter().for_each(|start_ns| ending.notes.push(&Note::Paused(span(*start_ns, at_ns))));
-        let (shared, cost) = (self.tools.shared, self.cost);
+        if let Some(start_ns) = &self.paused_at_ns {
+            ending.notes.push(&Note::Paused(span(*start_ns, at_ns)));
+        }
+        let shared = self.tools.shared;
+        let cost = self.cost;
         let ring = self.store.ring.as_mut()?;
         let contents = ring.contents(shared, trigger, ending, |events| summary(shared, cost, at_ns, events));
         Some(ring.as_file(shared, contents))
@@ -273,7 +284,9 @@ impl Product for Timelines<'_> {
     }
 
     fn finish(mut self, closed_at: u64) {
-        let (shared, cost, elapsed_ns) = (self.tools.shared, self.cost, self.tools.scale.since_start(closed_at));
+        let shared = self.tools.shared;
+        let cost = self.cost;
+        let elapsed_ns = self.tools.scale.since_start(closed_at);
         self.close_all(Some(elapsed_ns));
         self.end_pause(elapsed_ns);
         let Store { mut output, ring, is_full, .. } = self.store;

@@ -66,7 +66,8 @@ impl<'a> Bytecode<'a> {
             ILOAD..=ALOAD | ISTORE..=ASTORE | RET => local = Some(reader.u8()?.into()),
             IINC => local = Some(reader.take(2)?[0].into()),
             WIDE => {
-                (opcode, local) = (reader.u8()?, Some(reader.u16()?));
+                opcode = reader.u8()?;
+                local = Some(reader.u16()?);
                 match opcode {
                     ILOAD..=ALOAD | ISTORE..=ASTORE | RET => {}
                     IINC => _ = reader.take(2)?,

@@ -23,7 +23,8 @@ pub struct CodeHeader<'a> {
 
 impl<'a> CodeHeader<'a> {
     pub fn read(body: &mut Reader<'a>) -> Result<Self, ClassError> {
-        let (max_stack, max_locals) = (body.u16()?, body.u16()?);
+        let max_stack = body.u16()?;
+        let max_locals = body.u16()?;
         let position = body.position();
         match body.u32()? as usize {
             length @ 1..=MAX_CODE_LENGTH => Ok(Self { max_stack, max_locals, bytes: body.section(length)? }),

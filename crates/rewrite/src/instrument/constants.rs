@@ -54,7 +54,8 @@ impl<'a, 'p> NewConstants<'a, 'p> {
             return Ok(refs);
         }
         let class = self.add_class(&encode_modified_utf8(probes.class))?;
-        let (takes_id, takes_token) = (self.add_utf8(b"(I)J")?, self.add_utf8(b"(J)V")?);
+        let takes_id = self.add_utf8(b"(I)J")?;
+        let takes_token = self.add_utf8(b"(J)V")?;
         let mut method = |name, descriptor| {
             let name = self.add_utf8(&encode_modified_utf8(name))?;
             let name_and_type = self.add(tag::NAME_AND_TYPE, &[name, descriptor])?;

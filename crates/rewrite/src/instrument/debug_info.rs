@@ -23,7 +23,8 @@ pub fn write_line_numbers(layout: &Layout, mut body: Reader, out: &mut Vec<u8>) 
     let mut has_entry_line = false;
     for _ in 0..rows {
         let position = body.position();
-        let (offset, line) = (usize::from(body.u16()?), body.u16()?);
+        let offset = usize::from(body.u16()?);
+        let line = body.u16()?;
         // The entry probe gets a row of its own. Stretching the first row over it would change stack traces: of two
         // rows with one offset, HotSpot takes the first for the instruction right there and the last for later ones.
         if offset == 0 && !std::mem::replace(&mut has_entry_line, true) {
@@ -56,7 +57,8 @@ pub fn write_type_annotations(
     out.put_u16(0);
     let mut count = 0;
     for _ in 0..body.u16()? {
-        let (start, position) = (out.len(), body.position());
+        let start = out.len();
+        let position = body.position();
         let kind = body.u8()?;
         out.push(kind);
         let mut is_orphan = false;
@@ -94,7 +96,8 @@ fn write_scopes(layout: &Layout, body: &mut Reader, other_bytes: usize, out: &mu
     out.put_u16(count);
     for _ in 0..count {
         let position = body.position();
-        let (start, length) = (usize::from(body.u16()?), usize::from(body.u16()?));
+        let start = usize::from(body.u16()?);
+        let length = usize::from(body.u16()?);
         // Tools know parameters by their scope starting at 0.
         let new_start = if start == 0 { 0 } else { moved(layout, start, position)? };
         // A scope stops short of what was put before the next instruction, where the variable may hold nothing.

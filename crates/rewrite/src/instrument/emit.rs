@@ -53,7 +53,8 @@ fn write_lead_in(layout: &Layout, index: usize, out: &mut Vec<u8>) {
 
 fn write_switch(layout: &Layout, index: usize, out: &mut Vec<u8>) {
     let bytecode = &layout.code.bytecode;
-    let (instruction, label) = (bytecode.instructions[index], layout.label(index));
+    let instruction = bytecode.instructions[index];
+    let label = layout.label(index);
     out.push(instruction.opcode);
     out.resize(out.len() + switch_padding(label), 0);
     let operands = out.len();

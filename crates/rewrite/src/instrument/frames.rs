@@ -21,7 +21,8 @@ pub fn write_frames(layout: &Layout, map: &StackMap, throwable: Type, out: &mut 
             writer.frame(island.offset, target.locals, None, target.stack)?;
         }
         if layout.places[instruction].has_caught_probe {
-            let (offset, caught) = (layout.catch(instruction), &layout.snippets.caught);
+            let offset = layout.catch(instruction);
+            let caught = &layout.snippets.caught;
             let exception = stack.first().copied();
             writer.frame(offset, locals, None, stack)?;
             writer.frame(offset + caught.recovery, locals, exception, &[throwable])?;

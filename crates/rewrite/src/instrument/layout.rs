@@ -139,7 +139,8 @@ impl<'c> Layout<'c> {
         let bytecode = &self.code.bytecode;
         let mut offset = self.snippets.enter.len();
         for (index, instruction) in bytecode.instructions.iter().enumerate() {
-            let (islands, has_caught_probe) = (self.island_range(index), self.places[index].has_caught_probe);
+            let islands = self.island_range(index);
+            let has_caught_probe = self.places[index].has_caught_probe;
             self.places[index].start = offset;
             if (has_caught_probe || !islands.is_empty()) && bytecode.is_fallen_into(index) {
                 offset += SHORT_JUMP;

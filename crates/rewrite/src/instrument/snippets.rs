@@ -123,7 +123,8 @@ impl Snippets {
                 index => empty.with_operand(LDC_W, index),
             },
         };
-        let (skip_pop, reload) = (empty.with_operand(GOTO, 4), empty.then(&[POP]).with_local(ALOAD, spare));
+        let skip_pop = empty.with_operand(GOTO, 4);
+        let reload = empty.then(&[POP]).with_local(ALOAD, spare);
         Ok(Self {
             token,
             push_id,

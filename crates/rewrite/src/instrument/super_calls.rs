@@ -23,8 +23,8 @@ pub fn splices<'p>(
     };
     for index in (0..phases.len()).filter(|&index| phases[index] == Phase::SuperCall) {
         let operands = code.bytecode.operands(index)?;
-        let (owner, (_, descriptor)) =
-            (class.pool.member_owner(&mut { operands })?, class.pool.member(&mut { operands })?);
+        let owner = class.pool.member_owner(&mut { operands })?;
+        let (_, descriptor) = class.pool.member(&mut { operands })?;
         let is_plain = || [b"java/lang/", b"java/util/"].iter().any(|package| owner.starts_with(*package));
         if owner == b"java/lang/Enum" || descriptor == b"()V" && is_plain() {
             continue;

@@ -35,7 +35,8 @@ impl ThisTracker {
 
     pub fn step(&mut self, bytecode: &Bytecode, index: usize, pool: &Pool) -> Result<Outcome, SkipReason> {
         let instruction = bytecode.instructions[index];
-        let (opcode, local) = (instruction.opcode, u32::from(instruction.local));
+        let opcode = instruction.opcode;
+        let local = u32::from(instruction.local);
         match opcode {
             ALOAD => self.push(1, (self.locals.unbounded_shr(local) & 1) as u64)?,
             ILOAD..ALOAD => self.push(local_slots(opcode), 0)?,
@@ -98,7 +99,8 @@ impl ThisTracker {
 
     /// Copies the top `count` slots to below the `under` slots that they lie on.
     fn duplicate(&mut self, count: u32, under: u32) -> Result<(), SkipReason> {
-        let (top, below) = (self.pop(count)?, self.pop(under)?);
+        let top = self.pop(count)?;
+        let below = self.pop(under)?;
         self.push(count, top)?;
         self.push(under, below)?;
         self.push(count, top)

@@ -56,7 +56,8 @@ fn each_method_gets_its_own_choice() {
 #[test]
 fn old_constants_keep_their_bytes_and_indices() {
     let class = ClassFile::new("Plain", 52).method("run", "iload 0; ireturn");
-    let (before, after) = (class.bytes(), instrument(&class.bytes(), LOGGING).bytes.unwrap());
+    let before = class.bytes();
+    let after = instrument(&class.bytes(), LOGGING).bytes.unwrap();
     let pool_end = before.windows(4).position(|text| text == b"Code").unwrap() + 4;
     assert_eq!((&before[..8], &before[10..pool_end]), (&after[..8], &after[10..pool_end]));
 }

@@ -43,7 +43,8 @@ fn classes_of(jdk: &Jdk) -> Groups {
 /// Returns the classes with probes in all their methods, and adds those that were skipped to the list.
 fn rewrite(classes: &Classes, probes: Probes, skipped: &mut Vec<String>) -> Classes {
     map_classes(classes, |bytes| {
-        let (class, result) = (Class::parse(bytes).unwrap(), instrument(bytes, probes));
+        let class = Class::parse(bytes).unwrap();
+        let result = instrument(bytes, probes);
         for (index, reason) in &result.skipped {
             skipped.push(format!("{}.{}: {reason:?}", class.name(), class.methods()[*index].name()));
         }
@@ -77,7 +78,8 @@ fn assert_all_rejected(failures: &[String], count: usize) {
 
 /// The JVM boots from the rewritten classes, so this also runs a good part of them.
 fn check_jdk(version: u32, empty_finalizers: usize, other_skips: &[&str]) {
-    let (jdk, folder) = (Jdk::new(version), tempfile::tempdir().unwrap());
+    let jdk = Jdk::new(version);
+    let folder = tempfile::tempdir().unwrap();
     let mut skipped = Vec::new();
     let mut groups = classes_of(&jdk);
     groups.values_mut().for_each(|classes| *classes = rewrite(classes, IN_JAVA_LANG, &mut skipped));
@@ -168,7 +170,8 @@ fn kotlin_standard_library_and_coroutines() {
 fn allocation_probes_in_kotlin_and_in_traced_h2() {
     let kotlin = (Library::kotlin(), "kotlin/SynchronizedLazyImpl", None);
     for (library, victim, calls) in [kotlin, (Library::h2(), "org/h2/engine/Database", Some(COUNTING))] {
-        let (jdk, folder) = (Jdk::new(25), tempfile::tempdir().unwrap());
+        let jdk = Jdk::new(25);
+        let folder = tempfile::tempdir().unwrap();
         let rewritten = map_classes(&library.classes, |bytes| {
             let class = Class::parse(bytes).unwrap();
             let calls = class.plan_calls(|index| calls.map(|probes| (probes, index as u32)));

@@ -77,7 +77,8 @@ fn no_method_of_h2_or_kotlin_becomes_uncompilable() {
         let unbalanced = ClassFile::new("Unbalanced", 52).method("run", "ldc_w lock; monitorenter; iload 0; ireturn");
         library.classes.extend(unbalanced.with_shapes());
         let traced = map_classes(&library.classes, |bytes| instrument(bytes, COUNTING).bytes.unwrap_or(bytes.into()));
-        let (before, after) = (refused_methods(&library, &library.classes), refused_methods(&library, &traced));
+        let before = refused_methods(&library, &library.classes);
+        let after = refused_methods(&library, &traced);
         assert!(after.contains("public static int Unbalanced.run(int)"));
         assert_eq!(after.difference(&before).collect::<Vec<_>>(), [""; 0]);
     }

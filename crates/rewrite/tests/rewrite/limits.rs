@@ -44,7 +44,8 @@ fn a_skipped_method_keeps_its_bytes_and_its_neighbours_get_probes() {
         .method("before", small)
         .method("full", "iinc 0 12345; iload 0; ireturn; stack 65535")
         .method("after", small);
-    let (original, result) = (class.bytes(), instrument(&class.bytes(), LOGGING));
+    let original = class.bytes();
+    let result = instrument(&class.bytes(), LOGGING);
     assert_eq!(result.skipped, [(1, SkipReason::StackTooDeep)]);
     let bytes = result.bytes.unwrap();
     let start = original.windows(4).position(|limits| limits == [0xff, 0xff, 0, 8]).unwrap();

@@ -96,7 +96,8 @@ fn mutated_classes_never_panic() {
 #[test]
 #[ignore = "slow: has the JVM verify tens of thousands of classes"]
 fn mutants_that_verify_still_do_with_probes() {
-    let (classes, folder) = (originals(), tempfile::tempdir().unwrap());
+    let classes = originals();
+    let folder = tempfile::tempdir().unwrap();
     let mut pairs = Vec::new();
     for (original, seed) in classes.values().flat_map(|original| (0..6000).map(move |seed| (original, seed))) {
         let before = mutated(original, &mut Random(seed));

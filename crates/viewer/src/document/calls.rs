@@ -72,7 +72,8 @@ pub fn search(document: &Document, selection: &Selection, question: Question) ->
 /// The next call in a row.
 pub fn neighbour(document: &Document, selection: &Selection, question: Question) -> Result<Option<Call>, Refusal> {
     let thread = ThreadIndex(question.index("track", selection.trace().threads().len())?);
-    let (wanted, (direction, cursor)) = (Wanted::Row(thread, question.required("row")?), step(question)?);
+    let wanted = Wanted::Row(thread, question.required("row")?);
+    let (direction, cursor) = step(question)?;
     describe(document, selection, document.timeline.search(selection, wanted, cursor, direction)?)
 }
 
@@ -84,7 +85,8 @@ fn step(question: Question) -> Result<(Direction, (u64, Option<CallPlace>)), Ref
 fn describe(document: &Document, selection: &Selection, id: Option<CallPlace>) -> Result<Option<Call>, Refusal> {
     let found = id.map(|id| document.timeline.call(selection, id)).transpose()?.flatten();
     let Some(FoundCall { id, slice, cpu_ns, callers }) = found else { return Ok(None) };
-    let (thread, facts) = (id.block.thread, selection.trace().facts());
+    let thread = id.block.thread;
+    let facts = selection.trace().facts();
     let inside = |span: Span| {
         let [start, end] = ends(span);
         if facts.clocks.has_wall() { end.min(slice.end).saturating_sub(start.max(slice.start)) } else { 0 }

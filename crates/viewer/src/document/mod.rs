@@ -62,7 +62,8 @@ impl Document {
     /// the background.
     pub fn open(selection: &Selection, old: Option<Selection>, progress: &dyn Progress) -> Result<Arc<Self>, Refusal> {
         let base = Arc::new(selection.refiltered(&Scope::default().filters(selection.filters()))?);
-        let (mut whole_profile, mut names) = (Profile::default(), MethodTable::default());
+        let mut whole_profile = Profile::default();
+        let mut names = MethodTable::default();
         old.iter().try_for_each(|old| Profile::default().add(old, progress))?;
         whole_profile.add(&base, progress)?;
         base.methods().iter().for_each(|method| _ = names.intern(method));

@@ -48,15 +48,18 @@ pub fn overview(document: &Document) -> Overview<'_> {
 
 /// `None` for a trace without events.
 fn timeline(document: &Document) -> Option<TimelineFacts> {
-    let (trace, facts) = (document.base.trace(), document.base.trace().facts());
+    let trace = document.base.trace();
+    let facts = document.base.trace().facts();
     let extents = document.base.threads().iter().map(|thread| document.timeline.extent(*thread).into_inner());
     let (start, end) = extents.reduce(|(start, end), (first, last)| (start.min(first), end.max(last)))?;
 
     let trigger = trace.notes().trigger.as_ref().and_then(|trigger| {
-        let (thread, method) = (trace.thread_index(trigger.thread)?, trace.method_index(trigger.method)?);
+        let thread = trace.thread_index(trigger.thread)?;
+        let method = trace.method_index(trigger.method)?;
         let [start, end] = ends(trigger.span);
         // A call that began before the ring did is entered with the thread's first event.
-        let (method, start) = (document.base.translate(method).0, start.max(*document.timeline.extent(thread).start()));
+        let method = document.base.translate(method).0;
+        let start = start.max(*document.timeline.extent(thread).start());
         Some(TriggeringCall { thread: thread.0, method, start, end })
     });
     Some(TimelineFacts {
@@ -81,7 +84,8 @@ pub fn threads(
     text: &str,
     also: Option<ThreadIndex>,
 ) -> Threads {
-    let (trace, text) = (selection.trace(), text.to_lowercase());
+    let trace = selection.trace();
+    let text = text.to_lowercase();
     let mut chosen = selection.threads().to_vec();
     chosen.retain(|thread| text.is_empty() || selection.thread(*thread).name.to_lowercase().contains(&text));
     let matching = chosen.len();

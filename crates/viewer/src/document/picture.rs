@@ -46,7 +46,8 @@ pub fn picture(document: &Document, selection: &Selection, question: Question) -
 /// Each `track` is THREAD.SHIFT.FIRST_ROW.ROWS.STRIDE.
 fn tracks(question: Question, range: &RangeInclusive<u64>, threads: usize) -> Result<Vec<Track>, Refusal> {
     let length = range.end().checked_sub(*range.start()).ok_or_else(|| Refusal::bad("start is after end"))?;
-    let (mut tracks, mut cells) = (Vec::new(), 0);
+    let mut tracks = Vec::new();
+    let mut cells = 0;
     for text in question.all::<String>("track")? {
         let [thread, shift @ 0..=MAX_SHIFT, first_row, rows @ (1..), stride @ (1..)] = numbers("track", &text)?[..]
         else {

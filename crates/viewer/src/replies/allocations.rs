@@ -34,7 +34,8 @@ struct Sum {
 
 impl Sum {
     fn add(&mut self, row: &AllocationFigures) {
-        (self.objects, self.bytes) = (self.objects.saturating_add(row.count), self.bytes.saturating_add(row.bytes));
+        self.objects = self.objects.saturating_add(row.count);
+        self.bytes = self.bytes.saturating_add(row.bytes);
         self.is_estimate |= !row.exact;
     }
 }
@@ -50,7 +51,8 @@ enum Step<'a> {
 
 /// The classes are always all there. The sites and the stacks are those of `class`, or of all.
 pub fn allocations(allocations: &Allocations, class: Option<&str>) -> AllocationTables {
-    let (mut classes, mut sites) = (IndexMap::<_, Sum>::new(), IndexMap::<_, Sum>::new());
+    let mut classes = IndexMap::<_, Sum>::new();
+    let mut sites = IndexMap::<_, Sum>::new();
     let mut nodes = PathTree::with_root((None, Step::Root, Sum::default()), usize::MAX);
     for row in allocations.rows() {
         classes.entry(row.class).or_default().add(&row);

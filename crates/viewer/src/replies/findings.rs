@@ -78,12 +78,14 @@ impl Comparison {
 
     /// The paths of both sides as one tree.
     pub fn paths(&self, progress: &dyn Progress) -> Result<Listed<DiffRow>, Refusal> {
-        let (mut names, mut trees) = (MethodTable::default(), TreePair::default());
+        let mut names = MethodTable::default();
+        let mut trees = TreePair::default();
         for selection in &self.sides {
             selection.require_timeline("A flame graph")?;
             trees.add(selection, |method| names.intern(&stable_method(method)).get(), progress)?;
         }
-        let (whole, is_real) = (trees.whole_ns(), trees.real_changes(|old, new| self.diff.is_noise(old, new)));
+        let whole = trees.whole_ns();
+        let is_real = trees.real_changes(|old, new| self.diff.is_noise(old, new));
         let is_whole_noise = self.diff.time.is_none_or(|time| time.within_noise);
         let mut rows = vec![DiffRow(None, NameParts::of_remark("All calls"), whole[0], whole[1], is_whole_noise, 0)];
         let mut places = vec![0; trees.nodes().len()];

@@ -40,7 +40,9 @@ pub fn own_time(selection: &Selection, thread: ThreadIndex, call: &Slice) -> Res
 
 fn callees_ns(selection: &Selection, thread: ThreadIndex, call: &Slice) -> Result<u64, SourceError> {
     let restriction = Restriction { threads: Some(vec![thread]), from_ns: Some(call.start), until_ns: Some(call.end) };
-    let (mut walk, mut depth, mut sum_ns) = (Walk::new(selection, restriction), 0, 0);
+    let mut walk = Walk::new(selection, restriction);
+    let mut depth = 0;
+    let mut sum_ns = 0;
     while let Some(batch) = walk.next_batch()? {
         for event in batch.events {
             let Event::Exit(callee, exit) = event else {

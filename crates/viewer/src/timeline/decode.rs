@@ -23,7 +23,9 @@ pub struct Slice {
 impl Slice {
     #[inline]
     pub fn close(&mut self, end: &End) {
-        (self.end, self.unwind, self.partial) = (end.at, end.unwind, end.partial);
+        self.end = end.at;
+        self.unwind = end.unwind;
+        self.partial = end.partial;
     }
 }
 
@@ -63,8 +65,11 @@ impl Calls {
 impl CallSink for Calls {
     #[inline]
     fn enter(&mut self, call: &Call) {
-        let (start, ordinal) = (self.place(call.entered.main_ns(self.clocks)), self.slices.len() as u32);
-        let (method, depth, partial) = (call.method, self.depth, call.partial);
+        let start = self.place(call.entered.main_ns(self.clocks));
+        let ordinal = self.slices.len() as u32;
+        let method = call.method;
+        let depth = self.depth;
+        let partial = call.partial;
         self.slices.push(Slice { start, end: OPEN, method, depth, ordinal, unwind: false, partial });
         if self.clocks == Clocks::Dual {
             self.cpu_ns.push([call.entered.cpu_ns; 2]);
@@ -104,8 +109,9 @@ impl Decoder {
         calls.closes.clear();
         calls.throws.clear();
         calls.open.clear();
-        (calls.depth, calls.clocks, calls.next_event) =
-            (block.depth_before() as u32, trace.facts().clocks, first_event);
+        calls.depth = block.depth_before() as u32;
+        calls.clocks = trace.facts().clocks;
+        calls.next_event = first_event;
         self.replay.seek(trace, block);
         self.replay.play(trace, block, calls)?;
         Ok(calls)

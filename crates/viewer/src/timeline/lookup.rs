@@ -72,7 +72,9 @@ impl Timeline {
         let mut decoder = Decoder::default();
         let calls = self.decode(block, &mut decoder)?;
         let Some(mut slice) = calls.slices.get(ordinal as usize).copied() else { return Ok(None) };
-        let (mut cpu_ns, mut missing, mut own) = (calls.cpu_ns.get(ordinal as usize).copied(), slice.depth, Vec::new());
+        let mut cpu_ns = calls.cpu_ns.get(ordinal as usize).copied();
+        let mut missing = slice.depth;
+        let mut own = Vec::new();
         for earlier in calls.slices[..ordinal as usize].iter().rev() {
             if earlier.depth < missing {
                 missing = earlier.depth;
@@ -91,7 +93,8 @@ impl Timeline {
         let shown = stack.filter_map(|(block, caller)| {
             Some((CallPlace { block, ordinal: caller.ordinal }, lens.apply(&caller)?.method))
         });
-        let (callers, cpu_ns) = (shown.collect(), cpu_ns.map(|[at_entry, at_exit]| at_exit - at_entry));
+        let callers = shown.collect();
+        let cpu_ns = cpu_ns.map(|[at_entry, at_exit]| at_exit - at_entry);
         Ok(lens.apply(&slice).map(|slice| FoundCall { id, slice, cpu_ns, callers }))
     }
 
@@ -106,7 +109,8 @@ impl Timeline {
     ) -> Result<Option<CallPlace>, SourceError> {
         let numbers = self.first_block(thread, |span| *span.end() < start)
             ..self.first_block(thread, |span| *span.start() <= start);
-        let (mut decoder, mut candidates) = (Decoder::default(), Vec::new());
+        let mut decoder = Decoder::default();
+        let mut candidates = Vec::new();
         for block in numbers.map(|number| BlockId { thread, number }) {
             self.each_shown(selection, block, &mut decoder, |slice| {
                 if slice.start == start && slice.method == method {
@@ -152,7 +156,8 @@ impl Timeline {
             (at, Some(id)) => precedes((at, id), found),
             (at, None) => found.0 == at || (found.0 > at) == is_forward,
         };
-        let (mut decoder, mut best) = (Decoder::default(), None::<(u64, CallPlace)>);
+        let mut decoder = Decoder::default();
+        let mut best = None::<(u64, CallPlace)>;
         for &thread in threads {
             let mut numbers = match direction {
                 Direction::Forward => {

@@ -52,7 +52,9 @@ pub struct BlockId {
 
 impl Timeline {
     pub fn new(base: Arc<Selection>) -> Self {
-        let (trace, mut first_blocks, mut first_events) = (base.trace(), Vec::new(), Vec::new());
+        let trace = base.trace();
+        let mut first_blocks = Vec::new();
+        let mut first_events = Vec::new();
         let mut blocks = 0;
         for thread in threads(trace) {
             first_blocks.push(blocks);
@@ -106,7 +108,8 @@ impl Timeline {
     }
 
     fn span(&self, id: BlockId) -> RangeInclusive<u64> {
-        let (block, clocks) = (self.block(id), self.trace().facts().clocks);
+        let block = self.block(id);
+        let clocks = self.trace().facts().clocks;
         match self.first_events.get(self.position(id)) {
             Some(&first) => first..=first + u64::from(block.events) - 1,
             None => block.first.main_ns(clocks)..=block.last.main_ns(clocks),
@@ -115,7 +118,8 @@ impl Timeline {
 
     /// The number of the thread's first block that is not `is_before`.
     fn first_block(&self, thread: ThreadIndex, is_before: impl Fn(RangeInclusive<u64>) -> bool) -> usize {
-        let (mut low, mut high) = (0, self.trace().blocks(thread).len());
+        let mut low = 0;
+        let mut high = self.trace().blocks(thread).len();
         while low < high {
             let number = low.midpoint(high);
             (low, high) =
@@ -136,7 +140,8 @@ impl Timeline {
         if let Some(outline) = self.ready_outline(id) {
             return Ok(outline);
         }
-        let (span, cells) = (self.span(id), (u64::from(self.block(id).events) / self.events_a_cell).max(4));
+        let span = self.span(id);
+        let cells = (u64::from(self.block(id).events) / self.events_a_cell).max(4);
         let outline = Outline::new(self.decode(id, decoder)?, span.end() - span.start(), cells);
         Ok(self.outlines[self.position(id)].get_or_init(|| Box::new(outline)))
     }
@@ -148,7 +153,8 @@ impl Timeline {
         depth: u32,
         decoder: &mut Decoder,
     ) -> Result<Vec<(BlockId, Slice)>, SourceError> {
-        let (mut stack, mut missing) = (Vec::new(), depth);
+        let mut stack = Vec::new();
+        let mut missing = depth;
         for earlier in (0..id.number).rev().map(|number| BlockId { number, ..id }) {
             let floor = self.block(earlier).floor;
             if missing == 0 {
@@ -170,7 +176,8 @@ impl Timeline {
         depths: std::ops::Range<u32>,
         decoder: &mut Decoder,
     ) -> Result<Vec<End>, SourceError> {
-        let (mut ends, mut open) = (Vec::new(), depths.end);
+        let mut ends = Vec::new();
+        let mut open = depths.end;
         for (number, block) in self.trace().blocks(id.thread).iter().enumerate().skip(id.number) {
             if open <= depths.start {
                 break;

@@ -31,18 +31,22 @@ impl Level {
     pub fn sieve(slices: &[Slice], throws: &[u64], shift: u32, range: RangeInclusive<u64>) -> Self {
         let floor = slices.iter().map(|slice| slice.depth).min().unwrap_or(0);
         // For each row, the first cell in which nothing is drawn yet.
-        let (mut free_cells, mut dropped_depth, mut kept) = (Vec::new(), u32::MAX, Vec::new());
+        let mut free_cells = Vec::new();
+        let mut dropped_depth = u32::MAX;
+        let mut kept = Vec::new();
         for slice in slices {
             if slice.depth > dropped_depth {
                 continue;
             }
-            let (row, last_cell) = ((slice.depth - floor) as usize, slice.end >> shift);
+            let row = (slice.depth - floor) as usize;
+            let last_cell = slice.end >> shift;
             if row >= free_cells.len() {
                 free_cells.resize(row + 1, 0);
             }
             let shows = slice.start >> shift != last_cell || last_cell >= free_cells[row];
             if slice.end == OPEN || (shows && slice.end >= *range.start() && slice.start <= *range.end()) {
-                (free_cells[row], dropped_depth) = (last_cell.saturating_add(1), u32::MAX);
+                free_cells[row] = last_cell.saturating_add(1);
+                dropped_depth = u32::MAX;
                 kept.push(*slice);
             } else {
                 dropped_depth = slice.depth;

@@ -74,7 +74,8 @@ impl Timeline {
         let mut pieces: Vec<_> = workers.into_iter().flat_map(|(_, pieces)| pieces).collect();
         pieces.sort_unstable_by_key(|(task, _)| *task);
 
-        let (mut pieces, mut decoder) = (pieces.into_iter().map(|(_, piece)| piece), Decoder::default());
+        let mut pieces = pieces.into_iter().map(|(_, piece)| piece);
+        let mut decoder = Decoder::default();
         let strip = |track: &Track| {
             let numbers = numbers_of(track);
             let first = BlockId { thread: track.thread, number: numbers.start };
@@ -108,11 +109,14 @@ impl Timeline {
 
     /// What the trace's own index tells of a block, with no event decoded.
     fn draft(&self, id: BlockId, decoder: &mut Decoder) -> Piece<'_> {
-        let (trace, block) = (self.trace(), self.block(id));
+        let trace = self.trace();
+        let block = self.block(id);
         let next = trace.blocks(id.thread).get(id.number + 1);
         let after = next.map_or(&[][..], |next| decoder.replay.seek(trace, next));
         let opened = (0..).zip(after).skip(block.floor as usize).map(|(depth, call)| {
-            let (start, method, partial) = (call.entered.main_ns(trace.facts().clocks), call.method, call.partial);
+            let start = call.entered.main_ns(trace.facts().clocks);
+            let method = call.method;
+            let partial = call.partial;
             Slice { start, end: OPEN, method, depth, ordinal: 0, unwind: false, partial }
         });
         let level = Level { slices: opened.collect(), ..Level::default() };
@@ -130,7 +134,9 @@ impl Timeline {
     ) -> Result<Strip, SourceError> {
         let depth = self.trace().blocks(first.thread).get(first.number).map_or(0, |block| block.depth_before());
         let slices = self.open_before(first, depth as u32, decoder)?.into_iter().map(|(_, slice)| slice).collect();
-        let (mut strip, mut open, mut next) = (Strip { slices, ..Strip::default() }, Vec::from_iter(0..depth), first);
+        let mut strip = Strip { slices, ..Strip::default() };
+        let mut open = Vec::from_iter(0..depth);
+        let mut next = first;
         let close = |slices: &mut [Slice], open: &mut Vec<usize>, ends: &[End]| {
             let closed = open.drain(open.len() - ends.len()..).rev();
             closed.zip(ends).for_each(|(index, end)| slices[index].close(end));
@@ -152,7 +158,8 @@ impl Timeline {
 
 fn narrow(whole: &Strip, selection: &Selection, track: &Track, range: &RangeInclusive<u64>) -> Strip {
     let Level { slices, throws, .. } = Level::sieve(&whole.slices, &whole.throws, track.shift, range.clone());
-    let (mut lens, mut rows) = (Lens::new(selection, []), 0);
+    let mut lens = Lens::new(selection, []);
+    let mut rows = 0;
     let is_wanted = |slice: &Slice| {
         rows = rows.max(slice.depth + 1);
         let offset = slice.depth.checked_sub(track.first_row);

@@ -9,7 +9,8 @@ use super::*;
 
 /// Two threads that wander through 12 methods, with bursts, long gaps, calls of no length and exceptions.
 fn wandering(block_events: u32) -> Arc<Selection> {
-    let (mut recording, mut seed) = (Recording::new(Clocks::Dual), 7u64);
+    let mut recording = Recording::new(Clocks::Dual);
+    let mut seed = 7u64;
     recording.block_events = block_events;
     let mut random = |below: u64| {
         seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
@@ -17,7 +18,8 @@ fn wandering(block_events: u32) -> Arc<Selection> {
     };
     for thread in [1, 2] {
         recording.thread(thread, "worker");
-        let (mut now, mut depth) = (0, 0);
+        let mut now = 0;
+        let mut depth = 0;
         for _ in 0..12_000 {
             now += if random(300) == 0 { 200_000 } else { random(4) * 10 };
             if random(16) >= depth {
@@ -41,7 +43,9 @@ fn filtered(base: &Selection) -> [Selection; 2] {
 
 /// By thread, then by entry.
 fn all_calls(selection: &Selection) -> Vec<CallRow> {
-    let (mut walk, mut calls, mut rows) = (selection.walk(), CallRows::new(selection), Vec::new());
+    let mut walk = selection.walk();
+    let mut calls = CallRows::new(selection);
+    let mut rows = Vec::new();
     while let Some(batch) = walk.next_batch().unwrap() {
         calls.take(&batch, &mut rows);
     }
@@ -64,7 +68,8 @@ fn of_slice(slice: &Slice) -> Drawn {
 fn a_picture_has_every_call_wider_than_a_cell_and_none_that_did_not_happen() {
     for block_events in [7, 3000] {
         let base = wandering(block_events);
-        let (timeline, thread) = (Timeline::new(base.clone()), ThreadIndex(1));
+        let timeline = Timeline::new(base.clone());
+        let thread = ThreadIndex(1);
         let end = *timeline.extent(thread).end();
         for selection in filtered(&base) {
             let calls: Vec<_> = all_calls(&selection).iter().filter(|row| row.thread == thread).map(of_row).collect();

@@ -124,7 +124,8 @@ impl Connection {
 
     /// Sends a request, and waits for its reply.
     pub fn call<T: DeserializeOwned>(&mut self, method: &'static str, params: Value) -> Result<T, ClientError> {
-        let (asked, deadline) = (self.send(method, params)?, Instant::now() + PATIENCE);
+        let asked = self.send(method, params)?;
+        let deadline = Instant::now() + PATIENCE;
         loop {
             match self.read(deadline)?.ok_or(ClientError::Silent(method))? {
                 Incoming::Reply { id, reply } if id == asked => {

@@ -18,7 +18,8 @@ pub fn of_function(listed: &ProfileFunction) -> Method {
         let name = function.name.trim_start_matches("[Native] ").trim_start_matches("[Stub] ");
         return placeholder(&format!("({kind})"), name);
     }
-    let (mut names, mut owner) = (vec![own_name(function)], function.owner.as_deref());
+    let mut names = vec![own_name(function)];
+    let mut owner = function.owner.as_deref();
     while let Some(outer) = owner.filter(|owner| owner.r#type.ends_with("Function")) {
         names.insert(0, own_name(outer));
         owner = outer.owner.as_deref();

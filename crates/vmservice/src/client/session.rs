@@ -62,22 +62,22 @@ impl<'a> Session<'a> {
             writer
                 .lose("with --profile-startup the VM takes no samples once its ring is full. Start it without".into());
         }
-        let (isolates, groups, open_questions, is_closing, shortfalls, failure) = Default::default();
+
         let mut session = Self {
             connection,
             options,
             user,
             writer,
             origin_us,
-            isolates,
+            isolates: Default::default(),
             bystanders: about.system_isolates.iter().map(|isolate| isolate.id.clone()).collect(),
             ring: &mut flags.ring,
             released_at: Position::default(),
-            groups,
-            open_questions,
-            is_closing,
-            shortfalls,
-            failure,
+            groups: Default::default(),
+            open_questions: Default::default(),
+            is_closing: Default::default(),
+            shortfalls: Default::default(),
+            failure: Default::default(),
         };
         for reference in &about.isolates {
             session.add_isolate(reference);
@@ -106,7 +106,8 @@ impl<'a> Session<'a> {
         let mut last_heard = Instant::now();
         loop {
             if !self.is_closing && (self.user.wants_the_end() || self.writer.has_stopped()) {
-                (self.is_closing, last_heard) = (true, Instant::now());
+                self.is_closing = true;
+                last_heard = Instant::now();
             }
             self.isolates.keys().cloned().collect::<Vec<_>>().iter().try_for_each(|id| self.attend_to(id))?;
             let is_done = self.isolates.values().all(Isolate::is_done);
@@ -131,8 +132,10 @@ impl<'a> Session<'a> {
     /// Sends whatever the isolate's state calls for.
     fn attend_to(&mut self, id: &str) -> Result<(), ClientError> {
         let Some(isolate) = self.isolates.get_mut(id) else { return Ok(()) };
-        let (is_last, now) = (self.is_closing || isolate.stage == Stage::AtExit, Instant::now());
-        let (group, classes) = (isolate.group.clone(), self.groups.entry(isolate.group.clone()).or_default());
+        let is_last = self.is_closing || isolate.stage == Stage::AtExit;
+        let now = Instant::now();
+        let group = isolate.group.clone();
+        let classes = self.groups.entry(isolate.group.clone()).or_default();
         let mut questions = Vec::new();
         if self.options.alloc.is_empty() {
             classes.setup = Setup::Done;
@@ -275,7 +278,8 @@ impl<'a> Session<'a> {
     }
 
     fn take_classes(&mut self, id: &str, group: String, reply: Reply) -> Result<(), ClientError> {
-        let (traced, is_early) = (self.groups.entry(group).or_default(), reply.error_code() == Some(NOT_RUNNABLE_YET));
+        let traced = self.groups.entry(group).or_default();
+        let is_early = reply.error_code() == Some(NOT_RUNNABLE_YET);
         match reply.parse("getClassList") {
             Ok(Some(list)) => traced.choose(list, &self.options.alloc),
             Ok(None) => {
@@ -299,7 +303,8 @@ impl<'a> Session<'a> {
     fn take_samples(&mut self, id: &str, kind: Kind, reply: Reply) -> Result<(), ClientError> {
         let Some(Isolate { feeds, group, .. }) = self.isolates.get_mut(id) else { return Ok(()) };
         let Some(feed) = feeds.iter_mut().find(|feed| feed.kind == kind) else { return Ok(()) };
-        let (now, is_early) = (Instant::now(), reply.error_code() == Some(NOT_RUNNABLE_YET));
+        let now = Instant::now();
+        let is_early = reply.error_code() == Some(NOT_RUNNABLE_YET);
         let is_last = feed.state == FeedState::Asked { is_last: true };
         let Samples { functions, samples } = match reply.parse(kind.method()) {
             Ok(Some(samples)) => samples,
@@ -320,8 +325,10 @@ impl<'a> Session<'a> {
         };
         let Taken { samples, gap_us } = feed.cursor.take(samples, self.ring, now - feed.answered);
         feed.state = if is_last { FeedState::Done } else { FeedState::Due(now + feed.cursor.pause) };
-        (feed.answered, feed.failures_in_a_row) = (now, 0);
-        let (group, mut functions) = (group.clone(), Functions::new(functions));
+        feed.answered = now;
+        feed.failures_in_a_row = 0;
+        let group = group.clone();
+        let mut functions = Functions::new(functions);
         if kind == Kind::Allocations {
             self.shortfalls.gaps_us.extend(gap_us);
             self.take_allocations(id, group, &mut functions, &samples)?;

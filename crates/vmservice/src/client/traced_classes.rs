@@ -78,12 +78,14 @@ impl TracedClass {
 impl TracedClasses {
     pub fn choose(&mut self, list: ClassList, patterns: &[Pattern]) {
         let numbered = list.classes.into_iter().filter_map(|class| {
-            let (number, name) = (number_in(&class.id)?, names::of_class(&class));
+            let number = number_in(&class.id)?;
+            let name = names::of_class(&class);
             let class =
                 TracedClass { id: class.id, name, bare_name: class.name, size: None, looks: 0, waiting: vec![] };
             patterns.iter().any(|pattern| class.matches(pattern)).then_some((number, class))
         });
-        (self.classes, self.setup) = (numbered.collect(), Setup::Done);
+        self.classes = numbered.collect();
+        self.setup = Setup::Done;
     }
 
     pub fn needs_sizes(&self) -> bool {

@@ -56,7 +56,8 @@ impl Writer {
     /// `origin_us` is now, on the VM's clock.
     pub fn start(output: File, vm: &Vm, options: &Options, origin_us: u64, period_us: u64) -> io::Result<Self> {
         let mut settings = callreel_recorder::Options::default();
-        (settings.max_bytes, settings.runtime) = (options.max_bytes, "dart".into());
+        settings.max_bytes = options.max_bytes;
+        settings.runtime = "dart".into();
         let patterns = [("include", &options.include), ("exclude", &options.exclude), ("alloc", &options.alloc)];
         let patterns = patterns.into_iter().flat_map(|(key, list)| list.iter().map(move |it| (key, it.to_string())));
         let facts = [("dart.version", vm.version.clone()), ("dart.pid", vm.pid.to_string())];
@@ -67,10 +68,12 @@ impl Writer {
         let plan = Plan { mode, keeping, ..Plan::default() };
         let tracer = Tracer::prepare(Arc::new(Board::new()?), output, settings, plan)?;
         tracer.resume();
-        let (period_ns, technique) = (period_us * 1000, "the Dart VM's profiler".to_owned());
+        let period_ns = period_us * 1000;
+        let technique = "the Dart VM's profiler".to_owned();
         let sampling = Sampling { technique, interval_ns: period_ns, ..Sampling::default() };
-        let (include, exclude) = (options.include.clone(), options.exclude.clone());
-        let (methods, lanes, stacks, classes, unlisted_frames) = Default::default();
+        let include = options.include.clone();
+        let exclude = options.exclude.clone();
+
         let summary = Summary { sampling, ..Summary::default() };
         Ok(Self {
             tracer,
@@ -78,11 +81,11 @@ impl Writer {
             period_ns,
             include,
             exclude,
-            methods,
-            lanes,
-            stacks,
-            classes,
-            unlisted_frames,
+            methods: Default::default(),
+            lanes: Default::default(),
+            stacks: Default::default(),
+            classes: Default::default(),
+            unlisted_frames: Default::default(),
             summary,
         })
     }
@@ -113,7 +116,8 @@ impl Writer {
     }
 
     pub fn add_cpu_sample(&mut self, isolate: &str, functions: &mut Functions, sample: &Sample) {
-        let (at_ns, mut frames) = (self.trace_ns(sample), self.frames(functions, sample));
+        let at_ns = self.trace_ns(sample);
+        let mut frames = self.frames(functions, sample);
         if sample.truncated {
             frames.extend(self.method(names::cut_frames()));
         } else if sample.stack.is_empty() {
@@ -121,7 +125,8 @@ impl Writer {
         }
         frames.reverse();
         let Some(Lane { thread, open_since_ns }) = self.lanes.get_mut(isolate) else { return };
-        let (thread, previous_ns) = (*thread, open_since_ns.replace(at_ns));
+        let thread = *thread;
+        let previous_ns = open_since_ns.replace(at_ns);
         if let Some(previous_ns) = previous_ns.filter(|ns| at_ns - ns > MOST_PERIODS_APART * self.period_ns) {
             self.write_stack(thread, previous_ns + self.period_ns, Vec::new());
         }
@@ -132,8 +137,10 @@ impl Writer {
 
     /// Writes its stack and its class, and returns it without its size.
     pub fn allocation(&mut self, isolate: &str, class: &str, functions: &mut Functions, sample: &Sample) -> Allocation {
-        let (frames, tracer) = (self.frames(functions, sample), &self.tracer);
-        let (next_stack, next_class) = (self.stacks.len() as u32, self.classes.len() as u32);
+        let frames = self.frames(functions, sample);
+        let tracer = &self.tracer;
+        let next_stack = self.stacks.len() as u32;
+        let next_class = self.classes.len() as u32;
         let stack = *self.stacks.entry((frames, sample.truncated)).or_insert_with_key(|(frames, is_cut)| {
             let frames = frames.iter().map(|&method| MethodId(method.into())).collect();
             tracer.note(Note::Stack(Stack { id: next_stack, frames, is_cut: *is_cut }));
@@ -143,7 +150,8 @@ impl Writer {
             tracer.note(Note::AllocatedClass(AllocatedClass { id: next_class, name: name.clone() }));
             next_class
         });
-        let (thread, at_ns) = (self.lanes.get(isolate).map(|lane| lane.thread), self.trace_ns(sample));
+        let thread = self.lanes.get(isolate).map(|lane| lane.thread);
+        let at_ns = self.trace_ns(sample);
         Allocation { thread, at_ns, class, stack: Some(stack), count: 1, bytes: 0, exact: true }
     }
 

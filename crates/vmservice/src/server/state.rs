@@ -50,7 +50,8 @@ impl State {
     }
 
     pub fn of_jvm(jvm: Box<dyn Jvm>, tell: Tell) -> Result<Self, String> {
-        let (selection, mut catalog) = (jvm.trace()?, Catalog::default());
+        let selection = jvm.trace()?;
+        let mut catalog = Catalog::default();
         describe_new_methods(&*jvm, &selection, &mut catalog)?;
         let live = Live { anchor: anchor(&selection), restarts: jvm.restarts(), jvm };
         Ok(Self::new(catalog, selection, Some(live), tell))
@@ -115,8 +116,11 @@ impl State {
         let Some(live) = self.live.as_mut().filter(|live| live.restarts != live.jvm.restarts()) else { return };
         let restarts = live.jvm.restarts();
         let Ok(selection) = live.jvm.trace() else { return };
-        (live.anchor, live.restarts) = (anchor(&selection), restarts);
-        (self.samples_cleared_ns, self.timeline.cleared_ns, self.memory) = Default::default();
+        live.anchor = anchor(&selection);
+        live.restarts = restarts;
+        self.samples_cleared_ns = Default::default();
+        self.timeline.cleared_ns = Default::default();
+        self.memory = Default::default();
     }
 
     /// The recording's time, which stands still at the end of a file.

@@ -64,7 +64,8 @@ fn without_id(calls: &Calls) -> Frame {
     if !(method_ids::are_dear(calls.recording.agent.jvmti) && covers_probed && is_narrowed) {
         return Frame::Bottom;
     }
-    let (class, name) = ("(unknown)".into(), "(code without probes)".into());
+    let class = "(unknown)".into();
+    let name = "(code without probes)".into();
     let method = Method { class, name, signature: "()V".into(), source: String::new() };
     calls.recording.agent.methods.id(&method).map_or(Frame::Bottom, Frame::Nameless)
 }

@@ -75,9 +75,11 @@ impl Review {
     pub fn step(&mut self, calls: &Calls, counting: &Counting) -> Option<Verdict> {
         let short_methods =
             calls.recording.tracer.short_methods().filter(|_| calls.recording.tracer.readings_in_heat() > 0)?;
-        let (heat, mut seen) = (calls.recording.tracer.take_heat(), counting.take_seen());
+        let heat = calls.recording.tracer.take_heat();
+        let mut seen = counting.take_seen();
         let (began, began_cpu_ns) = std::mem::replace(&mut self.window, window_from_now());
-        let (seconds, spent_ns) = ((self.window.0 - began).as_secs_f64(), self.window.1.saturating_sub(began_cpu_ns));
+        let seconds = (self.window.0 - began).as_secs_f64();
+        let spent_ns = self.window.1.saturating_sub(began_cpu_ns);
         for (stack, waited_ns) in &heat.waited_ns {
             for method in counting.wait_stacks.methods_of(*stack).into_iter().filter(|it| counting.was_counted(*it)) {
                 let seen = seen.entry(method).or_default();
@@ -110,7 +112,8 @@ impl Review {
         };
         // A review in which a method had no call says nothing of it.
         for (_, slowness) in self.slowness.iter_mut().filter(|(method, _)| calls(**method) > 0 && !is_slow(**method)) {
-            (slowness.slow_reviews, slowness.is_judged) = (0, false);
+            slowness.slow_reviews = 0;
+            slowness.is_judged = false;
         }
         let mut verdict = Verdict::default();
         for &method in seen.keys().filter(|method| is_slow(**method)) {
@@ -119,7 +122,8 @@ impl Review {
             if slowness.is_judged && slowness.slow_reviews == SLOW_REVIEWS {
                 // The first of these reviews still had calls from before the verdict.
                 verdict.still_counted.push(method);
-                (slowness.slow_reviews, slowness.is_judged) = (0, false);
+                slowness.slow_reviews = 0;
+                slowness.is_judged = false;
             } else if !slowness.is_judged && slowness.slow_reviews >= SLOW_REVIEWS << slowness.verdicts.min(16) {
                 verdict.slow.push(method);
                 *slowness = Slowness { slow_reviews: 0, verdicts: slowness.verdicts + 1, is_judged: true };
@@ -136,7 +140,8 @@ impl Review {
         spent_ns: u64,
         mark_busy: impl Fn(u32) -> bool,
     ) -> Vec<u32> {
-        let (of_tracing_ns, of_counting_ns) = (overhead::cost_of_tracing_ns(heat), heat.counters_ns as f64);
+        let of_tracing_ns = overhead::cost_of_tracing_ns(heat);
+        let of_counting_ns = heat.counters_ns as f64;
         let Some(allowed_ns) = overhead::allowance_ns(of_tracing_ns + of_counting_ns, spent_ns, limit) else {
             self.costly_reviews = 0;
             return Vec::new();

@@ -64,7 +64,8 @@ impl<'a> Sampler<'a> {
         if std::env::var(CHOICE_VARIABLE).is_ok_and(|choice| choice == "safepoints") {
             return Err("CALLREEL_SAMPLER forbids signals".into());
         }
-        let (agent, interval) = (calls.recording.agent, calls.recording.options.interval);
+        let agent = calls.recording.agent;
+        let interval = calls.recording.options.interval;
         let (counting, fields) = calls.counting.as_ref().zip(agent.thread_fields.get()).ok_or("it has no threads")?;
         let events = SamplingEvents::get(agent.jvmti)?;
         let reader = ThreadReader::new(events, jni);
@@ -98,7 +99,8 @@ impl<'a> Sampler<'a> {
     }
 
     fn run(mut self, flushes: &Flushes) {
-        let (started, mut figures_due) = (Instant::now(), FIRST_FIGURES_AFTER);
+        let started = Instant::now();
+        let mut figures_due = FIRST_FIGURES_AFTER;
         while !self.calls.recording.tracer.has_stopped() {
             let flush = flushes.recv_timeout(GATHERING_INTERVAL);
             if matches!(flush, Err(RecvTimeoutError::Disconnected)) {
@@ -160,7 +162,8 @@ impl<'a> Sampler<'a> {
     }
 
     fn thread_id(&self, sample: &RawSample) -> Option<ThreadId> {
-        let (tid, is_platform) = (sample.tid, sample.tid == sample.platform_tid);
+        let tid = sample.tid;
+        let is_platform = sample.tid == sample.platform_tid;
         let Recording { agent, tracer, threads, .. } = &*self.calls.recording;
         let find_name = |jni: Jni<'_>| {
             let fields = agent.thread_fields.get()?;
@@ -188,14 +191,16 @@ impl<'a> Sampler<'a> {
     fn stack_of(&mut self, sample: &RawSample, cpu_ns: u64) -> Option<(Stack, u64)> {
         if sample.stack.is_empty() {
             let (failures, failed_ns) = self.failures.entry(sample.platform_tid).or_default();
-            (*failures, *failed_ns) = (*failures + 1, *failed_ns + cpu_ns);
+            *failures += 1;
+            *failed_ns += cpu_ns;
             self.figures.failed += 1;
             return None;
         }
         let carried =
             self.failures.remove(&sample.platform_tid).filter(|(failures, _)| *failures <= MOST_FAILURES_CARRIED);
         let is_cut = sample.stack.len() >= MOST_FRAMES;
-        (self.figures.samples, self.figures.cut) = (self.figures.samples + 1, self.figures.cut + u64::from(is_cut));
+        self.figures.samples += 1;
+        self.figures.cut += u64::from(is_cut);
         let frames = sample.stack.iter().map(|method| self.frames.get(self.calls, self.jni, *method));
         Some((Stack::new(frames, is_cut), cpu_ns + carried.map_or(0, |(_, failed_ns)| failed_ns)))
     }
@@ -207,7 +212,8 @@ impl<'a> Sampler<'a> {
         let mut seen = lock(&self.counting.seen);
         for method in methods {
             let seen = seen.entry(method).or_default();
-            (seen.samples, seen.ns) = (seen.samples + 1, seen.ns + cpu_ns);
+            seen.samples += 1;
+            seen.ns += cpu_ns;
         }
     }
 

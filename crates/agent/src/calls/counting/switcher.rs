@@ -67,7 +67,8 @@ struct Switcher<'a> {
 
 impl Switcher<'_> {
     fn run(mut self) {
-        let (mut retries, mut nap) = (Retries::default(), NAP);
+        let mut retries = Retries::default();
+        let mut nap = NAP;
         while self.receive(nap) {
             if self.short.is_empty() {
                 // It may find busy methods, but with none counted it has no verdict.
@@ -158,7 +159,8 @@ impl Switcher<'_> {
     }
 
     fn note(&self, method: u32, is_counted: bool) {
-        let (method, at_ns) = (MethodId(method.into()), self.calls.recording.now_ns());
+        let method = MethodId(method.into());
+        let at_ns = self.calls.recording.now_ns();
         self.calls.recording.note(Note::Counting(note::Counting { method, at_ns, is_counted }));
     }
 }

@@ -34,7 +34,9 @@ impl Heap {
     }
 
     pub fn class_with_id<'a>(&self, jni: Jni<'a>, id: u64) -> Option<Object<'a>> {
-        let (tag, mut count, mut classes) = (id as jlong, 0, null_mut());
+        let tag = id as jlong;
+        let mut count = 0;
+        let mut classes = null_mut();
         // SAFETY: the JVM reads one tag, and returns an array of `count` local references.
         unsafe {
             call!(self.jvmti, GetObjectsWithTags, 1, &tag, &mut count, &mut classes, null_mut()).ok()?;
@@ -115,7 +117,8 @@ impl Heap {
     }
 
     pub fn interfaces<'a>(&self, jni: Jni<'a>, class: Object<'_>) -> Vec<Object<'a>> {
-        let (mut count, mut interfaces) = (0, null_mut());
+        let mut count = 0;
+        let mut interfaces = null_mut();
         // SAFETY: the JVM returns an array of `count` local references, or leaves it empty.
         unsafe {
             let _ = call!(self.jvmti, GetImplementedInterfaces, class.raw(), &mut count, &mut interfaces);
@@ -125,7 +128,9 @@ impl Heap {
 
     /// Whether one of the class's constants holds this text, as the name of a method that it calls does.
     pub fn mentions(&self, class: Object<'_>, text: &str) -> bool {
-        let (mut count, mut length, mut bytes) = (0, 0, null_mut());
+        let mut count = 0;
+        let mut length = 0;
+        let mut bytes = null_mut();
         // SAFETY: the JVM returns an array of `length` bytes, or leaves it empty.
         let constants = unsafe {
             let _ = call!(self.jvmti, GetConstantPool, class.raw(), &mut count, &mut length, &mut bytes);
@@ -135,12 +140,17 @@ impl Heap {
     }
 
     pub fn fields(&self, class: Object<'_>) -> Vec<Member> {
-        let (jvmti, class, mut count, mut fields) = (self.jvmti, class.raw(), 0, null_mut());
+        let jvmti = self.jvmti;
+        let class = class.raw();
+        let mut count = 0;
+        let mut fields = null_mut();
         // SAFETY: the JVM returns an array of `count` ids or leaves it empty, and on success has allocated the texts.
         unsafe {
             let _ = call!(jvmti, GetClassFields, class, &mut count, &mut fields);
             let describe = |field| {
-                let (mut name, mut descriptor, mut modifiers) = (null_mut(), null_mut(), 0);
+                let mut name = null_mut();
+                let mut descriptor = null_mut();
+                let mut modifiers = 0;
                 call!(jvmti, GetFieldModifiers, class, field, &mut modifiers).ok()?;
                 call!(jvmti, GetFieldName, class, field, &mut name, &mut descriptor, null_mut()).ok()?;
                 member(jvmti.take_text(name), jvmti.take_text(descriptor), modifiers)
@@ -150,12 +160,16 @@ impl Heap {
     }
 
     pub fn methods(&self, class: Object<'_>) -> Vec<Member> {
-        let (jvmti, mut count, mut methods) = (self.jvmti, 0, null_mut());
+        let jvmti = self.jvmti;
+        let mut count = 0;
+        let mut methods = null_mut();
         // SAFETY: the JVM returns an array of `count` ids or leaves it empty, and on success has allocated the texts.
         unsafe {
             let _ = call!(jvmti, GetClassMethods, class.raw(), &mut count, &mut methods);
             let describe = |method| {
-                let (mut name, mut descriptor, mut modifiers) = (null_mut(), null_mut(), 0);
+                let mut name = null_mut();
+                let mut descriptor = null_mut();
+                let mut modifiers = 0;
                 call!(jvmti, GetMethodModifiers, method, &mut modifiers).ok()?;
                 call!(jvmti, GetMethodName, method, &mut name, &mut descriptor, null_mut()).ok()?;
                 member(jvmti.take_text(name), jvmti.take_text(descriptor), modifiers)

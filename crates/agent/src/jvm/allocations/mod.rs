@@ -70,7 +70,8 @@ impl Heap {
     /// A thread keeps to the old interval until its next event, even into a later recording. So the JVM is never given
     /// a longer one than its own, and there may be more events than were asked for.
     pub fn set_event_interval(&self, interval: Option<u64>) -> Result<()> {
-        let (jvmti, mut capability) = (self.jvmti, jvmtiCapabilities::default());
+        let jvmti = self.jvmti;
+        let mut capability = jvmtiCapabilities::default();
         if jvmti.java_version() < FIRST_JAVA_WITH_EVENTS {
             return Err(Error::OldJava { first: FIRST_JAVA_WITH_EVENTS, found: jvmti.java_version() });
         }
@@ -139,7 +140,9 @@ impl Heap {
     }
 
     pub fn memory(&self, jni: Jni<'_>) -> Option<Memory> {
-        let (class, functions, env) = (jni.find_class(c"java/lang/Runtime")?.raw(), jni.functions(), jni.env);
+        let class = jni.find_class(c"java/lang/Runtime")?.raw();
+        let functions = jni.functions();
+        let env = jni.env;
         // SAFETY: each id is used only if it was found, with the class or an object of it, and takes no arguments.
         let [capacity, free] = unsafe {
             let id =
@@ -153,7 +156,8 @@ impl Heap {
                 jni.succeeded().then_some(bytes as u64)
             })
         };
-        let (pauses, paused_ns) = (self.pauses(), self.paused_ns.load(Relaxed));
+        let pauses = self.pauses();
+        let paused_ns = self.paused_ns.load(Relaxed);
         Some(Memory { used_bytes: capacity?.saturating_sub(free?), capacity_bytes: capacity?, pauses, paused_ns })
     }
 

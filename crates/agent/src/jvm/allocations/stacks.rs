@@ -69,7 +69,8 @@ impl Heap {
     /// `thread` is the current one. Empty if the JVM cannot tell.
     pub fn stack<'b>(&self, thread: Object<'_>, buffer: &'b mut StackBuffer) -> RawStack<'b> {
         const { assert!(size_of::<Frame>() == size_of::<jvmtiFrameInfo>()) };
-        let (start, mut count) = (buffer.0.as_mut_ptr().cast::<Frame>(), 0);
+        let start = buffer.0.as_mut_ptr().cast::<Frame>();
+        let mut count = 0;
         // SAFETY: the JVM checks that the reference is a thread, and writes `count` frames, at most as many as fit.
         unsafe {
             let outcome =
@@ -100,7 +101,8 @@ impl Heap {
 
     /// As it was given to the JVM. Empty if it has none.
     pub fn code_of(&self, method: JvmMethod) -> Vec<u8> {
-        let (mut length, mut code) = (0, std::ptr::null_mut());
+        let mut length = 0;
+        let mut code = std::ptr::null_mut();
         // SAFETY: the JVM checks the id, and returns an array of `length` bytes or leaves it empty.
         unsafe {
             let _ = call!(self.jvmti, GetBytecodes, method.raw(), &mut length, &mut code);

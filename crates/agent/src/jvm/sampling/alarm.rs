@@ -101,10 +101,13 @@ impl Alarm {
             flags: PERF_FLAGS,
             ..PerfEventAttributes::default()
         };
-        let (any_cpu, no_group, owner): (c_long, c_long, _) = (-1, -1, [F_OWNER_TID, system_id]);
+        let any_cpu: c_long = -1;
+        let no_group: c_long = -1;
+        let owner = [F_OWNER_TID, system_id];
         // SAFETY: the kernel only reads the two structures, which have its layouts, and the descriptor is ours.
         unsafe {
-            let (call, thread) = (libc::SYS_perf_event_open, c_long::from(system_id));
+            let call = libc::SYS_perf_event_open;
+            let thread = c_long::from(system_id);
             let event = libc::syscall(call, &raw const attributes, thread, any_cpu, no_group, PERF_FLAG_FD_CLOEXEC);
             let alarm = Self(AlarmKind::PerfEvent, checked(event)?);
             checked(libc::fcntl(alarm.1, F_SETOWN_EX, &raw const owner).into())
@@ -119,7 +122,8 @@ impl Alarm {
         // SAFETY: zeroes are a valid `sigevent`, which the kernel only reads, and it writes one integer.
         unsafe {
             let (mut event, mut timer): (libc::sigevent, c_int) = mem::zeroed();
-            (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, SIGNAL);
+            event.sigev_notify = libc::SIGEV_THREAD_ID;
+            event.sigev_signo = SIGNAL;
             event.sigev_notify_thread_id = system_id;
             let clock = c_long::from(cpu_clock(system_id));
             checked(libc::syscall(libc::SYS_timer_create, clock, &raw const event, &raw mut timer))?;

@@ -46,7 +46,8 @@ fn set(handler: libc::sighandler_t) {
     // SAFETY: zeroes are a valid `sigaction`, and the handler is the default or ours, whose library is never unloaded.
     unsafe {
         let mut action: libc::sigaction = mem::zeroed();
-        (action.sa_sigaction, action.sa_flags) = (handler, libc::SA_SIGINFO | libc::SA_RESTART);
+        action.sa_sigaction = handler;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
         libc::sigaction(SIGNAL, &action, ptr::null_mut());
     }
 }

@@ -102,8 +102,9 @@ impl SampleInbox {
                 // SAFETY: any bytes are a valid `MaybeUninit`, and zero is a valid integer.
                 let memory = unsafe { Zeroed::new(SLOTS).and_then(|slots| Ok((slots, Zeroed::new(MOST_SYSTEM_IDS)?))) };
                 let (slots, mounted) = memory?;
-                let (states, read_ticks, missed) =
-                    ([const { AtomicU8::new(FREE) }; SLOTS], AtomicPtr::default(), 0.into());
+                let states = [const { AtomicU8::new(FREE) }; SLOTS];
+                let read_ticks = AtomicPtr::default();
+                let missed = 0.into();
                 SHARED.get_or_init(|| Shared {
                     walker,
                     states,
@@ -199,9 +200,11 @@ extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_vo
     // SAFETY: the slot is ours in this state, and zeroes are a valid walk. `open` stored such a function before it
     // installed this handler. `errno` is this thread's, and the kernel passed the context.
     unsafe {
-        let (walk, errno) = ((*slot.0.get()).assume_init_mut(), *libc::__errno_location());
+        let walk = (*slot.0.get()).assume_init_mut();
+        let errno = *libc::__errno_location();
         walk.ticks = std::mem::transmute::<*mut (), fn() -> u64>(shared.read_ticks.load(SeqCst))();
-        (walk.platform_tid, walk.tid) = (info.value, if mounted == 0 { info.value } else { mounted });
+        walk.platform_tid = info.value;
+        walk.tid = if mounted == 0 { info.value } else { mounted };
         walk.intervals = (info.overrun as u32).saturating_add(1);
         walk.depth = shared.walker.walk_own_stack(&mut walk.frames, context.cast());
         *libc::__errno_location() = errno;

@@ -114,7 +114,8 @@ impl Mailbox {
         if slot.state.load(SeqCst) == IDLE {
             // SAFETY: the letter is ours in this state, and only the holder of the mailbox leaves it.
             let letter = unsafe { (*slot.letter.get()).assume_init_mut() };
-            (letter.alarm, letter.tries) = (self.alarm, 0);
+            letter.alarm = self.alarm;
+            letter.tries = 0;
             slot.state.store(ASKED, SeqCst);
             self.alarm.switch(true);
         }
@@ -144,7 +145,8 @@ impl Mailbox {
 
 impl Drop for Mailbox {
     fn drop(&mut self) {
-        let (state, asked) = (&SLOTS[self.index].state, Instant::now());
+        let state = &SLOTS[self.index].state;
+        let asked = Instant::now();
         while state.fetch_update(SeqCst, SeqCst, |state| (state != WALKING).then_some(IDLE)).is_err() {
             // The handler still uses the alarm, so if it never returns, both are left as they are.
             if asked.elapsed() > HANDLER_PATIENCE {
@@ -171,7 +173,8 @@ extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void)
     // SAFETY: the letter is ours in this state, its alarm stays open until we leave the state, `errno` is this
     // thread's, and the kernel passed the context.
     unsafe {
-        let (letter, errno) = ((*slot.letter.get()).assume_init_mut(), *libc::__errno_location());
+        let letter = (*slot.letter.get()).assume_init_mut();
+        let errno = *libc::__errno_location();
         letter.alarm.switch(false);
         letter.depth = walker.walk_own_stack(&mut letter.frames, context);
         letter.tries = letter.tries.saturating_add(1);
@@ -191,7 +194,8 @@ impl Walker {
     /// # Safety
     /// `context` is null or that of the signal which is being handled.
     unsafe fn walk_own_stack(&self, frames: &mut [CallFrame; MOST_FRAMES], context: *mut c_void) -> usize {
-        let (vm, mut env) = (self.jvmti.vm, ptr::null_mut());
+        let vm = self.jvmti.vm;
+        let mut env = ptr::null_mut();
         // SAFETY: by the caller's promise. The JVM gets this thread's own environment, and room for the frames.
         unsafe {
             let counter = context.cast::<libc::ucontext_t>().as_ref().map(program_counter);

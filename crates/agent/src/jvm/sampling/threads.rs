@@ -94,7 +94,8 @@ impl<'a> ThreadReader<'a> {
 
     /// `None` if the JVM does not tell, or the thread has ended.
     pub fn cpu_ns(&self, thread: &JavaThread) -> Option<u64> {
-        let (mut time, mut ns) = (libc::timespec { tv_sec: 0, tv_nsec: 0 }, 0);
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        let mut ns = 0;
         // SAFETY: each call writes one value, and the JVM checks that the reference is a thread.
         unsafe {
             match thread.system_id() {
@@ -134,7 +135,9 @@ impl<'a> ThreadReader<'a> {
     }
 
     fn stack(&self, thread: &JavaThread) -> Option<WalkedStack> {
-        let (mut frames, mut depth, most) = (Vec::with_capacity(MOST_FRAMES), 0, MOST_FRAMES as jint);
+        let mut frames = Vec::with_capacity(MOST_FRAMES);
+        let mut depth = 0;
+        let most = MOST_FRAMES as jint;
         // SAFETY: the JVM checks that the reference is a thread, and writes `depth` frames, for which there is room.
         unsafe {
             call!(self.jvmti, GetStackTrace, thread.global.raw(), 0, most, frames.as_mut_ptr(), &mut depth).ok()?;
@@ -144,7 +147,9 @@ impl<'a> ThreadReader<'a> {
 
     fn stacks_in_one_pause(&self, jni: Jni<'_>, threads: &[&JavaThread]) -> Option<Vec<Option<WalkedStack>>> {
         let list: Vec<jobject> = threads.iter().map(|thread| thread.global.raw()).collect();
-        let (count, most, mut found) = (list.len() as jint, MOST_FRAMES as jint, ptr::null_mut());
+        let count = list.len() as jint;
+        let most = MOST_FRAMES as jint;
+        let mut found = ptr::null_mut();
         jni.expect_references(list.len());
         // SAFETY: the list holds `count` live threads. On success the JVM has allocated one block for us, with a record
         // for each of them and the frames that those point to.
@@ -158,7 +163,8 @@ impl<'a> ThreadReader<'a> {
     }
 
     fn record_of(&self, thread: Object<'_>) -> Option<u64> {
-        let (jni, field) = (self.jni, self.hotspot.as_ref()?.1);
+        let jni = self.jni;
+        let field = self.hotspot.as_ref()?.1;
         // SAFETY: the object is a live thread, and the field is a `long` of that class.
         Some(unsafe { ((*jni.functions()).GetLongField)(jni.env, thread.raw(), field) } as u64).filter(|it| *it != 0)
     }

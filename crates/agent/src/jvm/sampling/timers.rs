@@ -41,7 +41,8 @@ impl SampleTimers {
 
     pub fn stop(&self) {
         let mut state = lock(&self.0);
-        (state.interval, state.by_tid) = (None, HashMap::default());
+        state.interval = None;
+        state.by_tid = HashMap::default();
     }
 
     /// For the calling thread, which has just started.
@@ -94,7 +95,8 @@ impl Timer {
         // SAFETY: zeroes are a valid `sigevent`, which the kernel only reads, and it writes one integer.
         unsafe {
             let (mut event, mut id): (libc::sigevent, c_int) = mem::zeroed();
-            (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, SIGNAL);
+            event.sigev_notify = libc::SIGEV_THREAD_ID;
+            event.sigev_signo = SIGNAL;
             event.sigev_notify_thread_id = system_id;
             event.sigev_value.sival_ptr = ptr::without_provenance_mut(tid as usize);
             match libc::syscall(

@@ -51,7 +51,8 @@ impl Walker {
         frames: &mut [CallFrame; MOST_FRAMES],
         context: *const libc::ucontext_t,
     ) -> usize {
-        let (vm, mut env) = (self.jvmti.vm, ptr::null_mut());
+        let vm = self.jvmti.vm;
+        let mut env = ptr::null_mut();
         // SAFETY: by the caller's promise. An environment that the JVM gives is this thread's and lies in its record,
         // as it does for the thread on which the offsets were taken. The JVM gets room for the frames.
         unsafe {

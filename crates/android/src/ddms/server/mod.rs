@@ -85,7 +85,8 @@ impl Server {
             if Arc::strong_count(&seats) > MAX_CONNECTIONS || !admits(&stream) {
                 continue;
             }
-            let (app, seat) = (Arc::clone(app), Arc::clone(&seats));
+            let app = Arc::clone(app);
+            let seat = Arc::clone(&seats);
             // Without a thread the connection closes, which is all that could be said.
             let _ = thread::Builder::new().spawn(move || {
                 match converse(stream, &app, tool) {

@@ -170,7 +170,8 @@ fn skip_trivial_is_read_from_the_options_or_else_from_the_property() {
         let settings = Settings { options: options.map(String::from), properties, ..Settings::default() };
         Program::on(Recording::with_settings(Clocks::Wall, settings)).leaf("a.B.main", MS).open()
     };
-    let (skipping, released) = (with(Some("skip-trivial,jit"), false), with(None, true));
+    let skipping = with(Some("skip-trivial,jit"), false);
+    let released = with(None, true);
     let limits = diff(&skipping, &with(Some("include=a.skip-trivial"), false)).limits;
     assert!(limits[0].ends_with("has --skip-trivial."), "{limits:?}");
     assert_eq!(diff(&skipping, &released).limits, [""; 0]);

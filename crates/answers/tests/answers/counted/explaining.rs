@@ -69,7 +69,8 @@ fn the_parts_add_up_to_the_profiles_time_on_any_clock_and_through_any_filter() {
             Filters { focus: patterns("a.Price::total"), ..Filters::default() },
             Filters { from_ns: Some(1200 * MS), until_ns: Some(2700 * MS), ..Filters::default() },
         ] {
-            let (selection, mut profile) = (open_with(&bytes, &filters), Profile::default());
+            let selection = open_with(&bytes, &filters);
+            let mut profile = Profile::default();
             profile.add(&selection, &()).unwrap();
             let traced_ns: u64 = profile.rows().iter().map(|row| row.wall.exclusive_ns).sum();
             let explanation = explain(&selection, &()).unwrap();

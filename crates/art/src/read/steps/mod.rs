@@ -61,7 +61,8 @@ impl<'a> StepReader<'a> {
         events: &mut [Steps],
         split: impl Fn(u64) -> (u8, u64),
     ) -> Option<()> {
-        let (mut rest, cuts) = (self.rest, &CUTS[usize::from(TWO_CLOCKS)]);
+        let mut rest = self.rest;
+        let cuts = &CUTS[usize::from(TWO_CLOCKS)];
         let Steps { mut stamp, mut cpu_ns, mut method } = previous;
         for event in events {
             let ([stamp_step, cpu_step, method_step], after) = if let Some(word) = rest.first_chunk::<8>()
@@ -81,7 +82,8 @@ impl<'a> StepReader<'a> {
                 event.cpu_ns = cpu_ns;
             }
             method = method.wrapping_add(method_step);
-            (event.stamp, event.method) = (stamp, method);
+            event.stamp = stamp;
+            event.method = method;
         }
         self.rest = rest;
         Some(())
@@ -107,13 +109,17 @@ impl Cut {
         let mut table = [Self { multipliers: [0; 3], shifts: [0; 3], length: 0 }; 1024];
         let mut index = 0;
         while index < table.len() {
-            let (cut, marks, present) = (&mut table[index], index / 4, [true, two_clocks, index % 4 == 0]);
-            let (mut field, mut end) = (0, 0);
+            let cut = &mut table[index];
+            let marks = index / 4;
+            let present = [true, two_clocks, index % 4 == 0];
+            let mut field = 0;
+            let mut end = 0;
             while field < 3 {
                 let bytes = if present[field] { (marks >> end).trailing_ones() + 1 } else { 0 };
                 end += bytes;
                 if present[field] && end <= 8 {
-                    (cut.multipliers[field], cut.shifts[field]) = (1 << (64 - 7 * end), 64 - 7 * bytes as u8);
+                    cut.multipliers[field] = 1 << (64 - 7 * end);
+                    cut.shifts[field] = 64 - 7 * bytes as u8;
                 }
                 field += 1;
             }

@@ -6,7 +6,8 @@ use super::*;
 /// The events and the bytes that are left, with the plain way's first.
 fn by_every_way(bytes: &[u8], is_dual: bool, count: usize) -> Vec<Option<(Vec<Steps>, usize)>> {
     let outcome = |read: &dyn Fn(&mut StepReader, &mut [Steps]) -> Option<()>| {
-        let (mut reader, mut found) = (StepReader::new(bytes), vec![Steps::default(); count]);
+        let mut reader = StepReader::new(bytes);
+        let mut found = vec![Steps::default(); count];
         read(&mut reader, &mut found).map(|()| (found, reader.remaining()))
     };
     let plain = outcome(&|reader, found| match is_dual {

@@ -59,7 +59,8 @@ fn with_avx2<const TWO_CLOCKS: bool>(reader: &mut StepReader, previous: Steps, e
         // In eights, so that the loop's end is easy to predict.
         for eight in starts.as_chunks_mut::<8>().0.iter_mut().take(bits.count_ones().div_ceil(8) as usize) {
             for start in eight {
-                (*start, bits) = (offset + bits.trailing_zeros() as u16, _blsr_u64(bits));
+                *start = offset + bits.trailing_zeros() as u16;
+                bits = _blsr_u64(bits);
             }
         }
     };
@@ -70,9 +71,11 @@ fn with_avx2<const TWO_CLOCKS: bool>(reader: &mut StepReader, previous: Steps, e
 #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,avx512f,avx512bw,avx512vl,avx512vbmi2")]
 fn with_avx512<const TWO_CLOCKS: bool>(reader: &mut StepReader, previous: Steps, events: &mut [Steps]) -> Option<()> {
     const POSITIONS: [u16; CHUNK_BYTES / 2] = {
-        let (mut positions, mut index) = ([0; _], 0);
+        let mut positions = [0; _];
+        let mut index = 0;
         while index < CHUNK_BYTES / 2 {
-            (positions[index], index) = (index as u16, index + 1);
+            positions[index] = index as u16;
+            index += 1;
         }
         positions
     };
@@ -134,21 +137,24 @@ unsafe fn find_starts<const TWO_CLOCKS: bool>(
     starts: &mut Starts,
     list: impl Fn(u64, u16, &mut [u16; CHUNK_BYTES]),
 ) -> usize {
-    let (table, mut state) = (&TRANSITIONS[usize::from(TWO_CLOCKS)], (previous.stamp as usize & 3) << 8);
-    let (mut offset, mut found) = (0, 0);
+    let table = &TRANSITIONS[usize::from(TWO_CLOCKS)];
+    let mut state = (previous.stamp as usize & 3) << 8;
+    let mut offset = 0;
+    let mut found = 0;
     // No number is over ten bytes in a sound packet, and no more than that keeps the offsets small.
     let bytes = &bytes[..bytes.len().min(ROUND_EVENTS * 32)];
     while found <= wanted && wanted > 0 {
         let Some(chunk) = bytes[offset..].first_chunk::<{ CHUNK_BYTES + 8 }>() else { break };
         // SAFETY: the features by the caller's promise, and the loads read the chunk's first 64 bytes.
         unsafe {
-            let (lower, upper) =
-                (_mm256_loadu_si256(chunk.as_ptr().cast()), _mm256_loadu_si256(chunk[32..].as_ptr().cast()));
+            let lower = _mm256_loadu_si256(chunk.as_ptr().cast());
+            let upper = _mm256_loadu_si256(chunk[32..].as_ptr().cast());
             let top_bits = |lower, upper| {
                 u64::from(_mm256_movemask_epi8(lower) as u32) | u64::from(_mm256_movemask_epi8(upper) as u32) << 32
             };
             let ends = !top_bits(lower, upper);
-            let (firsts, numbers) = (ends << 1 | 1, ends.count_ones() & !3);
+            let firsts = ends << 1 | 1;
+            let numbers = ends.count_ones() & !3;
             if numbers == 0 {
                 break;
             }
@@ -158,7 +164,8 @@ unsafe fn find_starts<const TWO_CLOCKS: bool>(
             for done in (0..numbers).step_by(4) {
                 let next =
                     usize::from(table[(state | (low >> done & 15 | (high >> done & 15) << 4) as usize) % table.len()]);
-                (state, stamps) = (next & !0xFF, stamps | (next as u64 & 15) << done);
+                state = next & !0xFF;
+                stamps = stamps | (next as u64 & 15) << done;
             }
             let Some(room) = starts[found..].first_chunk_mut() else { break };
             list(_pdep_u64(stamps, firsts), offset as u16, room);
@@ -177,7 +184,8 @@ fn add_up<const TWO_CLOCKS: bool>(bytes: &[u8], starts: &Starts, previous: Steps
     for index in 0..count {
         let Some(word) = bytes.get(usize::from(starts[index])..).and_then(<[u8]>::first_chunk) else { return false };
         let word = u64::from_le_bytes(*word);
-        (lows[index], highs[index]) = (word as u32, (word >> 32) as u32);
+        lows[index] = word as u32;
+        highs[index] = (word >> 32) as u32;
     }
     let mut is_unusual = (previous.stamp | previous.cpu_ns) >> 62 != 0;
     for index in 0..count {
@@ -191,7 +199,8 @@ fn add_up<const TWO_CLOCKS: bool>(bytes: &[u8], starts: &Starts, previous: Steps
         if event.bytes_left == 0 {
             event.low = 0;
         }
-        (lows[index], highs[index]) = (stamp as u32, event.next_number(&mut is_unusual).signed() as u32);
+        lows[index] = stamp as u32;
+        highs[index] = event.next_number(&mut is_unusual).signed() as u32;
     }
     !is_unusual && accumulate::<TWO_CLOCKS>([&lows, &cpu_steps, &highs], previous, events)
 }
@@ -199,13 +208,15 @@ fn add_up<const TWO_CLOCKS: bool>(bytes: &[u8], starts: &Starts, previous: Steps
 /// Apart from the rest, so that its sums stay in registers.
 #[inline(never)]
 fn accumulate<const TWO_CLOCKS: bool>(steps: [&[u32; ROUND_EVENTS]; 3], previous: Steps, events: &mut [Steps]) -> bool {
-    let (Steps { mut stamp, mut cpu_ns, mut method }, mut least) = (previous, 0);
+    let Steps { mut stamp, mut cpu_ns, mut method } = previous;
+    let mut least = 0;
     for (index, event) in events.iter_mut().take(ROUND_EVENTS).enumerate() {
         let stamp_step = i64::from(steps[0][index] as i32);
         least |= (stamp & 3) as i64 + stamp_step;
         stamp = stamp.wrapping_add_signed(stamp_step);
         method = method.wrapping_add_signed((steps[2][index] as i32).into());
-        (event.stamp, event.method) = (stamp, method);
+        event.stamp = stamp;
+        event.method = method;
         if TWO_CLOCKS {
             cpu_ns += u64::from(steps[1][index]);
             event.cpu_ns = cpu_ns;
@@ -235,10 +246,11 @@ impl Event {
         let fourth = third & low >> 23;
         *is_long |= fourth & low >> 31 != 0;
         let later_bytes = second + third + fourth;
-        let (later_bits, digits) =
-            (later_bytes << 3, low & 0x7F | low >> 1 & 0x3F80 | low >> 2 & 0x1F_C000 | low >> 3 & 0xFE0_0000);
+        let later_bits = later_bytes << 3;
+        let digits = low & 0x7F | low >> 1 & 0x3F80 | low >> 2 & 0x1F_C000 | low >> 3 & 0xFE0_0000;
         self.low = low >> 8 >> later_bits | high << (24 - later_bits);
-        (self.high, self.bytes_left) = (high >> 8 >> later_bits, self.bytes_left - 1 - later_bytes as i32);
+        self.high = high >> 8 >> later_bits;
+        self.bytes_left = self.bytes_left - 1 - later_bytes as i32;
         let spare_bits = 25 + later_bytes - later_bits;
         Number { at_top: digits << spare_bits, spare_bits }
     }
@@ -265,9 +277,12 @@ static TRANSITIONS: [[u16; 4096]; 2] = [transitions(false), transitions(true)];
 const fn transitions(two_clocks: bool) -> [u16; 4096] {
     const BEFORE_CPU: usize = 4;
     const BEFORE_METHOD: usize = 8;
-    let (mut table, mut index) = ([0; 4096], 0);
+    let mut table = [0; 4096];
+    let mut index = 0;
     while index < (BEFORE_METHOD + 1) << 8 {
-        let (mut state, mut stamps, mut number) = (index >> 8, 0, 0);
+        let mut state = index >> 8;
+        let mut stamps = 0;
+        let mut number = 0;
         while number < 4 {
             let step = index >> number & 1 | (index >> (4 + number) & 1) << 1;
             if state < BEFORE_CPU {

@@ -59,7 +59,8 @@ impl Account<'_> {
     }
 
     fn headline(&self) -> (&'static str, String) {
-        let (Check { verdict, pairs, old_calls, new_calls, faults, .. }, baseline) = (self.check, self.baseline);
+        let Check { verdict, pairs, old_calls, new_calls, faults, .. } = self.check;
+        let baseline = self.baseline;
         let headline = match verdict {
             Verdict::Same if self.written.is_some() => "Updated",
             Verdict::Same => "Passed",
@@ -142,7 +143,8 @@ fn markdown(sentence: &str) -> String {
         }
         let start = word.len() - word.trim_start_matches('(').len();
         let longest_run = core.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let (fence, pad) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
+        let fence = "`".repeat(longest_run + 1);
+        let pad = if longest_run > 0 { " " } else { "" };
         format!("{}{fence}{pad}{core}{pad}{fence}{}", &word[..start], &word[start + core.len()..])
     });
     words.collect::<Vec<_>>().join(" ")

@@ -90,7 +90,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// With each trace's own JSON.
 fn read_runs(args: &Args, baseline: &Baseline) -> anyhow::Result<(Vec<Run>, Vec<Value>)> {
     ensure!(args.files.iter().filter(|path| path.as_os_str() == "-").count() < 2, "stdin (-) can be read only once");
-    let (progress, mut runs, mut traces) = (ProgressBar::default(), Vec::new(), Vec::new());
+    let progress = ProgressBar::default();
+    let mut runs = Vec::new();
+    let mut traces = Vec::new();
     for path in &args.files {
         let mut run = Run::new(&path.display().to_string(), baseline);
         args.reader.open_each(&files::traces_of_run(path)?, &progress, |selection| {

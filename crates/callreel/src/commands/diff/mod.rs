@@ -48,7 +48,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(args.svg.as_deref() != Some(stdout), "the comparison goes to stdout, so --svg needs a file");
     let cannot_write = || format!("cannot write {}", args.svg.as_deref().unwrap_or(stdout).display());
     let svg = args.svg.as_deref().map(OutputFile::create).transpose().with_context(cannot_write)?;
-    let (progress, mut graph) = (ProgressBar::default(), Differential::default());
+    let progress = ProgressBar::default();
+    let mut graph = Differential::default();
     let mut read = |path: &PathBuf, reader: &ReaderArgs| {
         let selection = reader.open(path, &progress)?;
         if let Some(svg) = &svg {
@@ -63,9 +64,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         anyhow::Ok((Overview::of(&selection), DiffSide::new(&selection, &progress)?))
     };
-    let ((old, old_side), (new, new_side)) = (read(&args.old, &old_reader)?, read(&args.new, &new_reader)?);
+    let (old, old_side) = read(&args.old, &old_reader)?;
+    let (new, new_side) = read(&args.new, &new_reader)?;
     drop(progress);
-    let (mut diff, caveats) = (Diff::new(&old_side, &new_side), caveats(&old, &new));
+    let mut diff = Diff::new(&old_side, &new_side);
+    let caveats = caveats(&old, &new);
     ensure!(
         !diff.is_void(),
         "these traces have nothing to compare; record both in one mode. {}",
@@ -75,7 +78,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let (Some(mut svg), Some(path)) = (svg, &args.svg) {
         args.force.check(path, Kind::Export(Format::Svg))?;
         let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let (title, mut out) = (format!("{} to {}", name(&args.old), name(&args.new)), BufWriter::new(svg.file()));
+        let title = format!("{} to {}", name(&args.old), name(&args.new));
+        let mut out = BufWriter::new(svg.file());
         graph
             .write(&mut out, &title, &caveats, |old_ns, new_ns| diff.is_noise(old_ns, new_ns))
             .with_context(cannot_write)?;
@@ -87,7 +91,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let top = args.top.unwrap_or(usize::MAX);
         diff.causes.truncate(top);
         diff.methods.truncate(top);
-        diff.allocations.iter_mut().for_each(|allocations| allocations.truncate(top));
+        if let Some(allocations) = &mut diff.allocations {
+            allocations.truncate(top);
+        }
         let traces = json!({"old": old.json(), "new": new.json(), "complete": old.is_complete() && new.is_complete()});
         json::sections(&mut out, &traces, &serde_json::to_value(&diff)?)?;
         caveats.iter().filter(|caveat| caveat.kind.is_fault()).for_each(|caveat| output::warn(&caveat.message));
@@ -100,7 +106,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 /// Each names its side. The routine ones differ only in their figures, so one sentence stands for both sides.
 fn caveats(old: &Overview, new: &Overview) -> Vec<Caveat> {
-    let (mut caveats, mut routine) = (Vec::new(), Vec::<Caveat>::new());
+    let mut caveats = Vec::new();
+    let mut routine = Vec::<Caveat>::new();
     for (side, overview) in [("Old", old), ("New", new)] {
         for Caveat { kind, message } in overview.caveats() {
             let general = match kind {

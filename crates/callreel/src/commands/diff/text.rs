@@ -33,7 +33,8 @@ pub fn write(
         paragraph(out, "", &summary)?;
     }
 
-    let (rows, mut omitted) = (top.unwrap_or(ROWS), Vec::new());
+    let rows = top.unwrap_or(ROWS);
+    let mut omitted = Vec::new();
     let mut shown = |all: usize, most: usize, noun: &str| {
         omitted.extend((all > most).then(|| counted((all - most) as u64, &format!("more {noun}"))));
         all.min(most)

@@ -96,14 +96,16 @@ fn run_version(java: &Path, option: Option<OsString>) -> anyhow::Result<String> 
     let mut printed = tempfile::tempfile().context("cannot make a temporary file; check TMPDIR")?;
     let mut command = Command::new(java);
     command.args(option).arg("-version").stdin(Stdio::null()).stdout(printed.try_clone()?).stderr(printed.try_clone()?);
-    let (mut child, started) = (command.spawn().with_context(|| format!("cannot run {java:?}"))?, Instant::now());
+    let mut child = command.spawn().with_context(|| format!("cannot run {java:?}"))?;
+    let started = Instant::now();
     while child.try_wait()?.is_none() {
         if started.elapsed() > PATIENCE {
             child.kill()?;
         }
         std::thread::sleep(Duration::from_millis(5));
     }
-    let (status, mut bytes) = (child.wait()?, Vec::new());
+    let status = child.wait()?;
+    let mut bytes = Vec::new();
     printed.rewind().and_then(|()| printed.read_to_end(&mut bytes))?;
     let text = String::from_utf8_lossy(&bytes).into_owned();
     ensure!(status.success(), "{java:?} failed ({status}): {}", text.lines().take(3).collect::<Vec<_>>().join(" "));

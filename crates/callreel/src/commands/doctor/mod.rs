@@ -66,7 +66,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(pid) => jvm::of_process(pid),
         None => jvm::of_program(args.java.or_else(|| programs::of_jdk("java"))),
     });
-    let (can_record, mut out) = (checks.iter().all(|check| check.verdict != Verdict::Broken), output::stdout());
+    let can_record = checks.iter().all(|check| check.verdict != Verdict::Broken);
+    let mut out = output::stdout();
     if args.json {
         let row = |check: &Check| json!({"name": check.name, "status": check.word(), "message": check.message});
         json::value(

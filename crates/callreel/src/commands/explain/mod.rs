@@ -37,7 +37,8 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     if std::mem::take(&mut args.reader.compensate) {
         output::warn("explain sets the probes' cost apart by itself, so --compensate changes nothing.");
     }
-    let (progress, mut out) = (ProgressBar::default(), output::stdout());
+    let progress = ProgressBar::default();
+    let mut out = output::stdout();
     let selection = args.reader.open(&args.file, &progress)?;
     let overview = Overview::of(&selection);
     let command = |more: &More| args.command_line(more);

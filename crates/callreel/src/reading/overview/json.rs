@@ -83,7 +83,8 @@ impl Overview {
 
 impl File {
     fn json(&self) -> Value {
-        let (facts, repairs) = (&self.facts, &self.facts.repairs);
+        let facts = &self.facts;
+        let repairs = &self.facts.repairs;
         let caveats = self.caveats.iter().filter(|caveat| !Overview::is_itemised(caveat.kind));
         let caveats = caveats.map(|Caveat { kind, message }| match kind {
             CaveatKind::GuessedTime => {
@@ -134,7 +135,8 @@ impl File {
 
 fn listed_notes(notes: &Notes) -> Vec<Value> {
     let skipped = notes.skipped.iter().map(|skipped| {
-        let (class, reason) = (&skipped.class, &skipped.reason);
+        let class = &skipped.class;
+        let reason = &skipped.reason;
         let (kind, what) = match &skipped.method {
             Some(method) => ("skipped_method", format!("{class}.{method}")),
             None => ("skipped_class", class.clone()),
@@ -143,7 +145,10 @@ fn listed_notes(notes: &Notes) -> Vec<Value> {
         json!({"kind": kind, "message": message, "class": class, "method": skipped.method, "reason": reason})
     });
     let patterns = notes.patterns.iter().map(|matches| {
-        let (option, pattern, classes, near) = (&matches.option, &matches.pattern, matches.classes, &matches.near);
+        let option = &matches.option;
+let pattern = &matches.pattern;
+let classes = matches.classes;
+let near = &matches.near;
         let hint = if near.is_empty() { String::new() } else { format!("; near names: {}", near.join(", ")) };
         let message = format!("--{option} {pattern} matched {}{hint}", counted(classes, "class"));
         json!({"kind": "pattern", "message": message, "option": option, "pattern": pattern, "classes": classes, "near": near})

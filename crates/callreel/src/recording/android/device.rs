@@ -97,8 +97,11 @@ fn over_ddms(device: &Device, pids: &[u32], job: Job) -> anyhow::Result<()> {
 }
 
 fn follow(device: &Device, mut profile: Profile<'_>, job: Job, since: &str) -> anyhow::Result<()> {
-    let (app, remote, ending) = (&device.process, profile.remote_path().to_owned(), Ending::after(job.length));
-    let (serial, level) = (device.adb.serial(), device.api_level);
+    let app = &device.process;
+    let remote = profile.remote_path().to_owned();
+    let ending = Ending::after(job.length);
+    let serial = device.adb.serial();
+    let level = device.api_level;
     warn(&format!(
         "recording {app}{since} on {serial} (API level {level}) to {} {}",
         shown(&job.path),

@@ -75,14 +75,16 @@ impl Job {
 
     /// Copies the trace to its place, and says what it holds. Even one that we cannot read is kept.
     pub fn deliver(mut self, mut trace: File, app: &str) -> anyhow::Result<()> {
-        let (name, is_stream) = (shown(&self.path), self.output.is_stream());
+        let name = shown(&self.path);
+        let is_stream = self.output.is_stream();
         let copied = trace.rewind().and_then(|()| io::copy(&mut trace.by_ref(), self.output.file()));
         let bytes = copied.and_then(|bytes| self.output.commit().map(|()| bytes));
         // Not as a cause, or a reader that has closed the pipe would count as a success.
         let bytes = bytes.map_err(|error| anyhow::anyhow!("cannot write the trace to {name}: {error}"))?;
         trace.rewind()?;
         let trace = Trace::from_file(&name, trace).context("what the app sent has been saved, but cannot be read")?;
-        let (facts, allocations) = (trace.facts(), trace.annotation_count(AnnotationKind::Allocation));
+        let facts = trace.facts();
+        let allocations = trace.annotation_count(AnnotationKind::Allocation);
         let is_sampled = self.trace.is_some_and(|settings| settings.interval_us.is_some()) || facts.is_sampled();
         let amounts = [
             self.trace.filter(|_| !is_sampled).map(|_| counted(facts.calls, "call")),

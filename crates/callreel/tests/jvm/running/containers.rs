@@ -62,7 +62,8 @@ fn a_jvm_in_a_container_that_sees_none_of_our_files_is_recorded(jdk: &Jdk) {
 fn root_records_the_jvm_of_another_user_who_cannot_read_the_library() {
     for jdk in [Jdk::new(8), Jdk::new(25)] {
         let classes = super::classes();
-        let (prefix, home) = (callreel_testkit::tool(&format!("jdk{}", jdk.version)), &jdk.home);
+        let prefix = callreel_testkit::tool(&format!("jdk{}", jdk.version));
+        let home = &jdk.home;
         let fresh_tmp = keeping_programs(&jdk, "mount -t tmpfs tmpfs /tmp");
         let setup = format!(
             "{fresh_tmp}; mkdir /tmp/jdk; mount --bind {prefix:?} /tmp/jdk; cp -r {classes:?} /tmp/classes; cd /"
@@ -128,8 +129,8 @@ fn recording_stops_while_the_disk_has_room() {
     let script = r#"mkdir small; mount -t tmpfs -o size=16m tmpfs small
         "$CALLREEL" record --mode trace -o small/run.trace -- "$@" Steady 50000000
         head -c 7000000 /dev/zero >small/own; exec "$CALLREEL" info small/run.trace"#;
-    let (folder, mut command) =
-        (tempfile::tempdir().unwrap(), contained(&["--map-root-user"], script, &java(&Jdk::new(17))));
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = contained(&["--map-root-user"], script, &java(&Jdk::new(17)));
     let finished = run(command.env("CALLREEL", callreel().get_program()).current_dir(&folder)).success();
     assert!(finished.stderr.contains("nearly full") && finished.stdout.contains("nearly full"), "{finished:?}");
 }

@@ -76,7 +76,8 @@ fn each_action_shows_in_the_status_and_in_the_files() {
         target.ctl(&format!("start -o aborted.trace{flags}"));
         target.order("step 1000000");
         super::wait_until(|| target.status()["state"] == state);
-        let (losses, text) = (target.status()["losses"].to_string(), target.ctl("status").stdout);
+        let losses = target.status()["losses"].to_string();
+        let text = target.ctl("status").stdout;
         assert_eq!(
             [losses.contains("65536 bytes was full"), text.contains("losses  recording stopped")],
             [state == "full"; 2]
@@ -112,7 +113,8 @@ fn a_jvm_that_record_launched_can_be_controlled() {
 /// JaCoCo writes which of its probes ran, so a run in which ours undid them would write other bytes.
 #[test]
 fn jacoco_sees_the_same_coverage_beside_our_agent_in_any_order() {
-    let (jdk, folder) = (Jdk::new(17), tempfile::tempdir().unwrap());
+    let jdk = Jdk::new(17);
+    let folder = tempfile::tempdir().unwrap();
     let outer = tool("jacoco/usr/share/java/org.jacoco.agent.jar");
     run(jdk.command("jar").arg("xf").arg(outer).arg("jacocoagent.jar").current_dir(&folder)).success();
     let jacoco = format!("-javaagent:{}/jacocoagent.jar=includes=Obedient,sessionid=s", folder.path().display());

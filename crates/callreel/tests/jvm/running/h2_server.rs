@@ -43,7 +43,8 @@ fn resident_kb_by_quarter(jdk: &Jdk) -> [u64; 4] {
     let mut clients =
         Target::launch_for(jdk.command("java").arg("-cp").arg(class_path).args(["BankClients", port]), timeout);
 
-    let (mut sizes_kb, mut seconds) = (Vec::new(), Vec::new());
+    let mut sizes_kb = Vec::new();
+    let mut seconds = Vec::new();
     for cycle in 0..CYCLES {
         seconds.push(server.ctl("start -o run.trace").elapsed.as_secs_f64());
         let before = clients.order("count");

@@ -41,7 +41,8 @@ fn steps(report: &Report) -> u64 {
 fn check_plain_use(jdk: &Jdk, flags: &[&str]) {
     let (trace, finished) = self_traced(jdk, flags, "plainly");
     assert_eq!(finished.stdout, "mode 0\nmode 1\nmode 0\n");
-    let (folder, report) = (trace.folder.path(), trace.report(&[]));
+    let folder = trace.folder.path();
+    let report = trace.report(&[]);
     assert!(finished.stderr.contains("already") && !folder.join("second.trace").exists(), "{}", finished.stderr);
     assert!(report.is_complete() && report.rows().iter().all(|row| row["class"] == "SelfTraced"), "{}", report.0);
     assert_eq!([steps(&report), steps(&report_of(folder.join("descriptor.trace")))], [1000, 7]);
@@ -80,7 +81,8 @@ fn failures_throw_with_the_reason_and_a_full_buffer_is_none() {
 
 #[test]
 fn denied_native_access_gives_the_documented_exception() {
-    let (trace, mut java) = (Trace::new(), Jdk::new(25).command("java"));
+    let trace = Trace::new();
+    let mut java = Jdk::new(25).command("java");
     java.args(["--illegal-native-access=deny", "-cp", &format!("{0}/callreel.jar:{0}", BUILT.display())]);
     let stderr = run(java.args(["SelfTraced", "plainly"]).current_dir(trace.folder.path())).exits_with(1).stderr;
     assert!(

@@ -20,7 +20,8 @@ fn a_snapshot_that_no_one_reads_holds_nothing_up() {
     let mut target = with_idle_agent();
     target.ctl("start --ring 8M -o run.trace");
     target.order("step 300000");
-    let ((mut reader, writer), client) = (std::io::pipe().unwrap(), Client::connect(target.pid).unwrap());
+    let (mut reader, writer) = std::io::pipe().unwrap();
+    let client = Client::connect(target.pid).unwrap();
     let saving = std::thread::spawn(move || client.snapshot(Some(OwnedFd::from(writer).into())));
     let mut bytes = vec![0];
     reader.read_exact(&mut bytes).unwrap();
@@ -36,7 +37,8 @@ fn a_snapshot_that_no_one_reads_holds_nothing_up() {
 #[test]
 fn a_start_whose_client_has_gone_is_aborted() {
     let target = with_idle_agent();
-    let (mut client, path) = (Client::connect(target.pid).unwrap(), target.path("run.trace"));
+    let mut client = Client::connect(target.pid).unwrap();
+    let path = target.path("run.trace");
     let file = File::create(&path).unwrap();
     file.lock().unwrap();
     signal(target.pid, libc::SIGSTOP);

@@ -12,7 +12,8 @@ use crate::support::{compile, files_in, on_jdks, programs};
 /// Runs `Patient`, compiled with the names of its parameters, and with `Meddler` as another agent.
 fn patient(jdk: &Jdk, flags: &[&str]) -> Target {
     static CLASSES: LazyLock<PathBuf> = LazyLock::new(|| {
-        let (jdk, classes) = (Jdk::new(8), Path::new(env!("CARGO_TARGET_TMPDIR")).join("jvm-programs/patient/8"));
+        let jdk = Jdk::new(8);
+        let classes = Path::new(env!("CARGO_TARGET_TMPDIR")).join("jvm-programs/patient/8");
         jdk.compile(&[vec!["-parameters".into()], files_in(&programs().join("patient/8"))].concat(), &classes);
         let manifest = "Premain-Class: Meddler\nCan-Redefine-Classes: true\nCan-Retransform-Classes: true\n";
         fs::write(classes.join("manifest"), manifest).unwrap();
@@ -142,7 +143,8 @@ fn a_class_that_cannot_be_changed_is_named_and_does_not_fail_the_rest(jdk: &Jdk)
     ["load-needy 2", "copy", "read"].into_iter().for_each(|order| _ = target.order(order));
     target.ctl("stop");
 
-    let (report, info) = (target.trace.report(&[]), target.trace.read("info", &[]));
+    let report = target.trace.report(&[]);
+    let info = target.trace.read("info", &[]);
     for (class, reason) in [("Patient$Doomed", "refused RetransformClasses"), ("SlowLoader$Unlinkable", "cannot link")]
     {
         for text in [&listed, &info] {

@@ -47,7 +47,8 @@ impl EventTimes {
 
     #[inline]
     fn since_base(&self, clocks: Clocks, at: Times) -> (u32, u32) {
-        let (wall_ns, cpu_ns) = ((at.wall_ns - self.base.wall_ns) as u32, (at.cpu_ns - self.base.cpu_ns) as u32);
+        let wall_ns = (at.wall_ns - self.base.wall_ns) as u32;
+        let cpu_ns = (at.cpu_ns - self.base.cpu_ns) as u32;
         (if clocks == Clocks::Cpu { cpu_ns } else { wall_ns }, cpu_ns)
     }
 
@@ -58,7 +59,8 @@ impl EventTimes {
 
     fn run<'a>(&'a self, words: &'a [u32], clocks: Clocks, events: Range<usize>) -> Run<'a> {
         let own = events.start - self.origin..events.end - self.origin;
-        let (first_ns, second_ns) = (&self.first_ns[own.clone()], &self.second_ns[own]);
+        let first_ns = &self.first_ns[own.clone()];
+        let second_ns = &self.second_ns[own];
         Run { words: &words[events], clocks, base: self.base, first_ns, second_ns }
     }
 }
@@ -86,7 +88,8 @@ impl<'a> Feed<'a> {
     /// Starts at the event `next`.
     pub fn new(block: Block<'a>, scratch: &'a mut Scratch, words: &'a [u32], first_key: u32, next: usize) -> Self {
         scratch.open_calls.copy_from(block.stack);
-        (scratch.times.origin, scratch.times.base) = (next, Times::default());
+        scratch.times.origin = next;
+        scratch.times.base = Times::default();
         Self { block, scratch, words, first_key, encoded: next, next }
     }
 
@@ -124,7 +127,8 @@ impl<'a> Feed<'a> {
     /// Takes `count` events, asking `next_time` once for each. Times must not go back.
     #[inline(always)]
     pub fn take(&mut self, count: usize, mut next_time: impl FnMut() -> Times) {
-        let (end, mut timed) = (self.next + count, self.next);
+        let end = self.next + count;
+        let mut timed = self.next;
         while timed < end {
             let at = next_time();
             if !self.scratch.times.has_room(timed + 1, at) {
@@ -141,8 +145,10 @@ impl<'a> Feed<'a> {
     #[inline]
     pub fn take_evenly(&mut self, count: usize, from: Times, to: Times, gaps: usize) {
         let start = self.make_room(count, from, to);
-        let (times, clocks) = (&mut self.scratch.times, self.block.clocks);
-        let (from_ns, to_ns) = (times.since_base(clocks, from), times.since_base(clocks, to));
+        let times = &mut self.scratch.times;
+        let clocks = self.block.clocks;
+        let from_ns = times.since_base(clocks, from);
+        let to_ns = times.since_base(clocks, to);
         let lanes = start..start + count.next_multiple_of(LANES);
         spread(&mut times.first_ns[lanes.clone()], from_ns.0, to_ns.0, gaps);
         if clocks == Clocks::Dual {
@@ -182,7 +188,8 @@ impl<'a> Feed<'a> {
     #[cold]
     fn start_again(&mut self, base: Times) {
         self.encode();
-        (self.scratch.times.origin, self.scratch.times.base) = (self.next, base);
+        self.scratch.times.origin = self.next;
+        self.scratch.times.base = base;
     }
 
     /// Applies the events before `end` to the open calls. Their times must be in the scratch.

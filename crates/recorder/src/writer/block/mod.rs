@@ -46,7 +46,8 @@ impl<'a> Block<'a> {
     pub fn begin(batch: &'a mut Batch, stack: &'a mut Vec<Frame>, thread: ThreadId, clocks: Clocks) -> Self {
         let header_at = batch.events.len();
         batch.events.extend([0; EVENTS_HEADER_BYTES]);
-        let (index, depth) = (BlockIndex { thread, ..BlockIndex::default() }, stack.len());
+        let index = BlockIndex { thread, ..BlockIndex::default() };
+        let depth = stack.len();
         let steps = Steps::default();
         Self { index, batch, stack, clocks, steps, header_at, starting_depth: depth, lowest_depth: depth }
     }
@@ -146,7 +147,9 @@ impl<'a> Block<'a> {
         index.opened = stack[lowest_depth..].iter().map(open_call).collect();
         batch.event_count += u64::from(events);
         batch.call_count += (events as usize + stack.len() - starting_depth) as u64 / 2;
-        batch.blocks.iter_mut().for_each(|blocks| blocks.push(index.clone()));
+        if let Some(blocks) = &mut batch.blocks {
+            blocks.push(index.clone());
+        }
         batch.notes.push(&Note::Block(index));
         // Most threads are idle most of the time, and there may be a million of them.
         stack.shrink_to_fit();

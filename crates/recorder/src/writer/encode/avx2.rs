@@ -14,7 +14,8 @@ static EARLIER_ENTRIES: [[i8; LANES]; 1 << LANES] = {
     let mut table = [[-1; LANES]; _];
     let mut step = 0;
     while step < table.len() * (LANES - 1) {
-        let (entries, lane) = (step / (LANES - 1), step % (LANES - 1));
+        let entries = step / (LANES - 1);
+        let lane = step % (LANES - 1);
         table[entries][lane + 1] = if entries >> lane & 1 == 1 { lane as i8 } else { table[entries][lane] };
         step += 1;
     }

@@ -33,7 +33,8 @@ fn encode<const DUAL: bool>(
         let (before, own) = before_and_own(times);
         _mm512_sub_epi32(own, before)
     };
-    let (gaps, cpu_gaps) = (gaps_of(group.first_ns), if DUAL { gaps_of(group.second_ns) } else { all(0) });
+    let gaps = gaps_of(group.first_ns);
+    let cpu_gaps = if DUAL { gaps_of(group.second_ns) } else { all(0) };
     if _mm512_cmpge_epu32_mask(_mm512_max_epu32(gaps, cpu_gaps), all(LONG_GAP_NS)) != 0 {
         return None;
     }
@@ -54,15 +55,13 @@ fn encode<const DUAL: bool>(
     *latest = _mm512_permutex2var_epi32(*latest, all(15 + entries.count_ones()), entered);
 
     // The top bit of a code's byte says that the next byte is kept, and that of a mark that its own is.
-    let (time_marks, method_marks) =
-        (all(if DUAL { 0x80_0080 } else { 0x80 }), _mm512_maskz_mov_epi32(entries, all(0x80)));
+    let time_marks = all(if DUAL { 0x80_0080 } else { 0x80 });
+    let method_marks = _mm512_maskz_mov_epi32(entries, all(0x80));
     let lower_half = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
     let mut written = 0;
     for half in [lower_half, _mm512_add_epi32(lower_half, all(8))] {
-        let (codes, marks) = (
-            _mm512_permutex2var_epi32(times, half, methods),
-            _mm512_permutex2var_epi32(time_marks, half, method_marks),
-        );
+        let codes = _mm512_permutex2var_epi32(times, half, methods);
+        let marks = _mm512_permutex2var_epi32(time_marks, half, method_marks);
         let kept = _mm512_movepi8_mask(_mm512_or_si512(marks, _mm512_slli_epi64::<8>(codes)));
         // SAFETY: each half stores 64 bytes, from no further than byte 64 of the room.
         unsafe { _mm512_storeu_si512(room.as_mut_ptr().add(written).cast(), _mm512_maskz_compress_epi8(kept, codes)) };
@@ -82,7 +81,8 @@ fn before_and_own(values: &[u32; GROUP + 1]) -> (__m512i, __m512i) {
 #[inline]
 #[target_feature(enable = "avx512f")]
 fn two_byte_codes(values: __m512i, have_second: __mmask16) -> __m512i {
-    let (first, second) = (bits(values, 0x7F), bits(_mm512_slli_epi32::<1>(values), 0x7F00));
+    let first = bits(values, 0x7F);
+    let second = bits(_mm512_slli_epi32::<1>(values), 0x7F00);
     _mm512_mask_or_epi32(first, have_second, first, _mm512_or_si512(second, all(0x80)))
 }
 
@@ -95,7 +95,8 @@ fn signed_codes(values: __m512i) -> __m512i {
         bits(_mm512_slli_epi32::<2>(values), 0x7F_0000),
         bits(_mm512_slli_epi32::<3>(values), 0x7F00_0000),
     );
-    let (mut codes, sizes) = (_mm512_or_si512(low, high), _mm512_xor_si512(values, _mm512_srai_epi32::<31>(values)));
+    let mut codes = _mm512_or_si512(low, high);
+    let sizes = _mm512_xor_si512(values, _mm512_srai_epi32::<31>(values));
     for (least, more) in [(1 << 6, 0x80), (1 << 13, 0x8000), (1 << 20, 0x80_0000)] {
         codes = _mm512_mask_or_epi32(codes, _mm512_cmpge_epu32_mask(sizes, all(least)), codes, all(more));
     }

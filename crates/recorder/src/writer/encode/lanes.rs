@@ -23,7 +23,8 @@ fn encode<const DUAL: bool>(
     method: &mut u32,
     room: &mut [MaybeUninit<u8>; GROUP_BYTES],
 ) -> Option<usize> {
-    let (gaps, cpu_gaps) = (differences(group.first_ns), if DUAL { differences(group.second_ns) } else { [0; GROUP] });
+    let gaps = differences(group.first_ns);
+    let cpu_gaps = if DUAL { differences(group.second_ns) } else { [0; GROUP] };
     if (0..GROUP).fold(0, |longest, lane| longest.max(gaps[lane]).max(cpu_gaps[lane])) >= LONG_GAP_NS {
         return None;
     }
@@ -32,9 +33,10 @@ fn encode<const DUAL: bool>(
         *method = select_unpredictable(word & ACTION_BITS == ENTER, word >> 2, *method);
         *latest = *method;
     }
-    let (actions, method_steps) = (differences(&group.words.map(|word| word & ACTION_BITS)), differences(&methods));
-    let ([mut time_codes, mut time_lengths], [mut method_codes, mut method_lengths]) =
-        ([[0; GROUP]; 2], [[0; GROUP]; 2]);
+    let actions = differences(&group.words.map(|word| word & ACTION_BITS));
+    let method_steps = differences(&methods);
+    let [mut time_codes, mut time_lengths] = [[0; GROUP]; 2];
+    let [mut method_codes, mut method_lengths] = [[0; GROUP]; 2];
     for lane in 0..GROUP {
         let step = (gaps[lane] << 2).wrapping_add(actions[lane]) as i32;
         (time_codes[lane], time_lengths[lane]) = two_byte_code(step as u32, step >= 64);
@@ -44,8 +46,8 @@ fn encode<const DUAL: bool>(
             time_lengths[lane] += length;
         }
         let (code, length) = signed_code(method_steps[lane] as i32);
-        (method_codes[lane], method_lengths[lane]) =
-            (code, if group.words[lane + 1] & ACTION_BITS == ENTER { length } else { 0 });
+        method_codes[lane] = code;
+        method_lengths[lane] = if group.words[lane + 1] & ACTION_BITS == ENTER { length } else { 0 };
     }
     let mut written = 0;
     for lane in 0..GROUP {
@@ -72,7 +74,8 @@ fn two_byte_code(value: u32, has_second: bool) -> (u32, u32) {
 /// The same for a number of up to 28 bits. The bytes after its last mean nothing.
 #[inline(always)]
 fn signed_code(value: i32) -> (u32, u32) {
-    let (bits, size) = (value as u32, value ^ (value >> 31));
+    let bits = value as u32;
+    let size = value ^ (value >> 31);
     let spread = bits & 0x7F | (bits << 1) & 0x7F00 | (bits << 2) & 0x7F_0000 | (bits << 3) & 0x7F00_0000;
     let more = [size >= 1 << 6, size >= 1 << 13, size >= 1 << 20].map(u32::from);
     (spread | more[0] << 7 | more[1] << 15 | more[2] << 23, 1 + more[0] + more[1] + more[2])

@@ -38,7 +38,8 @@ pub struct Run<'a> {
 
 impl Run<'_> {
     pub fn time_of(&self, index: usize) -> Times {
-        let (Times { wall_ns, cpu_ns }, first_ns) = (self.base, u64::from(self.first_ns[index]));
+        let Times { wall_ns, cpu_ns } = self.base;
+        let first_ns = u64::from(self.first_ns[index]);
         match self.clocks {
             Clocks::Wall => Times { wall_ns: wall_ns + first_ns, cpu_ns: 0 },
             Clocks::Cpu => Times { wall_ns: 0, cpu_ns: cpu_ns + first_ns },
@@ -158,10 +159,12 @@ fn each_group(
     mut encode: impl FnMut(Group<'_>, &mut [std::mem::MaybeUninit<u8>; GROUP_BYTES]) -> Option<usize>,
 ) -> usize {
     out.reserve((run.words.len() - next) * 8 + GROUP_BYTES);
-    let (room, mut written) = (out.spare_capacity_mut(), 0);
+    let room = out.spare_capacity_mut();
+    let mut written = 0;
     while let Some(group) = run.group(next) {
         let Some(bytes) = room[written..].first_chunk_mut().and_then(|room| encode(group, room)) else { break };
-        (next, written) = (next + GROUP, written + bytes);
+        next += GROUP;
+        written += bytes;
     }
     // SAFETY: each group has written the bytes that it keeps.
     unsafe { out.set_len(out.len() + written) };

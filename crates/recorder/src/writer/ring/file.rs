@@ -49,8 +49,10 @@ impl RingFile {
 
     /// Puts `pieces` in the place of all that follows the prologue.
     pub fn replace(&mut self, pieces: &Pieces) -> io::Result<()> {
-        let (base, bytes) = (self.start + self.prologue.len() as u64, size_of_all(pieces));
-        let (is_whole, length) = (self.end.take(), self.file.metadata()?.len());
+        let base = self.start + self.prologue.len() as u64;
+        let bytes = size_of_all(pieces);
+        let is_whole = self.end.take();
+        let length = self.file.metadata()?.len();
         let far = length.max(base + bytes) + FILLER;
         if is_whole == Some(length) && bytes >= FILLER && far + bytes < ENDLESS.into() {
             self.reserve.check(&self.file, far + bytes - length)?;

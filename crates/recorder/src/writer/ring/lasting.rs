@@ -47,7 +47,8 @@ impl Lasting {
     /// For a trace that begins at `from_ns`.
     pub fn pieces(&mut self, from_ns: u64) -> Vec<Arc<[u8]>> {
         self.others.flush(&mut self.other_packets);
-        let (mut notes, mut bytes) = (NoteWriter::default(), self.other_packets.clone());
+        let mut notes = NoteWriter::default();
+        let mut bytes = self.other_packets.clone();
         let pauses = self.gc_pauses.items.iter().chain(&self.recording_pauses.items);
         pauses.filter(|(end_ns, _)| *end_ns >= from_ns).for_each(|(_, note)| notes.push(note));
         let warnings = [
@@ -86,7 +87,8 @@ impl<T> Latest<T> {
 }
 
 fn packets(note: &Note) -> Arc<[u8]> {
-    let (mut writer, mut bytes) = (NoteWriter::default(), Vec::new());
+    let mut writer = NoteWriter::default();
+    let mut bytes = Vec::new();
     writer.push(note);
     writer.flush(&mut bytes);
     bytes.into()

@@ -38,8 +38,10 @@ pub struct Mirror {
 
 impl Mirror {
     pub fn start(shared: &Shared, mut file: RingFile, capacity: u64) -> Option<Self> {
-        let ((tasks, inbox), progress) = (mpsc::channel(), Arc::<Progress>::default());
-        let (for_thread, mut warn) = (progress.clone(), Some(shared.options.on_loss));
+        let (tasks, inbox) = mpsc::channel();
+        let progress = Arc::<Progress>::default();
+        let for_thread = progress.clone();
+        let mut warn = Some(shared.options.on_loss);
         let work = move || {
             for task in inbox {
                 let (written, pieces) = match &task {
@@ -56,8 +58,18 @@ impl Mirror {
             file
         };
         let thread = spawn_without_signals("callreel mirror", work).ok()?;
-        let (batch, segments, segment_bytes, method_bytes) = Default::default();
-        Some(Self { batch, segments, segment_bytes, method_bytes, room: capacity, capacity, progress, tasks, thread })
+
+        Some(Self {
+            batch: Default::default(),
+            segments: Default::default(),
+            segment_bytes: Default::default(),
+            method_bytes: Default::default(),
+            room: capacity,
+            capacity,
+            progress,
+            tasks,
+            thread,
+        })
     }
 
     pub fn add_segment(&mut self, packets: Arc<[u8]>) {

@@ -80,11 +80,13 @@ impl Snapshot {
             output.flush_if_large();
             output.batch.names.extend(&*piece);
         }
-        (output.batch.event_count, output.batch.call_count) = (self.events, self.calls);
+        output.batch.event_count = self.events;
+        output.batch.call_count = self.calls;
     }
 
     fn push(&mut self, mut batch: Batch) {
-        (self.events, self.calls) = (self.events + batch.event_count, self.calls + batch.call_count);
+        self.events += batch.event_count;
+        self.calls += batch.call_count;
         self.pieces.push(batch.take_packets());
     }
 }
@@ -92,14 +94,14 @@ impl Snapshot {
 impl Ring {
     pub fn new(shared: &Arc<Shared>, output: &Output<'_>, capacity: u64, prologue: Vec<u8>) -> Self {
         let mirror = output.ring_file(shared, &prologue).and_then(|file| Mirror::start(shared, file, capacity));
-        let (segments, lanes, lasting) = Default::default();
+
         Self {
             batch: Batch { blocks: Some(Vec::new()), ..Batch::default() },
             capacity,
             prologue,
-            segments,
-            lanes,
-            lasting,
+            segments: Default::default(),
+            lanes: Default::default(),
+            lasting: Default::default(),
             mirror,
             bytes: 0,
             spared_bytes: 0,
@@ -151,7 +153,9 @@ impl Ring {
     }
 
     fn note_for_good(&mut self, note: Note) {
-        self.mirror.iter_mut().for_each(|mirror| mirror.batch.notes.push(&note));
+        if let Some(mirror) = &mut self.mirror {
+            mirror.batch.notes.push(&note);
+        }
         match note {
             Note::AliveAt(at_ns) => self.alive_at_ns = at_ns,
             _ => self.lasting.add(note),
@@ -173,7 +177,9 @@ impl Ring {
     }
 
     pub fn name_thread(&mut self, thread: ThreadId, name: String) {
-        self.mirror.iter_mut().for_each(|mirror| packets::thread(&mut mirror.batch.names, thread, &name));
+        if let Some(mirror) = &mut self.mirror {
+            packets::thread(&mut mirror.batch.names, thread, &name);
+        }
         self.lanes.entry(thread).or_default().name = name;
     }
 
@@ -181,7 +187,9 @@ impl Ring {
         if let Some(lane) = self.lanes.get_mut(&thread) {
             lane.has_ended = true;
             // An empty block keeps its name until the notes that name it have gone.
-            self.batch.blocks.iter_mut().for_each(|blocks| blocks.push(BlockIndex { thread, ..BlockIndex::default() }));
+            if let Some(blocks) = &mut self.batch.blocks {
+                blocks.push(BlockIndex { thread, ..BlockIndex::default() });
+            }
             self.seal(self.alive_at_ns);
         }
     }
@@ -197,16 +205,20 @@ impl Ring {
     }
 
     fn seal(&mut self, end_ns: u64) {
-        let (events, calls) = (self.batch.event_count, self.batch.call_count);
+        let events = self.batch.event_count;
+        let calls = self.batch.call_count;
         let blocks = self.batch.blocks.replace(Vec::new()).unwrap_or_default();
         if let Some(block) = blocks.first() {
             self.lanes.entry(block.thread).or_default().segments += 1;
         }
         let counted_calls = std::mem::take(&mut self.unsealed_counted_calls);
         let segment = Segment { bytes: self.batch.take_packets(), blocks, events, calls, counted_calls, end_ns };
-        self.mirror.iter_mut().for_each(|mirror| mirror.add_segment(segment.bytes.clone()));
+        if let Some(mirror) = &mut self.mirror {
+            mirror.add_segment(segment.bytes.clone());
+        }
         self.counted_calls += counted_calls;
-        (self.bytes, self.calls) = (self.bytes + segment.size(), self.calls + calls);
+        self.bytes += segment.size();
+        self.calls += calls;
         self.segments.push_back(segment);
     }
 
@@ -238,7 +250,8 @@ impl Ring {
             |last: Times| since.is_some_and(|since| last.wall_ns >= since.wall_ns && last.cpu_ns >= since.cpu_ns);
         let Some(lane) = self.lanes.get_mut(&thread) else { return };
         while let Some(segment) = lane.spared.pop_front_if(|it| !it.blocks.iter().any(|block| is_needed(block.last))) {
-            (self.bytes, self.spared_bytes) = (self.bytes - segment.size(), self.spared_bytes - segment.size());
+            self.bytes -= segment.size();
+            self.spared_bytes -= segment.size();
             self.calls -= segment.calls;
             for block in segment.blocks.iter().filter(|block| block.events > 0) {
                 lane.stack.truncate(lane.stack.len() - block.closed as usize);
@@ -275,7 +288,9 @@ impl Ring {
         shared.written.counted_calls.store(self.counted_calls, Relaxed);
         let blocks = ending.blocks.iter().flatten().filter(|block| block.events > 0);
         let mut contents = self.kept(shared, trigger.as_ref(), blocks.map(|block| (block.thread, block.first.wall_ns)));
-        trigger.into_iter().for_each(|trigger| ending.notes.push(&Note::Trigger(trigger)));
+        if let Some(trigger) = trigger {
+            ending.notes.push(&Note::Trigger(trigger));
+        }
         packets::summary(&mut ending.events, &summary(contents.events + ending.event_count));
         contents.push(ending);
         contents
@@ -293,7 +308,8 @@ impl Ring {
         kept.push(self.opening(shared, next));
         kept.pieces.extend(self.lasting.pieces(from_ns));
         for segment in self.lanes.values().flat_map(|lane| &lane.spared).chain(&self.segments) {
-            (kept.events, kept.calls) = (kept.events + segment.events, kept.calls + segment.calls);
+            kept.events += segment.events;
+            kept.calls += segment.calls;
             kept.pieces.push(segment.bytes.clone());
         }
         kept
@@ -309,7 +325,8 @@ impl Ring {
             self.seal(self.alive_at_ns);
         }
         if self.mirror.as_mut().is_some_and(|mirror| mirror.update(shared, is_due)) {
-            let (mut kept, mut ending) = (self.kept(shared, None, threads), Batch::default());
+            let mut kept = self.kept(shared, None, threads);
+            let mut ending = Batch::default();
             ending.notes.push(&Note::AliveAt(self.alive_at_ns));
             kept.push(ending);
             if let Some(mirror) = &mut self.mirror {
@@ -325,7 +342,8 @@ impl Ring {
         let contents = summary.map(|summary| self.contents(shared, None, Batch::default(), summary));
         if let Some((mut file, contents)) = file.zip(contents.as_ref()) {
             // A program is often killed while it exits, so the file must stay readable now too.
-            let (mut losses, known_losses) = (Batch::default(), shared.losses());
+            let mut losses = Batch::default();
+            let known_losses = shared.losses();
             known_losses.iter().for_each(|loss| losses.notes.push(&Note::Loss(loss.clone())));
             let pieces: Pieces = [losses.take_packets()].into_iter().chain(contents.pieces.iter().cloned()).collect();
             if file.replace(&pieces).is_ok() {
@@ -341,14 +359,18 @@ impl Ring {
             output.batch.names.extend(&self.prologue);
         }
         output.flush();
-        contents.into_iter().for_each(|contents| contents.append_to(output));
+        if let Some(contents) = contents {
+            contents.append_to(output);
+        }
     }
 
     /// The names, and entries for the calls whose own were dropped.
     fn opening(&self, shared: &Shared, next: impl Iterator<Item = (ThreadId, u64)>) -> Batch {
         let mut batch = Batch::default();
         shared.board.copy_methods(0, &mut batch.names);
-        self.dropped_until_ns.iter().for_each(|at_ns| batch.notes.push(&Note::RingStart(*at_ns)));
+        if let Some(at_ns) = &self.dropped_until_ns {
+            batch.notes.push(&Note::RingStart(*at_ns));
+        }
         let mut firsts = BTreeMap::new();
         let segments = self.lanes.values().flat_map(|lane| &lane.spared).chain(&self.segments);
         let blocks = segments.flat_map(|segment| &segment.blocks).filter(|block| block.events > 0);

@@ -18,7 +18,8 @@ pub struct Inherited {
 
 impl Timeline {
     pub fn see(&mut self, tools: &Tools<'_>, batch: &mut Batch, sighting: &Sighting, epoch_start_ns: u64) {
-        let (at_ns, methods) = (tools.scale.since_start(sighting.ticks), &sighting.methods);
+        let at_ns = tools.scale.since_start(sighting.ticks);
+        let methods = &sighting.methods;
         if at_ns < epoch_start_ns && matches!(sighting.by, Observer::Other(_)) {
             return;
         }
@@ -35,7 +36,8 @@ impl Timeline {
                 self.end_calls_above(tools, batch, depth, at_ns);
                 self.supply_entries(tools, batch, &methods[depth..]);
                 self.advance_to(at_ns);
-                (self.inherited.has_joined, self.cursor.cpu_base_ns) = (true, self.cursor.now.cpu_ns);
+                self.inherited.has_joined = true;
+                self.cursor.cpu_base_ns = self.cursor.now.cpu_ns;
             }
             Observer::Itself => self.end_calls_above(tools, batch, depth, at_ns),
             Observer::Other(_) if self.inherited.has_joined => {

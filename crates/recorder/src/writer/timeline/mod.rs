@@ -84,8 +84,10 @@ impl Timeline {
 
     /// Writes the new part of a buffer as one block. Returns false if it stopped short to stay within `room` bytes.
     pub fn take(&mut self, tools: &mut Tools<'_>, batch: &mut Batch, published: &Published, room: u64) -> bool {
-        let (Tools { shared, scale, gaps, scratch }, (words, stamps)) = (tools, published.contents());
-        let (first_key, is_exact) = (published.buffer.addresses().start as u32, shared.options.timing == Timing::Exact);
+        let Tools { shared, scale, gaps, scratch } = tools;
+        let (words, stamps) = published.contents();
+        let first_key = published.buffer.addresses().start as u32;
+        let is_exact = shared.options.timing == Timing::Exact;
         let mut most_bytes = batch.events.len() as u64 + room;
         let block = Block::begin(batch, &mut self.stack, self.cursor.thread, shared.options.clocks);
         let mut feed = Feed::new(block, scratch, words, first_key, self.taken.events.min(words.len()));
@@ -135,7 +137,8 @@ impl Timeline {
         from_ns: u64,
         room: u64,
     ) -> bool {
-        let (most_bytes, now) = (batch.events.len() as u64 + room, &mut self.cursor.now);
+        let most_bytes = batch.events.len() as u64 + room;
+        let now = &mut self.cursor.now;
         let mut block = Block::begin(batch, &mut self.stack, self.cursor.thread, tools.shared.options.clocks);
         let has_room = samples.iter().all(|Sample { at, methods }| {
             *now = Times { wall_ns: at.wall_ns.max(now.wall_ns).max(from_ns), cpu_ns: at.cpu_ns.max(now.cpu_ns) };
@@ -151,7 +154,9 @@ impl Timeline {
         let wall_ns = wall_ns.unwrap_or(0).max(self.cursor.now.wall_ns);
         self.cursor.cut_wait_short(batch, wall_ns);
         self.end_calls_above(tools, batch, 0, wall_ns);
-        (self.inherited, self.cursor.cpu_reading, self.cursor.wait_stack) = Default::default();
+        self.inherited = Default::default();
+        self.cursor.cpu_reading = Default::default();
+        self.cursor.wait_stack = Default::default();
     }
 }
 
@@ -160,14 +165,17 @@ impl Cursor {
     #[inline(never)]
     fn exact_run(&mut self, feed: &mut Feed<'_>, stamps: &[Stamp], scale: Scale) -> usize {
         let most = if self.cpu_reading.is_some() { 0 } else { feed.rest().len().min(EXACT_RUN_EVENTS) };
-        let (mut passed_ns, mut latest_ns, mut run) = ([0; EXACT_RUN_EVENTS], 0, 0);
+        let mut passed_ns = [0; EXACT_RUN_EVENTS];
+        let mut latest_ns = 0;
+        let mut run = 0;
         for (stamp, passed_ns) in stamps.iter().rev().zip(&mut passed_ns[..most]) {
             let own_ns = scale.since_start(stamp.reading).saturating_sub(self.now.wall_ns);
             if stamp.kind != StampKind::Event || own_ns >= FURTHEST_NS {
                 break;
             }
             latest_ns = latest_ns.max(own_ns);
-            (*passed_ns, run) = (latest_ns as u32, run + 1);
+            *passed_ns = latest_ns as u32;
+            run += 1;
         }
         feed.take_after(self.now, &passed_ns[..run]);
         self.now = after(self.now, (latest_ns, latest_ns));
@@ -221,7 +229,8 @@ impl Cursor {
 
     /// Writes the events of a thread that went quiet before its next stamp. Its pause comes after them.
     fn unfinished_window(&mut self, feed: &mut Feed<'_>, gaps: &mut Gaps) {
-        let (from, events) = (self.now, feed.rest());
+        let from = self.now;
+        let events = feed.rest();
         let usual_ns = gaps.survey(feed.open_methods(), events, events.len());
         let mut ends = gaps.ends(usual_ns, usual_ns, Pause::InLastGap);
         feed.take(events.len(), || after(from, ends.next().map_or((0, 0), |end| (end, end))));

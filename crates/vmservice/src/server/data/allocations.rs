@@ -37,7 +37,9 @@ pub fn allocation_samples(
     }
     let one_in = objects.div_ceil(MAX_SAMPLES as u128).max(frames.div_ceil(max_frames as u128)).max(1);
 
-    let (mut taken, mut passed, mut stacks) = (Samples::default(), 0, vec![None; log.stacks().len()]);
+    let mut taken = Samples::default();
+    let mut passed = 0;
+    let mut stacks = vec![None; log.stacks().len()];
     for entry in entries() {
         let (entry, thread, stack) = entry?;
         passed += u128::from(entry.count);

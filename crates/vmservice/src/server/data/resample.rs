@@ -36,7 +36,8 @@ pub fn period_ns(selection: &Selection, live_interval: Option<Duration>) -> u64 
     if interval_ns.is_some() || selection.trace().facts().is_sampled() {
         return interval_ns.map_or(USUAL_PERIOD_NS, |ns| (ns / 1000).max(1) * 1000);
     }
-    let (filters, clock) = (selection.filters(), sampled_clock(selection));
+    let filters = selection.filters();
+    let clock = sampled_clock(selection);
     let lives = selection.threads().iter().map(|thread| selection.thread(*thread));
     let longest_ns = lives.map(|thread| thread.last.since(thread.first).main_ns(clock)).max().unwrap_or(0);
     // A thread may run on in counted methods after its last event.
@@ -52,7 +53,8 @@ pub fn resample(
     period_ns: u64,
     max_frames: usize,
 ) -> Result<Samples, SourceError> {
-    let (axis, clock) = (selection.trace().facts().clocks, sampled_clock(selection));
+    let axis = selection.trace().facts().clocks;
+    let clock = sampled_clock(selection);
     let taken = Samples { period_ns, ..Samples::default() };
     let mut sampler = Sampler { axis, clock, max_frames, taken, ticks: Vec::new(), frames: 0 };
     let mut lane = Lane::default();
@@ -162,9 +164,11 @@ impl Sampler {
     #[inline(never)]
     fn advance(&mut self, lane: &mut Lane, now: Times, window: &Range<u64>) {
         let between = |clock| lane.latest.main_ns(clock)..now.main_ns(clock);
-        let (on_axis, on_clock) = (between(self.axis), between(self.clock));
+        let on_axis = between(self.axis);
+        let on_clock = between(self.clock);
         let [start, end] = [window.start, window.end].map(|ns| project(ns, &on_axis, &on_clock));
-        let (mut tick, mut stack) = (lane.first_tick_from(start, self.taken.period_ns), None);
+        let mut tick = lane.first_tick_from(start, self.taken.period_ns);
+        let mut stack = None;
         while tick < end && !lane.stack.is_empty() {
             let stack = *stack.get_or_insert_with(|| {
                 self.taken.stacks.insert_full(Stack::new(lane.stack.iter().rev().copied(), false)).0
@@ -216,7 +220,8 @@ fn tag_waits(selection: &Selection, samples: &mut [Sample]) -> Result<(), Source
 /// The open calls, with the counted frames between them as far as the sample has the same calls, and then its tail.
 fn join(open: &[MethodIndex], sampled: &SampledStack) -> Vec<MethodIndex> {
     let (head, tail) = sampled.frames().split_at(sampled.frames().len() - sampled.tail().len());
-    let (mut joined, mut matched) = (Vec::new(), 0);
+    let mut joined = Vec::new();
+    let mut matched = 0;
     for frames in head.split_inclusive(|frame| frame.kind == FrameKind::Traced) {
         if frames.last().map(|traced| &traced.method) != open.get(matched) {
             break;

@@ -45,8 +45,12 @@ pub struct Slices {
 
 impl Slices {
     pub fn of(selection: &Selection, window: &Window) -> Result<Self, SourceError> {
-        let (clocks, mut walk) = (selection.trace().facts().clocks, window.walk(selection));
-        let (mut kept, mut open, mut entries, mut is_too_deep) = (Self::default(), Vec::new(), 0, false);
+        let clocks = selection.trace().facts().clocks;
+        let mut walk = window.walk(selection);
+        let mut kept = Self::default();
+        let mut open = Vec::new();
+        let mut entries = 0;
+        let mut is_too_deep = false;
         while let Some(batch) = walk.next_batch()? {
             for event in batch.events {
                 let Event::Exit(call, exit) = event else {
@@ -55,7 +59,8 @@ impl Slices {
                     continue;
                 };
                 let order = open.pop().expect("a walk is well nested");
-                let (start, end) = (call.entered.main_ns(clocks), exit.at.main_ns(clocks));
+                let start = call.entered.main_ns(clocks);
+                let end = exit.at.main_ns(clocks);
                 if start < window.ns.end && (end > window.ns.start || start >= window.ns.start) {
                     let ns = start.max(window.ns.start)..end.min(window.ns.end);
                     is_too_deep |= open.len() >= MAX_DEPTH;

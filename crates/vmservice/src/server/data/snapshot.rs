@@ -99,7 +99,8 @@ impl Snapshot {
     /// Lacks the functions of which the trace says nothing.
     pub fn usage(&self) -> Result<&HashMap<FunctionKey, Usage>, SourceError> {
         cached(&self.usage, || {
-            let (mut usage, mut profile) = (HashMap::default(), Profile::default());
+            let mut usage = HashMap::default();
+            let mut profile = Profile::default();
             if self.has_counts() && !self.is_filtered() {
                 usage.extend(self.functions.iter().map(|function| (*function, Usage::Counted(0))));
                 self.may_have_run().for_each(|method| _ = usage.remove(&self.function(method)));
@@ -121,7 +122,9 @@ impl Snapshot {
 
     pub fn callees(&self) -> Result<&Callees, SourceError> {
         cached(&self.callees, || {
-            let (mut callees, mut graph, by_name) = (Callees::new(), CallGraph::default(), self.by_name());
+            let mut callees = Callees::new();
+            let mut graph = CallGraph::default();
+            let by_name = self.by_name();
             graph.add(&self.selection, &())?;
             for (caller, edge) in graph.edges().iter().filter_map(|edge| Some((edge.caller?, edge))) {
                 // The caller itself may have made none of them.
@@ -139,7 +142,8 @@ impl Snapshot {
 
     /// The methods for which a count of zero proves nothing. Those that stacks name may have no probes.
     fn may_have_run(&self) -> impl Iterator<Item = MethodIndex> {
-        let (trace, notes) = (self.selection.trace(), self.selection.trace().notes());
+        let trace = self.selection.trace();
+        let notes = self.selection.trace().notes();
         let sampled = notes.samples.iter().flat_map(|note| &note.samples).flat_map(|sample| &sample.frames);
         let frames = sampled.chain(notes.wait_stacks.iter().flat_map(|stack| &stack.frames));
         let in_stacks = frames.filter_map(|id| trace.method_index(*id)).map(|method| self.selection.translate(method));

@@ -109,7 +109,8 @@ impl Catalog {
 
     fn add_class(&mut self, name: &str) -> ClassKey {
         let library = self.library(format!("package:{}/", names::split_package(name).0));
-        let (name, (script, functions, details, traces_allocations, is_loaded)) = (name.to_owned(), Default::default());
+        let name = name.to_owned();
+        let (script, functions, details, traces_allocations, is_loaded) = Default::default();
         self.classes.push(Class { name, library, script, functions, details, traces_allocations, is_loaded });
         ClassKey(self.classes.len() - 1)
     }
@@ -131,14 +132,18 @@ impl Catalog {
     }
 
     fn add_function(&mut self, declared_in: ClassKey, method: &Method, access: Option<u32>) -> FunctionKey {
-        let (key, group) = (FunctionKey(self.functions.len()), Group::of(&method.class, &method.name, access));
+        let key = FunctionKey(self.functions.len());
+        let group = Group::of(&method.class, &method.name, access);
         let host = names::host_of_lambda_class(&method.class).filter(|_| group == Group::ImplicitClosures);
         let owner = host.map_or(declared_in, |host| self.class(host));
         let script = self.script_of(owner, if host.is_some() { "" } else { &method.source });
-        let (siblings, outline) = (&mut self.classes[owner.0].functions[group as usize], &mut self.scripts[script.0]);
+        let siblings = &mut self.classes[owner.0].functions[group as usize];
+        let outline = &mut self.scripts[script.0];
         siblings.push(key);
         outline.functions.push(key);
-        let (index, line, method) = (siblings.len() - 1, outline.functions.len(), self.methods.intern(method));
+        let index = siblings.len() - 1;
+        let line = outline.functions.len();
+        let method = self.methods.intern(method);
         self.functions.push(Function { method, declared_in, owner, group, index, script, line, access });
         self.functions_by_name.resize(self.methods.all().len(), key);
         key
@@ -159,7 +164,9 @@ impl Catalog {
     /// Once for each class, whose members never change. A trace may have named some of its methods before.
     pub fn learn(&mut self, details: ClassDetails) {
         let ClassDetails { class: loaded, source_file, modifiers: access, superclass, fields, methods, .. } = details;
-        let (class, name, source) = (self.loaded_class(&loaded), loaded.name, source_file.unwrap_or_default());
+        let class = self.loaded_class(&loaded);
+        let name = loaded.name;
+        let source = source_file.unwrap_or_default();
         for Member { name: method, descriptor, modifiers: access } in methods {
             let method = Method { class: name.clone(), name: method, signature: descriptor, source: source.clone() };
             match self.find_function(&method).filter(|known| self[*known].declared_in == class) {

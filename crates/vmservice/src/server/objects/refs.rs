@@ -38,7 +38,8 @@ impl Catalog {
     }
 
     pub fn class_ref(&self, class: ClassKey) -> Value {
-        let (name, library) = (self.class_name(class), self.library_ref(self[class].library));
+        let name = self.class_name(class);
+        let library = self.library_ref(self[class].library);
         let keys = json!({"name": name, "user_name": name, "_vmName": self[class].name, "library": library});
         self.reference("@Class", Id::Class(class), keys)
     }
@@ -89,7 +90,9 @@ impl Catalog {
     }
 
     pub fn function_ref(&self, key: FunctionKey) -> Value {
-        let (function, method, name) = (&self[key], self.method(key), self.function_name(key));
+        let function = &self[key];
+        let method = self.method(key);
+        let name = self.function_name(key);
         let (kind, kind_in_2014) = match (function.group, method.name.as_str()) {
             (_, "<init>") => ("Constructor", "kConstructor"),
             (_, "<clinit>") => ("FieldInitializer", "kStaticInitializer"),

@@ -93,7 +93,8 @@ pub fn report(state: &mut State, (reports, target): (Vec<&str>, Option<Target>))
     let profile = reports.contains(&"_Profile").then(|| Profile::of_cpu(state, everything, MAX_FRAMES)).transpose()?;
     let trace = profile.as_ref().map_or_else(|| state.snapshot(), |profile| Ok(profile.trace.clone()))?;
     let ticks: BTreeMap<_, _> = profile.iter().flat_map(|profile| profile.functions.iter().copied()).collect();
-    let (catalog, mut ranges) = (&state.catalog, Vec::new());
+    let catalog = &state.catalog;
+    let mut ranges = Vec::new();
     let scripts = by_script(&trace, catalog, target)?;
     for (script_index, functions) in scripts.values().enumerate() {
         for &(function, usage) in functions {
@@ -152,7 +153,9 @@ fn code_coverage(
     key: &str,
     items: fn(&Snapshot, &Catalog, FunctionKey, Usage) -> Result<Vec<Value>>,
 ) -> Result<Value> {
-    let (trace, catalog, mut scripts) = (state.snapshot()?, &state.catalog, Vec::new());
+    let trace = state.snapshot()?;
+    let catalog = &state.catalog;
+    let mut scripts = Vec::new();
     for (script, functions) in by_script(&trace, catalog, target)? {
         let lists = functions.into_iter().map(|(function, usage)| items(&trace, catalog, function, usage));
         let mut entry = json!({"source": catalog[script].uri, "script": catalog.script_ref(script)});

@@ -53,7 +53,8 @@ pub fn object(state: &mut State, id: Id) -> Result<Value> {
 }
 
 fn library(state: &mut State, key: LibraryKey) -> Result<Value> {
-    let (classes, catalog) = (state.classes()?, &state.catalog);
+    let classes = state.classes()?;
+    let catalog = &state.catalog;
     let classes = classes.into_iter().filter(|class| catalog[*class].library == key);
     let scripts = catalog.scripts().filter(|script| catalog[*script].library == key);
     let more = json!({
@@ -83,7 +84,8 @@ fn script(catalog: &Catalog, key: ScriptKey) -> Value {
 
 fn class(state: &mut State, key: ClassKey) -> Result<Value> {
     state.describe(key)?;
-    let (catalog, class) = (&state.catalog, &state.catalog[key]);
+    let catalog = &state.catalog;
+    let class = &state.catalog[key];
     let (details, access) = (class.details.as_ref(), class.details.as_ref().map(|details| details.access));
     let superclass = details.and_then(|details| details.superclass);
     let interfaces = details.iter().flat_map(|details| &details.interfaces);
@@ -105,7 +107,8 @@ fn class(state: &mut State, key: ClassKey) -> Result<Value> {
 }
 
 fn function(state: &mut State, key: FunctionKey) -> Result<Value> {
-    let (trace, catalog) = (state.snapshot()?, &state.catalog);
+    let trace = state.snapshot()?;
+    let catalog = &state.catalog;
     let usage = trace.usage()?.get(&key);
     let calls = usage.and_then(|usage| usage.calls());
     let versions: Vec<_> = trace.codes().filter(|(function, _)| *function == key).map(|(_, it)| it).collect();
@@ -115,7 +118,8 @@ fn function(state: &mut State, key: FunctionKey) -> Result<Value> {
         alive.max_by_key(|version| !version.code.is_osr).map(|version| catalog.code_ref(key, *version))
     };
     let unoptimized = latest(|version| version.is_optimized() == Some(false));
-    let (script, line) = (catalog.script_ref(catalog[key].script), catalog[key].line);
+    let script = catalog.script_ref(catalog[key].script);
+    let line = catalog[key].line;
     let place = json!({"tokenPos": line, "endTokenPos": line, "line": line, "column": 1});
     let more = json!({
         "location": with(json!({"type": "SourceLocation", "script": script}), place),

@@ -101,7 +101,8 @@ pub fn profile_with_heaps(state: &mut State, (gc, reset): (Option<bool>, Option<
 
 fn allocation_profile(state: &mut State, gc: bool, reset: bool, with_heaps: bool) -> Result<Value> {
     if reset {
-        (state.memory.reset_ms, state.memory.reset_ns) = (Some(unix_ms()), state.clearing_time_ns());
+        state.memory.reset_ms = Some(unix_ms());
+        state.memory.reset_ns = state.clearing_time_ns();
     }
     let (current, accumulated, notes) = match live_objects(state, gc)? {
         // Where the JVM does not count what is allocated, we repeat what is there, as Dart's VM does.
@@ -153,7 +154,8 @@ fn live_objects(state: &mut State, gc: bool) -> Result<Option<Amounts>> {
 }
 
 fn allocated_objects(state: &mut State, stand_for_live: bool) -> Result<(Amounts, Vec<String>)> {
-    let (trace, mut amounts) = (state.snapshot()?, Amounts::new());
+    let trace = state.snapshot()?;
+    let mut amounts = Amounts::new();
     let log = trace.selection.allocation_log()?;
     let classes: Vec<_> = log.classes().iter().map(|name| state.catalog.class(name)).collect();
     for entry in log.entries() {

@@ -63,7 +63,8 @@ struct ThreadDescriptor {
 }
 
 pub fn encode(timeline: &Timeline) -> Vec<u8> {
-    let (mut out, pid) = (Vec::new(), timeline.pid);
+    let mut out = Vec::new();
+    let pid = timeline.pid;
     let process = Some(ProcessDescriptor { pid, name: timeline.process.clone() });
     describe(&mut out, TrackDescriptor { uuid: PROCESS_TRACK, process, thread: None });
     for track in &timeline.tracks {

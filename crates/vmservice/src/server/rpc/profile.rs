@@ -34,7 +34,8 @@ pub struct Ticks {
 impl Profile {
     pub fn of_cpu(state: &mut State, window: Window, max_frames: usize) -> Result<Self> {
         state.flags.require_profiler()?;
-        let (trace, window) = (state.snapshot()?, window.not_before(state.samples_cleared_ns));
+        let trace = state.snapshot()?;
+        let window = window.not_before(state.samples_cleared_ns);
         let taken = resample(&trace.selection, &window, state.sample_period_ns, max_frames)?;
         Ok(Self::new(state, trace, taken))
     }
@@ -46,7 +47,8 @@ impl Profile {
         max_frames: usize,
     ) -> Result<Self> {
         state.flags.require_profiler()?;
-        let (trace, window) = (state.snapshot()?, window.not_before(state.samples_cleared_ns));
+        let trace = state.snapshot()?;
+        let window = window.not_before(state.samples_cleared_ns);
         let taken = allocation_samples(&trace, &state.catalog, class, &window, max_frames)?;
         Ok(Self::new(state, trace, Samples { period_ns: ALLOCATION_PERIOD_NS, ..taken }))
     }
@@ -54,7 +56,8 @@ impl Profile {
     fn new(state: &mut State, trace: Arc<Snapshot>, taken: Samples) -> Self {
         let mut counts = vec![0; taken.stacks.len()];
         taken.samples.iter().for_each(|sample| counts[sample.stack] += 1);
-        let (mut functions, mut stacks) = (Vec::new(), vec![Vec::new(); counts.len()]);
+        let mut functions = Vec::new();
+        let mut stacks = vec![Vec::new(); counts.len()];
         // For each method, its index and the last stack that counted it.
         let mut seen: Vec<Option<(usize, usize)>> = vec![None; trace.selection.methods().len()];
         for (number, count) in counts.into_iter().enumerate().filter(|(_, count)| *count > 0) {

@@ -49,7 +49,8 @@ pub fn cpu(state: &mut State, (window, wants_code): (Window, Option<bool>)) -> R
     if is_everything {
         // DevTools takes the median gap between timestamps for the period, so threads that run at once would make
         // every time too short, and one that often waits too long.
-        let (first_us, period_ns) = (profile.taken.span_us().0, profile.taken.period_ns);
+        let first_us = profile.taken.span_us().0;
+        let period_ns = profile.taken.period_ns;
         for (position, sample) in (0..).zip(&mut profile.taken.samples) {
             sample.at_ns = period_ns.saturating_mul(position).saturating_add(first_us * 1000);
         }
@@ -68,7 +69,8 @@ pub fn clear(state: &mut State, (): ()) -> Result<Value> {
 }
 
 fn reply(catalog: &Catalog, profile: &Profile, with_code: bool) -> Reply {
-    let (taken, trace) = (&profile.taken, profile.trace.selection.trace());
+    let taken = &profile.taken;
+    let trace = profile.trace.selection.trace();
     let table = |entry: &dyn Fn(_) -> Value| -> Value {
         let entries = profile.functions.iter().map(|(function, ticks)| {
             let counts = json!({"kind": "Dart", "inclusiveTicks": ticks.inclusive, "exclusiveTicks": ticks.exclusive});

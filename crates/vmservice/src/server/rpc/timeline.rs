@@ -83,12 +83,15 @@ pub fn clear(state: &mut State, (): ()) -> Result<Value> {
 }
 
 pub fn as_json(state: &mut State, window: Window) -> Result<Value> {
-    let (timeline, mut events) = (Timeline::read(state, window)?, Vec::new());
+    let timeline = Timeline::read(state, window)?;
+    let mut events = Vec::new();
     for Track { id, name, spans } in &timeline.tracks {
         events.push(json!({"name": "thread_name", "ph": "M", "pid": timeline.pid, "tid": id, "args": {"name": name}}));
         let stream = if *id == GC_TRACK { "GC" } else { "Dart" };
         events.extend(spans.iter().map(|Span { name, ns, .. }| {
-            let (name, start, length) = (&timeline.names[*name], ns.start / 1000, ns.end / 1000 - ns.start / 1000);
+            let name = &timeline.names[*name];
+            let start = ns.start / 1000;
+            let length = ns.end / 1000 - ns.start / 1000;
             json!({"name": name, "cat": stream, "ph": "X", "pid": timeline.pid, "tid": id, "ts": start, "dur": length})
         }));
     }
@@ -105,11 +108,13 @@ pub fn as_perfetto(state: &mut State, window: Window) -> Result<Value> {
 impl Timeline {
     /// Calls are cut at the window's ends, so that the replies for adjoining windows can be joined.
     fn read(state: &mut State, window: Window) -> Result<Self> {
-        let (trace, window) = (state.snapshot()?, window.not_before(state.timeline.cleared_ns));
+        let trace = state.snapshot()?;
+        let window = window.not_before(state.timeline.cleared_ns);
         let Slices { slices, notes, .. } = Slices::of(&trace.selection, &window)?;
         notes.iter().for_each(|note| state.tell(note));
 
-        let (mut names, mut numbers) = (vec!["GC pause".to_owned()], HashMap::<MethodIndex, usize>::default());
+        let mut names = vec!["GC pause".to_owned()];
+        let mut numbers = HashMap::<MethodIndex, usize>::default();
         let mut name = |method| {
             *numbers.entry(method).or_insert_with(|| {
                 names.push(state.catalog.label(trace.function(method)));

@@ -70,7 +70,8 @@ struct Inclusive<'a> {
 
 /// The tables list the functions and then the tags. Each function has one code, at the same index.
 fn reply(catalog: &Catalog, profile: &Profile, order: TagOrder) -> Reply {
-    let (taken, trace) = (&profile.taken, profile.trace.selection.trace());
+    let taken = &profile.taken;
+    let trace = profile.trace.selection.trace();
     let mut counts = IndexMap::<_, u32, RandomState>::default();
     taken.samples.iter().for_each(|it| *counts.entry((it.thread, it.vm_tag, it.stack)).or_default() += 1);
 
@@ -83,7 +84,8 @@ fn reply(catalog: &Catalog, profile: &Profile, order: TagOrder) -> Reply {
         index as u32
     };
     let root = tag(None, "Root", taken.samples.len() as u32);
-    let (mut inclusive, mut exclusive) = (Vec::<Path>::new(), Vec::<Path>::new());
+    let mut inclusive = Vec::<Path>::new();
+    let mut exclusive = Vec::<Path>::new();
     for (&(thread, vm_tag, stack), &count) in &counts {
         let levels = order.iter().enumerate().map(|(level, kind)| match kind {
             Tag::User => tag(Some(level), &trace.thread_name(thread), count),
@@ -122,7 +124,8 @@ fn reply(catalog: &Catalog, profile: &Profile, order: TagOrder) -> Reply {
         "timeExtentMicros": extent_us,
         "_notes": profile.notes,
     });
-    (head["functions"], head["codes"]) = (functions.into(), codes.into());
+    head["functions"] = functions.into();
+    head["codes"] = codes.into();
     // The tries can take a hundred megabytes, so each direction gets a thread.
     std::thread::scope(|scope| {
         let second = scope.spawn(|| {
@@ -150,9 +153,11 @@ fn trie(root: u32, paths: &[Path]) -> Vec<Node> {
     paths.sort_unstable();
     let weight = |paths: &[(&[u32], u32)]| paths.iter().map(|(_, count)| count).sum::<u32>();
     // Each is a node, its depth and the paths that pass through it.
-    let (mut nodes, mut pending) = (Vec::new(), vec![(root, weight(&paths), 0, &paths[..])]);
+    let mut nodes = Vec::new();
+    let mut pending = vec![(root, weight(&paths), 0, &paths[..])];
     while let Some((entry, count, depth, through)) = pending.pop() {
-        let (longer, first_child) = (&through[through.partition_point(|it| it.0.len() == depth)..], pending.len());
+        let longer = &through[through.partition_point(|it| it.0.len() == depth)..];
+        let first_child = pending.len();
         let branches = longer.chunk_by(|a, b| a.0[depth] == b.0[depth]);
         pending.extend(branches.map(|branch| (branch[0].0[depth], weight(branch), depth + 1, branch)));
         pending[first_child..].sort_by_key(|(_, count, ..)| *count);

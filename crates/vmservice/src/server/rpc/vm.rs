@@ -97,7 +97,8 @@ pub fn isolate(state: &mut State, (): ()) -> Result<Value> {
 
 /// DevTools takes its package for the user's own: that of the main class, or else of any class of the program.
 fn root_library(state: &State, classes: &[ClassKey]) -> Option<LibraryKey> {
-    let (catalog, trace) = (&state.catalog, state.latest());
+    let catalog = &state.catalog;
+    let trace = state.latest();
     let program = trace.property("program").and_then(|command| catalog.find_class(command.split(' ').next()?));
     let mains = trace.selection.methods().iter().filter(|method| method.name == "main");
     let candidates = program.into_iter().chain(mains.filter_map(|method| catalog.find_class(&method.class)));

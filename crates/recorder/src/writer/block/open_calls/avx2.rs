@@ -26,7 +26,8 @@ static SHAPES: [Shape; 1 << LANES] = {
     let mut shapes = [Shape { closes: [0; LANES], opens: [0; LANES], popped: 0, pushed: 0 }; _];
     let mut step = 0;
     while step < shapes.len() * LANES {
-        let (entries, lane) = (step / LANES, step % LANES);
+        let entries = step / LANES;
+        let lane = step % LANES;
         let shape = &mut shapes[entries];
         if entries >> lane & 1 == 1 {
             shape.opens[shape.pushed] = lane as i8;
@@ -46,9 +47,12 @@ static SHAPES: [Shape; 1 << LANES] = {
 /// Stops before a group with an irregular event, and returns how many events it has applied.
 #[target_feature(enable = "avx2")]
 pub fn follow(calls: &mut OpenCalls, words: &[u32], first_key: u32) -> usize {
-    let (mut top, mut lowest, mut done) = (calls.top, calls.lowest, 0);
+    let mut top = calls.top;
+    let mut lowest = calls.lowest;
+    let mut done = 0;
     assert!(top >= MARGIN && top + words.len() + MARGIN <= calls.keys.len().min(calls.methods.len()));
-    let (stack_keys, stack_methods) = (calls.keys.as_mut_ptr(), calls.methods.as_mut_ptr());
+    let stack_keys = calls.keys.as_mut_ptr();
+    let stack_methods = calls.methods.as_mut_ptr();
     let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
     let mut keys = _mm256_add_epi32(all(first_key), _mm256_slli_epi32::<{ EVENT_BYTES.ilog2() as i32 }>(lanes));
     // Negative in the lanes that hold an event. The others read as entries, which are taken back at the end.
@@ -82,10 +86,12 @@ pub fn follow(calls: &mut OpenCalls, words: &[u32], first_key: u32) -> usize {
             let methods = _mm256_srli_epi32::<2>(_mm256_permutevar8x32_epi32(group, opens));
             _mm256_storeu_si256(stack_methods.add(top).cast(), methods);
         }
-        (top, done) = (top + shape.pushed, done + LANES);
+        top += shape.pushed;
+        done += LANES;
         keys = _mm256_add_epi32(keys, all(LANES as u32 * EVENT_BYTES as u32));
         beyond_end = _mm256_add_epi32(beyond_end, all(LANES as u32));
     }
-    (calls.top, calls.lowest) = (top - done.saturating_sub(words.len()), lowest);
+    calls.top = top - done.saturating_sub(words.len());
+    calls.lowest = lowest;
     done.min(words.len())
 }

@@ -41,7 +41,8 @@ impl OpenCalls {
         self.keep(0);
         self.reserve(frames.len());
         for (place, frame) in (MARGIN..).zip(frames) {
-            (self.keys[place], self.methods[place]) = (frame.key, frame.method);
+            self.keys[place] = frame.key;
+            self.methods[place] = frame.method;
         }
         self.keep(frames.len());
     }
@@ -56,7 +57,8 @@ impl OpenCalls {
 
     /// Forgets all but the outermost calls.
     pub fn keep(&mut self, depth: usize) {
-        (self.top, self.lowest) = (MARGIN + depth, MARGIN + depth);
+        self.top = MARGIN + depth;
+        self.lowest = MARGIN + depth;
     }
 
     /// Outermost first.
@@ -97,9 +99,11 @@ impl OpenCalls {
             if difference != 0 || word & ACTION_BITS == CAUGHT {
                 return false;
             }
-            (keys[*top], methods[*top]) = (key, word >> 2);
+            keys[*top] = key;
+            methods[*top] = word >> 2;
             *top = top.wrapping_add_signed(select_unpredictable(is_entry, 1, -1));
-            (*lowest, key) = ((*top).min(*lowest), key.wrapping_add(EVENT_BYTES as u32));
+            *lowest = (*top).min(*lowest);
+            key = key.wrapping_add(EVENT_BYTES as u32);
             true
         };
         words.iter().take_while(is_regular).count()

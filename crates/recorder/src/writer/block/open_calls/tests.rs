@@ -48,7 +48,8 @@ type Calls = Vec<(u32, u32)>;
 
 /// Turns the steps into events. Those before the first irregular one, whose number it returns too, change the stack.
 fn play(steps: &[Step], first_key: u32, stack: &mut Calls, lowest: &mut usize) -> (Vec<u32>, usize) {
-    let (mut words, mut regular) = (Vec::new(), 0);
+    let mut words = Vec::new();
+    let mut regular = 0;
     for (index, step) in steps.iter().enumerate() {
         let word = match *step {
             Step::Enter(method) => method << 2,
@@ -62,7 +63,8 @@ fn play(steps: &[Step], first_key: u32, stack: &mut Calls, lowest: &mut usize) -
             RETURN | UNWIND if stack.pop_if(|call| call.0 == word & !ACTION_BITS).is_some() => {}
             _ => continue,
         }
-        (regular, *lowest) = (regular + 1, stack.len().min(*lowest));
+        regular += 1;
+        *lowest = stack.len().min(*lowest);
     }
     (words, regular)
 }
