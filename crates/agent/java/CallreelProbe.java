@@ -7,7 +7,7 @@ import sun.misc.Unsafe;
 /**
  * What rewritten methods call. It lives in java.lang because every loader and module can see that package.
  *
- * <p>It reads the memory that crates/recorder/src/board.rs describes, and calls nothing that can be traced.
+ * <p>It reads the memory that crates/recorder/src/probe_memory.rs describes, and calls nothing that can be traced.
  * Any code can call it, so no argument may lead outside the calling thread's own memory.
  * Compile it with scripts/build-probe.
  */

@@ -2,7 +2,7 @@ package java.lang;
 
 /** What allocation probes call. Like {@link CallreelProbe}, it calls nothing that can be traced. */
 public final class CallreelProbeAlloc {
-    /** In the order of Birth in crates/agent/src/allocations/sites.rs. */
+    /** In the order of AllocationKind in crates/agent/src/allocations/sites.rs. */
     static final int CONSTRUCTED = 0;
     static final int CLONING = 1;
     static final int SUPER_CLONING = 2;

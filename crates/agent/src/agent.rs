@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use callreel_recorder::raw::{Board, lock};
+use callreel_recorder::raw::{ProbeMemory, lock};
 
 use crate::error::Result;
 use crate::jvm::{self, Jni, Jvmti, ThreadFields};
@@ -13,7 +13,7 @@ static AGENT: OnceLock<Agent> = OnceLock::new();
 
 pub struct Agent {
     pub jvmti: Jvmti,
-    pub board: Arc<Board>,
+    pub probe_memory: Arc<ProbeMemory>,
     pub methods: Methods,
     pub thread_fields: OnceLock<ThreadFields>,
 }
@@ -32,10 +32,10 @@ impl Agent {
             return Ok(agent);
         }
         let jvmti = jvmti().ok_or("it has no JVMTI")?;
-        let board = Arc::new(Board::new()?);
-        let methods = Methods::new(board.clone());
+        let probe_memory = Arc::new(ProbeMemory::new()?);
+        let methods = Methods::new(probe_memory.clone());
         jvm::listen_for_start_and_end(jvmti)?;
-        Ok(AGENT.get_or_init(|| Self { jvmti, board, methods, thread_fields: OnceLock::new() }))
+        Ok(AGENT.get_or_init(|| Self { jvmti, probe_memory, methods, thread_fields: OnceLock::new() }))
     }
 
     pub fn find_thread_fields(&self, jni: Jni<'_>) -> Result<()> {

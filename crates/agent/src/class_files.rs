@@ -6,8 +6,8 @@ use crate::agent::Agent;
 use crate::dry_run;
 use crate::feature::Features;
 use crate::jvm::{self, Jni, Object};
+use crate::probe_rules::ClassName;
 use crate::retransform::{self, changed};
-use crate::selection::ClassName;
 
 const REFUSED_BY_LOADER: &str = "its class loader does not let it see the probes";
 

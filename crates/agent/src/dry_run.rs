@@ -13,8 +13,8 @@ use crate::allocations::{self, Targets};
 use crate::calls::{Choice, Classes};
 use crate::jvm::{Jni, Jvmti};
 use crate::probe;
+use crate::probe_rules::ClassName;
 use crate::retransform::{self, Turn, workarounds};
-use crate::selection::ClassName;
 
 struct DryRun {
     /// If calls get probes.
@@ -70,7 +70,7 @@ pub fn inspect(name: ClassName<'_>, bytes: &[u8]) -> Vec<u8> {
 
 impl DryRun {
     fn wants(&self, class: ClassName<'_>) -> bool {
-        self.classes.as_ref().is_some_and(|classes| classes.selection.includes(class))
+        self.classes.as_ref().is_some_and(|classes| classes.probe_rules.includes(class))
             || self.targets.probes_for(class.name).is_some()
     }
 

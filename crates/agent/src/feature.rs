@@ -12,8 +12,8 @@ use callreel_rewrite::{Class, ClassPlan, SkipReason};
 
 use crate::error::Result;
 use crate::jvm::Jni;
+use crate::probe_rules::ClassName;
 use crate::recording::Recording;
-use crate::selection::ClassName;
 
 /// The JVM's callbacks carry no state.
 static CURRENT: Mutex<Option<Arc<Features>>> = Mutex::new(None);

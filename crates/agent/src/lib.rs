@@ -27,10 +27,10 @@ mod agent;
 mod feature;
 mod methods;
 mod near_names;
+mod probe_rules;
 mod recording;
 mod retransform;
 mod sampler_thread;
-mod selection;
 mod untraceable;
 
 // Calls into the JVM.

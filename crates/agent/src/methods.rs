@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use callreel_model::Method;
 use callreel_recorder::LimitReached;
-use callreel_recorder::raw::{Board, lock};
+use callreel_recorder::raw::{ProbeMemory, lock};
 
 pub struct Methods {
-    board: Arc<Board>,
+    probe_memory: Arc<ProbeMemory>,
     ids: Mutex<HashMap<Fingerprint, u32>>,
     fingerprints: Fingerprints,
 }
@@ -27,8 +27,8 @@ impl Fingerprints {
 }
 
 impl Methods {
-    pub fn new(board: Arc<Board>) -> Self {
-        Self { board, ids: Mutex::default(), fingerprints: Fingerprints::default() }
+    pub fn new(probe_memory: Arc<ProbeMemory>) -> Self {
+        Self { probe_memory, ids: Mutex::default(), fingerprints: Fingerprints::default() }
     }
 
     pub fn id(&self, method: &Method) -> Result<u32, LimitReached> {
@@ -37,7 +37,7 @@ impl Methods {
         if let Some(id) = ids.get(&fingerprint) {
             return Ok(*id);
         }
-        let id = self.board.add_methods(std::slice::from_ref(method))?;
+        let id = self.probe_memory.add_methods(std::slice::from_ref(method))?;
         ids.insert(fingerprint, id);
         Ok(id)
     }

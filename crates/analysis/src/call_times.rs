@@ -40,14 +40,14 @@ impl Histogram {
     }
 }
 
-struct Tally {
+struct HistogramFold {
     by_method: Vec<Histogram>,
     clock: Clocks,
     recorded: Clocks,
     thread: ThreadIndex,
 }
 
-impl CallSink for Tally {
+impl CallSink for HistogramFold {
     #[inline]
     fn enter(&mut self, _: &Call) {}
 
@@ -65,7 +65,7 @@ impl CallSink for Tally {
     }
 }
 
-impl Fold for Tally {
+impl Fold for HistogramFold {
     fn begin(&mut self, thread: ThreadIndex) {
         self.thread = thread;
     }
@@ -85,11 +85,15 @@ impl CallTimes {
     ) -> Result<(), SourceError> {
         let methods = selection.methods();
         let recorded = selection.trace().facts().clocks;
-        let new_tally =
-            || Tally { by_method: vec![Histogram::default(); methods.len()], clock, recorded, thread: ThreadIndex(0) };
+        let new_fold = || HistogramFold {
+            by_method: vec![Histogram::default(); methods.len()],
+            clock,
+            recorded,
+            thread: ThreadIndex(0),
+        };
         self.0.resize(names.all().len(), Histogram::default());
-        for tally in selection.fold(progress, new_tally)? {
-            for (method, found) in methods.iter().zip(tally.by_method).filter(|(_, found)| found.slowest.is_some()) {
+        for fold in selection.fold(progress, new_fold)? {
+            for (method, found) in methods.iter().zip(fold.by_method).filter(|(_, found)| found.slowest.is_some()) {
                 let Some(index) = names.find(method) else { continue };
                 let sum = &mut self.0[index.get()];
                 found.counts.into_iter().enumerate().for_each(|(bucket, calls)| sum.add(bucket, calls));

@@ -35,13 +35,13 @@ struct Totals {
     is_lower_bound: bool,
 }
 
-struct Tally {
+struct UnwindFold {
     totals: Vec<Totals>,
     /// For each open call: its method's inclusive time at the entry, and its callees' time so far.
     open: Vec<(Times, Times)>,
 }
 
-impl CallSink for Tally {
+impl CallSink for UnwindFold {
     #[inline]
     fn enter(&mut self, call: &Call) {
         self.open.push((self.totals[call.method.get()].unwound.inclusive, Times::default()));
@@ -66,16 +66,16 @@ impl CallSink for Tally {
     }
 }
 
-impl Fold for Tally {
+impl Fold for UnwindFold {
     const NEEDS_WHOLE_THREADS: bool = true;
 }
 
 impl Exceptions {
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
-        let new_tally = || Tally { totals: vec![Totals::default(); selection.methods().len()], open: Vec::new() };
+        let new_fold = || UnwindFold { totals: vec![Totals::default(); selection.methods().len()], open: Vec::new() };
         let interpolated = selection.interpolated();
         let lower_bounds = selection.lower_bounds();
-        let mut counted = new_tally();
+        let mut counted = new_fold();
         for edge in selection.counted_edges() {
             let Totals { calls, unwound, .. } = &mut counted.totals[edge.callee.get()];
             (*calls, unwound.calls) = (calls.saturating_add(edge.calls), unwound.calls.saturating_add(edge.unwinds));
@@ -84,8 +84,8 @@ impl Exceptions {
             totals.calls = totals.calls.saturating_add(counter.calls);
             totals.unwound.calls = totals.unwound.calls.saturating_add(counter.unwinds);
         }
-        for tally in selection.fold(progress, new_tally)?.into_iter().chain([counted]) {
-            for (method, found) in tally.totals.iter().enumerate().filter(|(_, found)| found.calls > 0) {
+        for fold in selection.fold(progress, new_fold)?.into_iter().chain([counted]) {
+            for (method, found) in fold.totals.iter().enumerate().filter(|(_, found)| found.calls > 0) {
                 let index = self.methods.intern(&selection.methods()[method]);
                 self.totals.resize(self.methods.all().len(), Totals::default());
                 let totals = &mut self.totals[index.get()];

@@ -66,9 +66,10 @@ impl FilterState {
 
     #[inline]
     fn admit(&mut self, selection: &Selection, call: &Call) -> Option<Call> {
-        let treatment = selection.treatments[call.method.get()];
-        self.open_focus_calls += u32::from(treatment.is_focus);
-        (self.is_focused(selection) && !treatment.is_hidden).then_some(Call { method: treatment.index, ..*call })
+        let method_filter = selection.method_filters[call.method.get()];
+        self.open_focus_calls += u32::from(method_filter.is_focus);
+        (self.is_focused(selection) && !method_filter.is_hidden)
+            .then_some(Call { method: method_filter.index, ..*call })
     }
 
     #[inline]
@@ -142,9 +143,9 @@ impl<S: CallSink> CallSink for Filter<'_, S> {
     #[inline]
     fn exit(&mut self, call: &Call, _: Option<MethodIndex>, exit: Exit) {
         let shown = self.advance(exit.at, false);
-        let treatment = self.selection.treatments[call.method.get()];
-        let was_kept = self.state.is_focused(self.selection) && !treatment.is_hidden;
-        self.state.open_focus_calls -= u32::from(treatment.is_focus);
+        let method_filter = self.selection.method_filters[call.method.get()];
+        let was_kept = self.state.is_focused(self.selection) && !method_filter.is_hidden;
+        self.state.open_focus_calls -= u32::from(method_filter.is_focus);
         if let (Some(call), Some(at)) = (self.state.kept.pop_if(|_| was_kept), shown) {
             let exit = Exit { at, partial: exit.partial | call.partial, ..exit };
             self.sink.exit(&call, self.state.kept.last().map(|caller| caller.method), exit);

@@ -7,7 +7,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use crate::indirect::indirect_pairs;
-use crate::tally::Sums;
+use crate::method_sums::Sums;
 use crate::{Attribution, EdgeTable, Estimate, Figures, Fold, FrameKind, MethodTable, Pair, Selection};
 
 /// The calls of one method from one caller. Of those that nest, only the outermost adds inclusive time.
@@ -54,7 +54,7 @@ pub struct CallGraph {
 }
 
 #[derive(Default)]
-struct Tally {
+struct EdgeFold {
     /// Positions in `edges`.
     positions: EdgeTable<u32>,
     edges: Vec<Sums>,
@@ -62,7 +62,7 @@ struct Tally {
     path: Vec<(MethodIndex, usize)>,
 }
 
-impl CallSink for Tally {
+impl CallSink for EdgeFold {
     #[inline]
     fn enter(&mut self, call: &Call) {
         let pair = (self.path.last().map(|(caller, _)| *caller), call.method);
@@ -93,7 +93,7 @@ impl CallSink for Tally {
     }
 }
 
-impl Fold for Tally {
+impl Fold for EdgeFold {
     fn leave(&mut self, _: &Call) {
         if let Some((_, edge)) = self.path.pop() {
             self.edges[edge].open_calls -= 1;
@@ -104,10 +104,11 @@ impl Fold for Tally {
 impl CallGraph {
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
         let counted = selection.counted_edges().iter().map(|edge| ((edge.caller, edge.callee), Sums::from(edge)));
-        let traced =
-            selection.fold(progress, Tally::default)?.into_iter().flat_map(|Tally { positions, edges, .. }| {
+        let traced = selection.fold(progress, EdgeFold::default)?.into_iter().flat_map(
+            |EdgeFold { positions, edges, .. }| {
                 positions.into_sorted().map(move |(pair, position)| (pair, edges[position as usize]))
-            });
+            },
+        );
         let mut edges = IndexMap::default();
         let mut own = vec![Times::default(); selection.methods().len()];
         for (pair, sums) in traced.chain(counted) {

@@ -50,23 +50,23 @@ impl Histograms {
         Self { table_numbers: vec![0; count], tables, pages, carries: Default::default(), queues }
     }
 
-    /// Call [`Self::settle`] after the last value.
+    /// Call [`Self::flush`] after the last value.
     #[inline(always)]
     pub fn record(&mut self, histogram: usize, value: u64) {
         let (power, bucket) = place(value);
         let queue = &mut self.queues[histogram / GROUP];
         queue.push(((histogram % GROUP) << 12 | power << 6 | bucket) as u32);
         if queue.len() == QUEUE_VALUES {
-            self.settle_group(histogram / GROUP);
+            self.flush_group(histogram / GROUP);
         }
     }
 
-    pub fn settle(&mut self) {
-        (0..self.queues.len()).for_each(|group| self.settle_group(group));
+    pub fn flush(&mut self) {
+        (0..self.queues.len()).for_each(|group| self.flush_group(group));
     }
 
     #[inline(never)]
-    fn settle_group(&mut self, group: usize) {
+    fn flush_group(&mut self, group: usize) {
         let mut queue = std::mem::take(&mut self.queues[group]);
         for packed in queue.drain(..).map(|packed| packed as usize) {
             let page = self.page(group * GROUP + (packed >> 12), packed >> 6 & 63);
@@ -185,8 +185,8 @@ mod tests {
         (0..200).for_each(|_| first.record(0, 100));
         (0..1700).for_each(|_| second.record(1, 100));
         second.record(1, 120);
-        first.settle();
-        second.settle();
+        first.flush();
+        second.flush();
         let parts = [(&first, 0), (&second, 1)];
         let ranks = [1, 512, 513, 2412, 2413];
         assert_eq!(Histograms::ranked(parts.into_iter(), ranks), [7, 7, 100, 100, 120]);

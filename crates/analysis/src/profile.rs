@@ -6,7 +6,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use crate::histogram::Histograms;
-use crate::tally::{Extremes, Sums, Tally, spread_number};
+use crate::method_sums::{Extremes, MethodFold, Sums, spread_number};
 use crate::{Counter, Estimate, Figures, MethodAttribution, MethodTable, Selection, WaitTotals};
 
 #[derive(Clone, Copy)]
@@ -159,26 +159,26 @@ impl Profile {
         }
         let count = selection.methods().len();
         let spread_clocks = self.has_spreads.then_some(selection.clocks());
-        let tallies = if selection.only_counts() {
-            vec![Tally::of_edges(count, selection.counted_edges())]
+        let folds = if selection.only_counts() {
+            vec![MethodFold::of_edges(count, selection.counted_edges())]
         } else if selection.is_plain() && !self.has_spreads {
-            let tally =
-                |worker: Totaller| Tally { sums: worker.totals().iter().map(Sums::from).collect(), spreads: None };
-            selection.totals(progress)?.into_iter().map(tally).collect()
+            let fold =
+                |worker: Totaller| MethodFold { sums: worker.totals().iter().map(Sums::from).collect(), spreads: None };
+            selection.totals(progress)?.into_iter().map(fold).collect()
         } else {
-            selection.fold(progress, || Tally::new(count, spread_clocks))?
+            selection.fold(progress, || MethodFold::new(count, spread_clocks))?
         };
         let interpolated = selection.interpolated();
         let waits = selection.waits_by_method()?;
         let lower_bounds = selection.lower_bounds();
         let own = |method: MethodIndex| {
-            tallies.iter().map(|tally| tally.sums[method.get()].figures.exclusive).fold(Times::default(), Times::plus)
+            folds.iter().map(|fold| fold.sums[method.get()].figures.exclusive).fold(Times::default(), Times::plus)
         };
         let attribution = selection.attribution(own)?;
         for method in 0..count {
             let counter = selection.counters()[method];
             let sampled = attribution.of(MethodIndex(method as u32));
-            let is_traced = tallies.iter().any(|tally| tally.sums[method].figures.calls > 0);
+            let is_traced = folds.iter().any(|fold| fold.sums[method].figures.calls > 0);
             if !is_traced && counter.calls == 0 && sampled.inclusive.time == Times::default() {
                 continue;
             }
@@ -189,9 +189,9 @@ impl Profile {
             totals.interpolated |= interpolated[method];
             totals.is_lower_bound |= lower_bounds[method];
             totals.waits.absorb(&waits.get(&MethodIndex(method as u32)).copied().unwrap_or_default());
-            for tally in &tallies {
-                totals.sums.absorb(&tally.sums[method]);
-                for (spreads, is_cpu) in tally.spreads.iter().flat_map(|spreads| [(spreads, false), (spreads, true)]) {
+            for fold in &folds {
+                totals.sums.absorb(&fold.sums[method]);
+                for (spreads, is_cpu) in fold.spreads.iter().flat_map(|spreads| [(spreads, false), (spreads, true)]) {
                     totals.extremes[usize::from(is_cpu)].absorb(spreads.extremes[spread_number(method, is_cpu)]);
                 }
             }
@@ -203,8 +203,8 @@ impl Profile {
                 self.untraced.entry((caller, callee)).or_default().absorb(estimate);
             }
         }
-        self.latest = tallies.into_iter().filter_map(|tally| Some(tally.spreads?.histograms)).collect();
-        self.latest.iter_mut().for_each(Histograms::settle);
+        self.latest = folds.into_iter().filter_map(|fold| Some(fold.spreads?.histograms)).collect();
+        self.latest.iter_mut().for_each(Histograms::flush);
         Ok(())
     }
 

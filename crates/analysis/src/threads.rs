@@ -34,14 +34,14 @@ pub struct Activity {
 }
 
 #[derive(Default)]
-struct Tally {
+struct ActivityFold {
     finished: Vec<(ThreadIndex, Activity)>,
     thread: ThreadIndex,
     current: Activity,
     depth: u32,
 }
 
-impl CallSink for Tally {
+impl CallSink for ActivityFold {
     #[inline]
     fn enter(&mut self, _: &Call) {
         self.depth += 1;
@@ -60,7 +60,7 @@ impl CallSink for Tally {
     }
 }
 
-impl Fold for Tally {
+impl Fold for ActivityFold {
     fn begin(&mut self, thread: ThreadIndex) {
         if self.current.max_depth > 0 {
             self.finished.push((self.thread, std::mem::take(&mut self.current)));
@@ -74,9 +74,9 @@ impl Selection {
     /// The threads that have calls or samples, by id.
     pub fn thread_rows(&self, progress: &dyn Progress) -> Result<Vec<ThreadFigures>, SourceError> {
         let mut totals = vec![(Activity::default(), WaitTotals::default()); self.trace().threads().len()];
-        for tally in self.fold(progress, Tally::default)? {
+        for fold in self.fold(progress, ActivityFold::default)? {
             for (thread, run) in
-                tally.finished.into_iter().chain([(tally.thread, tally.current)]).filter(|(_, run)| run.max_depth > 0)
+                fold.finished.into_iter().chain([(fold.thread, fold.current)]).filter(|(_, run)| run.max_depth > 0)
             {
                 let (total, _) = &mut totals[thread.get()];
                 total.calls += run.calls;

@@ -12,13 +12,13 @@ mod diff;
 mod error;
 mod explain;
 mod graph;
+mod measurements;
 mod names;
 mod probes;
 mod sampled;
 mod slowest;
 mod stable;
 mod stalls;
-mod survey;
 mod totals;
 
 pub use baseline::{Baseline, BaselineError};

@@ -21,12 +21,12 @@ fn file(notes: &[Note]) -> Vec<u8> {
 
 fn read(bytes: &Vec<u8>) -> Result<Vec<Note>, ReadError> {
     let mut notes = Vec::new();
-    let survey = read::survey(bytes, None, &mut |found| match found {
+    let metadata = read::metadata(bytes, None, &mut |found| match found {
         Found::Note(note) => notes.push(note),
         Found::Annotations { annotations, .. } => notes.extend(annotations.into_iter().map(Note::Annotation)),
         Found::Events(_) => {}
     })?;
-    assert!(survey.methods.is_empty(), "notes are not methods");
+    assert!(metadata.methods.is_empty(), "notes are not methods");
     Ok(notes)
 }
 
@@ -210,7 +210,7 @@ fn each_packet_of_annotations_has_one_thread_and_counts_the_blocks_written_with_
     writer.flush(&mut bytes);
     assert!(bytes.len() <= most_bytes);
     let mut counts = Vec::new();
-    read::survey(&bytes, None, &mut |found| {
+    read::metadata(&bytes, None, &mut |found| {
         let Found::Annotations { annotations, .. } = found else { return };
         let thread = annotations[0].data.thread();
         let after_events = Some(if thread == Some(ThreadId(1)) { 12 } else { 2 });

@@ -21,16 +21,16 @@ pub struct ProbeCost {
 
 /// Must run before any other thread records.
 pub fn measure(shared: &Arc<Shared>) -> ProbeCost {
-    let Ok(slot) = shared.board.claim_slot() else { return ProbeCost::default() };
+    let Ok(slot) = shared.probe_memory.claim_slot() else { return ProbeCost::default() };
     let (stamped_event_ps, plain_event_ps) = shared.queue.rehearse(|| {
         let mut thread = ThreadRecorder::join(shared, ThreadId(0), slot, Vec::new());
-        shared.learning.always_time(&shared.board, OWN_METHOD);
+        shared.learning.always_time(&shared.probe_memory, OWN_METHOD);
         let stamped_event_ps = best_event_ps(shared, &mut thread);
-        shared.board.untimed[OWN_METHOD as usize].store(-1, Relaxed);
+        shared.probe_memory.untimed[OWN_METHOD as usize].store(-1, Relaxed);
         (stamped_event_ps, best_event_ps(shared, &mut thread))
     });
     // So that a probe which is given this id takes the slow path, where it is refused.
-    shared.board.untimed[OWN_METHOD as usize].store(0, Relaxed);
+    shared.probe_memory.untimed[OWN_METHOD as usize].store(0, Relaxed);
     shared.stamp_cost_ticks.store(shared.rough_scale.ticks(stamped_event_ps / 1000), Relaxed);
     ProbeCost { plain_event_ps, stamped_event_ps }
 }

@@ -30,7 +30,7 @@ pub enum Job {
         ticks: u64,
     },
     Events(Published),
-    Sighting(Sighting),
+    StackSnapshot(StackSnapshot),
     Sample {
         thread: ThreadId,
         sample: Sample,
@@ -68,7 +68,7 @@ impl Published {
 }
 
 /// A look at a thread's stack, for the calls that were under way when recording began or resumed.
-pub struct Sighting {
+pub struct StackSnapshot {
     pub thread: ThreadId,
     pub ticks: u64,
     /// Outermost first.

@@ -9,10 +9,10 @@
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::Relaxed};
 
-use crate::board::Board;
 use crate::clock::Scale;
 use crate::limits::MAX_METHODS;
 use crate::os::Zeroed;
+use crate::probe_memory::ProbeMemory;
 
 const SLOW_CALL_NS: u64 = 1_000;
 const NS_PER_INNER_EVENT: u64 = 16;
@@ -53,14 +53,14 @@ impl Learning {
         })
     }
 
-    pub fn always_time(&self, board: &Board, method: u32) {
+    pub fn always_time(&self, probe_memory: &ProbeMemory, method: u32) {
         self.accounts[method as usize].always_timed.store(true, Relaxed);
-        board.untimed[method as usize].store(0, Relaxed);
+        probe_memory.untimed[method as usize].store(0, Relaxed);
     }
 
-    pub fn watch(&self, board: &Board, method: u32, rules: u32) {
+    pub fn watch(&self, probe_memory: &ProbeMemory, method: u32, rules: u32) {
         self.accounts[method as usize].rules.fetch_or(rules, Relaxed);
-        self.always_time(board, method);
+        self.always_time(probe_memory, method);
     }
 
     #[inline]
@@ -73,7 +73,7 @@ impl Learning {
     #[inline]
     pub fn timed_call(
         &self,
-        board: &Board,
+        probe_memory: &ProbeMemory,
         method: u32,
         ticks: u64,
         inner_events: u32,
@@ -94,24 +94,24 @@ impl Learning {
             if !account.was_untimed.swap(true, Relaxed) {
                 first_untimed();
             }
-            board.untimed[method as usize].store(-1, Relaxed);
+            probe_memory.untimed[method as usize].store(-1, Relaxed);
         }
         is_untimed
     }
 
     /// Times a method that is known to be slow now.
-    pub fn time_again(&self, board: &Board, method: u32) {
+    pub fn time_again(&self, probe_memory: &ProbeMemory, method: u32) {
         self.accounts[method as usize].debt_ticks.store(-self.most_credit_ticks as i32, Relaxed);
-        board.untimed[method as usize].store(0, Relaxed);
+        probe_memory.untimed[method as usize].store(0, Relaxed);
     }
 
     /// Times a method that was open during a pause of `ticks`.
-    pub fn paused_in(&self, board: &Board, method: u32, ticks: u64) {
+    pub fn paused_in(&self, probe_memory: &ProbeMemory, method: u32, ticks: u64) {
         let Some(account) = self.accounts.get(method as usize) else { return };
         // The pause may have been the scheduler's doing, so it earns no credit.
         let before = i64::from(account.debt_ticks.load(Relaxed));
         let debt = before.saturating_sub_unsigned(ticks).max(before.min(0));
         account.debt_ticks.store(debt as i32, Relaxed);
-        board.untimed[method as usize].store(0, Relaxed);
+        probe_memory.untimed[method as usize].store(0, Relaxed);
     }
 }

@@ -18,19 +18,19 @@
 //! What this page documents keeps working in later releases, though enums may gain variants.
 //! `examples/interpreter.rs` traces a small language.
 
-mod board;
 mod buffer;
+mod call_rates;
 mod clock;
 mod cost;
 mod counters;
 mod disk;
-mod heat;
 mod job;
 mod learning;
 mod limits;
 mod options;
 mod os;
 mod plan;
+mod probe_memory;
 mod queue;
 mod runtime;
 mod shared;
@@ -44,24 +44,24 @@ mod ticker_thread;
 mod tracer;
 mod writer;
 
-pub use board::MethodKey;
 pub use callreel_model::note::{Timing, WaitKind};
 pub use callreel_model::{Clocks, Method};
 pub use limits::LimitReached;
 pub use options::Options;
+pub use probe_memory::MethodKey;
 pub use thread::{Call, ThreadRecorder};
 pub use tracer::{Outcome, Tracer};
 
 /// For callreel's own runtimes, whose probes run as generated code. Internal to callreel: it may change in any release.
 #[doc(hidden)]
 pub mod raw {
-    pub use crate::board::{Board, OwnedSlot, Slot};
+    pub use crate::call_rates::CallRates;
     pub use crate::counters::{FIRST_COUNTER, MAX_COUNTERS, Table, new_table};
     pub use crate::disk::Reserve;
-    pub use crate::heat::Heat;
     pub use crate::limits::{MAX_METHODS, MAX_THREADS};
     pub use crate::os::{Zeroed, clock_ns, lock, spawn_without_signals};
-    pub use crate::plan::{Condition, Keeping, MAX_RULES, Plan, Rule, Sink, Triggers};
+    pub use crate::plan::{Condition, MAX_RULES, Plan, Retention, Rule, Sink, Triggers};
+    pub use crate::probe_memory::{OwnedSlot, ProbeMemory, Slot};
     pub use crate::short_methods::{OnShort, ShortMethods};
     pub use crate::snapshot::Snapshot;
 }

@@ -1,6 +1,7 @@
 //! What callreel's own runtimes can ask of a recording, beyond its [`Options`](crate::Options).
 
 use std::fs::File;
+use std::io;
 use std::time::Duration;
 
 use callreel_model::note::Mode;
@@ -14,12 +15,12 @@ pub const MAX_RULES: usize = u32::BITS as usize;
 #[derive(Default)]
 pub struct Plan {
     pub mode: Mode,
-    pub keeping: Keeping,
+    pub retention: Retention,
     /// They need a ring.
     pub triggers: Option<Triggers>,
     /// Whether to estimate how often each method is called.
-    pub measures_heat: bool,
-    /// For a runtime that can count methods. The tracer then notes the board's counters.
+    pub measures_call_rates: bool,
+    /// For a runtime that can count methods. The tracer then notes the probe memory's counters.
     pub on_short: Option<OnShort>,
     /// For the trace's settings.
     pub options_text: Option<String>,
@@ -32,7 +33,7 @@ pub enum Sink {
     File(File),
     /// Called on the writer's thread: with true once there is a thread or the writer is hurried, or with false if the
     /// recording ends before that.
-    Later(Box<dyn FnOnce(bool) -> Result<File, String> + Send>),
+    Later(Box<dyn FnOnce(bool) -> io::Result<File> + Send>),
 }
 
 impl From<File> for Sink {
@@ -42,7 +43,7 @@ impl From<File> for Sink {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Keeping {
+pub enum Retention {
     #[default]
     All,
     /// Recording stops at this many bytes, the names of methods apart.

@@ -1,6 +1,6 @@
 //! Everything on its way to the writer, in order, and the buffers that threads hold meanwhile.
 //!
-//! Events are taken in *epochs*, each from a start or resume to the next pause or stop. A thread's seat is good for
+//! Events are taken in *epochs*, each from a start or resume to the next pause or stop. A thread's lease is good for
 //! one epoch.
 
 use std::sync::atomic::AtomicU64;
@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use callreel_model::ThreadId;
 
-use crate::board::{Board, Slot};
 use crate::buffer::{Buffer, EVENT_BYTES, Pool, STAMP_BYTES, Size};
 use crate::clock::Clock;
-use crate::job::{Job, Published, Sighting};
+use crate::job::{Job, Published, StackSnapshot};
 use crate::os::lock;
+use crate::probe_memory::{ProbeMemory, Slot};
 
 /// Waking the writer costs a system call, so it sleeps until this much waits.
 const WAKE_WRITER_BYTES: usize = 1 << 20;
@@ -23,30 +23,30 @@ const WAKE_WRITER_JOBS: usize = 1 << 14;
 const CONGESTED_BYTES: usize = 16 << 20;
 const RELIEVED_BYTES: usize = 12 << 20;
 const BETWEEN_EPOCHS: u64 = 0;
-/// The epoch of a seat that was taken between two.
+/// The epoch of a lease that was taken between two.
 const NO_EPOCH: u64 = u64::MAX;
 
-struct Holder {
+struct LeasedBuffer {
     thread: ThreadId,
     buffer: Arc<Buffer>,
     /// The events and stamps that the writer has been shown.
     shown: (usize, usize),
     /// Its epoch is over, and nothing more of it counts.
-    is_spent: bool,
+    is_expired: bool,
 }
 
-impl Holder {
+impl LeasedBuffer {
     fn publish(&self, slot: &Slot, is_final: bool) -> Published {
         // The slow path publishes a stamp before its event, so in this order no event is seen without its stamp.
         let events = ((slot.pos.load(Acquire) - self.buffer.addresses().start) / EVENT_BYTES) as usize;
         let stamps = ((self.buffer.addresses().end - slot.stamps_start.load(Acquire)) / STAMP_BYTES) as usize;
-        let (events, stamps) = if self.is_spent { self.shown } else { (events, stamps) };
+        let (events, stamps) = if self.is_expired { self.shown } else { (events, stamps) };
         Published { thread: self.thread, buffer: self.buffer.clone(), events, stamps, is_final }
     }
 
     /// What the writer has not been shown yet, if anything.
     fn news(&mut self, slot: &Slot, everything: bool) -> Option<Job> {
-        if self.is_spent {
+        if self.is_expired {
             return None;
         }
         let is_busy = slot.limit.load(Relaxed) != 0;
@@ -73,7 +73,7 @@ struct State {
     is_hurried: bool,
     pool: Pool,
     /// By slot.
-    holders: Vec<Option<Holder>>,
+    held_buffers: Vec<Option<LeasedBuffer>>,
     last_thread: u32,
     last_epoch: u64,
     /// In buffers that threads have given up and the writer has not given back.
@@ -92,7 +92,7 @@ pub struct Queue {
     room: Condvar,
 }
 
-pub struct Seat {
+pub struct BufferLease {
     pub thread: ThreadId,
     pub slot: u32,
     pub buffer: Arc<Buffer>,
@@ -102,8 +102,8 @@ pub struct Seat {
 
 impl Queue {
     #[inline]
-    pub fn is_current(&self, seat: &Seat) -> bool {
-        self.epoch.load(Relaxed) == seat.epoch
+    pub fn is_current(&self, lease: &BufferLease) -> bool {
+        self.epoch.load(Relaxed) == lease.epoch
     }
 
     pub fn takes_events(&self) -> bool {
@@ -128,19 +128,23 @@ impl Queue {
     }
 
     /// Queues an urgent job behind all events so far. Those of the thread in `last_slot` come last.
-    pub fn push_after_all_events(&self, board: &Board, last_slot: Option<u32>, job: Job) {
+    pub fn push_after_all_events(&self, probe_memory: &ProbeMemory, last_slot: Option<u32>, job: Job) {
         let mut state = lock(&self.state);
-        let last = last_slot.and_then(|slot| state.news(board, slot as usize, true));
-        state.drain(board, true);
+        let last = last_slot.and_then(|slot| state.news(probe_memory, slot as usize, true));
+        state.drain(probe_memory, true);
         last.into_iter().chain([job]).for_each(|job| state.push(job));
         state.is_urgent = true;
         self.wake_writer_if_due(state);
     }
 
-    pub fn push_after_own_events(&self, board: &Board, seat: &Seat, job: Job) {
+    pub fn push_after_own_events(&self, probe_memory: &ProbeMemory, lease: &BufferLease, job: Job) {
         let mut state = lock(&self.state);
-        if self.is_current(seat) {
-            state.news(board, seat.slot as usize, true).into_iter().chain([job]).for_each(|job| state.push(job));
+        if self.is_current(lease) {
+            state
+                .news(probe_memory, lease.slot as usize, true)
+                .into_iter()
+                .chain([job])
+                .for_each(|job| state.push(job));
         }
     }
 
@@ -182,42 +186,48 @@ impl Queue {
     }
 
     /// Only the thread that will record may call this.
-    pub fn join(&self, board: &Board, slot: u32, is_plainly_exact: bool, sighting: Sighting) -> Seat {
+    pub fn join(
+        &self,
+        probe_memory: &ProbeMemory,
+        slot: u32,
+        is_plainly_exact: bool,
+        stack_snapshot: StackSnapshot,
+    ) -> BufferLease {
         let state = &mut *lock(&self.state);
-        if state.holders.len() <= slot as usize {
-            state.holders.resize_with(slot as usize + 1, || None);
+        if state.held_buffers.len() <= slot as usize {
+            state.held_buffers.resize_with(slot as usize + 1, || None);
         }
-        let thread = sighting.thread;
+        let thread = stack_snapshot.thread;
         let is_taken = self.takes_events();
-        let buffer = state.lend(board, thread, slot, Size::Small, !is_taken);
-        let cursor = &board.slots[slot as usize];
+        let buffer = state.lend(probe_memory, thread, slot, Size::Small, !is_taken);
+        let cursor = &probe_memory.slots[slot as usize];
         cursor.is_plainly_exact.store(is_plainly_exact && is_taken, Relaxed);
         // An earlier tracer's ticker may have ended with it on its list.
         cursor.armed.store(false, Relaxed);
         if is_taken {
-            state.push(Job::Sighting(sighting));
+            state.push(Job::StackSnapshot(stack_snapshot));
         }
         let epoch = if is_taken { self.epoch.load(Relaxed) } else { NO_EPOCH };
-        Seat { thread, slot, buffer, is_buffer_scarce: false, epoch }
+        BufferLease { thread, slot, buffer, is_buffer_scarce: false, epoch }
     }
 
     /// Swaps a thread's buffer for an empty one, and says whether the thread should wait. `None` once its epoch is over.
-    pub fn swap(&self, board: &Board, seat: &mut Seat, size: Size) -> Option<bool> {
+    pub fn swap(&self, probe_memory: &ProbeMemory, lease: &mut BufferLease, size: Size) -> Option<bool> {
         let mut state = lock(&self.state);
-        if !self.is_current(seat) {
+        if !self.is_current(lease) {
             return None;
         }
-        state.take_back(board, seat.slot);
-        seat.buffer = state.lend(board, seat.thread, seat.slot, size, false);
-        seat.is_buffer_scarce = state.pool.is_scarce(seat.buffer.size);
+        state.take_back(probe_memory, lease.slot);
+        lease.buffer = state.lend(probe_memory, lease.thread, lease.slot, size, false);
+        lease.is_buffer_scarce = state.pool.is_scarce(lease.buffer.size);
         Some(self.wake_writer_if_due(state))
     }
 
     /// Says whether the thread should wait.
-    pub fn leave(&self, board: &Board, seat: &Seat) -> bool {
+    pub fn leave(&self, probe_memory: &ProbeMemory, lease: &BufferLease) -> bool {
         let mut state = lock(&self.state);
-        state.take_back(board, seat.slot);
-        self.wake_writer_if_due(state) && self.is_current(seat)
+        state.take_back(probe_memory, lease.slot);
+        self.wake_writer_if_due(state) && self.is_current(lease)
     }
 
     /// Returns whether the queue is congested.
@@ -266,33 +276,33 @@ impl Queue {
     }
 
     /// Queues what threads have written in the buffers that they still hold.
-    pub fn drain_held_buffers(&self, board: &Board) {
-        lock(&self.state).drain(board, false);
+    pub fn drain_held_buffers(&self, probe_memory: &ProbeMemory) {
+        lock(&self.state).drain(probe_memory, false);
     }
 
     /// Begins an epoch, unless one is under way or the queue is closed.
-    pub fn resume(&self, board: &Board, clock: &Clock) {
+    pub fn resume(&self, probe_memory: &ProbeMemory, clock: &Clock) {
         let mut state = lock(&self.state);
         if state.closed_at.is_none() && !self.takes_events() {
             state.push(Job::Resumed(clock.ticks()));
             self.begin_epoch(&mut state);
-            board.stopped.store(false, SeqCst);
+            probe_memory.stopped.store(false, SeqCst);
         }
     }
 
-    pub fn pause(&self, board: &Board, clock: &Clock) {
+    pub fn pause(&self, probe_memory: &ProbeMemory, clock: &Clock) {
         let mut state = lock(&self.state);
         if self.takes_events() {
-            self.end_epoch(&mut state, board);
+            self.end_epoch(&mut state, probe_memory);
             state.push(Job::Paused(clock.ticks()));
         }
     }
 
-    pub fn close(&self, board: &Board, clock: &Clock) {
+    pub fn close(&self, probe_memory: &ProbeMemory, clock: &Clock) {
         let mut state = lock(&self.state);
         if state.closed_at.is_none() {
             if self.takes_events() {
-                self.end_epoch(&mut state, board);
+                self.end_epoch(&mut state, probe_memory);
             }
             state.closed_at = Some(clock.ticks());
             state.pool = Pool::default();
@@ -306,13 +316,13 @@ impl Queue {
         self.epoch.store(state.last_epoch, SeqCst);
     }
 
-    fn end_epoch(&self, state: &mut State, board: &Board) {
-        board.stopped.store(true, SeqCst);
+    fn end_epoch(&self, state: &mut State, probe_memory: &ProbeMemory) {
+        probe_memory.stopped.store(true, SeqCst);
         self.epoch.store(BETWEEN_EPOCHS, SeqCst);
-        state.drain(board, true);
-        for (holder, slot) in state.holders.iter_mut().zip(board.slots.iter()) {
-            let Some(holder) = holder else { continue };
-            holder.is_spent = true;
+        state.drain(probe_memory, true);
+        for (held_buffer, slot) in state.held_buffers.iter_mut().zip(probe_memory.slots.iter()) {
+            let Some(held_buffer) = held_buffer else { continue };
+            held_buffer.is_expired = true;
             // So its next event takes the slow path, which finds that the epoch is over.
             slot.is_plainly_exact.store(false, Relaxed);
             slot.limit.store(0, Relaxed);
@@ -340,33 +350,41 @@ impl State {
         self.is_urgent || self.in_flight_bytes >= WAKE_WRITER_BYTES || self.jobs.len() >= WAKE_WRITER_JOBS
     }
 
-    fn lend(&mut self, board: &Board, thread: ThreadId, slot: u32, size: Size, is_spent: bool) -> Arc<Buffer> {
+    fn lend(
+        &mut self,
+        probe_memory: &ProbeMemory,
+        thread: ThreadId,
+        slot: u32,
+        size: Size,
+        is_expired: bool,
+    ) -> Arc<Buffer> {
         let buffer = self.pool.take(size);
-        let cursor = &board.slots[slot as usize];
+        let cursor = &probe_memory.slots[slot as usize];
         cursor.limit.store(0, Relaxed);
         cursor.pos.store(buffer.addresses().start, Relaxed);
         cursor.first_key.store(buffer.addresses().start as u32, Relaxed);
         cursor.stamps_start.store(buffer.addresses().end, Relaxed);
-        self.holders[slot as usize] = Some(Holder { thread, buffer: buffer.clone(), shown: (0, 0), is_spent });
+        self.held_buffers[slot as usize] =
+            Some(LeasedBuffer { thread, buffer: buffer.clone(), shown: (0, 0), is_expired });
         buffer
     }
 
-    fn take_back(&mut self, board: &Board, slot: u32) {
-        let cursor = &board.slots[slot as usize];
+    fn take_back(&mut self, probe_memory: &ProbeMemory, slot: u32) {
+        let cursor = &probe_memory.slots[slot as usize];
         cursor.limit.store(0, Relaxed);
-        if let Some(holder) = self.holders[slot as usize].take().filter(|_| self.closed_at.is_none()) {
-            self.in_flight_bytes += holder.buffer.size.bytes();
-            self.jobs.push(Job::Events(holder.publish(cursor, true)));
+        if let Some(held_buffer) = self.held_buffers[slot as usize].take().filter(|_| self.closed_at.is_none()) {
+            self.in_flight_bytes += held_buffer.buffer.size.bytes();
+            self.jobs.push(Job::Events(held_buffer.publish(cursor, true)));
         }
     }
 
-    fn news(&mut self, board: &Board, slot: usize, everything: bool) -> Option<Job> {
-        self.holders[slot].as_mut()?.news(&board.slots[slot], everything)
+    fn news(&mut self, probe_memory: &ProbeMemory, slot: usize, everything: bool) -> Option<Job> {
+        self.held_buffers[slot].as_mut()?.news(&probe_memory.slots[slot], everything)
     }
 
-    fn drain(&mut self, board: &Board, everything: bool) {
-        for slot in 0..self.holders.len() {
-            let news = self.news(board, slot, everything);
+    fn drain(&mut self, probe_memory: &ProbeMemory, everything: bool) {
+        for slot in 0..self.held_buffers.len() {
+            let news = self.news(probe_memory, slot, everything);
             self.jobs.extend(news);
         }
     }

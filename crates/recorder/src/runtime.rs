@@ -1,7 +1,7 @@
 //! What a tracer does for callreel's own runtimes. It may change in any release.
 //!
-//! Such a runtime keeps one [`Board`] for all its recordings, and gives each thread a slot for life. Methods go by
-//! their ids on the board.
+//! Such a runtime keeps one [`ProbeMemory`] for all its recordings, and gives each thread a slot for life. Methods go by
+//! their ids on the probe memory.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 use callreel_model::note::{LossCause, Note, WaitKind};
 use callreel_model::{ThreadId, Times};
 
-use crate::board::{Board, OwnedSlot};
-use crate::heat::Heat;
-use crate::job::{Job, Observer, Sample, Sighting};
+use crate::call_rates::CallRates;
+use crate::job::{Job, Observer, Sample, StackSnapshot};
 use crate::os::lock;
+use crate::probe_memory::{OwnedSlot, ProbeMemory};
 use crate::short_methods::ShortMethods;
 use crate::snapshot::Snapshot;
 use crate::{LimitReached, ThreadRecorder, Tracer};
@@ -26,8 +26,8 @@ const MOST_WAITING_JOBS: usize = 1 << 16;
 
 #[doc(hidden)]
 impl Tracer {
-    pub fn board(&self) -> &Arc<Board> {
-        &self.shared.board
+    pub fn probe_memory(&self) -> &Arc<ProbeMemory> {
+        &self.shared.probe_memory
     }
 
     /// Whether [`crate::raw::Slot::try_stamp`] is of use.
@@ -78,7 +78,7 @@ impl Tracer {
     fn ask_writer<T>(&self, patience: Duration, job: impl FnOnce(Sender<T>) -> Job) -> Option<T> {
         let (sender, receiver) = mpsc::channel();
         self.shared.note_counts();
-        self.shared.queue.push_after_all_events(&self.shared.board, None, job(sender));
+        self.shared.queue.push_after_all_events(&self.shared.probe_memory, None, job(sender));
         let asked = Instant::now();
         loop {
             match receiver.recv_timeout(STALL_CHECK_INTERVAL) {
@@ -96,23 +96,23 @@ impl Tracer {
 
     /// Learns anew of a method that was short and has turned slow.
     pub fn time_again(&self, method: u32) {
-        self.shared.learning.time_again(&self.shared.board, method);
+        self.shared.learning.time_again(&self.shared.probe_memory, method);
         self.short_methods().inspect(|short_methods| short_methods.forget(method));
     }
 
-    /// How often the counters have been read since the heat was last taken.
-    pub fn readings_in_heat(&self) -> u32 {
-        lock(&self.shared.heat).readings
+    /// How often the counters have been read since the call rates were last taken.
+    pub fn readings_in_call_rates(&self) -> u32 {
+        lock(&self.shared.call_rates).readings
     }
 
     /// What has been written since the last call.
-    pub fn take_heat(&self) -> Heat {
-        std::mem::take(&mut lock(&self.shared.heat))
+    pub fn take_call_rates(&self) -> CallRates {
+        std::mem::take(&mut lock(&self.shared.call_rates))
     }
 
     /// Times each of the method's calls, and tests it against the plan's rules whose bits are set.
     pub fn watch(&self, method: u32, rules: u32) {
-        self.shared.learning.watch(&self.shared.board, method, rules);
+        self.shared.learning.watch(&self.shared.probe_memory, method, rules);
     }
 
     pub fn note(&self, note: Note) {
@@ -197,7 +197,7 @@ impl Tracer {
 
     /// Reports another thread's stack, outermost first, as it was at a reading of [`Tracer::ticks`] or just after.
     pub fn sight(&self, thread: ThreadId, ticks: u64, methods: Vec<u32>, wait: Option<WaitKind>) {
-        self.shared.queue.push(Job::Sighting(Sighting { thread, ticks, methods, by: Observer::Other(wait) }));
+        self.shared.queue.push(Job::StackSnapshot(StackSnapshot { thread, ticks, methods, by: Observer::Other(wait) }));
     }
 
     /// Writes the difference between this stack, outermost first, and the thread's previous one.

@@ -10,14 +10,14 @@ use callreel_model::Clocks;
 use callreel_model::note::{Counts, Loss, LossCause, Note, Timing};
 
 use crate::Options;
-use crate::board::Board;
+use crate::call_rates::CallRates;
 use crate::clock::{Anchor, Clock, Scale};
 use crate::counters::Reading;
-use crate::heat::Heat;
 use crate::job::Job;
 use crate::learning::Learning;
 use crate::os::lock;
 use crate::plan::Plan;
+use crate::probe_memory::ProbeMemory;
 use crate::queue::Queue;
 use crate::short_methods::ShortMethods;
 use crate::ticker::Ticker;
@@ -33,7 +33,7 @@ pub struct Shared {
     pub rough_scale: Scale,
     /// The writer measures it, once the trace has begun.
     pub scale: OnceLock<Scale>,
-    pub board: Arc<Board>,
+    pub probe_memory: Arc<ProbeMemory>,
     pub learning: Learning,
     /// Only if the runtime can count methods.
     pub short_methods: Option<ShortMethods>,
@@ -48,7 +48,7 @@ pub struct Shared {
     pub waited: Mutex<[Duration; 2]>,
     /// The ticks of the collector's latest pause.
     pub last_gc_pause: Mutex<Range<u64>>,
-    pub heat: Mutex<Heat>,
+    pub call_rates: Mutex<CallRates>,
     pub allocation_counts: Mutex<Option<[u64; 3]>>,
     /// No more calls will be saved.
     pub are_triggers_spent: AtomicBool,
@@ -70,10 +70,10 @@ pub struct Written {
 }
 
 impl Shared {
-    pub fn new(board: Arc<Board>, options: Options, mut plan: Plan, clock: Clock) -> io::Result<Self> {
+    pub fn new(probe_memory: Arc<ProbeMemory>, options: Options, mut plan: Plan, clock: Clock) -> io::Result<Self> {
         let created = clock.anchor();
         let rough_scale = clock.calibrate(created, Duration::from_micros(100));
-        board.time_all_methods();
+        probe_memory.time_all_methods();
         let short_methods =
             plan.on_short.take().map(|on_short| ShortMethods::new(rough_scale, on_short)).transpose()?;
         Ok(Self {
@@ -84,7 +84,7 @@ impl Shared {
             origin: OnceLock::new(),
             rough_scale,
             scale: OnceLock::new(),
-            board,
+            probe_memory,
             learning: Learning::new(rough_scale)?,
             short_methods,
             reading: Mutex::default(),
@@ -94,7 +94,7 @@ impl Shared {
             written: Written::default(),
             waited: Mutex::default(),
             last_gc_pause: Mutex::default(),
-            heat: Mutex::default(),
+            call_rates: Mutex::default(),
             allocation_counts: Mutex::default(),
             are_triggers_spent: AtomicBool::new(false),
             is_discarded: AtomicBool::new(false),
@@ -131,16 +131,16 @@ impl Shared {
         self.begin();
         let mut reading = lock(&self.reading);
         if self.short_methods.is_some() && !self.queue.is_closed() {
-            reading.begin(&self.board.counters, at_ns);
+            reading.begin(&self.probe_memory.counters, at_ns);
         }
-        self.queue.resume(&self.board, &self.clock);
+        self.queue.resume(&self.probe_memory, &self.clock);
     }
 
     pub fn pause(&self) {
         let mut reading = lock(&self.reading);
         self.queue_counts(&mut reading);
         reading.end();
-        self.queue.pause(&self.board, &self.clock);
+        self.queue.pause(&self.probe_memory, &self.clock);
     }
 
     /// Takes no more events. The writer finishes what it has.
@@ -149,7 +149,7 @@ impl Shared {
         let mut reading = lock(&self.reading);
         self.queue_counts(&mut reading);
         reading.end();
-        self.queue.close(&self.board, &self.clock);
+        self.queue.close(&self.probe_memory, &self.clock);
     }
 
     /// Queues the calls that have been counted since the last time.
@@ -159,11 +159,11 @@ impl Shared {
 
     /// The same calls, for a writer that cannot wait for the queue.
     pub fn take_counts(&self) -> Option<Counts> {
-        lock(&self.reading).advance(&self.board.counters, || self.now_ns())
+        lock(&self.reading).advance(&self.probe_memory.counters, || self.now_ns())
     }
 
     fn queue_counts(&self, reading: &mut Reading) {
-        if let Some(counts) = reading.advance(&self.board.counters, || self.now_ns()) {
+        if let Some(counts) = reading.advance(&self.probe_memory.counters, || self.now_ns()) {
             self.queue.push(Job::Note(Note::Counts(counts)));
         }
     }

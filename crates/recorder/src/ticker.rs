@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::board::Board;
 use crate::os::lock;
+use crate::probe_memory::ProbeMemory;
 
 pub const TICK: Duration = Duration::from_millis(1);
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(100);
@@ -36,8 +36,8 @@ pub struct Ticker {
 impl Ticker {
     /// Only armed slots are ticked, so idle threads cost nothing.
     #[cold]
-    pub fn arm(&self, board: &Board, slot: u32) {
-        board.slots[slot as usize].armed.store(true, Relaxed);
+    pub fn arm(&self, probe_memory: &ProbeMemory, slot: u32) {
+        probe_memory.slots[slot as usize].armed.store(true, Relaxed);
         let mut state = lock(&self.state);
         state.newly_armed.push(slot);
         if std::mem::take(&mut state.sleeps) {
@@ -85,8 +85,8 @@ impl Ticker {
 }
 
 /// Returns whether the slot stays armed. The thread may overwrite the zero, which only loses this tick.
-pub fn tick(board: &Board, slot: u32) -> bool {
-    let slot = &board.slots[slot as usize];
+pub fn tick(probe_memory: &ProbeMemory, slot: u32) -> bool {
+    let slot = &probe_memory.slots[slot as usize];
     if slot.limit.load(Relaxed) != 0 {
         slot.limit.store(0, Relaxed);
         return true;

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use callreel_model::note::LossCause;
 
-use crate::plan::Keeping;
+use crate::plan::Retention;
 use crate::shared::Shared;
 use crate::ticker::{TICK, WATCH_INTERVAL, WriterState, tick};
 
@@ -15,7 +15,7 @@ pub fn run(shared: &Shared) {
     let mut armed = Vec::new();
     let mut watchdog = Watchdog { last_look: Instant::now(), write: None, looks: 0 };
     while shared.ticker.collect(&mut armed) {
-        armed.retain(|slot| tick(&shared.board, *slot));
+        armed.retain(|slot| tick(&shared.probe_memory, *slot));
         watchdog.look(shared);
         if !armed.is_empty() {
             std::thread::sleep(TICK);
@@ -40,7 +40,7 @@ impl Watchdog {
         self.looks = if write.is_some() && write == self.write { self.looks.saturating_add(1) } else { 0 };
         self.write = write;
         // A ring needs its file only at the end.
-        let can_go_on = || matches!(shared.plan.keeping, Keeping::Latest(_)) && !shared.queue.is_closed();
+        let can_go_on = || matches!(shared.plan.retention, Retention::Latest(_)) && !shared.queue.is_closed();
         if self.looks >= STALLED_LOOKS && !can_go_on() {
             let message = "recording stopped because its output took no bytes for 5 s; later calls are missing. \
                            Record to a file, or keep the pipe's reader running";

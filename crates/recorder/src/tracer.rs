@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use callreel_model::Method;
 use callreel_model::note::{Loss, LossCause};
 
-use crate::board::{Board, MethodKey};
 use crate::clock::Clock;
 use crate::plan::{Plan, Sink};
+use crate::probe_memory::{MethodKey, ProbeMemory};
 use crate::shared::Shared;
 use crate::{LimitReached, Options, ThreadRecorder, cost, os, ticker_thread, writer};
 
@@ -41,24 +41,29 @@ impl Tracer {
     /// If the output fails, reaches [`Options::max_bytes`], leaves its disk nearly full or takes no bytes for 5 s,
     /// recording stops and the program goes on.
     pub fn start(output: File, options: Options) -> io::Result<Self> {
-        let tracer = Self::prepare(Arc::new(Board::new()?), output, options, Plan::default())?;
+        let tracer = Self::prepare(Arc::new(ProbeMemory::new()?), output, options, Plan::default())?;
         tracer.resume();
         Ok(tracer)
     }
 
-    /// A tracer whose trace begins with the first [`Tracer::resume`]. A board serves one tracer at a time, or
+    /// A tracer whose trace begins with the first [`Tracer::resume`]. A probe memory serves one tracer at a time, or
     /// both lose events.
     #[doc(hidden)]
-    pub fn prepare(board: Arc<Board>, output: impl Into<Sink>, options: Options, plan: Plan) -> io::Result<Self> {
+    pub fn prepare(
+        probe_memory: Arc<ProbeMemory>,
+        output: impl Into<Sink>,
+        options: Options,
+        plan: Plan,
+    ) -> io::Result<Self> {
         let clock = Clock::best(options.hardware_counter);
-        let tracer = Self::prepare_unticked(board, output, options, plan, clock)?;
+        let tracer = Self::prepare_unticked(probe_memory, output, options, plan, clock)?;
         let shared = tracer.shared.clone();
         os::spawn_without_signals("callreel ticker", move || ticker_thread::run(&shared))?;
         Ok(tracer)
     }
 
     pub(crate) fn prepare_unticked(
-        board: Arc<Board>,
+        probe_memory: Arc<ProbeMemory>,
         output: impl Into<Sink>,
         options: Options,
         plan: Plan,
@@ -67,7 +72,7 @@ impl Tracer {
         if options.max_bytes < Options::MIN_MAX_BYTES {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "the size limit must be at least 64K"));
         }
-        let shared = Arc::new(Shared::new(board, options, plan, clock)?);
+        let shared = Arc::new(Shared::new(probe_memory, options, plan, clock)?);
         let cost = cost::measure(&shared);
         let for_writer = shared.clone();
         let output = output.into();
@@ -82,17 +87,17 @@ impl Tracer {
 
     /// Names several methods at once. Their keys come back in the same order.
     pub fn add_methods(&self, methods: &[Method]) -> Result<Vec<MethodKey>, LimitReached> {
-        Ok((self.shared.board.add_methods(methods)?..).take(methods.len()).map(MethodKey).collect())
+        Ok((self.shared.probe_memory.add_methods(methods)?..).take(methods.len()).map(MethodKey).collect())
     }
 
     /// Makes every call of a method read the clock, however tiny it is.
     pub fn always_time(&self, method: MethodKey) {
-        self.shared.learning.always_time(&self.shared.board, method.0);
+        self.shared.learning.always_time(&self.shared.probe_memory, method.0);
     }
 
     /// Adds a thread to the trace. Its CPU clock is that of the system thread which calls this.
     pub fn thread(&self, name: &str) -> Result<ThreadRecorder, LimitReached> {
-        let slot = self.shared.board.claim_slot().inspect_err(|limit| self.lose_thread(*limit))?;
+        let slot = self.shared.probe_memory.claim_slot().inspect_err(|limit| self.lose_thread(*limit))?;
         let thread = self.add_thread(name)?;
         Ok(ThreadRecorder::owning(&self.shared, thread, slot))
     }

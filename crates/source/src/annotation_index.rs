@@ -101,7 +101,7 @@ impl AnnotationCollector {
         self.rewritten.flush(&mut file);
         let start = self.spool.append(&file)?;
         let first_chunk = self.chunks.len();
-        read::survey(&file, None, &mut |found| {
+        read::metadata(&file, None, &mut |found| {
             if let Found::Annotations { offset, bytes, annotations } = found {
                 self.add_packet(start + offset, bytes, &annotations);
             }

@@ -7,7 +7,7 @@
 use std::hint::select_unpredictable;
 use std::io;
 
-use callreel_art::read::{Input, PlainRecords, Survey};
+use callreel_art::read::{Input, Metadata, PlainRecords};
 use callreel_model::note::{BlockIndex, OpenCall};
 use callreel_model::{Action, Clocks, MethodId, ThreadId, Times};
 use foldhash::HashMap;
@@ -59,11 +59,11 @@ enum Stop {
 /// `None` if the file is not suited.
 pub(crate) fn scan(
     input: &Store,
-    survey: &Survey,
+    metadata: &Metadata,
     names: &mut Names,
     progress: &dyn Progress,
 ) -> Result<Option<Scanned>, Problem> {
-    let Some(layout) = PlainRecords::of(survey) else { return Ok(None) };
+    let Some(layout) = PlainRecords::of(metadata) else { return Ok(None) };
     let records = ((input.size() - layout.offset) / layout.record_bytes as u64) as usize;
     names.intern_all();
     progress.begin("indexing", records as u64);
@@ -73,14 +73,14 @@ pub(crate) fn scan(
             let offset = layout.offset + (numbers.start * layout.record_bytes) as u64;
             let mut buffer = std::mem::take(&mut worker.buffer);
             let bytes = input.bytes(offset, numbers.len() * layout.record_bytes, &mut buffer).map_err(Stop::Io)?;
-            let check = if survey.clocks == Clocks::Dual { Worker::check::<true> } else { Worker::check::<false> };
-            let checked = check(worker, (layout, survey.clocks), names, offset, bytes);
+            let check = if metadata.clocks == Clocks::Dual { Worker::check::<true> } else { Worker::check::<false> };
+            let checked = check(worker, (layout, metadata.clocks), names, offset, bytes);
             worker.buffer = buffer;
             progress.advance(numbers.len() as u64);
             checked.ok_or(Stop::Unsuited)
         });
     match outcome {
-        Ok(workers) => Ok(join(workers, survey, names)),
+        Ok(workers) => Ok(join(workers, metadata, names)),
         Err(Stop::Unsuited) => Ok(None),
         Err(Stop::Io(error)) => Err(error.into()),
     }
@@ -203,7 +203,7 @@ struct Joined {
     inherited: Vec<MethodId>,
 }
 
-fn join(workers: Vec<Worker>, survey: &Survey, names: &mut Names) -> Option<Scanned> {
+fn join(workers: Vec<Worker>, metadata: &Metadata, names: &mut Names) -> Option<Scanned> {
     let mut found = Scanned::default();
     let mut runs = Vec::new();
     let mut unlisted = Vec::new();
@@ -213,7 +213,7 @@ fn join(workers: Vec<Worker>, survey: &Survey, names: &mut Names) -> Option<Scan
         unlisted.extend(worker.unlisted);
     }
     runs.sort_unstable_by_key(|run| run.place.offset);
-    let ids = PlainRecords::thread_ids(survey);
+    let ids = PlainRecords::thread_ids(metadata);
     let mut threads = HashMap::<ThreadId, Joined>::default();
     for run in &runs {
         let start = || Joined { first: run.first, last: run.first, stack: Vec::new(), inherited: Vec::new() };

@@ -35,7 +35,7 @@ pub(crate) fn steady_copy(file: &File, store: &Store) -> Result<Option<Store>, P
 fn is_ring(store: &Store) -> bool {
     let mut is_ring = false;
     // What follows the settings may be changing, and does not matter.
-    let _ = read::survey(&store.first_bytes(PROLOGUE_BYTES).unwrap_or_default(), None, &mut |found| {
+    let _ = read::metadata(&store.first_bytes(PROLOGUE_BYTES).unwrap_or_default(), None, &mut |found| {
         if let Found::Note(Note::Settings(settings)) = found {
             is_ring = settings.options.is_some_and(|options| options.split(',').any(|it| it.starts_with("ring=")));
         }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use callreel_art::read::{self, Dump, Encoding, Input, Layout, Survey};
+use callreel_art::read::{self, Dump, Encoding, Input, Layout, Metadata};
 use callreel_model::Clocks;
 use callreel_model::note::{Mode, Timing};
 
@@ -50,12 +50,12 @@ fn trace(name: &str, files: Files, options: OpenOptions, progress: &dyn Progress
     let input = main.store.without_thread_dump()?;
     let mut collector = NoteCollector::default();
     let text_half = text_half.as_ref().map(|text| text as &dyn Input);
-    let mut survey = read::survey(&input, text_half, &mut |found| collector.take(found))?;
+    let mut metadata = read::metadata(&input, text_half, &mut |found| collector.take(found))?;
     let NoteCollector { mut notes, mut index, has_block_notes, mut fault, counts, annotations, .. } = collector;
     notes.counts = counts.finish();
 
-    let mut facts = Facts { compression: main.compression.map(|format| format.name()), ..declared(&survey, &notes) };
-    let mut names = Names::new(survey.take_methods(), !survey.has_notes);
+    let mut facts = Facts { compression: main.compression.map(|format| format.name()), ..declared(&metadata, &notes) };
+    let mut names = Names::new(metadata.take_methods(), !metadata.has_notes);
     for id in notes.edges.iter().flat_map(|edge| edge.caller.into_iter().chain([edge.callee])) {
         names.intern(id);
     }
@@ -68,7 +68,7 @@ fn trace(name: &str, files: Files, options: OpenOptions, progress: &dyn Progress
     let wants_index = has_block_notes && !options.reindex;
     if wants_index && fault.is_none() {
         names.intern_all();
-        fault = index_fault(&survey, &mut index, &names).map(str::to_owned);
+        fault = index_fault(&metadata, &mut index, &names).map(str::to_owned);
     }
     let uses_index = wants_index && fault.is_none();
     let annotations = annotations.finish(uses_index)?;
@@ -78,18 +78,18 @@ fn trace(name: &str, files: Files, options: OpenOptions, progress: &dyn Progress
             facts.repairs.supplied_entries += u64::from(block.supplied_entries);
             facts.repairs.supplied_exits += u64::from(block.supplied_exits);
         }
-        facts.repairs.open_at_end = repair::close_unfinished(&mut index, survey.clocks, &mut spool)?;
+        facts.repairs.open_at_end = repair::close_unfinished(&mut index, metadata.clocks, &mut spool)?;
     } else {
         drop(index);
-        let in_place = if options.reindex { None } else { batches::scan(&input, &survey, &mut names, progress)? };
-        let scanned = in_place.map_or_else(|| scan::scan(&input, &survey, &mut names, &mut spool, progress), Ok)?;
+        let in_place = if options.reindex { None } else { batches::scan(&input, &metadata, &mut names, progress)? };
+        let scanned = in_place.map_or_else(|| scan::scan(&input, &metadata, &mut names, &mut spool, progress), Ok)?;
         let Scanned { blocks, signs, .. } = scanned;
         inherited = scanned.inherited;
         facts.events = scanned.events;
         facts.repairs = scanned.repairs;
-        index = repair::index_with_inherited(blocks, &inherited, survey.clocks, &mut spool)?;
+        index = repair::index_with_inherited(blocks, &inherited, metadata.clocks, &mut spool)?;
         facts.repairs.exits_on_empty_stack = inherited.values().map(|calls| calls.methods.len() as u64).sum();
-        facts.repairs.open_at_end += repair::close_unfinished(&mut index, survey.clocks, &mut spool)?;
+        facts.repairs.open_at_end += repair::close_unfinished(&mut index, metadata.clocks, &mut spool)?;
         let looks_sampled = inherited.is_empty() && signs.is_sampled(facts.repairs.open_at_end > 0);
         if looks_sampled && facts.has_times && notes.settings.is_none() && !facts.is_sampled() {
             facts.mode = Mode::Sample;
@@ -105,7 +105,7 @@ fn trace(name: &str, files: Files, options: OpenOptions, progress: &dyn Progress
     index.finish();
     names.forget_all_but(notes.method_ids());
 
-    let threads = threads(&index, &survey);
+    let threads = threads(&index, &metadata);
     if facts.clocks == Clocks::Dual {
         facts.warnings.extend(impossible_cpu_time(&threads));
     }
@@ -117,20 +117,20 @@ fn trace(name: &str, files: Files, options: OpenOptions, progress: &dyn Progress
         facts.has_times = false;
     }
     let ends = threads.iter().map(|thread| thread.last.main_ns(facts.clocks));
-    facts.duration_ns = ends.max().max(survey.elapsed_ns().or(notes.alive_at_ns)).unwrap_or(0);
+    facts.duration_ns = ends.max().max(metadata.elapsed_ns().or(notes.alive_at_ns)).unwrap_or(0);
     let starts = threads.iter().map(|thread| thread.first.main_ns(facts.clocks));
     facts.start_ns = starts.fold(notes.ring_start_ns.unwrap_or(0), u64::min).min(facts.duration_ns);
     facts.unlisted_methods = names.unlisted;
-    facts.cut = cut(&survey, main.is_cut, input.size(), facts.events);
+    facts.cut = cut(&metadata, main.is_cut, input.size(), facts.events);
     let name = name.to_owned();
-    Ok(Trace { name, paths, facts, notes, threads, names, index, annotations, inherited, survey, input, spool })
+    Ok(Trace { name, paths, facts, notes, threads, names, index, annotations, inherited, metadata, input, spool })
 }
 
 /// Only our own conversions say so. Those of the first release used a key that on Android means something else, and
 /// that Android writes together with `is_streaming`.
-fn says_sampled(survey: &Survey) -> bool {
-    let is_ours = survey.layout == Layout::TextHeader && survey.key("is_streaming").is_none();
-    survey.key("sampled") == Some("true") || is_ours && survey.key("is_precise_trace") == Some("false")
+fn says_sampled(metadata: &Metadata) -> bool {
+    let is_ours = metadata.layout == Layout::TextHeader && metadata.key("is_streaming").is_none();
+    metadata.key("sampled") == Some("true") || is_ours && metadata.key("is_precise_trace") == Some("false")
 }
 
 /// Some Android releases write one of the two clocks in the wrong unit.
@@ -147,10 +147,10 @@ fn impossible_cpu_time(threads: &[Thread]) -> Option<String> {
     ))
 }
 
-fn index_fault(survey: &Survey, index: &mut Index, names: &Names) -> Option<&'static str> {
-    if survey.layout != Layout::Packets(Encoding::D) || !survey.has_plain_nanoseconds() {
+fn index_fault(metadata: &Metadata, index: &mut Index, names: &Names) -> Option<&'static str> {
+    if metadata.layout != Layout::Packets(Encoding::D) || !metadata.has_plain_nanoseconds() {
         Some("the header's clock is not the one that callreel writes")
-    } else if survey.has_unindexed_events {
+    } else if metadata.has_unindexed_events {
         Some("events come before the first note")
     } else if !index.translate(|id| names.get(id)) {
         Some("it names a method that is not listed")
@@ -160,15 +160,15 @@ fn index_fault(survey: &Survey, index: &mut Index, names: &Names) -> Option<&'st
 }
 
 /// What the header, the summary and the notes say.
-fn declared(survey: &Survey, notes: &Notes) -> Facts {
+fn declared(metadata: &Metadata, notes: &Notes) -> Facts {
     let settings = notes.settings.as_ref();
-    let clock_cost_ps = survey.number("clock-call-overhead-nsec").map(|ns| ns.saturating_mul(1000));
-    let is_sampled = says_sampled(survey);
+    let clock_cost_ps = metadata.number("clock-call-overhead-nsec").map(|ns| ns.saturating_mul(1000));
+    let is_sampled = says_sampled(metadata);
     let mut losses: Vec<_> = notes.losses.iter().map(|loss| loss.message.clone()).collect();
-    if survey.key("data-file-overflow") == Some("true") && losses.is_empty() {
+    if metadata.key("data-file-overflow") == Some("true") && losses.is_empty() {
         losses.push("its buffer filled up, so later events were lost. Record with a larger buffer, or stream.".into());
     }
-    if let Layout::LowOverhead(dump) = survey.layout {
+    if let Layout::LowOverhead(dump) = metadata.layout {
         losses.push(match dump {
             Dump::AllMethods { .. } => {
                 "this low-overhead dump has only each thread's latest events, and no times.".into()
@@ -179,29 +179,29 @@ fn declared(survey: &Survey, notes: &Notes) -> Facts {
         });
     }
     let mut warnings = notes.warnings.clone();
-    if survey.guesses_clock() {
-        let guess = if survey.layout == Layout::Packets(Encoding::C) { "microseconds" } else { "wall time" };
+    if metadata.guesses_clock() {
+        let guess = if metadata.layout == Layout::Packets(Encoding::C) { "microseconds" } else { "wall time" };
         warnings.push(format!("No summary names the clock and its unit, so times are taken to be {guess}."));
     }
     Facts {
-        version: survey.version,
-        layout: survey.layout,
-        clocks: survey.clocks,
-        has_times: !matches!(survey.layout, Layout::LowOverhead(Dump::AllMethods { .. })),
+        version: metadata.version,
+        layout: metadata.layout,
+        clocks: metadata.clocks,
+        has_times: !matches!(metadata.layout, Layout::LowOverhead(Dump::AllMethods { .. })),
         mode: settings.map_or(if is_sampled { Mode::Sample } else { Mode::Trace }, |settings| settings.mode),
         timing: settings.map_or(Timing::Exact, |settings| settings.timing),
         plain_event_ps: settings.map(|settings| settings.plain_event_ps),
         stamped_event_ps: settings.map(|settings| settings.stamped_event_ps).or(clock_cost_ps),
-        listed_threads: survey.threads.len(),
-        listed_methods: survey.methods.len(),
-        keys: survey.keys.clone(),
+        listed_threads: metadata.threads.len(),
+        listed_methods: metadata.methods.len(),
+        keys: metadata.keys.clone(),
         losses,
         warnings,
         ..Facts::default()
     }
 }
 
-fn threads(index: &Index, survey: &Survey) -> Vec<Thread> {
+fn threads(index: &Index, metadata: &Metadata) -> Vec<Thread> {
     let mut end = 0;
     let by_thread = index.blocks.chunk_by(|a, b| a.thread == b.thread).map(|blocks| {
         let id = blocks[0].thread;
@@ -209,7 +209,7 @@ fn threads(index: &Index, survey: &Survey) -> Vec<Thread> {
         end += blocks.len();
         Thread {
             id,
-            name: thread_name(survey, id).into_owned(),
+            name: thread_name(metadata, id).into_owned(),
             first: blocks[0].first,
             last: blocks[blocks.len() - 1].last,
             calls: blocks.iter().map(|block| u64::from(block.events)).sum::<u64>() / 2,
@@ -219,29 +219,29 @@ fn threads(index: &Index, survey: &Survey) -> Vec<Thread> {
     by_thread.collect()
 }
 
-fn cut(survey: &Survey, compression_is_cut: bool, size: u64, events: u64) -> Option<String> {
-    let promised = survey.number("num-method-calls").filter(|promised| *promised > events);
+fn cut(metadata: &Metadata, compression_is_cut: bool, size: u64, events: u64) -> Option<String> {
+    let promised = metadata.number("num-method-calls").filter(|promised| *promised > events);
     let shortfall = promised.map(|promised| format!("holds {events} of the {promised} events that its summary counts"));
-    let item = if matches!(survey.layout, Layout::TextHeader | Layout::Streaming) { "record" } else { "packet" };
-    let how = match survey.cut_at {
-        _ if survey.events_at.is_none() && survey.has_summary && survey.cut_at == Some(size) => {
+    let item = if matches!(metadata.layout, Layout::TextHeader | Layout::Streaming) { "record" } else { "packet" };
+    let how = match metadata.cut_at {
+        _ if metadata.events_at.is_none() && metadata.has_summary && metadata.cut_at == Some(size) => {
             "has the text part and no events; if it is the .key half of a split trace, put the .data file beside it"
                 .into()
         }
-        _ if survey.events_at.is_none() => format!("ends at byte {size}, before its first event"),
+        _ if metadata.events_at.is_none() => format!("ends at byte {size}, before its first event"),
         Some(offset) => {
             let shortfall = shortfall.map(|shortfall| format!(", and {shortfall}")).unwrap_or_default();
             format!("ends at byte {size}, inside the {item} at byte {offset}{shortfall}")
         }
         None if compression_is_cut => "ends inside its compressed data".into(),
-        None if !survey.has_summary => match survey.layout {
+        None if !metadata.has_summary => match metadata.layout {
             Layout::TextHeader => {
                 "has no text part; if it is the .data half of a split trace, put the .key file beside it"
             }
             Layout::Streaming => {
                 "has no summary, in it or in a .sec file beside it, so the program may have been killed"
             }
-            Layout::LowOverhead(_) if !survey.methods.is_empty() => return None,
+            Layout::LowOverhead(_) if !metadata.methods.is_empty() => return None,
             Layout::LowOverhead(_) => "ends before its table of methods",
             Layout::Packets(_) => "has no summary, so the program was killed or is still recording",
         }

@@ -8,7 +8,7 @@
 
 use std::mem;
 
-use callreel_art::read::{self, Input, Record, Survey};
+use callreel_art::read::{self, Input, Metadata, Record};
 use callreel_art::write::BlockWriter;
 use callreel_model::note::BlockIndex;
 use callreel_model::{Action, Call, ExitMatch, MethodId, MethodIndex, StackTracker, ThreadId, Times};
@@ -57,7 +57,7 @@ impl ScannedThread {
 }
 
 struct Scanner<'a> {
-    survey: &'a Survey,
+    metadata: &'a Metadata,
     names: &'a mut Names,
     spool: &'a mut Store,
     threads: Vec<ScannedThread>,
@@ -68,13 +68,13 @@ struct Scanner<'a> {
 
 pub(crate) fn scan(
     input: &Store,
-    survey: &Survey,
+    metadata: &Metadata,
     names: &mut Names,
     spool: &mut Store,
     progress: &dyn Progress,
 ) -> Result<Scanned, Problem> {
     let mut scanner = Scanner {
-        survey,
+        metadata,
         names,
         spool,
         threads: Default::default(),
@@ -84,7 +84,7 @@ pub(crate) fn scan(
     };
     let mut offset = 0;
     progress.begin("indexing", input.size());
-    read::records(input, survey, |record| {
+    read::records(input, metadata, |record| {
         scanner.take(record)?;
         scanner.found.events += 1;
         if scanner.found.events.is_multiple_of(ROUND_EVENTS) {
@@ -147,11 +147,11 @@ impl Scanner<'_> {
                 first: at,
                 previous: (Action::Return, at),
                 inherited: Vec::new(),
-                block: BlockWriter::new(thread, self.survey.clocks),
+                block: BlockWriter::new(thread, self.metadata.clocks),
             });
             self.threads.len() - 1
         });
-        if self.threads.len() as u64 > self.survey.threads.len() as u64 + MAX_UNLISTED {
+        if self.threads.len() as u64 > self.metadata.threads.len() as u64 + MAX_UNLISTED {
             return Err(Problem::TooManyUnlisted { offset, what: "threads" });
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use callreel_art::read::{self, Survey};
+use callreel_art::read::{self, Metadata};
 use callreel_model::{Action, Method, MethodId, MethodIndex, ThreadId, ThreadIndex, Times};
 use foldhash::HashMap;
 
@@ -26,7 +26,7 @@ pub struct Trace {
     pub(crate) index: Index,
     pub(crate) annotations: AnnotationIndex,
     pub(crate) inherited: HashMap<ThreadId, Inherited>,
-    pub(crate) survey: Survey,
+    pub(crate) metadata: Metadata,
     pub(crate) input: Store,
     pub(crate) spool: Store,
 }
@@ -88,7 +88,7 @@ impl Trace {
 
     /// Of any thread, with events or without: its last name, or `thread-ID` if the file gives none.
     pub fn thread_name(&self, id: ThreadId) -> Cow<'_, str> {
-        thread_name(&self.survey, id)
+        thread_name(&self.metadata, id)
     }
 
     /// In the order of their indices. Some may never be called.
@@ -127,7 +127,7 @@ impl Trace {
             }
         }
         let outcome =
-            read::records(&self.input, &self.survey, |read::Record { thread, action, method, at, offset }| {
+            read::records(&self.input, &self.metadata, |read::Record { thread, action, method, at, offset }| {
                 let unknown =
                     || Stop::Problem(Problem::Block { offset, what: "a packet names a method that is not listed" });
                 let method = method.map(|id| self.method_index(id).ok_or_else(unknown)).transpose()?;
@@ -141,6 +141,6 @@ impl Trace {
     }
 }
 
-pub(crate) fn thread_name(survey: &Survey, id: ThreadId) -> Cow<'_, str> {
-    survey.threads.get(&id).map_or_else(|| format!("thread-{}", id.0).into(), Cow::from)
+pub(crate) fn thread_name(metadata: &Metadata, id: ThreadId) -> Cow<'_, str> {
+    metadata.threads.get(&id).map_or_else(|| format!("thread-{}", id.0).into(), Cow::from)
 }

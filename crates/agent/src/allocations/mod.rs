@@ -1,14 +1,14 @@
 //! Follows allocations: through probes in the traced classes, and through the JVM's events where those are needed.
 //!
-//! `setup` puts both in place, for the classes that `targets` names. This file takes each object from there: `tally`
+//! `setup` puts both in place, for the classes that `targets` names. This file takes each object from there: `totals`
 //! knows its class, and `sites` its stack.
 
 mod estimate;
 mod setup;
 mod sites;
 mod stack_ids;
-mod tally;
 mod targets;
+mod totals;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -19,16 +19,16 @@ use crate::jvm::{self, Heap, Jni, Object};
 use crate::recording::Recording;
 use crate::retransform;
 pub use setup::add_loaded_cloners;
-pub use sites::Birth;
+pub use sites::AllocationKind;
 use sites::Sites;
-use tally::{Class, Tally};
 pub use targets::Targets;
+use totals::{Class, ClassTotals};
 
 /// Every recording has it, since a class can be switched on later. Until something is asked for, it costs nothing.
 pub struct Allocations {
     pub recording: Arc<Recording>,
     targets: RwLock<Targets>,
-    tally: Tally,
+    totals: ClassTotals,
     sites: Sites,
     /// What the JVM has been asked for.
     event_interval: Mutex<Option<u64>>,
@@ -44,7 +44,7 @@ pub struct Allocations {
 
 /// Where an object is being made.
 #[derive(Clone, Copy)]
-pub struct Newborn<'a> {
+pub struct NewObject<'a> {
     pub recording: &'a Recording,
     pub heap: &'a Heap,
     pub jni: Jni<'a>,
@@ -58,7 +58,7 @@ impl Allocations {
         Self {
             targets: Targets::new(&recording.options.alloc).into(),
             recording,
-            tally: Tally::default(),
+            totals: ClassTotals::default(),
             sites: Sites::default(),
             event_interval: Mutex::default(),
             has_every_event: AtomicBool::default(),
@@ -73,37 +73,39 @@ impl Allocations {
         read(&self.targets).traces(class)
     }
 
-    pub fn on_probe(&self, newborn: &Newborn<'_>, object: Object<'_>, birth: Birth) -> Option<()> {
-        let Newborn { heap, jni, .. } = *newborn;
-        let class = self.class(heap, newborn.class).filter(|it| it.is_traced.load(Relaxed) && !it.needs_events)?;
+    pub fn on_probe(&self, new_object: &NewObject<'_>, object: Object<'_>, kind: AllocationKind) -> Option<()> {
+        let NewObject { heap, jni, .. } = *new_object;
+        let class = self.class(heap, new_object.class).filter(|it| it.is_traced.load(Relaxed) && !it.needs_events)?;
         if !class.has_cloners_probed.load(Relaxed) {
-            self.probe_cloners(heap, jni, newborn.class, &class);
+            self.probe_cloners(heap, jni, new_object.class, &class);
         }
-        self.is_programs().then(|| self.note(newborn, &class, birth, [1, heap.size_of(object)], true))?
+        self.is_programs().then(|| self.note(new_object, &class, kind, [1, heap.size_of(object)], true))?
     }
 
     /// `interval` is the JVM's, under which this object was chosen.
-    pub fn on_event(&self, newborn: &Newborn<'_>, bytes: u64, interval: u64) -> Option<()> {
-        let recording = newborn.recording;
-        let options = &newborn.recording.options;
-        let class = self.is_programs().then(|| self.class(newborn.heap, newborn.class))??;
+    pub fn on_event(&self, new_object: &NewObject<'_>, bytes: u64, interval: u64) -> Option<()> {
+        let recording = new_object.recording;
+        let options = &new_object.recording.options;
+        let class = self.is_programs().then(|| self.class(new_object.heap, new_object.class))??;
         let is_traced = class.is_traced.load(Relaxed);
-        let is_exact = self.are_events_exact(newborn.heap);
+        let is_exact = self.are_events_exact(new_object.heap);
         if options.count_allocs {
-            if self.tally.are_totals_due(recording.now_ns()) {
-                self.write_totals(newborn.heap);
+            if self.totals.are_totals_due(recording.now_ns()) {
+                self.write_totals(new_object.heap);
             }
             // Readers take traced objects out of exact totals only.
-            if is_exact || !is_traced { class.count(bytes) } else { self.tally.count_outside_totals(bytes) }
+            if is_exact || !is_traced { class.count(bytes) } else { self.totals.count_outside_totals(bytes) }
         }
         if is_traced {
-            return class.needs_events.then(|| self.note(newborn, &class, Birth::Reported, [1, bytes], is_exact))?;
+            return class
+                .needs_events
+                .then(|| self.note(new_object, &class, AllocationKind::Reported, [1, bytes], is_exact))?;
         }
         if self.has_all_others.load(Relaxed) {
-            return self.note(newborn, &class, Birth::Reported, [1, bytes], is_exact);
+            return self.note(new_object, &class, AllocationKind::Reported, [1, bytes], is_exact);
         }
         let figures = estimate::scale(bytes, options.alloc_sample?, interval)?;
-        self.note(newborn, &class, Birth::Reported, figures, false)
+        self.note(new_object, &class, AllocationKind::Reported, figures, false)
     }
 
     fn are_events_exact(&self, heap: &Heap) -> bool {
@@ -112,20 +114,20 @@ impl Allocations {
 
     fn class(&self, heap: &Heap, class: Object<'_>) -> Option<Arc<Class>> {
         let id = heap.class_id(class)?;
-        self.tally.find(id).or_else(|| Some(self.tally.add(id, heap.type_name(class)?, |name| self.traces(name))))
+        self.totals.find(id).or_else(|| Some(self.totals.add(id, heap.type_name(class)?, |name| self.traces(name))))
     }
 
     fn note(
         &self,
-        newborn: &Newborn<'_>,
+        new_object: &NewObject<'_>,
         class: &Class,
-        birth: Birth,
+        kind: AllocationKind,
         [count, bytes]: [u64; 2],
         exact: bool,
     ) -> Option<()> {
-        let Newborn { recording, jni, thread, .. } = *newborn;
+        let NewObject { recording, jni, thread, .. } = *new_object;
         let at_ns = recording.now_ns();
-        let stack = self.sites.stack_id(newborn, class.id, birth)?;
+        let stack = self.sites.stack_id(new_object, class.id, kind)?;
         let fields = recording.agent.thread_fields.get()?;
         let thread = recording.thread_id(fields.tid(jni, thread), || fields.name(jni, thread))?;
         let thread = Some(thread);
@@ -143,7 +145,7 @@ impl Allocations {
 
     fn write_totals(&self, heap: &Heap) {
         let recording = &self.recording;
-        let [objects, bytes] = self.tally.write_totals(recording, self.are_events_exact(heap));
+        let [objects, bytes] = self.totals.write_totals(recording, self.are_events_exact(heap));
         recording.tracer.set_allocation_counts([objects, bytes, heap.pauses() - self.pauses_before.load(Relaxed)]);
     }
 }

@@ -9,14 +9,14 @@ use callreel_model::note::{Note, PatternMatches};
 use callreel_recorder::raw::lock;
 use callreel_rewrite::{ClassPlan, SkipReason};
 
-use super::tally::Class;
 use super::targets::{PROBE_CLASS, Targets, Wanted, needs_events};
+use super::totals::Class;
 use super::{Allocations, read, write};
 use crate::error::{Error, Result};
 use crate::feature::{Feature, Features};
 use crate::jvm::{Heap, Jni, Jvmti, Object};
+use crate::probe_rules::ClassName;
 use crate::retransform::{self, queue};
-use crate::selection::ClassName;
 use crate::{near_names, probe};
 
 const LATE_EVENTS: &str = "The JVM reports every allocation of a thread that was already running only once that thread \
@@ -160,7 +160,7 @@ impl Allocations {
         after.switch(class, is_on);
         self.provide_for(jni, &after)?;
         write(&self.targets).switch(class, is_on);
-        self.tally.switch(class, is_on);
+        self.totals.switch(class, is_on);
         if before.traces(class) == is_on {
             return Ok(());
         }
@@ -177,7 +177,7 @@ impl Allocations {
         self.provide_for(jni, &after)?;
         *write(&self.targets) = after.clone();
         self.has_all_others.store(all_others, Relaxed);
-        self.tally.switch_all(|name| after.traces(name));
+        self.totals.switch_all(|name| after.traces(name));
         self.refresh(jni, |name| before.probes_for(name) != after.probes_for(name));
         self.sites.forget();
         Ok(())
@@ -223,7 +223,7 @@ impl Allocations {
                 self.recording.agent.jvmti.loaded_classes(jni).into_iter().filter_map(|class| heap.type_name(class));
             loaded.filter(|(_, is_hidden)| !is_hidden).map(|(name, _)| name).collect()
         });
-        names.extend(self.tally.names());
+        names.extend(self.totals.names());
         let score = |wanted: Wanted| {
             let classes = names.iter().filter(|name| wanted.matches(name)).count() as u64;
             let pattern = wanted.text.parse().ok().filter(|_| classes == 0);

@@ -10,7 +10,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::stack_ids::StackIds;
-use super::{Newborn, read, write};
+use super::{NewObject, read, write};
 use crate::jvm::{Frame, Heap, JvmMethod, Object, RawStack, StackBuffer};
 use crate::untraceable;
 
@@ -30,7 +30,7 @@ const MACHINERY: [&str; 8] = [
 
 /// How the agent learns of an object.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Birth {
+pub enum AllocationKind {
     Constructed,
     /// `clone()` is about to be called on the object that the probe has.
     Cloning,
@@ -41,7 +41,7 @@ pub enum Birth {
     Reported,
 }
 
-impl Birth {
+impl AllocationKind {
     /// As the probe class numbers them.
     pub const PROBED: [Self; 5] =
         [Self::Constructed, Self::Cloning, Self::SuperCloning, Self::Deserialised, Self::Unconstructed];
@@ -49,7 +49,7 @@ impl Birth {
 
 struct Site {
     class: u64,
-    birth: Birth,
+    kind: AllocationKind,
     frames: Box<[Frame]>,
     /// `None` if the object is not new, or another probe counts it.
     stack: Option<u32>,
@@ -80,21 +80,22 @@ pub struct Sites {
 
 impl Sites {
     /// The id of the current stack in the trace, or `None` if there is nothing to count.
-    pub fn stack_id(&self, newborn: &Newborn<'_>, class: u64, birth: Birth) -> Option<u32> {
-        let Newborn { heap, jni, thread, .. } = *newborn;
+    pub fn stack_id(&self, new_object: &NewObject<'_>, class: u64, kind: AllocationKind) -> Option<u32> {
+        let NewObject { heap, jni, thread, .. } = *new_object;
         let mut buffer = StackBuffer::default();
         let find = |frames: &[Frame]| {
-            let is_it = |site: &Site| (site.class, site.birth, &site.frames[..]) == (class, birth, frames);
-            read(&self.known).sites.find(self.hasher.hash_one((class, birth, frames)), is_it).map(|site| site.stack)
+            let is_it = |site: &Site| (site.class, site.kind, &site.frames[..]) == (class, kind, frames);
+            read(&self.known).sites.find(self.hasher.hash_one((class, kind, frames)), is_it).map(|site| site.stack)
         };
-        let glimpse = (birth != Birth::Reported).then(|| heap.glimpse(jni, thread, &mut buffer)).flatten();
-        if let Some(stack) = glimpse.and_then(find) {
+        let fast_stack =
+            (kind != AllocationKind::Reported).then(|| heap.fast_stack(jni, thread, &mut buffer)).flatten();
+        if let Some(stack) = fast_stack.and_then(find) {
             return stack;
         }
         let raw = heap.stack(thread, &mut buffer);
         find(raw.frames()).unwrap_or_else(|| {
-            let stack = jni.with_frame(|jni| self.resolve(&Newborn { jni, ..*newborn }, class, birth, &raw));
-            self.remember(Site { class, birth, frames: raw.frames().into(), stack });
+            let stack = jni.with_frame(|jni| self.resolve(&NewObject { jni, ..*new_object }, class, kind, &raw));
+            self.remember(Site { class, kind, frames: raw.frames().into(), stack });
             stack
         })
     }
@@ -105,7 +106,7 @@ impl Sites {
     }
 
     fn remember(&self, site: Site) {
-        let hash = |site: &Site| self.hasher.hash_one((site.class, site.birth, &site.frames[..]));
+        let hash = |site: &Site| self.hasher.hash_one((site.class, site.kind, &site.frames[..]));
         let mut known = write(&self.known);
         if known.frames > MOST_KEPT_FRAMES {
             *known = Known::default();
@@ -114,27 +115,29 @@ impl Sites {
         known.sites.insert_unique(hash(&site), site, hash);
     }
 
-    fn resolve(&self, newborn: &Newborn<'_>, class: u64, birth: Birth, raw: &RawStack<'_>) -> Option<u32> {
-        let Newborn { recording, heap, jni, .. } = *newborn;
-        let frames = raw.methods().filter_map(|(method, frame)| Some((self.facts(newborn, method)?, method, frame)));
+    fn resolve(&self, new_object: &NewObject<'_>, class: u64, kind: AllocationKind, raw: &RawStack<'_>) -> Option<u32> {
+        let NewObject { recording, heap, jni, .. } = *new_object;
+        let frames = raw.methods().filter_map(|(method, frame)| Some((self.facts(new_object, method)?, method, frame)));
         let mut frames = frames.filter(|(facts, ..)| facts.id.is_some()).peekable();
         let reaches_root = |classes: Vec<Object<'_>>| {
-            heap.implements(jni, newborn.class, c"java/lang/Cloneable") && !overrides_clone(heap, &classes)
+            heap.implements(jni, new_object.class, c"java/lang/Cloneable") && !overrides_clone(heap, &classes)
         };
-        let is_new = match (birth, frames.peek()) {
-            (Birth::Constructed, Some((facts, ..))) => facts.class == class,
-            (Birth::Cloning, _) => reaches_root([vec![newborn.class], heap.ancestors(jni, newborn.class)].concat()),
-            (Birth::SuperCloning, Some((_, caller, _))) => {
+        let is_new = match (kind, frames.peek()) {
+            (AllocationKind::Constructed, Some((facts, ..))) => facts.class == class,
+            (AllocationKind::Cloning, _) => {
+                reaches_root([vec![new_object.class], heap.ancestors(jni, new_object.class)].concat())
+            }
+            (AllocationKind::SuperCloning, Some((_, caller, _))) => {
                 reaches_root(heap.ancestors(jni, heap.declaring_class(jni, *caller)?))
             }
             // Such a class is read through a constructor of its own.
-            (Birth::Deserialised, _) => !heap.implements(jni, newborn.class, c"java/io/Externalizable"),
+            (AllocationKind::Deserialised, _) => !heap.implements(jni, new_object.class, c"java/io/Externalizable"),
             _ => true,
         };
         if !is_new {
             return None;
         }
-        if birth == Birth::Constructed {
+        if kind == AllocationKind::Constructed {
             let delegates = |(facts, method, frame): &(MethodFacts, JvmMethod, Frame)| {
                 let is_own = facts.is_constructor && facts.class == class;
                 is_own && callreel_rewrite::is_delegation(&heap.code_of(*method), frame.offset())
@@ -147,7 +150,7 @@ impl Sites {
         Some(lock(&self.stack_ids).id(&frames, raw.is_cut(), |note| recording.note(note)))
     }
 
-    fn facts(&self, &Newborn { recording, heap, jni, .. }: &Newborn<'_>, method: JvmMethod) -> Option<MethodFacts> {
+    fn facts(&self, &NewObject { recording, heap, jni, .. }: &NewObject<'_>, method: JvmMethod) -> Option<MethodFacts> {
         if let Some(facts) = lock(&self.methods).get(&method) {
             return Some(*facts);
         }

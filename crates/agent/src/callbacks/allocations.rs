@@ -4,7 +4,7 @@ use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint, jlong, jobject, jthread};
 use jvmti_bindings::sys::jvmti::jvmtiEnv;
 
 use super::guarded;
-use crate::allocations::{Allocations, Birth, Newborn};
+use crate::allocations::{AllocationKind, Allocations, NewObject};
 use crate::feature;
 use crate::jvm::{Heap, Jni};
 
@@ -23,20 +23,20 @@ pub unsafe extern "system" fn reported(
         let heap = Heap::existing()?;
         let interval = heap.interval_of_event();
         let allocations = feature::current::<Allocations>()?;
-        let newborn = Newborn { recording: &allocations.recording, heap, jni, thread, class };
-        allocations.on_event(&newborn, size as u64, interval)
+        let new_object = NewObject { recording: &allocations.recording, heap, jni, thread, class };
+        allocations.on_event(&new_object, size as u64, interval)
     });
 }
 
-pub unsafe extern "system" fn probed(env: *mut JNIEnv, _: jclass, object: jobject, thread: jthread, birth: jint) {
+pub unsafe extern "system" fn probed(env: *mut JNIEnv, _: jclass, object: jobject, thread: jthread, kind: jint) {
     guarded(|| {
         // SAFETY: the JVM passed the environment and both references to this call, and the thread is the current one.
         let (jni, thread, object) =
             unsafe { (Jni::new(env), Jni::new(env).object(thread)?, Jni::new(env).object(object)?) };
         let allocations = feature::current::<Allocations>()?;
         let class = jni.class_of(object)?;
-        let newborn = Newborn { recording: &allocations.recording, heap: Heap::existing()?, jni, thread, class };
-        allocations.on_probe(&newborn, object, *Birth::PROBED.get(birth as usize)?)
+        let new_object = NewObject { recording: &allocations.recording, heap: Heap::existing()?, jni, thread, class };
+        allocations.on_probe(&new_object, object, *AllocationKind::PROBED.get(kind as usize)?)
     });
 }
 

@@ -37,16 +37,16 @@ pub unsafe extern "system" fn link(env: *mut JNIEnv, class: jclass) {
 
 extern "system" fn constant(_: *mut JNIEnv, _: jclass, index: jint) -> jlong {
     with_probes(|probes| {
-        let board = &probes.agent.board;
+        let probe_memory = &probes.agent.probe_memory;
         [
             probes.threads.cache_address(),
-            board.slots.as_ptr().expose_provenance(),
-            board.untimed.as_ptr().expose_provenance(),
-            ptr::from_ref(&board.stopped).expose_provenance(),
+            probe_memory.slots.as_ptr().expose_provenance(),
+            probe_memory.untimed.as_ptr().expose_provenance(),
+            ptr::from_ref(&probe_memory.stopped).expose_provenance(),
             usize::from(cfg!(not(target_arch = "x86_64"))),
             stamp_as_leaf as *const () as usize,
-            board.counters.shared_table.as_ptr().expose_provenance(),
-            board.counters.unwinds.as_ptr().expose_provenance(),
+            probe_memory.counters.shared_table.as_ptr().expose_provenance(),
+            probe_memory.counters.unwinds.as_ptr().expose_provenance(),
             probes.threads.constructors_address(),
         ][index as usize] as jlong
     })
@@ -132,7 +132,7 @@ unsafe extern "system" fn drop_above(_: *mut JNIEnv, _: jclass, tid: jlong, stac
 /// Called without leaving Java's thread state, so it must not block. Zero sends the caller to the usual probe.
 unsafe extern "C" fn stamp_as_leaf(slot: *const Slot, event: u32) -> u64 {
     let is_entry = event.is_multiple_of(4);
-    if is_entry && !Agent::get().is_some_and(|agent| agent.board.has_method(event >> 2)) {
+    if is_entry && !Agent::get().is_some_and(|agent| agent.probe_memory.has_method(event >> 2)) {
         return 0;
     }
     // SAFETY: the probe class passes the current thread's slot, or the one that is always closed.

@@ -12,8 +12,8 @@ use callreel_rewrite::{Class, ClassPlan, MethodInfo, Probes};
 
 use super::waiting_methods;
 use crate::methods::{Fingerprint, Fingerprints, Methods};
+use crate::probe_rules::{ClassName, ProbeRules};
 use crate::recording::Recording;
-use crate::selection::{ClassName, Selection};
 use crate::{probe, untraceable};
 
 #[derive(Default)]
@@ -62,7 +62,7 @@ impl Chosen {
 }
 
 pub struct Classes {
-    pub selection: Selection,
+    pub probe_rules: ProbeRules,
     /// Set if other probes than the usual ones are to be used.
     pub probes: OnceLock<Probes<'static>>,
     mode: Mode,
@@ -76,7 +76,7 @@ pub struct Classes {
 impl Classes {
     pub fn new(options: &RecordOptions, java_version: u32) -> Self {
         Self {
-            selection: Selection::new(options),
+            probe_rules: ProbeRules::new(options),
             probes: OnceLock::new(),
             mode: options.mode,
             is_adaptive: options.timing == Timing::Adaptive,
@@ -88,7 +88,7 @@ impl Classes {
     }
 
     pub fn wants(&self, class: ClassName<'_>) -> bool {
-        self.mode.traces_calls() && waiting_methods::are_in(class.name) || self.selection.includes(class)
+        self.mode.traces_calls() && waiting_methods::are_in(class.name) || self.probe_rules.includes(class)
     }
 
     pub(super) fn plan(
@@ -109,7 +109,7 @@ impl Classes {
         for (index, reason) in skipped {
             self.skip(&recording.tracer, name.name, index.map(|index| &class.methods()[index]), &reason);
         }
-        let has_traced_super = self.selection.traces_constructors_of(&class.super_name().replace('/', "."));
+        let has_traced_super = self.probe_rules.traces_constructors_of(&class.super_name().replace('/', "."));
         let around_super =
             if has_traced_super { probe::CALLS.around_super } else { Some(probe::AROUND_UNTRACED_SUPER) };
         Some(class.plan_calls(|index| {
@@ -146,11 +146,11 @@ impl Classes {
 
     pub fn choose(&self, name: ClassName<'_>, class: &Class<'_>) -> Choice {
         let mut choice = Choice::default();
-        if !self.selection.includes(name) {
+        if !self.probe_rules.includes(name) {
             return choice;
         }
         let members: Vec<_> = class.methods().iter().map(|method| (method.name(), method.descriptor())).collect();
-        let rules = self.selection.rules_for(name, &members);
+        let rules = self.probe_rules.rules_for(name, &members);
         let source = class.source_file().unwrap_or_default();
         for (index, (method, member)) in class.methods().iter().zip(members).enumerate() {
             let is_always_timed = rules.always_times(&member);

@@ -65,7 +65,7 @@ fn unwind_from(probes: &CallProbes, stack: &Stack, depth: usize) -> Option<Call>
         stack[0].store(depth as u64, Relaxed);
     }
     for entry in unwound.iter().filter(|entry| *entry & COUNTED != 0) {
-        probes.agent.board.counters.unwinds[(entry >> 32) as usize % MAX_COUNTERS].fetch_add(1, Relaxed);
+        probes.agent.probe_memory.counters.unwinds[(entry >> 32) as usize % MAX_COUNTERS].fetch_add(1, Relaxed);
     }
     let outermost = unwound.iter().find(|entry| *entry & COUNTED == 0)? & (u64::MAX << 32 | FLAG_BITS);
     (outermost != 0).then(|| Call::from_bits(outermost))

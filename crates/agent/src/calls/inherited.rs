@@ -73,7 +73,7 @@ fn probed_stack(calls: &Calls, jni: Jni<'_>, thread: Object<'_>) -> Option<Vec<u
 
 /// One thread's looks at its own stack.
 #[derive(Default)]
-pub struct Lookout {
+pub struct OwnStackCheck {
     counted: Counted,
     /// The methods that the innermost inherited call has been seen to call.
     callees: HashSet<u32>,
@@ -82,7 +82,7 @@ pub struct Lookout {
     has_skipped: bool,
 }
 
-impl Lookout {
+impl OwnStackCheck {
     pub fn new(counted: Counted) -> Self {
         Self { counted, ..Self::default() }
     }
@@ -126,7 +126,7 @@ impl Lookout {
 
 /// Looks at other threads' stacks.
 #[derive(Default)]
-pub struct Rounds {
+pub struct StackPoller {
     /// By thread: the outermost inherited call's method.
     watched: HashMap<u64, u32>,
     counted: Counted,
@@ -134,7 +134,7 @@ pub struct Rounds {
     next: Option<Instant>,
 }
 
-impl Rounds {
+impl StackPoller {
     /// Finds the inherited calls of all threads.
     pub fn begin(&mut self, calls: &Calls, jni: Jni<'_>) {
         *self = Self { counted: Counted::so_far(calls), began: Some(Instant::now()), ..Self::default() };

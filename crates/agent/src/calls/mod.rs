@@ -24,12 +24,12 @@ use callreel_rewrite::{Class, ClassPlan, SkipReason};
 use crate::error::Result;
 use crate::feature::{self, Feature};
 use crate::jvm::{Jni, JvmMethod};
+use crate::probe_rules::ClassName;
 use crate::recording::Recording;
-use crate::selection::ClassName;
 use crate::{probe, retransform};
 pub use classes::{Choice, Classes};
 pub use counting::{Counting, make_method_ids};
-use inherited::Rounds;
+use inherited::StackPoller;
 use overhead::Governor;
 pub use probes::CallProbes;
 pub use threads::UNRECORDED;
@@ -40,7 +40,7 @@ pub struct Calls {
     classes: Classes,
     /// Only in `--mode auto`.
     counting: Option<Counting>,
-    rounds: Mutex<Rounds>,
+    stack_poller: Mutex<StackPoller>,
     governor: Option<Mutex<Governor>>,
     /// Threads may have calls under way that it has not seen begin.
     may_inherit: AtomicBool,
@@ -56,7 +56,7 @@ impl Calls {
             classes: Classes::new(&recording.options, recording.agent.jvmti.java_version()),
             recording,
             counting,
-            rounds: Mutex::default(),
+            stack_poller: Mutex::default(),
             governor: limit.map(|limit| Governor::new(limit).into()),
             may_inherit: AtomicBool::new(false),
             probed: Mutex::default(),
@@ -80,10 +80,11 @@ impl Calls {
 
     /// The leaf probes run code of the JDK, all of which they load as they start. So none of that may be traced.
     fn choose_probes(&self, jni: Jni<'_>) {
-        let selection = &self.classes.selection;
-        let is_traced_jdk = |class: &retransform::Loaded<'_>| class.is_of_jdk && selection.includes(class.class_name());
+        let probe_rules = &self.classes.probe_rules;
+        let is_traced_jdk =
+            |class: &retransform::Loaded<'_>| class.is_of_jdk && probe_rules.includes(class.class_name());
         let traces_jdk = || {
-            selection.has_includes()
+            probe_rules.has_includes()
                 && jni.with_frame(|jni| retransform::classes(self.recording.agent.jvmti, jni).iter().any(is_traced_jdk))
         };
         let is_exact = self.recording.tracer.is_plainly_exact();
@@ -93,7 +94,7 @@ impl Calls {
     }
 
     fn next_round(&self) -> Option<Instant> {
-        lock(&self.rounds).next().filter(|_| !self.recording.is_paused())
+        lock(&self.stack_poller).next().filter(|_| !self.recording.is_paused())
     }
 }
 
@@ -129,7 +130,7 @@ impl Feature for Calls {
     }
 
     fn after_resume(&self, jni: Jni<'_>) {
-        lock(&self.rounds).begin(self, jni);
+        lock(&self.stack_poller).begin(self, jni);
     }
 
     fn next_task(&self) -> Option<Instant> {
@@ -138,7 +139,7 @@ impl Feature for Calls {
 
     fn run_tasks(&self, jni: Jni<'_>) {
         if self.next_round().is_some_and(|due| due <= Instant::now()) {
-            lock(&self.rounds).look_again(self, jni);
+            lock(&self.stack_poller).look_again(self, jni);
         }
         if let Some(governor) = &self.governor {
             lock(governor).step(self, jni);
@@ -149,11 +150,11 @@ impl Feature for Calls {
         if let Some(counting) = &self.counting {
             counting.sampler.flush();
         }
-        lock(&self.rounds).look_again(self, jni);
+        lock(&self.stack_poller).look_again(self, jni);
     }
 
     fn before_pause(&self, jni: Jni<'_>) {
-        lock(&self.rounds).end(self, jni);
+        lock(&self.stack_poller).end(self, jni);
     }
 
     fn stop(&self) {
@@ -169,7 +170,7 @@ impl Feature for Calls {
         };
         summary
             .patterns
-            .extend(self.classes.selection.scores(|| jni.map(|jni| jni.with_frame(names)).unwrap_or_default()));
+            .extend(self.classes.probe_rules.scores(|| jni.map(|jni| jni.with_frame(names)).unwrap_or_default()));
         let skipped = self.classes.skipped_counts();
         summary.skipped_classes = skipped.classes;
         summary.skipped_methods = skipped.methods;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use callreel_model::MethodId;
 use callreel_model::note::{Note, ProbesRemoved};
-use callreel_recorder::raw::{Heat, clock_ns};
+use callreel_recorder::raw::{CallRates, clock_ns};
 
 use crate::calls::Calls;
 use crate::jvm::Jni;
@@ -43,19 +43,19 @@ impl Governor {
             Some((_, began_ns)) => {
                 let _ = calls.recording.tracer.flush();
                 let spent_ns = cpu_ns() - began_ns;
-                self.remove_probes(calls, jni, &calls.recording.tracer.take_heat(), spent_ns);
+                self.remove_probes(calls, jni, &calls.recording.tracer.take_call_rates(), spent_ns);
             }
             None => {}
         }
         // Calls from before the window must not count in it.
         calls.recording.tracer.flush();
-        calls.recording.tracer.take_heat();
+        calls.recording.tracer.take_call_rates();
         self.window = Some((Instant::now(), cpu_ns()));
     }
 
-    fn remove_probes(&self, calls: &Calls, jni: Jni<'_>, heat: &Heat, spent_ns: u64) {
+    fn remove_probes(&self, calls: &Calls, jni: Jni<'_>, call_rates: &CallRates, spent_ns: u64) {
         let mut classes = HashSet::new();
-        hottest_first(&heat.calls, allowed_calls(heat, spent_ns, self.limit), |method| {
+        hottest_first(&call_rates.calls, allowed_calls(call_rates, spent_ns, self.limit), |method| {
             give_up(calls, method).map(|class| classes.insert(class)).is_some()
         });
         if !classes.is_empty() {
@@ -73,8 +73,8 @@ pub fn give_up(calls: &Calls, method: u32) -> Option<Arc<str>> {
     Some(class)
 }
 
-pub fn cost_of_tracing_ns(heat: &Heat) -> f64 {
-    heat.probes_ns as f64 * REAL_PROBE_FACTOR + heat.writer_ns as f64
+pub fn cost_of_tracing_ns(call_rates: &CallRates) -> f64 {
+    call_rates.probes_ns as f64 * REAL_PROBE_FACTOR + call_rates.writer_ns as f64
 }
 
 /// The cost to aim at, if `cost_ns` is more than `limit` of the program's own CPU time.
@@ -84,9 +84,9 @@ pub fn allowance_ns(cost_ns: f64, spent_ns: u64, limit: f64) -> Option<f64> {
     (cost_ns > own_ns * limit).then_some(own_ns * limit * AIM)
 }
 
-fn allowed_calls(heat: &Heat, spent_ns: u64, limit: f64) -> f64 {
-    let cost_ns = cost_of_tracing_ns(heat);
-    let all_calls = heat.calls.iter().sum::<u64>() as f64;
+fn allowed_calls(call_rates: &CallRates, spent_ns: u64, limit: f64) -> f64 {
+    let cost_ns = cost_of_tracing_ns(call_rates);
+    let all_calls = call_rates.calls.iter().sum::<u64>() as f64;
     allowance_ns(cost_ns, spent_ns, limit).map_or(f64::INFINITY, |allowed_ns| all_calls * allowed_ns / cost_ns)
 }
 
@@ -113,10 +113,12 @@ mod tests {
     use super::*;
 
     fn removed(probes_ns: u64, pinned: u32) -> Vec<u32> {
-        let heat = Heat { calls: vec![0, 10, 900_000, 99_000, 990], probes_ns, ..Heat::default() };
+        let call_rates = CallRates { calls: vec![0, 10, 900_000, 99_000, 990], probes_ns, ..CallRates::default() };
         let mut removed = Vec::new();
-        let allowed_calls = allowed_calls(&heat, 1_000_000_000, 0.05);
-        hottest_first(&heat.calls, allowed_calls, |method| (method != pinned).then(|| removed.push(method)).is_some());
+        let allowed_calls = allowed_calls(&call_rates, 1_000_000_000, 0.05);
+        hottest_first(&call_rates.calls, allowed_calls, |method| {
+            (method != pinned).then(|| removed.push(method)).is_some()
+        });
         removed
     }
 

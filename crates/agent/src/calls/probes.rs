@@ -34,7 +34,7 @@ impl CallProbes {
         if let Some(probes) = Self::get() {
             return Ok(probes);
         }
-        let threads = Threads::new(agent.board.clone())?;
+        let threads = Threads::new(agent.probe_memory.clone())?;
         Ok(PROBES.get_or_init(|| Self {
             agent,
             threads,
@@ -71,7 +71,7 @@ impl CallProbes {
             let probes = class.and_then(|class| AutoProbes::find(jni, class));
             Ok(Tables::new(
                 probes.ok_or("calls cannot be counted on this JVM; try --mode trace")?,
-                self.agent.board.clone(),
+                self.agent.probe_memory.clone(),
             ))
         };
         let tables = self.tables.get_or_init(install).as_ref().map_err(Error::clone)?;

@@ -9,12 +9,12 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::{io, ptr};
 
-use callreel_recorder::raw::{Board, MAX_THREADS, OwnedSlot, Slot, Zeroed, lock};
+use callreel_recorder::raw::{MAX_THREADS, OwnedSlot, ProbeMemory, Slot, Zeroed, lock};
 use callreel_recorder::{Call, LimitReached, ThreadRecorder, WaitKind};
 
 use super::{CallProbes, Calls};
 use crate::calls::constructors::{self, Watch};
-use crate::calls::inherited::{self, Counted, Lookout};
+use crate::calls::inherited::{self, Counted, OwnStackCheck};
 use crate::jvm::{self, CurrentThread, Jni};
 
 const CACHE_ENTRIES: usize = 1 << 16;
@@ -30,12 +30,12 @@ struct Host {
     /// It has the slot, or else `idle_slot` does.
     recorder: Option<ThreadRecorder>,
     idle_slot: Option<OwnedSlot>,
-    lookout: Option<Box<Lookout>>,
+    own_stack_check: Option<Box<OwnStackCheck>>,
     watch: Option<Watch>,
 }
 
 pub struct Threads {
-    board: Arc<Board>,
+    probe_memory: Arc<ProbeMemory>,
     cache: Zeroed<AtomicU32>,
     /// Recent threads that have ended or got no slot. If JDK classes are traced, an ended thread may still make calls.
     refused: Zeroed<AtomicU64>,
@@ -46,12 +46,12 @@ pub struct Threads {
 }
 
 impl Threads {
-    pub fn new(board: Arc<Board>) -> io::Result<Self> {
+    pub fn new(probe_memory: Arc<ProbeMemory>) -> io::Result<Self> {
         // SAFETY: zero is a valid integer.
         let (cache, refused) = unsafe { (Zeroed::new(CACHE_ENTRIES)?, Zeroed::new(CACHE_ENTRIES)?) };
         // SAFETY: as above.
         let constructors = unsafe { Zeroed::new(MAX_THREADS as usize)? };
-        Ok(Self { board, cache, refused, constructors, by_tid: Mutex::default() })
+        Ok(Self { probe_memory, cache, refused, constructors, by_tid: Mutex::default() })
     }
 
     pub fn constructors_address(&self) -> usize {
@@ -80,9 +80,9 @@ impl Threads {
 
     fn add(&self, thread: &CurrentThread) -> Result<u64, LimitReached> {
         let refuse = |_: &_| self.refused[cache_index(thread)].store(thread.tid(), Relaxed);
-        let owned_slot = self.board.claim_slot().inspect_err(refuse)?;
+        let owned_slot = self.probe_memory.claim_slot().inspect_err(refuse)?;
         let slot_offset = u64::from(owned_slot.index()) * SLOT_BYTES;
-        let host = Host { recorder: None, idle_slot: Some(owned_slot), lookout: None, watch: None };
+        let host = Host { recorder: None, idle_slot: Some(owned_slot), own_stack_check: None, watch: None };
         let slot = self.slot_at(slot_offset);
         slot.host.store(Box::into_raw(Box::new(host)).cast(), Relaxed);
         slot.owner.store(thread.tid(), Relaxed);
@@ -102,7 +102,7 @@ impl Threads {
         method: u32,
     ) -> Option<Call> {
         let tid = thread.tid();
-        self.board.has_method(method).then_some(())?;
+        self.probe_memory.has_method(method).then_some(())?;
         self.with_host(thread, slot_offset, |host| {
             if host.recorder.as_ref().is_none_or(|recorder| !recorder.is_current() || recorder.is_on_inherited_call()) {
                 host.prepare_entry(probes, jni, tid, method);
@@ -223,16 +223,16 @@ impl Threads {
 
     #[inline]
     fn slot_at(&self, offset: u64) -> &Slot {
-        &self.board.slots[(offset / SLOT_BYTES % u64::from(MAX_THREADS)) as usize]
+        &self.probe_memory.slots[(offset / SLOT_BYTES % u64::from(MAX_THREADS)) as usize]
     }
 }
 
 impl Host {
     #[cold]
     fn prepare_entry(&mut self, probes: &CallProbes, jni: Jni<'_>, tid: u64, method: u32) {
-        match (&mut self.recorder, &mut self.lookout) {
-            (Some(recorder), Some(lookout)) if recorder.is_current() => {
-                lookout.look(probes, jni, tid, recorder, Some(method))
+        match (&mut self.recorder, &mut self.own_stack_check) {
+            (Some(recorder), Some(own_stack_check)) if recorder.is_current() => {
+                own_stack_check.look(probes, jni, tid, recorder, Some(method))
             }
             _ => drop(self.join(probes, jni, tid, Some(method))),
         }
@@ -253,8 +253,8 @@ impl Host {
         entering: Option<u32>,
     ) -> Option<&mut ThreadRecorder> {
         let recorder = self.recorder.as_mut().filter(|recorder| recorder.is_current())?;
-        if let Some(lookout) = &mut self.lookout {
-            lookout.look(probes, jni, tid, recorder, entering);
+        if let Some(own_stack_check) = &mut self.own_stack_check {
+            own_stack_check.look(probes, jni, tid, recorder, entering);
         }
         Some(recorder)
     }
@@ -262,7 +262,7 @@ impl Host {
     fn join(&mut self, probes: &CallProbes, jni: Jni<'_>, tid: u64, entering: Option<u32>) -> Option<()> {
         if let Some(recorder) = self.recorder.take() {
             self.idle_slot = Some(recorder.into_slot());
-            self.lookout = None;
+            self.own_stack_check = None;
             self.watch = None;
         }
         let calls = Calls::current()?;
@@ -276,7 +276,7 @@ impl Host {
         let mut inherited = inherited::own_stack(&calls, jni, object, counted, entering).unwrap_or_default();
         // A call of a method that has lost its probes may have begun just now, and so may those above it.
         inherited.truncate(inherited.iter().take_while(|method| !calls.classes.has_given_up(**method)).count());
-        self.lookout = (!inherited.is_empty()).then(|| Box::new(Lookout::new(counted)));
+        self.own_stack_check = (!inherited.is_empty()).then(|| Box::new(OwnStackCheck::new(counted)));
         self.recorder = Some(calls.recording.tracer.join(thread, self.idle_slot.take()?, inherited));
         Some(())
     }
@@ -284,7 +284,7 @@ impl Host {
 
 /// The id of the thread's real stack, if it has a counted method on it.
 fn own_wait_stack(probes: &CallProbes, jni: Jni<'_>, tid: u64) -> Option<u32> {
-    probes.tables().filter(|_| !probes.agent.board.is_stopped() && !jvm::is_own_thread())?;
+    probes.tables().filter(|_| !probes.agent.probe_memory.is_stopped() && !jvm::is_own_thread())?;
     let calls = Calls::current()?;
     let counting = calls.counting.as_ref().filter(|counting| counting.methods() > 0)?;
     let object = probes.agent.thread_fields.get()?.current_object(probes.agent.jvmti, jni, tid)?;

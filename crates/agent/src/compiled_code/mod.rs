@@ -11,8 +11,8 @@ use callreel_recorder::raw::lock;
 use crate::error::{Context, Result};
 use crate::feature::Feature;
 use crate::jvm::{CodeEvents, HotSpot, Jni, JvmMethod};
+use crate::probe_rules::is_named;
 use crate::recording::Recording;
-use crate::selection::is_named;
 
 const UNAVAILABLE: &str = "--jit does not work on this JVM";
 

@@ -45,7 +45,8 @@ impl Recording {
         let (outlet, sink) = target;
         let saver = Saver::new(outlet.clone(), !options.when.is_empty())?;
         let plan = settings::plan(&options, saver.handle(), on_short);
-        let tracer = Tracer::prepare(agent.board.clone(), sink, settings::tracer_options(agent.jvmti, &options), plan)?;
+        let tracer =
+            Tracer::prepare(agent.probe_memory.clone(), sink, settings::tracer_options(agent.jvmti, &options), plan)?;
         Ok(Self { agent, options, tracer, outlet, saver, threads: ThreadIds::default(), warnings: Mutex::default() })
     }
 

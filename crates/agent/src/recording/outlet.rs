@@ -42,9 +42,10 @@ impl Outlet {
         let for_writer = outlet.clone();
         let open = move |is_used: bool| {
             if !is_used {
-                return claim.open_for_nothing().map_err(|error| error.to_string());
+                return claim.open_for_nothing().map_err(std::io::Error::other);
             }
-            let opened = claim.open().map_err(|error| format!("this JVM is not recorded: {error}"))?;
+            let opened =
+                claim.open().map_err(|error| std::io::Error::other(format!("this JVM is not recorded: {error}")))?;
             Ok(for_writer.hold(announced(opened)))
         };
         (outlet, Sink::Later(Box::new(open)))

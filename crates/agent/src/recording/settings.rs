@@ -5,7 +5,7 @@ use std::time::Duration;
 use callreel_control::{Condition, Destination, RecordOptions};
 use callreel_model::note::Settings;
 use callreel_recorder::Options;
-use callreel_recorder::raw::{self, Keeping, OnShort, Plan, Rule, Snapshot, Triggers};
+use callreel_recorder::raw::{self, OnShort, Plan, Retention, Rule, Snapshot, Triggers};
 
 use crate::jvm::{self, Jvmti};
 use crate::stderr::warn;
@@ -22,9 +22,9 @@ pub fn plan(options: &RecordOptions, save: Box<dyn Fn(Snapshot) + Send + Sync>, 
     };
     Plan {
         mode: options.mode,
-        keeping: options.ring.map(Keeping::Latest).or(options.buffer.map(Keeping::First)).unwrap_or_default(),
+        retention: options.ring.map(Retention::Latest).or(options.buffer.map(Retention::First)).unwrap_or_default(),
         triggers: Some(Triggers { rules: options.when.iter().map(rule).collect(), most: options.keep, save }),
-        measures_heat: options.max_overhead.is_some() || on_short.is_some(),
+        measures_call_rates: options.max_overhead.is_some() || on_short.is_some(),
         on_short,
         options_text: Some(options.choices()),
         longest_wait: jvm::is_asked_from_outside().then_some(LONGEST_WAIT_AFTER_ATTACH),

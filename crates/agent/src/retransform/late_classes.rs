@@ -12,9 +12,9 @@ use callreel_recorder::raw::lock;
 use crate::agent::Agent;
 use crate::feature::Features;
 use crate::jvm::{self, Jni, Jvmti};
+use crate::probe_rules::ClassName;
 use crate::retransform::Loaded;
 use crate::retransform::queue;
-use crate::selection::ClassName;
 use crate::untraceable;
 
 /// A class's name, and its loader's hash code.

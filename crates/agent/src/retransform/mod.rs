@@ -18,7 +18,7 @@ use self::workarounds::Repaired;
 use crate::error::{Error, Result};
 use crate::jvm::{self, Jni, Jvmti, Object};
 use crate::probe;
-use crate::selection::ClassName;
+use crate::probe_rules::ClassName;
 
 /// The JVM pauses the program once for each batch, for a time that grows with it.
 const BATCH_CLASSES: usize = 100;

@@ -11,10 +11,10 @@ use callreel_recorder::raw::{lock, spawn_without_signals};
 
 use crate::feature::Features;
 use crate::jvm::{self, Jni, Jvmti};
+use crate::probe_rules::ClassName;
 use crate::recording::Recording;
 use crate::retransform;
 use crate::retransform::late_classes;
-use crate::selection::ClassName;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const TOO_LATE: &str = "A class got its probes late, so its first calls or clones may be missing.";

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use callreel_model::{Method, MethodId};
 
 use crate::jvm::{Jni, JvmMethod, MOST_FRAMES, WalkedStack};
+use crate::probe_rules::is_named;
 use crate::recording::Recording;
-use crate::selection::is_named;
 
 /// A program that keeps making classes must not make the cache grow without end.
 const MOST_KNOWN: usize = 1 << 18;

@@ -137,6 +137,6 @@ impl Allocations {
 }
 
 fn largest_first(mut rows: Vec<AllocationFigures>) -> Vec<AllocationFigures> {
-    rows.sort_by_key(|row| (Reverse((row.bytes, row.count)), row.class));
+    rows.sort_by_key(|row| (Reverse((row.bytes, row.count)), row.class, row.stack.is_empty()));
     rows
 }

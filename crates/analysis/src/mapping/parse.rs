@@ -37,7 +37,7 @@ impl Mapping {
             let line = line.trim_start_matches('\u{FEFF}').trim();
             parser.line(line).ok_or_else(|| MappingError::Line { number, line: line.chars().take(80).collect() })?;
         }
-        parser.settle();
+        parser.commit_pending();
         if parser.mapping.classes.is_empty() { Err(MappingError::Empty) } else { Ok(parser.mapping) }
     }
 }
@@ -54,7 +54,7 @@ impl Parser {
         let line = format!("{indent}{}", words.join(" "));
         match ProguardRecord::try_parse(line.as_bytes()).ok()? {
             ProguardRecord::Class { original, obfuscated } => {
-                self.settle();
+                self.commit_pending();
                 self.mapping.classes.insert(obfuscated.into(), Class { original: original.into(), ..Class::default() });
                 self.class = Some(obfuscated.into());
             }
@@ -64,7 +64,7 @@ impl Parser {
                     member.is_inlined = name == obfuscated && lines.zip(line_mapping).is_some_and(is_inline_pair);
                 }
                 self.inlined = self.pending.as_ref().map(|(_, member, _)| member.clone()).filter(|it| it.is_inlined);
-                self.settle();
+                self.commit_pending();
                 let parameters: String =
                     arguments.split(',').map(str::trim).filter(|ty| !ty.is_empty()).map(of_source_name).collect();
                 let class = original_class.map(Into::into);
@@ -72,7 +72,7 @@ impl Parser {
                 let member = Member { class, name: original.into(), signature, ..Member::default() };
                 self.pending = Some((obfuscated.into(), member, line_mapping));
             }
-            _ => self.settle(),
+            _ => self.commit_pending(),
         }
         Some(())
     }
@@ -106,7 +106,7 @@ impl Parser {
     }
 
     /// Files the pending method. A method has a line for each range of its code, and only one of them has its residual.
-    fn settle(&mut self) {
+    fn commit_pending(&mut self) {
         let class = self.class.as_ref().and_then(|class| self.mapping.classes.get_mut(class));
         let (Some(class), Some((name, member, _))) = (class, self.pending.take()) else { return };
         let members = class.members.entry(name).or_default();

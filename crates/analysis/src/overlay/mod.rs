@@ -5,7 +5,7 @@
 //! up to its profile, but only those of waits tell exactly when something happened.
 
 mod gaps;
-mod lane;
+mod slots;
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use callreel_model::{Clocks, ThreadId, Times};
 use callreel_source::{Progress, SourceError};
 
 use self::gaps::Piece;
-use self::lane::{Lane, Survey};
+use self::slots::{SlotPlanner, ThreadSlots};
 use crate::{Event, Restriction, SampledStack, Selection};
 
 pub enum Step<'a> {
@@ -34,7 +34,7 @@ pub struct Stretch<'a> {
 /// The default has no stacks.
 #[derive(Default)]
 pub struct Overlay<'a> {
-    lanes: BTreeMap<ThreadId, Lane<'a>>,
+    threads: BTreeMap<ThreadId, ThreadSlots<'a>>,
 }
 
 impl<'a> Overlay<'a> {
@@ -44,7 +44,7 @@ impl<'a> Overlay<'a> {
         if stacks.is_empty() {
             return Ok(Self::default());
         }
-        let mut surveys = BTreeMap::new();
+        let mut planners = BTreeMap::new();
         for samples in stacks.samples().chunk_by(|one, other| one.thread == other.thread) {
             let thread = samples[0].thread;
             let mut waits = Vec::new();
@@ -53,17 +53,17 @@ impl<'a> Overlay<'a> {
                     waits.push((wait.at_ns..wait.at_ns.saturating_add(wait.weight.wall_ns), stacks.stack(&wait)));
                 })?;
             }
-            surveys.insert(thread, Survey::new(stacks, samples, waits, clocks));
+            planners.insert(thread, SlotPlanner::new(stacks, samples, waits, clocks));
         }
-        gaps::play(selection, Restriction::default(), surveys.keys().copied().collect(), &(), |piece| {
+        gaps::play(selection, Restriction::default(), planners.keys().copied().collect(), &(), |piece| {
             if let Piece::Gap(gap) = piece {
-                if let Some(survey) = surveys.get_mut(&gap.thread) {
-                    survey.pass(&gap);
+                if let Some(planner) = planners.get_mut(&gap.thread) {
+                    planner.pass(&gap);
                 }
             }
             Ok::<_, SourceError>(())
         })?;
-        Ok(Self { lanes: surveys.into_iter().map(|(thread, survey)| (thread, survey.into_lane())).collect() })
+        Ok(Self { threads: planners.into_iter().map(|(thread, planner)| (thread, planner.into_slots())).collect() })
     }
 
     /// Gives the events and the stretches between them in order, thread by thread. Stretches are placed from the start
@@ -75,14 +75,14 @@ impl<'a> Overlay<'a> {
         progress: &dyn Progress,
         mut each: impl FnMut(Step) -> Result<(), E>,
     ) -> Result<(), E> {
-        let restriction = if self.lanes.is_empty() { restriction } else { Restriction::default() };
+        let restriction = if self.threads.is_empty() { restriction } else { Restriction::default() };
         let mut stretches = Vec::new();
-        gaps::play(selection, restriction, self.lanes.keys().copied().collect(), progress, |piece| match piece {
+        gaps::play(selection, restriction, self.threads.keys().copied().collect(), progress, |piece| match piece {
             Piece::Thread(thread) => each(Step::Thread(thread)),
             Piece::Event(event) => each(Step::Event(event)),
             Piece::Gap(gap) => {
-                if let Some(lane) = self.lanes.get_mut(&gap.thread) {
-                    lane.fill(&gap, &mut stretches);
+                if let Some(slots) = self.threads.get_mut(&gap.thread) {
+                    slots.fill(&gap, &mut stretches);
                 }
                 stretches.drain(..).try_for_each(|stretch| each(Step::Stretch(stretch)))
             }

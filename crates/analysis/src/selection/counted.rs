@@ -4,7 +4,7 @@ use callreel_model::MethodIndex;
 use callreel_model::note::Mode;
 use callreel_source::Trace;
 
-use super::Treatment;
+use super::MethodFilter;
 use crate::units::counted;
 use crate::{EdgeTable, Filters, Selection, SelectionError};
 
@@ -44,7 +44,7 @@ fn no_timeline(trace: &Trace, what: &str) -> SelectionError {
 pub(crate) fn edges(
     trace: &Trace,
     filters: &Filters,
-    treatments: &[Treatment],
+    method_filters: &[MethodFilter],
     warnings: &mut Vec<String>,
 ) -> Result<Vec<CountedEdge>, SelectionError> {
     if trace.facts().mode != Mode::Count {
@@ -67,12 +67,12 @@ pub(crate) fn edges(
     });
     let mut edges = merged(noted);
     if !filters.focus.is_empty() {
-        focus(&mut edges, treatments, warnings);
+        focus(&mut edges, method_filters, warnings);
     }
     if !filters.hide.is_empty() {
-        hide(&mut edges, treatments, warnings);
+        hide(&mut edges, method_filters, warnings);
     }
-    let rename = |method: MethodIndex| treatments[method.get()].index;
+    let rename = |method: MethodIndex| method_filters[method.get()].index;
     let renamed =
         |edge: CountedEdge| CountedEdge { caller: edge.caller.map(rename), callee: rename(edge.callee), ..edge };
     Ok(merged(edges.into_iter().map(renamed)))
@@ -96,10 +96,10 @@ fn callees(edges: &[CountedEdge], methods: usize) -> Vec<Vec<MethodIndex>> {
 }
 
 /// Keeps the calls that are certainly under a focus: those made by methods that never run outside one.
-fn focus(edges: &mut Vec<CountedEdge>, treatments: &[Treatment], warnings: &mut Vec<String>) {
-    let callees = callees(edges, treatments.len());
-    let is_focus = |method: MethodIndex| treatments[method.get()].is_focus;
-    let mut runs_outside = vec![false; treatments.len()];
+fn focus(edges: &mut Vec<CountedEdge>, method_filters: &[MethodFilter], warnings: &mut Vec<String>) {
+    let callees = callees(edges, method_filters.len());
+    let is_focus = |method: MethodIndex| method_filters[method.get()].is_focus;
+    let mut runs_outside = vec![false; method_filters.len()];
     let mut pending: Vec<_> = edges.iter().filter(|edge| edge.caller.is_none()).map(|edge| edge.callee).collect();
     while let Some(method) = pending.pop() {
         if !is_focus(method) && !std::mem::replace(&mut runs_outside[method.get()], true) {
@@ -123,16 +123,16 @@ fn focus(edges: &mut Vec<CountedEdge>, treatments: &[Treatment], warnings: &mut 
 }
 
 /// A hidden method's calls go to its nearest shown caller, if it has only one.
-fn hide(edges: &mut Vec<CountedEdge>, treatments: &[Treatment], warnings: &mut Vec<String>) {
+fn hide(edges: &mut Vec<CountedEdge>, method_filters: &[MethodFilter], warnings: &mut Vec<String>) {
     #[derive(Clone, Copy, PartialEq)]
     enum Heir {
         Unknown,
         One(Option<MethodIndex>),
         Several,
     }
-    let is_hidden = |method: MethodIndex| treatments[method.get()].is_hidden;
-    let callees = callees(edges, treatments.len());
-    let mut heirs = vec![Heir::Unknown; treatments.len()];
+    let is_hidden = |method: MethodIndex| method_filters[method.get()].is_hidden;
+    let callees = callees(edges, method_filters.len());
+    let mut heirs = vec![Heir::Unknown; method_filters.len()];
     let from_shown = edges.iter().filter(|edge| !edge.caller.is_some_and(is_hidden));
     let mut pending: Vec<_> = from_shown.map(|edge| (edge.callee, Heir::One(edge.caller))).collect();
     while let Some((method, offered)) = pending.pop() {

@@ -7,7 +7,7 @@ use callreel_model::MethodIndex;
 use callreel_model::note::{MethodCount, Span};
 use callreel_source::Trace;
 
-use super::Treatment;
+use super::MethodFilter;
 use crate::{Filters, Selection};
 
 /// What the counters say of one of the selection's methods.
@@ -58,7 +58,7 @@ impl Selection {
     /// What [`Selection::counters`] adds up, in the order of the file.
     pub fn kept_counts(&self) -> Vec<KeptCount> {
         let mut kept = Vec::new();
-        each_count(self.trace(), self.filters(), &self.treatments, |span, method, count, is_kept| {
+        each_count(self.trace(), self.filters(), &self.method_filters, |span, method, count, is_kept| {
             kept.extend(is_kept.then_some(KeptCount { span, method, calls: count.calls, unwinds: count.unwinds }));
         });
         kept
@@ -86,16 +86,21 @@ impl Selection {
     }
 }
 
-pub(crate) fn counters(trace: &Trace, filters: &Filters, treatments: &[Treatment], methods: usize) -> Vec<Counter> {
+pub(crate) fn counters(
+    trace: &Trace,
+    filters: &Filters,
+    method_filters: &[MethodFilter],
+    methods: usize,
+) -> Vec<Counter> {
     let notes = trace.notes();
     let mut counters = vec![Counter::default(); methods];
-    let treatment = |id| trace.method_index(id).map(|method| treatments[method.get()]);
+    let method_filter = |id| trace.method_index(id).map(|method| method_filters[method.get()]);
     let mut focuses_on_counted = false;
-    for treatment in notes.countings.iter().filter_map(|counting| treatment(counting.method)) {
-        counters[treatment.index.get()].is_counted |= !treatment.is_hidden;
-        focuses_on_counted |= treatment.is_focus;
+    for method_filter in notes.countings.iter().filter_map(|counting| method_filter(counting.method)) {
+        counters[method_filter.index.get()].is_counted |= !method_filter.is_hidden;
+        focuses_on_counted |= method_filter.is_focus;
     }
-    each_count(trace, filters, treatments, |_, method, count, is_kept| {
+    each_count(trace, filters, method_filters, |_, method, count, is_kept| {
         let counter = &mut counters[method.get()];
         counter.is_counted = true;
         if is_kept {
@@ -107,8 +112,8 @@ pub(crate) fn counters(trace: &Trace, filters: &Filters, treatments: &[Treatment
     });
     if focuses_on_counted {
         // The timeline does not show which traced calls were made under a counted one.
-        for treatment in treatments.iter().filter(|treatment| !treatment.is_focus) {
-            counters[treatment.index.get()].is_lower_bound = true;
+        for method_filter in method_filters.iter().filter(|method_filter| !method_filter.is_focus) {
+            counters[method_filter.index.get()].is_lower_bound = true;
         }
     }
     if let Some(bounds) = LowerBounds::of(trace) {
@@ -122,11 +127,11 @@ pub(crate) fn counters(trace: &Trace, filters: &Filters, treatments: &[Treatment
 fn each_count(
     trace: &Trace,
     filters: &Filters,
-    treatments: &[Treatment],
+    method_filters: &[MethodFilter],
     mut each: impl FnMut(Span, MethodIndex, &MethodCount, bool),
 ) {
     let notes = trace.notes();
-    let treatment = |id| trace.method_index(id).map(|method| treatments[method.get()]);
+    let method_filter = |id| trace.method_index(id).map(|method| method_filters[method.get()]);
     // A ring may keep counts from before its first events.
     let from_ns = filters.from_ns.unwrap_or(0).max(notes.ring_start_ns.unwrap_or(0));
     let until_ns = filters.until_ns.unwrap_or(u64::MAX);
@@ -139,9 +144,13 @@ fn each_count(
             continue;
         }
         for count in &counts.methods {
-            let Some(treatment) = treatment(count.method).filter(|treatment| !treatment.is_hidden) else { continue };
-            let is_kept = is_inside && filters.threads.is_empty() && (filters.focus.is_empty() || treatment.is_focus);
-            each(counts.span, treatment.index, count, is_kept);
+            let Some(method_filter) = method_filter(count.method).filter(|method_filter| !method_filter.is_hidden)
+            else {
+                continue;
+            };
+            let is_kept =
+                is_inside && filters.threads.is_empty() && (filters.focus.is_empty() || method_filter.is_focus);
+            each(counts.span, method_filter.index, count, is_kept);
         }
     }
 }

@@ -53,7 +53,7 @@ pub enum SelectionError {
 
 /// What the filters do with one of the trace's methods.
 #[derive(Clone, Copy)]
-pub(crate) struct Treatment {
+pub(crate) struct MethodFilter {
     pub index: MethodIndex,
     pub is_focus: bool,
     pub is_hidden: bool,
@@ -80,7 +80,7 @@ pub struct Selection {
     threads: Vec<ThreadIndex>,
     /// With those that have no events. `None` stands for all.
     chosen_ids: Option<HashSet<ThreadId>>,
-    pub(crate) treatments: Vec<Treatment>,
+    pub(crate) method_filters: Vec<MethodFilter>,
     pub(crate) counted: Vec<CountedEdge>,
     pub(crate) counters: Vec<Counter>,
     /// Filled on first use, since that takes a pass over the events. With it comes the place there of each aligned stack.
@@ -119,16 +119,16 @@ impl Selection {
         let is_chosen = |thread: &Thread| chosen_ids.as_ref().is_none_or(|ids| ids.contains(&thread.id));
         let threads = (0..).map(ThreadIndex).zip(trace.threads()).filter(|(_, thread)| is_chosen(thread));
         let threads = threads.map(|(index, _)| index).collect();
-        let (methods, treatments) = treat_methods(&trace, filters, &mut warnings);
-        let counted = counted::edges(&trace, filters, &treatments, &mut warnings)?;
-        let counters = counters::counters(&trace, filters, &treatments, methods.all().len());
+        let (methods, method_filters) = filter_methods(&trace, filters, &mut warnings);
+        let counted = counted::edges(&trace, filters, &method_filters, &mut warnings)?;
+        let counters = counters::counters(&trace, filters, &method_filters, methods.all().len());
         Ok(Self {
             trace,
             filters: filters.clone(),
             methods,
             threads,
             chosen_ids,
-            treatments,
+            method_filters,
             counted,
             counters,
             sampled: OnceLock::new(),
@@ -162,16 +162,16 @@ impl Selection {
 
     /// From an index in the trace's table to one in the selection's.
     pub fn translate(&self, in_trace: MethodIndex) -> MethodIndex {
-        self.treatments[in_trace.get()].index
+        self.method_filters[in_trace.get()].index
     }
 
     /// Whether `--focus` names a method of the trace's table.
     pub fn is_focus(&self, in_trace: MethodIndex) -> bool {
-        self.treatments[in_trace.get()].is_focus
+        self.method_filters[in_trace.get()].is_focus
     }
 
     pub fn is_hidden(&self, in_trace: MethodIndex) -> bool {
-        self.treatments[in_trace.get()].is_hidden
+        self.method_filters[in_trace.get()].is_hidden
     }
 
     /// For each method, whether some of its calls have interpolated times.
@@ -214,7 +214,7 @@ impl Selection {
     /// Whether calls reach readers just as the trace has them.
     pub(crate) fn is_plain(&self) -> bool {
         let Filters { focus, hide, from_ns, until_ns, compensate, .. } = &self.filters;
-        let keeps_indices = self.methods().len() == self.treatments.len();
+        let keeps_indices = self.methods().len() == self.method_filters.len();
         keeps_indices && focus.is_empty() && hide.is_empty() && from_ns.or(*until_ns).is_none() && !compensate
     }
 
@@ -274,14 +274,14 @@ fn choose_threads(trace: &Trace, wanted: &[String], warnings: &mut Vec<String>) 
     Some(chosen)
 }
 
-fn treat_methods(trace: &Trace, filters: &Filters, warnings: &mut Vec<String>) -> (MethodTable, Vec<Treatment>) {
+fn filter_methods(trace: &Trace, filters: &Filters, warnings: &mut Vec<String>) -> (MethodTable, Vec<MethodFilter>) {
     let mut table = MethodTable::default();
     let mut focus_used = vec![false; filters.focus.len()];
     let mut hide_used = vec![false; filters.hide.len()];
     let (restored, remarks) =
         filters.mapping.as_ref().map(|mapping| mapping.restore_all(trace.methods())).unwrap_or_default();
     warnings.extend(remarks);
-    let treatments = trace.methods().enumerate().map(|(position, method)| {
+    let method_filters = trace.methods().enumerate().map(|(position, method)| {
         let method = restored.get(position).unwrap_or(method);
         let any_matches = |patterns: &[Pattern], used: &mut [bool]| {
             let matching = patterns.iter().zip(used).filter(|(pattern, _)| pattern.matches(method));
@@ -289,9 +289,9 @@ fn treat_methods(trace: &Trace, filters: &Filters, warnings: &mut Vec<String>) -
         };
         let is_focus = any_matches(&filters.focus, &mut focus_used);
         let is_hidden = any_matches(&filters.hide, &mut hide_used);
-        Treatment { index: table.intern(&filters.grouping.apply(method.clone())), is_focus, is_hidden }
+        MethodFilter { index: table.intern(&filters.grouping.apply(method.clone())), is_focus, is_hidden }
     });
-    let treatments = treatments.collect();
+    let method_filters = method_filters.collect();
     for (option, patterns, used) in [("focus", &filters.focus, focus_used), ("hide", &filters.hide, hide_used)] {
         for (pattern, _) in patterns.iter().zip(used).filter(|(_, is_used)| !is_used) {
             warnings.push(format!(
@@ -299,5 +299,5 @@ fn treat_methods(trace: &Trace, filters: &Filters, warnings: &mut Vec<String>) -
             ));
         }
     }
-    (table, treatments)
+    (table, method_filters)
 }

@@ -108,12 +108,12 @@ impl Selection {
         let mut is_on_timeline = is_all_in_focus;
         let mut frames = Vec::new();
         for &Frame { method, kind } in stack.frames() {
-            let treatment = self.treatments[method.get()];
-            is_in_focus |= treatment.is_focus;
-            is_on_timeline |= treatment.is_focus && kind == FrameKind::Traced;
-            if is_in_focus && !treatment.is_hidden {
+            let method_filter = self.method_filters[method.get()];
+            is_in_focus |= method_filter.is_focus;
+            is_on_timeline |= method_filter.is_focus && kind == FrameKind::Traced;
+            if is_in_focus && !method_filter.is_hidden {
                 let kind = if kind == FrameKind::Traced && !is_on_timeline { FrameKind::Counted } else { kind };
-                frames.push(Frame { method: treatment.index, kind });
+                frames.push(Frame { method: method_filter.index, kind });
             }
         }
         frames

@@ -1,6 +1,6 @@
 //! Calls summed by the path that led to them.
 
-mod grower;
+mod builder;
 mod pair;
 mod sampled;
 
@@ -116,7 +116,8 @@ impl CallTree {
 
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
         let roots: Vec<_> = selection.trace().threads().iter().map(|thread| self.root(selection, thread.id)).collect();
-        let (mut grown, cut_at_depth) = grower::grow(selection, &roots, self.max_paths.unwrap_or(MAX_PATHS), progress)?;
+        let (mut grown, cut_at_depth) =
+            builder::build(selection, &roots, self.max_paths.unwrap_or(MAX_PATHS), progress)?;
         self.cut_at_depth = self.cut_at_depth.into_iter().chain(cut_at_depth).min();
         let stacks = selection.sampled_stacks()?;
         let mut estimates = Vec::new();

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod parse;
+mod problem;
 mod words;
 mod write;
 
@@ -34,7 +35,7 @@ pub struct Baseline {
 pub struct BaselineError {
     /// From 1.
     pub line: usize,
-    pub problem: String,
+    pub problem: problem::Problem,
 }
 
 #[derive(Clone, Debug)]

@@ -3,11 +3,9 @@
 use std::collections::hash_map::Entry;
 use std::mem;
 
+use super::problem::Problem;
 use super::words::{self, Word, is_space};
 use super::{Baseline, BaselineError, Budget, Count, Coverage, NO_CALLER, PairName, Range, Selector, VERSION};
-
-const FORMS: &str = "a line is `CALLER -> CALLEE COUNT`, `at most N METHOD`, `at most N METHOD per METHOD`, \
-                     `ignore METHOD`, or a comment after #";
 
 enum Line {
     Version,
@@ -30,9 +28,7 @@ impl Baseline {
         // These explain whatever else is wrong, so they are told first.
         for (text, line) in lines().filter(|(text, _)| is_conflict_marker(text) || text.starts_with("callreel")) {
             if is_conflict_marker(text) {
-                let problem =
-                    "this is a merge conflict; keep either side's counts, then run check with --update".into();
-                return Err(BaselineError { line, problem });
+                return Err(BaselineError { line, problem: Problem::MergeConflict });
             }
             words::split(text)
                 .and_then(|(words, _)| parse_line(&words, line))
@@ -58,7 +54,7 @@ impl Baseline {
                 }
                 Some(Line::Coverage(coverage)) => {
                     if baseline.coverage.get_or_insert_with(|| coverage.clone()) != &coverage {
-                        return Err(fail("another `recorded with` line differs from this one; keep one".into()));
+                        return Err(fail(Problem::SecondCoverage));
                     }
                     baseline.head.append(&mut comments);
                     baseline.head.extend(comment.map(str::to_owned));
@@ -74,19 +70,16 @@ impl Baseline {
         }
         baseline.head.append(&mut comments);
         if !has_version {
-            return Err(BaselineError {
-                line: 1,
-                problem: format!("a baseline starts with the line `callreel baseline {VERSION}`"),
-            });
+            return Err(BaselineError { line: 1, problem: Problem::NoVersion });
         }
         Ok(baseline)
     }
 
-    fn add_count(&mut self, pair: PairName, count: Count) -> Result<(), String> {
+    fn add_count(&mut self, pair: PairName, count: Count) -> Result<(), Problem> {
         match self.counts.entry(pair) {
             Entry::Vacant(place) => drop(place.insert(count)),
             Entry::Occupied(earlier) if earlier.get().range != count.range => {
-                return Err(format!("line {} gives another count for the same calls; keep one", earlier.get().line));
+                return Err(Problem::SecondCount { earlier_line: earlier.get().line });
             }
             Entry::Occupied(earlier) => {
                 earlier.into_mut().comments_above.extend(count.comments_above.into_iter().chain(count.comment))
@@ -96,7 +89,7 @@ impl Baseline {
     }
 }
 
-fn parse_line(words: &[Word], line: usize) -> Result<Option<Line>, String> {
+fn parse_line(words: &[Word], line: usize) -> Result<Option<Line>, Problem> {
     Ok(Some(match words {
         [] => return Ok(None),
         [caller, Word::Arrow, callee, count @ ..] => {
@@ -105,63 +98,48 @@ fn parse_line(words: &[Word], line: usize) -> Result<Option<Line>, String> {
         }
         [product, kind, version] if product.is("callreel") && kind.is("baseline") => match number(version.text())? {
             VERSION => Line::Version,
-            other => {
-                return Err(format!(
-                    "this callreel reads version {VERSION} of the format, and not {other}; upgrade it"
-                ));
-            }
+            other => return Err(Problem::OtherVersion(other)),
         },
         [at, most, limit, counted, rest @ ..] if at.is("at") && most.is("most") => {
             let per = match rest {
                 [] => None,
                 [per, method] if per.is("per") => Some(selector(method)?),
-                _ => return Err("a budget is `at most N METHOD` or `at most N METHOD per METHOD`".into()),
+                _ => return Err(Problem::Budget),
             };
             Line::Budget(Budget { line, limit: number(limit.text())?, counted: selector(counted)?, per })
         }
-        [recorded, with, flags @ ..] if recorded.is("recorded") && with.is("with") => Line::Coverage(
-            Coverage::from_words(flags.iter().map(Word::text))
-                .ok_or("--update writes this line; delete it, and update")?,
-        ),
+        [recorded, with, flags @ ..] if recorded.is("recorded") && with.is("with") => {
+            Line::Coverage(Coverage::from_words(flags.iter().map(Word::text)).ok_or(Problem::Coverage)?)
+        }
         [ignore, method] if ignore.is("ignore") => Line::Ignore(selector(method)?),
-        _ => return Err(FORMS.into()),
+        _ => return Err(Problem::UnknownForm),
     }))
 }
 
-fn name(word: &Word) -> Result<String, String> {
+fn name(word: &Word) -> Result<String, Problem> {
     let text = word.text();
-    if text.contains("::") {
-        Ok(text.to_owned())
-    } else {
-        Err(format!("{} is not a method such as com.acme.Order::total", shown(text)))
-    }
+    if text.contains("::") { Ok(text.to_owned()) } else { Err(Problem::Method(text.to_owned())) }
 }
 
-fn selector(word: &Word) -> Result<Selector, String> {
-    word.text().trim_matches(['`', '\'']).parse().map(Selector).map_err(|error| error.to_string())
+fn selector(word: &Word) -> Result<Selector, Problem> {
+    word.text().trim_matches(['`', '\'']).parse().map(Selector).map_err(Problem::Pattern)
 }
 
-fn range(text: &str) -> Result<Range, String> {
+fn range(text: &str) -> Result<Range, Problem> {
     if text.is_empty() {
-        return Err("the count is missing after the callee".into());
+        return Err(Problem::NoCount);
     }
     let (least, most) = text.split_once("..").unwrap_or((text, text));
     let least = number(least.trim())?;
     let most = number(most.trim())?;
-    if least <= most { Ok(Range { least, most }) } else { Err(format!("the range {least}..{most} runs backwards")) }
+    if least <= most { Ok(Range { least, most }) } else { Err(Problem::BackwardRange(least, most)) }
 }
 
 /// Digits, which may be grouped in threes.
-fn number(text: &str) -> Result<u64, String> {
+fn number(text: &str) -> Result<u64, Problem> {
     let mut groups = text.split([',', '_']);
     let is_grouped = groups.next().is_some_and(|first| !first.is_empty()) && groups.all(|group| group.len() == 3);
     let digits = text.replace([',', '_'], "");
     let number = digits.parse().ok().filter(|_| is_grouped && !digits.starts_with('+'));
-    number.ok_or_else(|| format!("{} is not a whole number of calls", shown(text)))
-}
-
-fn shown(text: &str) -> String {
-    const MOST_CHARACTERS: usize = 60;
-    let cut = if text.chars().count() > MOST_CHARACTERS { "…" } else { "" };
-    format!("{:?}{cut}", text.chars().take(MOST_CHARACTERS).collect::<String>())
+    number.ok_or_else(|| Problem::Number(text.to_owned()))
 }

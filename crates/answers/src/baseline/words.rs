@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use callreel_analysis::text::is_active;
 
+use super::problem::Problem;
+
 pub(super) const ARROW: &str = "->";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +35,7 @@ pub(super) fn is_space(c: char) -> bool {
 }
 
 /// The words, and the comment after them.
-pub(super) fn split(line: &str) -> Result<(Vec<Word<'_>>, Option<&str>), String> {
+pub(super) fn split(line: &str) -> Result<(Vec<Word<'_>>, Option<&str>), Problem> {
     let mut words = Vec::with_capacity(4);
     let mut rest = line.trim_matches(is_space);
     while !rest.is_empty() && !rest.starts_with('#') {
@@ -41,7 +43,7 @@ pub(super) fn split(line: &str) -> Result<(Vec<Word<'_>>, Option<&str>), String>
             (Word::Arrow, ARROW.len())
         } else if rest.starts_with('"') {
             let mut strings = serde_json::Deserializer::from_str(rest).into_iter::<String>();
-            let text = strings.next().and_then(Result::ok).ok_or("a name in quotes must be a whole JSON string")?;
+            let text = strings.next().and_then(Result::ok).ok_or(Problem::Quotes)?;
             (Word::Quoted(text), strings.byte_offset())
         } else {
             let word = &rest[..rest.find(is_space).unwrap_or(rest.len())];

@@ -10,9 +10,9 @@ use super::allocations::Allocated;
 use super::limits::Flags;
 use super::noise::{Timed, variance};
 use crate::changes::{self, Changes, Side};
+use crate::measurements::{Measurements, MethodSums, OffTimeline};
 use crate::probes::ProbeCost;
 use crate::stalls::Stall;
-use crate::survey::{MethodSums, OffTimeline, Survey};
 use crate::{AnswerError, stable_method};
 
 /// All that a diff needs of one trace, which it outlives.
@@ -20,7 +20,7 @@ pub struct DiffSide {
     pub(super) name: String,
     /// By their stable names.
     pub(super) methods: MethodTable,
-    survey: Survey,
+    measurements: Measurements,
     /// For each method, its traced calls and all those under them.
     all_traced_calls: Vec<u64>,
     probe: ProbeCost,
@@ -59,14 +59,14 @@ impl DiffSide {
         let mut methods = MethodTable::default();
         let has_calls = facts.mode != Mode::None;
         let rename: Vec<_> = selection.methods().iter().map(|method| methods.intern(&stable_method(method))).collect();
-        let survey = Survey::new(selection, methods.all(), &rename, false, progress)?;
-        let mut all_traced_calls = vec![0; survey.methods.len()];
-        survey.edges.iter().for_each(|edge| all_traced_calls[edge.callee] += edge.sums.all_calls);
-        let filtered = survey.off_timeline.iter().filter(|(_, off)| off.is_lower_bound);
+        let measurements = Measurements::new(selection, methods.all(), &rename, false, progress)?;
+        let mut all_traced_calls = vec![0; measurements.methods.len()];
+        measurements.edges.iter().for_each(|edge| all_traced_calls[edge.callee] += edge.sums.all_calls);
+        let filtered = measurements.off_timeline.iter().filter(|(_, off)| off.is_lower_bound);
         Ok(Self {
             name: selection.trace().name().to_owned(),
             filtered: filtered.map(|(method, _)| changes::key(&methods.all()[*method])).collect(),
-            survey,
+            measurements,
             methods,
             all_traced_calls,
             probe: ProbeCost::of(selection),
@@ -86,16 +86,16 @@ impl DiffSide {
 
     pub(super) fn figures(&self, method: &Method) -> Figures {
         let Some(index) = self.methods.find(method).map(|index| index.get()) else { return Figures::default() };
-        let sums = self.survey.methods[index];
-        let traced = self.survey.timeline[index];
-        let OffTimeline { is_counted, is_lower_bound, own, total, .. } = self.survey.off_timeline(index);
-        let paused_ns = self.survey.extras(index).stalled.ns(Stall::GcPause);
+        let sums = self.measurements.methods[index];
+        let traced = self.measurements.timeline[index];
+        let OffTimeline { is_counted, is_lower_bound, own, total, .. } = self.measurements.off_timeline(index);
+        let paused_ns = self.measurements.extras(index).stalled.ns(Stall::GcPause);
         let own = Timed {
             ns: sums.self_ns,
             variance: variance(traced.self_ns, traced.self_squares, traced.calls),
             paused_ns,
             sampled_variance: own.variance,
-            probes_ns: self.survey.gaps(index) * self.probe.ceiling_ns,
+            probes_ns: self.measurements.gaps(index) * self.probe.ceiling_ns,
         };
         let total = Timed {
             ns: sums.total_ns,
@@ -108,25 +108,27 @@ impl DiffSide {
     }
 
     pub(super) fn calls(&self) -> u64 {
-        sum(&self.survey.methods, |sums| sums.calls)
+        sum(&self.measurements.methods, |sums| sums.calls)
     }
 
     pub(super) fn time(&self) -> Timed {
-        let probes_ns = self.probe.most_ns(sum(&self.survey.timeline, |sums| sums.calls)) as f64;
-        Timed { probes_ns, ..Timed::plain(sum(&self.survey.methods, |sums| sums.self_ns)) }
+        let probes_ns = self.probe.most_ns(sum(&self.measurements.timeline, |sums| sums.calls)) as f64;
+        Timed { probes_ns, ..Timed::plain(sum(&self.measurements.methods, |sums| sums.self_ns)) }
     }
 
     /// The time that one sample stands for, or zero.
     pub(super) fn sample_ns(&self) -> f64 {
-        self.survey.sample_variance.sqrt()
+        self.measurements.sample_variance.sqrt()
     }
 
     /// Also adds the names of its counted methods to `counted`.
     pub(super) fn add_to(&self, changes: &mut Changes, side: usize, has_times: bool, counted: &mut HashSet<usize>) {
         let names: Vec<_> = self.methods.all().iter().map(|method| changes.name(&changes::key(method))).collect();
-        counted.extend((0..names.len()).filter(|method| self.survey.is_counted(*method)).map(|method| names[method]));
-        let likely = self.has_counted_methods.then(|| self.survey.likely_edges());
-        for edge in likely.as_ref().unwrap_or(&self.survey.edges) {
+        counted.extend(
+            (0..names.len()).filter(|method| self.measurements.is_counted(*method)).map(|method| names[method]),
+        );
+        let likely = self.has_counted_methods.then(|| self.measurements.likely_edges());
+        for edge in likely.as_ref().unwrap_or(&self.measurements.edges) {
             let ns = if has_times { edge.sums.total_ns as f64 } else { 0.0 };
             let sums = Side { calls: edge.sums.calls, all_calls: edge.sums.all_calls as f64, ns };
             changes.add(side, (edge.caller.map(|caller| names[caller]), names[edge.callee]), sums);

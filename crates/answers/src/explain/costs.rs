@@ -12,10 +12,10 @@ use ts_rs::TS;
 
 use super::{Evidence, Finding, FindingKind, Tier};
 use crate::More;
+use crate::measurements::Measurements;
 use crate::names::{listed, percent};
 use crate::probes::ProbeCost;
 use crate::stalls::{Stall, Stalled};
-use crate::survey::Survey;
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Part {
@@ -60,18 +60,18 @@ pub(super) struct Costs {
 }
 
 impl Costs {
-    pub fn new(selection: &Selection, survey: &Survey) -> Self {
+    pub fn new(selection: &Selection, measurements: &Measurements) -> Self {
         let probe = ProbeCost::of(selection);
         let has_noted_waits = selection.has_waits();
-        let methods = survey.methods.iter().enumerate().map(|(index, sums)| {
-            let mut stalled = survey.extras(index).stalled;
+        let methods = measurements.methods.iter().enumerate().map(|(index, sums)| {
+            let mut stalled = measurements.extras(index).stalled;
             if let Some(kind) = wait_by_name(&selection.methods()[index]).filter(|_| !has_noted_waits) {
                 let kind = Stall::Wait(kind);
                 stalled.add(kind, sums.self_ns.saturating_sub(stalled.total_ns()), sums.calls);
             }
             let unstalled = sums.self_ns.saturating_sub(stalled.total_ns());
-            let running = survey.self_cpu_ns.as_ref().map_or(unstalled, |cpu| cpu[index].min(unstalled));
-            let gaps = survey.gaps(index);
+            let running = measurements.self_cpu_ns.as_ref().map_or(unstalled, |cpu| cpu[index].min(unstalled));
+            let gaps = measurements.gaps(index);
             let [probes_ns, doubtful] = [probe.measured_ns, probe.ceiling_ns].map(|ns| running.min((gaps * ns) as u64));
             let work_ns = running - doubtful;
             let tiny_ns = doubtful - probes_ns;
@@ -80,7 +80,7 @@ impl Costs {
         let methods = methods.collect::<Vec<_>>();
         let mut whole = Split::default();
         methods.iter().for_each(|split| whole.absorb(split));
-        let traced_ns = survey.methods.iter().map(|sums| sums.self_ns).fold(0, u64::saturating_add);
+        let traced_ns = measurements.methods.iter().map(|sums| sums.self_ns).fold(0, u64::saturating_add);
         Self { methods, whole, traced_ns, probe }
     }
 
@@ -139,7 +139,7 @@ fn wait_by_name(method: &Method) -> Option<WaitKind> {
 /// Said when tracing may be a tenth of the running time.
 pub(super) fn finding(evidence: &Evidence) -> Option<Finding> {
     let Costs { whole, methods, probe, .. } = &evidence.costs;
-    let survey = &evidence.survey;
+    let measurements = &evidence.measurements;
     let writer_ns = whole.stalled.ns(Stall::Wait(WaitKind::Recorder));
     let least = whole.probes_ns.saturating_add(writer_ns);
     let most = least.saturating_add(whole.tiny_ns);
@@ -155,11 +155,11 @@ pub(super) fn finding(evidence: &Evidence) -> Option<Finding> {
         percent(most, running),
     );
     let is_tiny = |method: usize| methods[method].work_ns < methods[method].running_ns() / 2;
-    let many = (evidence.highest(1, |method| survey.timeline[method].calls).first()?.1 / 10).max(100);
-    let mut tiny = evidence.highest(2, |method| if is_tiny(method) { survey.timeline[method].calls } else { 0 });
+    let many = (evidence.highest(1, |method| measurements.timeline[method].calls).first()?.1 / 10).max(100);
+    let mut tiny = evidence.highest(2, |method| if is_tiny(method) { measurements.timeline[method].calls } else { 0 });
     tiny.retain(|(_, calls)| *calls >= many);
     let name = |&(method, calls): &(usize, u64)| {
-        let which = if survey.is_counted(method) { "traced calls" } else { "calls" };
+        let which = if measurements.is_counted(method) { "traced calls" } else { "calls" };
         format!("{} ({} {which})", evidence.name(method), count(calls))
     };
     let named: Vec<_> = tiny.iter().map(name).collect();

@@ -25,15 +25,15 @@ pub(super) fn finding(evidence: &Evidence) -> Option<Finding> {
 /// A whole call that ends by an exception is no measure of its cost: `main` may end that way. The time to make and throw
 /// one lies in the own time of the calls that it leaves, and in constructors if they are traced.
 fn time_in(evidence: &Evidence, method: usize) -> Sampled {
-    let extras = evidence.survey.extras(method);
-    let off = evidence.survey.off_timeline(method);
+    let extras = evidence.measurements.extras(method);
+    let off = evidence.measurements.off_timeline(method);
     let work = Sampled { ns: evidence.costs.methods[method].work_ns, ..off.own };
     if makes_an_exception(evidence.method(method)) {
         return work;
     } else if extras.unwinds < LEAST_THROWS {
         return Sampled::default();
     }
-    let even_share = work.scaled(off.unwinds as f64 / evidence.survey.methods[method].calls.max(1) as f64);
+    let even_share = work.scaled(off.unwinds as f64 / evidence.measurements.methods[method].calls.max(1) as f64);
     let counted = if off.is_counted && off.throwing.ns > even_share.ns { off.throwing } else { even_share };
     Sampled { ns: extras.unwound_ns.saturating_add(counted.ns).min(work.ns), ..counted }
 }
@@ -52,9 +52,9 @@ fn about(evidence: &Evidence, method: usize, time: Sampled, message: String) -> 
 }
 
 fn by_throws(evidence: &Evidence, time: Sampled) -> Option<Finding> {
-    let throws_in = |method: usize| evidence.survey.extras(method).throws;
+    let throws_in = |method: usize| evidence.measurements.extras(method).throws;
     let throws = sum(evidence, throws_in);
-    let unwinds = sum(evidence, |method| evidence.survey.extras(method).unwinds);
+    let unwinds = sum(evidence, |method| evidence.measurements.extras(method).unwinds);
     let &(thrower, own_throws) = evidence.highest(1, throws_in).first().filter(|_| throws >= LEAST_THROWS)?;
     let source = if own_throws == throws { "all".to_owned() } else { count(own_throws) };
     let thrown = counted(throws, "exception");
@@ -70,11 +70,11 @@ fn by_throws(evidence: &Evidence, time: Sampled) -> Option<Finding> {
 
 /// Counters do not tell a call that threw from one that passed an exception on.
 fn by_unwinds(evidence: &Evidence, time: Sampled) -> Option<Finding> {
-    let unwinds_of = |method: usize| evidence.survey.extras(method).unwinds;
+    let unwinds_of = |method: usize| evidence.measurements.extras(method).unwinds;
     let unwinds = sum(evidence, unwinds_of);
     let own_ns = |method: usize| if unwinds_of(method) >= LEAST_THROWS { time_in(evidence, method).ns + 1 } else { 0 };
     let &(method, _) = evidence.highest(1, own_ns).first()?;
-    let is_bound = evidence.survey.off_timeline.values().any(|off| off.is_lower_bound);
+    let is_bound = evidence.measurements.off_timeline.values().any(|off| off.is_lower_bound);
     let bound = if is_bound { "at least " } else { "" };
     let part = match unwinds_of(method) {
         own if own == unwinds && !is_bound => "all".to_owned(),

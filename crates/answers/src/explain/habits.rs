@@ -13,11 +13,11 @@ pub(super) const LEAST_PART: u64 = 20;
 pub(super) const LEAST_THROWS: u64 = 10;
 
 pub(super) fn initialisers(evidence: &Evidence) -> Option<Finding> {
-    let survey = &evidence.survey;
-    let ns = |method: usize| survey.extras(method).initialiser_ns;
+    let measurements = &evidence.measurements;
+    let ns = |method: usize| measurements.extras(method).initialiser_ns;
     let total = evidence.called().map(ns).fold(0, u64::saturating_add);
     let mut slowest = evidence.highest(3, ns);
-    let into = survey.edges.iter().filter(|edge| ns(edge.callee) > 0);
+    let into = measurements.edges.iter().filter(|edge| ns(edge.callee) > 0);
     let weight = evidence.costs.beyond_probes(total, into.map(|edge| edge.sums.all_calls).sum());
     let &(first, first_ns) = slowest.first().filter(|_| weight >= (evidence.costs.active_ns() / LEAST_PART).max(1))?;
     slowest.retain(|(method, ns)| *method == first || *ns >= total / 20);
@@ -55,8 +55,8 @@ pub(super) fn counted_findings(evidence: &Evidence) -> impl Iterator<Item = Find
             ..Finding::new(kind, Tier::Doubtful, calls, format!("{lead} {}.", listed(&each)), more)
         })
     };
-    let called = evidence.highest(3, |method| evidence.survey.methods[method].calls);
-    let mut unwound = evidence.highest(3, |method| evidence.survey.extras(method).unwinds);
+    let called = evidence.highest(3, |method| evidence.measurements.methods[method].calls);
+    let mut unwound = evidence.highest(3, |method| evidence.measurements.extras(method).unwinds);
     unwound.retain(|(_, unwinds)| *unwinds >= LEAST_THROWS);
     let exceptions = More::new("report", &["--view", "exceptions"]);
     let most_called = tell(FindingKind::MostCalled, "The most calls went to", called, More::new("report", &[]));

@@ -8,9 +8,9 @@ use foldhash::HashMap;
 use serde_json::json;
 
 use super::{Evidence, Finding, FindingKind, Rank, Tier};
+use crate::measurements::Paths;
 use crate::names::{listed, percent};
 use crate::sampled::Sampled;
-use crate::survey::Paths;
 use crate::{MethodName, More};
 
 /// Of all the work.
@@ -53,7 +53,7 @@ pub(super) fn findings(evidence: &Evidence, others: &[Finding]) -> Vec<Finding> 
     let costs = &evidence.costs;
     let mut hot = evidence.highest(MOST_FINDINGS, |method| {
         let split = &costs.methods[method];
-        let is_chance = evidence.survey.is_counted(method) && !own_time(evidence, method).is_certain();
+        let is_chance = evidence.measurements.is_counted(method) && !own_time(evidence, method).is_certain();
         if split.work_ns >= split.running_ns() / 4 * 3 && !is_chance { split.work_ns } else { 0 }
     });
     hot.retain(|(_, work_ns)| *work_ns as f64 >= LEAST_SHARE * costs.whole.work_ns as f64);
@@ -89,13 +89,13 @@ pub(super) fn findings(evidence: &Evidence, others: &[Finding]) -> Vec<Finding> 
 }
 
 fn weights(evidence: &Evidence, hot: &[(usize, u64)]) -> Vec<Weight> {
-    let nodes = &evidence.survey.paths.nodes;
+    let nodes = &evidence.measurements.paths.nodes;
     let mut weights = vec![Weight::default(); nodes.len()];
     for (index, node) in nodes.iter().enumerate().skip(1).rev() {
         let method = node.method as usize;
         let split = &evidence.costs.methods[method];
         // The tree knows of noted stalls only, so the rest are taken out in proportion.
-        let unstalled = evidence.survey.unstalled_ns(method);
+        let unstalled = evidence.measurements.unstalled_ns(method);
         let part = |ns: u64| node.running_ns as f64 * ns as f64 / unstalled.max(1) as f64;
         let likely = part(split.work_ns) + REAL_PART_OF_TINY * part(split.tiny_ns);
         let told = if hot.iter().any(|(hot, _)| *hot == method) { likely } else { 0.0 };
@@ -111,14 +111,14 @@ fn weights(evidence: &Evidence, hot: &[(usize, u64)]) -> Vec<Weight> {
 /// Goes down from the roots for as long as a few heavy callees hold most of a path's time. Gives the nodes at which that
 /// ends, by method.
 fn path_ends(evidence: &Evidence, weights: &[Weight]) -> HashMap<usize, Vec<usize>> {
-    let nodes = &evidence.survey.paths.nodes;
+    let nodes = &evidence.measurements.paths.nodes;
     let untold = |node: usize| weights[node].likely - weights[node].told;
     let least = (LEAST_SHARE * weights[Paths::ROOT as usize].likely).max(1.0);
     let mut heavy_children = HashMap::<_, Vec<_>>::default();
     for (index, node) in nodes.iter().enumerate().skip(1).filter(|(index, _)| untold(*index) >= least) {
         let method = node.method as usize;
-        let total_ns = evidence.survey.methods[method].total_ns;
-        let calls = evidence.survey.timeline[method].calls;
+        let total_ns = evidence.measurements.methods[method].total_ns;
+        let calls = evidence.measurements.timeline[method].calls;
         let is_chance = !path_time(evidence, method, weights[index]).is_certain();
         if evidence.costs.beyond_probes(total_ns, calls) >= LEAST_CALL_NS.saturating_mul(calls) && !is_chance {
             heavy_children.entry(node.parent as usize).or_default().push(index);
@@ -133,7 +133,7 @@ fn path_ends(evidence: &Evidence, weights: &[Weight]) -> HashMap<usize, Vec<usiz
         let held: f64 = children.iter().map(|child| untold(*child)).sum();
         if held >= untold(node) / 2.0 || (is_root && !children.is_empty()) {
             pending.extend(children);
-        } else if weights[node].told < untold(node) && !(is_root && evidence.survey.threads.len() == 1) {
+        } else if weights[node].told < untold(node) && !(is_root && evidence.measurements.threads.len() == 1) {
             ends.entry(nodes[node].method as usize).or_default().push(node);
         }
     }
@@ -142,7 +142,7 @@ fn path_ends(evidence: &Evidence, weights: &[Weight]) -> HashMap<usize, Vec<usiz
 
 /// The callers that most of the nodes' time came through, nearest first.
 fn main_callers(evidence: &Evidence, mut nodes: Vec<(usize, f64)>) -> Vec<usize> {
-    let tree = &evidence.survey.paths.nodes;
+    let tree = &evidence.measurements.paths.nodes;
     let whole = nodes.iter().map(|(_, ns)| ns).sum::<f64>();
     let mut callers = Vec::new();
     loop {
@@ -180,33 +180,33 @@ fn with_path(evidence: &Evidence, mut finding: Finding, method: usize, nodes: Ve
         finding.details.insert(0, format!("Mostly from {}.", abridged(evidence, &callers)));
     }
     finding.figures["path"] = callers.iter().rev().map(|caller| qualified_name(evidence.method(*caller))).collect();
-    finding.figures["calls"] = evidence.has_counts.then_some(evidence.survey.methods[method].calls).into();
-    finding.figures["counted"] = evidence.survey.is_counted(method).into();
-    finding.figures["lower_bound"] = evidence.survey.off_timeline(method).is_lower_bound.into();
+    finding.figures["calls"] = evidence.has_counts.then_some(evidence.measurements.methods[method].calls).into();
+    finding.figures["counted"] = evidence.measurements.is_counted(method).into();
+    finding.figures["lower_bound"] = evidence.measurements.off_timeline(method).is_lower_bound.into();
     Finding { method: Some(evidence.method(method).into()), ..finding }
 }
 
 fn own_time(evidence: &Evidence, method: usize) -> Sampled {
-    Sampled { ns: evidence.costs.methods[method].running_ns(), ..evidence.survey.off_timeline(method).own }
+    Sampled { ns: evidence.costs.methods[method].running_ns(), ..evidence.measurements.off_timeline(method).own }
 }
 
 /// Samples only divide the time under a traced method, so they add no error to it.
 fn path_time(evidence: &Evidence, method: usize, weight: Weight) -> Sampled {
-    let variance = if evidence.survey.is_counted(method) { weight.variance } else { 0.0 };
+    let variance = if evidence.measurements.is_counted(method) { weight.variance } else { 0.0 };
     Sampled { ns: weight.running.round() as u64, variance }
 }
 
 /// `None` if nothing is known of them.
 fn all_calls(evidence: &Evidence, method: usize) -> Option<String> {
-    let calls = evidence.survey.methods[method].calls;
-    let bound = if evidence.survey.off_timeline(method).is_lower_bound { "at least " } else { "" };
+    let calls = evidence.measurements.methods[method].calls;
+    let bound = if evidence.measurements.off_timeline(method).is_lower_bound { "at least " } else { "" };
     (evidence.has_counts && calls > 0).then(|| format!("{bound}{}", counted(calls, "call")))
 }
 
 /// The untraced methods that hold much of a method's own time, each for all its overloads.
 fn untraced_callees(evidence: &Evidence, method: usize) -> Vec<(usize, Sampled)> {
     let mut callees = Vec::<(usize, Sampled)>::new();
-    for (&(_, callee), &time) in evidence.survey.untraced.range((method, 0)..(method + 1, 0)) {
+    for (&(_, callee), &time) in evidence.measurements.untraced.range((method, 0)..(method + 1, 0)) {
         match callees.iter_mut().find(|(overload, _)| evidence.name(*overload) == evidence.name(callee)) {
             Some((_, sum)) => sum.absorb(time),
             None => callees.push((callee, time)),
@@ -222,7 +222,7 @@ fn untraced_callees(evidence: &Evidence, method: usize) -> Vec<(usize, Sampled)>
 
 fn hot_method(evidence: &Evidence, method: usize) -> Finding {
     let split = &evidence.costs.methods[method];
-    let calls = evidence.survey.methods[method].calls;
+    let calls = evidence.measurements.methods[method].calls;
     let time = own_time(evidence, method);
     let untraced = untraced_callees(evidence, method);
     let holds_counted = evidence.selection.has_counted_methods() && !evidence.selection.has_sampled_stacks();
@@ -252,17 +252,17 @@ fn hot_method(evidence: &Evidence, method: usize) -> Finding {
         )
     };
     // The longest call is at least the sum of squares over the sum.
-    let sums = &evidence.survey.methods[method];
-    let is_all_running = split.running_ns() >= evidence.survey.methods[method].self_ns / 10 * 9;
+    let sums = &evidence.measurements.methods[method];
+    let is_all_running = split.running_ns() >= evidence.measurements.methods[method].self_ns / 10 * 9;
     // The squares are those of the timeline.
-    let is_traced = evidence.survey.off_timeline(method).own.ns <= sums.self_ns / 10;
+    let is_traced = evidence.measurements.off_timeline(method).own.ns <= sums.self_ns / 10;
     let has_one_long_call = is_traced && sums.self_squares > 0.6 * (sums.self_ns as f64).powi(2);
     if evidence.has_counts && calls > 2 && is_all_running && has_one_long_call {
         finding.details.push("One call took most of that.".into());
         finding.more = More::new("explain", &[]).naming("--slowest", evidence.method(method));
     }
     let nodes =
-        evidence.survey.paths.nodes.iter().enumerate().skip(1).filter(|(_, node)| node.method as usize == method);
+        evidence.measurements.paths.nodes.iter().enumerate().skip(1).filter(|(_, node)| node.method as usize == method);
     with_path(evidence, finding, method, nodes.map(|(index, node)| (index, node.running_ns as f64)).collect())
 }
 
@@ -279,7 +279,7 @@ fn hot_path(evidence: &Evidence, method: usize, nodes: &[usize], weights: &[Weig
         percent(running_ns, evidence.costs.whole.running_ns()),
     );
     let is_inflated = work_ns < running_ns / 2;
-    let calls = all_calls(evidence, method).filter(|_| evidence.survey.is_counted(method));
+    let calls = all_calls(evidence, method).filter(|_| evidence.measurements.is_counted(method));
     let details = [
         calls.map(|calls| format!("It had {calls} in all.")),
         is_inflated.then(|| "Most of that time is tiny calls, which take much less untraced.".into()),

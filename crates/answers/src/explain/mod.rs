@@ -22,8 +22,8 @@ use ts_rs::TS;
 
 pub use costs::Part;
 
+use crate::measurements::Measurements;
 use crate::names::{is_query, short};
-use crate::survey::Survey;
 use crate::{AnswerError, MethodName, More};
 use costs::Costs;
 
@@ -114,7 +114,7 @@ impl Finding {
 /// What each kind of finding is made from.
 struct Evidence<'a> {
     selection: &'a Selection,
-    survey: Survey,
+    measurements: Measurements,
     costs: Costs,
     has_times: bool,
     has_counts: bool,
@@ -135,7 +135,7 @@ impl Evidence<'_> {
 
     /// Under a filter, samples may be all that shows a counted method.
     fn called(&self) -> impl Iterator<Item = usize> {
-        let methods = self.survey.methods.iter().enumerate();
+        let methods = self.measurements.methods.iter().enumerate();
         methods.filter(|(_, sums)| sums.calls > 0 || sums.total_ns > 0).map(|(method, _)| method)
     }
 
@@ -161,9 +161,10 @@ impl Evidence<'_> {
 pub fn explain(selection: &Selection, progress: &dyn Progress) -> Result<Explanation, AnswerError> {
     let facts = selection.trace().facts();
     let same: Vec<_> = (0..selection.methods().len() as u32).map(MethodIndex).collect();
-    let survey = Survey::new(selection, selection.methods(), &same, facts.has_times, progress)?;
-    let costs = Costs::new(selection, &survey);
-    let evidence = Evidence { selection, survey, costs, has_times: facts.has_times, has_counts: !facts.is_sampled() };
+    let measurements = Measurements::new(selection, selection.methods(), &same, facts.has_times, progress)?;
+    let costs = Costs::new(selection, &measurements);
+    let evidence =
+        Evidence { selection, measurements, costs, has_times: facts.has_times, has_counts: !facts.is_sampled() };
 
     let mut findings = Vec::from_iter(trigger(selection));
     findings.extend(repeats::findings(&evidence));
@@ -182,7 +183,7 @@ pub fn explain(selection: &Selection, progress: &dyn Progress) -> Result<Explana
     findings.retain(|finding| position.next() < Some(MAX_FINDINGS) || finding.rank.0 == Tier::Footnote);
     Ok(Explanation {
         traced_ns: evidence.has_times.then_some(evidence.costs.traced_ns),
-        threads: evidence.survey.threads.len(),
+        threads: evidence.measurements.threads.len(),
         parts: evidence.costs.parts(selection),
         findings,
         limits: limits::sentences(&evidence),

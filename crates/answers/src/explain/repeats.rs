@@ -15,9 +15,9 @@ use super::tallies::{Known, Tallies};
 use super::{Evidence, Finding, FindingKind, Tier};
 use crate::More;
 use crate::graph::Graph;
+use crate::measurements::Edge;
 use crate::names::{percent, rate};
 use crate::sampled::Sampled;
-use crate::survey::Edge;
 
 /// Calls for each call of the caller.
 const LEAST_QUERY_REPEATS: f64 = 5.0;
@@ -47,27 +47,28 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     if !evidence.has_counts {
         return Vec::new();
     }
-    let survey = &evidence.survey;
+    let measurements = &evidence.measurements;
     let edges = edges_with_what_is_under_them(evidence);
-    let all_calls = survey.methods.iter().map(|sums| sums.calls).fold(0, u64::saturating_add);
+    let all_calls = measurements.methods.iter().map(|sums| sums.calls).fold(0, u64::saturating_add);
     let whole = if evidence.has_times { evidence.costs.active_ns() } else { all_calls }.max(1);
     let bodies = thread_bodies(evidence);
     let tallies = Tallies::new(evidence);
     let loops = edges.into_iter().filter_map(|edge| {
         let caller = edge.caller.filter(|caller| *caller != edge.callee)?;
         let (known, calls) = tallies.calls(caller, &edge)?;
-        let repeats = calls as f64 / survey.methods[caller].calls.max(1) as f64;
+        let repeats = calls as f64 / measurements.methods[caller].calls.max(1) as f64;
         let weight = match evidence.has_times {
             true => evidence.costs.beyond_probes(edge.sums.total_ns, edge.sums.all_calls),
             false => edge.sums.all_calls,
         };
         // Where probes hide the time, the calls still show how much is done.
         let share = (weight as f64 / whole as f64).max(edge.sums.all_calls as f64 / all_calls.max(1) as f64);
-        let above = &survey.methods[caller];
+        let above = &measurements.methods[caller];
         let is_lasting = above.total_ns / above.calls.max(1) > evidence.span_ns() / 2;
         // A pool's tasks start as threads do, but there are more of them than turns in each.
         let is_body = bodies.contains(&caller) && (above.calls as f64) < repeats;
-        let drives_threads = above.calls > 1 && (is_lasting || is_body || survey.extras(caller).partial == above.calls);
+        let drives_threads =
+            above.calls > 1 && (is_lasting || is_body || measurements.extras(caller).partial == above.calls);
         (repeats >= LEAST_QUERY_REPEATS && share >= LEAST_QUERY_SHARE).then(|| {
             let likely_queries = tallies.likely_queries(edge.callee);
             Loop { caller, edge, known, calls, repeats, likely_queries, weight, share, drives_threads }
@@ -78,7 +79,7 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
         (Reverse((it.weight, it.edge.sums.all_calls)), evidence.method(it.caller), evidence.method(it.edge.callee))
     });
 
-    let runs_often = |it: &Loop| survey.methods[it.caller].calls > 1 && !it.drives_threads;
+    let runs_often = |it: &Loop| measurements.methods[it.caller].calls > 1 && !it.drives_threads;
     // A loop around several queries at a time is one over requests or tests, and any loop over rows lies deeper.
     let queries_each = |it: &Loop| it.likely_queries.unwrap_or(it.edge.sums.queries as f64 / it.calls as f64);
     let is_per_row = |it: &&Loop| match queries_each(it) {
@@ -103,19 +104,21 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
 
 /// The methods with which threads start, and those that are called just once for each call of such a method.
 fn thread_bodies(evidence: &Evidence) -> HashSet<usize> {
-    let survey = &evidence.survey;
-    let has_every_call = |edge: &&Edge| edge.sums.calls == survey.methods[edge.callee].calls;
+    let measurements = &evidence.measurements;
+    let has_every_call = |edge: &&Edge| edge.sums.calls == measurements.methods[edge.callee].calls;
     let is_entry_point = |method: &usize| {
         let name = &evidence.method(*method).name;
         matches!(&name[..], "run" | "call") || name.starts_with("lambda$")
     };
-    let roots = survey.edges.iter().take_while(|edge| edge.caller.is_none()).filter(has_every_call);
+    let roots = measurements.edges.iter().take_while(|edge| edge.caller.is_none()).filter(has_every_call);
     let mut pending: Vec<_> = roots.map(|edge| edge.callee).filter(is_entry_point).collect();
     let mut bodies = HashSet::default();
     while let Some(method) = pending.pop() {
         if bodies.insert(method) {
-            let once_each =
-                survey.edges_from(method).iter().filter(|edge| edge.sums.calls == survey.methods[method].calls);
+            let once_each = measurements
+                .edges_from(method)
+                .iter()
+                .filter(|edge| edge.sums.calls == measurements.methods[method].calls);
             pending.extend(once_each.filter(has_every_call).map(|edge| edge.callee));
         }
     }
@@ -124,10 +127,10 @@ fn thread_bodies(evidence: &Evidence) -> HashSet<usize> {
 
 /// A trace that only counts does not say what happened under an edge, so each call is taken for an average one.
 fn edges_with_what_is_under_them(evidence: &Evidence) -> Vec<Edge> {
-    let mut edges = evidence.survey.edges.clone();
+    let mut edges = evidence.measurements.edges.clone();
     if evidence.selection.only_counts() {
         let counts = edges.iter().map(|edge| (edge.caller, edge.callee, edge.sums.calls));
-        let graph = Graph::new(evidence.survey.methods.len(), counts);
+        let graph = Graph::new(evidence.measurements.methods.len(), counts);
         let calls = graph.calls_per_call();
         let queries = graph.per_call(|method| evidence.is_query(method).then_some(1.0), 0.0);
         for Edge { callee, sums, .. } in &mut edges {
@@ -140,7 +143,7 @@ fn edges_with_what_is_under_them(evidence: &Evidence) -> Vec<Edge> {
 
 fn finding(evidence: &Evidence, it: &Loop, kind: FindingKind, tier: Tier, lead: &str) -> Finding {
     let sums = it.edge.sums;
-    let caller_calls = evidence.survey.methods[it.caller].calls;
+    let caller_calls = evidence.measurements.methods[it.caller].calls;
     let caller = evidence.name(it.caller);
     let callee = evidence.name(it.edge.callee);
     let (way, bound, name_of_bound) = match it.known {
@@ -175,7 +178,7 @@ fn repeated_call(evidence: &Evidence, it: &Loop) -> Finding {
 }
 
 fn repeated_query(evidence: &Evidence, it: &Loop) -> Finding {
-    let is_root = evidence.survey.methods[it.caller].calls > 1 && it.share >= ROOT_QUERY_SHARE;
+    let is_root = evidence.measurements.methods[it.caller].calls > 1 && it.share >= ROOT_QUERY_SHARE;
     let (tier, advice) = match () {
         () if it.drives_threads => (Tier::Doubtful, "That is no fault if these are threads that take requests."),
         () => (
@@ -206,7 +209,7 @@ fn nearest_query(evidence: &Evidence, from: usize, follows_all: bool) -> Option<
         if evidence.is_query(method) {
             return Some(method);
         }
-        let mut edges = evidence.survey.edges_from(method).to_vec();
+        let mut edges = evidence.measurements.edges_from(method).to_vec();
         edges.retain(|edge| edge.sums.queries > 0 || follows_all);
         edges.sort_by_key(|edge| Reverse((edge.sums.queries, edge.sums.calls)));
         pending.extend(edges.iter().map(|edge| edge.callee).filter(|callee| seen.insert(*callee)));

@@ -2,7 +2,7 @@
 
 use super::Evidence;
 use crate::graph::Graph;
-use crate::survey::Edge;
+use crate::measurements::Edge;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Known {
@@ -26,16 +26,16 @@ pub(super) struct Tallies<'a> {
 
 impl<'a> Tallies<'a> {
     pub fn new(evidence: &'a Evidence<'a>) -> Self {
-        let survey = &evidence.survey;
-        let mut callers = vec![0; survey.methods.len()];
-        let mut has_counted_caller = vec![false; survey.methods.len()];
-        for edge in &survey.edges {
+        let measurements = &evidence.measurements;
+        let mut callers = vec![0; measurements.methods.len()];
+        let mut has_counted_caller = vec![false; measurements.methods.len()];
+        for edge in &measurements.edges {
             callers[edge.callee] += 1;
-            has_counted_caller[edge.callee] |= edge.caller.is_some_and(|caller| survey.is_counted(caller));
+            has_counted_caller[edge.callee] |= edge.caller.is_some_and(|caller| measurements.is_counted(caller));
         }
         let likely = evidence.selection.has_counted_methods().then(|| {
-            let edges = survey.likely_edges().into_iter().map(|edge| (edge.caller, edge.callee, edge.sums.calls));
-            let graph = Graph::new(survey.methods.len(), edges);
+            let edges = measurements.likely_edges().into_iter().map(|edge| (edge.caller, edge.callee, edge.sums.calls));
+            let graph = Graph::new(measurements.methods.len(), edges);
             let queries = graph.per_call(|method| evidence.is_query(method).then_some(1.0), 0.0);
             (graph, queries)
         });
@@ -44,14 +44,14 @@ impl<'a> Tallies<'a> {
 
     /// `None` if nothing can be said of the calls for each call of the caller.
     pub fn calls(&self, caller: usize, edge: &Edge) -> Option<(Known, u64)> {
-        let survey = &self.evidence.survey;
-        let above = survey.off_timeline(caller);
-        let below = survey.off_timeline(edge.callee);
-        let calls_counted = || survey.edges_from(caller).iter().any(|edge| survey.is_counted(edge.callee));
+        let measurements = &self.evidence.measurements;
+        let above = measurements.off_timeline(caller);
+        let below = measurements.off_timeline(edge.callee);
+        let calls_counted = || measurements.edges_from(caller).iter().any(|edge| measurements.is_counted(edge.callee));
         if above.is_lower_bound || (above.is_counted && !below.is_counted) {
             None
         } else if below.is_counted && !below.is_lower_bound && self.callers[edge.callee] == 1 {
-            Some((Known::AtMost, survey.methods[edge.callee].calls))
+            Some((Known::AtMost, measurements.methods[edge.callee].calls))
         } else if self.has_counted_caller[edge.callee] && calls_counted() {
             Some((Known::Indirectly, edge.sums.calls))
         } else {
@@ -63,7 +63,7 @@ impl<'a> Tallies<'a> {
     pub fn likely_queries(&self, method: usize) -> Option<f64> {
         let (graph, queries) = self.likely.as_ref()?;
         let evidence = self.evidence;
-        let is_counted = |method: usize| evidence.survey.is_counted(method);
+        let is_counted = |method: usize| evidence.measurements.is_counted(method);
         // Only the outermost queries count, so what a traced one calls does not matter.
         let reached = graph.reach([method].into_iter(), |method| evidence.is_query(method) && !is_counted(method));
         let lacks = |method: usize| reached[method] && evidence.is_query(method);

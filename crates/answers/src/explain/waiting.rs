@@ -22,7 +22,7 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
         }
     };
     // A lone thread is never waiting for work that another thread has.
-    let may_be_idle = if evidence.survey.threads.len() > 1 { Tier::Doubtful } else { Tier::Plain };
+    let may_be_idle = if evidence.measurements.threads.len() > 1 { Tier::Doubtful } else { Tier::Plain };
     // In other runtimes' traces a sleep has no mark but the name of a method that idle threads also sit in.
     let sleep_tier = if evidence.selection.has_waits() { Tier::Plain } else { may_be_idle };
     let lock = place(evidence, FindingKind::Lock, Tier::Plain, "blocked on locks", stalled(&[WaitKind::Monitor]));
@@ -45,7 +45,7 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
         (&mut gc, "ZGC stalls a thread that allocates faster than it frees memory. Allocate less, or raise -Xmx."),
         (&mut off_cpu, "That is I/O or a wait that was not noted, or a machine with no core to spare."),
     ] {
-        if let Some(finding) = &mut finding {
+        if let Some(finding) = finding {
             finding.details.push(meaning.into());
         }
     }
@@ -73,7 +73,7 @@ fn place(evidence: &Evidence, kind: FindingKind, tier: Tier, how: &str, ns: impl
             format!(", of which {}", listed(&each.collect::<Vec<_>>()))
         }
     };
-    let who = if evidence.survey.threads.len() > 1 { "Threads" } else { "The thread" };
+    let who = if evidence.measurements.threads.len() > 1 { "Threads" } else { "The thread" };
     let message = format!("{who} spent {} {how}{wheres}.", duration(total));
     Some(Finding {
         ns: Some(total),

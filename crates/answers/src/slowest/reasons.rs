@@ -99,18 +99,18 @@ impl Search<'_> {
     }
 
     fn is_heavy(&self, node: usize) -> bool {
-        !self.tree.is_twig(node) && self.all_extra(node) >= self.least_ns
+        !self.tree.is_counted_node(node) && self.all_extra(node) >= self.least_ns
     }
 
     /// The extra running time, less what the probes of calls that were counted in the typical call may have taken.
-    fn beyond_probes(&self, node: usize, ns: fn(&Sums) -> u64, twig_calls: fn(&Sums) -> u64) -> u64 {
+    fn beyond_probes(&self, node: usize, ns: fn(&Sums) -> u64, counted_node_calls: fn(&Sums) -> u64) -> u64 {
         let sides = &self.tree.nodes[node].sides;
-        let calls = if self.has_typical { extra(sides, twig_calls) } else { 0 };
+        let calls = if self.has_typical { extra(sides, counted_node_calls) } else { 0 };
         extra(sides, ns).saturating_sub(self.probe.most_ns(calls))
     }
 
     fn all_extra(&self, node: usize) -> u64 {
-        self.beyond_probes(node, |sums| sums.all_running_ns, |sums| sums.all_twig_calls)
+        self.beyond_probes(node, |sums| sums.all_running_ns, |sums| sums.all_counted_node_calls)
     }
 
     fn probes(&mut self) {
@@ -118,35 +118,36 @@ impl Search<'_> {
         let ns = extra(sides, |sums| sums.all_running_ns) - self.all_extra(ROOT);
         if ns >= self.least_ns {
             let took = duration(ns);
-            let calls = counted(sides[SLOW].all_twig_calls, "call");
+            let calls = counted(sides[SLOW].all_counted_node_calls, "call");
             let what = format!("Up to {took} went to tracing {calls} of methods that were at other times only counted");
-            let usual = count(sides[TYPICAL].all_twig_calls);
+            let usual = count(sides[TYPICAL].all_counted_node_calls);
             self.say(ReasonKind::Probes, ROOT, ns, what, usual, "That would not happen untraced.");
         }
     }
 
-    /// The deepest of a host's twigs that is sure to hold most of its extra time, or else the host.
-    fn heaviest_twig(&self, host: usize, extra_ns: u64) -> usize {
+    /// The deepest of a host's counted nodes that is sure to hold most of its extra time, or else the host.
+    fn heaviest_counted_node(&self, host: usize, extra_ns: u64) -> usize {
         let holds_most = |node: &usize| {
             let sides = &self.tree.nodes[*node].sides;
             let ns = extra(sides, |sums| sums.all_running_ns);
             let more = Sampled { ns, variance: sides[SLOW].variance + sides[TYPICAL].variance };
-            self.tree.is_twig(*node) && ns > extra_ns / 2 && more.is_certain()
+            self.tree.is_counted_node(*node) && ns > extra_ns / 2 && more.is_certain()
         };
         let next = |node: &usize| self.tree.nodes[*node].children.iter().copied().find(holds_most);
         std::iter::successors(Some(host), next).last().unwrap_or(host)
     }
 
-    /// Says in which twig and in which untraced method a host's extra time lies, as far as any holds most of it.
+    /// Says in which counted node and in which untraced method a host's extra time lies, as far as any holds most of it.
     fn whereabouts(&self, host: usize, place: usize, extra_ns: u64) -> String {
         let sums = self.tree.nodes[place].sides[SLOW];
         let time = Sampled { ns: sums.all_running_ns, variance: sums.variance };
-        let twig = (place != host).then(|| format!(" Of that, {time} was in {} or its callees.", self.name(place)));
+        let counted_node =
+            (place != host).then(|| format!(" Of that, {time} was in {} or its callees.", self.name(place)));
         let mut callees = self.tree.untraced.iter();
         let untraced = callees.find(|((node, _), time)| *node == place && time.ns > extra_ns / 2 && time.is_certain());
         let untraced = untraced
             .map(|((_, callee), time)| format!(" Samples put {time} in {}.", short(self.selection.method(*callee))));
-        twig.into_iter().chain(untraced).collect()
+        counted_node.into_iter().chain(untraced).collect()
     }
 
     /// `usual` is how the typical call compares.
@@ -225,7 +226,7 @@ impl Search<'_> {
             return Vec::new();
         }
         let children: Vec<_> = node.children.iter().copied().filter(|child| self.is_heavy(*child)).collect();
-        let own_extra = self.beyond_probes(index, |sums| sums.hosted_ns, |sums| sums.twig_calls);
+        let own_extra = self.beyond_probes(index, |sums| sums.hosted_ns, |sums| sums.counted_node_calls);
         let own_extra = Some(own_extra).filter(|ns| *ns >= self.least_ns);
         let held: u64 = children.iter().map(|child| self.all_extra(*child)).sum();
         if held + own_extra.unwrap_or(0) < whole_extra / 2 {
@@ -255,9 +256,9 @@ impl Search<'_> {
             let any_counted = self.tree.counted.iter().any(|methods| !methods.is_empty());
             let callees = if any_counted { "counted or untraced" } else { "untraced" };
             let what = format!("{name} {verb} {took}{cpu} in its own code or in {callees} code that it calls");
-            // The twigs' times have their probes in them.
+            // The counted nodes' times have their probes in them.
             let with_probes = extra(&node.sides, |sums| sums.hosted_ns);
-            let place = self.heaviest_twig(index, with_probes);
+            let place = self.heaviest_counted_node(index, with_probes);
             let whereabouts = self.whereabouts(index, place, with_probes);
             self.say(kind, place, own_extra, what, time_or_none(typical.hosted_ns), remark).message += &whereabouts;
         }

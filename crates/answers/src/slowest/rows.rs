@@ -72,7 +72,7 @@ pub(super) fn rows(selection: &Selection, tree: &Tree, places: &[usize], has_typ
         let stalls = Stall::all().map(|stall| (stall.name(), stalled.ns(stall))).filter(|(_, ns)| *ns > 0).collect();
         CallFigures {
             calls: sums.calls,
-            counted: tree.is_twig(node) && tree.counted[side].contains(&tree.nodes[node].method),
+            counted: tree.is_counted_node(node) && tree.counted[side].contains(&tree.nodes[node].method),
             inclusive_ns: sums.total_ns,
             error_ns: Sampled { ns: sums.total_ns, variance: sums.variance }.error_ns(),
             exclusive_ns: sums.running_ns + stalled.total_ns(),

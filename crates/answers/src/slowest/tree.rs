@@ -1,8 +1,8 @@
 //! The trees of two calls, merged by path.
 //!
 //! A method that `--mode auto` counted during either call may be traced in the other. So that both trees have one shape,
-//! such methods are only the twigs of a *host*, the nearest caller that was traced throughout, and the traced methods
-//! that they call are the host's callees. A host's time with that of its twigs is exact in both calls.
+//! such methods are only *counted nodes* under a *host*, the nearest caller that was traced throughout, and the traced methods
+//! that they call are the host's callees. A host's time with that of its counted nodes is exact in both calls.
 
 use std::collections::BTreeMap;
 
@@ -29,17 +29,17 @@ pub(super) struct Sums {
     pub total_ns: u64,
     /// Its own time without its stalls.
     pub running_ns: u64,
-    /// Of a host: the same with its twigs.
+    /// Of a host: the same with its counted nodes.
     pub hosted_ns: u64,
     /// The CPU time of that, if the trace has both clocks.
     pub cpu_ns: u64,
     /// The running time at and under it.
     pub all_running_ns: u64,
-    /// Of a host: the calls of its twigs that were traced.
-    pub twig_calls: u64,
+    /// Of a host: the calls of its counted nodes that were traced.
+    pub counted_node_calls: u64,
     /// Those at and under it.
-    pub all_twig_calls: u64,
-    /// Of a twig: that of the sampled time at and under it.
+    pub all_counted_node_calls: u64,
+    /// Of a counted node: that of the sampled time at and under it.
     pub variance: f64,
 }
 
@@ -47,7 +47,7 @@ pub(super) struct Node {
     /// Always earlier in the list. The root is its own parent.
     pub parent: usize,
     pub method: MethodIndex,
-    /// The node itself, unless it is a twig.
+    /// The node itself, unless it is a counted node.
     pub host: usize,
     pub children: Vec<usize>,
     pub sides: [Sums; 2],
@@ -77,16 +77,16 @@ impl Tree {
         }
     }
 
-    pub fn is_twig(&self, node: usize) -> bool {
+    pub fn is_counted_node(&self, node: usize) -> bool {
         self.nodes[node].host != node
     }
 
     fn child(&mut self, caller: usize, method: MethodIndex) -> Option<usize> {
         let host = self.nodes[caller].host;
-        let is_twig = self.counted.iter().any(|counted| counted.contains(&method));
-        let parent = if is_twig { caller } else { host };
+        let is_counted_node = self.counted.iter().any(|counted| counted.contains(&method));
+        let parent = if is_counted_node { caller } else { host };
         let next = self.nodes.len();
-        let host = if is_twig { host } else { next };
+        let host = if is_counted_node { host } else { next };
         let new = || Node { parent, method, host, children: Vec::new(), sides: Default::default() };
         let child = self.nodes.child_within_limit((parent, method), new)?;
         if child == next {
@@ -144,8 +144,8 @@ impl Tree {
                         path.pop();
                         self.nodes[node].sides[side].calls += 1;
                         let host = self.nodes[node].host;
-                        self.nodes[host].sides[side].twig_calls += u64::from(host != node);
-                        self.nodes[host].sides[side].all_twig_calls += u64::from(host != node);
+                        self.nodes[host].sides[side].counted_node_calls += u64::from(host != node);
+                        self.nodes[host].sides[side].all_counted_node_calls += u64::from(host != node);
                         if node == ROOT {
                             break 'events;
                         }
@@ -158,12 +158,12 @@ impl Tree {
         for index in (1..self.nodes.len()).rev() {
             let sums = self.nodes[index].sides[side];
             let parent = self.nodes[index].parent;
-            let is_under_twig = self.is_twig(parent);
+            let is_under_counted = self.is_counted_node(parent);
             let above = &mut self.nodes[parent].sides[side];
             above.total_ns += sums.total_ns;
             above.all_running_ns += sums.all_running_ns;
-            above.all_twig_calls += sums.all_twig_calls;
-            above.variance += if is_under_twig { sums.variance } else { 0.0 };
+            above.all_counted_node_calls += sums.all_counted_node_calls;
+            above.variance += if is_under_counted { sums.variance } else { 0.0 };
         }
         Ok(())
     }

@@ -90,9 +90,9 @@ fn a_wrong_line_gets_its_number_and_its_reason() {
         ("callreel baseline 2", "not 2; upgrade"),
     ] {
         let error = Baseline::parse(&format!("{PINNED}{line}\n").replace('\n', "\r\n")).unwrap_err();
-        assert!(error.line == 17 && error.problem.contains(reason), "{line}: {error}");
+        assert!(error.line == 17 && error.problem.to_string().contains(reason), "{line}: {error}");
     }
-    assert!(Baseline::parse("a.B::c -> a.B::d 1").unwrap_err().problem.contains("callreel baseline 1"));
+    assert!(Baseline::parse("a.B::c -> a.B::d 1").unwrap_err().problem.to_string().contains("callreel baseline 1"));
 }
 
 #[test]

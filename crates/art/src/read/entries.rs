@@ -7,7 +7,7 @@ use callreel_model::{Action, Clocks, MethodId, ThreadId, Times};
 use super::input::{Cursor, little_endian};
 use super::packets::{self, Packet};
 use super::wrap::{Unwrapper, WallClock};
-use super::{Damage, Encoding, ReadError, Record, StepReader, Survey};
+use super::{Damage, Encoding, Metadata, ReadError, Record, StepReader};
 use crate::layout::FREQUENCY_CPU_ONLY;
 
 const NANOSECOND_HZ: u64 = 1_000_000_000;
@@ -24,7 +24,7 @@ struct Running {
 
 /// Decodes one packet after another. Each step gives `None` if the body ends inside the event.
 struct Decoder<'a> {
-    survey: &'a Survey,
+    metadata: &'a Metadata,
     encoding: Encoding,
     is_dual: bool,
     /// Of a time in encoding C.
@@ -40,11 +40,11 @@ type Event = (Action, Option<MethodId>, Times);
 
 pub(super) fn records<E: From<ReadError>>(
     mut cursor: Cursor,
-    survey: &Survey,
+    metadata: &Metadata,
     encoding: Encoding,
     mut each: impl FnMut(Record) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut decoder = Decoder::new(survey, encoding);
+    let mut decoder = Decoder::new(metadata, encoding);
     let mut threads: HashMap<ThreadId, (Running, Unwrapper)> = HashMap::new();
     loop {
         let packet = match packets::next(&mut cursor, encoding, decoder.is_dual)? {
@@ -53,7 +53,7 @@ pub(super) fn records<E: From<ReadError>>(
             Some(Packet::Summary { .. }) | None => return Ok(()),
         };
         let is_cut = cursor.remaining() < packet.body_bytes.into();
-        if is_cut && survey.has_notes {
+        if is_cut && metadata.has_notes {
             // A recording of ours is read up to its last whole packet, with its index or without.
             return Ok(());
         }
@@ -79,13 +79,13 @@ pub(super) fn records<E: From<ReadError>>(
 }
 
 impl<'a> Decoder<'a> {
-    fn new(survey: &'a Survey, encoding: Encoding) -> Self {
+    fn new(metadata: &'a Metadata, encoding: Encoding) -> Self {
         Self {
-            survey,
+            metadata,
             encoding,
-            is_dual: survey.clocks == Clocks::Dual,
-            unit_ns: if survey.key("elapsed-time-nsec").is_some() { 1 } else { 1000 },
-            wall: WallClock::new(survey.clocks, survey.elapsed_ns()),
+            is_dual: metadata.clocks == Clocks::Dual,
+            unit_ns: if metadata.key("elapsed-time-nsec").is_some() { 1 } else { 1000 },
+            wall: WallClock::new(metadata.clocks, metadata.elapsed_ns()),
             running: Running::default(),
             first_word: 0,
             unwrapper: Unwrapper::default(),
@@ -113,7 +113,7 @@ impl<'a> Decoder<'a> {
     /// packet would start in the past with a method that is not listed.
     fn continues(&self, mut steps: StepReader) -> bool {
         let (Some(word), Some(time)) = (steps.signed(), steps.unsigned()) else { return false };
-        let is_listed = |word: u64| self.survey.methods.contains_key(&MethodId(word & !3));
+        let is_listed = |word: u64| self.metadata.methods.contains_key(&MethodId(word & !3));
         time < self.running.time && !is_listed(word) && is_listed(self.running.word.wrapping_add(word))
     }
 
@@ -160,7 +160,7 @@ impl<'a> Decoder<'a> {
 
     #[inline]
     fn times(&self, time_ns: u64, cpu_ns: u64) -> Times {
-        match self.survey.clocks {
+        match self.metadata.clocks {
             Clocks::Cpu => Times { wall_ns: 0, cpu_ns: time_ns },
             _ => Times { wall_ns: time_ns, cpu_ns },
         }
@@ -168,8 +168,8 @@ impl<'a> Decoder<'a> {
 
     #[inline]
     fn ticks_to_ns(&self, ticks: u64) -> u64 {
-        let since_start = ticks.saturating_sub(self.survey.start_ticks);
-        match self.survey.frequency_hz {
+        let since_start = ticks.saturating_sub(self.metadata.start_ticks);
+        match self.metadata.frequency_hz {
             FREQUENCY_CPU_ONLY => ticks,
             NANOSECOND_HZ => since_start,
             hz => (u128::from(since_start) * u128::from(NANOSECOND_HZ) / u128::from(hz)).try_into().unwrap_or(u64::MAX),

@@ -4,7 +4,7 @@ use callreel_model::{Action, Clocks, MethodId, ThreadId};
 
 use super::input::{Cursor, little_endian};
 use super::wrap::{Unwrapper, WallClock};
-use super::{Damage, Layout, MAX_PACKET_BYTES, ReadError, Record, Survey, text};
+use super::{Damage, Layout, MAX_PACKET_BYTES, Metadata, ReadError, Record, text};
 use crate::layout::*;
 use crate::write::packets::Steps;
 
@@ -15,22 +15,22 @@ const OPCODE_SUMMARY: u8 = 3;
 const SHORT_HEADER_BYTES: usize = 16;
 const TWO_CLOCK_RECORD_BYTES: usize = 14;
 
-pub(super) fn survey_after_text(cursor: &mut Cursor, survey: &mut Survey) -> Result<(), ReadError> {
-    if survey.version == 0 {
+pub(super) fn survey_after_text(cursor: &mut Cursor, metadata: &mut Metadata) -> Result<(), ReadError> {
+    if metadata.version == 0 {
         return Err(ReadError::CutHeader(cursor.offset()));
     }
     while let [b'\r' | b'\n', ..] = cursor.peek(1)? {
         cursor.skip(1);
     }
-    survey.clocks = if survey.key("clock") == Some("dual") { Clocks::Dual } else { survey.single_clock() };
+    metadata.clocks = if metadata.key("clock") == Some("dual") { Clocks::Dual } else { metadata.single_clock() };
     let start = cursor.offset();
     let magic = cursor.peek(4)?;
     if !MAGIC.starts_with(&magic[..magic.len().min(4)]) {
         return Err(Damage::NoMagic.at(start));
     }
-    match self::survey(cursor, survey) {
+    match self::metadata(cursor, metadata) {
         Err(ReadError::CutHeader(_)) => {
-            survey.cut_at = Some(start);
+            metadata.cut_at = Some(start);
             Ok(())
         }
         other => other,
@@ -38,7 +38,7 @@ pub(super) fn survey_after_text(cursor: &mut Cursor, survey: &mut Survey) -> Res
 }
 
 /// The cursor stands at the magic.
-pub(super) fn survey(cursor: &mut Cursor, survey: &mut Survey) -> Result<(), ReadError> {
+pub(super) fn metadata(cursor: &mut Cursor, metadata: &mut Metadata) -> Result<(), ReadError> {
     let start = cursor.offset();
     let cut = ReadError::CutHeader(start + cursor.remaining());
     let header = cursor.peek(HEADER_BYTES)?;
@@ -58,18 +58,18 @@ pub(super) fn survey(cursor: &mut Cursor, survey: &mut Survey) -> Result<(), Rea
         return Err(cut);
     }
     cursor.skip(data_offset.into());
-    survey.version = version;
-    survey.record_bytes = record_bytes;
-    survey.events_at = Some(cursor.offset());
+    metadata.version = version;
+    metadata.record_bytes = record_bytes;
+    metadata.events_at = Some(cursor.offset());
     if version & STREAMING == 0 {
         cursor.skip((cursor.remaining() - cursor.remaining() % record_bytes as u64) as usize);
-        survey.cut_at = (!cursor.at_blank_end()?).then_some(cursor.offset());
+        metadata.cut_at = (!cursor.at_blank_end()?).then_some(cursor.offset());
     } else {
-        survey.layout = Layout::Streaming;
-        survey_stream(cursor, survey)?;
+        metadata.layout = Layout::Streaming;
+        survey_stream(cursor, metadata)?;
     }
-    let is_dual = record_bytes >= TWO_CLOCK_RECORD_BYTES && survey.key("clock").is_none_or(|clock| clock == "dual");
-    survey.clocks = if is_dual { Clocks::Dual } else { survey.single_clock() };
+    let is_dual = record_bytes >= TWO_CLOCK_RECORD_BYTES && metadata.key("clock").is_none_or(|clock| clock == "dual");
+    metadata.clocks = if is_dual { Clocks::Dual } else { metadata.single_clock() };
     Ok(())
 }
 
@@ -97,20 +97,20 @@ fn next_item<'a>(cursor: &'a mut Cursor, record_bytes: usize) -> Result<Option<I
     })
 }
 
-fn survey_stream(cursor: &mut Cursor, survey: &mut Survey) -> Result<(), ReadError> {
+fn survey_stream(cursor: &mut Cursor, metadata: &mut Metadata) -> Result<(), ReadError> {
     let end = cursor.offset() + cursor.remaining();
     while cursor.offset() < end {
         let offset = cursor.offset();
-        match next_item(cursor, survey.record_bytes)? {
+        match next_item(cursor, metadata.record_bytes)? {
             Some(Item::Record(_)) => {}
-            Some(Item::Method(line)) => text::method_line(line, offset, survey)?,
-            Some(Item::Thread(id, name)) => survey.add_thread(id, name, offset)?,
+            Some(Item::Method(line)) => text::method_line(line, offset, metadata)?,
+            Some(Item::Thread(id, name)) => metadata.add_thread(id, name, offset)?,
             Some(Item::Summary { length: bytes }) if bytes > MAX_PACKET_BYTES => {
                 return Err(Damage::TooLong { what: "the summary", bytes, limit: MAX_PACKET_BYTES }.at(offset));
             }
-            Some(Item::Summary { length }) => return text::summary(cursor, length, survey),
+            Some(Item::Summary { length }) => return text::summary(cursor, length, metadata),
             None => {
-                survey.cut_at = (cursor.offset() > offset || !cursor.at_blank_end()?).then_some(offset);
+                metadata.cut_at = (cursor.offset() > offset || !cursor.at_blank_end()?).then_some(offset);
                 break;
             }
         }
@@ -119,9 +119,9 @@ fn survey_stream(cursor: &mut Cursor, survey: &mut Survey) -> Result<(), ReadErr
 }
 
 /// By the id in records, which has only the low 16 bits of the id in the table of threads.
-fn whole_thread_ids(survey: &Survey) -> Vec<ThreadId> {
+fn whole_thread_ids(metadata: &Metadata) -> Vec<ThreadId> {
     let mut ids: Vec<_> = (0..=u16::MAX).map(|id| ThreadId(id.into())).collect();
-    for &id in survey.threads.keys() {
+    for &id in metadata.threads.keys() {
         // A stream names a thread by its short id first, and by the whole id in the summary.
         let known = &mut ids[id.0 as u16 as usize];
         *known = id.max(*known);
@@ -138,14 +138,14 @@ pub struct PlainRecords {
 
 impl PlainRecords {
     /// `None` for other layouts, and for a recording long enough to wrap.
-    pub fn of(survey: &Survey) -> Option<Self> {
-        let may_wrap = survey.elapsed_ns().is_some_and(|ns| ns / 1000 > u32::MAX.into());
-        let offset = survey.events_at.filter(|_| [2, 3].contains(&survey.version) && !may_wrap)?;
-        Some(Self { offset, record_bytes: survey.record_bytes })
+    pub fn of(metadata: &Metadata) -> Option<Self> {
+        let may_wrap = metadata.elapsed_ns().is_some_and(|ns| ns / 1000 > u32::MAX.into());
+        let offset = metadata.events_at.filter(|_| [2, 3].contains(&metadata.version) && !may_wrap)?;
+        Some(Self { offset, record_bytes: metadata.record_bytes })
     }
 
-    pub fn thread_ids(survey: &Survey) -> Vec<ThreadId> {
-        whole_thread_ids(survey)
+    pub fn thread_ids(metadata: &Metadata) -> Vec<ThreadId> {
+        whole_thread_ids(metadata)
     }
 
     /// An index into [`Self::thread_ids`].
@@ -182,14 +182,14 @@ struct Decoder {
 }
 
 impl Decoder {
-    fn new(survey: &Survey) -> Self {
-        let threads = whole_thread_ids(survey).into_iter().map(|id| (id, Unwrapper::default())).collect();
-        let wall = WallClock::new(survey.clocks, survey.elapsed_ns());
+    fn new(metadata: &Metadata) -> Self {
+        let threads = whole_thread_ids(metadata).into_iter().map(|id| (id, Unwrapper::default())).collect();
+        let wall = WallClock::new(metadata.clocks, metadata.elapsed_ns());
         Self {
             threads,
             wall,
-            id_bytes: if survey.version == 1 { 1 } else { 2 },
-            is_dual: survey.clocks == Clocks::Dual,
+            id_bytes: if metadata.version == 1 { 1 } else { 2 },
+            is_dual: metadata.clocks == Clocks::Dual,
         }
     }
 
@@ -208,14 +208,14 @@ impl Decoder {
 
 pub(super) fn records<E: From<ReadError>>(
     mut cursor: Cursor,
-    survey: &Survey,
+    metadata: &Metadata,
     mut each: impl FnMut(Record) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut decoder = Decoder::new(survey);
-    let size = survey.record_bytes;
+    let mut decoder = Decoder::new(metadata);
+    let size = metadata.record_bytes;
     loop {
         let offset = cursor.offset();
-        let item = if survey.layout == Layout::Streaming {
+        let item = if metadata.layout == Layout::Streaming {
             next_item(&mut cursor, size)?
         } else {
             cursor.take(size).map_err(ReadError::from)?.map(Item::Record)

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use callreel_model::{Action, MethodId, ThreadId, Times};
 
 use super::input::{Cursor, Input, little_endian};
-use super::{Damage, Layout, ReadError, Record, StepReader, Survey};
+use super::{Damage, Layout, Metadata, ReadError, Record, StepReader};
 use crate::layout::*;
 
 /// What comes before a dump inside a thread dump.
@@ -130,58 +130,62 @@ fn events<E: From<ReadError>>(
 type Fit = (i64, bool);
 
 /// The type that fits is the one whose packets chain up to the end and whose ids are listed.
-pub(super) fn survey(input: &dyn Input) -> Result<Survey, ReadError> {
-    let mut best: Option<(Fit, Survey)> = None;
+pub(super) fn metadata(input: &dyn Input) -> Result<Metadata, ReadError> {
+    let mut best: Option<(Fit, Metadata)> = None;
     for dump in
         [Dump::LongRunning, Dump::AllMethods { has_size_field: true }, Dump::AllMethods { has_size_field: false }]
     {
-        match survey_as(input, dump) {
+        match metadata_as(input, dump) {
             Ok(Some(rated)) if best.as_ref().is_none_or(|best| rated.0 > best.0) => best = Some(rated),
             Ok(_) | Err(ReadError::Damaged { .. }) => {}
             Err(other) => return Err(other),
         }
     }
-    best.map(|(_, survey)| survey).ok_or(ReadError::Unrecognised)
+    best.map(|(_, metadata)| metadata).ok_or(ReadError::Unrecognised)
 }
 
-fn survey_as(input: &dyn Input, dump: Dump) -> Result<Option<(Fit, Survey)>, ReadError> {
-    let mut survey =
-        Survey { layout: Layout::LowOverhead(dump), events_at: Some(0), start_ticks: u64::MAX, ..Survey::default() };
+fn metadata_as(input: &dyn Input, dump: Dump) -> Result<Option<(Fit, Metadata)>, ReadError> {
+    let mut metadata = Metadata {
+        layout: Layout::LowOverhead(dump),
+        events_at: Some(0),
+        start_ticks: u64::MAX,
+        ..Metadata::default()
+    };
     let mut events = 0;
-    survey.cut_at = items(Cursor::new(input, 0), dump, |item| match item {
-        Item::Thread(id, name, offset) => survey.add_thread(id, name, offset),
-        Item::Method(id, line, offset) => survey.add_method(id, line, offset),
+    metadata.cut_at = items(Cursor::new(input, 0), dump, |item| match item {
+        Item::Thread(id, name, offset) => metadata.add_thread(id, name, offset),
+        Item::Method(id, line, offset) => metadata.add_method(id, line, offset),
         Item::Event(record, _) => {
             events += 1;
-            survey.start_ticks = survey.start_ticks.min(record.at.wall_ns);
+            metadata.start_ticks = metadata.start_ticks.min(record.at.wall_ns);
             Ok(())
         }
     })?;
     let mut listed = 0;
-    records(Cursor::new(input, 0), &survey, dump, |record| {
-        listed += record.method.map_or(0, |id| if survey.methods.contains_key(&id) { 1 } else { -1 });
+    records(Cursor::new(input, 0), &metadata, dump, |record| {
+        listed += record.method.map_or(0, |id| if metadata.methods.contains_key(&id) { 1 } else { -1 });
         Ok::<_, ReadError>(())
     })?;
     // With no magic to go by, only names make a dump of it, or a size that agrees with its count.
-    let has_names = survey.methods.values().any(|method| method.signature.starts_with('('));
-    let has_checked_size = dump == Dump::LongRunning && events > 0 && survey.cut_at != Some(0);
-    Ok((has_names || has_checked_size).then(|| ((listed, survey.cut_at.is_none()), survey)))
+    let has_names = metadata.methods.values().any(|method| method.signature.starts_with('('));
+    let has_checked_size = dump == Dump::LongRunning && events > 0 && metadata.cut_at != Some(0);
+    Ok((has_names || has_checked_size).then(|| ((listed, metadata.cut_at.is_none()), metadata)))
 }
 
 pub(super) fn records<E: From<ReadError>>(
     cursor: Cursor,
-    survey: &Survey,
+    metadata: &Metadata,
     dump: Dump,
     mut each: impl FnMut(Record) -> Result<(), E>,
 ) -> Result<(), E> {
-    let is_listed = |id: &MethodId| survey.methods.contains_key(id);
+    let is_listed = |id: &MethodId| metadata.methods.contains_key(id);
     let ended = items(cursor, dump, |item| {
         let Item::Event(record, alternative) = item else { return Ok(()) };
         let method = record.method.filter(is_listed).or(alternative.filter(is_listed)).or(record.method);
         // Times count from the device's boot, so the earliest one is taken for the start.
         each(Record {
             method,
-            at: Times { wall_ns: record.at.wall_ns.saturating_sub(survey.start_ticks), cpu_ns: 0 },
+            at: Times { wall_ns: record.at.wall_ns.saturating_sub(metadata.start_ticks), cpu_ns: 0 },
             ..record
         })
     });

@@ -1,4 +1,4 @@
-//! Reads every layout in two steps: [`survey`] finds all but the events, and [`records`] then decodes those.
+//! Reads every layout in two steps: [`metadata`] finds all but the events, and [`records`] then decodes those.
 
 mod entries;
 mod error;
@@ -65,7 +65,7 @@ impl fmt::Display for Layout {
 
 /// All that a file says apart from its events and notes.
 #[derive(Clone, Debug, Default)]
-pub struct Survey {
+pub struct Metadata {
     /// As in the binary header, such as 0xF3.
     pub version: u16,
     pub layout: Layout,
@@ -90,7 +90,7 @@ pub struct Survey {
     table_bytes: u64,
 }
 
-impl Survey {
+impl Metadata {
     pub fn key(&self, name: &str) -> Option<&str> {
         self.keys.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
@@ -162,7 +162,7 @@ pub struct EventsPacket {
     pub body_bytes: u32,
 }
 
-/// What [`survey`] meets in a callreel recording, in file order.
+/// What [`metadata`] meets in a callreel recording, in file order.
 #[derive(Clone, Debug)]
 pub enum Found {
     Note(Note),
@@ -188,42 +188,42 @@ pub struct Record {
 }
 
 /// Reads all but the events. `text_half` is the `.key` or `.sec` file that goes with `input`.
-pub fn survey(
+pub fn metadata(
     input: &dyn Input,
     text_half: Option<&dyn Input>,
     found: &mut dyn FnMut(Found),
-) -> Result<Survey, ReadError> {
+) -> Result<Metadata, ReadError> {
     let mut cursor = Cursor::new(input, 0);
-    let mut survey = Survey::default();
+    let mut metadata = Metadata::default();
     if let Some(text) = text_half {
-        text::read(&mut Cursor::new(text, 0), text.size(), &mut survey)?;
+        text::read(&mut Cursor::new(text, 0), text.size(), &mut metadata)?;
     }
     match identify(cursor.peek(IDENTIFY_BYTES)?)? {
         Start::Text => {
-            text::read(&mut cursor, input.size(), &mut survey)?;
-            fixed::survey_after_text(&mut cursor, &mut survey)?;
+            text::read(&mut cursor, input.size(), &mut metadata)?;
+            fixed::survey_after_text(&mut cursor, &mut metadata)?;
         }
-        Start::Records | Start::Stream => fixed::survey(&mut cursor, &mut survey)?,
-        Start::Packets => return packets::survey(input, &survey, found),
-        Start::BarePackets => return low_overhead::survey(input),
+        Start::Records | Start::Stream => fixed::metadata(&mut cursor, &mut metadata)?,
+        Start::Packets => return packets::metadata(input, &metadata, found),
+        Start::BarePackets => return low_overhead::metadata(input),
         Start::ThreadDump => {
             return Err(ReadError::Foreign("a thread dump with no LongRunningMethods, not a method trace"));
         }
     }
-    Ok(survey)
+    Ok(metadata)
 }
 
 /// Decodes the events in file order, with times unwrapped and in nanoseconds.
 pub fn records<E: From<ReadError>>(
     input: &dyn Input,
-    survey: &Survey,
+    metadata: &Metadata,
     each: impl FnMut(Record) -> Result<(), E>,
 ) -> Result<(), E> {
-    let Some(offset) = survey.events_at else { return Ok(()) };
+    let Some(offset) = metadata.events_at else { return Ok(()) };
     let cursor = Cursor::new(input, offset);
-    match survey.layout {
-        Layout::TextHeader | Layout::Streaming => fixed::records(cursor, survey, each),
-        Layout::LowOverhead(dump) => low_overhead::records(cursor, survey, dump, each),
-        Layout::Packets(encoding) => entries::records(cursor, survey, encoding, each),
+    match metadata.layout {
+        Layout::TextHeader | Layout::Streaming => fixed::records(cursor, metadata, each),
+        Layout::LowOverhead(dump) => low_overhead::records(cursor, metadata, dump, each),
+        Layout::Packets(encoding) => entries::records(cursor, metadata, encoding, each),
     }
 }

@@ -3,7 +3,7 @@
 use callreel_model::{Clocks, MethodId, ThreadId};
 
 use super::input::{Cursor, Input, little_endian};
-use super::{Damage, Encoding, EventsPacket, Found, Layout, MAX_PACKET_BYTES, ReadError, StepReader, Survey, text};
+use super::{Damage, Encoding, EventsPacket, Found, Layout, MAX_PACKET_BYTES, Metadata, ReadError, StepReader, text};
 use crate::layout::*;
 use crate::note::{self, NoteReader};
 
@@ -94,10 +94,14 @@ fn counted_events(cursor: &mut Cursor, encoding: Encoding, is_dual: bool) -> Res
 }
 
 /// `known` holds what a separate summary file said.
-pub(super) fn survey(input: &dyn Input, known: &Survey, found: &mut dyn FnMut(Found)) -> Result<Survey, ReadError> {
+pub(super) fn metadata(
+    input: &dyn Input,
+    known: &Metadata,
+    found: &mut dyn FnMut(Found),
+) -> Result<Metadata, ReadError> {
     let mut cursor = Cursor::new(input, 0);
     let header = cursor.take(HEADER_BYTES)?.ok_or(ReadError::CutHeader(input.size()))?;
-    let start = Survey {
+    let start = Metadata {
         version: little_endian(&header[4..6]) as u16,
         start_ticks: little_endian(&header[14..22]),
         frequency_hz: little_endian(&header[22..30]),
@@ -105,57 +109,57 @@ pub(super) fn survey(input: &dyn Input, known: &Survey, found: &mut dyn FnMut(Fo
         ..known.clone()
     };
     if start.frequency_hz != 0 {
-        let mut survey = start;
-        return survey_as(Encoding::D, input, &mut survey, found).map(|()| survey);
+        let mut metadata = start;
+        return metadata_as(Encoding::D, input, &mut metadata, found).map(|()| metadata);
     }
     // The encoding that fits is the one whose packets chain up to the summary and whose ids are listed. Damage is
     // reported as that encoding sees it.
     let mut best = None;
     for encoding in [Encoding::C, Encoding::B, Encoding::A] {
-        let mut survey = start.clone();
-        let outcome = survey_as(encoding, input, &mut survey, &mut |_| {});
+        let mut metadata = start.clone();
+        let outcome = metadata_as(encoding, input, &mut metadata, &mut |_| {});
         let end = if let Err(ReadError::Damaged { offset, .. }) = outcome { offset } else { input.size() };
-        let fit = (outcome.is_ok() && survey.has_summary, listed_events(input, &survey, end), outcome.is_ok());
+        let fit = (outcome.is_ok() && metadata.has_summary, listed_events(input, &metadata, end), outcome.is_ok());
         if best.as_ref().is_none_or(|(best_fit, _)| fit > *best_fit) {
-            best = Some((fit, outcome.map(|()| survey)));
+            best = Some((fit, outcome.map(|()| metadata)));
         }
     }
     best.map_or(Err(ReadError::Unrecognised), |(_, outcome)| outcome)
 }
 
 /// Of the first events before `end`, those whose method is listed less the others.
-fn listed_events(input: &dyn Input, survey: &Survey, end: u64) -> i64 {
+fn listed_events(input: &dyn Input, metadata: &Metadata, end: u64) -> i64 {
     let mut seen = 0;
     let mut listed = 0;
     // Damage only ends the trial. It is reported when the events are read.
-    let _: Result<(), Option<ReadError>> = super::records(input, survey, |record| {
+    let _: Result<(), Option<ReadError>> = super::records(input, metadata, |record| {
         if seen == TRIAL_EVENTS || record.offset > end {
             return Err(None);
         }
-        listed += if record.method.is_some_and(|id| survey.methods.contains_key(&id)) { 1 } else { -1 };
+        listed += if record.method.is_some_and(|id| metadata.methods.contains_key(&id)) { 1 } else { -1 };
         seen += 1;
         Ok(())
     });
     listed
 }
 
-fn survey_as(
+fn metadata_as(
     encoding: Encoding,
     input: &dyn Input,
-    survey: &mut Survey,
+    metadata: &mut Metadata,
     found: &mut dyn FnMut(Found),
 ) -> Result<(), ReadError> {
-    let is_dual = survey.version & !STREAMING == VERSION_PACKETS_TWO_CLOCKS;
+    let is_dual = metadata.version & !STREAMING == VERSION_PACKETS_TWO_CLOCKS;
     let mut cursor = Cursor::new(input, HEADER_BYTES as u64);
     let mut notes = NoteReader::default();
-    survey.layout = Layout::Packets(encoding);
-    survey.clocks = if is_dual { Clocks::Dual } else { Clocks::Wall };
-    while cursor.remaining() > 0 && survey.cut_at.is_none() {
+    metadata.layout = Layout::Packets(encoding);
+    metadata.clocks = if is_dual { Clocks::Dual } else { Clocks::Wall };
+    while cursor.remaining() > 0 && metadata.cut_at.is_none() {
         let offset = cursor.offset();
         match next(&mut cursor, encoding, is_dual)? {
-            Some(Packet::Thread(id, name)) => survey.add_thread(id, name, offset)?,
+            Some(Packet::Thread(id, name)) => metadata.add_thread(id, name, offset)?,
             Some(Packet::Method(id, line)) if note::is_note(id, line) => {
-                survey.has_notes = true;
+                metadata.has_notes = true;
                 let damaged = |source| ReadError::Note { offset, source };
                 if note::holds_annotations(id) {
                     let bytes = line.len() as u16;
@@ -166,25 +170,26 @@ fn survey_as(
                     notes.read(id, line, |note| found(Found::Note(note))).map_err(damaged)?;
                 }
             }
-            Some(Packet::Method(id, line)) => survey.add_method(id, line, offset)?,
+            Some(Packet::Method(id, line)) => metadata.add_method(id, line, offset)?,
             Some(Packet::Events(packet)) if u64::from(packet.body_bytes) <= input.size() - packet.body_offset => {
                 cursor.skip(packet.body_bytes as usize);
-                if survey.has_notes {
+                if metadata.has_notes {
                     found(Found::Events(packet));
                 } else {
-                    survey.has_unindexed_events = true;
+                    metadata.has_unindexed_events = true;
                 }
             }
             Some(Packet::Summary { length }) => {
-                text::summary(&mut cursor, length, survey)?;
+                text::summary(&mut cursor, length, metadata)?;
                 break;
             }
             Some(Packet::Events(_)) | None if ends_with_summary(input)? => return Err(Damage::Overrun.at(offset)),
-            Some(Packet::Events(_)) | None => survey.cut_at = Some(offset),
+            Some(Packet::Events(_)) | None => metadata.cut_at = Some(offset),
         }
     }
     if !is_dual {
-        survey.clocks = if survey.frequency_hz == FREQUENCY_CPU_ONLY { Clocks::Cpu } else { survey.single_clock() };
+        metadata.clocks =
+            if metadata.frequency_hz == FREQUENCY_CPU_ONLY { Clocks::Cpu } else { metadata.single_clock() };
     }
     Ok(())
 }

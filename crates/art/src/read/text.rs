@@ -5,7 +5,7 @@ use callreel_model::{Method, MethodId, ThreadId};
 
 use super::identify::BYTE_ORDER_MARK;
 use super::input::Cursor;
-use super::{Damage, ReadError, Survey};
+use super::{Damage, Metadata, ReadError};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 
@@ -19,7 +19,7 @@ enum Section {
 }
 
 /// Reads up to the end of the `*end` line, or up to `end` if that comes first.
-pub(super) fn read(cursor: &mut Cursor, end: u64, survey: &mut Survey) -> Result<(), ReadError> {
+pub(super) fn read(cursor: &mut Cursor, end: u64, metadata: &mut Metadata) -> Result<(), ReadError> {
     if cursor.peek(3)?.starts_with(BYTE_ORDER_MARK) {
         cursor.skip(3);
     }
@@ -31,7 +31,7 @@ pub(super) fn read(cursor: &mut Cursor, end: u64, survey: &mut Survey) -> Result
         let line = without_line_end(line);
         match (line.trim_ascii(), section) {
             (b"*end", _) => {
-                survey.has_summary = true;
+                metadata.has_summary = true;
                 break;
             }
             // The rest of an unfinished line might have changed its meaning.
@@ -44,24 +44,24 @@ pub(super) fn read(cursor: &mut Cursor, end: u64, survey: &mut Survey) -> Result
                 let version = parse(number, 10).and_then(|version| version.try_into().ok());
                 let version = version.ok_or(Damage::NoVersion.at(offset))?;
                 // The binary header's version comes first in some layouts, and has the streaming bits.
-                survey.version = if survey.version == 0 { version } else { survey.version };
+                metadata.version = if metadata.version == 0 { version } else { metadata.version };
                 section = Section::Keys;
             }
             ([b'*', ..], Section::Keys | Section::Methods) => section = Section::Unknown,
             (pair, Section::Keys) => {
                 if let Some((key, value)) = String::from_utf8_lossy(pair).split_once('=') {
-                    survey.keys.push((key.trim().to_owned(), value.trim().to_owned()));
-                    survey.charge(pair, offset)?;
+                    metadata.keys.push((key.trim().to_owned(), value.trim().to_owned()));
+                    metadata.charge(pair, offset)?;
                 }
             }
             (_, Section::Threads) => {
                 // A line without an id is the rest of a name that holds a newline.
                 let (id, name) = split_at_tab(line);
                 if let Some(id) = parse(id.trim_ascii(), 10).and_then(|id| id.try_into().ok()) {
-                    survey.add_thread(ThreadId(id), name, offset)?;
+                    metadata.add_thread(ThreadId(id), name, offset)?;
                 }
             }
-            (_, Section::Methods) => method_line(line, offset, survey)?,
+            (_, Section::Methods) => method_line(line, offset, metadata)?,
             (_, Section::Unknown) => {}
         }
     }
@@ -86,14 +86,14 @@ fn next_line<'a>(cursor: &'a mut Cursor, end: u64) -> Result<&'a [u8], ReadError
 }
 
 /// A method's id, a tab, and its names.
-pub(super) fn method_line(line: &[u8], offset: u64, survey: &mut Survey) -> Result<(), ReadError> {
+pub(super) fn method_line(line: &[u8], offset: u64, metadata: &mut Metadata) -> Result<(), ReadError> {
     let (id, fields) = split_at_tab(line);
     let id = match id.trim_ascii() {
         // How some C libraries print a null pointer.
         b"(nil)" => Some(0),
         id => parse(id.strip_prefix(b"0x").or(id.strip_prefix(b"0X")).unwrap_or(id), 16),
     };
-    survey.add_method(MethodId(id.ok_or(Damage::MethodLine.at(offset))?), fields, offset)
+    metadata.add_method(MethodId(id.ok_or(Damage::MethodLine.at(offset))?), fields, offset)
 }
 
 /// Class, name, descriptor and source file, of which the last ones may be missing.
@@ -124,7 +124,7 @@ fn parse(digits: &[u8], radix: u32) -> Option<u64> {
 }
 
 /// Reads a summary of `length` bytes, which must end the file.
-pub(super) fn summary(cursor: &mut Cursor, length: u64, survey: &mut Survey) -> Result<(), ReadError> {
+pub(super) fn summary(cursor: &mut Cursor, length: u64, metadata: &mut Metadata) -> Result<(), ReadError> {
     let start = cursor.offset();
     let is_cut = length > cursor.remaining();
     let end = start + length.min(cursor.remaining());
@@ -132,11 +132,11 @@ pub(super) fn summary(cursor: &mut Cursor, length: u64, survey: &mut Survey) -> 
     if !b"*version".starts_with(first) || length < 8 {
         return Err(Damage::Summary.at(start));
     }
-    read(cursor, end, survey)?;
+    read(cursor, end, metadata)?;
     cursor.skip((end - cursor.offset()) as usize);
-    if is_cut && !survey.has_summary {
-        survey.cut_at = Some(start);
-    } else if !survey.has_summary {
+    if is_cut && !metadata.has_summary {
+        metadata.cut_at = Some(start);
+    } else if !metadata.has_summary {
         return Err(Damage::Summary.at(start));
     } else if !cursor.at_blank_end()? {
         return Err(Damage::AfterSummary(cursor.remaining()).at(end));

@@ -51,7 +51,7 @@ fn compare(old: &Path, new: &Path, budget: &str) -> bool {
         ("check, with a budget", 1.0, callreel("check", &[&baseline, new])),
         ("diff, for each side", 2.0, callreel("diff", &[old, new])),
     ];
-    // In turns, so that a slow spell of the machine falls on all alike.
+    // In turns, so that a slow period of the machine falls on all alike.
     let rounds = [(); ROUNDS].map(|()| commands.each_mut().map(|(.., command)| measure(command, TIMEOUT)));
     let usages = [0, 1, 2, 3].map(|index| summed_up(rounds.iter().map(|round| round[index]).collect()));
     let report_s = usages[0].elapsed.as_secs_f64();

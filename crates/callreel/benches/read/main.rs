@@ -78,7 +78,7 @@ fn beside_dmtracedump(path: &Path) -> bool {
     fs::File::open(path).and_then(|file| file.sync_all()).expect("the trace reaches the disk");
     assert_counts_every_call(path, 7_100_000);
     println!("make_big_trace.py's default file: version 3, two clocks, 100 MB");
-    // In turns, so that a slow spell of the machine falls on all alike.
+    // In turns, so that a slow period of the machine falls on all alike.
     let rounds = [(); 5].map(|()| {
         let theirs = typical(Command::new(tool("dmtracedump/usr/bin/dmtracedump")).arg(path), 1);
         [theirs, typical(&mut report(path), 5), typical(report(path).arg("--json"), 3)]

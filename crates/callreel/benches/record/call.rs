@@ -46,7 +46,7 @@ pub fn run(lab: &Lab) -> bool {
 /// Prints a table.
 pub fn compare<const CASES: usize>(lab: &Lab, cases: [Case; CASES]) -> [Cost; CASES] {
     println!("A tiny recursive method: elapsed ns a call, median of {RUNS} runs");
-    // In turns, so that a slow spell of the machine falls on all alike.
+    // In turns, so that a slow period of the machine falls on all alike.
     let runs = [(); RUNS].map(|()| cases.map(|(_, tracer, calls)| measure(lab, tracer, calls)));
     println!("  {:<16} {:>12} {:>12}", "", "in the loop", "to the exit");
     std::array::from_fn(|index| {

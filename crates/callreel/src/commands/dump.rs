@@ -42,7 +42,7 @@ struct Rule {
 
 /// One thread's open calls, and how many of them are of each sort.
 #[derive(Default)]
-struct Lane {
+struct OpenCalls {
     name: String,
     stack: StackTracker,
     shown: usize,
@@ -54,7 +54,7 @@ struct Dump<'a> {
     selection: &'a Selection,
     rules: Vec<Rule>,
     /// `None` for threads that were not chosen.
-    lanes: Vec<Option<Lane>>,
+    threads: Vec<Option<OpenCalls>>,
     trigger: Option<TriggeringCall<'a>>,
 }
 
@@ -105,29 +105,30 @@ impl<'a> Dump<'a> {
                 text: Plain(&text).to_string(),
             }
         });
-        let lanes = trace.threads().iter().map(|_| None).collect();
-        let mut dump = Self { selection, rules: rules.collect(), lanes, trigger: selection.triggering_call() };
+        let threads = trace.threads().iter().map(|_| None).collect();
+        let mut dump = Self { selection, rules: rules.collect(), threads, trigger: selection.triggering_call() };
         for &thread in selection.threads() {
-            let mut lane = Lane { name: Plain(&selection.thread(thread).name).to_string(), ..Lane::default() };
+            let mut open =
+                OpenCalls { name: Plain(&selection.thread(thread).name).to_string(), ..OpenCalls::default() };
             for &method in trace.inherited(thread) {
-                lane.enter(method, &dump.rules);
+                open.enter(method, &dump.rules);
             }
-            dump.lanes[thread.get()] = Some(lane);
+            dump.threads[thread.get()] = Some(open);
         }
         dump
     }
 
     /// Returns the event's depth and method if it is to be shown.
     fn follow(&mut self, RawEvent { thread, action, method, at }: RawEvent) -> Option<(usize, MethodIndex)> {
-        let lane = self.lanes[thread.get()].as_mut()?;
+        let open = self.threads[thread.get()].as_mut()?;
         let rules = &self.rules;
         let shown = match (action, method) {
-            (Action::Enter, Some(method)) => lane.enter(method, rules),
-            _ => match lane.stack.match_exit(method) {
-                ExitMatch::Open { above } => (0..=above).map(|_| lane.exit(rules)).last()?,
+            (Action::Enter, Some(method)) => open.enter(method, rules),
+            _ => match open.stack.match_exit(method) {
+                ExitMatch::Open { above } => (0..=above).map(|_| open.exit(rules)).last()?,
                 ExitMatch::Stray | ExitMatch::BeforeTrace => {
-                    lane.enter(method?, rules);
-                    lane.exit(rules)
+                    open.enter(method?, rules);
+                    open.exit(rules)
                 }
             },
         };
@@ -174,11 +175,11 @@ impl<'a> Dump<'a> {
     }
 
     fn thread_name(&self, thread: ThreadIndex) -> &str {
-        self.lanes[thread.get()].as_ref().map_or("", |lane| &lane.name)
+        self.threads[thread.get()].as_ref().map_or("", |open| &open.name)
     }
 }
 
-impl Lane {
+impl OpenCalls {
     fn enter(&mut self, method: MethodIndex, rules: &[Rule]) -> Option<(usize, MethodIndex)> {
         let rule = &rules[method.get()];
         self.stack.push(Call { method, ..Call::default() });

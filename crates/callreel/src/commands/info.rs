@@ -46,23 +46,23 @@ fn write_text(out: &mut impl Write, selection: &Selection, overview: &Overview) 
         paragraph(out, &format!("{:<13} ", Plain(&label).to_string()), &value)?;
     }
     let caveats = overview.caveats().into_iter().filter(|caveat| !Overview::is_itemised(caveat.kind));
-    let mut notes: Vec<_> = caveats.map(|caveat| caveat.message).collect();
-    notes.extend(overview.messages(&["pattern", "wait", "gc_pause"]));
+    let mut caveats: Vec<_> = caveats.map(|caveat| caveat.message).collect();
+    caveats.extend(overview.messages(&["pattern", "wait", "gc_pause"]));
     for (kinds, rest) in [
         (&["paused"][..], "pauses followed"),
         (&["probes_removed"], "lost their probes"),
         (&["skipped_method", "skipped_class"], "were not traced"),
     ] {
         let items = overview.messages(kinds);
-        notes.extend(items.iter().take(MAX_ITEMS).cloned());
+        caveats.extend(items.iter().take(MAX_ITEMS).cloned());
         if items.len() > MAX_ITEMS {
-            notes.push(format!("{} more {rest}; --json lists all", count((items.len() - MAX_ITEMS) as u64)));
+            caveats.push(format!("{} more {rest}; --json lists all", count((items.len() - MAX_ITEMS) as u64)));
         }
     }
-    if !notes.is_empty() {
+    if !caveats.is_empty() {
         writeln!(out)?;
     }
-    notes.iter().try_for_each(|note| paragraph(out, "- ", note))
+    caveats.iter().try_for_each(|caveat| paragraph(out, "- ", caveat))
 }
 
 fn figures(selection: &Selection, json: &Value) -> Vec<(String, String)> {

@@ -14,12 +14,11 @@ use callreel_live::LiveRecording;
 use callreel_model::Clocks;
 use callreel_model::note::AnnotationKind;
 use callreel_model::note::Mode;
+use callreel_vmservice::server::JvmError;
 
 use crate::output::warn;
 use crate::recording::live;
 
-const DISPLACED: &str = "Android's tools have this JVM, over DDMS. A new recording begins once they stop tracing, sampling \
-                    and tracking allocations";
 /// What a trace's recording holds beyond its tool's buffer, for allocations and other notes.
 const NOTES_BYTES: u64 = 64 << 20;
 /// Enough for the most records that one reply holds, several times over.
@@ -68,8 +67,8 @@ impl RecordingArbiter {
         Self { own, restarts: 0, displacement: None, borrowed: None, trace: None, tracking: None, tracked_since_ns: 0 }
     }
 
-    pub fn own_unless_displaced(&self) -> Result<&LiveRecording, String> {
-        if self.displacement.is_some() { Err(DISPLACED.to_owned()) } else { Ok(&self.own) }
+    pub fn own_unless_displaced(&self) -> Result<&LiveRecording, JvmError> {
+        if self.displacement.is_some() { Err(JvmError::TakenByDdms) } else { Ok(&self.own) }
     }
 
     pub fn has_own_ended(&self) -> bool {

@@ -3,17 +3,16 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use callreel_analysis::Selection;
 use callreel_android::ddms::server::{Folder, Profiler, Server};
 use callreel_android::ddms::{Hello, Record, TraceSettings};
 use callreel_control::{ClassDetails, HeapRow, JvmFacts, LoadedClass, Memory, Process, RecordOptions};
 use callreel_live::LiveRecording;
 use callreel_loopback::is_from_owner;
-use callreel_vmservice::server::Jvm;
+use callreel_vmservice::server::{Jvm, JvmError};
 
 use super::arbiter::RecordingArbiter;
-use super::sentence;
 use crate::output::warn;
 use crate::recording::program_name;
 
@@ -55,7 +54,7 @@ impl Ddms {
     pub fn share<T>(
         self,
         recording: LiveRecording,
-        other_user: impl FnOnce(SharedJvm) -> Result<T, String>,
+        other_user: impl FnOnce(SharedJvm) -> Result<T, JvmError>,
     ) -> anyhow::Result<T> {
         let process = Process::find(recording.client().pid())?;
         let hello = hello(&process);
@@ -64,7 +63,7 @@ impl Ddms {
             options: recording.options().clone(),
             arbiter: Arc::new(RecordingArbiter::new(recording).into()),
         };
-        let other_user = other_user(jvm.clone()).map_err(|reason| anyhow!(reason))?;
+        let other_user = other_user(jvm.clone())?;
         let address = self.server.address()?;
         let can_write = self.folder.is_some();
         self.server.spawn(hello, jvm, self.folder, move |client| is_from_owner(client, Some(jvm_user)), warn)?;
@@ -88,24 +87,24 @@ impl SharedJvm {
 }
 
 impl Profiler for SharedJvm {
-    fn start_trace(&mut self, settings: TraceSettings, records: u64) -> Result<(), String> {
-        self.arbiter().start_trace(settings, records).map_err(sentence)
+    fn start_trace(&mut self, settings: TraceSettings, records: u64) -> anyhow::Result<()> {
+        self.arbiter().start_trace(settings, records)
     }
 
-    fn stop_trace(&mut self) -> Result<Selection, String> {
-        self.arbiter().stop_trace().map_err(sentence)
+    fn stop_trace(&mut self) -> anyhow::Result<Selection> {
+        self.arbiter().stop_trace()
     }
 
-    fn track_allocations(&mut self, is_on: bool) -> Result<(), String> {
+    fn track_allocations(&mut self, is_on: bool) -> anyhow::Result<()> {
         if is_on {
-            return self.arbiter().start_tracking().map_err(sentence);
+            return self.arbiter().start_tracking();
         }
         self.arbiter().stop_tracking();
         Ok(())
     }
 
-    fn allocations(&mut self) -> Result<Vec<Record>, String> {
-        self.arbiter().allocations().map_err(sentence)
+    fn allocations(&mut self) -> anyhow::Result<Vec<Record>> {
+        self.arbiter().allocations()
     }
 
     fn tick(&mut self) {
@@ -127,19 +126,19 @@ impl Jvm for SharedJvm {
         self.arbiter().restarts
     }
 
-    fn trace(&self) -> Result<Selection, String> {
+    fn trace(&self) -> Result<Selection, JvmError> {
         self.arbiter().own_unless_displaced()?.trace()
     }
 
-    fn loaded_classes(&self) -> Result<Vec<LoadedClass>, String> {
+    fn loaded_classes(&self) -> Result<Vec<LoadedClass>, JvmError> {
         self.arbiter().own.loaded_classes()
     }
 
-    fn describe(&self, class_id: u64) -> Result<Option<ClassDetails>, String> {
+    fn describe(&self, class_id: u64) -> Result<Option<ClassDetails>, JvmError> {
         self.arbiter().own.describe(class_id)
     }
 
-    fn memory(&self) -> Result<Memory, String> {
+    fn memory(&self) -> Result<Memory, JvmError> {
         self.arbiter().own.memory()
     }
 
@@ -147,11 +146,11 @@ impl Jvm for SharedJvm {
         self.arbiter().own.resident_bytes()
     }
 
-    fn heap(&self, collects_first: bool) -> Result<Vec<HeapRow>, String> {
+    fn heap(&self, collects_first: bool) -> Result<Vec<HeapRow>, JvmError> {
         self.arbiter().own.heap(collects_first)
     }
 
-    fn trace_allocations(&self, class: &str, is_on: bool) -> Result<(), String> {
+    fn trace_allocations(&self, class: &str, is_on: bool) -> Result<(), JvmError> {
         self.arbiter().own_unless_displaced()?.trace_allocations(class, is_on)
     }
 }

@@ -4,8 +4,3 @@ mod arbiter;
 mod ddms;
 
 pub use ddms::DdmsArgs;
-
-/// An error with its causes, for a client that takes only text.
-fn sentence(error: impl Into<anyhow::Error>) -> String {
-    format!("{:#}", error.into())
-}

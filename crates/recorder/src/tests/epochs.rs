@@ -1,4 +1,4 @@
-//! Pauses, calls that were under way, samples, and one board under several tracers.
+//! Pauses, calls that were under way, samples, and one probe memory under several tracers.
 
 use callreel_model::note::{Annotation, AnnotationData};
 use std::sync::Arc;
@@ -7,15 +7,15 @@ use callreel_model::note::{Mode, Note, Span, WaitKind};
 use callreel_model::{Clocks, Times};
 
 use super::{MS, Stage, Trace, method};
-use crate::board::Board;
 use crate::plan::Plan;
+use crate::probe_memory::ProbeMemory;
 use crate::{MethodKey, Options, Timing, Tracer};
 
 impl Stage {
     /// Makes the stage's thread a new one that joins with calls under way.
     pub(super) fn join_within(&mut self, inherited: &[MethodKey]) -> callreel_model::ThreadId {
         let thread = self.tracer.add_thread("late").unwrap();
-        let slot = self.tracer.board().claim_slot().unwrap();
+        let slot = self.tracer.probe_memory().claim_slot().unwrap();
         self.thread = self.tracer.join(thread, slot, ids(inherited));
         thread
     }
@@ -123,13 +123,14 @@ fn samples_become_the_difference_between_stacks() {
 
 #[test]
 fn a_call_from_an_earlier_recording_ends_harmlessly_in_the_next() {
-    let board = Arc::new(Board::new().unwrap());
-    let slot = board.claim_slot().unwrap();
-    let old = MethodKey(board.add_methods(&[method("old"), method("new")]).unwrap());
+    let probe_memory = Arc::new(ProbeMemory::new().unwrap());
+    let slot = probe_memory.claim_slot().unwrap();
+    let old = MethodKey(probe_memory.add_methods(&[method("old"), method("new")]).unwrap());
     let start = || {
         let file = tempfile::tempfile().unwrap();
         let tracer =
-            Tracer::prepare(board.clone(), file.try_clone().unwrap(), Options::default(), Plan::default()).unwrap();
+            Tracer::prepare(probe_memory.clone(), file.try_clone().unwrap(), Options::default(), Plan::default())
+                .unwrap();
         tracer.resume();
         (tracer.add_thread("main").unwrap(), tracer, file)
     };

@@ -17,7 +17,7 @@ fn loss_causes(trace: &Trace) -> Vec<LossCause> {
 fn flood(tracer: &Tracer) {
     let key = tracer.add_method(&method("tiny")).unwrap();
     let mut thread = tracer.thread("main").unwrap();
-    while !tracer.board().is_stopped() {
+    while !tracer.probe_memory().is_stopped() {
         let call = thread.enter(key);
         thread.exit(call);
     }

@@ -13,9 +13,9 @@ use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::board::Board;
 use crate::clock::Clock;
 use crate::plan::Plan;
+use crate::probe_memory::ProbeMemory;
 use crate::{Method, MethodKey, Options, Outcome, ThreadRecorder, Tracer, ticker};
 use decode::Trace;
 
@@ -54,9 +54,9 @@ impl Stage {
     fn planned(options: Options, plan: Plan) -> Self {
         let script = Arc::<Script>::default();
         let file = tempfile::tempfile().unwrap();
-        let board = Arc::new(Board::new().unwrap());
+        let probe_memory = Arc::new(ProbeMemory::new().unwrap());
         let clock = Clock::Scripted(script.clone());
-        let tracer = Tracer::prepare_unticked(board, file.try_clone().unwrap(), options, plan, clock).unwrap();
+        let tracer = Tracer::prepare_unticked(probe_memory, file.try_clone().unwrap(), options, plan, clock).unwrap();
         tracer.resume();
         Self { thread: tracer.thread("main").unwrap(), tracer, script, file }
     }
@@ -68,7 +68,7 @@ impl Stage {
     fn sleep(&mut self, ns: u64) {
         let before = self.script.wall_ns.fetch_add(ns, Relaxed);
         if before / MS != (before + ns) / MS {
-            ticker::tick(self.tracer.board(), self.thread.slot_index());
+            ticker::tick(self.tracer.probe_memory(), self.thread.slot_index());
         }
     }
 

@@ -7,7 +7,7 @@ use callreel_model::note::{Code, CodeUnloaded, Note, Span, WaitKind};
 
 use super::{MS, Stage, Trace};
 use crate::Options;
-use crate::plan::{Condition, Keeping, Plan, Rule, Triggers};
+use crate::plan::{Condition, Plan, Retention, Rule, Triggers};
 use crate::snapshot::Snapshot;
 
 const RING_BYTES: u64 = 128 << 10;
@@ -23,14 +23,18 @@ fn with_trigger(condition: Condition, most: u32) -> (Stage, Receiver<Snapshot>) 
     let save = Box::new(move |snapshot| sender.send(snapshot).unwrap());
     let triggers = Some(Triggers { rules: vec![Rule { text: "rule".into(), condition }], most, save });
     (
-        Stage::planned(Options::default(), Plan { keeping: Keeping::Latest(RING_BYTES), triggers, ..Plan::default() }),
+        Stage::planned(
+            Options::default(),
+            Plan { retention: Retention::Latest(RING_BYTES), triggers, ..Plan::default() },
+        ),
         saved,
     )
 }
 
 #[test]
 fn a_buffer_fills_and_stops_with_the_overflow_flag() {
-    let mut stage = Stage::planned(Options::default(), Plan { keeping: Keeping::First(256 << 10), ..Plan::default() });
+    let mut stage =
+        Stage::planned(Options::default(), Plan { retention: Retention::First(256 << 10), ..Plan::default() });
     let [tiny] = stage.methods(["tiny"]);
     stage.burst(tiny, 500_000);
     let (trace, outcome) = stage.finish();
@@ -111,7 +115,7 @@ fn only_calls_that_throw_are_saved_and_only_so_many() {
 }
 
 fn ring() -> Stage {
-    Stage::planned(Options::default(), Plan { keeping: Keeping::Latest(RING_BYTES), ..Plan::default() })
+    Stage::planned(Options::default(), Plan { retention: Retention::Latest(RING_BYTES), ..Plan::default() })
 }
 
 #[test]

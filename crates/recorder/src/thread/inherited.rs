@@ -3,7 +3,7 @@
 //! It needs to look only when no later call is open. Each event then takes the slow path, to give it the chance.
 
 use super::ThreadRecorder;
-use crate::job::{Job, Observer, Sighting, shared_depth};
+use crate::job::{Job, Observer, StackSnapshot, shared_depth};
 
 #[doc(hidden)]
 impl ThreadRecorder {
@@ -25,10 +25,14 @@ impl ThreadRecorder {
         }
         self.inherited.truncate(depth);
         self.is_on_inherited_call = depth > 0;
-        let thread = self.seat.thread;
+        let thread = self.lease.thread;
         let ticks = self.shared.clock.ticks();
-        let sighting = Sighting { thread, ticks, methods: self.inherited.clone(), by: Observer::Itself };
-        self.shared.queue.push_after_own_events(&self.shared.board, &self.seat, Job::Sighting(sighting));
+        let stack_snapshot = StackSnapshot { thread, ticks, methods: self.inherited.clone(), by: Observer::Itself };
+        self.shared.queue.push_after_own_events(
+            &self.shared.probe_memory,
+            &self.lease,
+            Job::StackSnapshot(stack_snapshot),
+        );
         true
     }
 }

@@ -15,13 +15,13 @@ use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use callreel_model::ThreadId;
 use callreel_model::note::Timing;
 
-use crate::board::{OwnedSlot, Slot};
 use crate::buffer::*;
-use crate::job::{Job, Observer, Sighting};
+use crate::job::{Job, Observer, StackSnapshot};
 use crate::learning::LONG_WINDOW_NS;
 use crate::limits::MAX_METHODS;
-use crate::plan::Keeping;
-use crate::queue::Seat;
+use crate::plan::Retention;
+use crate::probe_memory::{OwnedSlot, Slot};
+use crate::queue::BufferLease;
 use crate::shared::Shared;
 use crate::{MethodKey, Options};
 use cpu_clock::CpuClock;
@@ -78,7 +78,7 @@ impl Call {
 /// Once the tracer has stopped, its probes do nothing.
 pub struct ThreadRecorder {
     shared: Arc<Shared>,
-    seat: Seat,
+    lease: BufferLease,
     slot: NonNull<Slot>,
     /// `None` once the thread has left.
     owned_slot: Option<OwnedSlot>,
@@ -116,19 +116,24 @@ impl ThreadRecorder {
     }
 
     pub(crate) fn join(shared: &Arc<Shared>, thread: ThreadId, owned_slot: OwnedSlot, inherited: Vec<u32>) -> Self {
-        assert!(owned_slot.is_on(&shared.board), "the slot is of another board");
+        assert!(owned_slot.is_on(&shared.probe_memory), "the slot is of another probe memory");
         let slot = owned_slot.index();
         let now = shared.clock.ticks();
-        let sighting = Sighting { thread, ticks: now, methods: inherited.clone(), by: Observer::Joining };
-        let seat = shared.queue.join(&shared.board, slot, shared.is_plainly_exact() && inherited.is_empty(), sighting);
-        let start = seat.buffer.addresses().start;
-        let slot = &shared.board.slots[seat.slot as usize];
+        let stack_snapshot = StackSnapshot { thread, ticks: now, methods: inherited.clone(), by: Observer::Joining };
+        let lease = shared.queue.join(
+            &shared.probe_memory,
+            slot,
+            shared.is_plainly_exact() && inherited.is_empty(),
+            stack_snapshot,
+        );
+        let start = lease.buffer.addresses().start;
+        let slot = &shared.probe_memory.slots[lease.slot as usize];
         let Options { timing, clocks, .. } = shared.options;
         Self {
             shared: shared.clone(),
             slot: NonNull::from(slot),
             owned_slot: Some(owned_slot),
-            seat,
+            lease,
             start,
             filled_bytes: 0,
             last_stamp_ticks: now,
@@ -143,7 +148,7 @@ impl ThreadRecorder {
             watchful: None,
             has_rules: !shared.plan.rules().is_empty(),
             watched: Vec::new(),
-            feeds_small_ring: matches!(shared.plan.keeping, Keeping::Latest(..SMALL_RING_BYTES)),
+            feeds_small_ring: matches!(shared.plan.retention, Retention::Latest(..SMALL_RING_BYTES)),
             owns_thread: false,
         }
     }
@@ -151,7 +156,7 @@ impl ThreadRecorder {
     /// Records the start of a call.
     #[inline]
     pub fn enter(&mut self, method: MethodKey) -> Call {
-        let untimed = self.shared.board.untimed[method.0 as usize].load(Relaxed);
+        let untimed = self.shared.probe_memory.untimed[method.0 as usize].load(Relaxed);
         let pos = self.pos();
         if pos < self.slot().limit.load(Relaxed) & untimed as u64 {
             self.append(pos, method.0 << 2 | ENTER);
@@ -226,14 +231,14 @@ impl ThreadRecorder {
 
     /// The trace shows a thread under its last name.
     pub fn rename(&self, name: &str) {
-        self.shared.queue.push(Job::ThreadRenamed { thread: self.seat.thread, name: name.to_owned() });
+        self.shared.queue.push(Job::ThreadRenamed { thread: self.lease.thread, name: name.to_owned() });
     }
 
     /// False once the tracer has paused or stopped, even if it has resumed since.
     #[doc(hidden)]
     #[inline]
     pub fn is_current(&self) -> bool {
-        self.shared.queue.is_current(&self.seat)
+        self.shared.queue.is_current(&self.lease)
     }
 
     /// Stops recording, and frees the slot for another recorder.
@@ -249,9 +254,9 @@ impl ThreadRecorder {
             self.mark(StampKind::Mark);
         }
         self.slot().is_plainly_exact.store(false, Relaxed);
-        let Shared { queue, board, clock, .. } = &*self.shared;
-        let thread = self.seat.thread;
-        let is_congested = queue.leave(board, &self.seat);
+        let Shared { queue, probe_memory, clock, .. } = &*self.shared;
+        let thread = self.lease.thread;
+        let is_congested = queue.leave(probe_memory, &self.lease);
         let start = clock.ticks();
         if self.owns_thread {
             queue.push(Job::ThreadEnded { thread, ticks: start });
@@ -266,7 +271,7 @@ impl ThreadRecorder {
 
     #[cfg(test)]
     pub(crate) fn slot_index(&self) -> u32 {
-        self.seat.slot
+        self.lease.slot
     }
 
     #[doc(hidden)]
@@ -300,7 +305,7 @@ impl ThreadRecorder {
 
     #[inline]
     fn call_at(&self, pos: u64, is_timed: bool) -> Call {
-        let slot_offset = u64::from(self.seat.slot) * size_of::<Slot>() as u64;
+        let slot_offset = u64::from(self.lease.slot) * size_of::<Slot>() as u64;
         Call(pos << 32 | slot_offset | if is_timed { Slot::CLOSED_OFFSET } else { 0 })
     }
 

@@ -29,7 +29,7 @@ impl ThreadRecorder {
         }
         let pos = self.stamp_event(method << 2 | ENTER, now, tick);
         let is_first = self.is_on_inherited_call;
-        let is_timed = is_first || self.shared.board.untimed[method as usize].load(Relaxed) == 0;
+        let is_timed = is_first || self.shared.probe_memory.untimed[method as usize].load(Relaxed) == 0;
         let mut call = self.call_at(pos, is_timed);
         if is_first {
             self.is_on_inherited_call = false;
@@ -67,11 +67,11 @@ impl ThreadRecorder {
             if action == CAUGHT {
                 self.timed_calls.close_above(call.key());
             } else if let Some((method, ticks)) = self.timed_calls.exit(call.key(), now) {
-                let Shared { learning, short_methods, board, queue, .. } = &*self.shared;
+                let Shared { learning, short_methods, probe_memory, queue, .. } = &*self.shared;
                 let note = || queue.push(Job::Note(Note::Interpolated(MethodId(method.into()))));
                 // An entry in an earlier buffer tells nothing, and counts as far away.
                 let inner_events = ((pos as u32).wrapping_sub(call.key()) / EVENT_BYTES as u32).wrapping_sub(1);
-                let is_untimed = learning.timed_call(board, method, ticks, inner_events, note);
+                let is_untimed = learning.timed_call(probe_memory, method, ticks, inner_events, note);
                 if let Some(short_methods) = short_methods {
                     short_methods.timed_call(method, ticks, is_untimed);
                 }
@@ -124,8 +124,8 @@ impl ThreadRecorder {
             return Tick::Yes;
         }
         // SAFETY: this thread wrote every event before `pos`, and it still holds the buffer.
-        let events = unsafe { self.seat.buffer.events(self.events_before(self.pos()) as usize) };
-        let learn = |method| self.shared.learning.paused_in(&self.shared.board, method, window);
+        let events = unsafe { self.lease.buffer.events(self.events_before(self.pos()) as usize) };
+        let learn = |method| self.shared.learning.paused_in(&self.shared.probe_memory, method, window);
         let learnt = open_methods(events, self.start as u32, ending.map(Call::key)).map(learn).count();
         if learnt > 0 { Tick::Yes } else { Tick::Unexplained }
     }
@@ -182,13 +182,13 @@ impl ThreadRecorder {
         // still miss it, and the thread then writes one more stride that no one reads.
         compiler_fence(SeqCst);
         if !self.has_stopped() && !self.slot().armed.load(Relaxed) {
-            self.shared.ticker.arm(&self.shared.board, self.seat.slot);
+            self.shared.ticker.arm(&self.shared.probe_memory, self.lease.slot);
         }
     }
 
     /// A thread earns a size by filling as much as the size below holds.
     pub(super) fn next_size(&self) -> Size {
-        if self.filled_bytes + self.seat.buffer.size.bytes() < Size::Medium.bytes() || self.feeds_small_ring {
+        if self.filled_bytes + self.lease.buffer.size.bytes() < Size::Medium.bytes() || self.feeds_small_ring {
             Size::Medium
         } else {
             Size::Large
@@ -198,12 +198,12 @@ impl ThreadRecorder {
     /// The buffer must end in a stamp. Returns false if recording has stopped.
     #[cold]
     pub(super) fn swap_buffer(&mut self, size: Size) -> bool {
-        self.filled_bytes = self.filled_bytes.saturating_add(self.seat.buffer.size.bytes());
-        let Some(is_congested) = self.shared.queue.swap(&self.shared.board, &mut self.seat, size) else {
+        self.filled_bytes = self.filled_bytes.saturating_add(self.lease.buffer.size.bytes());
+        let Some(is_congested) = self.shared.queue.swap(&self.shared.probe_memory, &mut self.lease, size) else {
             self.slot().limit.store(0, Relaxed);
             return false;
         };
-        self.start = self.seat.buffer.addresses().start;
+        self.start = self.lease.buffer.addresses().start;
         if self.is_adaptive {
             self.reopen();
         }

@@ -32,14 +32,14 @@ impl ThreadRecorder {
         let Some(depth) = self.watched.iter().rposition(|watched| watched.key == call.key()) else { return };
         let WatchedCall { method, entered, .. } = self.watched[depth];
         self.watched.truncate(depth);
-        let Shared { plan, learning, rough_scale, are_triggers_spent, queue, board, .. } = &*self.shared;
+        let Shared { plan, learning, rough_scale, are_triggers_spent, queue, probe_memory, .. } = &*self.shared;
         // The writer has a better scale, and the last word.
         let took_ns = rough_scale.ns(now.saturating_sub(entered));
         let may_be_met =
             plan.rules_in(learning.rules(method)).any(|rule| rule.condition.is_met(took_ns + took_ns / 64, threw));
         if may_be_met && !are_triggers_spent.load(Relaxed) {
-            let triggered = Triggered { thread: self.seat.thread, method, entered, ended: now, threw };
-            queue.push_after_all_events(board, Some(self.seat.slot), Job::Triggered(triggered));
+            let triggered = Triggered { thread: self.lease.thread, method, entered, ended: now, threw };
+            queue.push_after_all_events(probe_memory, Some(self.lease.slot), Job::Triggered(triggered));
         }
     }
 }

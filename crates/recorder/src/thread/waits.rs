@@ -33,8 +33,8 @@ impl ThreadRecorder {
         }
         self.timed_calls.shrink();
         // The thread may stay idle for long, and must not keep a buffer that busy ones need.
-        let size = if self.seat.is_buffer_scarce { Size::Small } else { self.next_size() };
-        let needs_buffer = self.seat.is_buffer_scarce || self.lacks_room_for_stack();
+        let size = if self.lease.is_buffer_scarce { Size::Small } else { self.next_size() };
+        let needs_buffer = self.lease.is_buffer_scarce || self.lacks_room_for_stack();
         if needs_buffer && !(self.mark(StampKind::Mark) && self.swap_buffer(size)) {
             return false;
         }

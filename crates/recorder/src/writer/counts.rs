@@ -1,4 +1,4 @@
-//! The product of a recording that only counts: the calls of each method from each caller.
+//! The output of a recording that only counts: the calls of each method from each caller.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,11 +11,11 @@ use foldhash::HashMap;
 use super::block::SUPPLIED_KEY;
 use super::output::Output;
 use super::store::Store;
-use super::{Product, Taken, measure_heat, summary};
+use super::{JobSink, Taken, measure_call_rates, summary};
 use crate::buffer::{ACTION_BITS, CAUGHT, ENTER, EVENT_BYTES, UNWIND};
 use crate::clock::Scale;
 use crate::cost::ProbeCost;
-use crate::job::{Job, Observer, Published, Sighting, shared_depth};
+use crate::job::{Job, Observer, Published, StackSnapshot, shared_depth};
 use crate::shared::Shared;
 
 /// No method has this id.
@@ -106,7 +106,7 @@ impl<'a> Counts<'a> {
         match job {
             Job::Events(published) => self.events(published),
             _ if self.store.is_full => {}
-            Job::Sighting(sighting) if self.paused_at_ns.is_none() => self.see(&sighting),
+            Job::StackSnapshot(stack_snapshot) if self.paused_at_ns.is_none() => self.see(&stack_snapshot),
             Job::ThreadAdded { thread, .. } => drop(self.threads.insert(thread, Thread::default())),
             Job::ThreadEnded { thread, .. } => {
                 if let Some(thread) = &mut self.threads.remove(&thread) {
@@ -119,7 +119,7 @@ impl<'a> Counts<'a> {
             }
             Job::Resumed(ticks) => self.end_pause(ticks),
             Job::Flush(answer) => {
-                self.settle();
+                self.write_pending();
                 let _ = answer.send(());
             }
             // They tell of time, with which the file would grow.
@@ -133,7 +133,7 @@ impl<'a> Counts<'a> {
         if let Some(Thread { stack, taken, .. }) =
             self.threads.get_mut(&published.thread).filter(|_| !self.store.is_full)
         {
-            measure_heat(self.shared, self.cost, &published, *taken);
+            measure_call_rates(self.shared, self.cost, &published, *taken);
             let events = published.contents().0;
             let first_key = published.buffer.addresses().start as u32;
             for (index, &event) in events.iter().enumerate().skip(taken.events) {
@@ -152,14 +152,14 @@ impl<'a> Counts<'a> {
         }
     }
 
-    fn see(&mut self, sighting: &Sighting) {
-        let Some(Thread { stack, is_seen, .. }) = self.threads.get_mut(&sighting.thread) else { return };
-        if std::mem::replace(is_seen, true) && matches!(sighting.by, Observer::Other(_)) {
+    fn see(&mut self, stack_snapshot: &StackSnapshot) {
+        let Some(Thread { stack, is_seen, .. }) = self.threads.get_mut(&stack_snapshot.thread) else { return };
+        if std::mem::replace(is_seen, true) && matches!(stack_snapshot.by, Observer::Other(_)) {
             return;
         }
-        let depth = shared_depth(&stack.iter().map(|frame| frame.method).collect::<Vec<_>>(), &sighting.methods);
+        let depth = shared_depth(&stack.iter().map(|frame| frame.method).collect::<Vec<_>>(), &stack_snapshot.methods);
         self.edges.cut_short(stack, depth);
-        sighting.methods[depth..].iter().for_each(|method| self.edges.enter(stack, SUPPLIED_KEY, *method));
+        stack_snapshot.methods[depth..].iter().for_each(|method| self.edges.enter(stack, SUPPLIED_KEY, *method));
     }
 
     fn close_all(&mut self) {
@@ -200,7 +200,7 @@ impl<'a> Counts<'a> {
     }
 }
 
-impl Product for Counts<'_> {
+impl JobSink for Counts<'_> {
     fn take(&mut self, jobs: Vec<Job>) {
         self.store.add_methods(self.reserved_bytes());
         for job in jobs {
@@ -211,7 +211,7 @@ impl Product for Counts<'_> {
         }
     }
 
-    fn settle(&mut self) {
+    fn write_pending(&mut self) {
         if std::mem::take(&mut self.has_news) || self.store.output.batch.size() > 0 {
             self.store.output.flush_with_draft(&self.packets());
             self.shared.written.calls.store(self.calls(), Relaxed);

@@ -36,11 +36,11 @@ const MOST_HURRIED_DRAINS: u32 = 8;
 const CALIBRATION: Duration = Duration::from_millis(20);
 
 /// What a recording makes of its jobs.
-trait Product {
-    /// Every method that the jobs name has been added to the board.
+trait JobSink {
+    /// Every method that the jobs name has been added to the probe memory.
     fn take(&mut self, jobs: Vec<Job>);
     /// Writes what it holds.
-    fn settle(&mut self);
+    fn write_pending(&mut self);
     fn finish(self, closed_at: u64);
 }
 
@@ -62,7 +62,7 @@ fn write(shared: &Arc<Shared>, sink: Sink, cost: ProbeCost) {
     };
     let mut output = match file {
         Ok(file) => Output::new(shared, file),
-        Err(reason) => return shared.stop_with_loss(LossCause::WriteError, reason),
+        Err(error) => return shared.stop_with_loss(LossCause::WriteError, error.to_string()),
     };
     output.batch.names.extend(&prologue);
     output.flush();
@@ -72,7 +72,7 @@ fn write(shared: &Arc<Shared>, sink: Sink, cost: ProbeCost) {
     }
 }
 
-fn serve(shared: &Shared, mut product: impl Product) {
+fn serve(shared: &Shared, mut sink: impl JobSink) {
     let mut next_drain = Instant::now() + DRAIN_INTERVAL;
     let mut hurried_drains = 0;
     loop {
@@ -86,21 +86,21 @@ fn serve(shared: &Shared, mut product: impl Product) {
         }
         if patience.is_zero() {
             let now_ns = shared.now_ns();
-            shared.queue.drain_held_buffers(&shared.board);
+            shared.queue.drain_held_buffers(&shared.probe_memory);
             shared.note_counts();
             shared.queue.push(Job::Note(Note::AliveAt(now_ns)));
         }
         let (jobs, closed_at) = shared.queue.take(patience);
-        let cpu_before_ns = shared.plan.measures_heat.then(|| shared.clock.thread_cpu_ns());
-        product.take(jobs);
+        let cpu_before_ns = shared.plan.measures_call_rates.then(|| shared.clock.thread_cpu_ns());
+        sink.take(jobs);
         if let Some(before_ns) = cpu_before_ns {
-            lock(&shared.heat).writer_ns += shared.clock.thread_cpu_ns().saturating_sub(before_ns);
+            lock(&shared.call_rates).writer_ns += shared.clock.thread_cpu_ns().saturating_sub(before_ns);
         }
         if let Some(ticks) = closed_at {
-            return product.finish(ticks);
+            return sink.finish(ticks);
         }
         if patience.is_zero() {
-            product.settle();
+            sink.write_pending();
         }
     }
 }
@@ -149,13 +149,13 @@ struct Taken {
     stamps: usize,
 }
 
-/// Adds the new part of a buffer to the heat, if that is measured.
-fn measure_heat(shared: &Shared, cost: ProbeCost, published: &Published, taken: Taken) {
-    if shared.plan.measures_heat {
+/// Adds the new part of a buffer to the call rates, if that is measured.
+fn measure_call_rates(shared: &Shared, cost: ProbeCost, published: &Published, taken: Taken) {
+    if shared.plan.measures_call_rates {
         let events = published.contents().0.get(taken.events..).unwrap_or_default();
         let stamps = (published.stamps - taken.stamps) as u64;
-        let mut heat = lock(&shared.heat);
-        heat.count(events);
-        heat.probes_ns += (events.len() as u64 * cost.plain_event_ps + stamps * cost.stamped_event_ps) / 1000;
+        let mut call_rates = lock(&shared.call_rates);
+        call_rates.count(events);
+        call_rates.probes_ns += (events.len() as u64 * cost.plain_event_ps + stamps * cost.stamped_event_ps) / 1000;
     }
 }

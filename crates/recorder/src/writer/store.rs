@@ -8,7 +8,7 @@ use callreel_model::note::{Counts, LossCause, Note};
 
 use super::output::{Batch, Output};
 use super::ring::Ring;
-use crate::plan::Keeping;
+use crate::plan::Retention;
 use crate::shared::Shared;
 
 /// Kept free under the size limit for one more window, the losses and the summary.
@@ -64,7 +64,7 @@ impl<'a> Store<'a> {
     pub fn add_methods(&mut self, reserved: u64) {
         if self.ring.is_none() && !self.is_full {
             let before = self.output.batch.names.len();
-            self.method_bytes = self.shared.board.copy_methods(self.method_bytes, &mut self.output.batch.names);
+            self.method_bytes = self.shared.probe_memory.copy_methods(self.method_bytes, &mut self.output.batch.names);
             if self.room(reserved) == 0 {
                 self.output.batch.names.truncate(before);
                 self.reach_limit();
@@ -73,8 +73,8 @@ impl<'a> Store<'a> {
     }
 
     pub fn room(&self, reserved: u64) -> u64 {
-        let most_bytes = match self.shared.plan.keeping {
-            Keeping::Latest(_) => return u64::from(u32::MAX),
+        let most_bytes = match self.shared.plan.retention {
+            Retention::Latest(_) => return u64::from(u32::MAX),
             _ => self.size_limit().min(self.output.disk_limit),
         };
         most_bytes.saturating_sub(self.output.size() + reserved + ENDING_BYTES)
@@ -86,7 +86,7 @@ impl<'a> Store<'a> {
 
     /// The file's size when the buffer is full, if that comes before the size limit.
     fn buffer_limit(&self) -> Option<u64> {
-        let Keeping::First(bytes) = self.shared.plan.keeping else { return None };
+        let Retention::First(bytes) = self.shared.plan.retention else { return None };
         Some(bytes.saturating_add(self.method_bytes as u64)).filter(|bytes| *bytes < self.shared.options.max_bytes)
     }
 
@@ -97,8 +97,8 @@ impl<'a> Store<'a> {
                            calls are missing. Record to another disk, or keep only the latest calls with --ring";
             return self.shared.stop_with_loss(LossCause::WriteError, message.to_owned());
         }
-        let (limit, flag) = match self.shared.plan.keeping {
-            Keeping::First(bytes) if self.buffer_limit().is_some() => {
+        let (limit, flag) = match self.shared.plan.retention {
+            Retention::First(bytes) if self.buffer_limit().is_some() => {
                 (format!("when its buffer of {bytes} bytes was full"), "--buffer")
             }
             _ => (format!("at the size limit of {} bytes", self.shared.options.max_bytes), "--max-size"),

@@ -1,4 +1,4 @@
-//! The product of a recording that keeps events: every thread's timeline.
+//! The output of a recording that keeps events: every thread's timeline.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,12 +14,12 @@ use super::output::{Batch, Output};
 use super::ring::Ring;
 use super::store::Store;
 use super::timeline::{Timeline, Tools};
-use super::{Product, measure_heat, summary};
+use super::{JobSink, measure_call_rates, summary};
 use crate::clock::Scale;
 use crate::cost::ProbeCost;
 use crate::job::{Job, Published, Sample, Triggered};
 use crate::os::lock;
-use crate::plan::Keeping;
+use crate::plan::Retention;
 use crate::shared::Shared;
 use crate::short_methods::CALLS_BEFORE_COUNTING;
 use crate::snapshot::Snapshot;
@@ -42,7 +42,7 @@ pub struct Timelines<'a> {
 
 impl<'a> Timelines<'a> {
     pub fn new(shared: &'a Arc<Shared>, scale: Scale, cost: ProbeCost, output: Output<'a>, prologue: Vec<u8>) -> Self {
-        let ring = if let Keeping::Latest(bytes) = shared.plan.keeping {
+        let ring = if let Retention::Latest(bytes) = shared.plan.retention {
             Some(Ring::new(shared, &output, bytes, prologue))
         } else {
             None
@@ -69,7 +69,7 @@ impl<'a> Timelines<'a> {
             Job::Note(Note::Counts(counts)) => self.counts(counts),
             Job::Note(note) => {
                 if matches!(note, Note::AliveAt(_)) && self.tools.shared.short_methods.is_some() {
-                    lock(&self.tools.shared.heat).readings += 1;
+                    lock(&self.tools.shared.call_rates).readings += 1;
                 }
                 self.store.note(note);
             }
@@ -87,23 +87,23 @@ impl<'a> Timelines<'a> {
                 self.store.name_thread(thread, name);
             }
             Job::ThreadEnded { thread, ticks } => self.end_thread(thread, scale.since_start(ticks)),
-            Job::Sighting(sighting) if self.paused_at_ns.is_none() => {
+            Job::StackSnapshot(stack_snapshot) if self.paused_at_ns.is_none() => {
                 let epoch_start_ns = self.epoch_start_ns;
-                self.write(sighting.thread, |timeline, tools, batch| {
-                    timeline.see(tools, batch, &sighting, epoch_start_ns)
+                self.write(stack_snapshot.thread, |timeline, tools, batch| {
+                    timeline.see(tools, batch, &stack_snapshot, epoch_start_ns)
                 });
             }
             Job::Sample { thread, sample } if self.paused_at_ns.is_none() => {
                 self.samples.entry(thread).or_default().push(sample);
             }
-            Job::ThreadRenamed { .. } | Job::Sighting(_) | Job::Sample { .. } => {}
+            Job::ThreadRenamed { .. } | Job::StackSnapshot(_) | Job::Sample { .. } => {}
             Job::Paused(ticks) => {
                 self.close_all(Some(scale.since_start(ticks)));
                 self.paused_at_ns = Some(scale.since_start(ticks));
             }
             Job::Resumed(ticks) => self.end_pause(scale.since_start(ticks)),
             Job::Flush(answer) => {
-                self.settle();
+                self.write_pending();
                 let _ = answer.send(());
             }
             Job::Snapshot { ticks, answer } => {
@@ -119,11 +119,11 @@ impl<'a> Timelines<'a> {
     fn counts(&mut self, counts: Counts) {
         let shared = self.tools.shared;
         let calls = counts.methods.iter().map(|count| count.calls).fold(0, u64::saturating_add);
-        let mut heat = lock(&shared.heat);
-        heat.counts.extend(&counts.methods);
+        let mut call_rates = lock(&shared.call_rates);
+        call_rates.counts.extend(&counts.methods);
         // An increment costs about a third of an event.
-        heat.counters_ns += calls.saturating_mul(self.cost.plain_event_ps) / 3_000;
-        drop(heat);
+        call_rates.counters_ns += calls.saturating_mul(self.cost.plain_event_ps) / 3_000;
+        drop(call_rates);
         self.store.note_counts(counts, calls, self.closing_bytes);
     }
 
@@ -132,7 +132,7 @@ impl<'a> Timelines<'a> {
             let room = self.store.room(self.closing_bytes);
             let cost = self.cost;
             let took_all = self.write(published.thread, |timeline, tools, batch| {
-                measure_heat(tools.shared, cost, &published, timeline.taken);
+                measure_call_rates(tools.shared, cost, &published, timeline.taken);
                 timeline.take(tools, batch, &published, room)
             });
             if took_all == Some(false) {
@@ -262,7 +262,7 @@ impl<'a> Timelines<'a> {
     }
 }
 
-impl Product for Timelines<'_> {
+impl JobSink for Timelines<'_> {
     fn take(&mut self, jobs: Vec<Job>) {
         self.store.add_methods(self.closing_bytes);
         for job in jobs {
@@ -274,7 +274,7 @@ impl Product for Timelines<'_> {
         self.update_ring_file(false);
     }
 
-    fn settle(&mut self) {
+    fn write_pending(&mut self) {
         self.write_all_samples();
         if self.store.ring.as_ref().is_some_and(Ring::has_mirror) {
             self.update_ring_file(true);

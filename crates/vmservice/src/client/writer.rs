@@ -8,7 +8,7 @@ use std::sync::Arc;
 use callreel_model::note::{AllocatedClass, Allocation, Loss, LossCause, Mode, Note, Sampling, Stack};
 use callreel_model::{Method, MethodId, Pattern, ThreadId, Times};
 use callreel_recorder::Tracer;
-use callreel_recorder::raw::{Board, Keeping, Plan};
+use callreel_recorder::raw::{Plan, ProbeMemory, Retention};
 
 use super::replies::{ProfileFunction, Sample, Vm};
 use super::traced_classes::{Size, TracedClass};
@@ -27,14 +27,14 @@ pub struct Writer {
     /// `None` for those that the patterns leave out.
     methods: HashMap<Method, Option<u32>>,
     /// By the isolate's id.
-    lanes: HashMap<String, Lane>,
+    threads: HashMap<String, IsolateThread>,
     stacks: HashMap<(Vec<u32>, bool), u32>,
     classes: HashMap<String, u32>,
     unlisted_frames: u64,
     summary: Summary,
 }
 
-struct Lane {
+struct IsolateThread {
     thread: ThreadId,
     /// The time of the sample whose stack is open.
     open_since_ns: Option<u64>,
@@ -64,9 +64,10 @@ impl Writer {
         let properties = facts.into_iter().chain([("interval", format!("{period_us}us"))]).chain(patterns);
         settings.properties = properties.map(|(key, value)| (key.to_owned(), value)).collect();
         let mode = if options.keeps_samples { Mode::Sample } else { Mode::None };
-        let keeping = options.buffer.map(Keeping::First).or(options.ring.map(Keeping::Latest)).unwrap_or_default();
-        let plan = Plan { mode, keeping, ..Plan::default() };
-        let tracer = Tracer::prepare(Arc::new(Board::new()?), output, settings, plan)?;
+        let retention =
+            options.buffer.map(Retention::First).or(options.ring.map(Retention::Latest)).unwrap_or_default();
+        let plan = Plan { mode, retention, ..Plan::default() };
+        let tracer = Tracer::prepare(Arc::new(ProbeMemory::new()?), output, settings, plan)?;
         tracer.resume();
         let period_ns = period_us * 1000;
         let technique = "the Dart VM's profiler".to_owned();
@@ -82,7 +83,7 @@ impl Writer {
             include,
             exclude,
             methods: Default::default(),
-            lanes: Default::default(),
+            threads: Default::default(),
             stacks: Default::default(),
             classes: Default::default(),
             unlisted_frames: Default::default(),
@@ -99,18 +100,18 @@ impl Writer {
         self.summary.sampling.samples == 0 && self.stacks.is_empty()
     }
 
-    /// Adds an isolate's lane, or renames it.
+    /// Adds an isolate's isolate_thread, or renames it.
     pub fn name_isolate(&mut self, id: &str, name: &str) {
-        if let Some(lane) = self.lanes.get(id) {
-            self.tracer.rename_thread(lane.thread, name.to_owned());
+        if let Some(isolate_thread) = self.threads.get(id) {
+            self.tracer.rename_thread(isolate_thread.thread, name.to_owned());
         } else if let Ok(thread) = self.tracer.add_thread(name) {
-            self.lanes.insert(id.to_owned(), Lane { thread, open_since_ns: None });
+            self.threads.insert(id.to_owned(), IsolateThread { thread, open_since_ns: None });
             self.summary.isolates += 1;
         }
     }
 
     pub fn end_isolate(&mut self, id: &str) {
-        if let Some(Lane { thread, open_since_ns: Some(since_ns) }) = self.lanes.remove(id) {
+        if let Some(IsolateThread { thread, open_since_ns: Some(since_ns) }) = self.threads.remove(id) {
             self.write_stack(thread, since_ns + self.period_ns, Vec::new());
         }
     }
@@ -124,7 +125,7 @@ impl Writer {
             frames.extend(self.method(names::vm_activity(sample.vm_tag.as_deref().unwrap_or("VM"))));
         }
         frames.reverse();
-        let Some(Lane { thread, open_since_ns }) = self.lanes.get_mut(isolate) else { return };
+        let Some(IsolateThread { thread, open_since_ns }) = self.threads.get_mut(isolate) else { return };
         let thread = *thread;
         let previous_ns = open_since_ns.replace(at_ns);
         if let Some(previous_ns) = previous_ns.filter(|ns| at_ns - ns > MOST_PERIODS_APART * self.period_ns) {
@@ -150,7 +151,7 @@ impl Writer {
             tracer.note(Note::AllocatedClass(AllocatedClass { id: next_class, name: name.clone() }));
             next_class
         });
-        let thread = self.lanes.get(isolate).map(|lane| lane.thread);
+        let thread = self.threads.get(isolate).map(|isolate_thread| isolate_thread.thread);
         let at_ns = self.trace_ns(sample);
         Allocation { thread, at_ns, class, stack: Some(stack), count: 1, bytes: 0, exact: true }
     }
@@ -185,7 +186,7 @@ impl Writer {
     }
 
     pub fn finish(mut self) -> Summary {
-        self.lanes.keys().cloned().collect::<Vec<_>>().iter().for_each(|id| self.end_isolate(id));
+        self.threads.keys().cloned().collect::<Vec<_>>().iter().for_each(|id| self.end_isolate(id));
         if let frames @ 1.. = self.unlisted_frames {
             self.warn(format!(
                 "The VM named functions that it did not list, shown as (unlisted function). Frames: {frames}."
@@ -227,7 +228,7 @@ impl Writer {
         *self.methods.entry(method).or_insert_with_key(|method| {
             let named_in = |patterns: &[Pattern]| patterns.iter().any(|it| it.matches(method));
             let is_kept = (self.include.is_empty() || named_in(&self.include)) && !named_in(&self.exclude);
-            is_kept.then(|| self.tracer.board().add_methods(std::slice::from_ref(method)).ok()).flatten()
+            is_kept.then(|| self.tracer.probe_memory().add_methods(std::slice::from_ref(method)).ok()).flatten()
         })
     }
 }

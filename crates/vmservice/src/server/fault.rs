@@ -21,9 +21,9 @@ pub(super) enum Fault {
     Internal(String),
 }
 
-impl From<String> for Fault {
-    fn from(reason: String) -> Self {
-        Self::Internal(reason)
+impl From<super::jvm::JvmError> for Fault {
+    fn from(error: super::jvm::JvmError) -> Self {
+        Self::Internal(error.to_string())
     }
 }
 

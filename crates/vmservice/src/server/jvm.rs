@@ -1,10 +1,25 @@
-//! What the service asks of a JVM that is running. Errors are sentences for the user.
+//! What the service asks of a JVM that is running.
 
 use std::fs;
 
 use callreel_analysis::Selection;
-use callreel_control::{ClassDetails, HeapRow, LoadedClass, Memory, RecordOptions};
-use callreel_live::LiveRecording;
+use callreel_control::{AskError, ClassDetails, HeapRow, LoadedClass, Memory, RecordOptions};
+use callreel_live::{LiveError, LiveRecording};
+
+#[derive(Debug, thiserror::Error)]
+pub enum JvmError {
+    #[error(transparent)]
+    Question(#[from] AskError),
+    #[error(transparent)]
+    Recording(#[from] LiveError),
+    #[error(
+        "Android's tools have this JVM, over DDMS. A new recording begins once they stop tracing, sampling and tracking \
+         allocations"
+    )]
+    TakenByDdms,
+    #[error("it is a hidden class, as those of lambdas are, and these cannot be traced")]
+    HiddenClass,
+}
 
 pub trait Jvm: Send {
     /// Those of the recording.
@@ -16,17 +31,17 @@ pub trait Jvm: Send {
         0
     }
     /// The recording, with all that happened before this call.
-    fn trace(&self) -> Result<Selection, String>;
-    fn loaded_classes(&self) -> Result<Vec<LoadedClass>, String>;
+    fn trace(&self) -> Result<Selection, JvmError>;
+    fn loaded_classes(&self) -> Result<Vec<LoadedClass>, JvmError>;
     /// `None` if the class has been unloaded.
-    fn describe(&self, class_id: u64) -> Result<Option<ClassDetails>, String>;
+    fn describe(&self, class_id: u64) -> Result<Option<ClassDetails>, JvmError>;
     /// Cheap enough to be asked twice a second.
-    fn memory(&self) -> Result<Memory, String>;
+    fn memory(&self) -> Result<Memory, JvmError>;
     /// Of the whole process, if the system tells.
     fn resident_bytes(&self) -> Option<u64>;
-    fn heap(&self, collect_first: bool) -> Result<Vec<HeapRow>, String>;
+    fn heap(&self, collect_first: bool) -> Result<Vec<HeapRow>, JvmError>;
     /// Returns once it is in effect.
-    fn trace_allocations(&self, class: &str, enable: bool) -> Result<(), String>;
+    fn trace_allocations(&self, class: &str, enable: bool) -> Result<(), JvmError>;
 }
 
 impl Jvm for LiveRecording {
@@ -38,20 +53,20 @@ impl Jvm for LiveRecording {
         self.has_ended()
     }
 
-    fn trace(&self) -> Result<Selection, String> {
-        self.read().map_err(|error| error.to_string())
+    fn trace(&self) -> Result<Selection, JvmError> {
+        Ok(self.read()?)
     }
 
-    fn loaded_classes(&self) -> Result<Vec<LoadedClass>, String> {
-        self.client().classes().map_err(|error| error.to_string())
+    fn loaded_classes(&self) -> Result<Vec<LoadedClass>, JvmError> {
+        Ok(self.client().classes()?)
     }
 
-    fn describe(&self, class_id: u64) -> Result<Option<ClassDetails>, String> {
-        self.client().class(class_id).map_err(|error| error.to_string())
+    fn describe(&self, class_id: u64) -> Result<Option<ClassDetails>, JvmError> {
+        Ok(self.client().class(class_id)?)
     }
 
-    fn memory(&self) -> Result<Memory, String> {
-        self.client().memory().map_err(|error| error.to_string())
+    fn memory(&self) -> Result<Memory, JvmError> {
+        Ok(self.client().memory()?)
     }
 
     fn resident_bytes(&self) -> Option<u64> {
@@ -60,11 +75,11 @@ impl Jvm for LiveRecording {
         Some(kilobytes.parse::<u64>().ok()? << 10)
     }
 
-    fn heap(&self, collects_first: bool) -> Result<Vec<HeapRow>, String> {
-        self.client().heap(collects_first).map_err(|error| error.to_string())
+    fn heap(&self, collects_first: bool) -> Result<Vec<HeapRow>, JvmError> {
+        Ok(self.client().heap(collects_first)?)
     }
 
-    fn trace_allocations(&self, class: &str, is_on: bool) -> Result<(), String> {
-        self.client().trace_allocations(class, is_on).map_err(|error| error.to_string())
+    fn trace_allocations(&self, class: &str, is_on: bool) -> Result<(), JvmError> {
+        Ok(self.client().trace_allocations(class, is_on)?)
     }
 }

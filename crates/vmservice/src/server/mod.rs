@@ -15,5 +15,5 @@ mod streams;
 mod table;
 mod transport;
 
-pub use jvm::Jvm;
+pub use jvm::{Jvm, JvmError};
 pub use transport::Service;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::data::resample::period_ns;
 use super::data::snapshot::Snapshot;
 use super::fault::Result;
-use super::jvm::Jvm;
+use super::jvm::{Jvm, JvmError};
 use super::objects::catalog::{Catalog, ClassKey};
 use super::objects::names::host_of_lambda_class;
 use super::objects::with;
@@ -49,7 +49,7 @@ impl State {
         Self::new(Catalog::default(), selection, None, tell)
     }
 
-    pub fn of_jvm(jvm: Box<dyn Jvm>, tell: Tell) -> Result<Self, String> {
+    pub fn of_jvm(jvm: Box<dyn Jvm>, tell: Tell) -> Result<Self, JvmError> {
         let selection = jvm.trace()?;
         let mut catalog = Catalog::default();
         describe_new_methods(&*jvm, &selection, &mut catalog)?;
@@ -156,7 +156,7 @@ impl State {
         self.streams.send(stream, with(json!({"type": "Event", "kind": kind, "timestamp": unix_ms()}), more));
     }
 
-    /// DevTools shows no notes of ours, so the person who runs the service is told, but not again with new figures.
+    /// DevTools shows no caveats of ours, so the person who runs the service is told, but not again with new figures.
     pub fn tell(&mut self, sentence: &str) {
         if self.told.insert(sentence.replace(|character: char| !character.is_alphabetic(), "")) {
             (self.tell)(sentence);
@@ -171,13 +171,13 @@ fn anchor(selection: &Selection) -> (Instant, u64) {
 }
 
 /// A function's id depends on its access flags, so they are asked for before it gets one.
-fn describe_new_methods(jvm: &dyn Jvm, selection: &Selection, catalog: &mut Catalog) -> Result<(), String> {
+fn describe_new_methods(jvm: &dyn Jvm, selection: &Selection, catalog: &mut Catalog) -> Result<(), JvmError> {
     let new = selection.methods().iter().filter(|method| !catalog.knows(method));
     let classes: HashSet<_> = new.map(|method| method.class.as_str()).collect();
     if classes.is_empty() { Ok(()) } else { describe(jvm, |name| classes.contains(name), catalog) }
 }
 
-fn describe(jvm: &dyn Jvm, is_wanted: impl Fn(&str) -> bool, catalog: &mut Catalog) -> Result<(), String> {
+fn describe(jvm: &dyn Jvm, is_wanted: impl Fn(&str) -> bool, catalog: &mut Catalog) -> Result<(), JvmError> {
     for loaded in jvm.loaded_classes()?.iter().filter(|class| is_wanted(&class.name)) {
         let class = catalog.loaded_class(loaded);
         // A class tells its members only once it is linked.

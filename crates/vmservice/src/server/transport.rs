@@ -9,7 +9,7 @@ use callreel_loopback::{Incoming, Request, Response, Socket, limits};
 
 use super::envelope::{self, Arguments, Reply};
 use super::fault::{Fault, Result};
-use super::jvm::Jvm;
+use super::jvm::{Jvm, JvmError};
 use super::params::Call;
 use super::state::State;
 use super::streams::ClientId;
@@ -28,7 +28,7 @@ impl Service {
         Self(Arc::new(Mutex::new(State::of_trace(selection, Box::new(tell)))))
     }
 
-    pub fn of_jvm(jvm: impl Jvm + 'static, tell: impl Fn(&str) + Send + 'static) -> Result<Self, String> {
+    pub fn of_jvm(jvm: impl Jvm + 'static, tell: impl Fn(&str) + Send + 'static) -> Result<Self, JvmError> {
         Ok(Self(Arc::new(Mutex::new(State::of_jvm(Box::new(jvm), Box::new(tell))?))))
     }
 

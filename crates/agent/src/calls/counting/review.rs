@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use callreel_control::RecordOptions;
-use callreel_recorder::raw::{Heat, ShortMethods, clock_ns};
+use callreel_recorder::raw::{CallRates, ShortMethods, clock_ns};
 use foldhash::HashMap;
 
 use super::{Counting, Seen};
@@ -74,31 +74,35 @@ impl Review {
     /// `None` until the counters have been read again.
     pub fn step(&mut self, calls: &Calls, counting: &Counting) -> Option<Verdict> {
         let short_methods =
-            calls.recording.tracer.short_methods().filter(|_| calls.recording.tracer.readings_in_heat() > 0)?;
-        let heat = calls.recording.tracer.take_heat();
+            calls.recording.tracer.short_methods().filter(|_| calls.recording.tracer.readings_in_call_rates() > 0)?;
+        let call_rates = calls.recording.tracer.take_call_rates();
         let mut seen = counting.take_seen();
         let (began, began_cpu_ns) = std::mem::replace(&mut self.window, window_from_now());
         let seconds = (self.window.0 - began).as_secs_f64();
         let spent_ns = self.window.1.saturating_sub(began_cpu_ns);
-        for (stack, waited_ns) in &heat.waited_ns {
+        for (stack, waited_ns) in &call_rates.waited_ns {
             for method in counting.wait_stacks.methods_of(*stack).into_iter().filter(|it| counting.was_counted(*it)) {
                 let seen = seen.entry(method).or_default();
                 seen.ns += waited_ns;
                 seen.samples += waited_ns / calls.recording.options.interval.as_nanos() as u64;
             }
         }
-        let mut counted_calls = vec![0; heat.counts.iter().map(|count| count.method.0 as usize + 1).max().unwrap_or(0)];
-        heat.counts.iter().for_each(|count| counted_calls[count.method.0 as usize] += count.calls);
+        let mut counted_calls =
+            vec![0; call_rates.counts.iter().map(|count| count.method.0 as usize + 1).max().unwrap_or(0)];
+        call_rates.counts.iter().for_each(|count| counted_calls[count.method.0 as usize] += count.calls);
 
         let mut verdict = self.find_slow(short_methods, &seen, &counted_calls);
         // Those that have become counted meanwhile need nothing more.
-        let traced =
-            heat.calls.iter().zip(0..).map(|(calls, method)| if counting.was_counted(method) { 0 } else { *calls });
+        let traced = call_rates
+            .calls
+            .iter()
+            .zip(0..)
+            .map(|(calls, method)| if counting.was_counted(method) { 0 } else { *calls });
         let traced: Vec<_> = traced.collect();
         let mark = |method| calls.classes.may_count(method).then(|| short_methods.mark_busy(method)).is_some();
         overhead::hottest_first(&traced, self.most_traced_calls_per_second * seconds, mark);
         if let Some(limit) = self.max_overhead.filter(|_| spent_ns >= LEAST_WINDOW_CPU_NS) {
-            verdict.too_costly = self.keep_within(limit, (&heat, &counted_calls), spent_ns, mark);
+            verdict.too_costly = self.keep_within(limit, (&call_rates, &counted_calls), spent_ns, mark);
         }
         Some(verdict)
     }
@@ -136,12 +140,12 @@ impl Review {
     fn keep_within(
         &mut self,
         limit: f64,
-        (heat, counted_calls): (&Heat, &[u64]),
+        (call_rates, counted_calls): (&CallRates, &[u64]),
         spent_ns: u64,
         mark_busy: impl Fn(u32) -> bool,
     ) -> Vec<u32> {
-        let of_tracing_ns = overhead::cost_of_tracing_ns(heat);
-        let of_counting_ns = heat.counters_ns as f64;
+        let of_tracing_ns = overhead::cost_of_tracing_ns(call_rates);
+        let of_counting_ns = call_rates.counters_ns as f64;
         let Some(allowed_ns) = overhead::allowance_ns(of_tracing_ns + of_counting_ns, spent_ns, limit) else {
             self.costly_reviews = 0;
             return Vec::new();
@@ -149,7 +153,7 @@ impl Review {
         // Each kind of probe gets half.
         let allowed_calls =
             |calls: &[u64], cost_ns: f64| calls.iter().sum::<u64>() as f64 * allowed_ns / 2.0 / cost_ns.max(1.0);
-        overhead::hottest_first(&heat.calls, allowed_calls(&heat.calls, of_tracing_ns), mark_busy);
+        overhead::hottest_first(&call_rates.calls, allowed_calls(&call_rates.calls, of_tracing_ns), mark_busy);
         self.costly_reviews += 1;
         let mut too_costly = Vec::new();
         if self.costly_reviews >= REVIEWS_BEFORE_GIVING_UP {

@@ -130,7 +130,7 @@ impl Switcher<'_> {
     }
 
     fn count(&mut self, jni: Jni<'_>, method: u32) {
-        let Some(counter) = self.calls.recording.agent.board.counters.counter_for(method) else {
+        let Some(counter) = self.calls.recording.agent.probe_memory.counters.counter_for(method) else {
             return self.calls.recording.warn_once(OUT_OF_COUNTERS);
         };
         self.counting.rank(method);

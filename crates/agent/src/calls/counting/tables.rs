@@ -6,14 +6,14 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use callreel_recorder::raw::{Board, Table, lock, new_table};
+use callreel_recorder::raw::{ProbeMemory, Table, lock, new_table};
 use foldhash::HashMap;
 
 use crate::jvm::{AutoProbes, Jni, Object};
 
 pub struct Tables {
     pub probes: AutoProbes,
-    board: Arc<Board>,
+    probe_memory: Arc<ProbeMemory>,
     /// No call into the JVM is made under this lock, since the JVM may suspend a thread in any.
     by_tid: Mutex<HashMap<u64, Entry>>,
 }
@@ -27,8 +27,8 @@ struct Entry {
 }
 
 impl Tables {
-    pub fn new(probes: AutoProbes, board: Arc<Board>) -> Self {
-        Self { probes, board, by_tid: Mutex::default() }
+    pub fn new(probes: AutoProbes, probe_memory: Arc<ProbeMemory>) -> Self {
+        Self { probes, probe_memory, by_tid: Mutex::default() }
     }
 
     /// Does nothing for a thread that has one.
@@ -51,7 +51,7 @@ impl Tables {
             return None;
         }
         // The calls that the agent's own threads make, as in class loaders, are not the program's doing.
-        let table = if is_own_thread { new_table().map(Arc::new) } else { self.board.counters.claim_table() };
+        let table = if is_own_thread { new_table().map(Arc::new) } else { self.probe_memory.counters.claim_table() };
         let Ok(table) = table else { return Some(None) };
         let address = table.as_ptr().expose_provenance();
         by_tid.insert(tid, Entry { table, is_own_thread, is_being_added: true, has_ended: false });
@@ -77,7 +77,7 @@ impl Tables {
         if !is_own_thread {
             // The depth of its stack of constructors.
             table[0].store(0, Relaxed);
-            self.board.counters.release_table(table);
+            self.probe_memory.counters.release_table(table);
         }
     }
 }

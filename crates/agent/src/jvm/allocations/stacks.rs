@@ -82,7 +82,7 @@ impl Heap {
     /// The frames that [`Heap::stack`] would give, or some that lack methods or end early. So they are good only for
     /// recognising a stack that is known. The caller must be a native method, since the innermost frame under any other
     /// way out of Java code is a guess.
-    pub fn glimpse<'b>(&self, jni: Jni<'_>, thread: Object<'_>, buffer: &'b mut StackBuffer) -> Option<&'b [Frame]> {
+    pub fn fast_stack<'b>(&self, jni: Jni<'_>, thread: Object<'_>, buffer: &'b mut StackBuffer) -> Option<&'b [Frame]> {
         const { assert!(size_of::<Frame>() == size_of::<CallFrame>()) };
         // Part of a virtual thread's stack may be on the heap.
         let call_trace = self.call_trace.filter(|_| !self.jvmti.is_virtual(jni, thread))?;

@@ -26,7 +26,7 @@ const MAILBOXES: usize = 128;
 const MOST_TRIES: u8 = 6;
 const HANDLER_PATIENCE: Duration = Duration::from_secs(1);
 
-// The states of a mailbox. The sampler owns its letter in the first and the last, and the handler in `WALKING`.
+// The states of a mailbox. The sampler owns its request in the first and the last, and the handler in `WALKING`.
 const IDLE: u8 = 0;
 const ASKED: u8 = 1;
 const WALKING: u8 = 2;
@@ -35,19 +35,19 @@ const ANSWERED: u8 = 3;
 /// The system's id of the thread that each mailbox is for, or 0.
 static OWNERS: [AtomicI32; MAILBOXES] = [const { AtomicI32::new(0) }; MAILBOXES];
 static SLOTS: [Slot; MAILBOXES] =
-    [const { Slot { state: AtomicU8::new(IDLE), letter: UnsafeCell::new(MaybeUninit::zeroed()) } }; MAILBOXES];
+    [const { Slot { state: AtomicU8::new(IDLE), request: UnsafeCell::new(MaybeUninit::zeroed()) } }; MAILBOXES];
 static WALKER: OnceLock<Walker> = OnceLock::new();
 
 struct Slot {
     state: AtomicU8,
-    /// Zeroes are a valid letter, and cost no memory until they are touched.
-    letter: UnsafeCell<MaybeUninit<Letter>>,
+    /// Zeroes are a valid request, and cost no memory until they are touched.
+    request: UnsafeCell<MaybeUninit<SampleRequest>>,
 }
 
-// SAFETY: `state` gives the letter to one thread at a time.
+// SAFETY: `state` gives the request to one thread at a time.
 unsafe impl Sync for Slot {}
 
-struct Letter {
+struct SampleRequest {
     alarm: Alarm,
     tries: u8,
     /// 0 after a failure.
@@ -112,10 +112,10 @@ impl Mailbox {
     pub fn ask(&mut self) {
         let slot = &SLOTS[self.index];
         if slot.state.load(SeqCst) == IDLE {
-            // SAFETY: the letter is ours in this state, and only the holder of the mailbox leaves it.
-            let letter = unsafe { (*slot.letter.get()).assume_init_mut() };
-            letter.alarm = self.alarm;
-            letter.tries = 0;
+            // SAFETY: the request is ours in this state, and only the holder of the mailbox leaves it.
+            let request = unsafe { (*slot.request.get()).assume_init_mut() };
+            request.alarm = self.alarm;
+            request.tries = 0;
             slot.state.store(ASKED, SeqCst);
             self.alarm.switch(true);
         }
@@ -127,8 +127,8 @@ impl Mailbox {
         let answer = if withdraws && slot.state.compare_exchange(ASKED, IDLE, SeqCst, SeqCst).is_ok() {
             Answer::Failed
         } else if slot.state.load(SeqCst) == ANSWERED {
-            // SAFETY: the letter is ours in this state.
-            let Letter { depth, frames, .. } = unsafe { (*slot.letter.get()).assume_init_ref() };
+            // SAFETY: the request is ours in this state.
+            let SampleRequest { depth, frames, .. } = unsafe { (*slot.request.get()).assume_init_ref() };
             // SAFETY: the JVM gave out the ids that are not null.
             let method = |frame: &CallFrame| (!frame.method.is_null()).then(|| unsafe { JvmMethod::new(frame.method) });
             let stack: WalkedStack = frames.iter().take(*depth).map(method).collect();
@@ -170,17 +170,17 @@ extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void)
     if owner.load(SeqCst) != own_id {
         return slot.state.store(ASKED, SeqCst);
     }
-    // SAFETY: the letter is ours in this state, its alarm stays open until we leave the state, `errno` is this
+    // SAFETY: the request is ours in this state, its alarm stays open until we leave the state, `errno` is this
     // thread's, and the kernel passed the context.
     unsafe {
-        let letter = (*slot.letter.get()).assume_init_mut();
+        let request = (*slot.request.get()).assume_init_mut();
         let errno = *libc::__errno_location();
-        letter.alarm.switch(false);
-        letter.depth = walker.walk_own_stack(&mut letter.frames, context);
-        letter.tries = letter.tries.saturating_add(1);
-        let tries_again = letter.depth == 0 && letter.tries < MOST_TRIES;
+        request.alarm.switch(false);
+        request.depth = walker.walk_own_stack(&mut request.frames, context);
+        request.tries = request.tries.saturating_add(1);
+        let tries_again = request.depth == 0 && request.tries < MOST_TRIES;
         if tries_again {
-            letter.alarm.switch(true);
+            request.alarm.switch(true);
         }
         slot.state.store(if tries_again { ASKED } else { ANSWERED }, SeqCst);
         *libc::__errno_location() = errno;

@@ -6,6 +6,7 @@ use callreel_export::ArtBuffer;
 
 use super::Profiler;
 use super::folder::{self, Folder};
+use super::refusal::Refusal;
 use crate::ddms::chunk::{Chunk, Failure, Features, Hello, Kind, Profiling, Request, TraceSettings};
 use crate::ddms::records::encode_records;
 
@@ -52,7 +53,10 @@ impl App {
             // ddmlib garbles the text of a FAIL, and some tools never show it.
             self.obey(tool, request).inspect_err(|reason| (self.tell)(&format!("DDMS: refused {kind}: {reason}")))
         });
-        answer.unwrap_or_else(|reason| Answer { reply: Kind::FAIL.with(&Failure(reason).encode()), trace: None })
+        answer.unwrap_or_else(|reason| Answer {
+            reply: Kind::FAIL.with(&Failure(reason.to_string()).encode()),
+            trace: None,
+        })
     }
 
     pub fn tick(&mut self) {
@@ -67,14 +71,14 @@ impl App {
         if let Some(trace) = self.trace.take_if(|trace| trace.owner == tool) {
             let ended = match trace.file {
                 Some(_) => self.finish(trace).map(drop),
-                None => self.profiler.stop_trace().map(drop),
+                None => self.profiler.stop_trace().map(drop).map_err(Refusal::from),
             };
             let failure = ended.err().map(|reason| format!(": {reason}")).unwrap_or_default();
             (self.tell)(&format!("DDMS: a client has disconnected, so its trace is stopped{failure}"));
         }
     }
 
-    fn obey(&mut self, tool: Tool, request: Request) -> Result<Answer, String> {
+    fn obey(&mut self, tool: Tool, request: Request) -> Result<Answer, Refusal> {
         let kind = request.kind();
         let reply = |body: &[u8]| Answer { reply: kind.with(body), trace: None };
         Ok(match request {
@@ -85,7 +89,7 @@ impl App {
             }
             Request::Start(settings) => self.start(tool, settings, None)?,
             Request::StartToFile { settings, name } => {
-                let folder = self.folder.as_ref().ok_or("no folder for traces was named; give serve --ddms-dir")?;
+                let folder = self.folder.as_ref().ok_or(Refusal::NoFolder)?;
                 self.start(tool, settings, Some(folder.path_for(&name)?))?
             }
             Request::Stop { .. } => Answer { reply: Vec::new(), trace: self.stop(tool)? },
@@ -112,10 +116,10 @@ impl App {
         }
     }
 
-    fn start(&mut self, tool: Tool, settings: TraceSettings, file: Option<PathBuf>) -> Result<Answer, String> {
+    fn start(&mut self, tool: Tool, settings: TraceSettings, file: Option<PathBuf>) -> Result<Answer, Refusal> {
         check(settings)?;
         match &self.trace {
-            Some(trace) if trace.owner != tool => return Err("another DDMS client is profiling this JVM".to_owned()),
+            Some(trace) if trace.owner != tool => return Err(Refusal::OtherProfiles),
             Some(_) => (self.tell)("DDMS: a second start is ignored, as on Android"),
             None => {
                 self.profiler.start_trace(settings, ArtBuffer::capacity(settings.effective_buffer_bytes()))?;
@@ -126,23 +130,22 @@ impl App {
     }
 
     /// Returns the trace, unless it went to a file.
-    fn stop(&mut self, tool: Tool) -> Result<Option<ArtBuffer>, String> {
+    fn stop(&mut self, tool: Tool) -> Result<Option<ArtBuffer>, Refusal> {
         match self.trace.take_if(|trace| trace.owner == tool) {
             Some(trace) => self.finish(trace),
-            None if self.trace.is_some() => Err("the trace belongs to another DDMS client".to_owned()),
-            None => Err("no trace is running".to_owned()),
+            None if self.trace.is_some() => Err(Refusal::OtherOwnsTrace),
+            None => Err(Refusal::NoTrace),
         }
     }
 
-    fn finish(&mut self, RunningTrace { settings, file, .. }: RunningTrace) -> Result<Option<ArtBuffer>, String> {
+    fn finish(&mut self, RunningTrace { settings, file, .. }: RunningTrace) -> Result<Option<ArtBuffer>, Refusal> {
         let selection = self.profiler.stop_trace()?;
         let trace = ArtBuffer::of(
             &selection,
             settings.effective_buffer_bytes(),
             settings.clocks(),
             settings.interval_us.is_some(),
-        )
-        .map_err(|error| format!("cannot write the trace: {error}"))?;
+        )?;
         for remark in &trace.remarks {
             (self.tell)(&format!("DDMS: {remark}"));
         }
@@ -152,9 +155,9 @@ impl App {
         }
     }
 
-    fn track(&mut self, tool: Tool, is_on: bool) -> Result<Answer, String> {
+    fn track(&mut self, tool: Tool, is_on: bool) -> Result<Answer, Refusal> {
         if self.tracker.is_some_and(|tracker| tracker != tool) {
-            return Err("another DDMS client is tracking this JVM's allocations".to_owned());
+            return Err(Refusal::OtherTracks);
         }
         if self.tracker.is_some() != is_on {
             self.profiler.track_allocations(is_on)?;
@@ -164,20 +167,19 @@ impl App {
     }
 }
 
-fn parse(payload: &[u8]) -> Result<Request, String> {
-    let chunk = Chunk::parse(payload).map_err(|fault| format!("bad chunk: {fault}"))?;
-    let request = Request::parse(chunk).map_err(|fault| format!("bad {} chunk: {fault}", chunk.kind))?;
-    request.ok_or_else(|| format!("the chunk {} is not supported", chunk.kind))
+fn parse(payload: &[u8]) -> Result<Request, Refusal> {
+    let chunk = Chunk::parse(payload).map_err(|fault| Refusal::BadChunk(Box::new(fault)))?;
+    let request = Request::parse(chunk).map_err(|fault| Refusal::BadRequest(chunk.kind, Box::new(fault)))?;
+    request.ok_or(Refusal::Unsupported(chunk.kind))
 }
 
-/// Numbers are shown as the tool's Java had them.
-fn check(settings: TraceSettings) -> Result<(), String> {
+fn check(settings: TraceSettings) -> Result<(), Refusal> {
     if !(LEAST_BUFFER_BYTES..=MOST_BUFFER_BYTES).contains(&settings.effective_buffer_bytes()) {
-        Err(format!("the buffer must have from 1024 bytes to 1 GiB, not {}", settings.buffer_bytes as i32))
+        Err(Refusal::BufferSize(settings.buffer_bytes as i32))
     } else if let Some(interval_us @ ..=0) = settings.interval_us.map(|interval_us| interval_us as i32) {
-        Err(format!("the sampling interval must be positive, not {interval_us}"))
+        Err(Refusal::Interval(interval_us))
     } else if settings.asks_for_packets() {
-        Err("the flags ask for the packet format, and DDMS carries only version 3".to_owned())
+        Err(Refusal::Packets)
     } else {
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod app;
 mod folder;
+mod refusal;
 
 use std::io::{self, Read};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
@@ -25,16 +26,16 @@ const TICK: Duration = Duration::from_millis(50);
 /// Where ART starts to number its own commands.
 const FIRST_COMMAND_ID: u32 = 0x1000_0000;
 
-/// What the server asks of the program that it stands for. Errors are sentences for the tool's user.
+/// What the server asks of the program that it stands for. The tool's user is shown its errors.
 pub trait Profiler: Send {
     /// No trace is running. Events after the first `records` will not be used.
-    fn start_trace(&mut self, settings: TraceSettings, records: u64) -> Result<(), String>;
+    fn start_trace(&mut self, settings: TraceSettings, records: u64) -> anyhow::Result<()>;
     /// The trace is over even after an error.
-    fn stop_trace(&mut self) -> Result<Selection, String>;
+    fn stop_trace(&mut self) -> anyhow::Result<Selection>;
     /// Only called for a change. Switching it off drops the records, and always succeeds.
-    fn track_allocations(&mut self, is_on: bool) -> Result<(), String>;
+    fn track_allocations(&mut self, is_on: bool) -> anyhow::Result<()>;
     /// Only called while tracking. Newest first.
-    fn allocations(&mut self) -> Result<Vec<Record>, String>;
+    fn allocations(&mut self) -> anyhow::Result<Vec<Record>>;
     /// Called often, so that a trace whose buffer is full can stop costing anything.
     fn tick(&mut self);
 }
@@ -75,18 +76,18 @@ impl Server {
     }
 
     fn accept(&self, app: &Arc<Mutex<App>>, admits: impl Fn(&TcpStream) -> bool, tell: fn(&str)) {
-        let seats = Arc::new(());
+        let connections = Arc::new(());
         for tool in (1..).map(Tool) {
             let Ok((stream, _)) = self.listener.accept() else {
                 // We may be out of descriptors, which can pass.
                 thread::sleep(TICK);
                 continue;
             };
-            if Arc::strong_count(&seats) > MAX_CONNECTIONS || !admits(&stream) {
+            if Arc::strong_count(&connections) > MAX_CONNECTIONS || !admits(&stream) {
                 continue;
             }
             let app = Arc::clone(app);
-            let seat = Arc::clone(&seats);
+            let connection = Arc::clone(&connections);
             // Without a thread the connection closes, which is all that could be said.
             let _ = thread::Builder::new().spawn(move || {
                 match converse(stream, &app, tool) {
@@ -94,7 +95,7 @@ impl Server {
                     error => tell(&format!("DDMS: a client {error}, and is disconnected")),
                 }
                 lock(&app).forget(tool);
-                drop(seat);
+                drop(connection);
             });
         }
     }

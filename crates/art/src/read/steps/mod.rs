@@ -46,8 +46,8 @@ impl<'a> StepReader<'a> {
     /// Also gives `None` if a time goes backwards.
     pub fn events<const TWO_CLOCKS: bool>(&mut self, previous: Steps, events: &mut [Steps]) -> Option<()> {
         #[cfg(target_arch = "x86_64")]
-        if let Some(way) = vectors::Way::fastest() {
-            return way.events::<TWO_CLOCKS>(self, previous, events);
+        if let Some(isa) = vectors::Isa::fastest() {
+            return isa.events::<TWO_CLOCKS>(self, previous, events);
         }
         self.events_with::<TWO_CLOCKS>(previous, events, split)
     }

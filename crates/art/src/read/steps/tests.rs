@@ -3,7 +3,7 @@ use proptest::prelude::*;
 
 use super::*;
 
-/// The events and the bytes that are left, with the plain way's first.
+/// The events and the bytes that are left, with the plain path's first.
 fn by_every_way(bytes: &[u8], is_dual: bool, count: usize) -> Vec<Option<(Vec<Steps>, usize)>> {
     let outcome = |read: &dyn Fn(&mut StepReader, &mut [Steps]) -> Option<()>| {
         let mut reader = StepReader::new(bytes);
@@ -16,10 +16,10 @@ fn by_every_way(bytes: &[u8], is_dual: bool, count: usize) -> Vec<Option<(Vec<St
     });
     let outcomes = std::iter::once(plain);
     #[cfg(target_arch = "x86_64")]
-    let outcomes = outcomes.chain(vectors::Way::available().into_iter().map(|way| {
+    let outcomes = outcomes.chain(vectors::Isa::available().into_iter().map(|isa| {
         outcome(&|reader, found| match is_dual {
-            false => way.events::<false>(reader, Steps::default(), found),
-            true => way.events::<true>(reader, Steps::default(), found),
+            false => isa.events::<false>(reader, Steps::default(), found),
+            true => isa.events::<true>(reader, Steps::default(), found),
         })
     }));
     outcomes.collect()
@@ -31,7 +31,7 @@ proptest! {
     #[test]
     fn reads_back_events_of_every_length(
         is_dual: bool,
-        // One long number sends hundreds of events to the plain way, so some cases must have none.
+        // One long number sends hundreds of events to the plain path, so some cases must have none.
         least_shift in prop::sample::select(vec![14, 39, 46, 53]),
         steps in prop::collection::vec((0..3u64, [any::<i64>(); 3], [34..64u32, 34..64, 34..64], 0..40u32), 0..700),
     ) {

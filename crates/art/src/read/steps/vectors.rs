@@ -13,11 +13,11 @@ const CHUNK_BYTES: usize = 64;
 
 /// A set of instructions that this processor has, and runs fast.
 #[derive(Clone, Copy, Debug)]
-pub struct Way {
+pub struct Isa {
     has_avx512: bool,
 }
 
-impl Way {
+impl Isa {
     /// From the slowest to the fastest.
     pub fn available() -> Vec<Self> {
         // AMD's families 15h to 18h, up to Zen 2, take hundreds of cycles to gather bits.
@@ -29,12 +29,12 @@ impl Way {
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512vl")
             && is_x86_feature_detected!("avx512vbmi2");
-        let ways = [(has_avx2, false), (has_avx512, true)].into_iter().filter(|(is_available, _)| *is_available);
-        ways.map(|(_, has_avx512)| Self { has_avx512 }).collect()
+        let isas = [(has_avx2, false), (has_avx512, true)].into_iter().filter(|(is_available, _)| *is_available);
+        isas.map(|(_, has_avx512)| Self { has_avx512 }).collect()
     }
 
     pub fn fastest() -> Option<Self> {
-        static FASTEST: LazyLock<Option<Way>> = LazyLock::new(|| Way::available().pop());
+        static FASTEST: LazyLock<Option<Isa>> = LazyLock::new(|| Isa::available().pop());
         *FASTEST
     }
 
@@ -45,7 +45,7 @@ impl Way {
         events: &mut [Steps],
     ) -> Option<()> {
         let decode = if self.has_avx512 { with_avx512::<TWO_CLOCKS> } else { with_avx2::<TWO_CLOCKS> };
-        // SAFETY: a `Way` is made only if the processor has its features.
+        // SAFETY: a `Isa` is made only if the processor has its features.
         unsafe { decode(reader, previous, events) }
     }
 }

@@ -1,7 +1,7 @@
-//! Turns a run of events and their times into a packet's bytes, by the fastest way that the processor has.
+//! Turns a run of events and their times into a packet's bytes, with the fastest instruction set that the processor has.
 //!
-//! Entries and exits follow no pattern, and a mispredicted branch costs more than several events. So the fast ways do
-//! the same work for every event, in groups, and leave a group with a long gap to the plain way.
+//! Entries and exits follow no pattern, and a mispredicted branch costs more than several events. So the fast paths do
+//! the same work for every event, in groups, and leave a group with a long gap to the plain path.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -71,7 +71,7 @@ struct Group<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Way {
+pub enum Isa {
     /// Loops that the compiler vectorises for any processor of the architecture.
     Portable,
     #[cfg(target_arch = "x86_64")]
@@ -80,25 +80,25 @@ pub enum Way {
     Avx512,
 }
 
-/// A way that this processor has.
+/// An instruction set that this processor has.
 #[derive(Clone, Copy, Debug)]
-pub struct Encoding(Way);
+pub struct Encoding(Isa);
 
 impl Encoding {
     /// From the slowest to the fastest.
     pub fn available() -> Vec<Self> {
-        let ways = [
-            (Way::Portable, true),
+        let isas = [
+            (Isa::Portable, true),
             #[cfg(target_arch = "x86_64")]
-            (Way::Avx2, is_x86_feature_detected!("avx2")),
+            (Isa::Avx2, is_x86_feature_detected!("avx2")),
             #[cfg(target_arch = "x86_64")]
-            (Way::Avx512, avx512::is_available()),
+            (Isa::Avx512, avx512::is_available()),
         ];
-        ways.into_iter().filter(|(_, is_available)| *is_available).map(|(way, _)| Self(way)).collect()
+        isas.into_iter().filter(|(_, is_available)| *is_available).map(|(isa, _)| Self(isa)).collect()
     }
 
     pub fn fastest() -> Self {
-        Self::available().pop().unwrap_or(Self(Way::Portable))
+        Self::available().pop().unwrap_or(Self(Isa::Portable))
     }
 
     /// Appends the run. `steps` is where the packet stands, before and after.
@@ -119,20 +119,20 @@ impl Encoding {
 
     /// Returns the first event that is left.
     fn append_groups(self, run: Run<'_>, from: usize, method: &mut u32, out: &mut Vec<u8>) -> usize {
-        // SAFETY: an `Encoding` is made only for a way that the processor has.
+        // SAFETY: an `Encoding` is made only for an instruction set that the processor has.
         #[cfg_attr(not(target_arch = "x86_64"), expect(unused_unsafe))]
         unsafe {
             match (self.0, run.clocks == Clocks::Dual) {
-                (Way::Portable, false) => lanes::append::<false>(run, from, method, out),
-                (Way::Portable, true) => lanes::append::<true>(run, from, method, out),
+                (Isa::Portable, false) => lanes::append::<false>(run, from, method, out),
+                (Isa::Portable, true) => lanes::append::<true>(run, from, method, out),
                 #[cfg(target_arch = "x86_64")]
-                (Way::Avx2, false) => avx2::append::<false>(run, from, method, out),
+                (Isa::Avx2, false) => avx2::append::<false>(run, from, method, out),
                 #[cfg(target_arch = "x86_64")]
-                (Way::Avx2, true) => avx2::append::<true>(run, from, method, out),
+                (Isa::Avx2, true) => avx2::append::<true>(run, from, method, out),
                 #[cfg(target_arch = "x86_64")]
-                (Way::Avx512, false) => avx512::append::<false>(run, from, method, out),
+                (Isa::Avx512, false) => avx512::append::<false>(run, from, method, out),
                 #[cfg(target_arch = "x86_64")]
-                (Way::Avx512, true) => avx512::append::<true>(run, from, method, out),
+                (Isa::Avx512, true) => avx512::append::<true>(run, from, method, out),
             }
         }
     }

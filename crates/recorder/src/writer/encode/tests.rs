@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::limits::MAX_METHODS;
 
-/// Most are short, and some lie at the edges where a code gains a byte or leaves the fast way.
+/// Most are short, and some lie at the edges where a code gains a byte or leaves the fast path.
 fn gap() -> impl Strategy<Value = u32> {
     prop_oneof![60 => 0..40u32, 10 => 120..135u32, 10 => 0..LONG_GAP_NS, 1 => LONG_GAP_NS - 3..LONG_GAP_NS + 3, 1 => 0..1u32 << 22]
 }

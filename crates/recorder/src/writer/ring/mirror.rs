@@ -82,7 +82,7 @@ impl Mirror {
         if !is_due && self.segment_bytes < BATCH_BYTES {
             return false;
         }
-        self.method_bytes = shared.board.copy_methods(self.method_bytes, &mut self.batch.names);
+        self.method_bytes = shared.probe_memory.copy_methods(self.method_bytes, &mut self.batch.names);
         let news: Pieces = [self.batch.take_packets()].into_iter().chain(self.segments.drain(..)).collect();
         self.segment_bytes = 0;
         match self.room.checked_sub(size_of_all(&news)).filter(|_| !self.progress.is_behind.load(SeqCst)) {

@@ -1,8 +1,8 @@
 //! Keeps the latest packets in memory and in the output file, and makes a whole file of them on request.
 
 mod file;
-mod lasting;
 mod mirror;
+mod retained;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -17,8 +17,8 @@ use super::output::{Batch, Output};
 use crate::shared::Shared;
 use crate::snapshot::{Pieces, Snapshot, size_of_all};
 pub use file::RingFile;
-use lasting::Lasting;
 use mirror::Mirror;
+use retained::RetainedNotes;
 
 /// Roughly what a segment takes beside its packets.
 const SEGMENT_BYTES: u64 = 64;
@@ -43,7 +43,7 @@ impl Segment {
 }
 
 #[derive(Default)]
-struct Lane {
+struct RingThread {
     name: String,
     /// The methods of the calls that were open where the dropped events end, and that time.
     stack: Vec<u32>,
@@ -60,8 +60,8 @@ pub struct Ring {
     capacity: u64,
     prologue: Vec<u8>,
     segments: VecDeque<Segment>,
-    lanes: BTreeMap<ThreadId, Lane>,
-    lasting: Lasting,
+    threads: BTreeMap<ThreadId, RingThread>,
+    retained: RetainedNotes,
     mirror: Option<Mirror>,
     /// Of all segments, and of the spared ones.
     bytes: u64,
@@ -100,8 +100,8 @@ impl Ring {
             capacity,
             prologue,
             segments: Default::default(),
-            lanes: Default::default(),
-            lasting: Default::default(),
+            threads: Default::default(),
+            retained: Default::default(),
             mirror,
             bytes: 0,
             spared_bytes: 0,
@@ -158,7 +158,7 @@ impl Ring {
         }
         match note {
             Note::AliveAt(at_ns) => self.alive_at_ns = at_ns,
-            _ => self.lasting.add(note),
+            _ => self.retained.add(note),
         }
     }
 
@@ -180,12 +180,12 @@ impl Ring {
         if let Some(mirror) = &mut self.mirror {
             packets::thread(&mut mirror.batch.names, thread, &name);
         }
-        self.lanes.entry(thread).or_default().name = name;
+        self.threads.entry(thread).or_default().name = name;
     }
 
     pub fn end_thread(&mut self, thread: ThreadId) {
-        if let Some(lane) = self.lanes.get_mut(&thread) {
-            lane.has_ended = true;
+        if let Some(state) = self.threads.get_mut(&thread) {
+            state.has_ended = true;
             // An empty block keeps its name until the notes that name it have gone.
             if let Some(blocks) = &mut self.batch.blocks {
                 blocks.push(BlockIndex { thread, ..BlockIndex::default() });
@@ -209,7 +209,7 @@ impl Ring {
         let calls = self.batch.call_count;
         let blocks = self.batch.blocks.replace(Vec::new()).unwrap_or_default();
         if let Some(block) = blocks.first() {
-            self.lanes.entry(block.thread).or_default().segments += 1;
+            self.threads.entry(block.thread).or_default().segments += 1;
         }
         let counted_calls = std::mem::take(&mut self.unsealed_counted_calls);
         let segment = Segment { bytes: self.batch.take_packets(), blocks, events, calls, counted_calls, end_ns };
@@ -233,10 +233,10 @@ impl Ring {
                 self.bytes -= segment.size();
                 continue;
             };
-            let lane = self.lanes.entry(thread).or_default();
-            lane.segments -= 1;
+            let state = self.threads.entry(thread).or_default();
+            state.segments -= 1;
             self.spared_bytes += segment.size();
-            lane.spared.push_back(segment);
+            state.spared.push_back(segment);
             self.release(thread, watched_since(thread));
             if self.spared_bytes > self.capacity / 2 {
                 self.make_room_among_spared(&watched_since);
@@ -248,27 +248,27 @@ impl Ring {
     fn release(&mut self, thread: ThreadId, since: Option<Times>) {
         let is_needed =
             |last: Times| since.is_some_and(|since| last.wall_ns >= since.wall_ns && last.cpu_ns >= since.cpu_ns);
-        let Some(lane) = self.lanes.get_mut(&thread) else { return };
-        while let Some(segment) = lane.spared.pop_front_if(|it| !it.blocks.iter().any(|block| is_needed(block.last))) {
+        let Some(state) = self.threads.get_mut(&thread) else { return };
+        while let Some(segment) = state.spared.pop_front_if(|it| !it.blocks.iter().any(|block| is_needed(block.last))) {
             self.bytes -= segment.size();
             self.spared_bytes -= segment.size();
             self.calls -= segment.calls;
             for block in segment.blocks.iter().filter(|block| block.events > 0) {
-                lane.stack.truncate(lane.stack.len() - block.closed as usize);
-                lane.stack.extend(block.opened.iter().map(|call| call.method.0 as u32));
-                lane.dropped_until = block.last;
+                state.stack.truncate(state.stack.len() - block.closed as usize);
+                state.stack.extend(block.opened.iter().map(|call| call.method.0 as u32));
+                state.dropped_until = block.last;
             }
         }
-        if lane.has_ended && lane.segments == 0 && lane.spared.is_empty() {
-            self.lanes.remove(&thread);
+        if state.has_ended && state.segments == 0 && state.spared.is_empty() {
+            self.threads.remove(&thread);
         }
     }
 
     /// Calls that have ended go first, and then the largest.
     fn make_room_among_spared(&mut self, watched_since: impl Fn(ThreadId) -> Option<Times>) {
-        let size = |lane: &Lane| lane.spared.iter().map(Segment::size).sum::<u64>();
-        let sparing = self.lanes.iter().filter(|(_, lane)| !lane.spared.is_empty());
-        let mut threads: Vec<_> = sparing.map(|(thread, lane)| (size(lane), *thread)).collect();
+        let size = |state: &RingThread| state.spared.iter().map(Segment::size).sum::<u64>();
+        let sparing = self.threads.iter().filter(|(_, state)| !state.spared.is_empty());
+        let mut threads: Vec<_> = sparing.map(|(thread, state)| (size(state), *thread)).collect();
         threads.iter().for_each(|(_, thread)| self.release(*thread, watched_since(*thread)));
         threads.sort_unstable();
         while let Some((_, thread)) = threads.pop().filter(|_| self.spared_bytes > self.capacity / 2) {
@@ -306,8 +306,8 @@ impl Ring {
         let from_ns = self.dropped_until_ns.unwrap_or(0).min(trigger.map_or(u64::MAX, |it| it.span.start_ns));
         let mut kept = Snapshot { pieces: Vec::new(), events: 0, calls: 0 };
         kept.push(self.opening(shared, next));
-        kept.pieces.extend(self.lasting.pieces(from_ns));
-        for segment in self.lanes.values().flat_map(|lane| &lane.spared).chain(&self.segments) {
+        kept.pieces.extend(self.retained.pieces(from_ns));
+        for segment in self.threads.values().flat_map(|state| &state.spared).chain(&self.segments) {
             kept.events += segment.events;
             kept.calls += segment.calls;
             kept.pieces.push(segment.bytes.clone());
@@ -367,23 +367,23 @@ impl Ring {
     /// The names, and entries for the calls whose own were dropped.
     fn opening(&self, shared: &Shared, next: impl Iterator<Item = (ThreadId, u64)>) -> Batch {
         let mut batch = Batch::default();
-        shared.board.copy_methods(0, &mut batch.names);
+        shared.probe_memory.copy_methods(0, &mut batch.names);
         if let Some(at_ns) = &self.dropped_until_ns {
             batch.notes.push(&Note::RingStart(*at_ns));
         }
         let mut firsts = BTreeMap::new();
-        let segments = self.lanes.values().flat_map(|lane| &lane.spared).chain(&self.segments);
+        let segments = self.threads.values().flat_map(|state| &state.spared).chain(&self.segments);
         let blocks = segments.flat_map(|segment| &segment.blocks).filter(|block| block.events > 0);
         for (thread, first_ns) in blocks.map(|block| (block.thread, block.first.wall_ns)).chain(next) {
             firsts.entry(thread).or_insert(first_ns);
         }
-        for (thread, lane) in &self.lanes {
-            packets::thread(&mut batch.names, *thread, &lane.name);
+        for (thread, state) in &self.threads {
+            packets::thread(&mut batch.names, *thread, &state.name);
             let first_ns = firsts.get(thread).copied().unwrap_or(u64::MAX);
-            let wall_ns = self.dropped_until_ns.unwrap_or(0).min(first_ns).max(lane.dropped_until.wall_ns);
+            let wall_ns = self.dropped_until_ns.unwrap_or(0).min(first_ns).max(state.dropped_until.wall_ns);
             let mut stack = Vec::new();
             let mut block = Block::begin(&mut batch, &mut stack, *thread, shared.options.clocks);
-            block.supply_entries(&lane.stack, Times { wall_ns, ..lane.dropped_until });
+            block.supply_entries(&state.stack, Times { wall_ns, ..state.dropped_until });
             block.end();
         }
         batch

@@ -3,7 +3,7 @@
 use callreel_model::note::WaitKind;
 
 use super::{Timeline, Tools};
-use crate::job::{Observer, Sighting};
+use crate::job::{Observer, StackSnapshot};
 use crate::writer::block::Block;
 use crate::writer::output::Batch;
 
@@ -17,10 +17,10 @@ pub struct Inherited {
 }
 
 impl Timeline {
-    pub fn see(&mut self, tools: &Tools<'_>, batch: &mut Batch, sighting: &Sighting, epoch_start_ns: u64) {
-        let at_ns = tools.scale.since_start(sighting.ticks);
-        let methods = &sighting.methods;
-        if at_ns < epoch_start_ns && matches!(sighting.by, Observer::Other(_)) {
+    pub fn see(&mut self, tools: &Tools<'_>, batch: &mut Batch, stack_snapshot: &StackSnapshot, epoch_start_ns: u64) {
+        let at_ns = tools.scale.since_start(stack_snapshot.ticks);
+        let methods = &stack_snapshot.methods;
+        if at_ns < epoch_start_ns && matches!(stack_snapshot.by, Observer::Other(_)) {
             return;
         }
         let is_first = !std::mem::replace(&mut self.inherited.is_seen, true);
@@ -30,7 +30,7 @@ impl Timeline {
         }
         let frames = self.stack.iter().take_while(|frame| frame.is_supplied());
         let depth = frames.zip(methods).take_while(|(frame, method)| frame.method == **method).count();
-        match sighting.by {
+        match stack_snapshot.by {
             Observer::Joining => {
                 self.cursor.cut_wait_short(batch, at_ns);
                 self.end_calls_above(tools, batch, depth, at_ns);

@@ -113,7 +113,7 @@ impl Timeline {
                 let before = batch.size();
                 batch.notes.push(&Note::Annotation(Annotation { after_events, data: wait.into() }));
                 if let Some(stack) = wait.stack {
-                    *lock(&shared.heat).waited_ns.entry(stack).or_default() += wait.span.duration_ns;
+                    *lock(&shared.call_rates).waited_ns.entry(stack).or_default() += wait.span.duration_ns;
                 }
                 most_bytes = most_bytes.saturating_sub(batch.size() - before);
             }
@@ -221,7 +221,7 @@ impl Cursor {
         }
         if stamp.tick == Tick::Unexplained {
             for method in feed.open_methods().iter().rev().take(MOST_FRAMES_LEARNT) {
-                shared.learning.paused_in(&shared.board, *method, shared.rough_scale.ticks(wall_ns));
+                shared.learning.paused_in(&shared.probe_memory, *method, shared.rough_scale.ticks(wall_ns));
             }
         }
         feed.take(count - early, || to);

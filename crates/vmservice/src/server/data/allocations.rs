@@ -55,13 +55,13 @@ pub fn allocation_samples(
     }
     taken.samples.sort_by_key(|sample| sample.at_ns);
     if one_in > 1 {
-        taken.notes.push(format!(
+        taken.caveats.push(format!(
             "There are too many traced allocations for one reply, so it holds one in {}. Ask for a shorter time range.",
             count(u64::try_from(one_in).unwrap_or(u64::MAX))
         ));
     }
     if !is_exact {
-        taken.notes.push("Allocations were sampled or missed; a sample is repeated for each of its objects.".into());
+        taken.caveats.push("Allocations were sampled or missed; a sample is repeated for each of its objects.".into());
     }
     Ok(taken)
 }

@@ -57,19 +57,19 @@ pub fn resample(
     let clock = sampled_clock(selection);
     let taken = Samples { period_ns, ..Samples::default() };
     let mut sampler = Sampler { axis, clock, max_frames, taken, ticks: Vec::new(), frames: 0 };
-    let mut lane = Lane::default();
+    let mut cursor = ThreadCursor::default();
     Overlay::new(selection, clock)?.play(selection, window.restriction(), &(), |step| {
         match step {
-            Step::Thread(thread) => lane = Lane::new(selection, thread, clock),
+            Step::Thread(thread) => cursor = ThreadCursor::new(selection, thread, clock),
             Step::Event(Event::Enter(Call { method, entered, .. })) => {
-                sampler.move_to(&mut lane, *entered, &window.ns);
-                lane.stack.push(*method);
+                sampler.move_to(&mut cursor, *entered, &window.ns);
+                cursor.stack.push(*method);
             }
             Step::Event(Event::Exit(_, Exit { at, .. })) => {
-                sampler.move_to(&mut lane, *at, &window.ns);
-                lane.stack.pop();
+                sampler.move_to(&mut cursor, *at, &window.ns);
+                cursor.stack.pop();
             }
-            Step::Stretch(stretch) => sampler.cross(&mut lane, &stretch, &window.ns),
+            Step::Stretch(stretch) => sampler.cross(&mut cursor, &stretch, &window.ns),
         }
         Ok::<_, SourceError>(())
     })?;
@@ -82,7 +82,7 @@ pub fn resample(
     }
     taken.samples.sort_by_key(|sample| sample.at_ns);
     if taken.period_ns > period_ns {
-        taken.notes.push(format!(
+        taken.caveats.push(format!(
             "A reply holds at most {} samples and {} frames, so these are {} apart, not {}. A shorter time range or \
              fewer threads give more detail.",
             count(MAX_SAMPLES as u64),
@@ -92,13 +92,13 @@ pub fn resample(
         ));
     }
     if selection.only_counts() || !selection.trace().facts().has_times {
-        taken.notes.push("The trace has no times, so there are no CPU samples.".into());
+        taken.caveats.push("The trace has no times, so there are no CPU samples.".into());
     }
     Ok(taken)
 }
 
 #[derive(Default)]
-struct Lane {
+struct ThreadCursor {
     thread: ThreadId,
     /// Outermost first.
     stack: Vec<MethodIndex>,
@@ -109,7 +109,7 @@ struct Lane {
     shift_ns: u64,
 }
 
-impl Lane {
+impl ThreadCursor {
     fn new(selection: &Selection, thread: ThreadId, clock: Clocks) -> Self {
         const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
         let number = selection.trace().thread_index(thread).map_or(thread.0, |index| index.0);
@@ -137,50 +137,50 @@ struct Sampler {
 
 impl Sampler {
     #[inline]
-    fn move_to(&mut self, lane: &mut Lane, now: Times, window: &Range<u64>) {
-        if now.main_ns(self.clock) > lane.next_tick_ns {
-            self.advance(lane, now, window);
+    fn move_to(&mut self, cursor: &mut ThreadCursor, now: Times, window: &Range<u64>) {
+        if now.main_ns(self.clock) > cursor.next_tick_ns {
+            self.advance(cursor, now, window);
         }
-        lane.latest = now;
+        cursor.latest = now;
     }
 
-    fn cross(&mut self, lane: &mut Lane, stretch: &Stretch, window: &Range<u64>) {
-        if lane.stack.is_empty() && !self.clock.has_wall() {
+    fn cross(&mut self, cursor: &mut ThreadCursor, stretch: &Stretch, window: &Range<u64>) {
+        if cursor.stack.is_empty() && !self.clock.has_wall() {
             // Only samples tell the CPU time outside traced calls, so the ticks go on from one stretch to the next.
-            lane.shift_ns = lane.shift_ns.saturating_sub(stretch.from.since(lane.latest).cpu_ns);
-            lane.next_tick_ns = 0;
+            cursor.shift_ns = cursor.shift_ns.saturating_sub(stretch.from.since(cursor.latest).cpu_ns);
+            cursor.next_tick_ns = 0;
         }
-        self.move_to(lane, stretch.from, window);
-        if stretch.until.main_ns(self.clock) > lane.next_tick_ns {
-            let joined = join(&lane.stack, stretch.stack);
-            let traced = std::mem::replace(&mut lane.stack, joined);
-            self.advance(lane, stretch.until, window);
-            lane.stack = traced;
+        self.move_to(cursor, stretch.from, window);
+        if stretch.until.main_ns(self.clock) > cursor.next_tick_ns {
+            let joined = join(&cursor.stack, stretch.stack);
+            let traced = std::mem::replace(&mut cursor.stack, joined);
+            self.advance(cursor, stretch.until, window);
+            cursor.stack = traced;
         }
-        lane.latest = stretch.until;
+        cursor.latest = stretch.until;
     }
 
-    /// Samples the stack between the lane's latest event and the one at `now`.
+    /// Samples the stack between the cursor's latest event and the one at `now`.
     #[inline(never)]
-    fn advance(&mut self, lane: &mut Lane, now: Times, window: &Range<u64>) {
-        let between = |clock| lane.latest.main_ns(clock)..now.main_ns(clock);
+    fn advance(&mut self, cursor: &mut ThreadCursor, now: Times, window: &Range<u64>) {
+        let between = |clock| cursor.latest.main_ns(clock)..now.main_ns(clock);
         let on_axis = between(self.axis);
         let on_clock = between(self.clock);
         let [start, end] = [window.start, window.end].map(|ns| project(ns, &on_axis, &on_clock));
-        let mut tick = lane.first_tick_from(start, self.taken.period_ns);
+        let mut tick = cursor.first_tick_from(start, self.taken.period_ns);
         let mut stack = None;
-        while tick < end && !lane.stack.is_empty() {
+        while tick < end && !cursor.stack.is_empty() {
             let stack = *stack.get_or_insert_with(|| {
-                self.taken.stacks.insert_full(Stack::new(lane.stack.iter().rev().copied(), false)).0
+                self.taken.stacks.insert_full(Stack::new(cursor.stack.iter().rev().copied(), false)).0
             });
             let at_ns = project(tick, &on_clock, &on_axis).max(window.start).min(window.end.saturating_sub(1));
-            self.taken.samples.push(Sample { at_ns, thread: lane.thread, stack, vm_tag: "Java", class: None });
-            self.ticks.push(tick + lane.shift_ns);
+            self.taken.samples.push(Sample { at_ns, thread: cursor.thread, stack, vm_tag: "Java", class: None });
+            self.ticks.push(tick + cursor.shift_ns);
             self.frames += self.taken.stacks[stack].frames.len();
             self.keep_within_limits();
-            tick = lane.first_tick_from(tick + 1, self.taken.period_ns);
+            tick = cursor.first_tick_from(tick + 1, self.taken.period_ns);
         }
-        lane.next_tick_ns = lane.first_tick_from(on_clock.end, self.taken.period_ns);
+        cursor.next_tick_ns = cursor.first_tick_from(on_clock.end, self.taken.period_ns);
     }
 
     fn keep_within_limits(&mut self) {

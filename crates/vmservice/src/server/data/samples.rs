@@ -41,7 +41,7 @@ pub struct Samples {
     /// Some may be in no sample.
     pub stacks: IndexSet<Stack, RandomState>,
     /// Sentences on how these fall short of the trace.
-    pub notes: Vec<String>,
+    pub caveats: Vec<String>,
 }
 
 impl Samples {

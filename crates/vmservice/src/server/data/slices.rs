@@ -39,7 +39,7 @@ pub struct Slices {
     /// By thread, and then in the order of their entries.
     pub slices: Vec<Slice>,
     /// Sentences on what is left out.
-    pub notes: Vec<String>,
+    pub caveats: Vec<String>,
     best_dropped: Option<Rank>,
 }
 
@@ -71,7 +71,7 @@ impl Slices {
         kept.drop_shortest();
         kept.slices.sort_unstable_by_key(|slice| slice.order);
         if let Some((longest_ns, _)) = kept.best_dropped {
-            kept.notes.push(format!(
+            kept.caveats.push(format!(
                 "A timeline holds the {} longest calls, so this one lacks calls of up to {}. A shorter time range, or \
                  `callreel view`, shows them.",
                 count(MAX_SLICES as u64),
@@ -79,7 +79,7 @@ impl Slices {
             ));
         }
         if is_too_deep {
-            kept.notes.push(format!("A timeline leaves out the calls that are more than {MAX_DEPTH} deep."));
+            kept.caveats.push(format!("A timeline leaves out the calls that are more than {MAX_DEPTH} deep."));
         }
         Ok(kept)
     }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::success;
 use crate::server::fault::{Fault, Result};
+use crate::server::jvm::JvmError;
 use crate::server::objects::catalog::ClassKey;
 use crate::server::objects::with;
 use crate::server::params::boolean;
@@ -84,7 +85,7 @@ pub fn trace_class(state: &mut State, (class, enable): (ClassKey, bool)) -> Resu
         // The JVM takes any name, as such a class may yet be loaded, so only the class itself tells whether it worked.
         state.describe(class)?;
         if enable && !state.catalog[class].traces_allocations {
-            switched = Err("it is a hidden class, as those of lambdas are, and these cannot be traced".to_owned());
+            switched = Err(JvmError::HiddenClass);
         }
     }
     switched.inspect_err(|reason| state.tell(&format!("The tracing of {name} was not switched: {reason}")))?;
@@ -104,12 +105,12 @@ fn allocation_profile(state: &mut State, gc: bool, reset: bool, with_heaps: bool
         state.memory.reset_ms = Some(unix_ms());
         state.memory.reset_ns = state.clearing_time_ns();
     }
-    let (current, accumulated, notes) = match live_objects(state, gc)? {
+    let (current, accumulated, caveats) = match live_objects(state, gc)? {
         // Where the JVM does not count what is allocated, we repeat what is there, as Dart's VM does.
         Some(live) if !state.jvm().is_some_and(|jvm| jvm.options().count_allocs) => (live.clone(), live, Vec::new()),
         live => {
-            let (allocated, notes) = allocated_objects(state, live.is_none())?;
-            (live.unwrap_or_else(|| allocated.clone()), allocated, notes)
+            let (allocated, caveats) = allocated_objects(state, live.is_none())?;
+            (live.unwrap_or_else(|| allocated.clone()), allocated, caveats)
         }
     };
     let mut classes: Vec<_> = current.keys().chain(accumulated.keys()).copied().collect();
@@ -131,7 +132,7 @@ fn allocation_profile(state: &mut State, gc: bool, reset: bool, with_heaps: bool
     });
     let members = members.collect();
     let memory = measure(state)?;
-    let mut profile = json!({"type": "AllocationProfile", "memoryUsage": memory_usage(memory), "_notes": notes});
+    let mut profile = json!({"type": "AllocationProfile", "memoryUsage": memory_usage(memory), "_notes": caveats});
     profile["members"] = members;
     let dates = [("dateLastServiceGC", state.memory.collected_ms), ("dateLastAccumulatorReset", state.memory.reset_ms)];
     for (key, ms) in dates.into_iter().filter_map(|(key, ms)| Some((key, ms?))) {
@@ -164,10 +165,10 @@ fn allocated_objects(state: &mut State, stand_for_live: bool) -> Result<(Amounts
             add(&mut amounts, classes[entry.class], entry.count, entry.bytes);
         }
     }
-    let mut notes: Vec<_> = log.caveats()?.into_iter().map(|caveat| caveat.message).collect();
+    let mut caveats: Vec<_> = log.caveats()?.into_iter().map(|caveat| caveat.message).collect();
     if stand_for_live {
-        notes.push("A trace has no heap, so its memory profile shows the allocations that it recorded.".into());
+        caveats.push("A trace has no heap, so its memory profile shows the allocations that it recorded.".into());
     }
-    notes.iter().for_each(|note| state.tell(note));
-    Ok((amounts, [notes, trace.caveats()].concat()))
+    caveats.iter().for_each(|caveat| state.tell(caveat));
+    Ok((amounts, [caveats, trace.caveats()].concat()))
 }

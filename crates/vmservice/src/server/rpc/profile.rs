@@ -21,7 +21,7 @@ pub struct Profile {
     pub functions: Vec<(FunctionKey, Ticks)>,
     /// The samples' stacks as indices in `functions`.
     pub stacks: Vec<Vec<u32>>,
-    pub notes: Vec<String>,
+    pub caveats: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -72,8 +72,8 @@ impl Profile {
                 stacks[number].push(*index as u32);
             }
         }
-        taken.notes.iter().for_each(|note| state.tell(note));
-        let notes = [taken.notes.clone(), trace.caveats()].concat();
-        Self { trace, taken, functions, stacks, notes }
+        taken.caveats.iter().for_each(|caveat| state.tell(caveat));
+        let caveats = [taken.caveats.clone(), trace.caveats()].concat();
+        Self { trace, taken, functions, stacks, caveats }
     }
 }

@@ -91,7 +91,7 @@ fn reply(catalog: &Catalog, profile: &Profile, with_code: bool) -> Reply {
         "timeOriginMicros": origin_us,
         "timeExtentMicros": extent_us,
         "pid": profile.trace.pid(),
-        "_notes": profile.notes,
+        "_notes": profile.caveats,
     });
     head["functions"] = functions;
     if with_code {

@@ -37,7 +37,7 @@ pub struct Timeline {
     pub process: String,
     pub tracks: Vec<Track>,
     pub names: Vec<String>,
-    notes: Vec<String>,
+    caveats: Vec<String>,
 }
 
 pub struct Track {
@@ -110,8 +110,8 @@ impl Timeline {
     fn read(state: &mut State, window: Window) -> Result<Self> {
         let trace = state.snapshot()?;
         let window = window.not_before(state.timeline.cleared_ns);
-        let Slices { slices, notes, .. } = Slices::of(&trace.selection, &window)?;
-        notes.iter().for_each(|note| state.tell(note));
+        let Slices { slices, caveats, .. } = Slices::of(&trace.selection, &window)?;
+        caveats.iter().for_each(|caveat| state.tell(caveat));
 
         let mut names = vec!["GC pause".to_owned()];
         let mut numbers = HashMap::<MethodIndex, usize>::default();
@@ -140,13 +140,13 @@ impl Timeline {
             tracks.push(Track { id: GC_TRACK, name: "GC".into(), spans });
         }
         let process = trace.property("program").unwrap_or(trace.selection.trace().name()).to_owned();
-        Ok(Self { pid: trace.pid().unwrap_or(0), process, tracks, names, notes: [notes, trace.caveats()].concat() })
+        Ok(Self { pid: trace.pid().unwrap_or(0), process, tracks, names, caveats: [caveats, trace.caveats()].concat() })
     }
 
     fn reply(&self, kind: &str) -> Value {
         let spans = self.tracks.iter().flat_map(|track| &track.spans);
         let first_us = spans.clone().map(|span| span.ns.start / 1000).min().unwrap_or(0);
         let extent_us = spans.map(|span| span.ns.end / 1000 - first_us).max().unwrap_or(0);
-        json!({"type": kind, "timeOriginMicros": first_us, "timeExtentMicros": extent_us, "_notes": self.notes})
+        json!({"type": kind, "timeOriginMicros": first_us, "timeExtentMicros": extent_us, "_notes": self.caveats})
     }
 }

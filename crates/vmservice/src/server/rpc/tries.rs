@@ -122,7 +122,7 @@ fn reply(catalog: &Catalog, profile: &Profile, order: TagOrder) -> Reply {
         "timeSpan": extent_us as f64 / 1e6,
         "timeOriginMicros": origin_us,
         "timeExtentMicros": extent_us,
-        "_notes": profile.notes,
+        "_notes": profile.caveats,
     });
     head["functions"] = functions.into();
     head["codes"] = codes.into();

@@ -1,9 +1,9 @@
 //! One pass over a trace that gathers all that `explain` and `diff` need.
 
 mod counters;
+mod fold;
 mod paths;
 mod samples;
-mod tally;
 
 use std::collections::BTreeMap;
 
@@ -12,8 +12,8 @@ use callreel_model::{Method, MethodIndex, ThreadId};
 use callreel_source::{Progress, SourceError};
 use foldhash::{HashMap, HashSet};
 
+use fold::{MeasuringFold, Plan};
 pub(crate) use paths::Paths;
-use tally::{Plan, Tally};
 
 use crate::sampled::Sampled;
 use crate::stalls::{Stalled, Stalls};
@@ -83,7 +83,7 @@ pub(crate) struct OffTimeline {
     pub throwing: Sampled,
 }
 
-pub(crate) struct Survey {
+pub(crate) struct Measurements {
     pub methods: Vec<MethodSums>,
     /// The same without counters and samples.
     pub timeline: Vec<MethodSums>,
@@ -102,8 +102,8 @@ pub(crate) struct Survey {
     pub threads: HashSet<ThreadId>,
 }
 
-impl Survey {
-    /// `rename` gives each of the selection's methods a position in `methods`, by which the survey knows it.
+impl Measurements {
+    /// `rename` gives each of the selection's methods a position in `methods`, by which the measurements know it.
     pub fn new(
         selection: &Selection,
         methods: &[Method],
@@ -113,18 +113,18 @@ impl Survey {
     ) -> Result<Self, SourceError> {
         let step_ns = wants_paths.then(|| sampling_step(selection));
         let plan = Plan::new(selection.clocks(), methods, rename, Stalls::new(selection), step_ns);
-        let mut whole = Tally::new(&plan);
+        let mut whole = MeasuringFold::new(&plan);
         for edge in selection.counted_edges() {
             whole.count(edge);
         }
-        for tally in selection.fold(progress, || Tally::new(&plan))? {
-            whole.absorb(tally);
+        for fold in selection.fold(progress, || MeasuringFold::new(&plan))? {
+            whole.absorb(fold);
         }
         plan.stalls.check()?;
-        let mut survey = whole.into_survey(selection);
-        survey.add_counters(selection, rename);
-        survey.add_samples(selection, rename, wants_paths)?;
-        Ok(survey)
+        let mut measurements = whole.into_measurements(selection);
+        measurements.add_counters(selection, rename);
+        measurements.add_samples(selection, rename, wants_paths)?;
+        Ok(measurements)
     }
 
     pub fn extras(&self, method: usize) -> Extras {

@@ -7,12 +7,12 @@ use callreel_model::{Clocks, MethodIndex, Times};
 use callreel_source::SourceError;
 use foldhash::{HashMap, HashSet};
 
-use super::{Edge, EdgeSums, Paths, Survey};
+use super::{Edge, EdgeSums, Measurements, Paths};
 use crate::names::makes_an_exception;
 use crate::sampled::{Sampled, main_variance, take_part};
 use crate::stalls::Stall;
 
-/// A share, by the survey's methods. Its group is the method of its innermost traced call.
+/// A share, by the measurements' methods. Its group is the method of its innermost traced call.
 struct Piece<'a> {
     share: Share<'a, usize>,
     /// Those with probes, outermost first, each with whether the timeline lacks its call.
@@ -28,7 +28,7 @@ impl Piece<'_> {
     }
 }
 
-impl Survey {
+impl Measurements {
     pub(super) fn add_samples(
         &mut self,
         selection: &Selection,

@@ -44,7 +44,7 @@ struct Score {
     unmatched_methods: BTreeSet<(String, String)>,
 }
 
-pub struct Selection {
+pub struct ProbeRules {
     rules: Vec<Rule>,
     hasher: RandomState,
 }
@@ -66,7 +66,7 @@ pub fn is_named(options: &RecordOptions, method: &Method) -> bool {
         && !options.exclude.iter().any(|pattern| pattern.matches(method))
 }
 
-impl Selection {
+impl ProbeRules {
     pub fn new(options: &RecordOptions) -> Self {
         let lists = [(Role::Include, &options.include), (Role::Exclude, &options.exclude), (Role::Time, &options.time)];
         let rule = |role, pattern: &Pattern| Rule { role, pattern: pattern.clone(), score: Mutex::default() };

@@ -79,13 +79,13 @@ impl Spreads {
     }
 }
 
-pub(crate) struct Tally {
+pub(crate) struct MethodFold {
     /// By the selection's method indices.
     pub sums: Vec<Sums>,
     pub spreads: Option<Spreads>,
 }
 
-impl Tally {
+impl MethodFold {
     pub fn new(methods: usize, spread_clocks: Option<Clocks>) -> Self {
         let spreads = |clocks| Spreads {
             clocks,
@@ -96,13 +96,13 @@ impl Tally {
     }
 
     pub fn of_edges(methods: usize, edges: &[CountedEdge]) -> Self {
-        let mut tally = Self::new(methods, None);
-        edges.iter().for_each(|edge| tally.sums[edge.callee.get()].absorb(&edge.into()));
-        tally
+        let mut fold = Self::new(methods, None);
+        edges.iter().for_each(|edge| fold.sums[edge.callee.get()].absorb(&edge.into()));
+        fold
     }
 }
 
-impl CallSink for Tally {
+impl CallSink for MethodFold {
     #[inline(always)]
     fn enter(&mut self, call: &Call) {
         self.sums[call.method.get()].open_calls += 1;
@@ -135,7 +135,7 @@ impl CallSink for Tally {
     }
 }
 
-impl Fold for Tally {
+impl Fold for MethodFold {
     fn leave(&mut self, call: &Call) {
         self.sums[call.method.get()].open_calls -= 1;
     }

@@ -49,19 +49,19 @@ impl Class {
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct ClassTotals {
     classes: RwLock<HashMap<u64, Arc<Class>>>,
     next_totals_ns: AtomicU64,
     /// The objects and bytes of all totals so far, and of what is in none.
     written: Mutex<[u64; 2]>,
 }
 
-impl Tally {
+impl ClassTotals {
     pub fn find(&self, id: u64) -> Option<Arc<Class>> {
         read(&self.classes).get(&id).cloned()
     }
 
-    /// `traces` runs under the lock that [`Tally::switch`] takes, so that no switch is missed.
+    /// `traces` runs under the lock that [`ClassTotals::switch`] takes, so that no switch is missed.
     pub fn add(&self, id: u64, (name, is_hidden): (String, bool), traces: impl FnOnce(&str) -> bool) -> Arc<Class> {
         let class = || Class {
             id,

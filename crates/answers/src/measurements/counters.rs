@@ -3,10 +3,10 @@
 use callreel_analysis::{Counter, Selection};
 use callreel_model::MethodIndex;
 
-use super::{Edge, EdgeSums, Survey};
+use super::{Edge, EdgeSums, Measurements};
 use crate::sampled::{Sampled, take_part};
 
-impl Survey {
+impl Measurements {
     pub(super) fn add_counters(&mut self, selection: &Selection, rename: &[MethodIndex]) {
         for (counter, method) in selection.counters().iter().zip(rename) {
             if *counter == Counter::default() {

@@ -1,4 +1,4 @@
-//! One worker's part of a survey.
+//! One worker's part of the measurements.
 //!
 //! A call that crosses the end of a run is cut there, and each piece adds its own time. Only the last counts as a call.
 //! Stalls and samples are rare, so one comparison for each event finds both. Sums wrap, since a file may hold any times.
@@ -7,7 +7,7 @@ use callreel_analysis::{CountedEdge, EdgeTable, Fold, Pair, Selection};
 use callreel_model::{Call, CallSink, Clocks, Exit, Method, MethodIndex, ThreadIndex, Times};
 use foldhash::{HashMap, HashSet};
 
-use super::{Edge, EdgeSums, Extras, MethodSums, Paths, Survey};
+use super::{Edge, EdgeSums, Extras, Measurements, MethodSums, Paths};
 use crate::names::is_query;
 use crate::sampled::Sampled;
 use crate::stalls::{Stalls, ThreadStalls};
@@ -73,7 +73,7 @@ struct Frame {
 
 const PENDING_CALLS: usize = 256;
 
-pub(super) struct Tally<'a> {
+pub(super) struct MeasuringFold<'a> {
     plan: &'a Plan<'a>,
     slots: Vec<Slot>,
     self_cpu_ns: Vec<u64>,
@@ -99,7 +99,7 @@ pub(super) struct Tally<'a> {
     unwound_to: Option<(u64, usize)>,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> MeasuringFold<'a> {
     pub fn new(plan: &'a Plan<'a>) -> Self {
         let slots: Vec<_> = plan.roles.iter().map(|&role| Slot { role, ..Slot::default() }).collect();
         let self_cpu_ns = vec![0; if plan.clocks == Clocks::Dual { slots.len() } else { 0 }];
@@ -224,13 +224,13 @@ impl<'a> Tally<'a> {
             EdgeSums { calls, total_ns: took.wrapping_sub(deeper_ns), all_calls: all_calls - deeper_calls, queries };
         self.pending.push(((caller, MethodIndex(frame.method)), sums));
         if self.pending.len() == PENDING_CALLS {
-            self.settle();
+            self.flush_edges();
         }
         own.saturating_sub(frame.stalled_ns)
     }
 
     #[inline(never)]
-    fn settle(&mut self) {
+    fn flush_edges(&mut self) {
         self.pending.drain(..).for_each(|(pair, sums)| self.edges.at(pair).absorb(&sums));
     }
 
@@ -259,7 +259,7 @@ impl<'a> Tally<'a> {
     }
 
     pub fn absorb(&mut self, mut other: Self) {
-        other.settle();
+        other.flush_edges();
         self.slots.iter_mut().zip(&other.slots).for_each(|(slot, more)| slot.sums.absorb(&more.sums));
         self.self_cpu_ns.iter_mut().zip(other.self_cpu_ns).for_each(|(sum, more)| *sum = sum.wrapping_add(more));
         self.edges.absorb(other.edges, EdgeSums::absorb);
@@ -268,7 +268,7 @@ impl<'a> Tally<'a> {
         self.threads.extend(other.threads);
     }
 
-    pub fn into_survey(self, selection: &Selection) -> Survey {
+    pub fn into_measurements(self, selection: &Selection) -> Measurements {
         let edge = |((caller, callee), sums): (Pair, _)| Edge {
             caller: caller.map(MethodIndex::get),
             callee: callee.get(),
@@ -277,7 +277,7 @@ impl<'a> Tally<'a> {
         };
         let edges = self.edges.into_sorted().map(edge).collect();
         let timeline: Vec<_> = self.slots.iter().map(|slot| slot.sums).collect();
-        Survey {
+        Measurements {
             methods: timeline.clone(),
             timeline,
             off_timeline: HashMap::default(),
@@ -292,7 +292,7 @@ impl<'a> Tally<'a> {
     }
 }
 
-impl CallSink for Tally<'_> {
+impl CallSink for MeasuringFold<'_> {
     #[inline(always)]
     fn enter(&mut self, call: &Call) {
         let start_ns = self.advance(call.entered);
@@ -327,7 +327,7 @@ impl CallSink for Tally<'_> {
     }
 }
 
-impl Fold for Tally<'_> {
+impl Fold for MeasuringFold<'_> {
     fn begin(&mut self, thread: ThreadIndex) {
         self.thread = thread;
         self.stalls = self.plan.stalls.of(thread);

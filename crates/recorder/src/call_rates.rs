@@ -10,7 +10,7 @@ const STEP: usize = 13;
 const LONG_RUN_EVENTS: usize = 1_024;
 
 #[derive(Clone, Debug, Default)]
-pub struct Heat {
+pub struct CallRates {
     /// By method id.
     pub calls: Vec<u64>,
     /// What the probes cost the program's threads, by the figures measured at the start.
@@ -27,7 +27,7 @@ pub struct Heat {
     pub waited_ns: HashMap<u32, u64>,
 }
 
-impl Heat {
+impl CallRates {
     pub(crate) fn count(&mut self, events: &[u32]) {
         let step = if events.len() < LONG_RUN_EVENTS { 1 } else { STEP };
         for event in events.iter().step_by(step).filter(|event| *event & ACTION_BITS == ENTER) {

@@ -81,7 +81,7 @@ const _: () = assert!(offset_of!(Slot, pos) == 0 && offset_of!(Slot, limit) == 8
 
 /// The sole right to record through a slot. Dropping it gives the slot back.
 pub struct OwnedSlot {
-    board: Arc<Board>,
+    probe_memory: Arc<ProbeMemory>,
     index: u32,
 }
 
@@ -90,20 +90,20 @@ impl OwnedSlot {
         self.index
     }
 
-    pub(crate) fn is_on(&self, board: &Arc<Board>) -> bool {
-        Arc::ptr_eq(&self.board, board)
+    pub(crate) fn is_on(&self, probe_memory: &Arc<ProbeMemory>) -> bool {
+        Arc::ptr_eq(&self.probe_memory, probe_memory)
     }
 }
 
 impl Drop for OwnedSlot {
     fn drop(&mut self) {
-        lock(&self.board.free_slots).released.push(self.index);
+        lock(&self.probe_memory.free_slots).released.push(self.index);
     }
 }
 
 /// It can serve one tracer after another, because code with probes outlives a recording. So it also hands out the
 /// slots and the methods' ids.
-pub struct Board {
+pub struct ProbeMemory {
     pub slots: Zeroed<Slot>,
     /// For each method, 0 while its calls read the clock and -1 while they do not.
     pub untimed: Zeroed<AtomicI8>,
@@ -122,7 +122,7 @@ struct FreeSlots {
     last_claimed: u32,
 }
 
-impl Board {
+impl ProbeMemory {
     pub fn new() -> io::Result<Self> {
         // SAFETY: both item types are made of integers and pointers, for which zero is valid.
         let (slots, untimed) = unsafe { (Zeroed::new(MAX_THREADS as usize)?, Zeroed::new(MAX_METHODS as usize)?) };
@@ -176,12 +176,12 @@ impl Board {
     pub fn claim_slot(self: &Arc<Self>) -> Result<OwnedSlot, LimitReached> {
         let mut free = lock(&self.free_slots);
         if let Some(index) = free.released.pop() {
-            return Ok(OwnedSlot { board: self.clone(), index });
+            return Ok(OwnedSlot { probe_memory: self.clone(), index });
         } else if free.last_claimed + 1 == MAX_THREADS {
             return Err(LimitReached::THREADS);
         }
         free.last_claimed += 1;
-        Ok(OwnedSlot { board: self.clone(), index: free.last_claimed })
+        Ok(OwnedSlot { probe_memory: self.clone(), index: free.last_claimed })
     }
 
     #[inline]

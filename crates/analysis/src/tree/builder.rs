@@ -1,4 +1,4 @@
-//! Grows one worker's tree, and cuts it off at a lesser depth whenever it has too many paths.
+//! Builds one worker's tree, and cuts it off at a lesser depth whenever it has too many paths.
 //!
 //! A node's calls and whole time do not depend on the nodes under it. Dropping the deep ones midway therefore leaves the
 //! tree that the lesser depth would have given from the start, and the trace is read only once.
@@ -18,17 +18,24 @@ const DROPPED: u32 = u32::MAX;
 
 /// Each worker's nodes by the selection's method indices, and the depth at which they had to be cut off.
 /// `roots` has one for each of the trace's threads.
-pub(super) fn grow(
+pub(super) fn build(
     selection: &Selection,
     roots: &[Above],
     max_paths: usize,
     progress: &dyn Progress,
 ) -> Result<(Vec<Vec<Node>>, Option<usize>), SourceError> {
     let shared_level = &AtomicUsize::new(0);
-    let new_grower =
-        || Grower { roots, nodes: Nodes::default(), path: Vec::new(), level: 0, shared_level, max_paths, beyond: 0 };
+    let new_builder = || TreeBuilder {
+        roots,
+        nodes: Nodes::default(),
+        path: Vec::new(),
+        level: 0,
+        shared_level,
+        max_paths,
+        beyond: 0,
+    };
     let mut grown: Vec<_> =
-        selection.fold(progress, new_grower)?.into_iter().map(|grower| grower.nodes.into_nodes()).collect();
+        selection.fold(progress, new_builder)?.into_iter().map(|builder| builder.nodes.into_nodes()).collect();
     let mut level = shared_level.load(Relaxed);
     loop {
         if level > 0 {
@@ -44,7 +51,7 @@ pub(super) fn grow(
     }
 }
 
-struct Grower<'a> {
+struct TreeBuilder<'a> {
     roots: &'a [Above],
     nodes: Nodes,
     /// The thread's root, then the open calls' nodes.
@@ -58,7 +65,7 @@ struct Grower<'a> {
     beyond: usize,
 }
 
-impl Grower<'_> {
+impl TreeBuilder<'_> {
     #[cold]
     fn make_room(&mut self) {
         let depths = depths(&self.nodes);
@@ -81,7 +88,7 @@ impl Grower<'_> {
     }
 }
 
-impl CallSink for Grower<'_> {
+impl CallSink for TreeBuilder<'_> {
     #[inline]
     fn enter(&mut self, call: &Call) {
         if self.path.len() > DEPTHS[self.level] {
@@ -106,7 +113,7 @@ impl CallSink for Grower<'_> {
     }
 }
 
-impl Fold for Grower<'_> {
+impl Fold for TreeBuilder<'_> {
     fn begin(&mut self, thread: ThreadIndex) {
         self.beyond = 0;
         self.path.clear();

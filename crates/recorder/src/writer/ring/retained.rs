@@ -10,7 +10,7 @@ use callreel_model::note::Note;
 const MOST_KEPT: usize = 4_096;
 
 #[derive(Default)]
-pub struct Lasting {
+pub struct RetainedNotes {
     /// Those that any later event may need, and that are bounded by the program's code.
     others: NoteWriter,
     other_packets: Vec<u8>,
@@ -28,7 +28,7 @@ struct Latest<T> {
     dropped_until_ns: Option<u64>,
 }
 
-impl Lasting {
+impl RetainedNotes {
     pub fn add(&mut self, note: Note) {
         match note {
             Note::Sampling(_) => self.sampling = Some(note),
