@@ -188,3 +188,52 @@ impl Role {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ORDER: ClassName = ClassName { name: "shop.Order", is_of_jdk: false };
+    const LIST: ClassName = ClassName { name: "java.util.ArrayList", is_of_jdk: true };
+
+    fn rules(options: &str) -> ProbeRules {
+        ProbeRules::new(&options.parse().unwrap())
+    }
+
+    fn traced(rules: &ProbeRules, class: ClassName, names: &[&str]) -> Vec<String> {
+        let members: Vec<_> = names.iter().map(|name| ((*name).to_owned(), "()V".to_owned())).collect();
+        let Some(of_class) = rules.includes(class).then(|| rules.rules_for(class, &members)) else { return Vec::new() };
+        members.iter().filter(|member| of_class.traces(member)).map(|(name, _)| name.clone()).collect()
+    }
+
+    #[test]
+    fn the_jdk_is_traced_only_when_it_is_included() {
+        assert_eq!(traced(&rules("mode=trace"), ORDER, &["total"]), ["total"]);
+        assert!(traced(&rules("mode=trace"), LIST, &["add"]).is_empty());
+        assert_eq!(traced(&rules("include=java.util.*::add"), LIST, &["add", "get"]), ["add"]);
+        assert!(traced(&rules("include=java.util.**"), ORDER, &["total"]).is_empty());
+    }
+
+    #[test]
+    fn a_method_brings_its_lambdas_and_an_exclusion_wins() {
+        let rules = rules("include=Order::to*,exclude=Order::toString");
+        let all = ["total", "lambda$total$0", "toString", "add", "lambda$add$1"];
+        assert_eq!(traced(&rules, ORDER, &all), ["total", "lambda$total$0"]);
+    }
+
+    #[test]
+    fn a_class_scores_once_and_a_misspelt_method_gets_near_names() {
+        let rules = rules("include=shop.Order,time=shop.Order::totl");
+        (0..2).for_each(|_| drop(traced(&rules, ORDER, &["total"])));
+        let scores = rules.scores(Vec::new);
+        assert_eq!([scores[0].classes, scores[1].classes], [1, 0]);
+        assert_eq!(scores[1].near, ["shop.Order::total"]);
+    }
+
+    #[test]
+    fn constructors_count_as_traced_only_where_that_is_certain() {
+        assert!(rules("mode=trace").traces_constructors_of("shop.Order"));
+        assert!(!rules("mode=trace").traces_constructors_of("java.util.ArrayList"));
+        assert!(!rules("exclude=shop.**").traces_constructors_of("shop.Order"));
+    }
+}

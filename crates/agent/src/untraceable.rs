@@ -76,3 +76,21 @@ pub fn is_hidden(class: &str) -> bool {
         || class.starts_with("java.lang.Callreel")
         || matches!(class.strip_prefix("callreel."), Some("Debug" | "DebugAgent" | "DebugBridge" | "Binder"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn generated_classes_and_our_own_are_hidden_but_not_their_look_alikes() {
+        let hidden = ["a.B$$Lambda$12", "java.lang.invoke.LambdaForm$MH", "java.lang.CallreelProbe", "callreel.Debug"];
+        let shown = ["a.-$$B$$Lambda$12", "a.B$$Lambda$Maker", "java.lang.invoke.LambdaForm$Name", "callreel.Shop"];
+        assert_eq!([hidden.map(is_hidden), shown.map(is_hidden)], [[true; 4], [false; 4]]);
+    }
+
+    #[test]
+    fn a_nested_class_shares_the_reason_of_its_outer_one() {
+        assert_eq!(reason_for_class("java.lang.VirtualThread$1"), Some(SWITCHES_THREADS));
+        assert_eq!(reason_for_class("java.lang.Thread"), None);
+    }
+}

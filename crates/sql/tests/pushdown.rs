@@ -122,7 +122,7 @@ fn conditions_spare_most_of_the_decoding() {
 }
 
 #[test]
-fn a_right_join_is_right_or_refused() {
+fn a_right_join_is_right_however_much_its_scan_skips() {
     let selection = selection(Clocks::Wall, &Filters::default());
     let join = |on| {
         ask(&selection, &format!("SELECT count(*) FROM threads t RIGHT JOIN calls c ON {on}")).map(|answer| answer.0)
@@ -131,5 +131,5 @@ fn a_right_join_is_right_or_refused() {
     for on in ["c.thread_id = t.thread_id AND t.name = 'pool'", "t.thread_id = 1 AND +c.start_ns > 2000"] {
         assert_eq!(join(on).unwrap(), all);
     }
-    assert!(join("t.thread_id = 1 AND c.start_ns > 2000").unwrap_err().to_string().contains("write +start_ns"));
+    assert_eq!(join("t.thread_id = 1 AND c.start_ns > 2000").unwrap(), all);
 }

@@ -67,12 +67,13 @@ impl ThreadIds {
         self.rename(tracer, tid, || name.clone());
         let mut state = lock(&self.0);
         let id = state.living.remove(&tid).map(|(id, _)| id);
-        state
-            .ended
-            .iter_mut()
-            .for_each(|[recent, _]| drop(recent.insert(tid, id.map_or(Ended::Unlisted(name.clone()), Ended::Listed))));
+        if let Some([recent, _]) = &mut state.ended {
+            recent.insert(tid, id.map_or(Ended::Unlisted(name), Ended::Listed));
+        }
         drop(state);
-        id.inspect(|id| tracer.end_thread(*id));
+        if let Some(id) = id {
+            tracer.end_thread(id);
+        }
     }
 
     /// Begins a round of gathering, and returns the threads that are now forgotten. No sample of theirs is left.

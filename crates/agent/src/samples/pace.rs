@@ -52,7 +52,7 @@ impl Pace {
         }
         if let Some(previous) = self.previous.replace(now) {
             self.gaps += 1;
-            self.gaps_total = self.gaps_total + (now - previous);
+            self.gaps_total += now - previous;
         }
         let before_ns = own_cpu_ns();
         tick();

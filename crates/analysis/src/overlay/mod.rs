@@ -56,10 +56,10 @@ impl<'a> Overlay<'a> {
             planners.insert(thread, SlotPlanner::new(stacks, samples, waits, clocks));
         }
         gaps::play(selection, Restriction::default(), planners.keys().copied().collect(), &(), |piece| {
-            if let Piece::Gap(gap) = piece {
-                if let Some(planner) = planners.get_mut(&gap.thread) {
-                    planner.pass(&gap);
-                }
+            if let Piece::Gap(gap) = piece
+                && let Some(planner) = planners.get_mut(&gap.thread)
+            {
+                planner.pass(&gap);
             }
             Ok::<_, SourceError>(())
         })?;

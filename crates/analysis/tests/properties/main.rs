@@ -35,8 +35,8 @@ fn events(shape: Shape) -> impl Strategy<Value = Vec<AndroidEvent>> {
         let mut stacks = [const { Vec::new() }; 3];
         let events = choices.into_iter().map(|(switch, kind, other, gap, cpu_share)| {
             thread = if switch < 3 { switch as usize } else { thread };
-            wall_us = wall_us + 2 * gap;
-            cpu_us[thread] = cpu_us[thread] + gap * cpu_share / 2 * 2;
+            wall_us += 2 * gap;
+            cpu_us[thread] += gap * cpu_share / 2 * 2;
             let exit = if kind % 5 == 0 { Action::Unwind } else { Action::Return };
             let stack: &mut Vec<u32> = &mut stacks[thread];
             let (action, method) = match kind {

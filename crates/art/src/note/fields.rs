@@ -65,7 +65,9 @@ impl<T: Field> Field for Vec<T> {
 impl<T: Field> Field for Option<T> {
     fn write(&self, out: &mut Vec<u8>) {
         self.is_some().write(out);
-        self.iter().for_each(|item| item.write(out));
+        if let Some(item) = self {
+            item.write(out);
+        }
     }
 
     fn read(bytes: &mut &[u8]) -> Option<Self> {

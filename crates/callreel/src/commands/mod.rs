@@ -25,11 +25,12 @@ mod view;
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is only one")]
 pub enum Command {
     /// Record the Java compiler at work and show the report
     Demo(demo::Args),
     /// Record every call in each JVM that a command starts, or in one that is running
-    Record(Box<record::Args>),
+    Record(record::Args),
     /// Start, stop, pause or ask about the recording in a running JVM
     Ctl(ctl::Args),
     /// List the JVMs that are running
@@ -74,7 +75,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Demo(args) => demo::run(args),
-            Self::Record(args) => record::run(*args),
+            Self::Record(args) => record::run(args),
             Self::Ctl(args) => ctl::run(args),
             Self::Ps(args) => ps::run(args),
             Self::Heap(args) => heap::run(args),

@@ -88,7 +88,7 @@ fn bad_and_huge_requests_get_an_error_and_the_server_goes_on() {
         ("api/methods?focus=a/b".into(), 400),
         ("api/methods?edition=7".into(), 409),
         (format!("api/methods?{}", "hide=a&".repeat(500)), 400),
-        (format!("api/methods?hide={}", "a".repeat(100_000)), 431),
+        (format!("api/methods?hide={}", "a".repeat(400_000)), 431),
         (format!("api/methods?from={most}"), 200),
         ("api/picture?start=9&end=1".into(), 400),
         ("api/picture?start=0&end=9&track=99.0.0.9.1".into(), 400),

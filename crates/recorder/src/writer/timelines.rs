@@ -158,10 +158,11 @@ impl<'a> Timelines<'a> {
         let result = work(timeline, &mut self.tools, self.store.batch());
         let was_small = self.traced_calls < CALLS_BEFORE_COUNTING;
         self.traced_calls += self.store.batch().call_count - calls_before;
-        if was_small && self.traced_calls >= CALLS_BEFORE_COUNTING {
-            if let Some(short_methods) = &self.tools.shared.short_methods {
-                short_methods.release();
-            }
+        if was_small
+            && self.traced_calls >= CALLS_BEFORE_COUNTING
+            && let Some(short_methods) = &self.tools.shared.short_methods
+        {
+            short_methods.release();
         }
         self.closing_bytes += timeline.closing_bytes();
         match &mut self.store.ring {

@@ -165,7 +165,7 @@ unsafe fn find_starts<const TWO_CLOCKS: bool>(
                 let next =
                     usize::from(table[(state | (low >> done & 15 | (high >> done & 15) << 4) as usize) % table.len()]);
                 state = next & !0xFF;
-                stamps = stamps | (next as u64 & 15) << done;
+                stamps |= (next as u64 & 15) << done;
             }
             let Some(room) = starts[found..].first_chunk_mut() else { break };
             list(_pdep_u64(stamps, firsts), offset as u16, room);
