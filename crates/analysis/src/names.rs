@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::ops::Index;
+use std::sync::Arc;
 
 use callreel_model::{Method, MethodIndex};
 use foldhash::fast::RandomState;
@@ -19,21 +20,21 @@ pub enum Grouping {
 }
 
 impl Grouping {
-    pub(crate) fn apply(self, method: Method) -> Method {
+    pub(crate) fn apply(self, method: &Arc<Method>) -> Arc<Method> {
         let class = match self {
-            Self::Method => return method,
-            Self::Class => method.class,
-            Self::Package if method.class == callreel_source::UNKNOWN_CLASS => method.class,
-            Self::Package => method.class.rsplit_once('.').map_or("(default package)", |(package, _)| package).into(),
+            Self::Method => return Arc::clone(method),
+            Self::Class => &method.class,
+            Self::Package if method.class == callreel_source::UNKNOWN_CLASS => &method.class,
+            Self::Package => method.class.rsplit_once('.').map_or("(default package)", |(package, _)| package),
         };
-        Method { class, ..Method::default() }
+        Arc::new(Method { class: class.to_owned(), ..Method::default() })
     }
 }
 
 /// Methods told apart by class, name and signature. Each keeps the first source file that it came with.
 #[derive(Clone, Debug, Default)]
 pub struct MethodTable {
-    methods: Vec<Method>,
+    methods: Vec<Arc<Method>>,
     indices: HashTable<MethodIndex>,
     hasher: RandomState,
 }
@@ -43,14 +44,14 @@ fn key(method: &Method) -> (&str, &str, &str) {
 }
 
 impl MethodTable {
-    pub fn intern(&mut self, method: &Method) -> MethodIndex {
+    pub fn intern(&mut self, method: &Arc<Method>) -> MethodIndex {
         let Self { methods, indices, hasher } = self;
         let is_it = |index: &MethodIndex| key(&methods[index.get()]) == key(method);
         let hash = |index: &MethodIndex| hasher.hash_one(key(&methods[index.get()]));
         let next = MethodIndex(methods.len() as u32);
         let index = *indices.entry(hasher.hash_one(key(method)), is_it, hash).or_insert(next).get();
         if index == next {
-            methods.push(method.clone());
+            methods.push(Arc::clone(method));
         }
         index
     }
@@ -60,7 +61,7 @@ impl MethodTable {
     }
 
     /// In the order of their indices.
-    pub fn all(&self) -> &[Method] {
+    pub fn all(&self) -> &[Arc<Method>] {
         &self.methods
     }
 }

@@ -1,5 +1,7 @@
 //! Labels for methods. Viewers add up whatever has the same label, so no two methods may share one.
 
+use std::sync::Arc;
+
 use callreel_analysis::MethodTable;
 use callreel_analysis::text::{qualified_name, readable_name};
 use callreel_model::{Method, MethodIndex};
@@ -18,7 +20,7 @@ pub(crate) struct Names {
 
 impl Names {
     /// Gives the indices of `methods`. A label never changes once it is given.
-    pub fn adopt<'a>(&mut self, methods: impl IntoIterator<Item = &'a Method>) -> Vec<MethodIndex> {
+    pub fn adopt<'a>(&mut self, methods: impl IntoIterator<Item = &'a Arc<Method>>) -> Vec<MethodIndex> {
         let indices = methods.into_iter().map(|method| self.methods.intern(method)).collect();
         let all = self.methods.all();
         let mut waiting: Vec<_> = (self.labels.len()..all.len()).collect();
@@ -44,7 +46,7 @@ impl Names {
 }
 
 /// The labels of distinct methods, in their order.
-pub(crate) fn labels<'a>(methods: impl IntoIterator<Item = &'a Method>) -> Vec<String> {
+pub(crate) fn labels<'a>(methods: impl IntoIterator<Item = &'a Arc<Method>>) -> Vec<String> {
     let mut names = Names::default();
     names.adopt(methods);
     names.labels
@@ -54,8 +56,8 @@ pub(crate) fn labels<'a>(methods: impl IntoIterator<Item = &'a Method>) -> Vec<S
 mod tests {
     use super::*;
 
-    fn method(name: &str, signature: &str) -> Method {
-        Method { class: "a.B".into(), name: name.into(), signature: signature.into(), source: String::new() }
+    fn method(name: &str, signature: &str) -> Arc<Method> {
+        Arc::new(Method { class: "a.B".into(), name: name.into(), signature: signature.into(), source: String::new() })
     }
 
     #[test]

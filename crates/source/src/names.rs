@@ -1,6 +1,7 @@
 //! Gives each method an index. Ids that have the same names, as a class in two loaders does, share one.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use callreel_art::write::packets::Steps;
 use callreel_model::{Method, MethodId, MethodIndex};
@@ -14,7 +15,7 @@ const DENSE_IDS: u64 = 1 << 22;
 
 #[derive(Default)]
 pub(crate) struct Names {
-    pub methods: IndexSet<Method, RandomState>,
+    pub methods: IndexSet<Arc<Method>, RandomState>,
     dense: Vec<MethodIndex>,
     sparse: foldhash::HashMap<MethodId, MethodIndex>,
     /// Methods that are listed and have no index yet. Android lists many more than are called.
@@ -113,6 +114,6 @@ impl Names {
     }
 
     fn insert(&mut self, method: Method) -> MethodIndex {
-        MethodIndex(self.methods.insert_full(method).0 as u32)
+        MethodIndex(self.methods.insert_full(Arc::new(method)).0 as u32)
     }
 }

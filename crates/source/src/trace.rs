@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use callreel_art::read::{self, Metadata};
 use callreel_model::{Action, Method, MethodId, MethodIndex, ThreadId, ThreadIndex, Times};
@@ -91,8 +92,8 @@ impl Trace {
         thread_name(&self.metadata, id)
     }
 
-    /// In the order of their indices. Some may never be called.
-    pub fn methods(&self) -> impl ExactSizeIterator<Item = &Method> + Clone {
+    /// In the order of their indices. Some may never be called. Other tables share them, as there may be a million.
+    pub fn methods(&self) -> impl ExactSizeIterator<Item = &Arc<Method>> + Clone {
         self.names.methods.iter()
     }
 

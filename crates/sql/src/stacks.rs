@@ -31,7 +31,7 @@ pub(crate) fn fill(connection: &Connection, selection: &Selection, progress: &dy
             share.stack.probed().next_back().map(|frame| frame.method.0),
             innermost.class,
             innermost.name,
-            methods.iter().copied().map(qualified_name).collect::<Vec<_>>().join(";"),
+            methods.iter().map(|method| qualified_name(method)).collect::<Vec<_>>().join(";"),
             share.wait.map(|kind| kind.name()),
             wall[0],
             wall[1],

@@ -2,6 +2,7 @@
 //! filled only when a statement names it.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 
 use callreel_analysis::{MethodTimes, Profile, Selection};
@@ -65,7 +66,7 @@ fn has_wall(selection: &Selection) -> bool {
 fn fill_methods(connection: &Connection, selection: &Selection, progress: &dyn Progress) -> Result<(), QueryError> {
     let mut profile = Profile::default();
     profile.add(selection, progress)?;
-    let ids: HashMap<_, _> = selection.methods().iter().zip(0i64..).collect();
+    let ids: HashMap<_, _> = selection.methods().iter().map(Arc::as_ref).zip(0i64..).collect();
     let clocks = selection.clocks();
     let is_sampled = selection.trace().facts().is_sampled();
     let mut insert = connection.prepare(&format!("INSERT INTO main.methods VALUES ({})", ["?"; 20].join(", ")))?;

@@ -50,7 +50,8 @@ pub fn answer(document: &Document, name: &str, question: Question) -> Result<Res
         }
         "tree" => {
             let path = numbers("path", question.0.parameter("path").unwrap_or_default())?;
-            let path: Vec<_> = path.into_iter().map_while(|id| names.all().get(id as usize)).collect();
+            let path: Vec<_> =
+                path.into_iter().map_while(|id| names.all().get(id as usize).map(AsRef::as_ref)).collect();
             let weight = match question.0.parameter("weight") {
                 Some("calls") => Weight::Calls,
                 _ => Weight::Time(question.required::<Clock>("weight")?.alone()),

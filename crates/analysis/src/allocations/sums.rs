@@ -1,6 +1,7 @@
 //! Allocations summed by class and stack.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use callreel_model::{Method, MethodIndex};
 use callreel_source::SourceError;
@@ -89,7 +90,7 @@ impl Allocations {
     }
 
     /// Each is in some row's stack.
-    pub fn methods(&self) -> &[Method] {
+    pub fn methods(&self) -> &[Arc<Method>] {
         self.methods.all()
     }
 

@@ -152,12 +152,12 @@ impl Selection {
     }
 
     /// The table that the selection's calls index, which is not the trace's. Some methods may never be called.
-    pub fn methods(&self) -> &[Method] {
+    pub fn methods(&self) -> &[Arc<Method>] {
         self.methods.all()
     }
 
-    pub fn method(&self, index: MethodIndex) -> &Method {
-        &self.methods[index]
+    pub fn method(&self, index: MethodIndex) -> &Arc<Method> {
+        &self.methods.all()[index.get()]
     }
 
     /// From an index in the trace's table to one in the selection's.
@@ -278,9 +278,13 @@ fn filter_methods(trace: &Trace, filters: &Filters, warnings: &mut Vec<String>) 
     let mut table = MethodTable::default();
     let mut focus_used = vec![false; filters.focus.len()];
     let mut hide_used = vec![false; filters.hide.len()];
-    let (restored, remarks) =
-        filters.mapping.as_ref().map(|mapping| mapping.restore_all(trace.methods())).unwrap_or_default();
+    let (restored, remarks) = filters
+        .mapping
+        .as_ref()
+        .map(|mapping| mapping.restore_all(trace.methods().map(Arc::as_ref)))
+        .unwrap_or_default();
     warnings.extend(remarks);
+    let restored: Vec<_> = restored.into_iter().map(Arc::new).collect();
     let method_filters = trace.methods().enumerate().map(|(position, method)| {
         let method = restored.get(position).unwrap_or(method);
         let any_matches = |patterns: &[Pattern], used: &mut [bool]| {
@@ -289,7 +293,7 @@ fn filter_methods(trace: &Trace, filters: &Filters, warnings: &mut Vec<String>) 
         };
         let is_focus = any_matches(&filters.focus, &mut focus_used);
         let is_hidden = any_matches(&filters.hide, &mut hide_used);
-        MethodFilter { index: table.intern(&filters.grouping.apply(method.clone())), is_focus, is_hidden }
+        MethodFilter { index: table.intern(&filters.grouping.apply(method)), is_focus, is_hidden }
     });
     let method_filters = method_filters.collect();
     for (option, patterns, used) in [("focus", &filters.focus, focus_used), ("hide", &filters.hide, hide_used)] {

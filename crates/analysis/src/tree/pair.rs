@@ -1,5 +1,7 @@
 //! The call trees of an old and a new trace laid over each other, for flame graphs of what changed.
 
+use std::sync::Arc;
+
 use callreel_model::Method;
 use callreel_source::{Progress, SourceError};
 
@@ -47,7 +49,7 @@ impl TreePair {
         self.caveats.extend(tree.caveats());
         self.caveats.dedup();
         self.has_stacks[side] = selection.has_sampled_stacks();
-        let names: Vec<_> = tree.methods().all().iter().map(name).collect();
+        let names: Vec<_> = tree.methods().all().iter().map(Arc::as_ref).map(name).collect();
         let mut here = Vec::with_capacity(tree.nodes().len());
         for (in_tree, node) in (0..).map(NodeIndex).zip(tree.nodes()) {
             let parent = node.parent().map(|parent| here[parent.get()]);

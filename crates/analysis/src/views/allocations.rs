@@ -101,7 +101,7 @@ impl View for Allocated {
             count: sum.count,
             bytes: sum.bytes,
             exact: sum.exact,
-            stack: sum.stack.iter().map(|frame| &self.sums.methods()[frame.get()]).collect(),
+            stack: sum.stack.iter().map(|frame| &*self.sums.methods()[frame.get()]).collect(),
             stack_is_cut: sum.is_cut,
         })
     }

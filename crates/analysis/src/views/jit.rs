@@ -147,7 +147,7 @@ impl View for Jit {
     fn add(&mut self, selection: &Selection, _: &dyn Progress) -> Result<(), SourceError> {
         self.has_code |= !selection.trace().notes().codes.is_empty();
         for (method, version) in selection.code_versions() {
-            let history = self.methods.entry(selection.method(method).clone()).or_default();
+            let history = self.methods.entry(Method::clone(selection.method(method))).or_default();
             history.0.push(Compilation {
                 trace: self.traces,
                 code: version.code.clone(),

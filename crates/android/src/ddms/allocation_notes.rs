@@ -35,7 +35,7 @@ pub fn latest_records(selection: &Selection, since_ns: u64) -> Result<Vec<Record
     entries.reverse();
     entries.sort_by_key(|entry| Reverse(entry.at_ns));
     let frame = |index: &_| {
-        let Method { class, name, source, .. } = selection.method(*index);
+        let Method { class, name, source, .. } = &**selection.method(*index);
         Frame { class: class.as_str().into(), method: name.as_str().into(), file: source.as_str().into() }
     };
     let classes: Vec<Arc<str>> = log.classes().iter().map(|name| name.as_str().into()).collect();

@@ -99,7 +99,7 @@ impl Run {
         self.partial_methods
             .extend(counted.clone().filter(|it| it.partial > 0).map(|it| key(selection.method(it.callee))));
         counted.for_each(|edge| *calls.at((edge.caller, edge.callee)) = edge.calls);
-        let keys: Vec<_> = selection.methods().iter().map(key).collect();
+        let keys: Vec<_> = selection.methods().iter().map(|method| key(method)).collect();
         for ((caller, callee), count) in calls.into_sorted() {
             let caller = caller.filter(|_| has_caller(&keys[callee.get()])).map(|caller| keys[caller.get()].clone());
             let sum = self.counts.entry((caller.unwrap_or_default(), keys[callee.get()].clone())).or_default();

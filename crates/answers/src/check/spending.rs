@@ -1,5 +1,7 @@
 //! Measures what budgets limit: exactly for each call of a timeline, and on average where there are only counts.
 
+use std::sync::Arc;
+
 use callreel_analysis::Selection;
 use callreel_model::{Call, Method, MethodIndex, ThreadIndex};
 use foldhash::HashMap;
@@ -45,7 +47,7 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    pub fn new(budgets: &[Budget], methods: &[Method]) -> Self {
+    pub fn new(budgets: &[Budget], methods: &[Arc<Method>]) -> Self {
         let roles = methods.iter().map(|method| {
             let roles = budgets.iter().enumerate().map(|(budget, Budget { counted, per, .. })| Role {
                 budget,

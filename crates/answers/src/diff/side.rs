@@ -58,7 +58,8 @@ impl DiffSide {
         let facts = selection.trace().facts();
         let mut methods = MethodTable::default();
         let has_calls = facts.mode != Mode::None;
-        let rename: Vec<_> = selection.methods().iter().map(|method| methods.intern(&stable_method(method))).collect();
+        let rename: Vec<_> =
+            selection.methods().iter().map(|method| methods.intern(&stable_method(method).into())).collect();
         let measurements = Measurements::new(selection, methods.all(), &rename, false, progress)?;
         let mut all_traced_calls = vec![0; measurements.methods.len()];
         measurements.edges.iter().for_each(|edge| all_traced_calls[edge.callee] += edge.sums.all_calls);

@@ -33,7 +33,7 @@ fn allocations(allocations: &Allocations) -> Option<Finding> {
         listed(&each)
     );
     let top = allocations.rows().into_iter().find(|row| row.class == heaviest);
-    let site = top.and_then(|row| row.stack.first()).map(|site| &allocations.methods()[site.get()]);
+    let site = top.and_then(|row| row.stack.first()).map(|site| &*allocations.methods()[site.get()]);
     let more = More::new("report", &["--view", "allocations"]);
     Some(Finding {
         details: Vec::from_iter(site.map(|site| format!("The heaviest stack of {heaviest} ends in {}.", short(site)))),

@@ -201,7 +201,7 @@ fn trigger(selection: &Selection) -> Option<Finding> {
     );
     Some(Finding {
         ns: Some(trigger.span.duration_ns),
-        method: Some(method.into()),
+        method: Some(method.as_ref().into()),
         figures: serde_json::json!({"rule": trigger.rule, "start_ns": trigger.span.start_ns, "threw": trigger.threw}),
         ..Finding::new(FindingKind::Trigger, Tier::Asked, 0, message, More::new("explain", &["--slowest"]))
     })

@@ -3,6 +3,8 @@
 //! A call that crosses the end of a run is cut there, and each piece adds its own time. Only the last counts as a call.
 //! Stalls and samples are rare, so one comparison for each event finds both. Sums wrap, since a file may hold any times.
 
+use std::sync::Arc;
+
 use callreel_analysis::{CountedEdge, EdgeTable, Fold, Pair, Selection};
 use callreel_model::{Call, CallSink, Clocks, Exit, Method, MethodIndex, ThreadIndex, Times};
 use foldhash::{HashMap, HashSet};
@@ -32,12 +34,12 @@ pub(super) struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(
         clocks: Clocks,
-        methods: &[Method],
+        methods: &[Arc<Method>],
         rename: &'a [MethodIndex],
         stalls: Stalls<'a>,
         step_ns: Option<u64>,
     ) -> Self {
-        let role = |method: &Method| match &method.name[..] {
+        let role = |method: &Arc<Method>| match &method.name[..] {
             "<clinit>" => Role::Initialiser,
             name if is_query(&method.class, name) => Role::Query,
             _ => Role::Plain,

@@ -6,6 +6,7 @@ mod paths;
 mod samples;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use callreel_analysis::Selection;
 use callreel_model::{Method, MethodIndex, ThreadId};
@@ -106,7 +107,7 @@ impl Measurements {
     /// `rename` gives each of the selection's methods a position in `methods`, by which the measurements know it.
     pub fn new(
         selection: &Selection,
-        methods: &[Method],
+        methods: &[Arc<Method>],
         rename: &[MethodIndex],
         wants_paths: bool,
         progress: &dyn Progress,

@@ -112,7 +112,7 @@ pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress)
         message += &format!(" Its other calls were only counted; --time {} keeps them traced.", pattern_for(method));
     }
     Ok(SlowCall {
-        method: method.into(),
+        method: method.as_ref().into(),
         calls,
         is_trigger,
         counted,

@@ -165,7 +165,7 @@ impl Search<'_> {
         path.reverse();
         let usual = if self.has_typical { format!(", against {usual} in the typical call") } else { String::new() };
         let message = format!("{what}{usual}.");
-        self.found.push((Reason { kind, message, extra_ns, method: method(node).into(), path }, node, remark));
+        self.found.push((Reason { kind, message, extra_ns, method: method(node).as_ref().into(), path }, node, remark));
         let last = self.found.len() - 1;
         &mut self.found[last].0
     }

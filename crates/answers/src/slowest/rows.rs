@@ -82,7 +82,7 @@ pub(super) fn rows(selection: &Selection, tree: &Tree, places: &[usize], has_typ
     let row = |(node, depth, skipped): (usize, usize, usize)| TreeRow {
         depth,
         skipped,
-        method: selection.method(tree.nodes[node].method).into(),
+        method: selection.method(tree.nodes[node].method).as_ref().into(),
         slow: figures(node, SLOW),
         typical: has_typical.then(|| figures(node, TYPICAL)),
         is_reason: places.contains(&node),

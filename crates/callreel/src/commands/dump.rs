@@ -95,7 +95,7 @@ impl<'a> Dump<'a> {
     fn new(selection: &'a Selection, args: &Args) -> Self {
         let trace = selection.trace();
         let rules = (0..trace.methods().len() as u32).map(MethodIndex).map(|index| {
-            let Method { class, name, signature, source } = selection.method(selection.translate(index));
+            let Method { class, name, signature, source } = &**selection.method(selection.translate(index));
             let text = format!("{class} {name} {signature} {source}");
             Rule {
                 passes: !selection.is_hidden(index) && args.method.as_ref().is_none_or(|wanted| text.contains(wanted)),

@@ -1,11 +1,12 @@
 //! A file of version 3 while it is written. Its tables come first, so the records wait in a spool.
 
 use std::io::{Cursor, Read, Write};
+use std::sync::Arc;
 
 use callreel_analysis::{Event, MethodTable, Selection};
 use callreel_art::write::packets::Summary;
 use callreel_art::write::records::{self, MAX_METHODS, RECORD_BYTES, ThreadIds};
-use callreel_model::{Action, Clocks, Method, MethodIndex, Times};
+use callreel_model::{Action, Clocks, MethodIndex, Times};
 
 use crate::ExportError;
 use crate::error::Result;
@@ -78,12 +79,12 @@ impl Records {
         } else if self.count == 0 {
             // dmtracedump refuses an empty table.
             self.threads.push((1, "(no threads)".into()));
-            self.methods.intern(&Method::default());
+            self.methods.intern(&Arc::default());
         }
         let mut header = Vec::new();
         let threads = self.threads.iter().map(|(id, name)| (*id, name.as_str()));
         let summary = Summary { events: self.count, ..summary };
-        records::header(&mut header, &summary, is_sampled, threads, self.methods.all().iter());
+        records::header(&mut header, &summary, is_sampled, threads, self.methods.all().iter().map(Arc::as_ref));
         let bytes = header.len() as u64 + self.count * RECORD_BYTES as u64;
         Ok((Box::new(Cursor::new(header).chain(self.spool.into_file()?)), bytes))
     }

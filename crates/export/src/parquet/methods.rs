@@ -1,5 +1,7 @@
 //! The table of each method's totals in each trace, as `report` has them.
 
+use std::sync::Arc;
+
 use callreel_analysis::{MethodFigures, MethodTimes, Profile, Selection};
 use callreel_source::Progress;
 use foldhash::HashMap;
@@ -49,7 +51,7 @@ pub(super) const COLUMNS: [(&str, Column<Row>); 22] = [
 pub(super) fn rows(selection: &Selection, progress: &dyn Progress) -> Result<Vec<Row>> {
     let mut profile = Profile::default();
     profile.add(selection, progress)?;
-    let indices: HashMap<_, _> = selection.methods().iter().zip(0..).collect();
+    let indices: HashMap<_, _> = selection.methods().iter().map(Arc::as_ref).zip(0..).collect();
     let has_counts = !selection.trace().facts().is_sampled();
     let row = |row: MethodFigures| {
         let MethodFigures { unwinds, partial, wall, cpu, is_counted, is_lower_bound, .. } = row;

@@ -143,7 +143,7 @@ fn write<T: DataType, R>(column: &mut ColumnWriterImpl<T>, rows: &[R], get: impl
 
 impl Writer for Parquet<'_> {
     fn add(&mut self, selection: &Selection, _: Clocks, progress: &dyn Progress, user: &User) -> Result {
-        let names = |method: &Method| [&method.class, &method.name, &method.signature].map(|name| name[..].into());
+        let names = |method: &Arc<Method>| [&method.class, &method.name, &method.signature].map(|name| name[..].into());
         let source = Source {
             selection,
             name: selection.trace().name().into(),

@@ -163,7 +163,8 @@ impl Writer for Dot<'_> {
         writeln!(out, "  node [fontname=Helvetica, shape=box, style=\"filled,rounded\"];")?;
         writeln!(out, "  edge [fontname=Helvetica, fontsize=10, color=gray40];")?;
 
-        for (&position, label) in chosen.iter().zip(labels(chosen.iter().map(|position| rows[*position].method))) {
+        let methods: Vec<_> = chosen.iter().map(|position| rows[*position].method.clone().into()).collect();
+        for (&position, label) in chosen.iter().zip(labels(&methods)) {
             let row = &rows[position];
             let MethodTimes { inclusive_ns, exclusive_ns, error_ns, exclusive_error_ns } =
                 times(&rows[position], about);

@@ -1,6 +1,7 @@
 //! The calls and the allocations of all traces, as stacks over one table of frames.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use callreel_analysis::{AllocationFigures, Allocations, CallTree, Caveat, MethodTable, Selection};
 use callreel_model::Method;
@@ -20,7 +21,7 @@ pub(super) struct Sums {
     tree: CallTree,
     allocations: Allocations,
     /// The calls that the tree lacks, and whether there may be more.
-    counted: BTreeMap<Method, (u64, bool)>,
+    counted: BTreeMap<Arc<Method>, (u64, bool)>,
     /// `None` sums both calls and allocations.
     asked: Option<Weight>,
 }
@@ -125,7 +126,7 @@ impl Sums {
     }
 
     /// Outermost first. The class is the innermost frame, so that no viewer adds an estimate to an exact figure there.
-    fn frames(&self, row: &AllocationFigures) -> impl Iterator<Item = Method> {
+    fn frames(&self, row: &AllocationFigures) -> impl Iterator<Item = Arc<Method>> {
         let class = named(format!("{}{}", row.class, if row.exact { "" } else { " (estimate)" }));
         let methods = row.stack.iter().rev().map(|frame| self.allocations.methods()[frame.get()].clone());
         row.is_cut.then(|| named("(deeper stacks)".into())).into_iter().chain(methods).chain([class])
@@ -133,6 +134,6 @@ impl Sums {
 }
 
 /// A frame that is no method.
-fn named(class: String) -> Method {
-    Method { class, ..Method::default() }
+fn named(class: String) -> Arc<Method> {
+    Arc::new(Method { class, ..Method::default() })
 }

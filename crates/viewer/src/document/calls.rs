@@ -54,7 +54,7 @@ pub fn call(document: &Document, selection: &Selection, question: Question) -> R
 pub fn search(document: &Document, selection: &Selection, question: Question) -> Result<Option<Call>, Refusal> {
     let text = question.required::<String>("text")?.to_lowercase().replace("::", ".");
     let holds_text = |method| Plain(&qualified_name(method)).to_string().to_lowercase().contains(&text);
-    let methods: Vec<_> = selection.methods().iter().map(holds_text).collect();
+    let methods: Vec<_> = selection.methods().iter().map(|method| holds_text(method)).collect();
     let (direction, cursor) = step(question)?;
     let range = question.optional("first")?.unwrap_or(0)..=question.optional("last")?.unwrap_or(u64::MAX);
     let search = |cursor| {

@@ -82,7 +82,7 @@ impl Comparison {
         let mut trees = TreePair::default();
         for selection in &self.sides {
             selection.require_timeline("A flame graph")?;
-            trees.add(selection, |method| names.intern(&stable_method(method)).get(), progress)?;
+            trees.add(selection, |method| names.intern(&stable_method(method).into()).get(), progress)?;
         }
         let whole = trees.whole_ns();
         let is_real = trees.real_changes(|old, new| self.diff.is_noise(old, new));

@@ -1,6 +1,7 @@
 //! A trace at one moment, tied to the catalog's numbers.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::OnceLock;
 
 use callreel_analysis::code::Version;
@@ -166,7 +167,7 @@ impl Snapshot {
     }
 
     fn by_name(&self) -> HashMap<&Method, FunctionKey> {
-        self.selection.methods().iter().zip(self.functions.iter().copied()).collect()
+        self.selection.methods().iter().map(Arc::as_ref).zip(self.functions.iter().copied()).collect()
     }
 }
 

@@ -143,7 +143,7 @@ impl Catalog {
         outline.functions.push(key);
         let index = siblings.len() - 1;
         let line = outline.functions.len();
-        let method = self.methods.intern(method);
+        let method = self.methods.intern(&method.clone().into());
         self.functions.push(Function { method, declared_in, owner, group, index, script, line, access });
         self.functions_by_name.resize(self.methods.all().len(), key);
         key
