@@ -25,7 +25,8 @@ pub struct SlowestCall {
 
 #[derive(Clone, Default)]
 pub struct Histogram {
-    /// By bucket.
+    pub first_bucket: usize,
+    /// By bucket, from that one on.
     pub counts: Vec<u64>,
     pub slowest: Option<SlowestCall>,
 }
@@ -33,10 +34,22 @@ pub struct Histogram {
 impl Histogram {
     #[inline]
     fn add(&mut self, bucket: usize, calls: u64) {
-        if bucket >= self.counts.len() {
-            self.counts.resize(bucket + 1, 0);
+        match self.counts.get_mut(bucket.wrapping_sub(self.first_bucket)) {
+            Some(count) => *count += calls,
+            None => self.add_bucket(bucket, calls),
         }
-        self.counts[bucket] += calls;
+    }
+
+    #[cold]
+    fn add_bucket(&mut self, bucket: usize, calls: u64) {
+        if self.counts.is_empty() {
+            self.first_bucket = bucket;
+        }
+        self.counts.splice(..0, std::iter::repeat_n(0, self.first_bucket.saturating_sub(bucket)));
+        self.first_bucket = self.first_bucket.min(bucket);
+        let position = bucket - self.first_bucket;
+        self.counts.resize(self.counts.len().max(position + 1), 0);
+        self.counts[position] = calls;
     }
 }
 
@@ -96,7 +109,7 @@ impl CallTimes {
             for (method, found) in methods.iter().zip(fold.by_method).filter(|(_, found)| found.slowest.is_some()) {
                 let Some(index) = names.find(method) else { continue };
                 let sum = &mut self.0[index.get()];
-                found.counts.into_iter().enumerate().for_each(|(bucket, calls)| sum.add(bucket, calls));
+                (found.first_bucket..).zip(found.counts).for_each(|(bucket, calls)| sum.add(bucket, calls));
                 sum.slowest = sum.slowest.max(found.slowest);
             }
         }

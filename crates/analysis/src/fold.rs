@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use callreel_model::{Call, CallSink, ThreadIndex, Times};
+use callreel_model::{Call, CallSink, MethodIndex, ThreadIndex, Times};
 use callreel_source::{Progress, SourceError, Totaller, share_out};
 
 use crate::Selection;
@@ -53,21 +53,26 @@ impl Selection {
         Ok(workers.into_iter().map(|(fold, _)| fold).collect())
     }
 
-    /// Each worker's totals by method. The selection must be plain.
-    pub(crate) fn totals(&self, progress: &dyn Progress) -> Result<Vec<Totaller<'_>>, SourceError> {
+    /// Each worker's totals by method, and its state, if any, to which `each` has added the single calls.
+    /// The selection must be plain.
+    pub(crate) fn totals<S: Send>(
+        &self,
+        progress: &dyn Progress,
+        new_state: impl Fn() -> Option<S> + Sync,
+        each: fn(&mut S, &[(MethodIndex, Times)]),
+    ) -> Result<Vec<(Totaller<'_>, Option<S>)>, SourceError> {
         let runs = self.runs(false);
         progress.begin("reading", self.work());
-        share_out(
-            runs.len(),
-            self.parallelism.workers,
-            || Totaller::new(self.trace()),
-            |totaller, number| {
-                let Run { thread, blocks } = &runs[number];
-                let (before, blocks) = self.trace().blocks(*thread)[..blocks.end].split_at(blocks.start);
-                progress.advance(blocks.iter().map(|block| u64::from(block.events)).sum());
-                totaller.add(before.last(), blocks)
-            },
-        )
+        let new_worker = || (Totaller::new(self.trace()), new_state());
+        share_out(runs.len(), self.parallelism.workers, new_worker, |(totaller, state), number| {
+            let Run { thread, blocks } = &runs[number];
+            let (before, blocks) = self.trace().blocks(*thread)[..blocks.end].split_at(blocks.start);
+            progress.advance(blocks.iter().map(|block| u64::from(block.events)).sum());
+            match state {
+                Some(state) => totaller.add(before.last(), blocks, Some(&mut |calls| each(state, calls))),
+                None => totaller.add(before.last(), blocks, None),
+            }
+        })
     }
 
     fn play_run<F: Fold>(

@@ -109,7 +109,8 @@ impl Histograms {
     pub fn merged<'a, P: Iterator<Item = (&'a Self, usize)> + Clone>(sums: impl ExactSizeIterator<Item = P>) -> Self {
         let mut merged = Self::new(sums.len());
         for (histogram, parts) in sums.enumerate() {
-            for (power, counts) in summed_pages(parts) {
+            for power in (0..PAGES).filter(|power| parts.clone().any(|(set, part)| set.table(part)[*power] != 0)) {
+                let counts = summed_page(parts.clone(), power);
                 let page = merged.page(histogram, power);
                 merged.pages[page as usize].0 = counts.map(|count| count as u8);
                 if counts.iter().any(|count| *count > 255) {
@@ -126,42 +127,46 @@ impl Histograms {
         ranks: [u64; N],
     ) -> [u64; N] {
         let mut values = [0; N];
+        // The pages are far apart in memory. Added up in a loop of their own, their misses overlap.
+        let mut totals = [0; PAGES];
+        for (set, histogram) in parts.clone() {
+            for (total, &page) in totals.iter_mut().zip(set.table(histogram)).filter(|(_, page)| **page != 0) {
+                *total += u64::from(set.pages[page as usize].0.iter().map(|count| u16::from(*count)).sum::<u16>());
+                *total += set.carries.get(&page).map_or(0, |carries| carries.iter().sum());
+            }
+        }
         let mut below = 0;
-        for (power, counts) in summed_pages(parts) {
-            let total: u64 = counts.iter().sum();
-            for (value, rank) in
-                values.iter_mut().zip(ranks).filter(|(_, rank)| (below + 1..=below + total).contains(rank))
-            {
+        for (power, total) in totals.into_iter().enumerate().filter(|(_, total)| *total > 0) {
+            let here = values.iter_mut().zip(ranks).filter(|(_, rank)| (below + 1..=below + total).contains(rank));
+            for (value, rank) in here {
                 let mut seen = below;
                 let reaches = |count: &u64| {
                     seen += count;
                     seen >= rank
                 };
-                *value = middle(power, counts.iter().position(reaches).unwrap_or(0));
+                *value = middle(power, summed_page(parts.clone(), power).iter().position(reaches).unwrap_or(0));
             }
             below += total;
         }
         values
     }
+
+    fn table(&self, histogram: usize) -> &[u32; PAGES] {
+        &self.tables[self.table_numbers[histogram] as usize]
+    }
 }
 
-/// Each power of two that is in use, in ascending order, with its counts.
-fn summed_pages<'a>(
-    parts: impl Iterator<Item = (&'a Histograms, usize)> + Clone,
-) -> impl Iterator<Item = (usize, [u64; BUCKETS])> {
-    let tables = parts.map(|(set, histogram)| (set, &set.tables[set.table_numbers[histogram] as usize]));
-    let powers = |table: &[u32; PAGES]| table.iter().rev().fold(0, |powers, page| powers << 1 | u64::from(*page != 0));
-    let used = tables.clone().fold(0, |used, (_, table)| used | powers(table));
-    (0..PAGES).filter(move |power| used >> power & 1 == 1).map(move |power| {
-        let mut counts = [0; BUCKETS];
-        for (set, page) in tables.clone().map(|(set, table)| (set, table[power])) {
-            counts.iter_mut().zip(set.pages[page as usize].0).for_each(|(count, low)| *count += u64::from(low));
-            if let Some(carries) = set.carries.get(&page) {
-                counts.iter_mut().zip(**carries).for_each(|(count, carry)| *count += carry);
-            }
+/// The counts of one power of two.
+fn summed_page<'a>(parts: impl Iterator<Item = (&'a Histograms, usize)>, power: usize) -> [u64; BUCKETS] {
+    let mut counts = [0; BUCKETS];
+    for (set, histogram) in parts {
+        let page = set.table(histogram)[power];
+        counts.iter_mut().zip(&set.pages[page as usize].0).for_each(|(count, low)| *count += u64::from(*low));
+        if let Some(carries) = set.carries.get(&page) {
+            counts.iter_mut().zip(&**carries).for_each(|(count, carry)| *count += carry);
         }
-        (power, counts)
-    })
+    }
+    counts
 }
 
 #[cfg(test)]

@@ -72,6 +72,22 @@ pub(crate) fn spread_number(method: usize, is_cpu: bool) -> usize {
 }
 
 impl Spreads {
+    pub fn new(methods: usize, clocks: Clocks) -> Self {
+        Self { clocks, extremes: vec![Extremes::default(); 2 * methods], histograms: Histograms::new(2 * methods) }
+    }
+
+    #[inline]
+    pub fn add_calls(&mut self, calls: &[(MethodIndex, Times)]) {
+        for &(method, took) in calls {
+            if self.clocks.has_wall() {
+                self.add(spread_number(method.get(), false), took.wall_ns);
+            }
+            if self.clocks.has_cpu() {
+                self.add(spread_number(method.get(), true), took.cpu_ns);
+            }
+        }
+    }
+
     #[inline(always)]
     fn add(&mut self, number: usize, ns: u64) {
         self.extremes[number].absorb(Extremes { min_ns: ns, max_ns: ns });
@@ -87,12 +103,10 @@ pub(crate) struct MethodFold {
 
 impl MethodFold {
     pub fn new(methods: usize, spread_clocks: Option<Clocks>) -> Self {
-        let spreads = |clocks| Spreads {
-            clocks,
-            extremes: vec![Extremes::default(); 2 * methods],
-            histograms: Histograms::new(2 * methods),
-        };
-        Self { sums: vec![Sums::default(); methods], spreads: spread_clocks.map(spreads) }
+        Self {
+            sums: vec![Sums::default(); methods],
+            spreads: spread_clocks.map(|clocks| Spreads::new(methods, clocks)),
+        }
     }
 
     pub fn of_edges(methods: usize, edges: &[CountedEdge]) -> Self {
@@ -121,12 +135,7 @@ impl CallSink for MethodFold {
         if exit.partial {
             sums.partial += 1;
         } else if let Some(spreads) = &mut self.spreads {
-            if spreads.clocks.has_wall() {
-                spreads.add(spread_number(method, false), took.wall_ns);
-            }
-            if spreads.clocks.has_cpu() {
-                spreads.add(spread_number(method, true), took.cpu_ns);
-            }
+            spreads.add_calls(&[(call.method, took)]);
         }
         if let Some(caller) = caller {
             let caller = &mut self.sums[caller.get()].figures;

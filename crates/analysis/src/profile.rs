@@ -1,12 +1,14 @@
 //! Calls and times for each method.
 
+use std::sync::{Mutex, PoisonError};
+
 use callreel_model::{Method, MethodIndex, Times};
-use callreel_source::{Progress, SourceError, Totaller};
+use callreel_source::{Progress, SourceError, Totaller, share_out};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use crate::histogram::Histograms;
-use crate::method_sums::{Extremes, MethodFold, Sums, spread_number};
+use crate::method_sums::{Extremes, MethodFold, Spreads, Sums, spread_number};
 use crate::{Counter, Estimate, Figures, MethodAttribution, MethodTable, Selection, WaitTotals};
 
 #[derive(Clone, Copy)]
@@ -161,10 +163,13 @@ impl Profile {
         let spread_clocks = self.has_spreads.then_some(selection.clocks());
         let folds = if selection.only_counts() {
             vec![MethodFold::of_edges(count, selection.counted_edges())]
-        } else if selection.is_plain() && !self.has_spreads {
-            let fold =
-                |worker: Totaller| MethodFold { sums: worker.totals().iter().map(Sums::from).collect(), spreads: None };
-            selection.totals(progress)?.into_iter().map(fold).collect()
+        } else if selection.is_plain() {
+            let new_spreads = || spread_clocks.map(|clocks| Spreads::new(count, clocks));
+            let fold = |(worker, spreads): (Totaller, _)| MethodFold {
+                sums: worker.totals().iter().map(Sums::from).collect(),
+                spreads,
+            };
+            selection.totals(progress, new_spreads, Spreads::add_calls)?.into_iter().map(fold).collect()
         } else {
             selection.fold(progress, || MethodFold::new(count, spread_clocks))?
         };
@@ -204,7 +209,16 @@ impl Profile {
             }
         }
         self.latest = folds.into_iter().filter_map(|fold| Some(fold.spreads?.histograms)).collect();
-        self.latest.iter_mut().for_each(Histograms::flush);
+        let sets: Vec<_> = self.latest.iter_mut().map(Mutex::new).collect();
+        share_out(
+            sets.len(),
+            sets.len(),
+            || (),
+            |(), set| {
+                sets[set].lock().unwrap_or_else(PoisonError::into_inner).flush();
+                Ok::<_, SourceError>(())
+            },
+        )?;
         Ok(())
     }
 

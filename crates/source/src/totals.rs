@@ -44,6 +44,15 @@ impl MethodTotals {
     }
 }
 
+/// Takes the method and the time of each call that is not partial, some at once.
+pub type EachCall<'a> = &'a mut dyn FnMut(&[(MethodIndex, Times)]);
+
+/// The calls that ended in one batch.
+struct Ended {
+    calls: [(MethodIndex, Times); BATCH_EVENTS],
+    count: usize,
+}
+
 /// A position in one of a trace's threads, and the totals of all that it has been through.
 pub struct Totaller<'a> {
     trace: &'a Trace,
@@ -53,22 +62,30 @@ pub struct Totaller<'a> {
     /// The open calls are `stack[1..=depth]`. The first stands for no call, and those above are scratch.
     stack: Vec<Call>,
     depth: usize,
+    ended: Box<Ended>,
 }
 
 impl<'a> Totaller<'a> {
     pub fn new(trace: &'a Trace) -> Self {
         let methods = trace.methods().len();
         let stack = vec![Call { method: MethodIndex(methods as u32), ..Call::default() }];
-        Self { trace, decoder: Decoder::default(), totals: vec![MethodTotals::default(); methods + 1], stack, depth: 0 }
+        let ended = Box::new(Ended { calls: [Default::default(); _], count: 0 });
+        let totals = vec![MethodTotals::default(); methods + 1];
+        Self { trace, decoder: Decoder::default(), totals, stack, depth: 0, ended }
     }
 
     /// Adds blocks that follow each other in one thread. `previous` is the block before them.
     /// After an error the totals are not to be trusted.
-    pub fn add(&mut self, previous: Option<&Block>, blocks: &[Block]) -> Result<(), SourceError> {
+    pub fn add(
+        &mut self,
+        previous: Option<&Block>,
+        blocks: &[Block],
+        mut each: Option<EachCall>,
+    ) -> Result<(), SourceError> {
         let Some(first) = blocks.first() else { return Ok(()) };
         self.seek(first);
         let mut latest = previous.map_or(first.first, |block| block.last);
-        blocks.iter().try_for_each(|block| self.add_block(block, &mut latest))
+        blocks.iter().try_for_each(|block| self.add_block(block, &mut latest, &mut each))
     }
 
     /// In the order of the trace's methods.
@@ -85,22 +102,20 @@ impl<'a> Totaller<'a> {
         self.depth = block.depth_before();
     }
 
-    fn add_block(&mut self, block: &Block, latest: &mut Times) -> Result<(), SourceError> {
-        let Self { trace, decoder, totals, stack, depth } = self;
+    fn add_block(&mut self, block: &Block, latest: &mut Times, each: &mut Option<EachCall>) -> Result<(), SourceError> {
+        let Self { trace, decoder, totals, stack, depth, ended } = self;
         let clocks = trace.facts().clocks;
         let floor = block.floor as usize;
         decoder.decode(trace, block, |Batch { events, supplied }| {
             let base = floor.max(depth.saturating_sub(BATCH_EVENTS));
             stack.resize(stack.len().max(base + WINDOW), Call::default());
-            let add_events = match (clocks, supplied) {
-                (Clocks::Wall, false) => add_events::<true, false, false>,
-                (Clocks::Cpu, false) => add_events::<false, true, false>,
-                (Clocks::Dual, false) => add_events::<true, true, false>,
-                (Clocks::Cpu, true) => add_events::<false, true, true>,
-                (_, true) => add_events::<true, true, true>,
-            };
+            let add_events =
+                if each.is_some() { adder::<true>(clocks, supplied) } else { adder::<false>(clocks, supplied) };
             let window = stack[base..].first_chunk_mut().ok_or(TOO_DEEP)?;
-            *depth = base + add_events(events, *latest, window, *depth - base, totals)?;
+            *depth = base + add_events(events, *latest, window, *depth - base, totals, ended)?;
+            if let Some(each) = each {
+                each(&ended.calls[..ended.count]);
+            }
             *latest = events.last().map_or(*latest, |event| times(event, clocks));
             if *depth > 2 * MAX_DEPTH { Err(TOO_DEEP) } else { Ok(()) }
         })?;
@@ -108,15 +123,29 @@ impl<'a> Totaller<'a> {
     }
 }
 
+type AddEvents =
+    fn(&[Steps], Times, &mut [Call; WINDOW], usize, &mut [MethodTotals], &mut Ended) -> Result<usize, Fault>;
+
+fn adder<const KEEPS_CALLS: bool>(clocks: Clocks, supplied: bool) -> AddEvents {
+    match (clocks, supplied) {
+        (Clocks::Wall, false) => add_events::<true, false, false, KEEPS_CALLS>,
+        (Clocks::Cpu, false) => add_events::<false, true, false, KEEPS_CALLS>,
+        (Clocks::Dual, false) => add_events::<true, true, false, KEEPS_CALLS>,
+        (Clocks::Cpu, true) => add_events::<false, true, true, false>,
+        (_, true) => add_events::<true, true, true, false>,
+    }
+}
+
 /// `stack` starts at the block's floor or out of the batch's reach, and `height` is counted from there. Returns the new height.
 /// `WALL` and `CPU` say which clocks to write; the other stays zero.
 #[inline(never)]
-fn add_events<const WALL: bool, const CPU: bool, const SUPPLIED: bool>(
+fn add_events<const WALL: bool, const CPU: bool, const SUPPLIED: bool, const KEEPS_CALLS: bool>(
     events: &[Steps],
     mut latest: Times,
     stack: &mut [Call; WINDOW],
     mut height: usize,
     totals: &mut [MethodTotals],
+    ended: &mut Ended,
 ) -> Result<usize, Fault> {
     let add = |sum: &mut Times, more: Times| {
         if WALL {
@@ -129,6 +158,7 @@ fn add_events<const WALL: bool, const CPU: bool, const SUPPLIED: bool>(
     if height > WINDOW - 2 {
         return Err(TOO_DEEP);
     }
+    let mut ended_count = 0;
     for event in events {
         let action = event.stamp as usize & 3;
         let at = times(event, if WALL { Clocks::Dual } else { Clocks::Cpu });
@@ -153,6 +183,12 @@ fn add_events<const WALL: bool, const CPU: bool, const SUPPLIED: bool>(
             own.unwinds += u64::from(action == Action::Unwind as usize);
         }
 
+        if KEEPS_CALLS && !SUPPLIED {
+            // An entry writes here too, and the next event overwrites that.
+            ended.calls[ended_count % BATCH_EVENTS] = (innermost, at.since(stack[height].entered));
+            ended_count += usize::from(!is_entry & (action != SUPPLIED_EXIT as usize) & !stack[height].partial);
+        }
+
         let above = &mut stack[height + 1];
         above.method = MethodIndex(method as u32);
         above.partial = SUPPLIED;
@@ -167,5 +203,6 @@ fn add_events<const WALL: bool, const CPU: bool, const SUPPLIED: bool>(
             return Err(BELOW_FLOOR);
         }
     }
+    ended.count = ended_count;
     Ok(height)
 }

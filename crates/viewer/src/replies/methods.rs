@@ -111,11 +111,11 @@ pub fn histograms(times: &CallTimes, of: Option<u32>) -> Vec<HistogramRow<'_>> {
     let wanted = (0..).zip(times.histograms()).filter(|(method, _)| of.is_none_or(|of| of == *method));
     let rows = wanted.filter_map(|(method, histogram)| {
         let SlowestCall { took_ns, place: Reverse(([start, end], thread)), is_partial } = histogram.slowest?;
-        let first = histogram.counts.iter().position(|calls| *calls > 0)?;
+        histogram.counts.first()?;
         Some(HistogramRow(
             method,
-            first,
-            &histogram.counts[first..],
+            histogram.first_bucket,
+            &histogram.counts,
             Slowest(took_ns, thread.0, start, end, is_partial),
         ))
     });
