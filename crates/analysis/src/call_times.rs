@@ -24,14 +24,14 @@ pub struct SlowestCall {
 }
 
 #[derive(Clone, Default)]
-pub struct Histogram {
+pub struct CoarseHistogram {
     pub first_bucket: usize,
     /// By bucket, from that one on.
     pub counts: Vec<u64>,
     pub slowest: Option<SlowestCall>,
 }
 
-impl Histogram {
+impl CoarseHistogram {
     #[inline]
     fn add(&mut self, bucket: usize, calls: u64) {
         match self.counts.get_mut(bucket.wrapping_sub(self.first_bucket)) {
@@ -54,7 +54,7 @@ impl Histogram {
 }
 
 struct HistogramFold {
-    by_method: Vec<Histogram>,
+    by_method: Vec<CoarseHistogram>,
     clock: Clocks,
     recorded: Clocks,
     thread: ThreadIndex,
@@ -85,7 +85,7 @@ impl Fold for HistogramFold {
 }
 
 #[derive(Default)]
-pub struct CallTimes(Vec<Histogram>);
+pub struct CallTimes(Vec<CoarseHistogram>);
 
 impl CallTimes {
     /// Takes the times on the main one of these clocks. `names` must have the selection's methods.
@@ -99,12 +99,12 @@ impl CallTimes {
         let methods = selection.methods();
         let recorded = selection.trace().facts().clocks;
         let new_fold = || HistogramFold {
-            by_method: vec![Histogram::default(); methods.len()],
+            by_method: vec![CoarseHistogram::default(); methods.len()],
             clock,
             recorded,
             thread: ThreadIndex(0),
         };
-        self.0.resize(names.all().len(), Histogram::default());
+        self.0.resize(names.all().len(), CoarseHistogram::default());
         for fold in selection.fold(progress, new_fold)? {
             for (method, found) in methods.iter().zip(fold.by_method).filter(|(_, found)| found.slowest.is_some()) {
                 let Some(index) = names.find(method) else { continue };
@@ -117,7 +117,7 @@ impl CallTimes {
     }
 
     /// By the indices of the names.
-    pub fn histograms(&self) -> &[Histogram] {
+    pub fn histograms(&self) -> &[CoarseHistogram] {
         &self.0
     }
 }

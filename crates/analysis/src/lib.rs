@@ -42,7 +42,7 @@ mod walk;
 
 pub use allocations::{AllocationEntry, AllocationFigures, AllocationLog, AllocationStack, Allocations};
 pub use attribution::{Attribution, MethodAttribution};
-pub use call_times::{CallTimes, Histogram, SlowestCall};
+pub use call_times::{CallTimes, CoarseHistogram, SlowestCall};
 pub use calls::{CallRow, CallRows};
 pub use caveats::{Caveat, CaveatKind};
 pub use edge_table::{EdgeTable, Pair};

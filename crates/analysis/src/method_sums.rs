@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 use callreel_model::{Call, CallSink, Clocks, Exit, MethodIndex, Times};
 use callreel_source::MethodTotals;
 
-use crate::histogram::Histograms;
+use crate::histogram::Histogram;
 use crate::{CountedEdge, Figures, Fold};
 
 /// All that a call adds to, in one cache line.
@@ -40,58 +40,29 @@ impl From<&CountedEdge> for Sums {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Extremes {
-    pub min_ns: u64,
-    pub max_ns: u64,
-}
-
-impl Default for Extremes {
-    fn default() -> Self {
-        Self { min_ns: u64::MAX, max_ns: 0 }
-    }
-}
-
-impl Extremes {
-    #[inline]
-    pub fn absorb(&mut self, other: Self) {
-        self.min_ns = self.min_ns.min(other.min_ns);
-        self.max_ns = self.max_ns.max(other.max_ns);
-    }
-}
-
-/// The times of single calls, by [`spread_number`].
+/// The times of single calls.
 pub(crate) struct Spreads {
     clocks: Clocks,
-    pub extremes: Vec<Extremes>,
-    pub histograms: Histograms,
-}
-
-pub(crate) fn spread_number(method: usize, is_cpu: bool) -> usize {
-    2 * method + usize::from(is_cpu)
+    /// By method: wall, then CPU.
+    pub histograms: Vec<[Histogram; 2]>,
 }
 
 impl Spreads {
     pub fn new(methods: usize, clocks: Clocks) -> Self {
-        Self { clocks, extremes: vec![Extremes::default(); 2 * methods], histograms: Histograms::new(2 * methods) }
+        Self { clocks, histograms: vec![Default::default(); methods] }
     }
 
     #[inline]
     pub fn add_calls(&mut self, calls: &[(MethodIndex, Times)]) {
         for &(method, took) in calls {
+            let [wall, cpu] = &mut self.histograms[method.get()];
             if self.clocks.has_wall() {
-                self.add(spread_number(method.get(), false), took.wall_ns);
+                wall.record(took.wall_ns);
             }
             if self.clocks.has_cpu() {
-                self.add(spread_number(method.get(), true), took.cpu_ns);
+                cpu.record(took.cpu_ns);
             }
         }
-    }
-
-    #[inline(always)]
-    fn add(&mut self, number: usize, ns: u64) {
-        self.extremes[number].absorb(Extremes { min_ns: ns, max_ns: ns });
-        self.histograms.record(number, ns);
     }
 }
 

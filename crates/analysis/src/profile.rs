@@ -1,14 +1,12 @@
 //! Calls and times for each method.
 
-use std::sync::{Mutex, PoisonError};
-
 use callreel_model::{Method, MethodIndex, Times};
-use callreel_source::{Progress, SourceError, Totaller, share_out};
+use callreel_source::{Progress, SourceError, Totaller};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::histogram::Histograms;
-use crate::method_sums::{Extremes, MethodFold, Spreads, Sums, spread_number};
+use crate::histogram::Histogram;
+use crate::method_sums::{MethodFold, Spreads, Sums};
 use crate::{Counter, Estimate, Figures, MethodAttribution, MethodTable, Selection, WaitTotals};
 
 #[derive(Clone, Copy)]
@@ -80,12 +78,12 @@ impl MethodFigures<'_> {
     }
 
     fn spread(&self, is_cpu: bool) -> Option<Spread> {
-        let Extremes { min_ns, max_ns } = self.profile.totals[self.index].extremes[usize::from(is_cpu)];
+        let histogram = &self.profile.histograms.get(self.index)?[usize::from(is_cpu)];
+        let &Histogram { min: min_ns, max: max_ns, .. } = histogram;
         (min_ns <= max_ns && !self.is_counted).then(|| {
             let whole_calls = self.calls - self.partial;
             let ranks = [whole_calls.div_ceil(2), whole_calls - whole_calls / 100];
-            let ranked = Histograms::ranked(self.profile.histograms(self.index, is_cpu), ranks);
-            let [median_ns, p99_ns] = ranked.map(|ns| ns.clamp(min_ns, max_ns));
+            let [median_ns, p99_ns] = histogram.ranked(ranks).map(|ns| ns.clamp(min_ns, max_ns));
             Spread { min_ns, median_ns, p99_ns, max_ns }
         })
     }
@@ -97,10 +95,8 @@ pub struct Profile {
     has_spreads: bool,
     methods: MethodTable,
     totals: Vec<Totals>,
-    /// Those of earlier selections, numbered by the profile's methods, and how many methods they cover.
-    earlier: Option<(Histograms, usize)>,
-    /// Those of the latest selection's workers. Most reports need few percentiles, so they are added up on demand.
-    latest: Vec<Histograms>,
+    /// With spreads, by method: wall, then CPU.
+    histograms: Vec<[Histogram; 2]>,
     untraced_methods: MethodTable,
     /// By the caller in `methods` and the callee in `untraced_methods`.
     untraced: IndexMap<(MethodIndex, MethodIndex), Estimate, RandomState>,
@@ -109,8 +105,6 @@ pub struct Profile {
 #[derive(Clone, Copy, Default)]
 struct Totals {
     sums: Sums,
-    /// Wall, then CPU.
-    extremes: [Extremes; 2],
     interpolated: bool,
     is_lower_bound: bool,
     is_counted: bool,
@@ -119,8 +113,6 @@ struct Totals {
     /// Only its error means something: it sums what was gained and what was given.
     sampled_exclusive: Estimate,
     waits: WaitTotals,
-    /// The method's index in the latest selection.
-    in_latest: Option<usize>,
 }
 
 impl Totals {
@@ -156,12 +148,9 @@ impl Profile {
     }
 
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
-        if self.has_spreads {
-            self.merge_histograms();
-        }
         let count = selection.methods().len();
         let spread_clocks = self.has_spreads.then_some(selection.clocks());
-        let folds = if selection.only_counts() {
+        let mut folds = if selection.only_counts() {
             vec![MethodFold::of_edges(count, selection.counted_edges())]
         } else if selection.is_plain() {
             let new_spreads = || spread_clocks.map(|clocks| Spreads::new(count, clocks));
@@ -190,14 +179,15 @@ impl Profile {
             let index = self.methods.intern(&selection.methods()[method]).get();
             self.totals.resize(self.methods.all().len(), Totals::default());
             let totals = &mut self.totals[index];
-            totals.in_latest = Some(method);
             totals.interpolated |= interpolated[method];
             totals.is_lower_bound |= lower_bounds[method];
             totals.waits.absorb(&waits.get(&MethodIndex(method as u32)).copied().unwrap_or_default());
-            for fold in &folds {
+            for fold in &mut folds {
                 totals.sums.absorb(&fold.sums[method]);
-                for (spreads, is_cpu) in fold.spreads.iter().flat_map(|spreads| [(spreads, false), (spreads, true)]) {
-                    totals.extremes[usize::from(is_cpu)].absorb(spreads.extremes[spread_number(method, is_cpu)]);
+                if let Some(spreads) = &mut fold.spreads {
+                    self.histograms.resize(self.methods.all().len(), Default::default());
+                    let found = std::mem::take(&mut spreads.histograms[method]);
+                    self.histograms[index].iter_mut().zip(found).for_each(|(sum, found)| sum.absorb(found));
                 }
             }
             totals.complete(counter, &sampled);
@@ -208,35 +198,7 @@ impl Profile {
                 self.untraced.entry((caller, callee)).or_default().absorb(estimate);
             }
         }
-        self.latest = folds.into_iter().filter_map(|fold| Some(fold.spreads?.histograms)).collect();
-        let sets: Vec<_> = self.latest.iter_mut().map(Mutex::new).collect();
-        share_out(
-            sets.len(),
-            sets.len(),
-            || (),
-            |(), set| {
-                sets[set].lock().unwrap_or_else(PoisonError::into_inner).flush();
-                Ok::<_, SourceError>(())
-            },
-        )?;
         Ok(())
-    }
-
-    /// Keeps the memory for histograms from growing with the number of selections.
-    fn merge_histograms(&mut self) {
-        let sums = (0..2 * self.totals.len()).map(|number| self.histograms(number / 2, number % 2 == 1));
-        self.earlier = Some((Histograms::merged(sums), self.totals.len()));
-        self.latest.clear();
-        self.totals.iter_mut().for_each(|totals| totals.in_latest = None);
-    }
-
-    /// The histograms whose sum is a method's.
-    fn histograms(&self, method: usize, is_cpu: bool) -> impl Iterator<Item = (&Histograms, usize)> + Clone {
-        let earlier =
-            self.earlier.iter().filter(move |(_, methods)| method < *methods).map(move |(set, _)| (set, method));
-        let in_latest = self.totals[method].in_latest;
-        let latest = self.latest.iter().filter_map(move |set| Some((set, in_latest?)));
-        earlier.chain(latest).map(move |(set, method)| (set, spread_number(method, is_cpu)))
     }
 
     /// The methods that were called, by name.
