@@ -134,7 +134,8 @@ fn the_count_of_a_method_that_lost_its_probes_is_a_lower_bound() {
     let trace = puppet.record(&["--max-overhead", "5%"]);
     puppet.tell("fail");
     wait_until(|| {
-        puppet.tell("batch 5000000");
+        // A review judges only half seconds in which the program was busy.
+        puppet.tell("batch 300000000");
         !trace.report(&[]).notes("probes_removed").is_empty()
     });
     puppet.ctl(&["stop"]);
