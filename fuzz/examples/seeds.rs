@@ -123,6 +123,7 @@ fn recording(clocks: Clocks) -> Vec<u8> {
         span,
         method: Some(method),
         stack: None,
+        awaits: Default::default(),
     }));
     recording.note(Note::Interpolated(method)).note(Note::GcPause(span));
     recording.note(Note::Loss(Loss { cause: LossCause::MaxSize, at_ns: 9000, message: "Full.".into() })).bytes()

@@ -32,7 +32,7 @@ fn answer(selection: &Selection) -> Result<(), AnswerError> {
     assert!(Diff::new(&side, &side).causes.is_empty());
     if !selection.filters().compensate {
         black_box(explain(selection, &())?);
-        let _ = black_box(slowest(selection, Subject::Trigger, &()));
+        let _ = black_box(slowest(selection, Subject::Unnamed, &()));
         black_box(slowest(selection, Subject::Matching(&"**".parse().unwrap()), &())?);
     }
     Ok(())

@@ -95,7 +95,7 @@ public final class CallreelProbe {
             return;
         }
         try {
-            exitSlowly(call, RETURN);
+            exitSlowly(call);
         } catch (StackOverflowError tooDeepForTheRecorder) {
             // The method has done its work and must return. The exit of a caller will close its call.
             return;
@@ -124,14 +124,14 @@ public final class CallreelProbe {
     }
 
     @Hidden
-    public static void unwind(long call) {
-        exitSlowly(call, UNWIND);
+    public static void unwind(Object exception, long call) {
+        noteException(exception, call, UNWIND, 0);
         seeException(constructorsOf(call), true, false);
     }
 
     @Hidden
-    public static void caught(long call) {
-        exitSlowly(call, CAUGHT);
+    public static void caught(Object exception, long call, int rethrower) {
+        noteException(exception, call, CAUGHT, rethrower);
         seeException(constructorsOf(call), false, false);
     }
 
@@ -172,7 +172,18 @@ public final class CallreelProbe {
     }
 
     @Hidden
+    public static void endWait(Object exception, long kind) {
+        endWait(kind);
+    }
+
+    @Hidden
     public static void skip(long call) {}
+
+    @Hidden
+    public static void skip(Object exception, long call) {}
+
+    @Hidden
+    public static void skip(Object exception, long call, int rethrower) {}
 
     /**
      * Has the JIT compile the probes while they mostly take their fast paths. It keeps that profile for all the code
@@ -216,9 +227,18 @@ public final class CallreelProbe {
 
     @Hidden
     @DontInline
-    static void exitSlowly(long call, int action) {
+    private static void exitSlowly(long call) {
         if (call != 0) {
-            stampExit(tid(), call, action);
+            stampExit(tid(), call);
+        }
+    }
+
+    /** Counts the exception if it is new, and records what it has done to a traced call. */
+    @Hidden
+    @DontInline
+    static void noteException(Object exception, long call, int action, int rethrower) {
+        if (call != 0 && U.getByte(null, STOPPED) == 0) {
+            stampException(tid(), call, action, exception, System.identityHashCode(exception), rethrower);
         }
     }
 
@@ -322,7 +342,10 @@ public final class CallreelProbe {
     private static native long stampEntry(long tid, long slot, int method);
 
     @Hidden
-    private static native void stampExit(long tid, long call, int action);
+    private static native void stampExit(long tid, long call);
+
+    @Hidden
+    private static native void stampException(long tid, long call, int action, Object exception, int hash, int rethrower);
 
     @Hidden
     private static native boolean noteWait(long tid, int kind, boolean begins);

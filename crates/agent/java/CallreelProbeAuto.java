@@ -77,21 +77,18 @@ public final class CallreelProbeAuto {
 
     @Hidden
     @DontInline
-    public static void unwind(long call) {
-        if ((call & COUNTED) == 0) {
-            exitSlowly(call, UNWIND);
-        } else {
+    public static void unwind(Object exception, long call) {
+        if ((call & COUNTED) != 0) {
             U.getAndAddLong(null, UNWINDS + ((call >>> 32 & COUNTER_BITS) << 3), 1);
         }
+        noteException(exception, call, UNWIND, 0);
         seeException(constructors(), true, (call & COUNTED) != 0);
     }
 
     @Hidden
     @DontInline
-    public static void caught(long call) {
-        if ((call & COUNTED) == 0) {
-            exitSlowly(call, CAUGHT);
-        }
+    public static void caught(Object exception, long call, int rethrower) {
+        noteException(exception, call, CAUGHT, rethrower);
         seeException(constructors(), false, (call & COUNTED) != 0);
     }
 

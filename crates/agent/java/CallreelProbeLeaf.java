@@ -60,13 +60,13 @@ public final class CallreelProbeLeaf {
     }
 
     @Hidden
-    public static void unwind(long call) {
-        CallreelProbe.unwind(call);
+    public static void unwind(Object exception, long call) {
+        CallreelProbe.unwind(exception, call);
     }
 
     @Hidden
-    public static void caught(long call) {
-        CallreelProbe.caught(call);
+    public static void caught(Object exception, long call, int rethrower) {
+        CallreelProbe.caught(exception, call, rethrower);
     }
 
     @Hidden

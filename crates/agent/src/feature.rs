@@ -26,9 +26,17 @@ pub trait Feature: Any + Send + Sync {
     /// Before any class is changed. An error refuses the recording.
     fn start(self: Arc<Self>, jni: Jni<'_>) -> Result<()>;
 
-    /// Whether it may have probes for the class.
+    /// Classes that are loaded from now on pass through it, and those that it then wants are about to.
+    fn look_at_loaded(&self, _: Jni<'_>) {}
+
+    /// Whether it may have probes for the class, so that a loaded one is worth a retransformation.
     fn wants(&self, _: ClassName<'_>) -> bool {
         false
+    }
+
+    /// Whether it would look at the bytes of a class that passes anyway.
+    fn may_want(&self, class: ClassName<'_>) -> bool {
+        self.wants(class)
     }
 
     /// Its probes for a class that it wants. One rewrite carries out the plans of all features.
@@ -115,7 +123,7 @@ impl Features {
 
     /// The class's new bytes, if it changes.
     pub fn transform(&self, name: ClassName<'_>, bytes: &[u8]) -> Option<Vec<u8>> {
-        let wanting: Vec<_> = self.all.iter().filter(|feature| feature.wants(name)).collect();
+        let wanting: Vec<_> = self.all.iter().filter(|feature| feature.may_want(name)).collect();
         if wanting.is_empty() {
             return None;
         }

@@ -40,7 +40,7 @@ struct Asked<'a> {
 
 impl Asked<'_> {
     fn describe(&self, class: Object<'_>) -> Option<LoadedClass> {
-        let (name, is_hidden) = self.heap.type_name(class)?;
+        let (name, is_hidden) = self.heap.jvmti.type_name(class)?;
         let is_traced = !is_hidden && feature::current::<Allocations>().is_some_and(|it| it.traces(&name));
         Some(LoadedClass { id: self.heap.class_id(class)?, name, is_traced })
     }
@@ -79,13 +79,14 @@ impl Asked<'_> {
         let mut details = ClassDetails {
             class: self.describe(class)?,
             modifiers: heap.modifiers(class),
-            superclass: heap.ancestors(jni, class).first().and_then(|superclass| self.describe(*superclass)),
+            superclass: heap.jvmti.ancestors(jni, class).first().and_then(|superclass| self.describe(*superclass)),
             source_file: heap.source_file(class),
             is_linked,
             ..ClassDetails::default()
         };
         if is_linked {
-            details.interfaces = heap.interfaces(jni, class).into_iter().filter_map(|it| self.describe(it)).collect();
+            details.interfaces =
+                heap.jvmti.interfaces(jni, class).into_iter().filter_map(|it| self.describe(it)).collect();
             details.fields = heap.fields(class);
             details.methods = heap.methods(class);
             details.methods.sort_unstable();

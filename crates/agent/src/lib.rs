@@ -20,18 +20,23 @@ mod startup;
 mod allocations;
 mod calls;
 mod compiled_code;
+mod hooks;
 mod samples;
 
 // What the features share.
 mod agent;
 mod feature;
+mod labels;
+mod limiter;
 mod methods;
 mod near_names;
 mod probe_rules;
 mod recording;
 mod retransform;
 mod sampler_thread;
+mod scopes;
 mod untraceable;
+mod values;
 
 // Calls into the JVM.
 mod jvm;

@@ -15,6 +15,13 @@ pub fn of_method(pattern: &Pattern, methods: &BTreeSet<(String, String)>) -> Vec
     }))
 }
 
+pub fn among<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    best(names.filter_map(|name| {
+        let is_part = name.to_lowercase().contains(&wanted.to_lowercase());
+        Some((distance(wanted, name).or(is_part.then_some(name.len()))?, name.to_owned()))
+    }))
+}
+
 pub fn of_class<'a>(pattern: &Pattern, classes: impl Iterator<Item = &'a str>) -> Vec<String> {
     let wanted = pattern.class_part();
     let (wanted_package, wanted_name) = split(wanted);

@@ -18,8 +18,10 @@ pub const CALLS: Probes = Probes {
 pub const AROUND_UNTRACED_SUPER: [&str; 3] = ["beforeSuper", "beforeUntracedSuper", "afterSuper"];
 /// One probe that records the whole call, for methods in which nothing can happen.
 pub const ACCESSORS: Probes = Probes { enter: "enterAndExit", exit: "skip", unwind: "skip", caught: "skip", ..CALLS };
-/// Their id is the kind of wait.
+/// Their id is the kind of wait, with [`FOR_JOB`] if the thread waits there for its next job.
 pub const WAITS: Probes = Probes { enter: "beginWait", exit: "endWait", unwind: "endWait", caught: "skip", ..CALLS };
+
+pub const FOR_JOB: u32 = 0x100;
 
 /// Faster for exact timing, from Java 22 on, provided that no class of the JDK is traced.
 pub const LEAF_CALLS: Probes = Probes { class: "java/lang/CallreelProbeLeaf", ..CALLS };
@@ -31,6 +33,9 @@ pub const AUTO_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbeAuto.cl
 /// Retransforming it discards the compiled code that can still trace a call.
 pub const GATE_CLASS: &str = "java.lang.CallreelProbeGate";
 pub const GATE_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbeGate.class");
+
+pub const HOOK_CLASS: &str = "java/lang/CallreelProbeHook";
+pub const HOOK_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbeHook.class");
 
 pub fn unsafe_class(java_version: u32) -> &'static str {
     if java_version >= 9 { "jdk/internal/misc/Unsafe" } else { "sun/misc/Unsafe" }

@@ -28,6 +28,7 @@ enum Role {
     Time,
     /// The trigger with this number.
     When(u32),
+    Watch,
 }
 
 struct Rule {
@@ -72,13 +73,15 @@ impl ProbeRules {
         let rule = |role, pattern: &Pattern| Rule { role, pattern: pattern.clone(), score: Mutex::default() };
         let rules = lists.into_iter().flat_map(|(role, list)| list.iter().map(move |pattern| rule(role, pattern)));
         let triggers = options.when.iter().zip(0..).map(|(trigger, number)| rule(Role::When(number), &trigger.pattern));
-        Self { rules: rules.chain(triggers).collect(), hasher: RandomState::new() }
+        let watches = options.watch.iter().map(|watch| rule(Role::Watch, &watch.pattern));
+        Self { rules: rules.chain(triggers).chain(watches).collect(), hasher: RandomState::new() }
     }
 
-    /// Whether the class is included, before any exclusion. A trigger includes its methods, but not the JDK's.
+    /// Whether the class is included, before any exclusion. A trigger or a watch includes its methods, but not the JDK's.
     pub fn includes(&self, class: ClassName<'_>) -> bool {
-        let brings_in =
-            |rule: &Rule| rule.role == Role::Include || matches!(rule.role, Role::When(_)) && !class.is_of_jdk;
+        let brings_in = |rule: &Rule| {
+            rule.role == Role::Include || matches!(rule.role, Role::When(_) | Role::Watch) && !class.is_of_jdk
+        };
         let is_named = || self.rules.iter().any(|rule| brings_in(rule) && rule.pattern.matches_class(class.name));
         (!self.has_includes() && !class.is_of_jdk || is_named()) && !untraceable::is_hidden(class.name)
     }
@@ -134,8 +137,9 @@ impl ProbeRules {
                 near_names::of_method(pattern, &methods)
             } else {
                 let in_reach = loaded.iter().map(|(name, is_of_jdk)| ClassName { name, is_of_jdk: *is_of_jdk });
-                let in_reach =
-                    in_reach.filter(|class| matches!(role, Role::Include | Role::When(_)) || self.includes(*class));
+                let in_reach = in_reach.filter(|class| {
+                    matches!(role, Role::Include | Role::When(_) | Role::Watch) || self.includes(*class)
+                });
                 near_names::of_class(pattern, in_reach.map(|class| class.name))
             };
             PatternMatches { option: role.option().to_owned(), pattern: pattern.to_string(), classes, near }
@@ -146,7 +150,7 @@ impl ProbeRules {
 
 impl ClassRules<'_> {
     pub fn traces(&self, method: &Member) -> bool {
-        let is_trigger = || !self.is_of_jdk && self.triggers(method) != 0;
+        let is_trigger = || !self.is_of_jdk && (self.triggers(method) != 0 || self.names(Role::Watch, method));
         let is_lambda = || self.rules.iter().any(|(role, it)| *role == Role::Include && it.matches_lambda(&method.0));
         (self.is_included_by_default || self.names(Role::Include, method) || is_trigger() || is_lambda())
             && !self.names(Role::Exclude, method)
@@ -161,7 +165,7 @@ impl ClassRules<'_> {
     }
 
     pub fn always_times(&self, method: &Member) -> bool {
-        self.names(Role::Time, method)
+        self.names(Role::Time, method) || self.names(Role::Watch, method)
     }
 
     /// Whether an `--include` names the method and not just its class, and so asks for each of its calls.
@@ -185,6 +189,7 @@ impl Role {
             Self::Exclude => "exclude",
             Self::Time => "time",
             Self::When(_) => "when",
+            Self::Watch => "watch",
         }
     }
 }

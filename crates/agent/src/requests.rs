@@ -6,10 +6,11 @@ use callreel_control::{Reply, Request, State};
 use callreel_recorder::raw::Snapshot;
 
 use crate::agent::Agent;
+use crate::hooks::Hooks;
 use crate::jvm::{self, Jni};
 use crate::lifecycle::{Active, Ending, Lifecycle};
 use crate::recording::Outlet;
-use crate::{dry_run, heap};
+use crate::{dry_run, feature, heap};
 
 const NOTHING_RUNS: &str = "nothing is being recorded";
 const HAS_STOPPED: &str = "the recording has stopped by itself";
@@ -53,6 +54,7 @@ pub fn answer_holding(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni
         }
         (Request::Ask(question), ..) => heap::answer(agent, jni, question).unwrap_or_else(Reply::failed),
         (_, None, _) => unchanged(NOTHING_RUNS),
+        (Request::TakeCalls, ..) => take_calls(),
         (_, _, State::Full) => unchanged(HAS_STOPPED),
         (Request::Pause, _, State::Paused) => unchanged("it is paused already"),
         (Request::Resume, _, State::Recording) => unchanged("it is not paused"),
@@ -78,6 +80,11 @@ pub fn answer_holding(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni
             }
         }
     })
+}
+
+/// This needs no Java thread.
+pub fn take_calls() -> Reply {
+    Reply::of(feature::current::<Hooks>().map(|hooks| hooks.take_calls()).ok_or(NOTHING_RUNS))
 }
 
 fn snapshot(active: &Active, jni: Jni<'_>) -> Result<Snapshot, &'static str> {

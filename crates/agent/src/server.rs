@@ -76,9 +76,11 @@ fn serve(agent: &'static Agent, connection: &Connection) {
 
 /// Also returns the recording that the request has started.
 fn answer(agent: &'static Agent, request: Request) -> (Reply, Option<Weak<Features>>) {
-    // This needs no Java thread, and gets asked often.
-    if let Request::Status = request {
-        return (Reply::done(Lifecycle::lock().status()), None);
+    // These need no Java thread, and get asked often.
+    match request {
+        Request::Status => return (Reply::done(Lifecycle::lock().status()), None),
+        Request::TakeCalls => return (requests::take_calls(), None),
+        _ => {}
     }
     let is_start = matches!(request, Request::Start { .. });
     let is_stop = matches!(request, Request::Stop);

@@ -79,6 +79,8 @@ impl CallSink for HistogramFold {
 }
 
 impl Fold for HistogramFold {
+    const SKIPS_IDLE_TIME: bool = false;
+
     fn begin(&mut self, thread: ThreadIndex) {
         self.thread = thread;
     }

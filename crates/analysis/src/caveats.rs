@@ -39,6 +39,8 @@ pub enum CaveatKind {
     Trigger,
     /// Methods whose counts are lower bounds.
     ProbesRemoved,
+    /// Time that sums leave out.
+    Idle,
     Repaired,
     Interpolated,
     GuessedTime,
@@ -68,6 +70,7 @@ impl CaveatKind {
             Self::Ring => "ring",
             Self::Trigger => "trigger",
             Self::ProbesRemoved => "probes_removed",
+            Self::Idle => "idle",
             Self::Repaired => "repaired",
             Self::Interpolated => "interpolated",
             Self::GuessedTime => "guessed_time",
@@ -101,6 +104,7 @@ impl Selection {
         let has_measured_probes = notes.settings.as_ref().is_some_and(|settings| settings.stamped_event_ps > 0);
         say(Distorted, (facts.mode == Mode::Trace && has_measured_probes).then(|| DISTORTED.to_owned()));
         self.interruptions().into_iter().for_each(|caveat| say(caveat.kind, Some(caveat.message)));
+        say(Idle, self.idle_time());
         say(Repaired, repaired(&facts.repairs, facts.is_sampled(), notes));
         let is_adaptive = facts.timing == Timing::Adaptive && facts.mode == Mode::Trace;
         let is_interpolated =
@@ -128,6 +132,20 @@ impl Selection {
         })
     }
 
+    fn idle_time(&self) -> Option<String> {
+        let idle = self.idle()?;
+        let times = self.threads().iter().map(|thread| idle.ns(self.thread(*thread).id)).filter(|ns| *ns > 0);
+        let (threads, total_ns) =
+            times.fold((0, 0_u64), |(threads, total_ns), ns| (threads + 1, total_ns.saturating_add(ns)));
+        (threads > 0).then(|| {
+            format!(
+                "Idle time is left out: {} waited {} for work. --idle brings it back.",
+                counted(threads, "thread"),
+                duration(total_ns)
+            )
+        })
+    }
+
     fn counting(&self) -> String {
         let facts = self.trace().facts();
         let notes = self.trace().notes();
@@ -149,6 +167,8 @@ impl Selection {
         let filters = self.filters();
         let reason = if !filters.threads.is_empty() {
             "counters do not tell threads apart"
+        } else if !filters.labels.is_empty() {
+            "counters do not know their labels"
         } else if !filters.focus.is_empty() {
             "counters do not know their callers"
         } else if LowerBounds::of(self.trace()).is_some() {

@@ -3,7 +3,7 @@
 use callreel_model::{Call, CallSink, Clocks, Exit, MethodIndex, Times};
 use callreel_source::Block;
 
-use crate::Selection;
+use crate::{Selection, Window};
 
 /// Where the thread is in relation to the time range.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -21,6 +21,9 @@ pub(crate) struct FilterState {
     kept: Vec<Call>,
     /// How many open calls `--focus` names.
     open_focus_calls: u32,
+    /// How many open calls began under a label that matches, and the first window that may yet hold one.
+    open_labelled_calls: u32,
+    window: usize,
     /// The latest event's time, as recorded.
     latest: Times,
     compensation: Option<Compensation>,
@@ -28,17 +31,26 @@ pub(crate) struct FilterState {
 
 impl FilterState {
     /// Starts a thread, or resumes it after an event at `latest`, with the calls that are open there.
-    pub fn start(&mut self, selection: &Selection, stack: &[Call], latest: Times, sink: &mut impl CallSink) {
+    pub fn start(
+        &mut self,
+        selection: &Selection,
+        windows: Option<&[Window]>,
+        stack: &[Call],
+        latest: Times,
+        sink: &mut impl CallSink,
+    ) {
         let from_ns = selection.filters().from_ns;
         let clocks = selection.trace().facts().clocks;
         let is_inside = from_ns.is_none_or(|from| latest.main_ns(clocks) > from);
         self.kept.clear();
         self.open_focus_calls = 0;
+        self.open_labelled_calls = 0;
+        self.window = 0;
         self.latest = latest;
         self.compensation = selection.filters().compensate.then(Compensation::default);
         self.phase = if is_inside { Phase::Inside } else { Phase::Before };
         for call in stack {
-            if let Some(mut call) = self.admit(selection, call) {
+            if let Some(mut call) = self.admit(selection, windows, call) {
                 if let Some(from) = from_ns.filter(|from| call.entered.main_ns(clocks) < *from) {
                     call.entered = between(Times::default(), Times::default(), from, clocks);
                     call.partial = true;
@@ -65,16 +77,30 @@ impl FilterState {
     }
 
     #[inline]
-    fn admit(&mut self, selection: &Selection, call: &Call) -> Option<Call> {
+    fn admit(&mut self, selection: &Selection, windows: Option<&[Window]>, call: &Call) -> Option<Call> {
         let method_filter = selection.method_filters[call.method.get()];
         self.open_focus_calls += u32::from(method_filter.is_focus);
+        if let Some(windows) = windows {
+            self.open_labelled_calls += u32::from(self.open_labelled_calls > 0 || self.begins_in_window(windows, call));
+        }
         (self.is_focused(selection) && !method_filter.is_hidden)
             .then_some(Call { method: method_filter.index, ..*call })
     }
 
+    /// A call whose entry was not seen may have begun before the label.
+    fn begins_in_window(&mut self, windows: &[Window], call: &Call) -> bool {
+        let is_over = |window: &Window| window.span.end_ns() <= call.entered.wall_ns;
+        if windows.get(self.window).is_some_and(is_over) {
+            self.window += windows[self.window..].partition_point(is_over);
+        }
+        !call.partial && windows.get(self.window).is_some_and(|window| window.span.start_ns <= call.entered.wall_ns)
+    }
+
     #[inline]
     fn is_focused(&self, selection: &Selection) -> bool {
-        self.open_focus_calls > 0 || selection.filters().focus.is_empty()
+        let filters = selection.filters();
+        (self.open_focus_calls > 0 || filters.focus.is_empty())
+            && (self.open_labelled_calls > 0 || filters.labels.is_empty())
     }
 
     #[inline]
@@ -85,6 +111,7 @@ impl FilterState {
 
 pub(crate) struct Filter<'a, S> {
     pub selection: &'a Selection,
+    pub windows: Option<&'a [Window]>,
     pub state: &'a mut FilterState,
     pub sink: &'a mut S,
 }
@@ -131,7 +158,9 @@ impl<S: CallSink> CallSink for Filter<'_, S> {
     #[inline]
     fn enter(&mut self, call: &Call) {
         let shown = self.advance(call.entered, true);
-        if let Some(call) = self.state.admit(self.selection, call).filter(|_| self.state.phase != Phase::After) {
+        if let Some(call) =
+            self.state.admit(self.selection, self.windows, call).filter(|_| self.state.phase != Phase::After)
+        {
             let call = Call { entered: shown.unwrap_or(call.entered), ..call };
             self.state.kept.push(call);
             if shown.is_some() {
@@ -146,6 +175,7 @@ impl<S: CallSink> CallSink for Filter<'_, S> {
         let method_filter = self.selection.method_filters[call.method.get()];
         let was_kept = self.state.is_focused(self.selection) && !method_filter.is_hidden;
         self.state.open_focus_calls -= u32::from(method_filter.is_focus);
+        self.state.open_labelled_calls = self.state.open_labelled_calls.saturating_sub(1);
         if let (Some(call), Some(at)) = (self.state.kept.pop_if(|_| was_kept), shown) {
             let exit = Exit { at, partial: exit.partial | call.partial, ..exit };
             self.sink.exit(&call, self.state.kept.last().map(|caller| caller.method), exit);

@@ -10,6 +10,7 @@ use callreel_model::{Call, CallSink, MethodIndex, ThreadIndex, Times};
 use callreel_source::{Progress, SourceError, Totaller, share_out};
 
 use crate::Selection;
+use crate::idle::WithoutIdle;
 use crate::player::Player;
 
 pub trait Fold: CallSink + Send {
@@ -18,6 +19,9 @@ pub trait Fold: CallSink + Send {
 
     /// Whether the calls that are open at a run's start need their ids, which costs some decoding.
     const NEEDS_IDS: bool = false;
+
+    /// Whether a call's exit is to find it begun later by the idle time inside it, if the selection leaves that out.
+    const SKIPS_IDLE_TIME: bool = true;
 
     /// A run begins.
     fn begin(&mut self, _thread: ThreadIndex) {}
@@ -44,7 +48,7 @@ impl Selection {
         progress: &dyn Progress,
         new_fold: impl Fn() -> F + Sync,
     ) -> Result<Vec<F>, SourceError> {
-        let runs = self.runs(F::NEEDS_WHOLE_THREADS);
+        let runs = self.runs(|thread| F::NEEDS_WHOLE_THREADS || F::SKIPS_IDLE_TIME && self.is_ever_idle(thread));
         progress.begin("reading", self.work());
         let new_worker = || (new_fold(), Player::default());
         let workers = share_out(runs.len(), self.parallelism.workers, new_worker, |(fold, player), number| {
@@ -61,7 +65,7 @@ impl Selection {
         new_state: impl Fn() -> Option<S> + Sync,
         each: fn(&mut S, &[(MethodIndex, Times)]),
     ) -> Result<Vec<(Totaller<'_>, Option<S>)>, SourceError> {
-        let runs = self.runs(false);
+        let runs = self.runs(|_| false);
         progress.begin("reading", self.work());
         let new_worker = || (Totaller::new(self.trace()), new_state());
         share_out(runs.len(), self.parallelism.workers, new_worker, |(totaller, state), number| {
@@ -82,31 +86,52 @@ impl Selection {
         fold: &mut F,
         progress: &dyn Progress,
     ) -> Result<(), SourceError> {
-        fold.begin(run.thread);
-        player.start(self, run.thread, run.blocks.start, F::NEEDS_IDS, fold)?;
         let blocks = self.trace().blocks(run.thread);
-        fold.resume(blocks[..run.blocks.start].last().map(|block| block.last).unwrap_or_default());
-        for block in run.blocks.clone() {
-            player.play(self, run.thread, block, fold)?;
-            progress.advance(blocks[block].events.into());
+        let resumed_at = blocks[..run.blocks.start].last().map(|block| block.last).unwrap_or_default();
+        fold.begin(run.thread);
+        if F::SKIPS_IDLE_TIME && self.is_ever_idle(run.thread) {
+            let mut sink = WithoutIdle::new(fold, self.waits_with_idle(self.thread(run.thread).id));
+            player.start(self, run.thread, run.blocks.start, F::NEEDS_IDS, &mut sink)?;
+            sink.sink.resume(resumed_at);
+            self.play_blocks(run, player, &mut sink, progress)?;
+            sink.failure.map_or(Ok(()), Err)?;
+        } else {
+            player.start(self, run.thread, run.blocks.start, F::NEEDS_IDS, fold)?;
+            fold.resume(resumed_at);
+            self.play_blocks(run, player, fold, progress)?;
         }
         fold.suspend(blocks[run.blocks.end - 1].last);
         player.open_calls(self).iter().rev().for_each(|call| fold.leave(call));
         Ok(())
     }
 
-    fn runs(&self, whole_threads: bool) -> Vec<Run> {
+    fn play_blocks(
+        &self,
+        run: &Run,
+        player: &mut Player,
+        sink: &mut impl CallSink,
+        progress: &dyn Progress,
+    ) -> Result<(), SourceError> {
+        for block in run.blocks.clone() {
+            player.play(self, run.thread, block, sink)?;
+            progress.advance(self.trace().blocks(run.thread)[block].events.into());
+        }
+        Ok(())
+    }
+
+    fn runs(&self, is_whole: impl Fn(ThreadIndex) -> bool) -> Vec<Run> {
         let mut runs = Vec::new();
         for &thread in self.threads() {
             let blocks = self.trace().blocks(thread);
             let range = self.block_range(thread);
             let mut start = range.start;
+            let is_whole = is_whole(thread);
             let mut events = 0;
             for block in range.clone() {
                 events += u64::from(blocks[block].events);
                 // Restoring a stack must stay cheap beside the run that it serves.
                 let is_long = events >= self.parallelism.run_events.max(blocks[block].depth_after() as u64);
-                if block + 1 == range.end || (is_long && !whole_threads && self.can_resume(thread, block + 1)) {
+                if block + 1 == range.end || (is_long && !is_whole && self.can_resume(thread, block + 1)) {
                     runs.push(Run { thread, blocks: start..block + 1 });
                     start = block + 1;
                     events = 0;

@@ -129,6 +129,8 @@ impl CallGraph {
         let mut intern = |index: MethodIndex| {
             *known[index.get()].get_or_insert_with(|| self.methods.intern(selection.method(index)))
         };
+        edges.shrink_to_fit();
+        self.edges.reserve_exact(edges.len().saturating_sub(self.edges.len()));
         for ((caller, callee), found) in edges {
             let totals = self.edges.entry((caller.map(&mut intern), intern(callee))).or_default();
             totals.sums.absorb(&found.sums);

@@ -59,7 +59,8 @@ impl Selection {
         flags
     }
 
-    fn noted_method(&self, id: MethodId) -> Option<MethodIndex> {
+    /// The selection's index of a method that a note names.
+    pub fn noted_method(&self, id: MethodId) -> Option<MethodIndex> {
         self.trace().method_index(id).map(|method| self.translate(method))
     }
 
@@ -89,7 +90,11 @@ impl Selection {
                 readable_name(self.method(method)),
                 self.trace().thread_name(note.thread),
                 duration(note.span.start_ns),
-                if note.threw { "threw after" } else { "took" },
+                match (note.is_running, note.threw) {
+                    (true, _) => "was still running after",
+                    (_, true) => "threw after",
+                    _ => "took",
+                },
                 duration(note.span.duration_ns)
             )
         });

@@ -2,15 +2,14 @@
 
 use std::hint::select_unpredictable;
 
-use callreel_model::{Call, CallSink, Clocks, Exit, MethodIndex, Times};
+use callreel_model::{Call, CallSink, Exit, MethodIndex, Times};
 use callreel_source::MethodTotals;
 
 use crate::histogram::Histogram;
 use crate::{CountedEdge, Figures, Fold};
 
-/// All that a call adds to, in one cache line.
+/// All that a call adds to.
 #[derive(Clone, Copy, Default)]
-#[repr(align(64))]
 pub(crate) struct Sums {
     /// One worker may see a method's callees and not its exit, so times mean something only when all are added up.
     pub figures: Figures,
@@ -42,26 +41,19 @@ impl From<&CountedEdge> for Sums {
 
 /// The times of single calls.
 pub(crate) struct Spreads {
-    clocks: Clocks,
-    /// By method: wall, then CPU.
-    pub histograms: Vec<[Histogram; 2]>,
+    /// By method.
+    pub histograms: Vec<Histogram>,
 }
 
 impl Spreads {
-    pub fn new(methods: usize, clocks: Clocks) -> Self {
-        Self { clocks, histograms: vec![Default::default(); methods] }
+    pub fn new(methods: usize) -> Self {
+        Self { histograms: vec![Histogram::default(); methods] }
     }
 
     #[inline]
     pub fn add_calls(&mut self, calls: &[(MethodIndex, Times)]) {
         for &(method, took) in calls {
-            let [wall, cpu] = &mut self.histograms[method.get()];
-            if self.clocks.has_wall() {
-                wall.record(took.wall_ns);
-            }
-            if self.clocks.has_cpu() {
-                cpu.record(took.cpu_ns);
-            }
+            self.histograms[method.get()].record(took);
         }
     }
 }
@@ -73,15 +65,12 @@ pub(crate) struct MethodFold {
 }
 
 impl MethodFold {
-    pub fn new(methods: usize, spread_clocks: Option<Clocks>) -> Self {
-        Self {
-            sums: vec![Sums::default(); methods],
-            spreads: spread_clocks.map(|clocks| Spreads::new(methods, clocks)),
-        }
+    pub fn new(methods: usize, has_spreads: bool) -> Self {
+        Self { sums: vec![Sums::default(); methods], spreads: has_spreads.then(|| Spreads::new(methods)) }
     }
 
     pub fn of_edges(methods: usize, edges: &[CountedEdge]) -> Self {
-        let mut fold = Self::new(methods, None);
+        let mut fold = Self::new(methods, false);
         edges.iter().for_each(|edge| fold.sums[edge.callee.get()].absorb(&edge.into()));
         fold
     }

@@ -56,6 +56,12 @@ impl MethodTable {
         index
     }
 
+    pub fn reserve(&mut self, more: usize) {
+        let Self { methods, indices, hasher } = self;
+        indices.reserve(more, |index| hasher.hash_one(key(&methods[index.get()])));
+        methods.reserve(more);
+    }
+
     pub fn find(&self, method: &Method) -> Option<MethodIndex> {
         self.indices.find(self.hasher.hash_one(key(method)), |index| key(&self[*index]) == key(method)).copied()
     }

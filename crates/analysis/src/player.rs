@@ -32,7 +32,7 @@ impl Player {
             stack.iter().for_each(|call| sink.enter(call));
         } else {
             let latest = block.checked_sub(1).map(|previous| blocks[previous].last).unwrap_or_default();
-            self.filter.start(selection, stack, latest, sink);
+            self.filter.start(selection, selection.windows(selection.thread(thread).id), stack, latest, sink);
         }
         Ok(())
     }
@@ -50,7 +50,8 @@ impl Player {
             return self.replay.play(trace, block, sink);
         }
         self.filter.enter_block(selection, block);
-        self.replay.play(trace, block, &mut Filter { selection, state: &mut self.filter, sink })
+        let windows = selection.windows(selection.thread(thread).id);
+        self.replay.play(trace, block, &mut Filter { selection, windows, state: &mut self.filter, sink })
     }
 
     /// The calls that the sink has seen begin and not end, outermost first.

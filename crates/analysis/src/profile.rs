@@ -5,7 +5,7 @@ use callreel_source::{Progress, SourceError, Totaller};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::histogram::Histogram;
+use crate::histogram::{Histogram, Spread};
 use crate::method_sums::{MethodFold, Spreads, Sums};
 use crate::{Counter, Estimate, Figures, MethodAttribution, MethodTable, Selection, WaitTotals};
 
@@ -53,15 +53,6 @@ pub struct UntracedFigures<'a> {
     pub estimate: Estimate,
 }
 
-/// Of the inclusive times of a method's calls that are not partial. The extremes are exact, and the others within 1 %.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Spread {
-    pub min_ns: u64,
-    pub median_ns: u64,
-    pub p99_ns: u64,
-    pub max_ns: u64,
-}
-
 impl MethodFigures<'_> {
     pub fn figures(&self) -> Figures {
         self.profile.totals[self.index].sums.figures
@@ -78,14 +69,9 @@ impl MethodFigures<'_> {
     }
 
     fn spread(&self, is_cpu: bool) -> Option<Spread> {
-        let histogram = &self.profile.histograms.get(self.index)?[usize::from(is_cpu)];
-        let &Histogram { min: min_ns, max: max_ns, .. } = histogram;
-        (min_ns <= max_ns && !self.is_counted).then(|| {
-            let whole_calls = self.calls - self.partial;
-            let ranks = [whole_calls.div_ceil(2), whole_calls - whole_calls / 100];
-            let [median_ns, p99_ns] = histogram.ranked(ranks).map(|ns| ns.clamp(min_ns, max_ns));
-            Spread { min_ns, median_ns, p99_ns, max_ns }
-        })
+        let has_clock = self.profile.has_clock[usize::from(is_cpu)];
+        let histogram = self.profile.histograms.get(self.index).filter(|_| has_clock && !self.is_counted)?;
+        histogram.spread(is_cpu, self.calls - self.partial)
     }
 }
 
@@ -95,8 +81,10 @@ pub struct Profile {
     has_spreads: bool,
     methods: MethodTable,
     totals: Vec<Totals>,
-    /// With spreads, by method: wall, then CPU.
-    histograms: Vec<[Histogram; 2]>,
+    /// With spreads, by method.
+    histograms: Vec<Histogram>,
+    /// Wall, then CPU.
+    has_clock: [bool; 2],
     untraced_methods: MethodTable,
     /// By the caller in `methods` and the callee in `untraced_methods`.
     untraced: IndexMap<(MethodIndex, MethodIndex), Estimate, RandomState>,
@@ -149,18 +137,20 @@ impl Profile {
 
     pub fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
         let count = selection.methods().len();
-        let spread_clocks = self.has_spreads.then_some(selection.clocks());
+        let has_spreads = self.has_spreads;
+        self.has_clock[0] |= selection.clocks().has_wall();
+        self.has_clock[1] |= selection.clocks().has_cpu();
         let mut folds = if selection.only_counts() {
             vec![MethodFold::of_edges(count, selection.counted_edges())]
-        } else if selection.is_plain() {
-            let new_spreads = || spread_clocks.map(|clocks| Spreads::new(count, clocks));
+        } else if selection.is_plain() && !selection.leaves_out_idle() {
+            let new_spreads = || has_spreads.then(|| Spreads::new(count));
             let fold = |(worker, spreads): (Totaller, _)| MethodFold {
                 sums: worker.totals().iter().map(Sums::from).collect(),
                 spreads,
             };
             selection.totals(progress, new_spreads, Spreads::add_calls)?.into_iter().map(fold).collect()
         } else {
-            selection.fold(progress, || MethodFold::new(count, spread_clocks))?
+            selection.fold(progress, || MethodFold::new(count, has_spreads))?
         };
         let interpolated = selection.interpolated();
         let waits = selection.waits_by_method()?;
@@ -169,6 +159,9 @@ impl Profile {
             folds.iter().map(|fold| fold.sums[method.get()].figures.exclusive).fold(Times::default(), Times::plus)
         };
         let attribution = selection.attribution(own)?;
+        let more = count.saturating_sub(self.totals.len());
+        self.methods.reserve(more);
+        self.totals.reserve_exact(more);
         for method in 0..count {
             let counter = selection.counters()[method];
             let sampled = attribution.of(MethodIndex(method as u32));
@@ -186,8 +179,7 @@ impl Profile {
                 totals.sums.absorb(&fold.sums[method]);
                 if let Some(spreads) = &mut fold.spreads {
                     self.histograms.resize(self.methods.all().len(), Default::default());
-                    let found = std::mem::take(&mut spreads.histograms[method]);
-                    self.histograms[index].iter_mut().zip(found).for_each(|(sum, found)| sum.absorb(found));
+                    self.histograms[index].absorb(std::mem::take(&mut spreads.histograms[method]));
                 }
             }
             totals.complete(counter, &sampled);
@@ -203,10 +195,16 @@ impl Profile {
 
     /// The methods that were called, by name.
     pub fn rows(&self) -> Vec<MethodFigures<'_>> {
+        self.rows_by(|_| ())
+    }
+
+    /// The same in the order of `rank`, and by name where that is equal.
+    pub fn rows_by<K: Ord>(&self, rank: impl Fn(&Figures) -> K) -> Vec<MethodFigures<'_>> {
         let methods = self.methods.all();
-        let mut order: Vec<_> = (0..methods.len()).collect();
-        order.sort_unstable_by_key(|index| &methods[*index]);
-        let rows = order.into_iter().map(|index| {
+        let mut order: Vec<_> =
+            self.totals.iter().map(|totals| rank(&totals.sums.figures)).zip(methods).zip(0..).collect();
+        order.sort_unstable();
+        let rows = order.into_iter().map(|(_, index): (_, usize)| {
             let totals = &self.totals[index];
             let Totals { sums: Sums { figures, unwinds, partial, .. }, interpolated, waits, .. } = *totals;
             MethodFigures {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::text::Plain;
+use crate::text::{Plain, abridged};
 
 const GAP: usize = 2;
 /// Columns are dropped until names have this much room.
@@ -17,6 +17,8 @@ pub struct Table {
     names: Vec<(String, String)>,
     columns: Vec<Column>,
     omissions: Vec<String>,
+    /// Its names are no methods, so what does not fit is cut from their ends.
+    has_texts: bool,
 }
 
 struct Column {
@@ -35,7 +37,11 @@ impl Column {
 impl Table {
     pub fn new(name_title: &'static str, names: impl Iterator<Item = (String, String)>) -> Self {
         let names = names.map(|(lead, name)| (lead, Plain(&name).to_string())).collect();
-        Self { name_title, names, columns: Vec::new(), omissions: Vec::new() }
+        Self { name_title, names, columns: Vec::new(), omissions: Vec::new(), has_texts: false }
+    }
+
+    pub fn of_texts(title: &'static str, texts: impl Iterator<Item = String>) -> Self {
+        Self { has_texts: true, ..Self::new(title, texts.map(|text| (String::new(), text))) }
     }
 
     /// Adds a column with a cell for each name, unless they are all empty.
@@ -81,6 +87,7 @@ impl Table {
             let excess = (lead.width() + LEAST_NAME).saturating_sub(room(&widths)).min(lead.matches(' ').count());
             let lead = lead.replacen(' ', "", excess);
             line += &lead;
+            let shorten = if self.has_texts { abridged } else { shorten };
             line += &shorten(name, room(&widths).saturating_sub(lead.width()).max(LEAST_NAME));
             writeln!(out, "{}", line.trim_end())?;
         }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use callreel_model::Method;
 use callreel_model::descriptor::parameters;
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Shows as escapes the characters that a terminal would act on, or that would reorder or break the line.
 pub struct Plain<'a>(pub &'a str);
@@ -31,9 +31,24 @@ pub fn qualified_name(method: &Method) -> String {
     if method.name.is_empty() { method.class.clone() } else { format!("{}.{}", method.class, method.name) }
 }
 
-/// The same with its parameters as source code has them, such as `com.acme.Order.total(int, String[])`.
+/// `Order.total` for `com.acme.Order.total`.
+pub fn short_name(qualified: &str) -> &str {
+    qualified.rmatch_indices('.').nth(1).map_or(qualified, |(at, _)| &qualified[at + 1..])
+}
+
+/// The qualified name with its parameters as source code has them, such as `com.acme.Order.total(int, String[])`.
 pub fn readable_name(method: &Method) -> String {
     qualified_name(method) + &parameters(&method.signature).unwrap_or_else(|| method.signature.clone())
+}
+
+/// The start of a text that is wider than `room`, with an ellipsis.
+pub fn abridged(text: &str, room: usize) -> String {
+    let mut used = 1;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used <= room
+    };
+    if text.width() <= room { text.to_owned() } else { text.chars().take_while(fits).chain(['…']).collect() }
 }
 
 /// Writes `text` after `lead`, wrapped to `width` and indented under itself.

@@ -17,6 +17,8 @@ pub struct ThreadFigures {
     pub activity: Activity,
     /// Those outside traced calls included, unless the selection has a focus.
     pub waits: WaitTotals,
+    /// The time in its calls that was left out as idle, whatever the other filters.
+    pub idle_ns: u64,
     /// Two standard errors of the time in counted calls that no traced call holds.
     pub error: Times,
     /// Its calls and unwinds are those on the timeline, and the trace has counted ones too.
@@ -113,6 +115,7 @@ impl Selection {
             last: Default::default(),
             activity: Default::default(),
             waits: Default::default(),
+            idle_ns: self.idle().map_or(0, |idle| idle.ns(id)),
             error: Default::default(),
             is_lower_bound,
         }

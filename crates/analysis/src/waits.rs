@@ -71,15 +71,15 @@ impl Selection {
         self.trace().has_annotations(AnnotationKind::Wait)
     }
 
-    /// Calls `each` with the thread, the innermost of the selection's calls, the kind and the time of each wait.
+    /// Calls `each` with the thread, the innermost of the selection's calls, the kind and the time of each wait that is not left out as idle.
     pub(crate) fn attribute_waits(
         &self,
         mut each: impl FnMut(ThreadIndex, Option<MethodIndex>, WaitKind, u64),
     ) -> Result<(), SourceError> {
         let filters = self.filters();
         // A wait names the innermost call of all, which these filters may have removed.
-        let needs_stacks =
-            self.trace().facts().clocks.has_wall() && !(filters.focus.is_empty() && filters.hide.is_empty());
+        let needs_stacks = self.trace().facts().clocks.has_wall()
+            && !(filters.focus.is_empty() && filters.hide.is_empty() && filters.labels.is_empty());
         for &thread in self.threads() {
             let mut cursor = StackCursor::new(self.trace(), self.thread(thread).id);
             let mut waits = self.recorded_waits(thread);
@@ -89,9 +89,11 @@ impl Selection {
                 if filters.until_ns.is_some_and(|until_ns| span.start_ns >= until_ns) {
                     break;
                 }
-                let Some(span) = self.clip(span) else { continue };
+                let window = self.window_start(wait.thread, span);
+                let is_idle = self.idle().is_some_and(|idle| idle.holds(&wait));
+                let Some((span, since_ns)) = self.clip(span).zip(window).filter(|_| !is_idle) else { continue };
                 let innermost = match needs_stacks {
-                    true => self.innermost_kept(cursor.at(moment)?),
+                    true => self.innermost_kept(cursor.at(moment)?, since_ns),
                     false => wait.method.and_then(|id| self.trace().method_index(id)),
                 };
                 each(thread, innermost.map(|method| self.translate(method)), wait.kind, span.duration_ns);
@@ -100,11 +102,15 @@ impl Selection {
         Ok(())
     }
 
-    /// By the trace's method indices.
-    fn innermost_kept(&self, stack: &[Call]) -> Option<MethodIndex> {
+    /// By the trace's method indices, among the calls that began at `since_ns` or later.
+    fn innermost_kept(&self, stack: &[Call], since_ns: u64) -> Option<MethodIndex> {
         let is_in_focus = |call: &Call| self.filters().focus.is_empty() || self.is_focus(call.method);
         let in_focus = &stack[stack.iter().position(is_in_focus)?..];
-        in_focus.iter().map(|call| call.method).rfind(|method| !self.is_hidden(*method))
+        in_focus
+            .iter()
+            .filter(|call| call.entered.wall_ns >= since_ns)
+            .map(|call| call.method)
+            .rfind(|method| !self.is_hidden(*method))
     }
 
     pub(crate) fn waits_by_method(&self) -> Result<HashMap<MethodIndex, WaitTotals>, SourceError> {

@@ -22,11 +22,12 @@ mod stalls;
 mod totals;
 
 pub use baseline::{Baseline, BaselineError};
+pub use callreel_analysis::text::short_name;
 pub use causes::Cause;
 pub use check::{BudgetOutcome, BudgetResult, Check, Run, SetAside, Verdict, check, faults_of};
 pub use diff::{AllocationChange, Diff, DiffSide, MethodChange, Presence, TimeChange};
 pub use error::AnswerError;
 pub use explain::{Explanation, Finding, FindingKind, Part, explain};
-pub use names::{MethodName, More, short_name};
+pub use names::{MethodName, More};
 pub use slowest::{CallFigures, ChosenCall, Reason, ReasonKind, SlowCall, Subject, TreeRow, slowest};
 pub use stable::stable_method;

@@ -1,9 +1,12 @@
 //! How answers name methods, and the commands that show more.
 
-use callreel_analysis::text::qualified_name;
+use callreel_analysis::text::{qualified_name, short_name};
 use callreel_model::{Method, Pattern};
 use serde::Serialize;
 use ts_rs::TS;
+
+/// A longer statement is abridged in a sentence.
+pub(crate) const STATEMENT_WIDTH: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
 pub struct MethodName {
@@ -55,16 +58,11 @@ pub(crate) fn pattern_for(method: &Method) -> String {
     format!("{}::{}", method.class, method.name)
 }
 
-/// `Order.total` for `com.acme.Order.total`.
-pub fn short_name(qualified: &str) -> &str {
-    qualified.rmatch_indices('.').nth(1).map_or(qualified, |(at, _)| &qualified[at + 1..])
-}
-
 pub(crate) fn short(method: &Method) -> String {
     short_name(&qualified_name(method)).to_owned()
 }
 
-/// Whether a call sends a query to a database, to judge by the names of JDBC, JPA, MyBatis, Spring and Android.
+/// For a trace without the labels of statements: whether a call sends a query, to judge by the names of JDBC, JPA, MyBatis, Spring and Android.
 pub(crate) fn is_query(class: &str, name: &str) -> bool {
     const ANYWHERE: [&str; 7] =
         ["query", "executeQuery", "rawQuery", "execSQL", "getResultList", "getSingleResult", "uniqueResult"];

@@ -2,22 +2,24 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use callreel_analysis::Selection;
+use callreel_analysis::{Selection, Waits};
 use callreel_model::ThreadIndex;
-use callreel_model::note::{Span, Wait, WaitKind};
-use callreel_source::{Annotations, SourceError};
+use callreel_model::note::{Awaited, Span, Wait, WaitKind};
+use callreel_source::SourceError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Stall {
     Wait(WaitKind),
     GcPause,
+    /// A wait that sums leave out.
+    Idle,
 }
 
 impl Stall {
-    pub const COUNT: usize = WaitKind::ALL.len() + 1;
+    pub const COUNT: usize = WaitKind::ALL.len() + 2;
 
     pub fn all() -> impl Iterator<Item = Self> {
-        WaitKind::ALL.into_iter().map(Self::Wait).chain([Self::GcPause])
+        WaitKind::ALL.into_iter().map(Self::Wait).chain([Self::GcPause, Self::Idle])
     }
 
     /// As in JSON.
@@ -25,6 +27,7 @@ impl Stall {
         match self {
             Self::Wait(kind) => kind.name(),
             Self::GcPause => "gc_pause",
+            Self::Idle => "idle",
         }
     }
 
@@ -40,13 +43,15 @@ impl Stall {
             Self::Wait(WaitKind::Gc) => "waiting for the garbage collector",
             Self::Wait(WaitKind::Other) => "in other waits",
             Self::GcPause => "stopped by the garbage collector",
+            Self::Idle => "idle",
         }
     }
 
     fn position(self) -> usize {
         match self {
             Self::Wait(kind) => kind as usize,
-            Self::GcPause => Self::COUNT - 1,
+            Self::GcPause => Self::COUNT - 2,
+            Self::Idle => Self::COUNT - 1,
         }
     }
 }
@@ -90,6 +95,7 @@ pub(crate) struct Stalls<'a> {
     selection: &'a Selection,
     /// Whether the selection's times are those of the notes.
     applies: bool,
+    sets_idle_apart: bool,
     /// In order, and apart.
     pauses: Vec<Span>,
     /// Waits are read in the middle of a fold, which cannot fail there.
@@ -108,11 +114,17 @@ impl<'a> Stalls<'a> {
             }
             overlaps
         });
-        Self { selection, applies, pauses, failure: Mutex::default() }
+        Self { selection, applies, sets_idle_apart: false, pauses, failure: Mutex::default() }
+    }
+
+    /// For sums. A single call keeps its real waits.
+    pub fn with_idle_apart(self) -> Self {
+        Self { sets_idle_apart: true, ..self }
     }
 
     pub fn of(&self, thread: ThreadIndex) -> ThreadStalls<'_> {
-        let waits = self.applies.then(|| (self.selection.recorded_waits(thread), &self.failure));
+        let waits = if self.sets_idle_apart { Selection::waits_with_idle } else { Selection::plain_waits };
+        let waits = self.applies.then(|| (waits(self.selection, self.selection.thread(thread).id), &self.failure));
         ThreadStalls { waits, next_wait: None, pauses: &self.pauses }
     }
 
@@ -131,7 +143,7 @@ impl<'a> Stalls<'a> {
 #[derive(Default)]
 pub(crate) struct ThreadStalls<'a> {
     /// Those after `next_wait`.
-    waits: Option<(Annotations<'a, Wait>, &'a Mutex<Option<SourceError>>)>,
+    waits: Option<(Waits<'a>, &'a Mutex<Option<SourceError>>)>,
     next_wait: Option<Wait>,
     pauses: &'a [Span],
 }
@@ -153,11 +165,10 @@ impl ThreadStalls<'_> {
     /// Moves on to the next wait that ends at `ending_from` or later.
     fn take_wait(&mut self, ending_from: u64) {
         let Some((waits, failure)) = &mut self.waits else { return };
-        let next = waits.skip_to(ending_from).and_then(|()| waits.next().transpose()).unwrap_or_else(|error| {
+        self.next_wait = waits.next_ending_from(ending_from).unwrap_or_else(|error| {
             *failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
             None
         });
-        self.next_wait = next.map(|placed| placed.data);
     }
 
     /// A pause during a wait is part of the wait.
@@ -169,7 +180,8 @@ impl ThreadStalls<'_> {
             let start = wait.span.start_ns.max(now);
             self.add_pauses(now, start, &mut stalled);
             now = wait.span.end_ns().clamp(start, until);
-            stalled.add(Stall::Wait(wait.kind), now - start, u64::from(wait.span.start_ns >= from));
+            let stall = if wait.awaits == Awaited::Job { Stall::Idle } else { Stall::Wait(wait.kind) };
+            stalled.add(stall, now - start, u64::from(wait.span.start_ns >= from));
             if wait.span.end_ns() > until {
                 break;
             }

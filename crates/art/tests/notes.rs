@@ -72,6 +72,7 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
         Note::from(Wait {
             thread,
             kind: WaitKind::ALL[f as usize % WaitKind::ALL.len()],
+            awaits: [Awaited::Unknown, Awaited::Job, Awaited::Progress][g as usize % 3],
             span,
             method: flag.then_some(method),
             stack: flag.then_some(g),
@@ -81,7 +82,7 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
             option: other.clone(),
             pattern: text.clone(),
             classes: a,
-            near: vec![other],
+            near: vec![other.clone()],
         }),
         Note::Annotation(Annotation {
             after_events: Some(d),
@@ -100,7 +101,7 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
         Note::Edge(EdgeCount { caller: flag.then_some(MethodId(a)), callee: method, calls: a, unwinds: b, partial: d }),
         Note::Paused(span),
         Note::RingStart(b),
-        Note::Trigger(Trigger { rule: text.clone(), thread, method, span, threw: flag }),
+        Note::Trigger(Trigger { rule: text.clone(), thread, method, span, threw: flag, is_running: !flag }),
         Note::ProbesRemoved(ProbesRemoved { method, at_ns: d }),
         Note::Stack(Stack { id: f, frames: vec![method, MethodId(a)], is_cut: !flag }),
         Note::AllocatedClass(AllocatedClass { id: g, name: text.clone() }),
@@ -122,6 +123,47 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
             at_safepoints: d,
             cut: e.into(),
             repeated: f.into(),
+        }),
+        Note::from(Label {
+            thread,
+            kind: LabelKind::ALL[f as usize % LabelKind::ALL.len()],
+            span,
+            text: text.as_str().into(),
+            raw: flag.then(|| other.clone()),
+            method: Some(method),
+            threw: flag,
+            partial: !flag,
+            is_continued: flag,
+        }),
+        Note::from(LabelCount {
+            labels: vec![(LabelKind::Http, text.as_str().into()), (LabelKind::Sql, other.as_str().into())],
+            method: flag.then_some(method),
+            count: d,
+        }),
+        Note::from(Capture {
+            thread,
+            span,
+            method,
+            arguments: text.as_str().into(),
+            result: Some(other.clone()),
+            exception: flag.then(|| text.clone()),
+            partial: flag,
+            skipped_before: b,
+        }),
+        Note::from(Thrown {
+            thread: Some(thread),
+            span,
+            class: other.as_str().into(),
+            site: Some(method),
+            count: a,
+            message: flag.then(|| text.clone()),
+        }),
+        Note::from(Contention {
+            thread,
+            span,
+            lock: text.as_str().into(),
+            holders: vec![(ThreadId(g), b)],
+            partial: flag,
         }),
         Note::Warning(text),
         Note::Counting(Counting { method, at_ns: a, is_counted: flag }),
@@ -168,7 +210,14 @@ fn a_record_from_before_a_field_was_added_takes_its_default() {
     let [class, name, signature, source] = ["callreel.Note", "wait", "()V", "1:BQEDAgMA"].map(str::to_owned);
     packets::method(&mut bytes, MethodId(0x7F00_0005), &Method { class, name, signature, source });
     let span = Span { start_ns: 2, duration_ns: 3 };
-    let wait = Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span, method: None, stack: None };
+    let wait = Wait {
+        thread: ThreadId(1),
+        kind: WaitKind::Sleep,
+        span,
+        method: None,
+        stack: None,
+        awaits: Default::default(),
+    };
     assert_eq!(read(&bytes).unwrap(), [Note::from(wait)]);
 }
 
@@ -199,7 +248,14 @@ fn the_round_trip_has_every_kind_that_is_written() {
 fn each_packet_of_annotations_has_one_thread_and_counts_the_blocks_written_with_it() {
     let wait = |thread, start_ns| {
         let span = Span { start_ns, duration_ns: 1 };
-        let wait = Wait { thread: ThreadId(thread), kind: WaitKind::Park, span, method: None, stack: None };
+        let wait = Wait {
+            thread: ThreadId(thread),
+            kind: WaitKind::Park,
+            span,
+            method: None,
+            stack: None,
+            awaits: Default::default(),
+        };
         Note::Annotation(Annotation { after_events: Some(2), data: wait.into() })
     };
     let mut writer = NoteWriter::default();

@@ -32,15 +32,15 @@ mod socket;
 pub use attach::{AgentLibrary, AttachError, JvmFacts, LIBRARY_PREFIX, Obstacle, connect_or_attach, connect_to_loaded};
 pub use message::{
     ClassDetails, HeapRow, LoadedClass, Malformed, Member, Memory, PlannedMethod, Question, Reply, Request, State,
-    Status,
+    Status, WatchedCall, WatchedCalls,
 };
 pub use open::{OpenError, Opened, is_trace, start_of_existing};
 pub use options::{
-    BadValue, Condition, Conflict, Destination, GivenOptions, IDLE, OPTIONS, OptionError, OptionRow, RecordOptions,
-    Runtime, Takes, Trigger, duration_text, parse_alloc, parse_clocks, parse_duration, parse_max_size, parse_mode,
-    parse_time_ns, size_text,
+    BadValue, Comparison, Condition, Conflict, Destination, GivenOptions, IDLE, Literal, OPTIONS, Operator,
+    OptionError, OptionRow, RecordOptions, Runtime, Takes, Trigger, TriggerKind, Watch, duration_text, parse_alloc,
+    parse_clocks, parse_duration, parse_max_size, parse_mode, parse_time_ns, parse_watch_depth, size_text,
 };
-pub use output::{Helper, Output, Saving, Sibling, Siblings, save_for_jvm};
+pub use output::{Helper, NumberedFile, Output, Saving, Sibling, Siblings, make_private, save_for_jvm};
 pub use process::{Process, ProcessError, WrittenFile, is_mounted_noexec};
 pub use receipt::{Jvm, Outcome, Receipt, Summary};
 pub use session::{Claim, Session};

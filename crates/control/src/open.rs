@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::options::split_at_pid;
-use crate::output::{Output, Saving};
+use crate::output::{Output, Saving, creation_mode, make_private};
 use crate::receipt::Receipt;
 
 /// How long a named pipe may be without a reader. The JVM does not start meanwhile.
@@ -45,6 +45,7 @@ pub enum OpenError {
 pub(crate) struct Opening {
     pub is_ring: bool,
     pub force: bool,
+    pub is_private: bool,
 }
 
 impl Opened {
@@ -61,11 +62,15 @@ impl Opened {
 pub(crate) fn open_file(template: &Path, opening: Opening) -> Result<Opened, OpenError> {
     let path = split_at_pid(template).join(std::process::id().to_string().as_bytes());
     let path = PathBuf::from(OsString::from_vec(path));
-    Ok(Opened::new(Output::named(replace(&path, opening.force)?, &path, opening.is_ring)))
+    Ok(Opened::new(Output::named(replace(&path, opening)?, &path, opening.is_ring)))
 }
 
-pub(crate) fn open_descriptor(number: i32) -> Result<Opened, OpenError> {
-    let file = duplicate(number).map_err(|cause| OpenError::Descriptor { number, cause })?;
+pub(crate) fn open_descriptor(number: i32, opening: Opening) -> Result<Opened, OpenError> {
+    let failed = |cause| OpenError::Descriptor { number, cause };
+    let file = duplicate(number).map_err(failed)?;
+    if opening.is_private {
+        make_private(&file).map_err(failed)?;
+    }
     Ok(Opened::new(Output { file, saving: None, name: format!("descriptor {number}") }))
 }
 
@@ -83,13 +88,19 @@ pub fn start_of_existing(path: &Path) -> Option<Vec<u8>> {
 }
 
 /// Opens `path` and empties it, unless another process is recording to it or it holds something else.
-pub(crate) fn replace(path: &Path, force: bool) -> Result<File, OpenError> {
+pub(crate) fn replace(path: &Path, Opening { force, is_private, .. }: Opening) -> Result<File, OpenError> {
     let failed = |cause| OpenError::File { path: path.to_owned(), cause };
     let is_pipe = path.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo());
     if is_pipe {
         return open_pipe(path).map_err(failed)?.ok_or_else(|| OpenError::NoReader(path.to_owned()));
     }
-    let file = File::options().write(true).create(true).truncate(false).open(path).map_err(failed)?;
+    let file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .mode(creation_mode(is_private))
+        .open(path)
+        .map_err(failed)?;
     if file.metadata().map_err(failed)?.is_file() {
         // Any other failure means a file system without locks, which is no reason not to record.
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
@@ -97,6 +108,9 @@ pub(crate) fn replace(path: &Path, force: bool) -> Result<File, OpenError> {
         }
         if !force && start_of_existing(path).is_some_and(|start| !is_trace(&start)) {
             return Err(OpenError::NotATrace(path.to_owned()));
+        }
+        if is_private {
+            make_private(&file).map_err(failed)?;
         }
         file.set_len(0).map_err(failed)?;
     }

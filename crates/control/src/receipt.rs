@@ -23,6 +23,8 @@ pub struct Summary {
     pub skipped_methods: u64,
     pub skipped_classes: u64,
     pub patterns: Vec<PatternMatches>,
+    /// A sentence for each path in a condition that led to no value in any call.
+    pub condition_errors: Vec<String>,
     /// The files to which the ring was saved.
     pub saved: Vec<String>,
     /// How long the program's threads waited for the writer: in all, and at most at a time.

@@ -7,13 +7,13 @@ use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Seek, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::open::{self, OpenError, Opened, Opening};
 use crate::options::{Destination, GivenOptions, OptionError, RecordOptions};
-use crate::output::Output;
+use crate::output::{Output, creation_mode};
 use crate::receipt::{Jvm, Outcome, Receipt};
 
 const FOLDER_PREFIX: &str = "session-";
@@ -28,6 +28,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 pub struct Session {
     folder: PathBuf,
     output: PathBuf,
+    opening: Opening,
     _lock: File,
 }
 
@@ -41,7 +42,12 @@ impl Session {
         DirBuilder::new().mode(0o700).create(&folder)?;
         let lock = File::open(&folder)?;
         let _ = lock.try_lock();
-        let session = Self { folder, output: std::path::absolute(output)?, _lock: lock };
+        let session = Self {
+            folder,
+            output: std::path::absolute(output)?,
+            opening: Opening { force: false, ..options.opening() },
+            _lock: lock,
+        };
         File::create(session.folder.join(CLAIMS))?;
         fs::write(session.folder.join(OPTIONS), options.to_string())?;
         fs::write(session.folder.join(OUTPUT), session.output.as_os_str().as_bytes())?;
@@ -65,7 +71,7 @@ impl Session {
             _ => false,
         };
         if let Some((jvm, number)) = jvms.iter_mut().zip(1..).filter(|(jvm, _)| is_name_free && tells_why(jvm)).last()
-            && let Ok(mut file) = open::replace(&self.output, false)
+            && let Ok(mut file) = open::replace(&self.output, self.opening)
             && fs::read(empty_path(&self.folder, number)).and_then(|trace| file.write_all(&trace)).is_ok()
         {
             jvm.file = Some(self.output.clone());
@@ -131,7 +137,7 @@ impl RecordOptions {
     pub fn open_output(&self) -> Result<Option<Opened>, OpenError> {
         match &self.output {
             Destination::File(template) => open::open_file(template, self.opening()).map(Some),
-            Destination::Descriptor(number) => open::open_descriptor(*number).map(Some),
+            Destination::Descriptor(number) => open::open_descriptor(*number, self.opening()).map(Some),
             Destination::Session(folder) => {
                 let Some((receipt, claim)) = self.join(folder)? else { return Ok(None) };
                 Ok(Some(Opened { receipt: Some(receipt), ..claim.open()? }))
@@ -145,7 +151,7 @@ impl RecordOptions {
     }
 
     fn opening(&self) -> Opening {
-        Opening { is_ring: self.ring.is_some(), force: self.force }
+        Opening { is_ring: self.ring.is_some(), force: self.force, is_private: self.holds_values() }
     }
 }
 
@@ -194,7 +200,7 @@ impl Claim {
     pub fn open(mut self) -> Result<Opened, OpenError> {
         let is_first =
             self.claims.write_all(b"x").and_then(|()| self.claims.stream_position()).is_ok_and(|end| end == 1);
-        match open_trace(self.output, is_first, self.opening.force) {
+        match open_trace(self.output, is_first, self.opening) {
             Ok((file, path)) => {
                 self.receipt.name_trace(&path);
                 Ok(Opened::new(Output::named(file, &path, self.opening.is_ring)))
@@ -212,9 +218,9 @@ impl Claim {
     }
 }
 
-fn open_trace(output: PathBuf, is_first: bool, force: bool) -> Result<(File, PathBuf), OpenError> {
+fn open_trace(output: PathBuf, is_first: bool, opening: Opening) -> Result<(File, PathBuf), OpenError> {
     if is_first || output == Path::new("/dev/null") {
-        match open::replace(&output, force) {
+        match open::replace(&output, opening) {
             Err(OpenError::InUse(_) | OpenError::NotATrace(_)) => {}
             opened => return Ok((opened?, output)),
         }
@@ -222,7 +228,7 @@ fn open_trace(output: PathBuf, is_first: bool, force: bool) -> Result<(File, Pat
     let mut attempt = 1;
     loop {
         let path = sibling(&output, std::process::id(), attempt);
-        match File::create_new(&path) {
+        match File::options().write(true).create_new(true).mode(creation_mode(opening.is_private)).open(&path) {
             Ok(file) => {
                 let _ = file.try_lock();
                 return Ok((file, path));

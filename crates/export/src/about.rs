@@ -46,6 +46,7 @@ pub(crate) fn tags(caveats: &[Caveat]) -> Vec<&'static str> {
             CaveatKind::Ring => "only the latest calls",
             CaveatKind::Trigger => "saved by a trigger",
             CaveatKind::ProbesRemoved => "some counts are lower bounds",
+            CaveatKind::Idle => "without idle time",
             CaveatKind::Repaired => "repaired stacks",
             CaveatKind::Interpolated => "tiny calls' times may be interpolated",
             CaveatKind::GuessedTime => "some time was placed by a guess",

@@ -4,6 +4,7 @@ use std::io::{BufWriter, Write};
 
 use callreel_analysis::{Caveat, Selection};
 use callreel_model::Clocks;
+use callreel_model::note::AnnotationKind;
 use callreel_source::Progress;
 
 use crate::about::About;
@@ -32,6 +33,8 @@ struct Extras {
     allocations: bool,
     code: bool,
     trigger: bool,
+    labels: bool,
+    values: bool,
 }
 
 impl<'a> Export<'a> {
@@ -103,6 +106,8 @@ impl<'a> Export<'a> {
         self.is_sampled |= trace.facts().is_sampled();
         self.has_waits |= selection.has_waits() || !trace.notes().gc_pauses.is_empty();
         self.has.allocations |= selection.has_allocations();
+        self.has.labels |= trace.has_annotations(AnnotationKind::Label);
+        self.has.values |= trace.has_annotations(AnnotationKind::Capture);
         self.has.code |= !trace.notes().codes.is_empty();
         self.has.trigger |= trace.notes().trigger.is_some();
         self.has_calls = self.has_calls || selection.walk().next_batch()?.is_some();
@@ -125,6 +130,13 @@ impl<'a> Export<'a> {
         }
         if self.has.code && format != Format::Art5 {
             self.user.tell("Compiled code is left out; only art5 holds it.");
+        }
+        let holds_values = format == Format::Art5 || format == Format::Perfetto && !summed;
+        if self.has.labels && !holds_values && format != Format::Pprof {
+            self.user.tell("Labels are left out; art5, perfetto and pprof hold them, and --label picks their calls.");
+        }
+        if self.has.values && !holds_values {
+            self.user.tell("Captured values are left out; art5 and perfetto hold them.");
         }
         let marks_trigger = matches!(format, Format::Art5 | Format::Perfetto | Format::Chrome | Format::Firefox);
         if self.has.trigger && (summed || !marks_trigger) {

@@ -102,6 +102,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whether it writes single calls at their real times, from which idle time cannot be taken out.
+    pub fn keeps_idle_time(&self) -> bool {
+        matches!(self.format, Format::Art3 | Format::Art5) || self.format.can_be_summed() && !self.summed
+    }
+
     pub fn new(format: Format) -> Self {
         Self { format, summed: false, by_thread: false, weight: None, top: 40, merges: false }
     }

@@ -18,7 +18,8 @@ pub(crate) fn merge_summary(summary: &mut Option<Summary>, selection: &Selection
     // It is the only way that the keys have to say that events are missing.
     summary.overflow |= !facts.is_complete();
     // They are of the whole run, so they would not fit a part of it.
-    let is_whole = filters.threads.len() + filters.focus.len() == 0 && filters.from_ns.or(filters.until_ns).is_none();
+    let is_whole = filters.threads.len() + filters.focus.len() + filters.labels.len() == 0
+        && filters.from_ns.or(filters.until_ns).is_none();
     let counts = Summary::ALLOCATION_KEYS.map(|name| key(selection, name)?.parse::<u64>().ok());
     if let ([Some(objects), Some(bytes), Some(collections)], true) = (counts, is_whole) {
         let sums = summary.allocations.get_or_insert_default().iter_mut();

@@ -1,5 +1,8 @@
 //! Data that a thread attaches to its events. A trace may have any number, so readers never hold them all.
 
+use std::sync::Arc;
+
+use crate::attached::{Capture, Contention, Label, LabelCount, Thrown};
 use crate::event::Span;
 use crate::{MethodId, ThreadId};
 
@@ -54,7 +57,7 @@ macro_rules! kinds {
     };
 }
 
-kinds!(Wait, Allocation);
+kinds!(Wait, Allocation, Label, LabelCount, Capture, Thrown, Contention);
 
 /// The data of one kind of annotation.
 pub trait Payload: Sized {
@@ -69,6 +72,11 @@ impl AnnotationData {
         match self {
             Self::Wait(wait) => Some(wait.thread),
             Self::Allocation(allocation) => allocation.thread,
+            Self::Label(Label { thread, .. })
+            | Self::Capture(Capture { thread, .. })
+            | Self::Contention(Contention { thread, .. }) => Some(*thread),
+            Self::Thrown(thrown) => thrown.thread,
+            Self::LabelCount(_) => None,
         }
     }
 
@@ -77,6 +85,21 @@ impl AnnotationData {
         match self {
             Self::Wait(wait) => wait.span,
             Self::Allocation(allocation) => Span { start_ns: allocation.at_ns, duration_ns: 0 },
+            Self::Label(Label { span, .. })
+            | Self::Capture(Capture { span, .. })
+            | Self::Thrown(Thrown { span, .. })
+            | Self::Contention(Contention { span, .. }) => *span,
+            Self::LabelCount(_) => Span::default(),
+        }
+    }
+
+    /// The text that many annotations have alike, and that a packet therefore holds once.
+    pub fn shared_text(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Label(Label { text, .. })
+            | Self::Thrown(Thrown { class: text, .. })
+            | Self::Contention(Contention { lock: text, .. }) => Some(text),
+            _ => None,
         }
     }
 }
@@ -91,6 +114,18 @@ pub struct Wait {
     pub method: Option<MethodId>,
     /// The id of a [`WaitStack`](crate::note::Note::WaitStack), if counted methods were open above that call. It may lack outer frames.
     pub stack: Option<u32>,
+    pub awaits: Awaited,
+}
+
+/// What a thread waited for, as far as the recorder could tell.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Awaited {
+    #[default]
+    Unknown,
+    /// Its next job, so it was idle.
+    Job,
+    /// A lock, or anything under a label, so it was not.
+    Progress,
 }
 
 /// Why a thread waited.

@@ -106,6 +106,10 @@ impl Span {
         self.start_ns.saturating_add(self.duration_ns)
     }
 
+    pub fn between(start_ns: u64, end_ns: u64) -> Self {
+        Self { start_ns, duration_ns: end_ns.saturating_sub(start_ns) }
+    }
+
     /// The ends of a wait may share their times with events, and this does not.
     pub fn middle_ns(self) -> u64 {
         self.start_ns.saturating_add(self.duration_ns / 2)

@@ -1,6 +1,7 @@
 //! What a trace is made of, with no I/O. Internal to callreel: the API may change in any release.
 
 mod annotation;
+mod attached;
 mod call;
 pub mod descriptor;
 mod event;
@@ -9,6 +10,7 @@ pub mod note;
 mod pattern;
 mod stack;
 pub mod utf8;
+pub mod waiting;
 
 pub use call::{Call, CallId, CallSink, Exit, MethodIndex, ThreadIndex};
 pub use event::{Action, Clocks, ThreadId, Times};

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-pub use crate::annotation::{Allocation, Annotation, AnnotationData, AnnotationKind, Payload, Wait, WaitKind};
+pub use crate::annotation::{Allocation, Annotation, AnnotationData, AnnotationKind, Awaited, Payload, Wait, WaitKind};
+pub use crate::attached::{Capture, Contention, Label, LabelCount, LabelKind, Thrown};
 pub use crate::event::Span;
 use crate::{MethodId, ThreadId, Times};
 
@@ -131,6 +132,11 @@ impl Settings {
     /// The property that `--skip-trivial` sets.
     pub const TRIVIAL_METHODS: &str = "trivial methods";
 
+    /// The property of a recording in which readers can tell idle time.
+    pub const IDLE_TIME: &str = "idle time";
+    /// The property of a recording that may hold the program's data, and is private to its owner.
+    pub const VALUES: &str = "values";
+
     pub fn property(&self, name: &str) -> Option<&str> {
         self.properties.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
@@ -229,6 +235,8 @@ pub struct Trigger {
     /// Exactly the call's times in the events, unless it began before the ring's start.
     pub span: Span,
     pub threw: bool,
+    /// It had not ended, so its span ends where the file does.
+    pub is_running: bool,
 }
 
 /// From this time on a method's calls are not recorded, so its count is a lower bound.

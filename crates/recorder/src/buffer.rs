@@ -1,16 +1,19 @@
 //! Thread buffers and their pool. Events fill a buffer from the front and clock readings from the back.
 
 use std::cell::UnsafeCell;
+use std::collections::VecDeque;
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use callreel_model::note::WaitKind;
+use callreel_model::note::{Awaited, WaitKind};
 
-use crate::os::Zeroed;
+use crate::attachment::Attachment;
+use crate::os::{Zeroed, lock};
 
 pub const EVENT_BYTES: u64 = 4;
 pub const STAMP_BYTES: u64 = size_of::<Stamp>() as u64;
+const _: () = assert!(STAMP_BYTES == 16);
 /// The most that one stamped event writes. Every probe leaves at least this much.
 pub const STAMPED_BYTES: u64 = EVENT_BYTES + 2 * STAMP_BYTES;
 
@@ -44,7 +47,7 @@ pub enum StampKind {
     Event,
     /// A time after the window's last event.
     Mark,
-    WaitBegin(WaitKind),
+    WaitBegin(WaitKind, Awaited),
     WaitEnd,
     /// The open wait was too short to be noted.
     WaitCancel,
@@ -52,6 +55,8 @@ pub enum StampKind {
     Cpu,
     /// The runtime's id of the stack in which the next stamp's wait begins or ends.
     WaitStack,
+    /// A time after the window's last event, at which the buffer's next attachment came.
+    Attachment,
 }
 
 impl StampKind {
@@ -87,6 +92,8 @@ impl Size {
 /// One thread appends to it while the writer reads what the thread has published through its slot.
 pub struct Buffer {
     pub size: Size,
+    /// The writer takes one for each stamp of that kind.
+    pub attachments: Mutex<VecDeque<Attachment>>,
     memory: Memory,
 }
 
@@ -109,7 +116,7 @@ impl Buffer {
             let mapped = (size != Size::Small).then(|| Zeroed::new(cells).ok()).flatten();
             mapped.map_or_else(|| Memory::Heap(Box::new_uninit_slice(cells).assume_init()), Memory::Mapped)
         };
-        Self { size, memory }
+        Self { size, attachments: Mutex::default(), memory }
     }
 
     fn cells(&self) -> &[Cell] {
@@ -174,6 +181,7 @@ impl Pool {
 
     pub fn give_back(&mut self, buffer: Arc<Buffer>) {
         if buffer.size != Size::Small {
+            *lock(&buffer.attachments) = VecDeque::new();
             self.free[buffer.size as usize].push(buffer);
         }
     }

@@ -58,6 +58,10 @@ impl Counters {
         Some(counter)
     }
 
+    pub fn method_of(&self, counter: u16) -> Option<u32> {
+        lock(&self.state).methods.get(usize::from(counter).checked_sub(FIRST_COUNTER)?).copied()
+    }
+
     /// It may hold the counts of a thread that has ended.
     pub fn claim_table(&self) -> io::Result<Arc<Table>> {
         if let Some(table) = lock(&self.state).free_tables.pop() {

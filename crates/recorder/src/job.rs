@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
-use callreel_model::note::{Note, WaitKind};
+use callreel_model::note::{Awaited, Note, WaitKind};
 use callreel_model::{ThreadId, Times};
 
 use crate::buffer::{Buffer, Stamp};
@@ -34,6 +34,10 @@ pub enum Job {
     Sample {
         thread: ThreadId,
         sample: Sample,
+    },
+    Lock {
+        thread: ThreadId,
+        sighting: LockSighting,
     },
     Paused(u64),
     Resumed(u64),
@@ -83,7 +87,7 @@ pub enum Observer {
     /// The thread itself, after all its events so far and with none of their calls open.
     Itself,
     /// Another thread, which also saw whether this one waits.
-    Other(Option<WaitKind>),
+    Other(Option<(WaitKind, Awaited)>),
 }
 
 pub struct Sample {
@@ -93,12 +97,25 @@ pub struct Sample {
 }
 
 /// A call that has ended and may meet one of its method's rules. Times are ticks.
+#[derive(Clone, Copy)]
 pub struct Triggered {
     pub thread: ThreadId,
     pub method: u32,
     pub entered: u64,
     pub ended: u64,
     pub threw: bool,
+    /// The number of a rule that the runtime has found it to meet.
+    pub rule: Option<usize>,
+}
+
+/// The lock for which a thread waited at some moment, and who held it if that is known.
+#[derive(Clone)]
+pub struct LockSighting {
+    pub ticks: u64,
+    pub lock: Arc<str>,
+    /// It tells whether two sightings are of one lock, since their names may differ.
+    pub hash: i32,
+    pub holder: Option<ThreadId>,
 }
 
 pub fn shared_depth(stack: &[u32], other: &[u32]) -> usize {

@@ -18,6 +18,7 @@
 //! What this page documents keeps working in later releases, though enums may gain variants.
 //! `examples/interpreter.rs` traces a small language.
 
+mod attachment;
 mod buffer;
 mod call_rates;
 mod clock;
@@ -55,13 +56,16 @@ pub use tracer::{Outcome, Tracer};
 /// For callreel's own runtimes, whose probes run as generated code. Internal to callreel: it may change in any release.
 #[doc(hidden)]
 pub mod raw {
+    pub use crate::attachment::{Attachment, Scope};
     pub use crate::call_rates::CallRates;
     pub use crate::counters::{FIRST_COUNTER, MAX_COUNTERS, Table, new_table};
     pub use crate::disk::Reserve;
+    pub use crate::job::LockSighting;
     pub use crate::limits::{MAX_METHODS, MAX_THREADS};
     pub use crate::os::{Zeroed, clock_ns, lock, spawn_without_signals};
     pub use crate::plan::{Condition, MAX_RULES, Plan, Retention, Rule, Sink, Triggers};
     pub use crate::probe_memory::{OwnedSlot, ProbeMemory, Slot};
     pub use crate::short_methods::{OnShort, ShortMethods};
     pub use crate::snapshot::Snapshot;
+    pub use crate::thread::Position;
 }

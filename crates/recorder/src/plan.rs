@@ -70,6 +70,8 @@ pub struct Rule {
 pub enum Condition {
     Slower(Duration),
     Throws,
+    /// The runtime tests it.
+    Reported,
 }
 
 impl Condition {
@@ -77,6 +79,7 @@ impl Condition {
         match self {
             Self::Slower(limit) => u128::from(took_ns) > limit.as_nanos(),
             Self::Throws => threw,
+            Self::Reported => false,
         }
     }
 }

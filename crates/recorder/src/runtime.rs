@@ -8,11 +8,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
-use callreel_model::note::{LossCause, Note, WaitKind};
+use callreel_model::note::{Awaited, LossCause, Note, WaitKind};
 use callreel_model::{ThreadId, Times};
 
 use crate::call_rates::CallRates;
-use crate::job::{Job, Observer, Sample, StackSnapshot};
+use crate::job::{Job, LockSighting, Observer, Sample, StackSnapshot};
 use crate::os::lock;
 use crate::probe_memory::{OwnedSlot, ProbeMemory};
 use crate::short_methods::ShortMethods;
@@ -196,8 +196,12 @@ impl Tracer {
     }
 
     /// Reports another thread's stack, outermost first, as it was at a reading of [`Tracer::ticks`] or just after.
-    pub fn sight(&self, thread: ThreadId, ticks: u64, methods: Vec<u32>, wait: Option<WaitKind>) {
+    pub fn sight(&self, thread: ThreadId, ticks: u64, methods: Vec<u32>, wait: Option<(WaitKind, Awaited)>) {
         self.shared.queue.push(Job::StackSnapshot(StackSnapshot { thread, ticks, methods, by: Observer::Other(wait) }));
+    }
+
+    pub fn sight_lock(&self, thread: ThreadId, sighting: LockSighting) {
+        self.shared.queue.push(Job::Lock { thread, sighting });
     }
 
     /// Writes the difference between this stack, outermost first, and the thread's previous one.

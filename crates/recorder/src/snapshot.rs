@@ -10,6 +10,8 @@ pub struct Snapshot {
     pub(crate) pieces: Pieces,
     pub(crate) events: u64,
     pub(crate) calls: u64,
+    /// It is for the call for which the previous one was saved while it still ran, and takes the place of that.
+    pub replaces_last: bool,
 }
 
 impl Snapshot {

@@ -75,6 +75,11 @@ impl<'a> Class<'a> {
             .collect()
     }
 
+    /// Whether any name, descriptor or string among its constants holds this text.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.bytes[..self.pool.end].windows(text.len()).any(|window| window == text.as_bytes())
+    }
+
     /// Whether no object can be of exactly this class.
     pub fn is_abstract(&self) -> bool {
         self.flags & INTERFACE_OR_ABSTRACT != 0

@@ -4,6 +4,7 @@
 pub struct MethodDescriptor<'a> {
     parameters: &'a [u8],
     pub parameter_slots: u32,
+    pub result: &'a [u8],
     pub result_slots: u32,
 }
 
@@ -13,7 +14,8 @@ impl<'a> MethodDescriptor<'a> {
         // A class name may hold a parenthesis, so the list cannot be found by searching for its end.
         let mut rest = parameters;
         let parameter_slots = std::iter::from_fn(|| take_type(&mut rest)).map(slots).sum();
-        Some(Self { parameters, parameter_slots, result_slots: slots(rest.strip_prefix(b")")?) })
+        let result = rest.strip_prefix(b")")?;
+        Some(Self { parameters, parameter_slots, result, result_slots: slots(result) })
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = &'a [u8]> {

@@ -49,6 +49,14 @@ impl<'a> MethodInfo<'a> {
         decode_modified_utf8(self.descriptor)
     }
 
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name == name.as_bytes()
+    }
+
+    pub fn is_bridge(&self) -> bool {
+        self.flags & BRIDGE != 0
+    }
+
     /// False for abstract and native methods.
     pub fn has_code(&self) -> bool {
         self.code.is_some()
@@ -71,7 +79,7 @@ impl<'a> MethodInfo<'a> {
         !self.annotations.is_empty() && self.annotations.contains(&&*encode_modified_utf8(descriptor))
     }
 
-    pub(crate) fn has_receiver(&self) -> bool {
+    pub fn has_receiver(&self) -> bool {
         // Before version 51 the flags of a static initialiser are ignored.
         self.flags & STATIC == 0 && self.name != b"<clinit>"
     }

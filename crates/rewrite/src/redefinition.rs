@@ -73,7 +73,7 @@ impl<'a> Class<'a> {
         pairs.filter(|(_, pair)| differ(pair)).map(|(index, _)| index).collect()
     }
 
-    fn attributes_of(&self, method: &MethodInfo<'_>) -> Option<Vec<Attribute<'a>>> {
+    pub(crate) fn attributes_of(&self, method: &MethodInfo<'_>) -> Option<Vec<Attribute<'a>>> {
         let mut reader = Reader::new(self.bytes);
         reader.take(method.position + MEMBER_HEADER).ok()?;
         attributes(&self.pool, &mut reader)

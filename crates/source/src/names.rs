@@ -70,10 +70,11 @@ impl Names {
 
     /// Gives every listed method an index, for when the events are not going to be scanned.
     pub fn intern_all(&mut self) {
-        let mut ids: Vec<_> = self.waiting.keys().copied().collect();
-        ids.sort_unstable();
-        for id in ids {
-            self.add(id);
+        let mut listed: Vec<_> = std::mem::take(&mut self.waiting).into_iter().collect();
+        listed.sort_unstable_by_key(|(id, _)| *id);
+        self.methods.reserve(listed.len());
+        for (id, method) in listed {
+            self.add_named(id, method);
         }
     }
 
@@ -96,10 +97,14 @@ impl Names {
 
     #[cold]
     fn add(&mut self, id: MethodId) -> MethodIndex {
-        let mut method = self.waiting.remove(&id).unwrap_or_else(|| {
+        let method = self.waiting.remove(&id).unwrap_or_else(|| {
             self.unlisted += 1;
             Method { class: UNKNOWN_CLASS.into(), name: format!("{:#x}", id.0), ..Method::default() }
         });
+        self.add_named(id, method)
+    }
+
+    fn add_named(&mut self, id: MethodId, mut method: Method) -> MethodIndex {
         if self.has_slashes && method.class.contains('/') {
             method.class = method.class.replace('/', ".");
         }

@@ -1,8 +1,9 @@
 //! SQL over a trace, by SQLite. Internal to callreel: the API may change in any release.
 //!
 //! `calls` is a virtual table that decodes the trace as it is scanned, so it takes no memory and can skip the threads
-//! and times that a query rules out. The other tables are small, and are summed when a query first names them.
+//! and times that a query rules out. The other tables are filled when a query first names them.
 
+mod attached;
 mod calls;
 mod scan;
 mod stacks;
@@ -32,7 +33,7 @@ pub type SharedProgress = Arc<dyn Progress + Send>;
 
 /// The `CREATE TABLE` statements of the tables.
 pub fn schema() -> String {
-    format!("{};\n{}\n{}", calls::schema(), totals::SCHEMA, stacks::SCHEMA)
+    format!("{};\n{}\n{}\n{}", calls::schema(), totals::SCHEMA, stacks::SCHEMA, attached::SCHEMA)
 }
 
 /// Runs statements such as `CREATE VIEW`, and then the one that returns rows. `show` gets the names of its columns, and
@@ -87,7 +88,12 @@ impl From<rusqlite::Error> for QueryError {
             other => other.to_string(),
         };
         let advice = match () {
-            () if message.starts_with("no such table") => "; the tables are calls, methods, threads and stacks",
+            () if message.starts_with("no such table") => {
+                "; the tables are calls, methods, threads, stacks, labels, \"values\", waits and thrown"
+            }
+            () if message.to_lowercase().starts_with("near \"values\"") => {
+                "; VALUES is a keyword, so write the table as \"values\""
+            }
             () if message.starts_with("no such column") => "; `callreel query --help` lists the columns",
             () => "",
         };

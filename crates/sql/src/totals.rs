@@ -10,7 +10,7 @@ use callreel_source::Progress;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::{Connection, params};
 
-use crate::{QueryError, stacks};
+use crate::{QueryError, attached, stacks};
 
 pub(crate) const SCHEMA: &str = "\
 CREATE TABLE methods(method_id INTEGER PRIMARY KEY, class TEXT, name TEXT, signature TEXT, source TEXT, \
@@ -33,6 +33,7 @@ impl Totals {
     pub fn create(connection: &mut Connection) -> rusqlite::Result<Self> {
         connection.execute_batch(SCHEMA)?;
         connection.execute_batch(stacks::SCHEMA)?;
+        connection.execute_batch(attached::SCHEMA)?;
         let (sender, named) = mpsc::channel();
         connection.authorizer(Some(move |context: AuthContext| {
             use AuthAction::{Delete, Insert, Read, Update};
@@ -43,7 +44,16 @@ impl Totals {
             }
             Authorization::Allow
         }))?;
-        let unfilled = [("methods", fill_methods as Fill), ("threads", fill_threads), ("stacks", stacks::fill)].into();
+        let unfilled = [
+            ("methods", fill_methods as Fill),
+            ("threads", fill_threads),
+            ("stacks", stacks::fill),
+            ("labels", attached::fill_labels),
+            ("values", attached::fill_values),
+            ("waits", attached::fill_waits),
+            ("thrown", attached::fill_thrown),
+        ]
+        .into();
         Ok(Self { named, unfilled })
     }
 

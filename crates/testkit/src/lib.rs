@@ -7,19 +7,27 @@ mod android;
 mod browser;
 mod generated;
 mod jdk;
+mod postgres;
 mod process;
 mod recording;
+mod shop;
 mod usage;
 
 use std::env;
 use std::path::{Path, PathBuf};
 
+use base64::Engine;
+use base64::alphabet::STANDARD;
+use base64::engine::{GeneralPurpose, general_purpose};
+
 pub use android::{AndroidEvent, AndroidLayout, AndroidTrace};
 pub use browser::{chromium, playwright, viewer_scenario};
 pub use generated::{sampled_app, traced_app};
 pub use jdk::Jdk;
+pub use postgres::Postgres;
 pub use process::{Finished, Running, run, run_within};
 pub use recording::Recording;
+pub use shop::{Client, Container, H2_IN_MEMORY, Shop};
 pub use usage::{Usage, measure};
 
 /// The root of the checkout.
@@ -46,6 +54,19 @@ pub fn checker(name: &str) -> PathBuf {
 pub fn shared(relative: &str) -> PathBuf {
     let shared = env::var_os("CALLREEL_SHARED").map_or_else(|| repository().join("../shared"), PathBuf::from);
     existing(shared.join(relative), "set CALLREEL_SHARED to the folder that holds traces/")
+}
+
+/// Whether a recording has this text anywhere, also inside the base64 of its notes.
+pub fn holds_text(recording: &Path, text: &str) -> bool {
+    let file = String::from_utf8_lossy(&std::fs::read(recording).unwrap()).into_owned();
+    let is_base64 = |c: char| c.is_ascii_alphanumeric() || matches!(c, '+' | '/');
+    let payloads = file.split("\t()V\t1:").skip(1).flat_map(|rest| rest.split(|c| !is_base64(c)).next());
+    // A byte of the next packet may pass for one more digit.
+    let whole = payloads.map(|digits| &digits[..digits.len() - usize::from(digits.len() % 4 == 1)]);
+    let config = general_purpose::NO_PAD.with_decode_allow_trailing_bits(true);
+    let decoded: Vec<_> =
+        whole.flat_map(|digits| GeneralPurpose::new(&STANDARD, config).decode(digits).unwrap()).collect();
+    file.contains(text) || String::from_utf8_lossy(&decoded).contains(text)
 }
 
 pub fn h2_jar() -> PathBuf {

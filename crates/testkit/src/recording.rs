@@ -186,13 +186,20 @@ impl Recording {
         let method = Some(self.method(traced));
         let span = Span { start_ns: from_ns, duration_ns: until_ns - from_ns };
         self.note(Note::WaitStack(Stack { id, frames, is_cut: false }));
-        self.note(Note::from(Wait { thread: self.current, kind, span, method, stack: Some(id) }))
+        self.note(Note::from(Wait {
+            thread: self.current,
+            kind,
+            span,
+            method,
+            stack: Some(id),
+            awaits: Default::default(),
+        }))
     }
 
     /// A wait of the current thread after its events so far, attached to them as the recorder does it.
     pub fn wait(&mut self, kind: WaitKind, from_ns: u64, until_ns: u64) -> &mut Self {
         let span = Span { start_ns: from_ns, duration_ns: until_ns - from_ns };
-        let wait = Wait { thread: self.current, kind, span, method: None, stack: None };
+        let wait = Wait { thread: self.current, kind, span, method: None, stack: None, awaits: Default::default() };
         let after_events = Some(self.block().events().into());
         self.note(Note::Annotation(Annotation { after_events, data: wait.into() }))
     }

@@ -1,25 +1,28 @@
 //! The type of the answer to each of the page's questions. A test keeps `web/src/answers.ts` in step with them.
 
 use callreel_analysis::views::jit::InstructionRow;
+use callreel_analysis::views::labels::{RequestRow, StatementRow};
 use callreel_analysis::views::methods::MethodRow;
 use callreel_loopback::Response;
-use serde::ser::Error;
-use serde::{Serialize, Serializer};
-use serde_json::Value;
+
+use serde::Serialize;
+
 use ts_rs::TS;
 
 use crate::document::calls::Call;
+use crate::document::carried::{Carried, HeldLock};
 use crate::document::overview::Threads;
 use crate::live::{ClassRow, LiveStatus};
 use crate::question::Refusal;
 use crate::replies::allocations::AllocationTables;
 use crate::replies::code::CompiledRow;
 use crate::replies::findings::{Changes, DiffRow, Explained, WhySlow};
+use crate::replies::labels::LabelTable;
 use crate::replies::methods::{EdgeRow, HistogramRow};
 use crate::replies::overview::Session;
 use crate::replies::own_time::OwnTime;
 use crate::replies::tree::Tree;
-use crate::replies::{Listed, OfMethod, plain};
+use crate::replies::{Listed, OfMethod, with_plain_text};
 
 macro_rules! answers {
     ($($(#[$attribute:meta])* $variant:ident($type:ty) for $($question:ident),+;)*) => {
@@ -51,6 +54,10 @@ answers! {
     Edges(Vec<EdgeRow<'a>>) for edges;
     Histograms(Vec<HistogramRow<'a>>) for histograms;
     Allocations(AllocationTables) for allocations;
+    Requests(LabelTable<RequestRow<'a>>) for requests;
+    Statements(LabelTable<StatementRow<'a>>) for sql;
+    Carried(Option<Carried>) for carried;
+    HeldLocks(Vec<HeldLock>) for locks;
     Compiled(Vec<CompiledRow<'a>>) for compiled;
     Disassembly(Option<Vec<InstructionRow>>) for disassembly;
     #[serde(serialize_with = "with_plain_text")]
@@ -77,21 +84,6 @@ impl Answer<'_> {
         let json = serde_json::to_vec(&self).map_err(|error| Refusal { status: 500, message: error.to_string() })?;
         Ok(Response::json(json))
     }
-}
-
-/// Sentences quote names from the trace, whose direction marks could reorder the text around them.
-fn with_plain_text<S: Serializer>(answer: &impl Serialize, serializer: S) -> Result<S::Ok, S::Error> {
-    fn visit(value: &mut Value) {
-        match value {
-            Value::String(text) => *text = plain(text),
-            Value::Array(items) => items.iter_mut().for_each(visit),
-            Value::Object(fields) => fields.values_mut().for_each(visit),
-            _ => {}
-        }
-    }
-    let mut value = serde_json::to_value(answer).map_err(S::Error::custom)?;
-    visit(&mut value);
-    value.serialize(serializer)
 }
 
 #[cfg(test)]

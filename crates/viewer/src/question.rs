@@ -47,6 +47,7 @@ impl From<SelectionError> for Refusal {
 /// Each pattern is tried on every method, so their number and length bound the work of one request.
 const MOST_VALUES: usize = 128;
 const LONGEST_VALUE: usize = 2000;
+const LONGEST_LABEL: usize = 5000;
 
 #[derive(Clone, Copy)]
 pub struct Question<'a>(pub &'a Request);
@@ -54,8 +55,9 @@ pub struct Question<'a>(pub &'a Request);
 impl Question<'_> {
     pub fn all<T: FromStr<Err: Display>>(self, name: &str) -> Result<Vec<T>, Refusal> {
         let values: Vec<_> = self.0.query.iter().filter(|(key, _)| key == name).map(|(_, value)| value).collect();
-        if values.len() > MOST_VALUES || values.iter().any(|value| value.len() > LONGEST_VALUE) {
-            return Err(Refusal::bad(format!("{name}: give at most {MOST_VALUES} of {LONGEST_VALUE} bytes each")));
+        let longest = if name == "label" { LONGEST_LABEL } else { LONGEST_VALUE };
+        if values.len() > MOST_VALUES || values.iter().any(|value| value.len() > longest) {
+            return Err(Refusal::bad(format!("{name}: give at most {MOST_VALUES} of {longest} bytes each")));
         }
         values.iter().map(|value| value.parse().map_err(|error| Refusal::bad(format!("{name}: {error}")))).collect()
     }

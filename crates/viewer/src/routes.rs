@@ -7,9 +7,9 @@ use callreel_loopback::Response;
 use callreel_model::{MethodIndex, ThreadIndex};
 
 use crate::answers::{Answer, Progress};
-use crate::document::{Document, calls, overview, picture};
+use crate::document::{Document, calls, carried, overview, picture};
 use crate::question::{Question, Refusal, numbers};
-use crate::replies::{Clock, Listed, allocations, caveats, code, methods, tree};
+use crate::replies::{Clock, Listed, allocations, caveats, code, labels, methods, tree};
 use crate::scope::Scope;
 
 /// More than a flame graph has room for.
@@ -73,6 +73,15 @@ pub fn answer(document: &Document, name: &str, question: Question) -> Result<Res
             Answer::Allocations(allocations::allocations(&*document.allocations(&scope)?, question.0.parameter("item")))
                 .send()
         }
+        "requests" => {
+            Answer::Requests(labels::requests(&*document.requests(&scope)?, layout, Some(selection.trace()))).send()
+        }
+        "sql" => {
+            Answer::Statements(labels::statements(&*document.statements(&scope)?, layout, Some(selection.trace())))
+                .send()
+        }
+        "carried" => Answer::Carried(carried::carried(document, question)?).send(),
+        "locks" => Answer::HeldLocks(carried::held_locks(&document.base, question)?).send(),
         "explain" => Answer::Explained(&*document.explanation(&scope)?).send(),
         "slowest" => Answer::WhySlow(&*document.slowest(&scope, method()?)?).send(),
         "diff" => Answer::Changes(document.comparison(&scope)?.changes(names)).send(),

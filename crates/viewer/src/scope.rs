@@ -18,6 +18,8 @@ pub struct Scope {
     #[serde(serialize_with = "texts")]
     #[ts(as = "Vec<String>")]
     hide: Vec<Pattern>,
+    #[serde(rename = "label")]
+    labels: Vec<String>,
     #[serde(rename = "from")]
     from_ns: Option<u64>,
     #[serde(rename = "until")]
@@ -30,20 +32,21 @@ impl Scope {
             threads: question.all("thread")?,
             focus: question.all("focus")?,
             hide: question.all("hide")?,
+            labels: question.all("label")?,
             from_ns: question.optional("from")?,
             until_ns: question.optional("until")?,
         })
     }
 
     pub fn of(filters: &Filters) -> Self {
-        let Filters { threads, focus, hide, from_ns, until_ns, .. } = filters.clone();
-        Self { threads, focus, hide, from_ns, until_ns }
+        let Filters { threads, focus, hide, labels, from_ns, until_ns, .. } = filters.clone();
+        Self { threads, focus, hide, labels, from_ns, until_ns }
     }
 
     /// `fixed` gives the rest, such as the mapping.
     pub fn filters(&self, fixed: &Filters) -> Filters {
-        let Self { threads, focus, hide, from_ns, until_ns } = self.clone();
-        Filters { threads, focus, hide, from_ns, until_ns, ..fixed.clone() }
+        let Self { threads, focus, hide, labels, from_ns, until_ns } = self.clone();
+        Filters { threads, focus, hide, labels, from_ns, until_ns, ..fixed.clone() }
     }
 
     /// For another trace than `trace`, since a thread's id means nothing in another run. A name that several threads

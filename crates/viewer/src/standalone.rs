@@ -4,8 +4,9 @@ use std::io::{self, BufWriter, Write};
 
 use base64::engine::general_purpose::STANDARD as BASE64;
 use base64::write::EncoderWriter;
-use callreel_analysis::views::Layout;
+use callreel_analysis::views::labels::{Requests, Statements};
 use callreel_analysis::views::paths::{Paths, Wanted, Weight};
+use callreel_analysis::views::{Layout, View};
 use callreel_analysis::{Allocations, CallGraph, CallTimes, Caveat, Filters, MethodTable, Profile, Selection};
 use callreel_source::Progress;
 use flate2::Compression;
@@ -17,7 +18,7 @@ use crate::question::Refusal;
 use crate::replies::findings::{self, Explained};
 use crate::replies::methods::{self, Marks};
 use crate::replies::overview::{Overview, Session, TraceFacts};
-use crate::replies::{self, Clock, Listed, allocations, plain, tree};
+use crate::replies::{self, Clock, Listed, allocations, labels, plain, tree};
 use crate::scope::Scope;
 
 /// For each tree. They keep the file to a few megabytes.
@@ -39,6 +40,7 @@ pub struct Standalone {
     /// By [`Clock`].
     call_times: [CallTimes; 2],
     allocations: Allocations,
+    labels: (Requests, Statements),
     /// Of a single trace.
     explanation: Option<Explained>,
 }
@@ -55,6 +57,7 @@ impl Default for Standalone {
             graph: CallGraph::default(),
             call_times: Default::default(),
             allocations: Allocations::default(),
+            labels: Default::default(),
             explanation: None,
         }
     }
@@ -76,6 +79,8 @@ impl Standalone {
         self.paths.add(selection, progress)?;
         self.graph.add(selection, progress)?;
         self.allocations.add(selection)?;
+        self.labels.0.add(selection, progress)?;
+        self.labels.1.add(selection, progress)?;
         for clock in &facts.clocks {
             self.call_times[*clock as usize].add(selection, clock.alone(), &self.names, progress)?;
         }
@@ -111,7 +116,8 @@ impl Standalone {
         caveats: &[Caveat],
         mut each: impl FnMut(&str, Answer) -> io::Result<()>,
     ) -> io::Result<()> {
-        let Self { traces, scope, names, marks, profile, paths, graph, call_times, allocations, explanation } = self;
+        let Self { traces, scope, names, marks, profile, paths, graph, call_times, allocations, labels, explanation } =
+            self;
         let Some((mut trace, first)) = traces else { return Ok(()) };
         let layout = &Layout {
             has_wall: trace.clocks.contains(&Clock::Wall),
@@ -146,6 +152,8 @@ impl Standalone {
             let tables = allocations::allocations(&allocations, Some(&class));
             each(&format!("allocations {class}"), Answer::Allocations(tables))?;
         }
+        each("requests", Answer::Requests(labels::requests(&labels.0, layout, None)))?;
+        each("sql", Answer::Statements(labels::statements(&labels.1, layout, None)))?;
         explanation.map_or(Ok(()), |explanation| each("explain", Answer::Explained(&explanation)))
     }
 }

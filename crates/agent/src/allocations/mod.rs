@@ -114,7 +114,9 @@ impl Allocations {
 
     fn class(&self, heap: &Heap, class: Object<'_>) -> Option<Arc<Class>> {
         let id = heap.class_id(class)?;
-        self.totals.find(id).or_else(|| Some(self.totals.add(id, heap.type_name(class)?, |name| self.traces(name))))
+        self.totals
+            .find(id)
+            .or_else(|| Some(self.totals.add(id, heap.jvmti.type_name(class)?, |name| self.traces(name))))
     }
 
     fn note(

@@ -219,8 +219,13 @@ impl Allocations {
         let wanted = read(&self.targets).wanted.clone();
         let Some(heap) = Heap::existing().filter(|_| !wanted.is_empty()) else { return Vec::new() };
         let mut names: BTreeSet<_> = jni.with_frame(|jni| {
-            let loaded =
-                self.recording.agent.jvmti.loaded_classes(jni).into_iter().filter_map(|class| heap.type_name(class));
+            let loaded = self
+                .recording
+                .agent
+                .jvmti
+                .loaded_classes(jni)
+                .into_iter()
+                .filter_map(|class| heap.jvmti.type_name(class));
             loaded.filter(|(_, is_hidden)| !is_hidden).map(|(name, _)| name).collect()
         });
         names.extend(self.totals.names());
@@ -250,11 +255,11 @@ pub fn add_loaded_cloners(targets: &RwLock<Targets>, jvmti: Jvmti, jni: Jni<'_>)
 /// Only a class and its superclasses may call `Object.clone` on its objects.
 fn cloners(heap: &Heap, jni: Jni<'_>, class: Object<'_>) -> Vec<String> {
     jni.with_frame(|jni| {
-        let has_probes = || heap.type_name(class).is_some_and(|(name, _)| !needs_events(&name));
+        let has_probes = || heap.jvmti.type_name(class).is_some_and(|(name, _)| !needs_events(&name));
         let is_cloneable = heap.implements(jni, class, c"java/lang/Cloneable") && has_probes();
-        let ancestors = if is_cloneable { heap.ancestors(jni, class) } else { Vec::new() };
+        let ancestors = if is_cloneable { heap.jvmti.ancestors(jni, class) } else { Vec::new() };
         let cloners = ancestors.into_iter().rev().skip(1).filter(|ancestor| heap.mentions(*ancestor, "clone"));
-        cloners.filter_map(|ancestor| heap.type_name(ancestor)).map(|(name, _)| name).collect()
+        cloners.filter_map(|ancestor| heap.jvmti.type_name(ancestor)).map(|(name, _)| name).collect()
     })
 }
 

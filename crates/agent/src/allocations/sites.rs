@@ -125,10 +125,10 @@ impl Sites {
         let is_new = match (kind, frames.peek()) {
             (AllocationKind::Constructed, Some((facts, ..))) => facts.class == class,
             (AllocationKind::Cloning, _) => {
-                reaches_root([vec![new_object.class], heap.ancestors(jni, new_object.class)].concat())
+                reaches_root([vec![new_object.class], heap.jvmti.ancestors(jni, new_object.class)].concat())
             }
             (AllocationKind::SuperCloning, Some((_, caller, _))) => {
-                reaches_root(heap.ancestors(jni, heap.declaring_class(jni, *caller)?))
+                reaches_root(heap.jvmti.ancestors(jni, heap.declaring_class(jni, *caller)?))
             }
             // Such a class is read through a constructor of its own.
             (AllocationKind::Deserialised, _) => !heap.implements(jni, new_object.class, c"java/io/Externalizable"),
@@ -158,7 +158,7 @@ impl Sites {
             let class = heap.declaring_class(jni, method)?;
             let names = recording.agent.jvmti.describe(jni, method)?;
             let is_adapter = names.class.starts_with("java.lang.invoke.") && names.class.ends_with("$Holder");
-            let is_hidden = is_adapter || heap.type_name(class)?.1 || untraceable::is_hidden(&names.class);
+            let is_hidden = is_adapter || heap.jvmti.type_name(class)?.1 || untraceable::is_hidden(&names.class);
             let path = format!("{}.{}", names.class, names.name);
             Some(MethodFacts {
                 class: heap.class_id(class)?,

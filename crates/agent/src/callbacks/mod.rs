@@ -4,6 +4,7 @@ mod allocations;
 mod classes;
 mod compiled_code;
 mod entry;
+mod hooks;
 mod java_api;
 mod probes;
 mod threads;
@@ -24,6 +25,7 @@ static CALLBACKS: Callbacks = Callbacks {
     unmounting: threads::unmounting,
     link_probes: probes::link,
     note_allocation: allocations::probed,
+    hook_natives: hooks::natives,
     sleep: waits::sleep,
     park: waits::park,
     sem_wait: waits::sem_wait,

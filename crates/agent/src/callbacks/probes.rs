@@ -5,20 +5,25 @@ use std::ptr;
 
 use callreel_recorder::raw::Slot;
 use callreel_recorder::{Call, WaitKind};
-use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jthread};
+use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jint, jlong, jobject, jthread};
 
 use super::with_probes;
 use crate::agent::Agent;
 use crate::calls::constructors::{self, Stack};
-use crate::calls::{Calls, UNRECORDED};
+use crate::calls::{Calls, Sighting, UNRECORDED, WaitCause};
 use crate::jvm::{self, CurrentThread, Jni};
+use crate::probe::FOR_JOB;
+
+/// As in the probe class.
+const UNWIND: jint = 2;
 
 pub unsafe extern "system" fn link(env: *mut JNIEnv, class: jclass) {
     let natives = [
         (c"constant", c"(I)J", constant as *mut c_void),
         (c"findSlot", c"(Ljava/lang/Thread;)J", find_slot as *mut c_void),
         (c"stampEntry", c"(JJI)J", stamp_entry as *mut c_void),
-        (c"stampExit", c"(JJI)V", stamp_exit as *mut c_void),
+        (c"stampExit", c"(JJ)V", stamp_exit as *mut c_void),
+        (c"stampException", c"(JJILjava/lang/Object;II)V", stamp_exception as *mut c_void),
         (c"noteWait", c"(JIZ)Z", note_wait as *mut c_void),
         (c"watchSuper", c"(JJJ)V", watch_super as *mut c_void),
         (c"dropUnwound", c"(JJZZ)V", drop_unwound as *mut c_void),
@@ -71,16 +76,28 @@ unsafe extern "system" fn stamp_entry(env: *mut JNIEnv, _: jclass, tid: jlong, s
     })
 }
 
-unsafe extern "system" fn stamp_exit(_: *mut JNIEnv, _: jclass, tid: jlong, call: jlong, action: jint) {
+unsafe extern "system" fn stamp_exit(_: *mut JNIEnv, _: jclass, tid: jlong, call: jlong) {
     // SAFETY: the probe class passes the current thread's id.
     let thread = unsafe { CurrentThread::new(tid) };
     let call = Call::from_bits(call as u64);
+    with_probes(|probes| probes.threads.with_recorder_at(thread, call.bits(), |recorder| recorder.exit(call)));
+}
+
+unsafe extern "system" fn stamp_exception(
+    env: *mut JNIEnv,
+    _: jclass,
+    tid: jlong,
+    call: jlong,
+    action: jint,
+    exception: jobject,
+    hash: jint,
+    rethrower: jint,
+) {
+    // SAFETY: the JVM passed the environment and the reference to this call, and the probe class the current thread's id.
+    let (jni, thread, exception) = unsafe { (Jni::new(env), CurrentThread::new(tid), Jni::new(env).object(exception)) };
+    let handler = (action != UNWIND).then_some(rethrower);
     with_probes(|probes| {
-        probes.threads.with_recorder_at(thread, call.bits(), |recorder| match action {
-            1 => recorder.exit(call),
-            2 => recorder.unwind(call),
-            _ => recorder.caught(call),
-        })
+        probes.threads.see_exception(probes, jni, thread, Sighting { call: call as u64, exception, hash, handler })
     });
 }
 
@@ -88,12 +105,15 @@ unsafe extern "system" fn stamp_exit(_: *mut JNIEnv, _: jclass, tid: jlong, call
 unsafe extern "system" fn note_wait(env: *mut JNIEnv, _: jclass, tid: jlong, kind: jint, begins: jboolean) -> jboolean {
     // SAFETY: the JVM passed the environment to this call, and the probe class the current thread's id.
     let (jni, thread) = unsafe { (Jni::new(env), CurrentThread::new(tid)) };
-    let Some(&kind) = WaitKind::ALL.get(kind as usize) else { return 0 };
+    let is_for_job = kind as u32 & FOR_JOB != 0;
+    let Some(&kind) = WaitKind::ALL.get((kind as u32 & !FOR_JOB) as usize) else { return 0 };
     if begins == 0 {
         with_probes(|probes| probes.threads.end_wait(probes, jni, thread, kind));
         return 0;
     }
-    with_probes(|probes| probes.threads.begin_wait(probes, jni, thread, kind)).unwrap_or(false).into()
+    with_probes(|probes| probes.threads.begin_wait(probes, jni, thread, WaitCause { is_for_job, ..kind.into() }))
+        .unwrap_or(false)
+        .into()
 }
 
 /// # Safety

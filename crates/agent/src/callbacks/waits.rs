@@ -2,39 +2,40 @@
 
 use std::ffi::c_int;
 
-use callreel_recorder::{ThreadRecorder, WaitKind};
+use callreel_recorder::WaitKind;
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jclass, jlong, jobject, jthread};
 use jvmti_bindings::sys::jvmti::jvmtiEnv;
 
 use super::threads::on_its_thread;
 use super::{guarded, with_probes};
-use crate::calls::CallProbes;
+use crate::calls::{CallProbes, WaitCause};
 use crate::feature::Features;
 use crate::jvm::{self, CurrentThread, Jni};
 
-fn begin_wait(kind: WaitKind) -> impl FnOnce(&CallProbes, Jni<'_>, CurrentThread) -> Option<bool> {
-    move |probes, jni, thread| probes.threads.begin_wait(probes, jni, thread, kind)
+fn begin_wait(cause: WaitCause<'_>) -> impl FnOnce(&CallProbes, Jni<'_>, CurrentThread) -> Option<bool> {
+    move |probes, jni, thread| probes.threads.begin_wait(probes, jni, thread, cause)
 }
 
-fn on_recorder(
-    work: impl FnOnce(&mut ThreadRecorder),
-) -> impl FnOnce(&CallProbes, Jni<'_>, CurrentThread) -> Option<()> {
-    move |probes, _, thread| probes.threads.with_recorder_unseen(thread, work)
+fn end_wait(kind: WaitKind) -> impl FnOnce(&CallProbes, Jni<'_>, CurrentThread) {
+    move |probes, _, thread| probes.threads.end_wait_unseen(thread, kind)
 }
 
-pub unsafe extern "system" fn monitor_contended(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread, _: jobject) {
-    // SAFETY: the event runs on the thread that it names.
-    unsafe { on_its_thread(env, thread, begin_wait(WaitKind::Monitor)) }
+pub unsafe extern "system" fn monitor_contended(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread, monitor: jobject) {
+    // SAFETY: the event runs on the thread that it names, and the JVM passed the reference to it.
+    unsafe {
+        let monitor = Jni::new(env).object(monitor);
+        on_its_thread(env, thread, begin_wait(WaitCause { monitor, ..WaitKind::Monitor.into() }));
+    }
 }
 
 pub unsafe extern "system" fn monitor_entered(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread, _: jobject) {
     // SAFETY: the event runs on the thread that it names.
-    unsafe { on_its_thread(env, thread, on_recorder(|recorder| recorder.end_wait(WaitKind::Monitor))) }
+    unsafe { on_its_thread(env, thread, end_wait(WaitKind::Monitor)) }
 }
 
 pub unsafe extern "system" fn monitor_wait(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jthread, _: jobject, _: jlong) {
     // SAFETY: the event runs on the thread that it names.
-    unsafe { on_its_thread(env, thread, begin_wait(WaitKind::Wait)) }
+    unsafe { on_its_thread(env, thread, begin_wait(WaitKind::Wait.into())) }
 }
 
 pub unsafe extern "system" fn monitor_waited(
@@ -45,7 +46,7 @@ pub unsafe extern "system" fn monitor_waited(
     _: jboolean,
 ) {
     // SAFETY: the event runs on the thread that it names.
-    unsafe { on_its_thread(env, thread, on_recorder(|recorder| recorder.end_wait(WaitKind::Wait))) }
+    unsafe { on_its_thread(env, thread, end_wait(WaitKind::Wait)) }
 }
 
 pub extern "system" fn gc_start(_: *mut jvmtiEnv) {
@@ -81,12 +82,12 @@ unsafe fn noting(env: *mut JNIEnv, kind: WaitKind, wait: impl FnOnce()) {
         let (jni, thread) =
             unsafe { (Jni::new(env), fields.current(Jni::new(env), probes.agent.jvmti.current_thread())?) };
         let tid = thread.tid();
-        probes.threads.begin_wait(probes, jni, thread, kind)?.then_some(tid)
+        probes.threads.begin_wait(probes, jni, thread, kind.into())?.then_some(tid)
     });
     wait();
     // SAFETY: a thread cannot be switched while it is in a native method.
     let thread = tid.map(|tid| unsafe { CurrentThread::new(tid as i64) });
-    with_probes(|probes| probes.threads.with_recorder_unseen(thread?, |recorder| recorder.end_wait(kind)));
+    with_probes(|probes| thread.map(|thread| probes.threads.end_wait_unseen(thread, kind)));
 }
 
 pub unsafe extern "C" fn sem_wait(semaphore: *mut libc::sem_t) -> c_int {

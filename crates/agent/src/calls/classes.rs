@@ -11,6 +11,7 @@ use callreel_recorder::{LimitReached, Tracer};
 use callreel_rewrite::{Class, ClassPlan, MethodInfo, Probes};
 
 use super::waiting_methods;
+use crate::labels::libraries::{self, Role};
 use crate::methods::{Fingerprint, Fingerprints, Methods};
 use crate::probe_rules::{ClassName, ProbeRules};
 use crate::recording::Recording;
@@ -68,6 +69,7 @@ pub struct Classes {
     mode: Mode,
     is_adaptive: bool,
     skip_trivial: bool,
+    has_labels: bool,
     java_version: u32,
     seen: Mutex<Seen>,
     fingerprints: Fingerprints,
@@ -81,6 +83,7 @@ impl Classes {
             mode: options.mode,
             is_adaptive: options.timing == Timing::Adaptive,
             skip_trivial: options.skip_trivial,
+            has_labels: options.labels,
             java_version,
             seen: Mutex::default(),
             fingerprints: Fingerprints::default(),
@@ -113,10 +116,10 @@ impl Classes {
         let around_super =
             if has_traced_super { probe::CALLS.around_super } else { Some(probe::AROUND_UNTRACED_SUPER) };
         Some(class.plan_calls(|index| {
-            let wait = waiting_methods::kind(name.name, &class.methods()[index]).filter(|_| self.mode.traces_calls());
+            let wait = waiting_methods::id(name.name, &class.methods()[index]).filter(|_| self.mode.traces_calls());
             let call =
                 ids.get(&index).map(|id| (Probes { around_super, ..self.probes_for(class, index, &chosen) }, *id));
-            call.or(wait.map(|kind| (probe::WAITS, kind as u32)))
+            call.or(wait.map(|id| (probe::WAITS, id)))
         }))
     }
 
@@ -167,7 +170,9 @@ impl Classes {
                 choice.skipped.push((Some(index), reason.to_owned()));
                 continue;
             }
-            let is_singled_out = rules.singles_out(&member);
+            let carries_label =
+                || libraries::may_be_in(name) && libraries::role_of(class, method).is_some_and(Role::carries_label);
+            let is_singled_out = rules.singles_out(&member) || self.has_labels && carries_label();
             let method =
                 Method { class: name.name.to_owned(), name: member.0, signature: member.1, source: source.clone() };
             choice.chosen.push(Chosen { index, method, is_always_timed, is_singled_out, triggers });

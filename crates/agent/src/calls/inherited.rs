@@ -4,14 +4,18 @@
 //! The housekeeping thread looks at them all now and then, which finds the ends on threads that make no further call.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use callreel_model::note::Awaited;
 use callreel_recorder::ThreadRecorder;
 
 use super::{CallProbes, Calls};
 use crate::calls::counting::Counting;
-use crate::jvm::{Jni, Object};
+use crate::calls::locks::LockWait;
+use crate::calls::waits;
+use crate::jvm::{Jni, JvmMethod, Object};
 
 /// A thread spends at most one part in this many on looks that it could do without.
 const OWN_LOOKS_SHARE: u32 = 50;
@@ -40,7 +44,8 @@ pub fn own_stack(
 
 /// Outermost first. `None` if there is no safe way to tell.
 fn own_probed_stack(calls: &Calls, jni: Jni<'_>, thread: Option<Object<'_>>) -> Option<Vec<u32>> {
-    probed_stack(calls, jni, thread.filter(|thread| can_walk_own(calls, jni, *thread))?)
+    let frames = calls.recording.agent.jvmti.stack(thread.filter(|thread| can_walk_own(calls, jni, *thread))?)?;
+    Some(probed_among(calls, jni, &frames))
 }
 
 /// Code of the JDK runs while a virtual thread is being switched, and a walk would then wait for itself.
@@ -66,9 +71,8 @@ impl Counted {
     }
 }
 
-fn probed_stack(calls: &Calls, jni: Jni<'_>, thread: Object<'_>) -> Option<Vec<u32>> {
-    let frames = calls.recording.agent.jvmti.stack(thread)?;
-    Some(frames.into_iter().rev().filter_map(|frame| calls.probed_id(jni, frame)).collect())
+fn probed_among(calls: &Calls, jni: Jni<'_>, frames: &[JvmMethod]) -> Vec<u32> {
+    frames.iter().rev().filter_map(|frame| calls.probed_id(jni, *frame)).collect()
 }
 
 /// One thread's looks at its own stack.
@@ -129,6 +133,8 @@ impl OwnStackCheck {
 pub struct StackPoller {
     /// By thread: the outermost inherited call's method.
     watched: HashMap<u64, u32>,
+    /// Those of them that wait for a lock.
+    lock_waits: HashMap<u64, Arc<LockWait>>,
     counted: Counted,
     began: Option<Instant>,
     next: Option<Instant>,
@@ -161,6 +167,7 @@ impl StackPoller {
         let jvmti = calls.recording.agent.jvmti;
         let started = Instant::now();
         let earlier = std::mem::take(&mut self.watched);
+        let mut lock_waits = std::mem::take(&mut self.lock_waits);
         let Some(fields) = calls.recording.agent.thread_fields.get() else { return };
         jni.with_frame(|jni| {
             for thread in jvmti.platform_threads(jni) {
@@ -168,15 +175,22 @@ impl StackPoller {
                 if !is_first && !earlier.contains_key(&tid) {
                     continue;
                 }
-                let Some(methods) = probed_stack(calls, jni, thread) else { continue };
-                let methods = self.counted.leave_out(calls, methods);
+                let Some(frames) = jvmti.stack(thread) else { continue };
+                let methods = self.counted.leave_out(calls, probed_among(calls, jni, &frames));
                 let outermost = methods.first().filter(|method| is_first || earlier.get(&tid) == Some(method));
                 self.watched.extend(outermost.map(|method| (tid, *method)));
-                if let Some(id) = (!is_first || outermost.is_some())
-                    .then(|| calls.recording.thread_id(tid, || fields.name(jni, thread)))
-                    .flatten()
-                {
-                    calls.recording.tracer.sight(id, calls.recording.tracer.ticks(), methods, jvmti.wait_of(thread));
+                // The thread that exits the JVM is said to have ended while it still has its stack.
+                let id = match is_first {
+                    true => outermost.and_then(|_| calls.recording.thread_id(tid, || fields.name(jni, thread))),
+                    false => calls.recording.known_thread(tid),
+                };
+                if let Some(id) = id {
+                    let wait = waits::of_other(calls, jni, thread, &frames);
+                    calls.recording.tracer.sight(id, calls.recording.tracer.ticks(), methods, wait);
+                    if matches!(wait, Some((_, Awaited::Progress))) && calls.recording.options.mode.traces_calls() {
+                        let watch = || calls.lock_watcher.watch(&calls.recording, tid, None);
+                        self.lock_waits.extend(lock_waits.remove(&tid).or_else(watch).map(|wait| (tid, wait)));
+                    }
                 }
             }
         });

@@ -5,11 +5,14 @@
 mod classes;
 pub mod constructors;
 mod counting;
+mod exceptions;
 mod inherited;
+mod locks;
 mod overhead;
 mod probes;
 mod threads;
 mod waiting_methods;
+mod waits;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -29,10 +32,14 @@ use crate::recording::Recording;
 use crate::{probe, retransform};
 pub use classes::{Choice, Classes};
 pub use counting::{Counting, make_method_ids};
+pub use exceptions::Sighting;
 use inherited::StackPoller;
+use locks::LockWatcher;
 use overhead::Governor;
 pub use probes::CallProbes;
 pub use threads::UNRECORDED;
+use waits::FrameRoles;
+pub use waits::WaitCause;
 
 pub struct Calls {
     pub recording: Arc<Recording>,
@@ -45,6 +52,8 @@ pub struct Calls {
     /// Threads may have calls under way that it has not seen begin.
     may_inherit: AtomicBool,
     probed: Mutex<HashMap<JvmMethod, Option<u32>>>,
+    frame_roles: FrameRoles,
+    lock_watcher: LockWatcher,
 }
 
 impl Calls {
@@ -60,11 +69,18 @@ impl Calls {
             governor: limit.map(|limit| Governor::new(limit).into()),
             may_inherit: AtomicBool::new(false),
             probed: Mutex::default(),
+            frame_roles: FrameRoles::default(),
+            lock_watcher: LockWatcher::default(),
         })
     }
 
     pub fn current() -> Option<Arc<Self>> {
         feature::current()
+    }
+
+    /// The methods of a class that it traces.
+    pub fn choose(&self, name: ClassName<'_>, class: &Class<'_>) -> Choice {
+        self.classes.choose(name, class)
     }
 
     /// The method's id, if this recording has given it probes.
@@ -158,6 +174,7 @@ impl Feature for Calls {
     }
 
     fn stop(&self) {
+        self.lock_watcher.stop();
         if let Some(counting) = &self.counting {
             counting.stop();
         }

@@ -9,13 +9,18 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::{io, ptr};
 
+use callreel_model::note::Awaited;
 use callreel_recorder::raw::{MAX_THREADS, OwnedSlot, ProbeMemory, Slot, Zeroed, lock};
 use callreel_recorder::{Call, LimitReached, ThreadRecorder, WaitKind};
 
 use super::{CallProbes, Calls};
 use crate::calls::constructors::{self, Watch};
+use crate::calls::exceptions::{Exceptions, Sighting};
 use crate::calls::inherited::{self, Counted, OwnStackCheck};
+use crate::calls::locks::LockWait;
+use crate::calls::waits::{self, Surroundings, WaitCause};
 use crate::jvm::{self, CurrentThread, Jni};
+use crate::scopes::Scopes;
 
 const CACHE_ENTRIES: usize = 1 << 16;
 const SLOT_BYTES: u64 = size_of::<Slot>() as u64;
@@ -26,12 +31,16 @@ const NOBODY: u64 = u64::MAX;
 const NO_METHOD: u32 = 0;
 
 /// What only its own thread touches.
+#[derive(Default)]
 struct Host {
     /// It has the slot, or else `idle_slot` does.
     recorder: Option<ThreadRecorder>,
     idle_slot: Option<OwnedSlot>,
     own_stack_check: Option<Box<OwnStackCheck>>,
     watch: Option<Watch>,
+    scopes: Scopes,
+    exceptions: Exceptions,
+    lock_wait: Option<Arc<LockWait>>,
 }
 
 pub struct Threads {
@@ -82,7 +91,7 @@ impl Threads {
         let refuse = |_: &_| self.refused[cache_index(thread)].store(thread.tid(), Relaxed);
         let owned_slot = self.probe_memory.claim_slot().inspect_err(refuse)?;
         let slot_offset = u64::from(owned_slot.index()) * SLOT_BYTES;
-        let host = Host { recorder: None, idle_slot: Some(owned_slot), own_stack_check: None, watch: None };
+        let host = Host { idle_slot: Some(owned_slot), ..Host::default() };
         let slot = self.slot_at(slot_offset);
         slot.host.store(Box::into_raw(Box::new(host)).cast(), Relaxed);
         slot.owner.store(thread.tid(), Relaxed);
@@ -103,7 +112,7 @@ impl Threads {
     ) -> Option<Call> {
         let tid = thread.tid();
         self.probe_memory.has_method(method).then_some(())?;
-        self.with_host(thread, slot_offset, |host| {
+        self.with_host(&thread, slot_offset, |host| {
             if host.recorder.as_ref().is_none_or(|recorder| !recorder.is_current() || recorder.is_on_inherited_call()) {
                 host.prepare_entry(probes, jni, tid, method);
             }
@@ -122,7 +131,7 @@ impl Threads {
         offset: u64,
         work: impl FnOnce(&mut ThreadRecorder) -> T,
     ) -> Option<T> {
-        self.with_host(thread, offset, |host| host.recorder.as_mut().map(work))?
+        self.with_host(&thread, offset, |host| host.recorder.as_mut().map(work))?
     }
 
     /// Runs `work` if the thread is recording, without a look at its stack.
@@ -145,37 +154,107 @@ impl Threads {
     ) -> Option<T> {
         let tid = thread.tid();
         let slot_offset = self.find(&thread)?;
-        self.with_host(thread, slot_offset, |host| host.look(probes, jni, tid, None).map(work))?
+        self.with_host(&thread, slot_offset, |host| host.look(probes, jni, tid, None).map(work))?
+    }
+
+    /// Runs `work` if the thread is recording. With `entering`, a method that it has just entered, it joins if need be.
+    #[inline]
+    pub fn with_scopes<T>(
+        &self,
+        probes: &CallProbes,
+        jni: Jni<'_>,
+        thread: CurrentThread,
+        entering: Option<u32>,
+        work: impl FnOnce(&mut ThreadRecorder, &mut Scopes) -> T,
+    ) -> Option<T> {
+        let slot_offset = if entering.is_some() { self.find_or_add(&thread).ok()? } else { self.find(&thread)? };
+        self.with_host(&thread, slot_offset, |host| {
+            if entering.is_some() && !host.is_recording() {
+                host.join(probes, jni, thread.tid(), entering);
+            }
+            Some(work(host.recorder.as_mut().filter(|recorder| recorder.is_current())?, &mut host.scopes))
+        })?
+    }
+
+    pub fn see_exception(
+        &self,
+        probes: &CallProbes,
+        jni: Jni<'_>,
+        thread: CurrentThread,
+        sighting: Sighting<'_>,
+    ) -> Option<()> {
+        let is_counted = sighting.is_in_counted_call();
+        let slot_offset = if is_counted { self.find_or_add(&thread).ok()? } else { sighting.call };
+        self.with_host(&thread, slot_offset, |host| {
+            // A thread that only runs counted methods makes no call that would have it join.
+            if is_counted && !host.is_recording() {
+                host.join(probes, jni, thread.tid(), None);
+            }
+            host.exceptions.see(probes, jni, host.recorder.as_mut().filter(|it| it.is_current())?, &sighting);
+            Some(())
+        })?
     }
 
     /// Says whether a wait has begun that the caller must end.
-    pub fn begin_wait(&self, probes: &CallProbes, jni: Jni<'_>, thread: CurrentThread, kind: WaitKind) -> Option<bool> {
-        // Most I/O is over at once, so its stack is taken at its end if need be, and looks before it are rationed.
-        let is_io = kind == WaitKind::Io;
-        let stack = if is_io { None } else { own_wait_stack(probes, jni, thread.tid()) };
+    pub fn begin_wait(
+        &self,
+        probes: &CallProbes,
+        jni: Jni<'_>,
+        thread: CurrentThread,
+        cause: WaitCause<'_>,
+    ) -> Option<bool> {
         let tid = thread.tid();
+        let state = |host: &mut Host| host.is_recording().then(|| host.scopes.labels().next().is_some());
+        let has_label = self.find(&thread).and_then(|slot_offset| self.with_host(&thread, slot_offset, state)?);
+        let is_labelled = has_label == Some(true);
+        // Most I/O is over at once, so its stack is taken at its end if need be, and looks before it are rationed.
+        let is_io = cause.kind == WaitKind::Io;
+        let seen = (!is_io).then(|| waits::look_around(probes, jni, tid, cause, has_label.is_some(), !is_labelled));
+        let Surroundings { stack, lock, is_for_job } = seen.flatten().unwrap_or_default();
+        let awaits = match (is_labelled || lock.is_some(), is_for_job || cause.is_for_job) {
+            (true, _) => Awaited::Progress,
+            (_, true) => Awaited::Job,
+            _ => Awaited::Unknown,
+        };
         let slot_offset = if stack.is_some() { self.find_or_add(&thread).ok()? } else { self.find(&thread)? };
-        self.with_host(thread, slot_offset, |host| {
+        self.with_host(&thread, slot_offset, |host| {
             // A thread that only runs counted methods makes no call that would have it join.
-            if stack.is_some() && !host.recorder.as_ref().is_some_and(ThreadRecorder::is_current) {
+            if stack.is_some() && !host.is_recording() {
                 host.join(probes, jni, tid, None);
             }
             host.look_for_constructors(probes, jni, tid, None);
             let recorder = host.look(probes, jni, tid, is_io.then_some(NO_METHOD))?;
-            Some(recorder.begin_wait_in(kind, stack))
+            let has_begun = recorder.begin_wait_in(cause.kind, awaits, stack);
+            if let Some((calls, lock)) = lock.filter(|_| has_begun) {
+                recorder.name_lock(lock.name.clone(), lock.hash, lock.holder);
+                host.lock_wait = calls.lock_watcher.watch(&calls.recording, tid, Some(lock));
+            }
+            Some(has_begun)
         })?
     }
 
     /// No exception may be pending.
     pub fn end_wait(&self, probes: &CallProbes, jni: Jni<'_>, thread: CurrentThread, kind: WaitKind) {
         let tid = thread.tid();
-        let stack = || if kind == WaitKind::Io { own_wait_stack(probes, jni, tid) } else { None };
-        self.with_recorder_unseen(thread, |recorder| recorder.end_wait_in(kind, stack));
+        let look = || waits::look_around(probes, jni, tid, kind.into(), false, false)?.stack;
+        self.end_wait_in(thread, kind, || (kind == WaitKind::Io).then(look)?);
+    }
+
+    /// Makes no call into the JVM.
+    pub fn end_wait_unseen(&self, thread: CurrentThread, kind: WaitKind) {
+        self.end_wait_in(thread, kind, || None);
+    }
+
+    fn end_wait_in(&self, thread: CurrentThread, kind: WaitKind, stack: impl FnOnce() -> Option<u32>) -> Option<()> {
+        self.with_host(&thread, self.find(&thread)?, |host| {
+            host.lock_wait = None;
+            host.recorder.as_mut().map(|recorder| recorder.end_wait_in(kind, stack))
+        })?
     }
 
     /// The call's constructor is about to call a super constructor that has no probes.
     pub fn watch_super(&self, thread: CurrentThread, stack: &'static constructors::Stack, call: u64) {
-        self.with_host(thread, call, |Host { recorder, watch, .. }| {
+        self.with_host(&thread, call, |Host { recorder, watch, .. }| {
             *watch = recorder.as_mut().map(|recorder| Watch::begin(watch.take(), recorder, stack, call));
         });
     }
@@ -207,7 +286,7 @@ impl Threads {
     }
 
     #[inline]
-    fn with_host<T>(&self, thread: CurrentThread, offset: u64, work: impl FnOnce(&mut Host) -> T) -> Option<T> {
+    fn with_host<T>(&self, thread: &CurrentThread, offset: u64, work: impl FnOnce(&mut Host) -> T) -> Option<T> {
         let slot = self.slot_at(offset);
         if slot.owner.load(Relaxed) != thread.tid() {
             return None;
@@ -238,6 +317,10 @@ impl Host {
         }
     }
 
+    fn is_recording(&self) -> bool {
+        self.recorder.as_ref().is_some_and(ThreadRecorder::is_current)
+    }
+
     #[cold]
     fn look_for_constructors(&mut self, probes: &CallProbes, jni: Jni<'_>, tid: u64, entering: Option<u32>) {
         let watched = self.watch.take().zip(self.recorder.as_mut().filter(|recorder| recorder.is_current()));
@@ -265,7 +348,10 @@ impl Host {
             self.own_stack_check = None;
             self.watch = None;
         }
+        self.scopes.open.clear();
+        self.lock_wait = None;
         let calls = Calls::current()?;
+        self.exceptions = Exceptions::new(calls.recording.options.raw_values);
         let object = probes.agent.thread_fields.get()?.current_object(probes.agent.jvmti, jni, tid);
         let name = || Some(probes.agent.thread_fields.get()?.name(jni, object?));
         let thread = calls.recording.thread_id(tid, || name().unwrap_or_else(|| format!("#{tid}")))?;
@@ -280,15 +366,6 @@ impl Host {
         self.recorder = Some(calls.recording.tracer.join(thread, self.idle_slot.take()?, inherited));
         Some(())
     }
-}
-
-/// The id of the thread's real stack, if it has a counted method on it.
-fn own_wait_stack(probes: &CallProbes, jni: Jni<'_>, tid: u64) -> Option<u32> {
-    probes.tables().filter(|_| !probes.agent.probe_memory.is_stopped() && !jvm::is_own_thread())?;
-    let calls = Calls::current()?;
-    let counting = calls.counting.as_ref().filter(|counting| counting.methods() > 0)?;
-    let object = probes.agent.thread_fields.get()?.current_object(probes.agent.jvmti, jni, tid)?;
-    inherited::can_walk_own(&calls, jni, object).then(|| counting.wait_stacks.own(&calls, counting, jni, object))?
 }
 
 fn cache_index(thread: &CurrentThread) -> usize {

@@ -1,7 +1,10 @@
 //! The JDK's methods in which a thread waits without an event from the JVM. They get probes that note the wait.
 
 use callreel_model::note::WaitKind::{self, Io, Park, Sleep};
+use callreel_model::waiting::FrameRole;
 use callreel_rewrite::MethodInfo;
+
+use crate::probe::FOR_JOB;
 
 /// A name covers all its overloads. No one JDK has all of them.
 const METHODS: [(&str, &[&str], WaitKind); 15] = [
@@ -30,9 +33,12 @@ pub fn are_in(class: &str) -> bool {
     METHODS.iter().any(|(listed, ..)| *listed == class)
 }
 
-pub fn kind(class: &str, method: &MethodInfo<'_>) -> Option<WaitKind> {
+/// As the probes take it.
+pub fn id(class: &str, method: &MethodInfo<'_>) -> Option<u32> {
     let mut of_class = METHODS.iter().filter(|(listed, ..)| *listed == class);
     let (.., kind) = of_class.find(|(_, names, _)| names.contains(&&*method.name()))?;
+    let is_for_job = FrameRole::of(class, &method.name()) == FrameRole::JobSource || method.is_named("accept");
     // Such an overload of `select` runs the program's code.
-    (!method.descriptor().contains("Ljava/util/function/Consumer;")).then_some(*kind)
+    (!method.descriptor().contains("Ljava/util/function/Consumer;"))
+        .then_some(*kind as u32 | if is_for_job { FOR_JOB } else { 0 })
 }

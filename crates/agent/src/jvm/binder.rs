@@ -30,6 +30,12 @@ impl Jvmti {
         unsafe { bind_quietly(jni, class, &[(c"link", c"()V", self.callbacks.link_probes as *mut c_void)]) }
     }
 
+    /// `class` must be that of the hooks.
+    pub fn bind_hooks(self, jni: Jni<'_>, class: Object<'_>) -> bool {
+        // SAFETY: each function matches its descriptor.
+        unsafe { bind_quietly(jni, class, &(self.callbacks.hook_natives)()) }
+    }
+
     /// `class` must be that of the allocation probes.
     pub fn bind_allocation_probes(self, jni: Jni<'_>, class: Object<'_>) -> bool {
         let note = self.callbacks.note_allocation as *mut c_void;

@@ -13,12 +13,16 @@ mod imports;
 mod jni;
 mod jvmti;
 mod last_hook;
+mod lock_owners;
+mod objects;
 mod own_threads;
 mod parameters;
 mod redefinition;
 mod sampling;
 mod stacks;
 mod thread;
+mod types;
+mod weak;
 
 use std::ffi::c_int;
 
@@ -35,9 +39,11 @@ pub use events::{
 };
 pub use gc_stalls::{expect_gc_stalls, thread_that_may_stall};
 pub use hotspot::{Activity, HotSpot};
-pub use jni::{Jni, Object};
+pub use jni::{Jni, Native, Object};
 pub use jvmti::Jvmti;
 pub use last_hook::{defer_class, forget_last_environment, if_deferred, is_deferred_class};
+pub use lock_owners::LockOwners;
+pub use objects::{ClassInfo, Instance, Objects, Value};
 pub use own_threads::{
     Retries, is_asked_from_outside, is_exiting, is_own_thread, join_system_group, refuse_own_threads,
     see_own_threads_out, while_attaching,
@@ -49,6 +55,7 @@ pub use sampling::{
 };
 pub use stacks::JvmMethod;
 pub use thread::{CurrentThread, ThreadFields};
+pub use weak::WeakObject;
 
 /// What a JVMTI environment is for. Each has its own capabilities and events.
 #[derive(Clone, Copy)]
@@ -72,6 +79,8 @@ pub struct Callbacks {
     pub link_probes: unsafe extern "system" fn(*mut JNIEnv, jclass),
     /// `CallreelProbeAlloc.note`
     pub note_allocation: unsafe extern "system" fn(*mut JNIEnv, jclass, jobject, jthread, jint),
+    /// Those of `CallreelProbeHook`.
+    pub hook_natives: fn() -> [Native; 2],
     pub sleep: Sleep,
     pub park: Park,
     pub sem_wait: unsafe extern "C" fn(*mut libc::sem_t) -> c_int,

@@ -12,6 +12,7 @@ use crate::calls::{Calls, Counting};
 use crate::compiled_code::CompiledCode;
 use crate::error::Result;
 use crate::feature::{Feature, Features};
+use crate::hooks::Hooks;
 use crate::jvm::{self, Jni};
 use crate::recording::{Recording, Target};
 use crate::retransform::{self, changed};
@@ -29,7 +30,11 @@ fn create(agent: &'static Agent, options: RecordOptions, target: Target) -> Resu
     let recording = Arc::new(Recording::new(agent, options, target, on_short)?);
     let mut all: Vec<Arc<dyn Feature>> = Vec::new();
     if recording.options.mode.counts_calls() {
-        all.push(Arc::new(Calls::new(recording.clone(), counting)?));
+        let calls = Arc::new(Calls::new(recording.clone(), counting)?);
+        all.push(calls.clone());
+        if let Some(hooks) = Hooks::new(calls) {
+            all.push(Arc::new(hooks));
+        }
     }
     if recording.options.mode == Mode::Sample {
         all.push(Arc::new(Samples::new(recording.clone())));
@@ -56,6 +61,7 @@ impl Active {
         features.all.iter().try_for_each(|feature| feature.clone().start(jni))?;
         features.set_changes_classes(true);
         jvm::listen_for_program(agent.jvmti, options)?;
+        features.each(|feature| feature.look_at_loaded(jni));
         if options.changes_classes() {
             for refusal in retransform::now_and_later(agent.jvmti, jni, |class| features.want(class)) {
                 features.on_refused(refusal.class_name(), &format!("it was loaded already, and {}", refusal.reason));

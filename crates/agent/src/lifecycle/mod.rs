@@ -140,6 +140,7 @@ impl Lifecycle {
             output: outlet.name(),
             buffer_bytes: options.ring.or(options.buffer),
             is_ring: options.ring.is_some(),
+            holds_values: options.holds_values(),
             calls: outcome.calls,
             bytes: outcome.bytes,
             losses: [outcome.losses, saver.failures()].concat(),

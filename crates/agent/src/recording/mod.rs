@@ -43,7 +43,7 @@ impl Recording {
             return Err(Error::TooManyTriggers);
         }
         let (outlet, sink) = target;
-        let saver = Saver::new(outlet.clone(), !options.when.is_empty())?;
+        let saver = Saver::new(outlet.clone(), &options)?;
         let plan = settings::plan(&options, saver.handle(), on_short);
         let tracer =
             Tracer::prepare(agent.probe_memory.clone(), sink, settings::tracer_options(agent.jvmti, &options), plan)?;

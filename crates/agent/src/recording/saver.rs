@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
+use callreel_control::{NumberedFile, RecordOptions};
 use callreel_recorder::raw::{Reserve, Snapshot, lock, spawn_without_signals};
 
 use super::Outlet;
@@ -21,35 +22,47 @@ pub struct Saver {
 #[derive(Default)]
 struct Files {
     outlet: Arc<Outlet>,
+    is_private: bool,
     /// Held while a file is written, so that they are numbered without gaps.
-    last_number: Mutex<u32>,
+    last: Mutex<Last>,
     saved: Mutex<Vec<String>>,
     failures: Mutex<Vec<String>>,
 }
 
+#[derive(Default)]
+struct Last {
+    number: u32,
+    is_for_trigger: bool,
+}
+
 impl Files {
-    fn save(&self, snapshot: &Snapshot) -> Result<String> {
+    fn save(&self, snapshot: &Snapshot, is_for_trigger: bool) -> Result<String> {
         let saving = self.outlet.saving().ok_or("the output is no named file, so nothing can be saved beside it")?;
-        let mut last_number = lock(&self.last_number);
+        let mut last = lock(&self.last);
+        let replaces_own = snapshot.replaces_last && last.is_for_trigger;
+        let number = last.number + u32::from(!replaces_own);
         let write = |file| Reserve::of(&file).check(&file, snapshot.size()).and_then(|()| snapshot.write_to(file));
-        let saved = saving.save(*last_number + 1, snapshot.size(), write);
+        let saved =
+            saving.save(NumberedFile { number, replaces_own, is_private: self.is_private }, snapshot.size(), write);
         let name = saved.context("cannot save the ring")?;
-        *last_number += 1;
-        lock(&self.saved).push(name.clone());
+        *last = Last { number, is_for_trigger };
+        lock(&self.saved).extend((!replaces_own).then(|| name.clone()));
         Ok(name)
     }
 }
 
 impl Saver {
-    pub fn new(outlet: Arc<Outlet>, has_triggers: bool) -> io::Result<Self> {
+    pub fn new(outlet: Arc<Outlet>, options: &RecordOptions) -> io::Result<Self> {
+        let has_triggers = !options.when.is_empty();
         if has_triggers && outlet.lacks_saving() {
             return Err(io::Error::other("triggers save files beside the output, so that must be a file with a name"));
         }
-        let files = Arc::new(Files { outlet, ..Files::default() });
+        let files = Arc::new(Files { outlet, is_private: options.holds_values(), ..Files::default() });
         let (sender, receiver) = mpsc::channel();
         let shared = files.clone();
         let save_all = move || {
-            for failure in receiver.iter().map_while(|snapshot| snapshot).filter_map(|it| shared.save(&it).err()) {
+            for failure in receiver.iter().map_while(|snapshot| snapshot).filter_map(|it| shared.save(&it, true).err())
+            {
                 warn(&failure);
                 lock(&shared.failures).push(failure.to_string());
             }
@@ -65,7 +78,7 @@ impl Saver {
     }
 
     pub fn save(&self, snapshot: &Snapshot) -> Result<String> {
-        self.files.save(snapshot)
+        self.files.save(snapshot, false)
     }
 
     pub fn saved(&self) -> Vec<String> {

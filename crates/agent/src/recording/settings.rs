@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use callreel_control::{Condition, Destination, RecordOptions};
-use callreel_model::note::Settings;
+use callreel_control::{Destination, RecordOptions, TriggerKind};
+use callreel_model::note::{Mode, Settings};
 use callreel_recorder::Options;
-use callreel_recorder::raw::{self, OnShort, Plan, Retention, Rule, Snapshot, Triggers};
+use callreel_recorder::raw::{Condition, OnShort, Plan, Retention, Rule, Snapshot, Triggers};
 
 use crate::jvm::{self, Jvmti};
 use crate::stderr::warn;
@@ -15,9 +15,10 @@ const LONGEST_WAIT_AFTER_ATTACH: Duration = Duration::from_millis(800);
 pub fn plan(options: &RecordOptions, save: Box<dyn Fn(Snapshot) + Send + Sync>, on_short: Option<OnShort>) -> Plan {
     let rule = |trigger: &callreel_control::Trigger| Rule {
         text: trigger.to_string(),
-        condition: match trigger.condition {
-            Condition::Slower(limit) => raw::Condition::Slower(limit),
-            Condition::Throws => raw::Condition::Throws,
+        condition: match trigger.kind {
+            TriggerKind::Slower(limit) => Condition::Slower(limit),
+            TriggerKind::Throws(None) => Condition::Throws,
+            TriggerKind::Throws(Some(_)) | TriggerKind::If(_) => Condition::Reported,
         },
     };
     Plan {
@@ -49,6 +50,14 @@ pub fn tracer_options(jvmti: Jvmti, given: &RecordOptions) -> Options {
     } else if let Destination::Session(folder) = &given.output {
         let run = folder.file_name().unwrap_or_default().to_string_lossy();
         options.properties.push((Settings::RUN.to_owned(), run.rsplit('-').next().unwrap_or_default().to_owned()));
+    }
+    if given.mode.traces_calls() || given.mode == Mode::Sample {
+        options.properties.push((Settings::IDLE_TIME.to_owned(), "told apart".to_owned()));
+    }
+    if given.holds_values() {
+        options
+            .properties
+            .push((Settings::VALUES.to_owned(), "the program's data, so keep this file private".to_owned()));
     }
     if given.skip_trivial {
         options.properties.push((Settings::TRIVIAL_METHODS.to_owned(), "not traced".to_owned()));

@@ -62,10 +62,7 @@ impl Selection {
 
     /// The classes that the trace lists for its allocations, with their ids and their restored names.
     pub fn allocated_classes(&self) -> impl Iterator<Item = (u32, String)> {
-        self.trace().notes().allocated_classes.iter().map(|class| match &self.filters().mapping {
-            Some(mapping) => (class.id, mapping.restore_class(&class.name)),
-            None => (class.id, class.name.clone()),
-        })
+        self.trace().notes().allocated_classes.iter().map(|class| (class.id, self.restored_class(&class.name)))
     }
 
     pub fn allocation_log(&self) -> Result<AllocationLog<'_>, SourceError> {
@@ -147,8 +144,9 @@ impl AllocationLog<'_> {
             None if filters.focus.is_empty() => None,
             None => return None,
         };
-        let is_kept = thread.map_or(filters.threads.is_empty(), |thread| self.selection.keeps_thread(thread))
-            && filters.from_ns.is_none_or(|from| at_ns >= from)
+        let is_kept = thread.map_or(filters.threads.is_empty() && filters.labels.is_empty(), |thread| {
+            self.selection.keeps_thread(thread) && self.selection.has_label_at(thread, at_ns)
+        }) && filters.from_ns.is_none_or(|from| at_ns >= from)
             && filters.until_ns.is_none_or(|until| at_ns < until)
             && (exact || !self.classes_with_totals.contains(&class));
         is_kept.then_some(AllocationEntry { thread, at_ns, class, stack, count, bytes, exact })
@@ -166,8 +164,9 @@ impl AllocationLog<'_> {
             say(CaveatKind::Estimated, format!("{which} allocation figures are estimates: not every object was seen."));
         }
         let has_totals = !self.remainders.is_empty();
-        if has_totals && filters.threads.len() + filters.focus.len() > 0 {
-            let message = "Totals by class have no thread and no stack, so --thread and --focus leave them out.";
+        if has_totals && filters.threads.len() + filters.focus.len() + filters.labels.len() > 0 {
+            let message =
+                "Totals by class have no thread and no stack, so --thread, --focus and --label leave them out.";
             say(CaveatKind::Warning, message.into());
         } else if has_totals && filters.from_ns.or(filters.until_ns).is_some() {
             let message = "Totals by class are written at intervals, so those at the ends of the time range count \

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use callreel_model::note::{AnnotationKind, Samples, Span, Wait};
 use callreel_model::{MethodId, MethodIndex, ThreadId, Times};
@@ -10,20 +11,23 @@ use foldhash::HashMap;
 
 use super::frames::Kinds;
 use super::{Frame, Sample, SampledStack, SampledStacks, WaitSums};
+use crate::idle::Idle;
 
 /// A trace's stacks, with its own method indices.
 pub(crate) struct Aligned {
     stacks: SampledStacks,
     kinds: Kinds,
+    idle: Arc<Idle>,
     /// From the id of a wait's stack to its position in the notes.
     wait_stacks: HashMap<u32, usize>,
 }
 
 impl Aligned {
-    pub fn new(trace: &Trace, workers: usize) -> Result<Self, SourceError> {
+    pub fn new(trace: &Trace, idle: Arc<Idle>, workers: usize) -> Result<Self, SourceError> {
         let notes = trace.notes();
         let wait_stacks = notes.wait_stacks.iter().zip(0..).map(|(stack, position)| (stack.id, position)).collect();
-        let mut aligned = Self { stacks: SampledStacks::default(), kinds: Kinds::new(trace, workers)?, wait_stacks };
+        let mut aligned =
+            Self { stacks: SampledStacks::default(), kinds: Kinds::new(trace, workers)?, idle, wait_stacks };
         let waiting = trace.annotated_threads(AnnotationKind::Wait).flatten();
         let mut threads: BTreeMap<_, _> = waiting.map(|thread| (thread, Vec::new())).collect();
         for note in &notes.samples {
@@ -60,7 +64,7 @@ impl Aligned {
         let find = |frames| Some(self.stacks.stacks.get_index_of(&SampledStack(frames))? as u32);
         self.each_wait(trace, thread, within, find, |wait, stack| {
             if let Some(stack) = stack {
-                each(sample_of(wait, stack));
+                each(self.sample_of(wait, stack));
             }
         })
     }
@@ -84,7 +88,7 @@ impl Aligned {
                 next += 1;
             }
             if let Some(stack) = stack {
-                sums.add(sample_of(wait, stack));
+                sums.add(self.sample_of(wait, stack));
             }
         };
         self.each_wait(trace, thread, 0..u64::MAX, |frames| own.intern(frames), take)?;
@@ -128,7 +132,7 @@ impl Aligned {
                 };
                 if let Some(stack) = own.intern(frames) {
                     let gc_ns = gc_ns.min(weight.wall_ns);
-                    own.samples.push(Sample { thread, at_ns, weight, gc_ns, wait: None, stack });
+                    own.samples.push(Sample { thread, at_ns, weight, gc_ns, wait: None, is_idle: false, stack });
                 }
             }
         }
@@ -176,11 +180,20 @@ impl Aligned {
         let methods = stack.map(|stack| indices(trace, stack.frames.iter().rev())).unwrap_or_default();
         self.kinds.frames(path, &methods, stack.is_none_or(|stack| stack.is_cut), wait.span.start_ns)
     }
-}
 
-fn sample_of(&Wait { thread, kind, span, .. }: &Wait, stack: u32) -> Sample {
-    let weight = Times { wall_ns: span.duration_ns, cpu_ns: 0 };
-    Sample { thread, at_ns: span.start_ns, weight, gc_ns: 0, wait: Some(kind), stack }
+    fn sample_of(&self, wait: &Wait, stack: u32) -> Sample {
+        let weight = Times { wall_ns: wait.span.duration_ns, cpu_ns: 0 };
+        let is_idle = self.idle.holds(wait);
+        Sample {
+            thread: wait.thread,
+            at_ns: wait.span.start_ns,
+            weight,
+            gc_ns: 0,
+            wait: Some(wait.kind),
+            is_idle,
+            stack,
+        }
+    }
 }
 
 fn indices<'a>(trace: &Trace, ids: impl Iterator<Item = &'a MethodId>) -> Vec<MethodIndex> {

@@ -74,6 +74,7 @@ pub struct Sample {
     /// The part of the wall time that went to pauses of the garbage collector.
     pub gc_ns: u64,
     pub wait: Option<WaitKind>,
+    pub is_idle: bool,
     /// Its position in [`SampledStacks::stacks`].
     pub stack: u32,
 }
@@ -87,11 +88,12 @@ impl Sample {
 
 /// One thread's waits, added up by stack and kind. Each total has the start of its first wait.
 #[derive(Default)]
-pub(crate) struct WaitSums(IndexMap<(u32, Option<WaitKind>), Sample, RandomState>);
+pub(crate) struct WaitSums(IndexMap<(u32, Option<WaitKind>, bool), Sample, RandomState>);
 
 impl WaitSums {
     pub fn add(&mut self, wait: Sample) {
-        let total = self.0.entry((wait.stack, wait.wait)).or_insert(Sample { weight: Times::default(), ..wait });
+        let total =
+            self.0.entry((wait.stack, wait.wait, wait.is_idle)).or_insert(Sample { weight: Times::default(), ..wait });
         total.weight.wall_ns = total.weight.wall_ns.saturating_add(wait.weight.wall_ns);
     }
 
@@ -107,7 +109,7 @@ pub struct SampledStacks {
 }
 
 impl SampledStacks {
-    /// By thread. The moments at which one ran come in order, and then a total for each stack and kind of its waits.
+    /// By thread. The moments at which one ran come in order, and then a total for each stack and kind of its waits, apart from the idle ones that sums leave out.
     pub fn samples(&self) -> &[Sample] {
         &self.samples
     }
@@ -117,7 +119,11 @@ impl SampledStacks {
     }
 
     pub fn stack(&self, sample: &Sample) -> &SampledStack {
-        &self.stacks[sample.stack as usize]
+        self.stack_at(sample.stack)
+    }
+
+    pub(crate) fn stack_at(&self, position: u32) -> &SampledStack {
+        &self.stacks[position as usize]
     }
 
     pub fn is_empty(&self) -> bool {

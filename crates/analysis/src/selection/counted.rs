@@ -52,6 +52,7 @@ pub(crate) fn edges(
     }
     let timed = [
         ("--thread", !filters.threads.is_empty()),
+        ("--label", !filters.labels.is_empty()),
         ("--from", filters.from_ns.is_some()),
         ("--until", filters.until_ns.is_some()),
         ("--clock", filters.clocks.is_some()),

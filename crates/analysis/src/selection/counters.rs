@@ -148,8 +148,10 @@ fn each_count(
             else {
                 continue;
             };
-            let is_kept =
-                is_inside && filters.threads.is_empty() && (filters.focus.is_empty() || method_filter.is_focus);
+            let is_kept = is_inside
+                && filters.threads.is_empty()
+                && filters.labels.is_empty()
+                && (filters.focus.is_empty() || method_filter.is_focus);
             each(counts.span, method_filter.index, count, is_kept);
         }
     }

@@ -2,18 +2,23 @@
 
 mod counted;
 mod counters;
+mod labels;
 mod sampled;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use callreel_model::note::{AnnotationKind, Span};
+use callreel_model::note::{AnnotationKind, Mode, Settings, Span, Wait};
 use callreel_model::{Clocks, Method, MethodIndex, Pattern, ThreadId, ThreadIndex, wildcard_matches};
-use callreel_source::{Thread, Trace, default_workers};
+use callreel_source::{SourceError, Thread, Trace, default_workers};
 use foldhash::HashSet;
 
 pub use self::counted::CountedEdge;
 pub use self::counters::{Counter, KeptCount, LowerBounds};
+use self::labels::Windows;
+pub use self::labels::{Kept, Window};
+use self::sampled::Places;
+use crate::idle::{Idle, Waits};
 use crate::mapping::Mapping;
 use crate::names::{Grouping, MethodTable};
 use crate::sampled::{Aligned, SampledStacks};
@@ -26,6 +31,10 @@ pub struct Filters {
     pub focus: Vec<Pattern>,
     /// Drop the calls of these methods. Their own time and their callees go to their callers.
     pub hide: Vec<Pattern>,
+    /// Keep only the calls under a label with one of these texts, in which `*` stands for any text. Empty keeps all.
+    pub labels: Vec<String>,
+    /// Let sums hold the time in which threads waited for their next job.
+    pub idle: bool,
     /// Calls that cross either end of the range are clipped, and so partial.
     pub from_ns: Option<u64>,
     pub until_ns: Option<u64>,
@@ -44,6 +53,10 @@ pub enum SelectionError {
     Clock { name: String, missing: &'static str, recorded: &'static str },
     #[error("--from must be earlier than --until")]
     EmptyRange,
+    #[error("--label needs the wall clock, and {0} was recorded with --clock cpu; record with --clock wall or dual")]
+    NoWallClock(String),
+    #[error(transparent)]
+    Source(#[from] SourceError),
     #[error(
         "{what} needs a timeline, and {name} has only call counts (it was recorded with --mode count); try report, \
          report --view callers or convert --to dot, or record with --mode trace"
@@ -84,8 +97,10 @@ pub struct Selection {
     pub(crate) counted: Vec<CountedEdge>,
     pub(crate) counters: Vec<Counter>,
     /// Filled on first use, since that takes a pass over the events. With it comes the place there of each aligned stack.
-    sampled: OnceLock<(SampledStacks, Vec<Option<u32>>)>,
-    /// All selections of the trace share it.
+    sampled: OnceLock<(SampledStacks, Places)>,
+    windows: Option<Windows>,
+    /// All selections of the trace share these two.
+    idle: Arc<Idle>,
     aligned: Arc<OnceLock<Aligned>>,
     /// Sentences about filters that had nothing to work on.
     pub(crate) warnings: Vec<String>,
@@ -94,16 +109,18 @@ pub struct Selection {
 
 impl Selection {
     pub fn new(trace: Trace, filters: &Filters) -> Result<Self, SelectionError> {
-        Self::of_shared(Arc::new(trace), Arc::default(), filters)
+        let idle = Idle::of(&trace)?;
+        Self::of_shared(Arc::new(trace), Arc::new(idle), Arc::default(), filters)
     }
 
     /// The same trace through other filters. With the same mapping and grouping, methods keep their indices.
     pub fn refiltered(&self, filters: &Filters) -> Result<Self, SelectionError> {
-        Self::of_shared(Arc::clone(&self.trace), Arc::clone(&self.aligned), filters)
+        Self::of_shared(Arc::clone(&self.trace), Arc::clone(&self.idle), Arc::clone(&self.aligned), filters)
     }
 
     fn of_shared(
         trace: Arc<Trace>,
+        idle: Arc<Idle>,
         aligned: Arc<OnceLock<Aligned>>,
         filters: &Filters,
     ) -> Result<Self, SelectionError> {
@@ -113,10 +130,18 @@ impl Selection {
             return Err(SelectionError::Clock { name: trace.name().to_owned(), missing, recorded });
         } else if filters.until_ns.is_some_and(|until| until <= filters.from_ns.unwrap_or(0)) {
             return Err(SelectionError::EmptyRange);
+        } else if !filters.labels.is_empty() && !recorded.has_wall() && trace.facts().mode != Mode::Count {
+            return Err(SelectionError::NoWallClock(trace.name().to_owned()));
         }
         let mut warnings = Vec::new();
         let chosen_ids = choose_threads(&trace, &filters.threads, &mut warnings);
-        let is_chosen = |thread: &Thread| chosen_ids.as_ref().is_none_or(|ids| ids.contains(&thread.id));
+        let windows = (!filters.labels.is_empty())
+            .then(|| labels::windows(&trace, &filters.labels, &mut warnings))
+            .transpose()?;
+        let is_chosen = |thread: &Thread| {
+            chosen_ids.as_ref().is_none_or(|ids| ids.contains(&thread.id))
+                && windows.as_ref().is_none_or(|it| it.contains_key(&thread.id))
+        };
         let threads = (0..).map(ThreadIndex).zip(trace.threads()).filter(|(_, thread)| is_chosen(thread));
         let threads = threads.map(|(index, _)| index).collect();
         let (methods, method_filters) = filter_methods(&trace, filters, &mut warnings);
@@ -132,6 +157,8 @@ impl Selection {
             counted,
             counters,
             sampled: OnceLock::new(),
+            windows,
+            idle,
             aligned,
             warnings,
             parallelism: Parallelism::default(),
@@ -211,11 +238,51 @@ impl Selection {
         (start < end).then(|| Span { start_ns: start, duration_ns: end - start })
     }
 
+    /// Whether the trace may hold the program's data, so that what is made of it must be private too.
+    pub fn holds_values(&self) -> bool {
+        self.trace.notes().settings.as_ref().is_some_and(|settings| settings.property(Settings::VALUES).is_some())
+    }
+
+    /// That of the trace, if sums leave it out. Compensated times are not those of the waits.
+    pub(crate) fn idle(&self) -> Option<&Idle> {
+        let filters = &self.filters;
+        (!filters.idle && !filters.compensate && self.windows.is_none() && self.clocks().has_wall())
+            .then_some(&self.idle)
+    }
+
+    /// Whether the wait is idle, whatever the filters.
+    pub fn is_idle(&self, wait: &Wait) -> bool {
+        self.idle.holds(wait)
+    }
+
+    pub(crate) fn is_ever_idle(&self, thread: ThreadIndex) -> bool {
+        self.idle().is_some_and(|idle| idle.ns(self.thread(thread).id) > 0)
+    }
+
+    pub(crate) fn leaves_out_idle(&self) -> bool {
+        self.threads.iter().any(|thread| self.is_ever_idle(*thread))
+    }
+
+    /// Unfiltered, and with those that sums leave out as awaiting a job.
+    pub fn waits_with_idle(&self, thread: ThreadId) -> Waits<'_> {
+        Waits::new(&self.trace, thread, self.idle())
+    }
+
+    /// The same with none marked so.
+    pub fn plain_waits(&self, thread: ThreadId) -> Waits<'_> {
+        Waits::new(&self.trace, thread, None)
+    }
+
     /// Whether calls reach readers just as the trace has them.
     pub(crate) fn is_plain(&self) -> bool {
         let Filters { focus, hide, from_ns, until_ns, compensate, .. } = &self.filters;
         let keeps_indices = self.methods().len() == self.method_filters.len();
-        keeps_indices && focus.is_empty() && hide.is_empty() && from_ns.or(*until_ns).is_none() && !compensate
+        keeps_indices
+            && focus.is_empty()
+            && hide.is_empty()
+            && from_ns.or(*until_ns).is_none()
+            && !compensate
+            && self.windows.is_none()
     }
 
     /// The blocks that hold the time range, with the first event after it.
@@ -239,14 +306,14 @@ impl Selection {
     }
 }
 
-/// Of the threads that have calls, samples or allocations. `None` stands for all.
+/// Of the threads that have calls, samples or annotations. `None` stands for all.
 fn choose_threads(trace: &Trace, wanted: &[String], warnings: &mut Vec<String>) -> Option<HashSet<ThreadId>> {
     if wanted.is_empty() {
         return None;
     }
-    let allocating = trace.annotated_threads(AnnotationKind::Allocation).flatten();
+    let annotated = AnnotationKind::ALL.iter().flat_map(|kind| trace.annotated_threads(*kind)).flatten();
     let sampled = trace.notes().samples.iter().map(|samples| samples.thread);
-    let threads: HashSet<_> = trace.threads().iter().map(|thread| thread.id).chain(allocating).chain(sampled).collect();
+    let threads: HashSet<_> = trace.threads().iter().map(|thread| thread.id).chain(annotated).chain(sampled).collect();
     let mut chosen = HashSet::default();
     for name in wanted {
         let mut named: Vec<_> = threads.iter().copied().filter(|id| trace.thread_name(*id) == **name).collect();
@@ -276,6 +343,7 @@ fn choose_threads(trace: &Trace, wanted: &[String], warnings: &mut Vec<String>) 
 
 fn filter_methods(trace: &Trace, filters: &Filters, warnings: &mut Vec<String>) -> (MethodTable, Vec<MethodFilter>) {
     let mut table = MethodTable::default();
+    table.reserve(trace.methods().len());
     let mut focus_used = vec![false; filters.focus.len()];
     let mut hide_used = vec![false; filters.hide.len()];
     let (restored, remarks) = filters

@@ -3,11 +3,16 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use callreel_model::note::Span;
 use callreel_model::{ThreadId, Times};
 use callreel_source::SourceError;
+use foldhash::HashMap;
 
 use super::Selection;
 use crate::sampled::{Aligned, Frame, FrameKind, Sample, SampledStack, SampledStacks, WaitSums};
+
+/// From the number of an aligned stack, and how many of its outer frames `--label` drops, to that of the filtered one.
+pub(super) type Places = HashMap<(u32, usize), Option<u32>>;
 
 fn cached<T>(cache: &OnceLock<T>, fill: impl FnOnce() -> Result<T, SourceError>) -> Result<&T, SourceError> {
     match cache.get() {
@@ -38,7 +43,8 @@ impl Selection {
         if !self.has_sampled_stacks() {
             return Ok(());
         }
-        self.kept_waits(thread, within, &self.filtered_stacks()?.1, each)
+        let places = &self.filtered_stacks()?.1;
+        self.kept_waits(thread, within, |key| *places.get(&key)?, each)
     }
 
     /// A thread's single samples and waits whose moments are `within`, in order.
@@ -52,28 +58,36 @@ impl Selection {
     }
 
     fn aligned(&self) -> Result<&Aligned, SourceError> {
-        cached(&self.aligned, || Aligned::new(self.trace(), self.parallelism.workers))
+        cached(&self.aligned, || Aligned::new(self.trace(), self.idle.clone(), self.parallelism.workers))
     }
 
-    fn filtered_stacks(&self) -> Result<&(SampledStacks, Vec<Option<u32>>), SourceError> {
+    fn filtered_stacks(&self) -> Result<&(SampledStacks, Places), SourceError> {
         cached(&self.sampled, || {
             if !self.has_sampled_stacks() {
                 return Ok(Default::default());
             }
             let all = self.aligned()?.stacks();
-            let has_range = self.filters.from_ns.or(self.filters.until_ns).is_some();
+            // A total cannot be clipped, so then the waits are added up again.
+            let clips = self.filters.from_ns.or(self.filters.until_ns).is_some() || self.windows.is_some();
             let mut kept = SampledStacks::default();
-            let places: Vec<_> = all.stacks().map(|stack| kept.intern(self.filter_frames(stack))).collect();
+            let mut places = Places::default();
+            let mut place = |key: (u32, usize)| {
+                *places
+                    .entry(key)
+                    .or_insert_with(|| kept.intern(self.filter_frames(&all.stack_at(key.0).frames()[key.1..])))
+            };
+            let mut samples = Vec::new();
             for of_thread in all.samples().chunk_by(|one, other| one.thread == other.thread) {
-                // A total cannot be clipped, so then the waits are added up again.
-                let whole = of_thread.iter().filter(|sample| sample.wait.is_none() || !has_range);
-                kept.samples.extend(whole.filter_map(|sample| self.filter_sample(sample, &places)));
-                if has_range {
+                let whole = of_thread.iter().filter(|sample| sample.wait.is_none() || !clips);
+                samples.extend(whole.filter_map(|sample| self.filter_sample(all, sample, &mut place)));
+                if clips {
                     let mut sums = WaitSums::default();
-                    self.kept_waits(of_thread[0].thread, 0..u64::MAX, &places, |wait| sums.add(wait))?;
-                    kept.samples.extend(sums.into_samples());
+                    self.kept_waits(of_thread[0].thread, 0..u64::MAX, &mut place, |wait| sums.add(wait))?;
+                    samples.extend(sums.into_samples());
                 }
             }
+            samples.retain(|sample| !sample.is_idle || self.idle().is_none());
+            kept.samples = samples;
             Ok((kept, places))
         })
     }
@@ -82,32 +96,54 @@ impl Selection {
         &self,
         thread: ThreadId,
         within: Range<u64>,
-        places: &[Option<u32>],
+        mut place: impl FnMut((u32, usize)) -> Option<u32>,
         mut each: impl FnMut(Sample),
     ) -> Result<(), SourceError> {
-        if !self.keeps_thread(thread) {
+        if !self.keeps_thread(thread) || self.windows(thread).is_some_and(<[_]>::is_empty) {
             return Ok(());
         }
         let from_ns = within.start.max(self.filters.from_ns.unwrap_or(0));
         let until_ns = within.end.min(self.filters.until_ns.unwrap_or(u64::MAX));
-        self.aligned()?.waits(self.trace(), thread, from_ns..until_ns, |wait| {
-            if let Some(wait) = self.filter_sample(&wait, places) {
+        let aligned = self.aligned()?;
+        aligned.waits(self.trace(), thread, from_ns..until_ns, |wait| {
+            if let Some(wait) = self.filter_sample(aligned.stacks(), &wait, &mut place) {
                 each(wait);
             }
         })
     }
 
-    fn filter_sample(&self, sample: &Sample, places: &[Option<u32>]) -> Option<Sample> {
-        Some(Sample { stack: places[sample.stack as usize]?, ..self.clip_sample(sample)? })
+    fn filter_sample(
+        &self,
+        all: &SampledStacks,
+        sample: &Sample,
+        place: impl FnOnce((u32, usize)) -> Option<u32>,
+    ) -> Option<Sample> {
+        let clipped = self.clip_sample(sample)?;
+        Some(Sample { stack: place((sample.stack, self.frames_outside_label(sample, all.stack(sample))?))?, ..clipped })
     }
 
-    fn filter_frames(&self, stack: &SampledStack) -> Vec<Frame> {
+    /// `None` if `--label` drops the whole sample.
+    fn frames_outside_label(&self, sample: &Sample, stack: &SampledStack) -> Option<usize> {
+        if self.windows.is_none() {
+            return Some(0);
+        }
+        let window = self.window_at(sample.thread, Span { start_ns: sample.moment_ns(), duration_ns: 0 })?;
+        let frames = stack.frames();
+        let mut after_traced =
+            (1..).zip(frames).filter(|(_, frame)| frame.kind == FrameKind::Traced).map(|(after, _)| after);
+        let outer = window.outer_calls.checked_sub(1).map_or(Some(0), |last| after_traced.nth(last))?;
+        // Counted calls may stand between those and the label's own.
+        let reach = after_traced.next().unwrap_or(frames.len());
+        Some(outer + frames[outer..reach].iter().position(|frame| Some(frame.method) == window.method).unwrap_or(0))
+    }
+
+    fn filter_frames(&self, stack: &[Frame]) -> Vec<Frame> {
         let is_all_in_focus = self.filters().focus.is_empty();
         // Events pass only under a focus that is on the timeline itself.
         let mut is_in_focus = is_all_in_focus;
         let mut is_on_timeline = is_all_in_focus;
         let mut frames = Vec::new();
-        for &Frame { method, kind } in stack.frames() {
+        for &Frame { method, kind } in stack {
             let method_filter = self.method_filters[method.get()];
             is_in_focus |= method_filter.is_focus;
             is_on_timeline |= method_filter.is_focus && kind == FrameKind::Traced;

@@ -1,4 +1,4 @@
-//! The view of calls that ended by an exception.
+//! The view of the exceptions that were thrown, and of the calls that they ended.
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
@@ -10,7 +10,9 @@ use super::cells::{Mark, calls_text, marked_name};
 use super::row::{ByClock, MethodNames, RowTimes};
 use super::{Layout, Sort, View};
 use crate::table::Table;
-use crate::{ExceptionFigures, Exceptions, Selection};
+use crate::text::qualified_name;
+use crate::units::count;
+use crate::{ExceptionFigures, Exceptions, Selection, ThrownSums};
 
 #[derive(Serialize)]
 pub struct ExceptionRow<'a> {
@@ -27,10 +29,41 @@ pub struct ExceptionRow<'a> {
     pub times: ByClock<RowTimes>,
 }
 
+#[derive(Serialize)]
+pub struct ThrownRow<'a> {
+    pub class: &'a str,
+    pub count: u64,
+    /// The innermost method with probes.
+    pub site: Option<String>,
+    /// That of one of them, if the trace has messages.
+    pub message: Option<&'a str>,
+}
+
 #[derive(Default)]
-pub struct Unwinds(Exceptions);
+pub struct Unwinds(Exceptions, ThrownSums);
 
 impl Unwinds {
+    fn thrown(&self) -> Vec<ThrownRow<'_>> {
+        let rows = self.1.rows().into_iter().map(|row| ThrownRow {
+            class: &row.class,
+            count: row.count,
+            site: row.site.as_deref().map(qualified_name),
+            message: row.message.as_deref(),
+        });
+        rows.collect()
+    }
+
+    fn write_thrown(&self, out: &mut impl Write, layout: &Layout, all: &[ThrownRow]) -> io::Result<()> {
+        let text = |row: &ThrownRow| {
+            let site = row.site.as_ref().map(|site| format!(" in {site}")).unwrap_or_default();
+            format!("{}{site}{}", row.class, row.message.map(|message| format!(": {message}")).unwrap_or_default())
+        };
+        let mut table = Table::of_texts("exception", all.iter().take(layout.top).map(text));
+        table.column("thrown", 0, all.iter().take(layout.top).map(|row| count(row.count)));
+        layout.finish(out, table, all.len(), "kind")?;
+        writeln!(out)
+    }
+
     fn sorted(&self, layout: &Layout) -> Vec<ExceptionFigures<'_>> {
         let mut rows = self.0.rows();
         // The time of a counted method's exceptions is unknown, and their number is what matters.
@@ -46,6 +79,7 @@ impl View for Unwinds {
     type Row<'a> = ExceptionRow<'a>;
 
     fn add(&mut self, selection: &Selection, progress: &dyn Progress) -> Result<(), SourceError> {
+        self.1.add(selection)?;
         self.0.add(selection, progress)
     }
 
@@ -67,7 +101,15 @@ impl View for Unwinds {
         columns.into_iter().chain(["counted", "lower_bound"].map(String::from)).collect()
     }
 
+    fn more_json(&self, layout: &Layout) -> Option<(&'static str, serde_json::Value)> {
+        Some(("thrown", serde_json::json!(self.thrown().into_iter().take(layout.top).collect::<Vec<_>>())))
+    }
+
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()> {
+        let thrown = self.thrown();
+        if !thrown.is_empty() {
+            self.write_thrown(out, layout, &thrown)?;
+        }
         let all = self.sorted(layout);
         if all.is_empty() {
             let why =

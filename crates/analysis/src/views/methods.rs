@@ -181,12 +181,9 @@ impl Methods {
     }
 
     fn sorted(&self, layout: &Layout) -> Vec<MethodFigures<'_>> {
-        let mut rows = self.profile.rows();
-        match STATISTICS.into_iter().find(|(_, sort, ..)| *sort == layout.sort) {
-            Some((.., statistic)) => {
-                rows.sort_by_cached_key(|row| Reverse(times(row, layout).main().and_then(statistic)))
-            }
-            None => rows.sort_by_cached_key(|row| layout.rank(&row.figures())),
+        let mut rows = self.profile.rows_by(|figures| layout.rank(figures));
+        if let Some((.., statistic)) = STATISTICS.into_iter().find(|(_, sort, ..)| *sort == layout.sort) {
+            rows.sort_by_cached_key(|row| Reverse(times(row, layout).main().and_then(statistic)));
         }
         rows
     }

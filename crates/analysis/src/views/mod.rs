@@ -6,7 +6,9 @@ pub mod callers;
 mod cells;
 pub mod exceptions;
 pub mod jit;
+pub mod labels;
 mod layout;
+pub mod locks;
 pub mod methods;
 pub mod paths;
 mod row;
@@ -39,6 +41,11 @@ pub trait View {
     /// The paths in a row that make CSV's columns.
     fn columns(layout: &Layout) -> Vec<String>;
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()>;
+
+    /// Another list for JSON, with its key.
+    fn more_json(&self, _: &Layout) -> Option<(&'static str, serde_json::Value)> {
+        None
+    }
 
     fn caveats(&self, _: &Layout) -> Vec<Caveat> {
         Vec::new()

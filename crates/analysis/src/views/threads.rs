@@ -26,6 +26,8 @@ pub struct ThreadRow<'a> {
     pub times: ByClock<ThreadTimes>,
     pub waits: WaitTotals,
     pub lower_bound: bool,
+    /// In its calls, and not part of their time.
+    pub idle_ns: u64,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -82,13 +84,18 @@ impl View for Threads {
             }),
             waits: thread.waits,
             lower_bound: thread.is_lower_bound,
+            idle_ns: thread.idle_ns,
         })
     }
 
     fn columns(layout: &Layout) -> Vec<String> {
         let plain = ["file", "id", "name", "calls", "unwinds", "partial", "max_depth"];
         let columns = layout.csv_columns(&plain, &["inclusive_ns", "first_ns", "last_ns"]);
-        columns.into_iter().chain(wait_columns(layout.csv_columns(&["lower_bound"], &["error_ns"]))).collect()
+        columns
+            .into_iter()
+            .chain(wait_columns(layout.csv_columns(&["lower_bound"], &["error_ns"])))
+            .chain(["idle_ns".to_owned()])
+            .collect()
     }
 
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()> {
@@ -109,6 +116,7 @@ impl View for Threads {
             table.column("cpu", 0, rows.iter().filter_map(|row| Some(duration(row.times.cpu?.inclusive_ns))));
         }
         table.column("waited", 1, rows.iter().map(|row| waits_text(&row.waits)));
+        table.column("idle", 2, rows.iter().map(|row| error_text(row.idle_ns)));
         table.column("calls", 0, rows.iter().map(|row| calls_text(row.calls, row.lower_bound)));
         if rows.iter().any(|row| row.lower_bound) {
             table.mention("counted calls, since counters do not tell threads apart");

@@ -60,7 +60,7 @@ impl DiffSide {
         let has_calls = facts.mode != Mode::None;
         let rename: Vec<_> =
             selection.methods().iter().map(|method| methods.intern(&stable_method(method).into())).collect();
-        let measurements = Measurements::new(selection, methods.all(), &rename, false, progress)?;
+        let measurements = Measurements::new(selection, methods.all(), &rename, false, &|_| false, progress)?;
         let mut all_traced_calls = vec![0; measurements.methods.len()];
         measurements.edges.iter().for_each(|edge| all_traced_calls[edge.callee] += edge.sums.all_calls);
         let filtered = measurements.off_timeline.iter().filter(|(_, off)| off.is_lower_bound);

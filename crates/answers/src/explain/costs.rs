@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use callreel_analysis::Selection;
 use callreel_analysis::units::{count, duration};
-use callreel_model::Method;
-use callreel_model::note::{Mode, WaitKind};
+
+use callreel_model::note::{Mode, Settings, WaitKind};
+use callreel_model::waiting::wait_in;
 use serde::Serialize;
 use serde_json::json;
 use ts_rs::TS;
@@ -65,7 +66,9 @@ impl Costs {
         let has_noted_waits = selection.has_waits();
         let methods = measurements.methods.iter().enumerate().map(|(index, sums)| {
             let mut stalled = measurements.extras(index).stalled;
-            if let Some(kind) = wait_by_name(&selection.methods()[index]).filter(|_| !has_noted_waits) {
+            // Other runtimes and the sampler note no waits, but see the methods in which threads wait.
+            let method = &selection.methods()[index];
+            if let Some(kind) = wait_in(&method.class, &method.name).filter(|_| !has_noted_waits) {
                 let kind = Stall::Wait(kind);
                 stalled.add(kind, sums.self_ns.saturating_sub(stalled.total_ns()), sums.calls);
             }
@@ -99,7 +102,9 @@ impl Costs {
     pub fn parts(&self, selection: &Selection) -> Vec<Part> {
         let Split { work_ns, tiny_ns, probes_ns, off_cpu_ns, stalled } = self.whole;
         let has_noted_io = selection.trace().notes().wait_totals[WaitKind::Io as usize].0 > 0;
-        let computing = if selection.clocks().has_cpu() || has_noted_io { "computing" } else { "computing, or in I/O" };
+        let settings = selection.trace().notes().settings.as_ref();
+        let knows_io = has_noted_io || settings.is_some_and(|it| it.property(Settings::IDLE_TIME).is_some());
+        let computing = if selection.clocks().has_cpu() || knows_io { "computing" } else { "computing, or in I/O" };
         let running = [
             ("computing", computing, work_ns),
             ("tiny_calls", "in calls too short to tell from their probes", tiny_ns),
@@ -111,28 +116,6 @@ impl Costs {
         let mut parts: Vec<_> = parts.map(|(kind, label, ns)| Part { kind, label, ns }).collect();
         parts.sort_by_key(|part| Reverse(part.ns));
         parts
-    }
-}
-
-/// Other runtimes and the sampler note no waits, but see the methods in which threads wait.
-fn wait_by_name(method: &Method) -> Option<WaitKind> {
-    match (&method.class[..], &method.name[..]) {
-        ("java.lang.Object", "wait" | "wait0") => Some(WaitKind::Wait),
-        ("java.lang.Thread" | "java.lang.VMThread", "sleep" | "sleep0" | "sleepNanos0") => Some(WaitKind::Sleep),
-        ("sun.misc.Unsafe" | "jdk.internal.misc.Unsafe", "park") => Some(WaitKind::Park),
-        ("android.os.MessageQueue", "nativePollOnce")
-        | ("java.lang.ref.Reference", "waitForReferencePendingList")
-        | ("java.lang.VirtualThread", "takeVirtualThreadListToUnblock")
-        | ("java.lang.ProcessHandleImpl", "waitForProcessExit0")
-        | ("java.lang.UNIXProcess", "waitForProcessExit")
-        | ("java.net.PlainSocketImpl", "socketAccept")
-        | ("sun.nio.ch.Net", "accept")
-        | ("sun.nio.ch.ServerSocketChannelImpl", "accept0")
-        | ("sun.nio.ch.EPoll", "wait")
-        | ("sun.nio.ch.EPollArrayWrapper", "epollWait")
-        | ("io.netty.channel.epoll.Native", "epollWait" | "epollWait0")
-        | ("sun.nio.fs.LinuxWatchService", "poll") => Some(WaitKind::Other),
-        _ => None,
     }
 }
 

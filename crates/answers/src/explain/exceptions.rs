@@ -1,18 +1,29 @@
 //! The finding on what exceptions cost.
 
+use callreel_analysis::ThrownFigures;
+use callreel_analysis::text::qualified_name;
 use callreel_analysis::units::{count, counted};
+use callreel_model::note::AnnotationKind;
 use serde_json::json;
 
 use super::habits::{LEAST_PART, LEAST_THROWS};
 use super::{Evidence, Finding, FindingKind, Tier};
 use crate::More;
-use crate::names::makes_an_exception;
+use crate::names::{listed, makes_an_exception, short};
 use crate::sampled::Sampled;
+
+/// So many are told however little time can be put down to them.
+const MANY_THROWS: u64 = 1_000;
+const MOST_NAMED: usize = 3;
+/// Filling in a stack trace takes at least this.
+const LEAST_THROW_NS: u64 = 1_000;
 
 pub(super) fn finding(evidence: &Evidence) -> Option<Finding> {
     let mut time = Sampled::default();
     evidence.called().for_each(|method| time.absorb(time_in(evidence, method)));
-    if time.ns < (evidence.costs.active_ns() / LEAST_PART).max(1) {
+    if evidence.selection.trace().has_annotations(AnnotationKind::Thrown) {
+        return by_class(evidence, Some(time));
+    } else if time.ns < (evidence.costs.active_ns() / LEAST_PART).max(1) {
         return None;
     }
     let mut counts = evidence.selection.trace().notes().counts.iter().flat_map(|counts| &counts.methods);
@@ -20,6 +31,39 @@ pub(super) fn finding(evidence: &Evidence) -> Option<Finding> {
     let mut finding = tell(evidence, time)?;
     finding.figures["error_ns"] = time.error_ns().into();
     Some(finding)
+}
+
+/// For a trace that notes each one. `time` is `None` if it has no times.
+pub(super) fn by_class(evidence: &Evidence, time: Option<Sampled>) -> Option<Finding> {
+    let rows = evidence.thrown.rows();
+    let throws = rows.iter().map(|row| row.count).fold(0, u64::saturating_add);
+    let is_costly = time.is_none_or(|time| time.ns >= (evidence.costs.active_ns() / LEAST_PART).max(1));
+    let first = rows.first().filter(|_| throws >= MANY_THROWS || throws >= LEAST_THROWS && is_costly)?;
+    let describe = |row: &&ThrownFigures| {
+        let share = if row.count == throws { "all".to_owned() } else { count(row.count) };
+        let site = row.site.as_deref().map(|site| format!(" from {}", short(site))).unwrap_or_default();
+        format!("{share} {}{site}", row.class.rsplit('.').next().unwrap_or_default())
+    };
+    let named: Vec<_> = rows.iter().take(MOST_NAMED).filter(|row| row.count >= throws / 100).map(describe).collect();
+    let message = format!("{} were thrown: {}.", counted(throws, "exception"), listed(&named));
+    let unwinds = sum(evidence, |method| evidence.measurements.extras(method).unwinds);
+    let cost = time.filter(|_| is_costly).map(|time| format!("They took up to {time}."));
+    let in_json = |row: &&ThrownFigures| json!({"class": row.class, "site": row.site.as_deref().map(qualified_name), "count": row.count});
+    let (tier, weight) = match time {
+        Some(time) => (evidence.cause_tier(), time.ns.max(throws.saturating_mul(LEAST_THROW_NS))),
+        None => (Tier::Doubtful, throws),
+    };
+    Some(Finding {
+        details: cost.into_iter().collect(),
+        ns: time.map(|time| time.ns),
+        method: first.site.as_deref().map(Into::into),
+        figures: json!({
+            "throws": throws, "unwinds": unwinds, "error_ns": time.map(|time| time.error_ns()),
+            "method_throws": rows.iter().filter(|row| row.site == first.site).map(|row| row.count).fold(0, u64::saturating_add),
+            "thrown": rows.iter().take(MOST_NAMED).map(in_json).collect::<Vec<_>>(),
+        }),
+        ..Finding::new(FindingKind::Exceptions, tier, weight, message, More::new("report", &["--view", "exceptions"]))
+    })
 }
 
 /// A whole call that ends by an exception is no measure of its cost: `main` may end that way. The time to make and throw

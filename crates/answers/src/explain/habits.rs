@@ -57,7 +57,7 @@ pub(super) fn counted_findings(evidence: &Evidence) -> impl Iterator<Item = Find
     };
     let called = evidence.highest(3, |method| evidence.measurements.methods[method].calls);
     let mut unwound = evidence.highest(3, |method| evidence.measurements.extras(method).unwinds);
-    unwound.retain(|(_, unwinds)| *unwinds >= LEAST_THROWS);
+    unwound.retain(|(_, unwinds)| *unwinds >= LEAST_THROWS && evidence.thrown.rows().is_empty());
     let exceptions = More::new("report", &["--view", "exceptions"]);
     let most_called = tell(FindingKind::MostCalled, "The most calls went to", called, More::new("report", &[]));
     most_called.into_iter().chain(tell(FindingKind::Exceptions, "Exceptions ended calls of", unwound, exceptions))

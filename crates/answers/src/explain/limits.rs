@@ -45,7 +45,11 @@ pub(super) fn sentences(evidence: &Evidence) -> Vec<String> {
         ),
         (
             evidence.has_times && mode != Mode::None && selection.clocks() == Clocks::Wall,
-            "Computing from blocking I/O or a lack of cores. Recording both clocks (--clock dual) would.",
+            if has_waits {
+                "Computing from a lack of cores or a wait in native code. Recording both clocks (--clock dual) would."
+            } else {
+                "Computing from blocking I/O or a lack of cores. Recording both clocks (--clock dual) would."
+            },
         ),
         (evidence.has_times && selection.clocks() == Clocks::Cpu, "Anything about waiting: these are CPU times."),
         (evidence.has_times && !is_ours, "Locks and GC pauses, which this runtime does not note."),

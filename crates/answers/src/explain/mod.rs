@@ -6,14 +6,18 @@ mod extras;
 mod habits;
 mod hot;
 mod limits;
+mod locks;
+mod queries;
 mod repeats;
+mod requests;
 mod tallies;
 mod waiting;
 
 use std::cmp::Reverse;
 
-use callreel_analysis::Selection;
 use callreel_analysis::units::duration;
+use callreel_analysis::{Labels, Locks, Selection, ThrownSums};
+use callreel_model::note::LabelKind;
 use callreel_model::{Method, MethodIndex};
 use callreel_source::Progress;
 use serde::Serialize;
@@ -66,7 +70,11 @@ pub struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum FindingKind {
+    Deadlock,
     Trigger,
+    Requests,
+    SlowRequest,
+    Query,
     RepeatedQuery,
     StaticInitialisers,
     Exceptions,
@@ -92,8 +100,10 @@ struct Rank(Tier, Reverse<u64>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Tier {
-    /// What the file was saved for.
+    /// What the file was saved for, or what has stopped the program.
     Asked,
+    /// About the requests, from which a server's user starts.
+    Requests,
     /// It has a known remedy, and is the reason for the time that other findings only locate.
     Root,
     Plain,
@@ -118,6 +128,9 @@ struct Evidence<'a> {
     costs: Costs,
     has_times: bool,
     has_counts: bool,
+    labels: Labels,
+    locks: Locks,
+    thrown: ThrownSums,
 }
 
 impl Evidence<'_> {
@@ -130,7 +143,16 @@ impl Evidence<'_> {
     }
 
     fn is_query(&self, index: usize) -> bool {
-        is_query(&self.method(index).class, &self.method(index).name)
+        sends_query(&self.labels, self.method(index))
+    }
+
+    fn has_requests(&self) -> bool {
+        self.labels.of_kind(LabelKind::Http).next().is_some()
+    }
+
+    /// For what holds requests up, which on a server comes before the methods that merely run long.
+    fn cause_tier(&self) -> Tier {
+        if self.has_requests() { Tier::Root } else { Tier::Plain }
     }
 
     /// Under a filter, samples may be all that shows a counted method.
@@ -157,16 +179,36 @@ impl Evidence<'_> {
     }
 }
 
+fn sends_query(labels: &Labels, method: &Method) -> bool {
+    if labels.has_queries() { labels.is_query(method) } else { is_query(&method.class, &method.name) }
+}
+
 /// The selection must not compensate: the probes' cost is one of the things explained.
 pub fn explain(selection: &Selection, progress: &dyn Progress) -> Result<Explanation, AnswerError> {
     let facts = selection.trace().facts();
     let same: Vec<_> = (0..selection.methods().len() as u32).map(MethodIndex).collect();
-    let measurements = Measurements::new(selection, selection.methods(), &same, facts.has_times, progress)?;
+    let labels = Labels::of(selection)?;
+    let is_query = |method: &Method| sends_query(&labels, method);
+    let measurements = Measurements::new(selection, selection.methods(), &same, facts.has_times, &is_query, progress)?;
+    let locks = Locks::of(selection)?;
+    let mut thrown = ThrownSums::default();
+    thrown.add(selection)?;
     let costs = Costs::new(selection, &measurements);
-    let evidence =
-        Evidence { selection, measurements, costs, has_times: facts.has_times, has_counts: !facts.is_sampled() };
+    let evidence = Evidence {
+        selection,
+        measurements,
+        costs,
+        has_times: facts.has_times,
+        has_counts: !facts.is_sampled(),
+        labels,
+        locks,
+        thrown,
+    };
 
     let mut findings = Vec::from_iter(trigger(selection));
+    findings.extend(requests::findings(&evidence, progress)?);
+    findings.extend(queries::findings(&evidence)?);
+    findings.extend(locks::findings(&evidence));
     findings.extend(repeats::findings(&evidence));
     if evidence.has_times {
         findings.extend(habits::initialisers(&evidence));
@@ -176,11 +218,16 @@ pub fn explain(selection: &Selection, progress: &dyn Progress) -> Result<Explana
         findings.extend(costs::finding(&evidence));
     } else {
         findings.extend(habits::counted_findings(&evidence));
+        findings.extend(exceptions::by_class(&evidence, None));
     }
     findings.extend(extras::findings(selection)?);
     findings.sort_by(|a, b| (a.rank, a.kind, &a.message).cmp(&(b.rank, b.kind, &b.message)));
     let mut position = 0..;
-    findings.retain(|finding| position.next() < Some(MAX_FINDINGS) || finding.rank.0 == Tier::Footnote);
+    findings.retain(|finding| {
+        position.next() < Some(MAX_FINDINGS)
+            || finding.rank.0 == Tier::Footnote
+            || evidence.has_requests() && finding.rank.0 <= Tier::Root
+    });
     Ok(Explanation {
         traced_ns: evidence.has_times.then_some(evidence.costs.traced_ns),
         threads: evidence.measurements.threads.len(),
@@ -193,7 +240,11 @@ pub fn explain(selection: &Selection, progress: &dyn Progress) -> Result<Explana
 fn trigger(selection: &Selection) -> Option<Finding> {
     let (trigger, method) = selection.triggering_call().map(|call| (call.note, selection.method(call.method)))?;
     let took = duration(trigger.span.duration_ns);
-    let ending = if trigger.threw { " and threw" } else { "" };
+    let ending = match (trigger.is_running, trigger.threw) {
+        (true, _) => " so far",
+        (_, true) => " and threw",
+        _ => "",
+    };
     let message = format!(
         "This file was saved by the trigger {}: a call of {} took {took}{ending}.",
         trigger.rule,

@@ -86,7 +86,9 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
         each if runs_often(it) => (0.5..LEAST_QUERY_REPEATS).contains(&each),
         each => (0.9..1.1).contains(&each) && it.repeats >= LEAST_REPEATS,
     };
-    let queries: Vec<_> = loops.iter().filter(is_per_row).take(2).map(|it| repeated_query(evidence, it)).collect();
+    // Statements that have labels are found by their text.
+    let guessed = loops.iter().filter(|_| !evidence.labels.has_queries());
+    let queries: Vec<_> = guessed.filter(is_per_row).take(2).map(|it| repeated_query(evidence, it)).collect();
     let is_heavy = |it: &&Loop| {
         let is_tiny = evidence.has_times
             && it.edge.sums.all_calls < 2 * it.edge.sums.calls

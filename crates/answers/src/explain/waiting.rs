@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use callreel_analysis::units::{counted, duration};
-use callreel_model::note::WaitKind;
+use callreel_model::note::{Settings, WaitKind};
+use foldhash::HashMap;
 use serde_json::json;
 
 use super::{Evidence, Finding, FindingKind, Tier};
@@ -25,11 +26,26 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     let may_be_idle = if evidence.measurements.threads.len() > 1 { Tier::Doubtful } else { Tier::Plain };
     // In other runtimes' traces a sleep has no mark but the name of a method that idle threads also sit in.
     let sleep_tier = if evidence.selection.has_waits() { Tier::Plain } else { may_be_idle };
-    let lock = place(evidence, FindingKind::Lock, Tier::Plain, "blocked on locks", stalled(&[WaitKind::Monitor]));
+    // The locks that have names have a finding of their own.
+    let lock = place(evidence, FindingKind::Lock, Tier::Plain, "blocked on locks", stalled(&[WaitKind::Monitor]))
+        .filter(|_| evidence.locks.locks.is_empty());
+    let settings = evidence.selection.trace().notes().settings.as_ref();
+    let is_idle_apart =
+        settings.is_some_and(|it| it.property(Settings::IDLE_TIME).is_some()) && !evidence.selection.filters().idle;
+    let io_tier = if is_idle_apart { Tier::Plain } else { may_be_idle };
     let sleep = place(evidence, FindingKind::Sleep, sleep_tier, "asleep", stalled(&[WaitKind::Sleep]));
-    let waits = stalled(&[WaitKind::Wait, WaitKind::Park, WaitKind::Other]);
+    let mut for_locks = HashMap::<_, u64>::default();
+    for lock in &evidence.locks.locks {
+        let ns = for_locks.entry(lock.waiter.as_deref()).or_default();
+        *ns = ns.saturating_add(lock.wait_ns);
+    }
+    let waits = |method: usize| {
+        let ns = stalled(&[WaitKind::Wait, WaitKind::Park, WaitKind::Other])(method);
+        let for_locks_ns = for_locks.get(&Some(evidence.method(method))).copied().unwrap_or(0);
+        ns.saturating_sub(for_locks_ns.saturating_sub(stalled(&[WaitKind::Monitor])(method)))
+    };
     let mut wait = place(evidence, FindingKind::Wait, may_be_idle, "waiting to be woken", waits);
-    let mut io = place(evidence, FindingKind::Io, may_be_idle, "in I/O", stalled(&[WaitKind::Io]));
+    let mut io = place(evidence, FindingKind::Io, io_tier, "in I/O", stalled(&[WaitKind::Io]));
     let mut gc = place(
         evidence,
         FindingKind::GcStalls,
@@ -40,7 +56,14 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     let off_cpu = |method: usize| evidence.costs.methods[method].off_cpu_ns;
     let mut off_cpu = place(evidence, FindingKind::OffCpu, may_be_idle, "off the processor", off_cpu);
     for (finding, meaning) in [
-        (&mut wait, "That may be idle time, a wait for a result, or a java.util.concurrent lock."),
+        (
+            &mut wait,
+            if is_idle_apart {
+                "That is a wait for another thread, as for a future or a pool's connection."
+            } else {
+                "That may be idle time, a wait for a result, or a java.util.concurrent lock."
+            },
+        ),
         (&mut io, "That is a socket, a file or a pipe, and may be a wait for the next request."),
         (&mut gc, "ZGC stalls a thread that allocates faster than it frees memory. Allocate less, or raise -Xmx."),
         (&mut off_cpu, "That is I/O or a wait that was not noted, or a machine with no core to spare."),

@@ -10,9 +10,9 @@ use callreel_model::{Call, CallSink, Clocks, Exit, Method, MethodIndex, ThreadIn
 use foldhash::{HashMap, HashSet};
 
 use super::{Edge, EdgeSums, Extras, Measurements, MethodSums, Paths};
-use crate::names::is_query;
+
 use crate::sampled::Sampled;
-use crate::stalls::{Stalls, ThreadStalls};
+use crate::stalls::{Stall, Stalls, ThreadStalls};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Role {
@@ -38,10 +38,11 @@ impl<'a> Plan<'a> {
         rename: &'a [MethodIndex],
         stalls: Stalls<'a>,
         step_ns: Option<u64>,
+        is_query: &dyn Fn(&Method) -> bool,
     ) -> Self {
         let role = |method: &Arc<Method>| match &method.name[..] {
             "<clinit>" => Role::Initialiser,
-            name if is_query(&method.class, name) => Role::Query,
+            _ if is_query(method) => Role::Query,
             _ => Role::Plain,
         };
         Self { clocks, rename, roles: methods.iter().map(role).collect(), stalls, step_ns }
@@ -146,14 +147,18 @@ impl<'a> MeasuringFold<'a> {
     #[cold]
     fn look_into_gap(&mut self, now: u64) {
         let from = self.latest.main_ns(self.plan.clocks).min(now);
-        if let Some(innermost) = self.stack.last_mut() {
-            let stalled = self.stalls.between(from, now);
-            let gap = now - from;
-            if stalled.total_ns() > 0 {
+        if !self.stack.is_empty() {
+            let mut stalled = self.stalls.between(from, now);
+            let idle_ns = stalled.take(Stall::Idle, u64::MAX);
+            if idle_ns > 0 {
+                self.stack.iter_mut().for_each(|frame| frame.start_ns = frame.start_ns.wrapping_add(idle_ns));
+            }
+            let gap = now - from - idle_ns;
+            if let Some(innermost) = self.stack.last_mut().filter(|_| stalled.total_ns() > 0) {
                 innermost.stalled_ns += stalled.total_ns();
                 self.extras.entry(innermost.method as usize).or_default().stalled.absorb(&stalled);
             }
-            if let Some(step) = self.plan.step_ns.filter(|step| from / step < now / step) {
+            if let Some(step) = self.plan.step_ns.filter(|step| gap > 0 && from / step < now / step) {
                 let running = u128::from(gap - stalled.total_ns()) * u128::from(gap.max(step)) / u128::from(gap);
                 let node = self.current_node();
                 self.paths.add(node, running as u64);
@@ -330,6 +335,9 @@ impl CallSink for MeasuringFold<'_> {
 }
 
 impl Fold for MeasuringFold<'_> {
+    /// It finds that time among the stalls.
+    const SKIPS_IDLE_TIME: bool = false;
+
     fn begin(&mut self, thread: ThreadIndex) {
         self.thread = thread;
         self.stalls = self.plan.stalls.of(thread);

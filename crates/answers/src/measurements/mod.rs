@@ -110,10 +110,12 @@ impl Measurements {
         methods: &[Arc<Method>],
         rename: &[MethodIndex],
         wants_paths: bool,
+        is_query: &dyn Fn(&Method) -> bool,
         progress: &dyn Progress,
     ) -> Result<Self, SourceError> {
         let step_ns = wants_paths.then(|| sampling_step(selection));
-        let plan = Plan::new(selection.clocks(), methods, rename, Stalls::new(selection), step_ns);
+        let plan =
+            Plan::new(selection.clocks(), methods, rename, Stalls::new(selection).with_idle_apart(), step_ns, is_query);
         let mut whole = MeasuringFold::new(&plan);
         for edge in selection.counted_edges() {
             whole.count(edge);

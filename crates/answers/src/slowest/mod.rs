@@ -1,13 +1,16 @@
 //! Why one call was slow: its tree beside that of a typical call of the same method.
 
+mod attached;
 mod counted;
+pub(crate) mod outlier;
 mod pick;
 mod reasons;
 mod rows;
 mod tree;
 
-use callreel_analysis::Selection;
+use callreel_analysis::text::abridged;
 use callreel_analysis::units::{count, counted, duration};
+use callreel_analysis::{LabelFigures, Labels, Selection};
 use callreel_model::{MethodIndex, Pattern};
 use callreel_source::Progress;
 use serde::Serialize;
@@ -15,7 +18,7 @@ use serde::Serialize;
 pub use reasons::{Reason, ReasonKind};
 pub use rows::{CallFigures, TreeRow};
 
-use crate::names::{pattern_for, short};
+use crate::names::{STATEMENT_WIDTH, pattern_for, short};
 use crate::stalls::Stalls;
 use crate::{AnswerError, MethodName, More};
 use pick::{Picked, Spotted};
@@ -26,6 +29,8 @@ const FIRST_CALL: &str = " It is the first in the trace, so it may be loading cl
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SlowCall {
     pub method: MethodName,
+    /// That of the request, or else the statement, under which the slow call ran.
+    pub label: Option<String>,
     /// Of that method, on the timeline. One inside another does not count.
     pub calls: u64,
     /// `--mode auto` only counted other calls of it, of which any may have been slower.
@@ -58,8 +63,8 @@ pub struct ChosenCall {
 /// Which call to explain.
 #[derive(Clone, Copy, Debug)]
 pub enum Subject<'a> {
-    /// The one for which the file was saved.
-    Trigger,
+    /// The one for which the file was saved, or else the worst outlier.
+    Unnamed,
     /// The slowest of all these methods.
     Matching(&'a Pattern),
     /// The slowest of one of the selection's methods, without its overloads.
@@ -77,12 +82,49 @@ pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress)
         let need = "--slowest needs a recording of --mode auto, the default, or --mode trace";
         return Err(AnswerError::Unanswerable(format!("{name} {lack}; {need}")));
     }
+    if !matches!(subject, Subject::Unnamed) || selection.triggering_call().is_some() {
+        return compare(selection, subject, None, progress);
+    }
+    let labels = Labels::of(selection)?;
+    match outlier::worst_request(&labels)
+        .map(|request| slowest_request(selection, request, progress))
+        .transpose()?
+        .flatten()
+    {
+        Some(call) => Ok(call),
+        None => compare(selection, Subject::Method(outlier::worst_method(selection, progress)?), None, progress),
+    }
+}
+
+/// `None` if it made no traced call.
+pub(crate) fn slowest_request(
+    selection: &Selection,
+    request: &LabelFigures,
+    progress: &dyn Progress,
+) -> Result<Option<SlowCall>, AnswerError> {
+    let narrowed = outlier::under(selection, request)?;
+    narrowed
+        .map(|(selection, method)| compare(&selection, Subject::Method(method), Some(request), progress))
+        .transpose()
+}
+
+/// With `request`, the selection has only the calls under it.
+fn compare(
+    selection: &Selection,
+    subject: Subject,
+    request: Option<&LabelFigures>,
+    progress: &dyn Progress,
+) -> Result<SlowCall, AnswerError> {
+    let facts = selection.trace().facts();
     let Picked { slow, typical, calls, nested_calls, is_first } = pick::pick(selection, subject, progress)?;
     let stalls = Stalls::new(selection);
     let mut tree = Tree::new(selection, &slow, typical.as_ref());
     tree.add(tree::SLOW, selection, &slow, &stalls)?;
     typical.iter().try_for_each(|typical| tree.add(tree::TYPICAL, selection, typical, &stalls))?;
-    let (reasons, places) = reasons::find(selection, &tree, typical.is_some()).into_iter().unzip::<_, _, _, Vec<_>>();
+    let found = reasons::find(selection, &tree, &selection.thread(slow.thread).name, typical.is_some());
+    let (mut reasons, places) = found.into_iter().unzip::<_, _, _, Vec<_>>();
+    attached::add(selection, &slow, typical.as_ref(), &mut reasons)?;
+    let label = attached::label(selection, &slow)?;
 
     let chosen = |call: &Spotted| ChosenCall {
         thread: selection.thread(call.thread).name.clone(),
@@ -93,29 +135,40 @@ pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress)
         partial: call.exit.partial,
     };
     let method = selection.method(slow.method);
-    let is_trigger = matches!(subject, Subject::Trigger);
-    let counted = selection.counter(slow.method).is_counted;
+    let is_trigger = matches!(subject, Subject::Unnamed);
+    let is_counted = selection.counter(slow.method).is_counted;
     let [from, until] = [slow.entered, slow.exit.at].map(|at| format!("{}ns", at.main_ns(facts.clocks)));
     let slow = chosen(&slow);
     let typical = typical.as_ref().map(chosen);
     let id = slow.thread_id.to_string();
-    let noun = [(nested_calls > 0, "outermost "), (counted, "traced "), (true, "call")];
+    let noun = [(nested_calls > 0, "outermost "), (is_counted, "traced "), (true, "call")];
     let noun: String = noun.into_iter().filter_map(|(applies, word)| applies.then_some(word)).collect();
-    let mut message = message(&short(method), calls, &noun, is_trigger, &slow, typical.as_ref());
-    if nested_calls > 0 {
+    let which = match (request, calls) {
+        _ if is_trigger => format!("The call of {} that triggered this file", short(method)),
+        (Some(request), _) if request.count == 1 => format!("The only request {}", request.text),
+        (Some(request), _) => format!("The slowest of {} {}", counted(request.count, "request"), request.text),
+        (None, 1) => format!("The only {noun} of {}", short(method)),
+        (None, _) => format!("The slowest of {} of {}", counted(calls, &noun), short(method)),
+    };
+    let mut message = message(&which, &slow, typical.as_ref());
+    if let Some(label) = label.as_ref().filter(|_| request.is_none()) {
+        message += &format!(" It ran under {}.", abridged(label, STATEMENT_WIDTH));
+    }
+    if nested_calls > 0 && request.is_none() {
         message += &format!(" It is recursive, with {} calls in all.", count(calls + nested_calls));
     }
     if is_first && calls > 1 {
         message += FIRST_CALL;
     }
-    if counted {
+    if is_counted {
         message += &format!(" Its other calls were only counted; --time {} keeps them traced.", pattern_for(method));
     }
     Ok(SlowCall {
         method: method.as_ref().into(),
+        label,
         calls,
         is_trigger,
-        counted,
+        counted: is_counted,
         message,
         reasons,
         tree: rows::rows(selection, &tree, &places, typical.is_some()),
@@ -125,19 +178,7 @@ pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress)
     })
 }
 
-fn message(
-    method: &str,
-    calls: u64,
-    noun: &str,
-    is_trigger: bool,
-    slow: &ChosenCall,
-    typical: Option<&ChosenCall>,
-) -> String {
-    let which = match calls {
-        _ if is_trigger => format!("The call of {method} that triggered this file"),
-        1 => format!("The only {noun} of {method}"),
-        _ => format!("The slowest of {} of {method}", counted(calls, noun)),
-    };
+fn message(which: &str, slow: &ChosenCall, typical: Option<&ChosenCall>) -> String {
     let took = duration(slow.duration_ns);
     let ending = if slow.unwind { " and ended by an exception" } else { "" };
     let bound = if slow.partial { "at least " } else { "" };

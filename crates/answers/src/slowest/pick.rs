@@ -140,6 +140,7 @@ impl CallSink for Spotter<'_> {
 
 impl Fold for Spotter<'_> {
     const NEEDS_IDS: bool = true;
+    const SKIPS_IDLE_TIME: bool = false;
 
     fn begin(&mut self, thread: ThreadIndex) {
         self.thread = thread;
@@ -158,7 +159,7 @@ pub(super) fn pick(selection: &Selection, subject: Subject, progress: &dyn Progr
         Subject::Matching(pattern) => {
             (Goal::Slowest, selection.methods().iter().map(|it| pattern.matches(it)).collect())
         }
-        Subject::Trigger => trigger(selection)?,
+        Subject::Unnamed => trigger(selection)?,
     };
     let mut numbers = 0u32..;
     let positions: Vec<_> = matches.iter().map(|matches: &bool| if *matches { numbers.next() } else { None }).collect();
@@ -196,12 +197,9 @@ pub(super) fn pick(selection: &Selection, subject: Subject, progress: &dyn Progr
 }
 
 fn trigger(selection: &Selection) -> Result<(Goal, Vec<bool>), AnswerError> {
-    let trace = selection.trace();
-    let fail = AnswerError::Unanswerable;
-    let trigger = selection.triggering_call().ok_or_else(|| {
-        fail(format!("{} was not saved by a trigger, so name a method, as in --slowest '**.Api::order'", trace.name()))
-    })?;
-    let thread = trigger.thread.ok_or_else(|| fail(not_found(selection, Subject::Trigger)))?;
+    let missing = || AnswerError::Unanswerable(not_found(selection, Subject::Unnamed));
+    let trigger = selection.triggering_call().ok_or_else(missing)?;
+    let thread = trigger.thread.ok_or_else(missing)?;
     let method = trigger.method;
     let end_ns = trigger.end_ns();
     Ok((Goal::Ending(thread, end_ns), only(selection, method)))
@@ -216,7 +214,7 @@ fn not_found(selection: &Selection, subject: Subject) -> String {
     let is_wanted = |index: usize, method: &Method| match subject {
         Subject::Matching(pattern) => pattern.matches(method),
         Subject::Method(wanted) => wanted.get() == index,
-        Subject::Trigger => false,
+        Subject::Unnamed => false,
     };
     let mut methods = selection.methods().iter().zip(selection.counters()).enumerate();
     if let Some((_, (method, _))) = methods.find(|(index, (it, counter))| counter.is_counted && is_wanted(*index, it)) {
@@ -228,7 +226,7 @@ fn not_found(selection: &Selection, subject: Subject) -> String {
     let pattern = match subject {
         Subject::Matching(pattern) => pattern,
         Subject::Method(_) => return "no call of this method passes the filters".into(),
-        Subject::Trigger => {
+        Subject::Unnamed => {
             return format!(
                 "the trigger's call is not among those read from {name}; leave out the filters, or name a method"
             );

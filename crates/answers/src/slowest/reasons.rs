@@ -17,7 +17,10 @@ use crate::sampled::Sampled;
 use crate::stalls::{Stall, Stalled};
 
 /// A reason holds at least this part of the difference.
-const LEAST_PART: u64 = 7;
+pub(super) const LEAST_PART: u64 = 7;
+
+pub(super) const UNNAMED_LOCK: &str = "Another thread held it.";
+pub(super) const UNNAMED_PARK: &str = "That is a java.util.concurrent lock, queue or future.";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Reason {
@@ -29,6 +32,7 @@ pub struct Reason {
     pub method: MethodName,
     /// From the slow call down to that method.
     pub path: Vec<String>,
+    pub thread: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -51,12 +55,15 @@ pub enum ReasonKind {
     MoreCalls,
     /// In no one callee of the method.
     Spread,
+    /// In one statement, wherever in the call it ran.
+    Query,
 }
 
 struct Search<'a> {
     selection: &'a Selection,
     tree: &'a Tree,
     has_typical: bool,
+    thread: &'a str,
     least_ns: u64,
     probe: ProbeCost,
     /// With their nodes, and with remarks that are made once each.
@@ -68,11 +75,11 @@ fn extra(sides: &[Sums; 2], figure: fn(&Sums) -> u64) -> u64 {
 }
 
 /// The reasons, each with its node.
-pub(super) fn find(selection: &Selection, tree: &Tree, has_typical: bool) -> Vec<(Reason, usize)> {
+pub(super) fn find(selection: &Selection, tree: &Tree, thread: &str, has_typical: bool) -> Vec<(Reason, usize)> {
     let difference = extra(&tree.nodes[ROOT].sides, |sums| sums.total_ns);
     let least_ns = (difference / LEAST_PART).max(1);
     let probe = ProbeCost::of(selection);
-    let mut search = Search { selection, tree, has_typical, least_ns, probe, found: Vec::new() };
+    let mut search = Search { selection, tree, has_typical, thread, least_ns, probe, found: Vec::new() };
     if difference > 0 {
         Stall::all().for_each(|stall| search.stall(stall));
         search.probes();
@@ -165,7 +172,18 @@ impl Search<'_> {
         path.reverse();
         let usual = if self.has_typical { format!(", against {usual} in the typical call") } else { String::new() };
         let message = format!("{what}{usual}.");
-        self.found.push((Reason { kind, message, extra_ns, method: method(node).as_ref().into(), path }, node, remark));
+        self.found.push((
+            Reason {
+                kind,
+                message,
+                extra_ns,
+                method: method(node).as_ref().into(),
+                path,
+                thread: self.thread.to_owned(),
+            },
+            node,
+            remark,
+        ));
         let last = self.found.len() - 1;
         &mut self.found[last].0
     }
@@ -187,17 +205,15 @@ impl Search<'_> {
             Stall::GcPause => {
                 (ReasonKind::GcPause, "pause", "A pause stops every thread, so the garbage may be another's.")
             }
-            Stall::Wait(WaitKind::Monitor) => (ReasonKind::Lock, "wait", "Another thread held it."),
+            Stall::Wait(WaitKind::Monitor) => (ReasonKind::Lock, "wait", UNNAMED_LOCK),
             Stall::Wait(WaitKind::Sleep) => (ReasonKind::Sleep, "sleep", ""),
-            Stall::Wait(WaitKind::Park) => {
-                (ReasonKind::Wait, "wait", "That is a java.util.concurrent lock, queue or future.")
-            }
+            Stall::Wait(WaitKind::Park) => (ReasonKind::Wait, "wait", UNNAMED_PARK),
             Stall::Wait(WaitKind::Io) => (ReasonKind::Io, "call", "That is a socket, a file or a pipe."),
             Stall::Wait(WaitKind::Gc) => {
                 (ReasonKind::GcStall, "stall", "The heap was full, and ZGC had yet to free memory.")
             }
             Stall::Wait(WaitKind::Recorder) => (ReasonKind::Recorder, "wait", "That would not happen untraced."),
-            Stall::Wait(WaitKind::Wait | WaitKind::Other) => (ReasonKind::Wait, "wait", ""),
+            Stall::Wait(WaitKind::Wait | WaitKind::Other) | Stall::Idle => (ReasonKind::Wait, "wait", ""),
         };
         let times = if times > 1 { format!(" ({})", counted(times, noun)) } else { String::new() };
         let share = if there_ns < ns - ns / 20 { format!(", {} of it", duration(there_ns)) } else { String::new() };
@@ -266,6 +282,6 @@ impl Search<'_> {
     }
 }
 
-fn time_or_none(ns: u64) -> String {
+pub(super) fn time_or_none(ns: u64) -> String {
     if ns == 0 { "none".into() } else { duration(ns) }
 }

@@ -203,7 +203,7 @@ fn the_idle_threads_of_a_sampled_jvm_are_not_its_hot_methods() {
     let mut program = in_mode(Mode::Sample);
     program.leaf("a.B.work", 100 * MS).thread(2).leaf("java.lang.ref.Reference.waitForReferencePendingList", 900 * MS);
     let explanation = explained(&program.thread(3).leaf("sun.nio.ch.EPoll.wait", 800 * MS).open());
-    assert_eq!(parts(&explanation), [("other", 1700 * MS), ("computing", 100 * MS)]);
+    assert_eq!(parts(&explanation), [("other", 900 * MS), ("io", 800 * MS), ("computing", 100 * MS)]);
     assert_eq!(kinds(&explanation)[0], (FindingKind::HotMethod, "work"));
 }
 

@@ -88,9 +88,16 @@ fn a_triggers_call_is_the_default_even_if_another_is_slower() {
     program.failing_call("a.Api.order", |it| it.wait(WaitKind::Monitor, 20 * MS));
     let rule = "a.Api::order throws".to_owned();
     let method = program.recording.method("a.Api.order");
-    program.recording.note(Note::Trigger(Trigger { rule, thread: ThreadId(1), method, span, threw: true }));
+    program.recording.note(Note::Trigger(Trigger {
+        rule,
+        thread: ThreadId(1),
+        method,
+        span,
+        threw: true,
+        is_running: false,
+    }));
     let selection = program.open();
-    let call = slowest(&selection, Subject::Trigger, &()).unwrap();
+    let call = slowest(&selection, Subject::Unnamed, &()).unwrap();
     assert_eq!(
         (call.is_trigger, call.slow.unwind, reasons(&call)),
         (true, true, vec![(ReasonKind::Lock, "order", 20)])
@@ -116,10 +123,10 @@ fn a_lone_call_and_one_that_never_ended_are_explained_by_themselves() {
 fn questions_without_an_answer_say_what_to_try() {
     let error = |selection: &Selection, pattern: Option<&str>| {
         let pattern = pattern.map(|text| text.parse().unwrap());
-        slowest(selection, pattern.as_ref().map_or(Subject::Trigger, Subject::Matching), &()).unwrap_err().to_string()
+        slowest(selection, pattern.as_ref().map_or(Subject::Unnamed, Subject::Matching), &()).unwrap_err().to_string()
     };
     let selection = requests(|it| it).open();
-    assert!(error(&selection, None).contains("not saved by a trigger"));
+    assert!(error(&Program::new().leaf("a.Api.order", MS).open(), None).contains("not saved by a trigger"));
     assert!(error(&selection, Some("Apo::order")).ends_with("did you mean a.Api::order?"));
     assert!(error(&open(&mut counts("main>order 3")), Some("**::order")).contains("needs a timeline"));
 }

@@ -65,7 +65,14 @@ impl Program {
     pub fn wait(&mut self, kind: WaitKind, duration_ns: u64) -> &mut Self {
         let thread = ThreadId(self.thread);
         let span = Span { start_ns: self.now, duration_ns };
-        self.recording.note(Note::from(Wait { thread, kind, span, method: None, stack: None }));
+        self.recording.note(Note::from(Wait {
+            thread,
+            kind,
+            span,
+            method: None,
+            stack: None,
+            awaits: Default::default(),
+        }));
         self.work(duration_ns)
     }
 

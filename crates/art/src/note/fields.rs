@@ -1,6 +1,8 @@
 //! How the values in a note are stored: numbers as unsigned LEB128, text and lists behind their length.
 
-use callreel_model::note::{LossCause, MachineCode, Mode, Timing, WaitKind};
+use std::sync::Arc;
+
+use callreel_model::note::{Awaited, LabelKind, LossCause, MachineCode, Mode, Timing, WaitKind};
 use callreel_model::{MethodId, ThreadId};
 
 use crate::leb128;
@@ -27,6 +29,16 @@ impl Field for String {
 
     fn read(bytes: &mut &[u8]) -> Option<Self> {
         Some(String::from_utf8_lossy(read_bytes(bytes)?).into_owned())
+    }
+}
+
+impl Field for Arc<str> {
+    fn write(&self, out: &mut Vec<u8>) {
+        write_bytes(out, self.as_bytes());
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        Some(String::from_utf8_lossy(read_bytes(bytes)?).into())
     }
 }
 
@@ -113,6 +125,10 @@ number!(ThreadId, |id| id.0.into(), |number| number.try_into().ok().map(ThreadId
 number!(Mode, |mode| mode as u64, |number| variant(&Mode::ALL, number));
 number!(Timing, |timing| timing as u64, |number| variant(&[Timing::Adaptive, Timing::Exact], number));
 number!(WaitKind, |kind| kind as u64, |number| variant(&WaitKind::ALL, number).or(Some(WaitKind::Other)));
+number!(LabelKind, |kind| kind as u64, |number| variant(&LabelKind::ALL, number).or(Some(LabelKind::Other)));
+number!(Awaited, |awaited| awaited as u64, |number| {
+    Some(variant(&[Awaited::Unknown, Awaited::Job, Awaited::Progress], number).unwrap_or_default())
+});
 number!(LossCause, |cause| cause as u64, |number| {
     use LossCause::*;
     variant(&[Other, MaxSize, WriteError, OutputStalled, TooManyThreads], number).or(Some(Other))

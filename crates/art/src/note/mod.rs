@@ -10,11 +10,12 @@
 mod fields;
 mod record;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use callreel_model::note::{Annotation, Note};
+use callreel_model::note::{Annotation, AnnotationData, Note};
 use callreel_model::{MethodId, ThreadId};
 
 use crate::leb128;
@@ -57,6 +58,32 @@ struct PendingThread {
     /// Those of its blocks in this batch.
     events: u64,
     payloads: Vec<Vec<u8>>,
+    /// Those in the last payload, with their positions.
+    texts: HashMap<Arc<str>, u64>,
+}
+
+impl PendingThread {
+    /// Appends the annotation's records to the last payload, unless they do not fit. Returns how many bytes they took.
+    fn append(&mut self, after_events: Option<u64>, data: &AnnotationData, record: &mut Vec<u8>) -> Option<usize> {
+        let payload = self.payloads.last_mut()?;
+        let before = payload.len();
+        let text = data.shared_text().map(|text| (text, self.texts.get(text).copied()));
+        let next_position = self.texts.len() as u64;
+        if let Some((text, None)) = text {
+            record.clear();
+            record::write_text(record, text);
+            append_record(payload, record);
+            self.texts.insert(text.clone(), next_position);
+        }
+        record.clear();
+        record::write_annotation(record, after_events, data, text.map(|(_, known)| known.unwrap_or(next_position)));
+        append_record(payload, record);
+        if payload.len() > PAYLOAD_BYTES {
+            payload.truncate(before);
+            return None;
+        }
+        Some(payload.len() - before)
+    }
 }
 
 impl NoteWriter {
@@ -71,17 +98,19 @@ impl NoteWriter {
         append_record(stream, &self.record);
     }
 
+    /// One that no packet can hold is dropped, so those who make annotations limit their texts.
     fn push_annotation(&mut self, Annotation { after_events, data }: &Annotation) {
-        const MOST_LENGTH_BYTES: usize = 3;
         let thread = self.threads.entry(data.thread()).or_default();
-        record::write_annotation(&mut self.record, after_events.map(|count| count.saturating_add(thread.events)), data);
-        let room = PAYLOAD_BYTES.saturating_sub(self.record.len() + MOST_LENGTH_BYTES);
-        let mut payload = thread.payloads.pop_if(|last| last.len() <= room).unwrap_or_else(|| {
-            self.annotation_bytes += FRAMING_BYTES;
-            Vec::new()
+        let after_events = after_events.map(|count| count.saturating_add(thread.events));
+        let bytes = thread.append(after_events, data, &mut self.record).or_else(|| {
+            thread.payloads.push(Vec::new());
+            thread.texts.clear();
+            Some(FRAMING_BYTES + thread.append(after_events, data, &mut self.record)?)
         });
-        self.annotation_bytes += append_record(&mut payload, &self.record);
-        thread.payloads.push(payload);
+        if bytes.is_none() {
+            thread.texts.clear();
+        }
+        self.annotation_bytes += bytes.unwrap_or(0);
     }
 
     /// The size of the notes that wait, before base64.
@@ -95,7 +124,8 @@ impl NoteWriter {
             stream.chunks(PAYLOAD_BYTES).for_each(|payload| kind.write_packet(out, payload));
             stream.clear();
         }
-        for payload in std::mem::take(&mut self.threads).into_values().flat_map(|thread| thread.payloads) {
+        let payloads = std::mem::take(&mut self.threads).into_values().flat_map(|thread| thread.payloads);
+        for payload in payloads.filter(|payload| !payload.is_empty()) {
             Kind::Annotations.write_packet(out, &payload);
         }
         self.annotation_bytes = 0;
@@ -158,8 +188,9 @@ impl NoteReader {
         let stream = &mut self.unfinished[kind as usize];
         BASE64.decode_vec(payload, stream).map_err(|_| damaged())?;
         let mut rest = &stream[..];
+        let mut texts = Vec::new();
         while let Some((bytes, after)) = split_record(rest) {
-            if let Some(note) = record::read(kind, bytes).ok_or_else(damaged)? {
+            if let Some(note) = record::read(kind, bytes, &mut texts).ok_or_else(damaged)? {
                 found(note);
             }
             rest = after;

@@ -1,5 +1,7 @@
 //! The kinds of note, and the order of each one's fields. Both are part of the file format: only append.
 
+use std::sync::Arc;
+
 use callreel_model::Times;
 use callreel_model::note::*;
 
@@ -22,27 +24,25 @@ macro_rules! kinds {
             }
         }
 
+        /// Writes nothing for an annotation, whose record depends on its packet.
         pub(super) fn write(out: &mut Vec<u8>, note: &Note) -> Kind {
             match note {
                 $($(Note::$variant(body) => {
                     body.write(out);
                     Kind::$kind
                 })?)*
-                Note::Annotation(annotation) => {
-                    write_annotation(out, annotation.after_events, &annotation.data);
-                    Kind::Annotations
-                }
+                Note::Annotation(_) => Kind::Annotations,
             }
         }
 
-        /// `Some(None)` for an annotation of an unknown kind.
-        pub(super) fn read(kind: Kind, mut bytes: &[u8]) -> Option<Option<Note>> {
+        /// `Some(None)` for an annotation of an unknown kind, and for a text, which joins those of the packet.
+        pub(super) fn read(kind: Kind, mut bytes: &[u8], texts: &mut Vec<Arc<str>>) -> Option<Option<Note>> {
             let bytes = &mut bytes;
             Some(Some(match kind {
                 $($(Kind::$kind => Note::$variant(Field::read(bytes)?),)?)*
                 Kind::Wait => Wait::read(bytes)?.into(),
                 Kind::Allocation => Allocation::read(bytes)?.into(),
-                Kind::Annotations => return Some(read_annotation(bytes)?.map(Note::Annotation)),
+                Kind::Annotations => return Some(read_annotation(bytes, texts)?.map(Note::Annotation)),
             }))
         }
     };
@@ -78,29 +78,56 @@ kinds! {
     Annotations "annotations",
 }
 
-pub(super) fn write_annotation(out: &mut Vec<u8>, after_events: Option<u64>, data: &AnnotationData) {
+/// In place of an annotation's kind: the record is a text, which later ones of its packet name by its position.
+const TEXT: u64 = 127;
+
+pub(super) fn write_text(out: &mut Vec<u8>, text: &Arc<str>) {
+    TEXT.write(out);
+    text.write(out);
+}
+
+/// `text` is the position of its shared text, if it has one.
+pub(super) fn write_annotation(out: &mut Vec<u8>, after_events: Option<u64>, data: &AnnotationData, text: Option<u64>) {
     (data.kind() as u64).write(out);
     after_events.write(out);
+    if let Some(position) = text {
+        position.write(out);
+    }
     match data {
         AnnotationData::Wait(wait) => wait.write(out),
         AnnotationData::Allocation(allocation) => allocation.write(out),
+        AnnotationData::Label(label) => label.write(out),
+        AnnotationData::LabelCount(count) => count.write(out),
+        AnnotationData::Capture(capture) => capture.write(out),
+        AnnotationData::Thrown(thrown) => thrown.write(out),
+        AnnotationData::Contention(contention) => contention.write(out),
     }
 }
 
-fn read_annotation(bytes: &mut &[u8]) -> Option<Option<Annotation>> {
-    let Some(kind) = AnnotationKind::ALL.get(u64::read(bytes)? as usize) else { return Some(None) };
+fn read_annotation(bytes: &mut &[u8], texts: &mut Vec<Arc<str>>) -> Option<Option<Annotation>> {
+    let number = u64::read(bytes)?;
+    if number == TEXT {
+        texts.push(Field::read(bytes)?);
+    }
+    let Some(kind) = AnnotationKind::ALL.get(number as usize) else { return Some(None) };
     let after_events = Field::read(bytes)?;
+    let text = |bytes: &mut &[u8]| texts.get(u64::read(bytes)? as usize).cloned();
     let data = match kind {
         AnnotationKind::Wait => Wait::read(bytes)?.into(),
         AnnotationKind::Allocation => Allocation::read(bytes)?.into(),
+        AnnotationKind::Label => Label { text: text(bytes)?, ..Label::read(bytes)? }.into(),
+        AnnotationKind::LabelCount => LabelCount::read(bytes)?.into(),
+        AnnotationKind::Capture => Capture::read(bytes)?.into(),
+        AnnotationKind::Thrown => Thrown { class: text(bytes)?, ..Thrown::read(bytes)? }.into(),
+        AnnotationKind::Contention => Contention { lock: text(bytes)?, ..Contention::read(bytes)? }.into(),
     };
     Some(Some(Annotation { after_events, data }))
 }
 
 /// The fields after a semicolon were added later, and take their defaults in a record that ends before them. So only
-/// a type that is a whole record can gain fields.
+/// a type that is a whole record can gain fields. The field after `without` is a shared text.
 macro_rules! layouts {
-    ($($type:ident { $($field:ident),* $(; $($added:ident),*)? })*) => {
+    ($($type:ident $(without $shared:ident)? { $($field:ident),* $(; $($added:ident),*)? })*) => {
         $(impl Field for $type {
             fn write(&self, out: &mut Vec<u8>) {
                 $(self.$field.write(out);)*
@@ -108,7 +135,7 @@ macro_rules! layouts {
             }
 
             fn read(bytes: &mut &[u8]) -> Option<Self> {
-                Some(Self { $($field: Field::read(bytes)?,)* $($($added: read_added(bytes)?,)*)? })
+                Some(Self { $($field: Field::read(bytes)?,)* $($($added: read_added(bytes)?,)*)? $($shared: Arc::default())? })
             }
         })*
     };
@@ -126,10 +153,15 @@ layouts! {
     Loss { cause, at_ns, message }
     Skipped { class, method, reason }
     Span { start_ns, duration_ns }
-    Wait { thread, kind, span, method; stack }
+    Wait { thread, kind, span, method; stack, awaits }
+    Label without text { thread, kind, span, raw, method, threw, partial, is_continued }
+    LabelCount { labels, method, count }
+    Capture { thread, span, method, arguments, result, exception, partial, skipped_before }
+    Thrown without class { thread, span, site, count, message }
+    Contention without lock { thread, span, holders, partial }
     PatternMatches { option, pattern, classes, near }
     EdgeCount { caller, callee, calls, unwinds, partial }
-    Trigger { rule, thread, method, span, threw }
+    Trigger { rule, thread, method, span, threw; is_running }
     ProbesRemoved { method, at_ns }
     Stack { id, frames, is_cut }
     AllocatedClass { id, name }

@@ -61,7 +61,8 @@ pub fn many_annotations(path: &Path) -> bool {
     println!("10 M waits on {THREADS} threads");
     write(path, |thread, method, start_ns| {
         let span = Span { start_ns, duration_ns: 50 };
-        Wait { thread, kind: WaitKind::Park, span, method: Some(method), stack: None }.into()
+        Wait { thread, kind: WaitKind::Park, span, method: Some(method), stack: None, awaits: Default::default() }
+            .into()
     });
     assert_eq!(json(&mut report(path))["methods"][0]["waits"]["park"], 50 * ANNOTATIONS);
     let waits = all_within(&[&["report"], &["report", "--view", "tree", "--from", "1ms"], &["explain"], &convert]);

@@ -12,6 +12,7 @@ mod counted;
 mod first;
 mod idle;
 mod lab;
+mod labels;
 mod memory;
 mod pair;
 mod process;
@@ -24,6 +25,7 @@ mod shares;
 mod slowdown;
 mod threads;
 mod trace;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -46,6 +48,9 @@ fn main() -> ExitCode {
             ("trace", trace::run),
             ("accuracy", accuracy::run),
             ("alloc", allocations::run),
+            ("tomcat", labels::throughput),
+            ("urls", labels::ring_memory),
+            ("watch", watch::run),
         ],
         &programs::ALL.map(|program| program.name),
     )

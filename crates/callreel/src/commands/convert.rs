@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use callreel_analysis::Caveat;
 use callreel_analysis::units::counted;
+use callreel_control::make_private;
 use callreel_export::{Export, ExportError, Format, Options, Weight};
 use callreel_viewer::Standalone;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -109,8 +110,9 @@ impl Args {
     }
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let options = args.options()?;
+    args.reader.idle |= options.is_some_and(|options| options.keeps_idle_time());
     let cannot_write = || format!("cannot write {}", args.output.display());
     let explain = |error| match error {
         ExportError::Write(error) => anyhow::Error::from(error).context(cannot_write()),
@@ -138,6 +140,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut names = Vec::new();
     let progress = ProgressBar::default();
     let tell = |sentence: &str| progress.suspend(|| crate::output::warn(sentence));
+    let written = output.file().try_clone()?;
     let mut writer = match options {
         Some(options) => Writer::Export(Box::new(Export::new(options, output.file(), &tell).map_err(explain)?)),
         None => Writer::Html(Box::default(), output.file()),
@@ -145,6 +148,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.reader.open_each(&args.files, &progress, |selection| {
         // The other half of a split trace is an input that no argument names.
         selection.trace().paths().iter().try_for_each(|input| inputs.refuse(input))?;
+        if selection.holds_values() {
+            make_private(&written).with_context(cannot_write)?;
+        }
         overview.add(&selection)?;
         names.push(selection.trace().name().to_owned());
         match &mut writer {

@@ -203,10 +203,11 @@ fn switched(pid: u32, effect: Effect<Status>, now: &str) -> Answer {
 }
 
 fn snapshot(pid: u32, output: Option<&Path>) -> anyhow::Result<Answer> {
-    let Some((mut client, _)) = connect(pid)?.filter(|(_, status)| status.is_ring) else {
+    let Some((mut client, status)) = connect(pid)?.filter(|(_, status)| status.is_ring) else {
         bail!("JVM {pid} keeps no ring to save. Start one with `callreel ctl {pid} start --ring 64M`");
     };
     let mut handover = output.map(Handover::prepare).transpose()?;
+    handover.iter_mut().filter(|_| status.holds_values).try_for_each(Handover::make_private)?;
     let given = handover.as_mut().map(|it| it.claim().and_then(|()| it.output(false))).transpose()?;
     let (file, given_name) = given.map(|output| (output.file, output.name)).unzip();
     if file.as_ref().is_some_and(|file| file.metadata().is_ok_and(|it| !it.is_file())) {

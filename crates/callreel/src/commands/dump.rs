@@ -58,7 +58,8 @@ struct Dump<'a> {
     trigger: Option<TriggeringCall<'a>>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
+    args.reader.idle = true;
     let selection = args.reader.open(&args.file, &ProgressBar::default())?;
     selection.require_timeline("dump")?;
     let overview = Overview::of(&selection);
@@ -134,6 +135,7 @@ impl<'a> Dump<'a> {
         };
         let filters = self.selection.filters();
         let time = at.main_ns(self.selection.trace().facts().clocks);
+        let shown = shown.filter(|_| self.selection.has_label_at(self.selection.thread(thread).id, at.wall_ns));
         shown.filter(|_| (filters.from_ns.unwrap_or(0)..=filters.until_ns.unwrap_or(u64::MAX)).contains(&time))
     }
 

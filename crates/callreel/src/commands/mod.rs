@@ -1,6 +1,7 @@
 //! One module for each command, with its `Args` and a `run` that returns the exit status.
 
 mod agent;
+mod calls;
 mod check;
 mod completions;
 mod convert;
@@ -21,11 +22,11 @@ pub mod report;
 mod save_rings;
 mod serve;
 mod view;
+mod watch;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
-#[expect(clippy::large_enum_variant, reason = "there is only one")]
 pub enum Command {
     /// Record the Java compiler at work and show the report
     Demo(demo::Args),
@@ -33,6 +34,8 @@ pub enum Command {
     Record(record::Args),
     /// Start, stop, pause or ask about the recording in a running JVM
     Ctl(ctl::Args),
+    /// Print a running JVM's calls as they end, with their arguments and results
+    Watch(watch::Args),
     /// List the JVMs that are running
     Ps(ps::Args),
     /// Count a running JVM's live objects and bytes by class
@@ -47,6 +50,8 @@ pub enum Command {
     Report(report::Args),
     /// Say in plain words where the time went, or why one call was slow
     Explain(explain::Args),
+    /// List single calls, with their requests, statements and values
+    Calls(calls::Args),
     /// Compare two traces, and name the changes that caused the rest
     Diff(diff::Args),
     /// Fail if calls have grown beyond a baseline, for CI
@@ -77,6 +82,7 @@ impl Command {
             Self::Demo(args) => demo::run(args),
             Self::Record(args) => record::run(args),
             Self::Ctl(args) => ctl::run(args),
+            Self::Watch(args) => watch::run(args),
             Self::Ps(args) => ps::run(args),
             Self::Heap(args) => heap::run(args),
             Self::Agent(args) => agent::run(args),
@@ -84,6 +90,7 @@ impl Command {
             Self::Info(args) => info::run(args),
             Self::Report(args) => report::run(args),
             Self::Explain(args) => explain::run(args),
+            Self::Calls(args) => calls::run(args),
             Self::Diff(args) => diff::run(args),
             Self::Check(args) => check::run(args),
             Self::Dump(args) => dump::run(args),

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use callreel_analysis::Grouping;
 use callreel_analysis::views::{
-    Layout, Sort, View, allocations, bottom_up, callers, exceptions, jit, methods, threads, tree,
+    Layout, Sort, View, allocations, bottom_up, callers, exceptions, jit, labels, locks, methods, threads, tree,
 };
 
 use crate::output::progress::ProgressBar;
@@ -58,7 +58,13 @@ enum ViewName {
     Callers,
     /// Calls, times and waits of each thread
     Threads,
-    /// Time spent in calls that ended by an exception
+    /// Count, times and queries of each HTTP route
+    Requests,
+    /// Count and times of each SQL statement
+    Sql,
+    /// The locks for which threads waited, with their holders
+    Locks,
+    /// Exceptions by class and site, and the time in the calls that they ended
     Exceptions,
     /// Objects and bytes by class and stack, from a recording with --alloc, --count-allocs or --alloc-sample
     Allocations,
@@ -85,8 +91,12 @@ pub fn print_top(path: &Path, rows: usize) -> anyhow::Result<()> {
 pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let needs_spread = args.per_call || args.sort.is_some_and(Sort::needs_spread);
     ensure!(
-        !needs_spread || args.view == ViewName::Methods,
-        "only --view methods has the minimum, median, p99 and maximum"
+        !needs_spread
+            || matches!(
+                (args.view, args.sort),
+                (ViewName::Methods | ViewName::Requests | ViewName::Sql, _) | (ViewName::Locks, Some(Sort::Max))
+            ),
+        "only --view methods, requests and sql have the minimum, median, p99 and maximum"
     );
     ensure!(
         !matches!(args.sort, Some(Sort::Bytes | Sort::Objects)) || args.view == ViewName::Allocations,
@@ -108,6 +118,9 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         ViewName::BottomUp => show(bottom_up::BottomUp::default(), &args),
         ViewName::Callers => show(callers::Callers::of(mem::take(&mut args.reader.focus)), &args),
         ViewName::Threads => show(threads::Threads::default(), &args),
+        ViewName::Requests => show(labels::Requests::default(), &args),
+        ViewName::Sql => show(labels::Statements::default(), &args),
+        ViewName::Locks => show(locks::Contended::default(), &args),
         ViewName::Exceptions => show(exceptions::Unwinds::default(), &args),
         ViewName::Allocations => show(allocations::Allocated::new(args.reader.grouping), &args),
         ViewName::Jit => show(jit::Jit::new(!args.reader.focus.is_empty()), &args),
@@ -130,7 +143,13 @@ fn show<V: View>(mut view: V, args: &Args) -> anyhow::Result<()> {
     overview.add_caveats(view.caveats(&layout));
     let mut out = output::stdout();
     if args.json {
-        json::with_rows(&mut out, &overview.json(), &V::NAME.replace('-', "_"), view.rows(&layout))?;
+        json::begin_rows(&mut out, &overview.json(), &V::NAME.replace('-', "_"))?;
+        json::rows(&mut out, view.rows(&layout))?;
+        if let Some((key, rows)) = view.more_json(&layout) {
+            json::next_rows(&mut out, key)?;
+            json::rows(&mut out, rows.as_array().into_iter().flatten())?;
+        }
+        json::end_rows(&mut out)?;
     } else if args.csv {
         csv::table(&mut out, &V::columns(&layout), view.rows(&layout))?;
     } else {
@@ -145,6 +164,8 @@ fn show<V: View>(mut view: V, args: &Args) -> anyhow::Result<()> {
     } else if args.json || !io::stdout().is_terminal() {
         overview.warn_of_faults();
     }
+    // The process ends next, and freeing each method's names would take a tenth of a fast report.
+    mem::forget(view);
     Ok(())
 }
 

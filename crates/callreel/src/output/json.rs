@@ -14,13 +14,33 @@ pub fn with_rows(
     key: &str,
     rows: impl Iterator<Item: Serialize>,
 ) -> io::Result<()> {
+    begin_rows(out, trace, key)?;
+    self::rows(out, rows)?;
+    end_rows(out)
+}
+
+pub fn begin_rows(out: &mut impl Write, trace: &Value, key: &str) -> io::Result<()> {
     write!(out, "{{\"trace\":")?;
     value(out, trace)?;
-    write!(out, ",\n\"{key}\":[")?;
-    for (number, row) in rows.enumerate() {
-        writeln!(out, "{}", if number == 0 { "" } else { "," })?;
-        value(out, &row)?;
-    }
+    write!(out, ",\n\"{key}\":[")
+}
+
+pub fn rows(out: &mut impl Write, rows: impl Iterator<Item: Serialize>) -> io::Result<()> {
+    rows.zip(0..).try_for_each(|(one, number)| row(out, number, &one))
+}
+
+/// `number` counts the rows of its list from zero.
+pub fn row(out: &mut impl Write, number: u64, row: &impl Serialize) -> io::Result<()> {
+    writeln!(out, "{}", if number == 0 { "" } else { "," })?;
+    value(out, row)
+}
+
+/// Ends one list and begins another.
+pub fn next_rows(out: &mut impl Write, key: &str) -> io::Result<()> {
+    write!(out, "\n],\n\"{key}\":[")
+}
+
+pub fn end_rows(out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "\n]}}")
 }
 

@@ -1,5 +1,6 @@
 //! How results reach the user: tables, JSON and CSV on stdout; progress and warnings on stderr.
 
+pub mod calls;
 pub mod csv;
 pub mod file;
 pub mod json;

@@ -25,6 +25,12 @@ pub struct ReaderArgs {
     /// Drop these methods' calls; their own time and their callees go to their callers (repeatable)
     #[arg(long, value_name = "PATTERN")]
     pub hide: Vec<Pattern>,
+    /// Keep only the calls under this request or statement, as in 'GET /carts/*'; * stands for any text (repeatable)
+    #[arg(long, value_name = "TEXT")]
+    pub label: Vec<String>,
+    /// Let sums hold the time in which threads waited for their next job
+    #[arg(long)]
+    pub idle: bool,
     /// Ignore what came before this time since the trace began, such as 1.5s or 200ms
     #[arg(long, value_name = "TIME", value_parser = parse_time_ns)]
     pub from: Option<u64>,
@@ -83,13 +89,14 @@ impl ReaderArgs {
 
     /// The filters as a shell would take them, for a command that is suggested. Those in `replaced` are left out.
     pub fn as_words(&self, replaced: &[String]) -> String {
-        let Self { thread, focus, hide, from, until, clock, mapping, .. } = self;
+        let Self { thread, focus, hide, label, idle, from, until, clock, mapping, .. } = self;
         let patterns = |patterns: &[Pattern]| patterns.iter().map(Pattern::to_string).collect();
         let time = |ns: &Option<u64>| ns.iter().map(|ns| format!("{ns}ns")).collect();
-        let filters: [(_, Vec<String>); 7] = [
+        let filters: [(_, Vec<String>); 8] = [
             ("--thread", thread.clone()),
             ("--focus", patterns(focus)),
             ("--hide", patterns(hide)),
+            ("--label", label.clone()),
             ("--from", time(from)),
             ("--until", time(until)),
             ("--clock", clock.iter().map(|clock| format!("{clock:?}").to_lowercase()).collect()),
@@ -97,7 +104,10 @@ impl ReaderArgs {
         ];
         let kept = filters.into_iter().filter(|(flag, _)| !replaced.iter().any(|given| given == flag));
         let kept = kept.flat_map(|(flag, values)| values.into_iter().flat_map(move |value| [flag.to_owned(), value]));
-        kept.map(|word| shell_word(word.as_ref())).collect::<Vec<_>>().join(" ")
+        kept.chain(idle.then(|| "--idle".to_owned()))
+            .map(|word| shell_word(word.as_ref()))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     fn open_with(&self, filters: &Filters, path: &Path, progress: &dyn Progress) -> anyhow::Result<Selection> {
@@ -109,6 +119,8 @@ impl ReaderArgs {
             threads: self.thread.clone(),
             focus: self.focus.clone(),
             hide: self.hide.clone(),
+            labels: self.label.iter().map(|text| text.trim().to_owned()).collect(),
+            idle: self.idle,
             from_ns: self.from,
             until_ns: self.until,
             clocks: self.clock.map(|clock| match clock {

@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use callreel_control::Output;
+use callreel_control::{Output, make_private};
 
 use super::output_path;
 use crate::output::file::OutputFile;
@@ -30,6 +30,10 @@ impl Handover {
             let _ = file.file().try_lock();
         }
         Ok(Self { file, path: path.to_owned(), replaced: None })
+    }
+
+    pub fn make_private(&mut self) -> anyhow::Result<()> {
+        make_private(self.file.file()).with_context(|| format!("cannot make {:?} private to its owner", self.path))
     }
 
     /// Fails if a recording is writing to the file that this one would replace.

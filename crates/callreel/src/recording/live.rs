@@ -40,7 +40,9 @@ pub enum Source {
 }
 
 impl FileOrPid {
-    pub fn open(self, progress: &dyn Progress) -> anyhow::Result<Source> {
+    pub fn open(mut self, progress: &dyn Progress) -> anyhow::Result<Source> {
+        // The protocol has samples and events, and no sums from which idle time could be taken.
+        self.reader.idle = true;
         Ok(match (self.file, self.pid) {
             (Some(file), _) => Source::File(Box::new(self.reader.open(&file, progress)?)),
             (None, pid) => {

@@ -39,6 +39,9 @@ pub fn start(
     ends_with_connection: bool,
 ) -> anyhow::Result<(Client, Started)> {
     let mut handover = Handover::prepare(path)?;
+    if options.holds_values() {
+        handover.make_private()?;
+    }
     let mut output = handover.output(options.ring.is_some())?;
     ensure!(options.when.is_empty() || output.saving.is_some(), "{}", super::WHEN_NEEDS_FILE);
     let client = connect_or_attach(pid)?;

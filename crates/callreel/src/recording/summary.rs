@@ -126,6 +126,7 @@ fn print_finished(summary: &Summary, file: Option<&Path>, who: &str, mode: Mode,
         };
         detail(&format!("--{option} {pattern} matched {result}"));
     }
+    summary.condition_errors.iter().for_each(|error| detail(&format!("Error in {error}")));
 }
 
 /// A pattern for the tests that Maven forks is not misspelt just because Maven itself has no such class.

@@ -38,11 +38,10 @@ fn all_three_commands_find_the_query_for_each_row() {
     assert_has(&folder.read("diff.svg"), ", new] shop.Orders.line (");
 
     let explanation = folder.run("explain bad.trace").success().stdout;
-    assert_has(&explanation, "1. A query in a loop: Orders.lines calls Orders.line 40 times per call, 8,000 in all");
-    // On a fast machine a query is short enough to be counted, and then the timeline lacks some.
-    let exact = "Those calls ran Db.query 8,000 times.";
-    let unknown = "Those calls ran Db.query; --mode trace tells how often.";
-    assert!(explanation.contains(exact) || explanation.contains(unknown), "{explanation}");
+    let exact =
+        "1. A query in a loop: Orders.lines runs one statement through Orders.line 40 times per call, 8,000 in all";
+    assert_has(&explanation, exact);
+    assert_has(&explanation, "SELECT name, cents FROM product WHERE id = ?");
     assert!(explanation.lines().count() <= 32, "{explanation}");
     assert!(!folder.run("explain good.trace").success().stdout.contains("A query in a loop"));
 

@@ -75,6 +75,7 @@ fn art5_keeps_the_notes_of_a_recording() {
         span,
         method: Some(method),
         stack: None,
+        awaits: Default::default(),
     }));
     recording.note(Note::Skipped(Skipped { class: "a.Big".into(), method: None, reason: "it is too big".into() }));
     desk.save("notes.trace", &mut recording);

@@ -28,7 +28,14 @@ fn ring() -> Recording {
         Note::RingStart(START),
         Note::Paused(span(320, 50)),
         Note::ProbesRemoved(ProbesRemoved { method: tiny, at_ns: at(20) }),
-        Note::Trigger(Trigger { rule, thread: ThreadId(3), method, span: span(10, 300), threw: false }),
+        Note::Trigger(Trigger {
+            rule,
+            thread: ThreadId(3),
+            method,
+            span: span(10, 300),
+            threw: false,
+            is_running: false,
+        }),
     ] {
         ring.note(note);
     }

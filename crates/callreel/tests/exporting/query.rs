@@ -61,7 +61,7 @@ fn bad_sql_is_explained_and_prints_no_rows() {
     let desk = Desk::new();
     for (sql, message) in [
         ("SELEC 1", "near \"SELEC\": syntax error"),
-        ("SELECT * FROM slices", "the tables are calls, methods, threads and stacks"),
+        ("SELECT * FROM slices", "the tables are calls, methods, threads, stacks, labels"),
         ("SELECT dur FROM calls", "`callreel query --help` lists the columns"),
         ("DELETE FROM calls", "calls may not be modified"),
         ("SELECT 1; SELECT 2", "only the last statement may return rows"),

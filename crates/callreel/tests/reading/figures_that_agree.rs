@@ -30,7 +30,14 @@ fn the_waits_under_the_table_are_those_of_its_rows() {
     let idle: MethodId = recording.method("a.A.idle");
     for (thread, start_ms, method) in [(1, 10, Some(idle)), (2, 50, Some(idle)), (2, 200, None)] {
         let span = Span { start_ns: start_ms * MS, duration_ns: 30 * MS };
-        recording.note(Note::from(Wait { thread: ThreadId(thread), kind: WaitKind::Park, span, method, stack: None }));
+        recording.note(Note::from(Wait {
+            thread: ThreadId(thread),
+            kind: WaitKind::Park,
+            span,
+            method,
+            stack: None,
+            awaits: Default::default(),
+        }));
     }
     let path = recording.save(folder.path(), "a.trace");
     for (filter, time) in [(&[][..], "60.0 ms"), (&["--thread", "t*"], "30.0 ms"), (&["--until", "20ms"], "10.0 ms")] {

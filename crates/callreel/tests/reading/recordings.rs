@@ -73,6 +73,7 @@ fn every_kind_of_note_reaches_the_json() {
             span: Span { start_ns, duration_ns },
             method: Some(slow),
             stack: None,
+            awaits: Default::default(),
         })
     };
     let skipped = |method: Option<&str>| {

@@ -27,7 +27,14 @@ fn shop(clocks: Clocks) -> (TempDir, PathBuf) {
     let method = Some(recording.method("shop.db.Db.query"));
     let folder = tempdir().unwrap();
     let path = recording
-        .note(Note::from(Wait { thread: ThreadId(1), kind: WaitKind::Sleep, span, method, stack: None }))
+        .note(Note::from(Wait {
+            thread: ThreadId(1),
+            kind: WaitKind::Sleep,
+            span,
+            method,
+            stack: None,
+            awaits: Default::default(),
+        }))
         .save(folder.path(), "shop");
     (folder, path)
 }

@@ -242,7 +242,14 @@ pub fn shop(clocks: Clocks) -> Recording {
     shop.call("com.acme.Order.access$000", 1000 * MS, 2000 * MS).exit(4000 * MS).exit(4000 * MS);
     let span = |start_ms, length_ms| Span { start_ns: start_ms * MS, duration_ns: length_ms * MS };
     let thread = callreel_model::ThreadId(2);
-    shop.note(Note::from(Wait { thread, kind: WaitKind::Sleep, span: span(3000, 500), method: None, stack: None }));
+    shop.note(Note::from(Wait {
+        thread,
+        kind: WaitKind::Sleep,
+        span: span(3000, 500),
+        method: None,
+        stack: None,
+        awaits: Default::default(),
+    }));
     shop.note(Note::GcPause(span(7000, 20))).method("com.acme.Order.cancel");
     let method = shop.method(TOTAL);
     for (address, loaded_ns, tier) in [(0x7000, 0x10, 3), (0x8000, 0x20, 2), (0x7000, 0x40, 4)] {

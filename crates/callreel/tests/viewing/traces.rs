@@ -65,8 +65,16 @@ fn shop() -> Recording {
             method: order,
             span: span(50, 80),
             threw: true,
+            is_running: false,
         }),
-        Note::from(Wait { thread, kind: WaitKind::Monitor, span: span(56, 64), method: Some(order), stack: None }),
+        Note::from(Wait {
+            thread,
+            kind: WaitKind::Monitor,
+            span: span(56, 64),
+            method: Some(order),
+            stack: None,
+            awaits: Default::default(),
+        }),
         Note::GcPause(span(70, 72)),
         Note::Paused(span(30, 40)),
         Note::Interpolated(price),
@@ -108,6 +116,7 @@ pub fn of_orders(queries: u64) -> Recording {
                 span: span(now, now + 15),
                 method,
                 stack: None,
+                awaits: Default::default(),
             }));
             now += 15;
         }

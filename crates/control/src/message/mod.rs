@@ -1,6 +1,7 @@
 //! What the command line asks of an agent, and the answers. Each request gets one reply.
 
 mod heap;
+mod watched;
 mod wire;
 
 use std::fs::File;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 pub use heap::{ClassDetails, HeapRow, LoadedClass, Member, Memory, Question};
+pub use watched::{WatchedCall, WatchedCalls};
 pub use wire::Malformed;
 
 use crate::{Output, RecordOptions};
@@ -38,6 +40,8 @@ pub enum Request {
     /// Answered once the file holds all that came before.
     Flush,
     Status,
+    /// Those that have been captured since the last such request.
+    TakeCalls,
     DryRun {
         options: RecordOptions,
     },
@@ -89,6 +93,7 @@ pub struct Status {
     /// The size of the buffer or ring. `None` when streaming.
     pub buffer_bytes: Option<u64>,
     pub is_ring: bool,
+    pub holds_values: bool,
     pub calls: u64,
     pub bytes: u64,
     /// A sentence for each way in which events were lost.

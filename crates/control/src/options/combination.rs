@@ -50,6 +50,9 @@ impl GivenOptions {
         options.interval = self.interval.unwrap_or(default_interval(options.mode));
         options.keep = self.keep.unwrap_or(options.keep);
         check_mode(&options)?;
+        if options.watch.is_empty() && options.watch_depth != RecordOptions::default().watch_depth {
+            return refuse("--watch-depth limits the values that are captured, so it needs --watch");
+        }
         if options.count_allocs && options.alloc_sample.is_some() {
             return refuse("--count-allocs counts every class exactly, and --alloc-sample estimates; give only one");
         }
@@ -68,7 +71,10 @@ impl GivenOptions {
 
 /// Whoever asks only for allocations or compiled code should not pay for tracing every call.
 pub(super) fn implied_mode(options: &RecordOptions, has_timing: bool) -> Mode {
-    let asks_for_calls = !options.include.is_empty() || !options.when.is_empty() || options.max_overhead.is_some();
+    let asks_for_calls = !options.include.is_empty()
+        || !options.when.is_empty()
+        || options.holds_values()
+        || options.max_overhead.is_some();
     if has_timing {
         Mode::Trace
     } else if (follows_allocations(options) || options.jit) && !asks_for_calls {
@@ -105,6 +111,10 @@ fn check_mode(options: &RecordOptions) -> Result<(), Conflict> {
         refuse("--timing exact times every call, and --mode auto only counts the hot ones; use --mode trace")
     } else if !options.when.is_empty() && !mode.traces_calls() {
         refuse(&format!("--when needs each call's start and end, which --mode {name} does not record"))
+    } else if !options.watch.is_empty() && !mode.traces_calls() && !options.hands_over_calls {
+        refuse(&format!("--watch adds values to single calls, which --mode {name} does not record"))
+    } else if options.raw_values && !mode.traces_calls() && !options.hands_over_calls {
+        refuse(&format!("--raw-values adds values to single labels, which --mode {name} does not record"))
     } else if options.max_overhead.is_some() && !mode.traces_calls() {
         refuse(&format!("--max-overhead gives up the calls of hot methods in a trace, and --mode {name} makes none"))
     } else if options.ring.is_some() && !options.has_timeline() {

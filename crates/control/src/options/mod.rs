@@ -2,6 +2,7 @@
 //! `-agentpath:LIBRARY=`, its help and its refusal by other runtimes.
 
 mod combination;
+mod condition;
 mod percent;
 mod table;
 mod text;
@@ -18,12 +19,13 @@ use serde::{Deserialize, Serialize};
 
 use combination::default_interval;
 pub use combination::{Conflict, GivenOptions};
+pub use condition::{Comparison, Condition, Literal, Operator};
 pub use table::{OPTIONS, OptionRow, Runtime, Takes};
 pub use text::{IDLE, OptionError};
-pub use trigger::{Condition, Trigger};
+pub use trigger::{Trigger, TriggerKind, Watch};
 pub use values::{
     BadValue, duration_text, parse_alloc, parse_clocks, parse_duration, parse_max_size, parse_mode, parse_time_ns,
-    size_text,
+    parse_watch_depth, size_text,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +55,15 @@ pub struct RecordOptions {
     pub when: Vec<Trigger>,
     /// How many files triggers may save.
     pub keep: u32,
+    /// The calls whose values are captured.
+    pub watch: Vec<Watch>,
+    /// How many levels of fields a capture follows.
+    pub watch_depth: u32,
+    /// Captures wait for the command line to take them, and stay out of the trace.
+    pub hands_over_calls: bool,
+    pub labels: bool,
+    /// Whether labels and exceptions keep the program's data.
+    pub raw_values: bool,
     /// The share of the program's time that probes may cost: 0.05 for 5 %.
     pub max_overhead: Option<f64>,
     /// Whose allocations to trace: class names, patterns, or array types such as `byte[]`.
@@ -84,6 +95,11 @@ impl Default for RecordOptions {
             ring: None,
             when: Vec::new(),
             keep: 10,
+            watch: Vec::new(),
+            watch_depth: 2,
+            hands_over_calls: false,
+            labels: true,
+            raw_values: false,
             max_overhead: None,
             alloc: Vec::new(),
             count_allocs: false,
@@ -99,6 +115,11 @@ impl RecordOptions {
     /// Whether any class gets probes.
     pub fn changes_classes(&self) -> bool {
         self.mode.counts_calls() || !self.alloc.is_empty()
+    }
+
+    /// Whether its files may hold the program's data, and are therefore private to their owner.
+    pub fn holds_values(&self) -> bool {
+        self.raw_values || !self.watch.is_empty()
     }
 
     /// Whether a recording without calls is empty.

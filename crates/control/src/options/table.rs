@@ -6,7 +6,8 @@ use super::RecordOptions;
 use super::combination::{GivenOptions, default_interval, implied_mode};
 use super::values::{
     BadValue, duration_text, overhead_text, parse_alloc, parse_alloc_sample, parse_buffer_size, parse_clocks,
-    parse_interval, parse_keep, parse_max_size, parse_mode, parse_on_or_off, parse_overhead, parse_timing, size_text,
+    parse_interval, parse_keep, parse_max_size, parse_mode, parse_on_or_off, parse_overhead, parse_timing,
+    parse_watch_depth, size_text,
 };
 
 pub struct OptionRow {
@@ -155,8 +156,8 @@ pub const OPTIONS: &[OptionRow] = &[
     OptionRow {
         name: "when",
         takes: Takes::Many("RULE"),
-        help: "Save the ring as NAME-1.trace, NAME-2.trace and so on when a call is slow or throws: 'PATTERN>250ms' or \
-               'PATTERN throws' (repeatable) [implies --ring 64M]",
+        help: "Save the ring as NAME-1.trace, NAME-2.trace and so on when a call is slow, throws or meets a condition: \
+               'PATTERN>250ms', 'PATTERN throws[ CLASS]' or 'PATTERN if CONDITION' (repeatable) [implies --ring 64M]",
         is_flag: true,
         also_for: JVM_ONLY,
         set: |given, text| push(&mut given.rest.when, text.parse()?),
@@ -170,6 +171,53 @@ pub const OPTIONS: &[OptionRow] = &[
         also_for: JVM_ONLY,
         set: |given, text| store(&mut given.keep, parse_keep(text)?),
         get: |options| only_if(!options.when.is_empty() && options.keep != defaults().keep, options.keep),
+    },
+    OptionRow {
+        name: "watch",
+        takes: Takes::Many("RULE"),
+        help: "Capture the arguments and the result of these calls: 'PATTERN' or 'PATTERN if CONDITION', as in \
+               'com.acme.Api::order if arg0 == 42' (repeatable). The trace is then private to its owner",
+        is_flag: true,
+        also_for: JVM_ONLY,
+        set: |given, text| push(&mut given.rest.watch, text.parse()?),
+        get: |options| texts(&options.watch),
+    },
+    OptionRow {
+        name: "watch-depth",
+        takes: Takes::One("N"),
+        help: "How many levels of fields --watch follows [default: 2]",
+        is_flag: true,
+        also_for: JVM_ONLY,
+        set: |given, text| store(&mut given.rest.watch_depth, parse_watch_depth(text)?),
+        get: |options| only_if(options.watch_depth != defaults().watch_depth, options.watch_depth),
+    },
+    OptionRow {
+        name: "hand-over-calls",
+        takes: Takes::Nothing,
+        help: "keep the captured calls for `callreel watch`, and out of the trace",
+        is_flag: false,
+        also_for: JVM_ONLY,
+        set: |given, _| store(&mut given.rest.hands_over_calls, true),
+        get: |options| only_if(options.hands_over_calls, ""),
+    },
+    OptionRow {
+        name: "no-labels",
+        takes: Takes::Nothing,
+        help: "Do not note which HTTP request and which SQL statement calls were for",
+        is_flag: true,
+        also_for: EVERY_RUNTIME,
+        set: |given, _| store(&mut given.rest.labels, false),
+        get: |options| only_if(!options.labels, ""),
+    },
+    OptionRow {
+        name: "raw-values",
+        takes: Takes::Nothing,
+        help: "Also keep URLs as they were sent, SQL's literals and bound values, and exceptions' messages. The trace \
+               is then private to its owner",
+        is_flag: true,
+        also_for: JVM_ONLY,
+        set: |given, _| store(&mut given.rest.raw_values, true),
+        get: |options| only_if(options.raw_values, ""),
     },
     OptionRow {
         name: "max-overhead",

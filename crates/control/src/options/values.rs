@@ -5,6 +5,8 @@ use std::time::Duration;
 use callreel_model::note::{Mode, Timing};
 use callreel_model::{Clocks, Pattern, PatternError};
 
+use super::condition::ConditionError;
+
 const SIZE_UNITS: [(char, u64); 4] = [('T', 1 << 40), ('G', 1 << 30), ('M', 1 << 20), ('K', 1 << 10)];
 const LEAST_MAX_BYTES: u64 = 64 << 10;
 const SECOND_NS: u64 = 1_000_000_000;
@@ -28,6 +30,8 @@ pub enum BadValue {
     Form(&'static str),
     #[error(transparent)]
     Pattern(#[from] PatternError),
+    #[error(transparent)]
+    Condition(#[from] ConditionError),
 }
 
 impl From<&'static str> for BadValue {
@@ -137,6 +141,10 @@ pub fn parse_interval(text: &str) -> Result<Duration, &'static str> {
 
 pub fn parse_keep(text: &str) -> Result<u32, &'static str> {
     text.parse().ok().filter(|&files| files > 0).ok_or("give a number of files, at least 1")
+}
+
+pub fn parse_watch_depth(text: &str) -> Result<u32, &'static str> {
+    text.parse().ok().filter(|depth| *depth <= 8).ok_or("give from 0 to 8 levels of fields")
 }
 
 /// Reads a share such as `5%`, to a hundredth of a percent, as 0.05.

@@ -1,6 +1,6 @@
 //! Saves a ring's numbered files for a JVM that cannot make them itself, as one in a container cannot.
 //!
-//! For each file the JVM sends its number and size with a socket, from which the helper reads the contents. The answer
+//! For each file the JVM sends its number, its size and whether it is private, with a socket, from which the helper reads the contents. The answer
 //! is `+` and the file's name, or `-` and an error.
 
 use std::fs::File;
@@ -10,7 +10,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use super::Siblings;
+use super::{NumberedFile, Siblings};
 use crate::frame;
 
 /// A helper that is stopped must not keep the JVM from exiting.
@@ -24,7 +24,7 @@ pub struct Helper(pub UnixStream);
 impl Helper {
     pub(crate) fn save(
         &self,
-        number: u32,
+        NumberedFile { number, is_private, .. }: NumberedFile,
         bytes: u64,
         write: impl FnOnce(File) -> io::Result<()>,
     ) -> io::Result<String> {
@@ -32,7 +32,12 @@ impl Helper {
             let (ours, theirs) = UnixStream::pair()?;
             ours.set_write_timeout(Some(PATIENCE))?;
             self.0.set_read_timeout(Some(PATIENCE))?;
-            frame::send(&self.0, format!("{number} {bytes}").as_bytes(), &[theirs.as_fd()], LONGEST_MESSAGE)?;
+            frame::send(
+                &self.0,
+                &serde_json::to_vec(&(number, bytes, is_private))?,
+                &[theirs.as_fd()],
+                LONGEST_MESSAGE,
+            )?;
             drop(theirs);
             // If this fails, the answer says why.
             let _ = write(OwnedFd::from(ours).into());
@@ -61,16 +66,17 @@ pub fn save_for_jvm(
 ) -> io::Result<()> {
     let mut last_number = 0;
     while let Some(request) = frame::receive(jvm, LONGEST_MESSAGE)? {
-        let text = String::from_utf8_lossy(&request.bytes);
+        let (number, bytes, is_private): (u32, u64, bool) = serde_json::from_slice(&request.bytes)?;
         // The JVM is not trusted to choose among our files.
-        let bytes = text.strip_prefix(&format!("{} ", last_number + 1)).and_then(|bytes| bytes.parse().ok());
-        let (bytes, contents) = bytes.zip(request.files.into_iter().next()).ok_or(ErrorKind::InvalidData)?;
-        let saved = siblings.save(last_number + 1, |mut file| {
+        let replaces_own = number == last_number && number > 0;
+        let contents = request.files.into_iter().next().filter(|_| replaces_own || number == last_number + 1);
+        let contents = contents.ok_or(ErrorKind::InvalidData)?;
+        let saved = siblings.save(NumberedFile { number, replaces_own, is_private }, |mut file| {
             check_room(&file, bytes)?;
             let copied = io::copy(&mut contents.take(bytes), &mut file)?;
             if copied == bytes { Ok(()) } else { Err(ErrorKind::UnexpectedEof.into()) }
         });
-        last_number += u32::from(saved.is_ok());
+        last_number += u32::from(saved.is_ok() && !replaces_own);
         let answer = saved.map_or_else(|error| format!("-{error}"), |name| format!("+{name}"));
         frame::send(jvm, answer.as_bytes(), &[], LONGEST_MESSAGE)?;
     }

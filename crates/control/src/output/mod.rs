@@ -4,10 +4,10 @@
 mod helper;
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirEntryExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirEntryExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 pub use helper::{Helper, save_for_jvm};
@@ -37,10 +37,15 @@ pub enum Saving {
 
 impl Saving {
     /// As [`Siblings::save`], for a file of `bytes`.
-    pub fn save(&self, number: u32, bytes: u64, write: impl FnOnce(File) -> io::Result<()>) -> io::Result<String> {
+    pub fn save(
+        &self,
+        file: NumberedFile,
+        bytes: u64,
+        write: impl FnOnce(File) -> io::Result<()>,
+    ) -> io::Result<String> {
         match self {
-            Self::Here(siblings) => siblings.save(number, write),
-            Self::Through(helper) => helper.save(number, bytes, write),
+            Self::Here(siblings) => siblings.save(file, write),
+            Self::Through(helper) => helper.save(file, bytes, write),
         }
     }
 }
@@ -51,6 +56,29 @@ pub struct Siblings {
     folder: File,
     /// `NAME`, after the folder's path as its opener saw it.
     pub(crate) stem: PathBuf,
+}
+
+/// A numbered file that is to be made.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NumberedFile {
+    pub number: u32,
+    /// The file of that number is this recording's own, and is no longer wanted.
+    pub replaces_own: bool,
+    pub is_private: bool,
+}
+
+/// Takes all permissions for a plain file from others than its owner.
+pub fn make_private(file: &File) -> io::Result<()> {
+    let metadata = file.metadata()?;
+    if metadata.is_file() && metadata.mode() & 0o077 != 0 {
+        file.set_permissions(Permissions::from_mode(metadata.mode() & 0o700))?;
+    }
+    Ok(())
+}
+
+/// For a new file, before the umask.
+pub(crate) fn creation_mode(is_private: bool) -> u32 {
+    if is_private { 0o600 } else { 0o666 }
 }
 
 /// A numbered file that is there.
@@ -84,14 +112,15 @@ impl Siblings {
 
     /// Makes `NAME-number.trace`, which appears only once `write` has filled it, and gives its name for people. A file
     /// that has the name is set aside.
-    pub fn save(&self, number: u32, write: impl FnOnce(File) -> io::Result<()>) -> io::Result<String> {
-        let number = u64::from(number);
+    pub fn save(&self, file: NumberedFile, write: impl FnOnce(File) -> io::Result<()>) -> io::Result<String> {
+        let number = u64::from(file.number);
         let path = self.route().join(self.name(number));
         let draft = path.with_extension("trace.part");
         // Left by a JVM that was killed while it saved.
         let _ = fs::remove_file(&draft);
-        let written = File::create_new(&draft).and_then(write).and_then(|()| {
-            if path.symlink_metadata().is_ok() {
+        let created = File::options().write(true).create_new(true).mode(creation_mode(file.is_private)).open(&draft);
+        let written = created.and_then(write).and_then(|()| {
+            if !file.replaces_own && path.symlink_metadata().is_ok() {
                 self.rename_to_old(number)?;
             }
             fs::rename(&draft, &path)

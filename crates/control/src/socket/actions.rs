@@ -5,7 +5,9 @@ use std::fs::File;
 use serde::de::DeserializeOwned;
 
 use super::{Client, ClientError};
-use crate::message::{ClassDetails, HeapRow, LoadedClass, Memory, PlannedMethod, Question, Reply, Request, Status};
+use crate::message::{
+    ClassDetails, HeapRow, LoadedClass, Memory, PlannedMethod, Question, Reply, Request, Status, WatchedCalls,
+};
 use crate::{Output, RecordOptions, Summary};
 
 #[derive(Debug)]
@@ -68,6 +70,11 @@ impl Client {
     /// Saves the ring to `file`, or else to the next numbered file, whose name it returns.
     pub fn snapshot(&self, file: Option<File>) -> Result<Effect<String>, ClientError> {
         self.act(Request::Snapshot { file })
+    }
+
+    /// The calls that have been captured since the last time.
+    pub fn take_calls(&self) -> Result<Effect<WatchedCalls>, ClientError> {
+        self.act(Request::TakeCalls)
     }
 
     /// The methods that a recording would give probes or skip.

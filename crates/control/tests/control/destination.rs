@@ -4,7 +4,7 @@ use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 
-use callreel_control::{Destination, OpenError, Opened, RecordOptions};
+use callreel_control::{Destination, NumberedFile, OpenError, Opened, RecordOptions};
 
 fn open(destination: Destination) -> Result<Opened, OpenError> {
     RecordOptions { output: destination, ..RecordOptions::default() }.open_output().map(Option::unwrap)
@@ -77,10 +77,16 @@ fn the_numbered_files_of_an_earlier_ring_are_set_aside_and_never_overwritten() {
     assert_eq!(opened.notice.as_deref(), Some(told));
     assert!(path("a-2025.trace").exists() && path("ab-1.trace").exists());
     let Some(callreel_control::Saving::Here(siblings)) = opened.output.saving else { panic!("it saves elsewhere") };
-    siblings.save(2025, |_| Ok(())).unwrap();
+    siblings.save(NumberedFile { number: 2025, ..NumberedFile::default() }, |_| Ok(())).unwrap();
     let before = fs::read_dir(&folder).unwrap().count();
     let fail = |_| Err(std::io::Error::other(format!("visible: {}", path("a-1.trace").exists())));
-    assert!(siblings.save(1, fail).unwrap_err().to_string().ends_with("a-1.trace\": visible: false"));
+    assert!(
+        siblings
+            .save(NumberedFile { number: 1, ..NumberedFile::default() }, fail)
+            .unwrap_err()
+            .to_string()
+            .ends_with("a-1.trace\": visible: false")
+    );
     assert_eq!(fs::read_dir(&folder).unwrap().count(), before);
     for (name, text) in
         [("a-1.trace.old", "a-1.trace.old"), ("a-1.trace.old2", "a-1.trace"), ("a-2025.trace.old", "a-2025.trace")]

@@ -61,6 +61,8 @@ fn a_bad_option_is_named_with_what_to_try() {
         ("when=a.B::<init>", "PATTERN>250ms"),
         ("when=a.B>250", "such as 250ms"),
         ("keep=0", "at least 1"),
+        ("watch=a.B if", "a comparison is missing"),
+        ("watch-depth=9", "0 to 8"),
         ("interval=0ms", "10us"),
         ("max-overhead=5", "such as 5%"),
         ("max-overhead=NaN%", "such as 5%"),
@@ -84,6 +86,15 @@ fn options_imply_others_and_survive_their_text_form() {
         ("when=a.B::<init> > 0.25s", "when=a.B::<init>>250ms,ring=64M,keep=10,mode=auto"),
         ("when=a.B throws,ring=1M,keep=3", "keep=3,ring=1024K,when=a.B%20throws"),
         ("alloc=byte[]", "alloc=byte[],mode=none"),
+        (
+            "when= a.B::run  throws  a.Bad$1,when=a.B::if if(n > 1)",
+            "when=a.B::run throws a.Bad$1,when=a.B::if if (n %3E 1)",
+        ),
+        (
+            "watch=a.B::run if s == \"a%2C b if c\",watch-depth=0,jit",
+            "jit,watch-depth=0,mode=auto,watch=a.B::run if s == \"a%2C b if c\"",
+        ),
+        ("no-labels,raw-values", "raw-values,no-labels"),
         ("alloc-sample=512K,jit", "alloc-sample=512K,jit,mode=none"),
         ("jit,include=a.B", "jit,include=a.B,mode=auto"),
         ("jit,mode=trace", "mode=trace,jit"),
@@ -112,6 +123,9 @@ fn options_that_do_not_go_together_are_refused_with_the_reason() {
         ("mode=trace,interval=1ms", "needs mode=auto or sample"),
         ("mode=auto,timing=exact", "use mode=trace"),
         ("keep=2", "needs when"),
+        ("watch-depth=1", "needs watch"),
+        ("mode=count,watch=a.B", "mode=count does not record"),
+        ("mode=sample,raw-values", "mode=sample does not record"),
     ] {
         let message = text.parse::<RecordOptions>().unwrap_err().to_string();
         assert!(message.contains(reason), "{message}");

@@ -27,6 +27,7 @@ fn each_jvm_gets_its_own_file_and_its_fate_is_known() {
         losses: vec!["the disk\nis 100% full".into()],
         skipped_methods: 3,
         skipped_classes: 4,
+        condition_errors: vec!["no field".into()],
         saved: vec!["a b-1.trace".into()],
         patterns: vec![PatternMatches { option: "include".into(), pattern: "a.C::x y".into(), classes: 0, near }],
     };

@@ -2,7 +2,8 @@ use std::fs::{self, File};
 use std::io::Write;
 
 use callreel_control::{
-    Client, ClientError, Listener, Malformed, Output, PlannedMethod, Reply, Request, State, Status, Summary,
+    Client, ClientError, Listener, Malformed, NumberedFile, Output, PlannedMethod, Reply, Request, State, Status,
+    Summary,
 };
 use callreel_model::note::{Mode, PatternMatches};
 
@@ -14,6 +15,7 @@ fn replies() -> Vec<Reply> {
         output: "a.trace".into(),
         buffer_bytes: Some(1),
         is_ring: true,
+        holds_values: true,
         calls: 2,
         bytes: u64::MAX,
         losses: texts(),
@@ -30,6 +32,7 @@ fn replies() -> Vec<Reply> {
         skipped_methods: 3,
         skipped_classes: 4,
         patterns: vec![matches],
+        condition_errors: texts(),
         saved: status.saved.clone(),
     };
     vec![
@@ -84,7 +87,11 @@ fn requests_and_their_files_reach_the_listener() {
             };
             assert_eq!(got, options());
             output.file.write_all(b"trace").unwrap();
-            let name = output.saving.unwrap().save(1, 4, |mut file| file.write_all(b"ring")).unwrap();
+            let name = output
+                .saving
+                .unwrap()
+                .save(NumberedFile { number: 1, ..NumberedFile::default() }, 4, |mut file| file.write_all(b"ring"))
+                .unwrap();
             connection.send(&Reply::done(name)).unwrap();
             assert!(matches!(connection.receive(), Ok(Some(Request::DryRun { .. }))));
             connection.send(&Reply::done(&long)).unwrap();

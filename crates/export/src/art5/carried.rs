@@ -7,7 +7,7 @@ use callreel_model::ThreadId;
 use callreel_model::note::{AnnotationKind, Code, EdgeCount, Loss, LossCause, Note, ProbesRemoved, Trigger, Wait};
 use callreel_source::Progress;
 
-use super::{Art5, Copying, clip};
+use super::{Art5, Copying, awaited, clip};
 use crate::error::Result;
 
 impl Copying<'_> {
@@ -48,6 +48,11 @@ impl Art5<'_> {
             Kind::Annotations => AnnotationKind::ALL.iter().try_for_each(|kind| match kind {
                 AnnotationKind::Wait => self.note_waits(copy),
                 AnnotationKind::Allocation => self.note_allocations(copy),
+                AnnotationKind::Label => self.note_labels(copy),
+                AnnotationKind::LabelCount => self.note_label_counts(copy),
+                AnnotationKind::Capture => self.note_captures(copy),
+                AnnotationKind::Thrown => self.note_thrown(copy),
+                AnnotationKind::Contention => self.note_contentions(copy),
             })?,
             // These go with the first method or annotation that needs them.
             Kind::Interpolated | Kind::Stack | Kind::AllocatedClass | Kind::WaitStack => {}
@@ -145,12 +150,19 @@ impl Art5<'_> {
         } else if !copy.keeps_times() {
             return Ok(());
         }
-        for wait in selection.trace().all_annotations::<Wait>() {
+        for wait in selection.all_kept::<Wait>() {
             let wait = wait?;
             if let Some((&thread, span)) = copy.threads.get(&wait.thread).zip(clip(selection, wait.span)) {
                 let method = wait.method.and_then(|id| selection.trace().method_index(id));
                 let method = method.and_then(|method| copy.methods[selection.translate(method).get()]);
-                self.annotate(Wait { thread, kind: wait.kind, span, method, stack: None })?;
+                self.annotate(Wait {
+                    thread,
+                    kind: wait.kind,
+                    span,
+                    method,
+                    stack: None,
+                    awaits: awaited(selection, &wait),
+                })?;
             }
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! The format of our own recordings, with the index and the notes.
 
 mod allocations;
+mod attached;
 mod carried;
 mod counted;
 mod sampled;
@@ -12,7 +13,7 @@ use callreel_analysis::{Event, LowerBounds, MethodTable, Selection};
 use callreel_art::note::{Kind, NoteWriter};
 use callreel_art::write::BlockWriter;
 use callreel_art::write::packets::{self, Summary};
-use callreel_model::note::{AnnotationData, BlockIndex, Mode, Note, Settings, Span, Timing};
+use callreel_model::note::{AnnotationData, Awaited, BlockIndex, Mode, Note, Settings, Span, Timing, Wait};
 use callreel_model::{Action, Clocks, MethodId, MethodIndex, ThreadId, ThreadIndex, Times};
 use callreel_source::{Block, Progress};
 use foldhash::HashMap;
@@ -99,7 +100,10 @@ impl<'a> Art5<'a> {
     /// Whether the output has this trace's events and no others, so that its notes mean there what they mean here.
     fn is_whole_copy(&self, selection: &Selection) -> bool {
         let filters = selection.filters();
-        let keeps_calls = filters.threads.is_empty() && filters.focus.is_empty() && filters.hide.is_empty();
+        let keeps_calls = filters.threads.is_empty()
+            && filters.focus.is_empty()
+            && filters.hide.is_empty()
+            && filters.labels.is_empty();
         keeps_calls && filters.from_ns.or(filters.until_ns).is_none() && !self.merges
     }
 
@@ -126,6 +130,11 @@ impl<'a> Art5<'a> {
         if let Some(bounds) = self.lower_bounds {
             settings.properties.retain(|(key, _)| key != LowerBounds::PROPERTY);
             settings.properties.push((LowerBounds::PROPERTY.into(), bounds.value().into()));
+        }
+        let values =
+            selection.trace().notes().settings.as_ref().and_then(|recorded| recorded.property(Settings::VALUES));
+        if let Some(values) = values.filter(|_| settings.property(Settings::VALUES).is_none()) {
+            settings.properties.push((Settings::VALUES.into(), values.into()));
         }
         if facts.timing == Timing::Adaptive {
             settings.timing = Timing::Adaptive;
@@ -230,6 +239,11 @@ fn clip(selection: &Selection, span: Span) -> Option<Span> {
     let start_ns = span.start_ns.max(filters.from_ns.unwrap_or(0));
     let duration_ns = span.end_ns().min(filters.until_ns.unwrap_or(u64::MAX)).checked_sub(start_ns)?;
     Some(Span { start_ns, duration_ns })
+}
+
+/// A part of a trace may lack what showed that a wait was idle.
+fn awaited(selection: &Selection, wait: &Wait) -> Awaited {
+    if selection.is_idle(wait) { Awaited::Job } else { wait.awaits }
 }
 
 impl Writer for Art5<'_> {

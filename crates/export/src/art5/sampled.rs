@@ -8,7 +8,7 @@ use callreel_model::note::{AnnotationKind, Counting, Note, Samples, Stack, Stack
 use callreel_model::{MethodId, MethodIndex, ThreadId};
 use foldhash::HashMap;
 
-use super::{Art5, Copying, clip};
+use super::{Art5, Copying, awaited, clip};
 use crate::error::Result;
 
 impl Art5<'_> {
@@ -68,7 +68,8 @@ impl Art5<'_> {
         let frames: Vec<_> = stacks.stacks().map(|stack| self.frame_ids(copy, stack)).collect();
         self.note_counted_frames(copy)?;
         // Otherwise a reader finds the same pauses between the same samples.
-        self.has_samples_with_pauses |= self.merges || !filters.focus.is_empty() || !filters.hide.is_empty();
+        self.has_samples_with_pauses |=
+            self.merges || filters.focus.len() + filters.hide.len() + filters.labels.len() > 0;
         let noted = selection.trace().notes().samples.iter();
         let cpu_ns: HashMap<_, _> =
             noted.flat_map(|note| note.samples.iter().map(|it| ((note.thread, it.at_ns), it.cpu_ns))).collect();
@@ -129,7 +130,9 @@ impl Art5<'_> {
             let Some(span) = clip(selection, wait.span) else { continue };
             let sample =
                 aligned.binary_search_by_key(&span.start_ns, |sample| sample.at_ns).ok().map(|at| &aligned[at]);
-            if sample.is_none() && !selection.filters().focus.is_empty() {
+            if sample.is_none() && !selection.filters().focus.is_empty()
+                || !selection.has_label_at(thread, span.middle_ns())
+            {
                 continue;
             }
             let method = sample.and_then(|sample| stacks.stack(sample).traced().next_back());
@@ -145,7 +148,7 @@ impl Art5<'_> {
                 })
             });
             let thread = self.thread_id(copy, thread);
-            self.annotate(Wait { thread, kind: wait.kind, span, method, stack })?;
+            self.annotate(Wait { thread, kind: wait.kind, span, method, stack, awaits: awaited(selection, &wait) })?;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod dot;
 mod folded;
+mod labelled;
 mod pprof;
 mod pprof_messages;
 mod stacks;

@@ -2,16 +2,19 @@
 //! or with the objects and bytes that it allocated.
 
 use std::io::Write;
+use std::sync::Arc;
 
 use callreel_analysis::text::{Plain, qualified_name};
 use callreel_analysis::{Caveat, MethodTable, Selection};
 use callreel_model::Clocks;
+use callreel_model::note::LabelKind;
 use callreel_source::Progress;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use indexmap::IndexSet;
 use prost::Message;
 
+use super::labelled::{Context, Labelled, Part};
 use super::pprof_messages::*;
 use super::stacks::{Stack, outwards};
 use super::sums::{Stacks, Sums};
@@ -28,11 +31,12 @@ const MAPPING: u64 = 1;
 pub(crate) struct Pprof<'a> {
     out: Out<'a>,
     sums: Sums,
+    labelled: Labelled,
 }
 
 impl<'a> Pprof<'a> {
     pub fn new(out: Out<'a>, options: Options) -> Self {
-        Self { out, sums: Sums::new(options) }
+        Self { out, sums: Sums::new(options), labelled: Labelled::new(options.by_thread) }
     }
 }
 
@@ -66,6 +70,22 @@ fn tags<'a>(stack: &Stack<'a>) -> impl Iterator<Item = (&'a str, &'a str)> {
     stack.thread.map(|name| ("thread", name)).into_iter().chain(sampled)
 }
 
+type Labels<'a> = &'a [(LabelKind, Arc<str>)];
+
+/// The stack once for each of its parts that has labels, and once with the rest.
+fn divided<'a>(stack: &Stack<'a>, parts: Vec<(&'a Context, Part)>) -> Vec<(Stack<'a>, Labels<'a>)> {
+    let mut rest = *stack;
+    let mut all = Vec::new();
+    for (context, Part { calls, exclusive }) in parts {
+        let calls = calls.min(rest.calls);
+        rest.calls -= calls;
+        rest.exclusive = rest.exclusive.since(exclusive);
+        all.push((Stack { calls, exclusive, objects: 0, bytes: 0, ..*stack }, &context[..]));
+    }
+    all.push((rest, &[]));
+    all
+}
+
 /// Everything but the samples. A method's function and its location both have its index plus one as their id.
 fn tables(methods: &MethodTable, about: &About, columns: &[Column], mut strings: Strings) -> Profile {
     let mut profile = Profile::default();
@@ -89,7 +109,8 @@ fn tables(methods: &MethodTable, about: &About, columns: &[Column], mut strings:
 
 impl Writer for Pprof<'_> {
     fn add(&mut self, selection: &Selection, _: Clocks, progress: &dyn Progress, _: &User) -> Result {
-        self.sums.add(selection, progress)
+        self.sums.add(selection, progress)?;
+        self.labelled.add(selection, progress)
     }
 
     fn caveats(&self) -> Vec<Caveat> {
@@ -108,12 +129,15 @@ impl Writer for Pprof<'_> {
         }
         let mut strings = Strings(IndexSet::from([String::new()]));
         let mut out = GzEncoder::new(self.out, Compression::new(3));
+        let mut parts = self.labelled.divide(&stacks, &methods).into_iter();
         for some in stacks.chunks(SAMPLES_AT_ONCE) {
-            let samples = some.iter().filter(|stack| columns.iter().any(|(.., value)| value(stack) > 0));
-            let samples = samples.map(|stack| Sample {
-                locations: outwards(&stacks, stack).map(|stack| u64::from(stack.method.0) + 1).collect(),
-                values: columns.iter().map(|(.., value)| value(stack)).collect(),
-                labels: tags(stack)
+            let samples = some.iter().zip(parts.by_ref()).flat_map(|(stack, parts)| divided(stack, parts));
+            let samples = samples.filter(|(stack, _)| columns.iter().any(|(.., value)| value(stack) > 0));
+            let samples = samples.map(|(stack, context)| Sample {
+                locations: outwards(&stacks, &stack).map(|stack| u64::from(stack.method.0) + 1).collect(),
+                values: columns.iter().map(|(.., value)| value(&stack)).collect(),
+                labels: tags(&stack)
+                    .chain(context.iter().map(|(kind, text)| (kind.name(), &**text)))
                     .map(|(key, value)| Label { key: strings.position(key), value: strings.position(value) })
                     .collect(),
             });

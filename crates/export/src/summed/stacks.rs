@@ -14,7 +14,7 @@ use crate::writer::User;
 
 const WHOLE_DEPTH: u32 = 1000;
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Stack<'a> {
     /// Always earlier in the list.
     pub caller: Option<usize>,

@@ -68,6 +68,7 @@ impl Timeline for Chrome<'_> {
         comfortable_events: 3_000_000,
         max_depth: Some(512),
         has_details: true,
+        has_arguments: false,
         is_added_up: false,
     };
 

@@ -140,6 +140,7 @@ impl Timeline for Firefox<'_> {
         comfortable_events: 10_000_000,
         max_depth: None,
         has_details: false,
+        has_arguments: false,
         is_added_up: true,
     };
 

@@ -1,5 +1,6 @@
 //! Formats that lay calls out in time. Each implements [`Timeline`], and is fed calls in order or summed by stack.
 
+mod arguments;
 mod chrome;
 mod firefox;
 mod ordered;
@@ -11,6 +12,7 @@ mod summed;
 
 use std::fmt;
 
+use arguments::Argument;
 use callreel_model::Method;
 pub(crate) use chrome::Chrome;
 pub(crate) use firefox::Firefox;
@@ -39,6 +41,9 @@ pub(crate) trait Timeline {
     fn begin_thread(&mut self, id: u32, name: &str) -> Result;
     fn enter(&mut self, frame: u32, at: Moment, origin: Origin) -> Result;
     fn exit(&mut self, frame: u32, at: Moment, marks: Marks) -> Result;
+    /// Those of the next entry or exit.
+    fn set_arguments(&mut self, _: Vec<Argument>) {}
+
     fn end_thread(&mut self) -> Result;
     /// A stack in which a thread ran, outermost first. These follow all the threads of their process, unless the
     /// format [`Traits::is_added_up`].
@@ -56,6 +61,8 @@ pub(crate) struct Traits {
     pub max_depth: Option<u64>,
     /// Whether slices carry CPU time beside wall time, and marks.
     pub has_details: bool,
+    /// Whether slices can carry labels, values and waits.
+    pub has_arguments: bool,
     /// The viewer shows sums of the slices' times, so sampled stacks must be slices too.
     pub is_added_up: bool,
 }

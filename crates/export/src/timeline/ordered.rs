@@ -1,10 +1,12 @@
 //! Feeds a timeline every call, in order. Each trace is a process.
 
 use callreel_analysis::{Event, Overlay, Restriction, Selection, Step, Stretch};
+use callreel_model::note::AnnotationKind;
 use callreel_model::{Clocks, MethodIndex, ThreadId, Times};
 use callreel_source::Progress;
 use foldhash::HashMap;
 
+use super::arguments::Arguments;
 use super::{Marks, Moment, Origin, Process, Timeline};
 use crate::about::{About, clock_name, tags};
 use crate::error::Result;
@@ -157,6 +159,13 @@ impl<T: Timeline> Ordered<T> {
         let trigger = selection.triggering_call();
         let mut thread = None;
         let mut has_marks = false;
+        let annotated = [AnnotationKind::Label, AnnotationKind::Capture, AnnotationKind::Wait]
+            .map(|kind| selection.trace().has_annotations(kind));
+        let has_arguments = T::TRAITS.has_arguments
+            && annotated.contains(&true)
+            && source.axis.has_wall()
+            && !selection.filters().compensate;
+        let mut arguments = None;
         let mut checked_events = self.events;
         progress.begin("writing", selection.work());
         overlay.play(selection, Restriction::default(), progress, |step| {
@@ -167,17 +176,24 @@ impl<T: Timeline> Ordered<T> {
             match step {
                 Step::Thread(id) => {
                     thread.replace(selection.trace().thread_index(id)).map_or(Ok(()), |_| self.end_thread())?;
+                    arguments = has_arguments.then(|| Arguments::new(selection, id)).transpose()?;
                     self.begin_thread(source, id).map(drop)
                 }
                 Step::Stretch(stretch) => self.stretch(source, stretch),
                 Step::Event(Event::Enter(call)) => {
                     self.shorten_tail(0)?;
                     let frame = self.frame(source, call.method);
+                    if let Some(arguments) = &mut arguments {
+                        self.timeline.set_arguments(arguments.enter(call)?);
+                    }
                     self.enter(frame, source.moment(call.entered), Origin::of_call(interpolated[call.method.get()]))
                 }
                 Step::Event(Event::Exit(call, exit)) => {
                     self.shorten_tail(0)?;
                     has_marks |= exit.unwind | exit.partial;
+                    if let Some(arguments) = &mut arguments {
+                        self.timeline.set_arguments(arguments.exit(exit)?);
+                    }
                     let trigger = trigger.zip(thread.flatten());
                     let trigger =
                         trigger.filter(|(trigger, thread)| selection.is_triggering(trigger, *thread, call, exit));

@@ -3,11 +3,13 @@
 
 use std::io::Write;
 
+use callreel_analysis::values::readable;
 use callreel_model::Method;
+use serde_json::Value;
 
 use super::perfetto_messages::*;
 use super::perfetto_samples::SampleSequence;
-use super::{Marks, Moment, Origin, Process, Timeline, Traits};
+use super::{Argument, Marks, Moment, Origin, Process, Timeline, Traits};
 use crate::about::About;
 use crate::error::Result;
 use crate::writer::Out;
@@ -27,6 +29,8 @@ pub(crate) struct Perfetto<'a> {
     tracks: u64,
     process: u32,
     has_cpu: bool,
+    /// Those of the next event.
+    arguments: Vec<Annotation>,
 }
 
 impl<'a> Perfetto<'a> {
@@ -40,6 +44,7 @@ impl<'a> Perfetto<'a> {
             tracks: Default::default(),
             process: Default::default(),
             has_cpu: Default::default(),
+            arguments: Vec::new(),
         }
     }
 
@@ -67,9 +72,20 @@ impl<'a> Perfetto<'a> {
     fn event(&mut self, at: Moment, event: Event) -> Result {
         let interned = (!self.new_names.is_empty())
             .then(|| Box::new(InternedData { names: std::mem::take(&mut self.new_names), ..InternedData::default() }));
-        let event = Some(Event { thread_time_ns: self.has_cpu.then_some(at.cpu_ns), ..event });
+        let annotations = std::mem::take(&mut self.arguments);
+        let event = Some(Event { thread_time_ns: self.has_cpu.then_some(at.cpu_ns), annotations, ..event });
         self.write(Packet { timestamp_ns: Some(at.ns), event, interned, ..Packet::default() })
     }
+}
+
+fn annotation((name, value): Argument) -> Annotation {
+    let integer = value.as_i64();
+    let text = match &value {
+        Value::String(text) => Some(text.clone()),
+        Value::Bool(_) | Value::Number(_) => None,
+        other => Some(readable(other)),
+    };
+    Annotation { name, flag: value.as_bool(), integer, decimal: value.as_f64().filter(|_| integer.is_none()), text }
 }
 
 impl Timeline for Perfetto<'_> {
@@ -78,6 +94,7 @@ impl Timeline for Perfetto<'_> {
         comfortable_events: 20_000_000,
         max_depth: Some(512),
         has_details: true,
+        has_arguments: true,
         is_added_up: false,
     };
 
@@ -116,8 +133,12 @@ impl Timeline for Perfetto<'_> {
     }
 
     fn exit(&mut self, _: u32, at: Moment, marks: Marks) -> Result {
-        let annotations = marks.names().map(|name| Annotation { name: name.to_owned(), value: true }).collect();
-        self.event(at, Event { kind: SLICE_END, annotations, ..Event::default() })
+        self.arguments.extend(marks.names().map(|name| annotation((name.to_owned(), true.into()))));
+        self.event(at, Event { kind: SLICE_END, ..Event::default() })
+    }
+
+    fn set_arguments(&mut self, arguments: Vec<Argument>) {
+        self.arguments.extend(arguments.into_iter().map(annotation));
     }
 
     fn end_thread(&mut self) -> Result {

@@ -43,11 +43,17 @@ pub struct Event {
     pub thread_time_ns: Option<u64>,
 }
 
-/// `DebugAnnotation`
+/// `DebugAnnotation`, with one of its values.
 #[derive(Clone, PartialEq, Message)]
 pub struct Annotation {
-    #[prost(bool, tag = "2")]
-    pub value: bool,
+    #[prost(bool, optional, tag = "2")]
+    pub flag: Option<bool>,
+    #[prost(int64, optional, tag = "4")]
+    pub integer: Option<i64>,
+    #[prost(double, optional, tag = "5")]
+    pub decimal: Option<f64>,
+    #[prost(string, optional, tag = "6")]
+    pub text: Option<String>,
     #[prost(string, tag = "10")]
     pub name: String,
 }

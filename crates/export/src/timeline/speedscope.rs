@@ -39,6 +39,7 @@ impl Timeline for Speedscope<'_> {
         comfortable_events: 5_000_000,
         max_depth: None,
         has_details: false,
+        has_arguments: false,
         is_added_up: true,
     };
 

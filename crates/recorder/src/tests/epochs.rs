@@ -88,7 +88,7 @@ fn a_thread_that_makes_no_call_is_followed_from_outside() {
         [(&[run, take][..], Some(WaitKind::Park)), (&[run, take], Some(WaitKind::Park)), (&[run], None)]
     {
         stage.sleep(MS);
-        stage.tracer.sight(thread, stage.tracer.ticks(), ids(stack), wait);
+        stage.tracer.sight(thread, stage.tracer.ticks(), ids(stack), wait.map(|kind| (kind, Default::default())));
     }
     stage.sleep(MS);
     let (trace, _) = stage.finish();

@@ -1,5 +1,6 @@
 //! One thread's side of a recording: the probes.
 
+mod attachments;
 mod cpu_clock;
 mod inherited;
 mod slow_path;
@@ -16,7 +17,7 @@ use callreel_model::ThreadId;
 use callreel_model::note::Timing;
 
 use crate::buffer::*;
-use crate::job::{Job, Observer, StackSnapshot};
+use crate::job::{Job, Observer, StackSnapshot, Triggered};
 use crate::learning::LONG_WINDOW_NS;
 use crate::limits::MAX_METHODS;
 use crate::plan::Retention;
@@ -24,6 +25,7 @@ use crate::probe_memory::{OwnedSlot, Slot};
 use crate::queue::BufferLease;
 use crate::shared::Shared;
 use crate::{MethodKey, Options};
+pub use attachments::Position;
 use cpu_clock::CpuClock;
 pub use stride::STRIDE;
 use stride::Stride;
@@ -85,6 +87,8 @@ pub struct ThreadRecorder {
     /// The address of the buffer's first event.
     start: u64,
     filled_bytes: usize,
+    /// To the present buffer.
+    attached_bytes: usize,
     last_stamp_ticks: u64,
     is_adaptive: bool,
     long_window_ticks: u64,
@@ -100,6 +104,8 @@ pub struct ThreadRecorder {
     watchful: Option<bool>,
     has_rules: bool,
     watched: Vec<WatchedCall>,
+    /// The latest of them that has ended.
+    last_watched: Option<Triggered>,
     feeds_small_ring: bool,
     /// Otherwise the runtime ends the thread.
     owns_thread: bool,
@@ -136,6 +142,7 @@ impl ThreadRecorder {
             lease,
             start,
             filled_bytes: 0,
+            attached_bytes: 0,
             last_stamp_ticks: now,
             is_adaptive: timing == Timing::Adaptive,
             long_window_ticks: shared.rough_scale.ticks(LONG_WINDOW_NS),
@@ -148,6 +155,7 @@ impl ThreadRecorder {
             watchful: None,
             has_rules: !shared.plan.rules().is_empty(),
             watched: Vec::new(),
+            last_watched: None,
             feeds_small_ring: matches!(shared.plan.retention, Retention::Latest(..SMALL_RING_BYTES)),
             owns_thread: false,
         }

@@ -204,6 +204,7 @@ impl ThreadRecorder {
             return false;
         };
         self.start = self.lease.buffer.addresses().start;
+        self.attached_bytes = 0;
         if self.is_adaptive {
             self.reopen();
         }

@@ -32,14 +32,30 @@ impl ThreadRecorder {
         let Some(depth) = self.watched.iter().rposition(|watched| watched.key == call.key()) else { return };
         let WatchedCall { method, entered, .. } = self.watched[depth];
         self.watched.truncate(depth);
-        let Shared { plan, learning, rough_scale, are_triggers_spent, queue, probe_memory, .. } = &*self.shared;
+        let Shared { plan, learning, rough_scale, .. } = &*self.shared;
         // The writer has a better scale, and the last word.
         let took_ns = rough_scale.ns(now.saturating_sub(entered));
         let may_be_met =
             plan.rules_in(learning.rules(method)).any(|rule| rule.condition.is_met(took_ns + took_ns / 64, threw));
-        if may_be_met && !are_triggers_spent.load(Relaxed) {
-            let triggered = Triggered { thread: self.lease.thread, method, entered, ended: now, threw };
-            queue.push_after_all_events(probe_memory, Some(self.lease.slot), Job::Triggered(triggered));
+        let call = Triggered { thread: self.lease.thread, method, entered, ended: now, threw, rule: None };
+        self.last_watched = Some(call);
+        if may_be_met {
+            self.save_for(call);
+        }
+    }
+
+    /// The call of `method` that has just ended meets the rule with this number, which only the runtime can test.
+    #[doc(hidden)]
+    pub fn meet_rule(&mut self, method: u32, rule: usize) {
+        if let Some(call) = self.last_watched.take().filter(|call| call.method == method) {
+            self.save_for(Triggered { rule: Some(rule), ..call });
+        }
+    }
+
+    fn save_for(&self, call: Triggered) {
+        let Shared { are_triggers_spent, queue, probe_memory, .. } = &*self.shared;
+        if !are_triggers_spent.load(Relaxed) {
+            queue.push_after_all_events(probe_memory, Some(self.lease.slot), Job::Triggered(call));
         }
     }
 }

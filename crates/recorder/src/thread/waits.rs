@@ -1,6 +1,6 @@
 //! Marks the times in which a thread cannot run.
 
-use callreel_model::note::WaitKind;
+use callreel_model::note::{Awaited, WaitKind};
 
 use super::ThreadRecorder;
 use crate::buffer::{STAMP_BYTES, STAMPED_BYTES, Size, Stamp, StampKind, Tick, is_nearly_full};
@@ -20,12 +20,12 @@ impl ThreadRecorder {
     /// Notes that the thread is about to block. Returns false if it is waiting already: then this wait is part of that
     /// one, and must not be ended.
     pub fn begin_wait(&mut self, kind: WaitKind) -> bool {
-        self.begin_wait_in(kind, None)
+        self.begin_wait_in(kind, Awaited::Unknown, None)
     }
 
     /// The same, with the id of a wait stack that the runtime has noted.
     #[doc(hidden)]
-    pub fn begin_wait_in(&mut self, kind: WaitKind, stack: Option<u32>) -> bool {
+    pub fn begin_wait_in(&mut self, kind: WaitKind, awaits: Awaited, stack: Option<u32>) -> bool {
         // A wait for a notification holds no other, except for the lock that it must take back.
         self.waiting.take_if(|open| open.kind == WaitKind::Wait && kind != WaitKind::Monitor);
         if self.open_wait().is_some() {
@@ -39,7 +39,7 @@ impl ThreadRecorder {
             return false;
         }
         self.stamp_stack(stack);
-        self.mark_wait(kind)
+        self.mark_wait(kind, awaits)
     }
 
     /// Notes that the wait of this kind is over. An exception ends it too. I/O that took under 20 µs is not noted.
@@ -85,7 +85,7 @@ impl ThreadRecorder {
 
     /// The buffer must be new.
     pub(super) fn wait_for_writer(&mut self) {
-        let is_own_wait = self.open_wait().is_none() && self.mark_wait(WaitKind::Recorder);
+        let is_own_wait = self.open_wait().is_none() && self.mark_wait(WaitKind::Recorder, Awaited::Progress);
         self.shared.wait_for_writer();
         if is_own_wait {
             self.end_wait(WaitKind::Recorder);
@@ -93,8 +93,8 @@ impl ThreadRecorder {
     }
 
     /// There must be room for two stamped events after this one.
-    fn mark_wait(&mut self, kind: WaitKind) -> bool {
-        let is_recording = self.mark(StampKind::WaitBegin(kind));
+    fn mark_wait(&mut self, kind: WaitKind, awaits: Awaited) -> bool {
+        let is_recording = self.mark(StampKind::WaitBegin(kind, awaits));
         if is_recording {
             self.waiting = Some(OpenWait { kind, began_ticks: self.last_stamp_ticks, pos: self.pos() });
             self.make_room_and_reopen();

@@ -9,13 +9,15 @@ use callreel_model::{MethodId, ThreadId};
 use foldhash::HashMap;
 
 use super::block::SUPPLIED_KEY;
+use super::label_counts::{LabelCounts, OpenLabels};
 use super::output::Output;
 use super::store::Store;
 use super::{JobSink, Taken, measure_call_rates, summary};
-use crate::buffer::{ACTION_BITS, CAUGHT, ENTER, EVENT_BYTES, UNWIND};
+use crate::buffer::{ACTION_BITS, CAUGHT, ENTER, EVENT_BYTES, StampKind, UNWIND};
 use crate::clock::Scale;
 use crate::cost::ProbeCost;
 use crate::job::{Job, Observer, Published, StackSnapshot, shared_depth};
+use crate::os::lock;
 use crate::shared::Shared;
 
 /// No method has this id.
@@ -31,6 +33,7 @@ struct Frame {
 #[derive(Default)]
 struct Thread {
     stack: Vec<Frame>,
+    labels: OpenLabels,
     taken: Taken,
     /// Its inherited calls in this epoch are counted.
     is_seen: bool,
@@ -89,6 +92,7 @@ pub struct Counts<'a> {
     cost: ProbeCost,
     store: Store<'a>,
     edges: Edges,
+    labels: LabelCounts,
     threads: HashMap<ThreadId, Thread>,
     paused_at_ns: Option<u64>,
     has_news: bool,
@@ -99,7 +103,17 @@ impl<'a> Counts<'a> {
         let store = Store::new(shared, output, None);
         let edges = Edges::default();
         let threads = HashMap::default();
-        Self { shared, scale, cost, store, edges, threads, paused_at_ns: None, has_news: false }
+        Self {
+            shared,
+            scale,
+            cost,
+            store,
+            edges,
+            labels: LabelCounts::default(),
+            threads,
+            paused_at_ns: None,
+            has_news: false,
+        }
     }
 
     fn handle(&mut self, job: Job) {
@@ -111,6 +125,7 @@ impl<'a> Counts<'a> {
             Job::ThreadEnded { thread, .. } => {
                 if let Some(thread) = &mut self.threads.remove(&thread) {
                     self.edges.cut_short(&mut thread.stack, 0);
+                    self.labels.close(&mut thread.labels);
                 }
             }
             Job::Paused(ticks) => {
@@ -130,17 +145,28 @@ impl<'a> Counts<'a> {
     }
 
     fn events(&mut self, published: Published) {
-        if let Some(Thread { stack, taken, .. }) =
+        if let Some(Thread { stack, labels, taken, .. }) =
             self.threads.get_mut(&published.thread).filter(|_| !self.store.is_full)
         {
             measure_call_rates(self.shared, self.cost, &published, *taken);
-            let events = published.contents().0;
+            let (events, stamps) = published.contents();
             let first_key = published.buffer.addresses().start as u32;
-            for (index, &event) in events.iter().enumerate().skip(taken.events) {
-                if event & ACTION_BITS == ENTER {
-                    self.edges.enter(stack, first_key.wrapping_add(index as u32 * EVENT_BYTES as u32), event >> 2);
-                } else {
-                    self.edges.exit(stack, event);
+            let new_stamps = stamps.iter().rev().skip(taken.stamps);
+            let attached =
+                new_stamps.filter(|stamp| stamp.kind == StampKind::Attachment).map(|stamp| Some(stamp.events));
+            let mut next = taken.events;
+            for attached_after in attached.chain([None]) {
+                let end = attached_after.map_or(events.len(), |count| count as usize);
+                for (index, &event) in events[..end].iter().enumerate().skip(next) {
+                    if event & ACTION_BITS == ENTER {
+                        self.edges.enter(stack, first_key.wrapping_add(index as u32 * EVENT_BYTES as u32), event >> 2);
+                    } else {
+                        self.edges.exit(stack, event);
+                    }
+                }
+                next = next.max(end);
+                if let Some(attachment) = attached_after.and_then(|_| lock(&published.buffer.attachments).pop_front()) {
+                    self.labels.take(labels, attachment, stack.last().map(|frame| frame.method));
                 }
             }
             let all = Taken { events: events.len().max(taken.events), stamps: published.stamps };
@@ -165,6 +191,7 @@ impl<'a> Counts<'a> {
     fn close_all(&mut self) {
         for thread in self.threads.values_mut() {
             self.edges.cut_short(&mut thread.stack, 0);
+            self.labels.close(&mut thread.labels);
             thread.is_seen = false;
         }
     }
@@ -186,6 +213,9 @@ impl<'a> Counts<'a> {
             .flat_map(|thread| &thread.stack)
             .for_each(|frame| counts[frame.edge as usize].partial += 1);
         counts.into_iter().for_each(|edge| notes.push(&Note::Edge(edge)));
+        let mut labels = self.labels.clone();
+        self.threads.values().for_each(|thread| labels.close(&mut thread.labels.clone()));
+        labels.write(&mut notes);
         notes.flush(&mut bytes);
         bytes
     }
@@ -196,7 +226,7 @@ impl<'a> Counts<'a> {
 
     /// Enough for any edge, in base64.
     fn reserved_bytes(&self) -> u64 {
-        40 * self.edges.counts.len() as u64
+        40 * self.edges.counts.len() as u64 + self.labels.bytes()
     }
 }
 

@@ -6,11 +6,13 @@ mod block;
 mod counts;
 mod encode;
 mod gaps;
+mod label_counts;
 mod output;
 mod ring;
 mod store;
 mod timeline;
 mod timelines;
+mod triggers;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;

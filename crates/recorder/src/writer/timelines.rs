@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use callreel_art::write::packets::{self, Summary};
-use callreel_model::note::{Counts, Note, Span, Trigger, Wait, WaitKind};
-use callreel_model::{MethodId, ThreadId};
+use callreel_model::ThreadId;
+use callreel_model::note::{Awaited, Counts, Note, Span, Trigger, Wait, WaitKind};
 
 use super::block::Scratch;
 use super::gaps::Gaps;
@@ -14,6 +14,7 @@ use super::output::{Batch, Output};
 use super::ring::Ring;
 use super::store::Store;
 use super::timeline::{Timeline, Tools};
+use super::triggers::Triggers;
 use super::{JobSink, measure_call_rates, summary};
 use crate::clock::Scale;
 use crate::cost::ProbeCost;
@@ -23,6 +24,9 @@ use crate::plan::Retention;
 use crate::shared::Shared;
 use crate::short_methods::CALLS_BEFORE_COUNTING;
 use crate::snapshot::Snapshot;
+
+/// A call that is so far past its limit may never end, so the ring is saved without waiting for that.
+const PATIENCE_WITH_RUNNING_CALL_NS: u64 = 1_000_000_000;
 
 pub struct Timelines<'a> {
     tools: Tools<'a>,
@@ -35,7 +39,7 @@ pub struct Timelines<'a> {
     closing_bytes: u64,
     epoch_start_ns: u64,
     paused_at_ns: Option<u64>,
-    saved_calls: u32,
+    triggers: Triggers,
     /// With those that a ring has dropped.
     traced_calls: u64,
 }
@@ -56,7 +60,7 @@ impl<'a> Timelines<'a> {
             closing_bytes: 0,
             epoch_start_ns: 0,
             paused_at_ns: None,
-            saved_calls: 0,
+            triggers: Triggers::default(),
             traced_calls: 0,
         }
     }
@@ -71,12 +75,23 @@ impl<'a> Timelines<'a> {
                 if matches!(note, Note::AliveAt(_)) && self.tools.shared.short_methods.is_some() {
                     lock(&self.tools.shared.call_rates).readings += 1;
                 }
+                if let Note::AliveAt(at_ns) = note {
+                    self.save_for_running_calls(at_ns, PATIENCE_WITH_RUNNING_CALL_NS);
+                }
                 self.store.note(note);
             }
             Job::Stall { thread, start, end } => {
-                let span = span(scale.since_start(start), scale.since_start(end));
-                let wait =
-                    |thread| Note::from(Wait { thread, kind: WaitKind::Recorder, span, method: None, stack: None });
+                let span = Span::between(scale.since_start(start), scale.since_start(end));
+                let wait = |thread| {
+                    Note::from(Wait {
+                        thread,
+                        kind: WaitKind::Recorder,
+                        span,
+                        method: None,
+                        stack: None,
+                        awaits: Awaited::Progress,
+                    })
+                };
                 self.store.note(thread.map_or(Note::GcPause(span), wait));
             }
             Job::ThreadAdded { thread, name } => {
@@ -95,6 +110,11 @@ impl<'a> Timelines<'a> {
             }
             Job::Sample { thread, sample } if self.paused_at_ns.is_none() => {
                 self.samples.entry(thread).or_default().push(sample);
+            }
+            Job::Lock { thread, sighting } => {
+                if let Some(timeline) = self.threads.get_mut(&thread) {
+                    timeline.sight_lock(scale.since_start(sighting.ticks), sighting);
+                }
             }
             Job::ThreadRenamed { .. } | Job::StackSnapshot(_) | Job::Sample { .. } => {}
             Job::Paused(ticks) => {
@@ -224,24 +244,36 @@ impl<'a> Timelines<'a> {
 
     fn end_pause(&mut self, at_ns: u64) {
         if let Some(start_ns) = self.paused_at_ns.take() {
-            self.store.note(Note::Paused(span(start_ns, at_ns)));
+            self.store.note(Note::Paused(Span::between(start_ns, at_ns)));
             self.epoch_start_ns = at_ns;
         }
     }
 
     fn save_if_due(&mut self, call: &Triggered) {
         let Tools { shared, scale, .. } = self.tools;
-        let Some(triggers) = shared.plan.triggers.as_ref().filter(|it| self.saved_calls < it.most) else { return };
-        let span = span(scale.since_start(call.entered), scale.since_start(call.ended));
-        let mut rules = shared.plan.rules_in(shared.learning.rules(call.method));
-        let Some(rule) = rules.find(|rule| rule.condition.is_met(span.duration_ns, call.threw)) else { return };
-        let rule = rule.text.clone();
-        let method = MethodId(call.method.into());
-        let trigger = Trigger { rule, thread: call.thread, method, span, threw: call.threw };
+        let span = Span::between(scale.since_start(call.entered), scale.since_start(call.ended));
+        if let Some(trigger) = Triggers::of_ended(shared, call, span) {
+            self.save(trigger);
+        }
+    }
+
+    fn save_for_running_calls(&mut self, at_ns: u64, patience_ns: u64) {
+        let shared = self.tools.shared;
+        if let Some(trigger) = self.triggers.of_running(shared, &self.threads, at_ns, patience_ns) {
+            self.save(trigger);
+        }
+    }
+
+    fn save(&mut self, trigger: Trigger) {
+        let shared = self.tools.shared;
+        let Some((plan, replaces_last)) = shared.plan.triggers.as_ref().zip(self.triggers.admit(shared, &trigger))
+        else {
+            return;
+        };
         shared.take_counts().into_iter().for_each(|counts| self.counts(counts));
-        self.snapshot(scale.since_start(call.ended), Some(trigger)).into_iter().for_each(&triggers.save);
-        self.saved_calls += 1;
-        shared.are_triggers_spent.store(self.saved_calls == triggers.most, Relaxed);
+        if let Some(snapshot) = self.snapshot(trigger.span.end_ns(), Some(trigger)) {
+            (plan.save)(Snapshot { replaces_last, ..snapshot });
+        }
     }
 
     /// The ring as a whole file, in which the calls that are open end at `at_ns`.
@@ -249,11 +281,13 @@ impl<'a> Timelines<'a> {
         self.write_all_samples();
         let mut ending = Batch { blocks: Some(Vec::new()), ..Batch::default() };
         let at_ns = self.threads.values().map(Timeline::now_ns).fold(at_ns, u64::max);
+        let trigger = trigger
+            .map(|it| if it.is_running { Trigger { span: Span::between(it.span.start_ns, at_ns), ..it } } else { it });
         for timeline in self.threads.values().filter(|timeline| timeline.closing_bytes() > 0) {
             timeline.clone().close(&self.tools, &mut ending, Some(at_ns));
         }
         if let Some(start_ns) = &self.paused_at_ns {
-            ending.notes.push(&Note::Paused(span(*start_ns, at_ns)));
+            ending.notes.push(&Note::Paused(Span::between(*start_ns, at_ns)));
         }
         let shared = self.tools.shared;
         let cost = self.cost;
@@ -288,6 +322,9 @@ impl JobSink for Timelines<'_> {
         let shared = self.tools.shared;
         let cost = self.cost;
         let elapsed_ns = self.tools.scale.since_start(closed_at);
+        if !shared.is_discarded.load(Relaxed) {
+            self.save_for_running_calls(elapsed_ns, 0);
+        }
         self.close_all(Some(elapsed_ns));
         self.end_pause(elapsed_ns);
         let Store { mut output, ring, is_full, .. } = self.store;
@@ -301,8 +338,4 @@ impl JobSink for Timelines<'_> {
         }
         output.flush();
     }
-}
-
-fn span(start_ns: u64, end_ns: u64) -> Span {
-    Span { start_ns, duration_ns: end_ns.saturating_sub(start_ns) }
 }

@@ -6,7 +6,7 @@ pub mod stack_map;
 
 use std::ops::Range;
 
-pub use bytecode::{Bytecode, switch_padding};
+pub use bytecode::{Bytecode, Instruction, switch_padding};
 
 use crate::bytes::Reader;
 use crate::error::{ClassError, Problem};

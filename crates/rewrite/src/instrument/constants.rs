@@ -56,6 +56,8 @@ impl<'a, 'p> NewConstants<'a, 'p> {
         let class = self.add_class(&encode_modified_utf8(probes.class))?;
         let takes_id = self.add_utf8(b"(I)J")?;
         let takes_token = self.add_utf8(b"(J)V")?;
+        let takes_exception = self.add_utf8(b"(Ljava/lang/Object;J)V")?;
+        let takes_handler = self.add_utf8(b"(Ljava/lang/Object;JI)V")?;
         let mut method = |name, descriptor| {
             let name = self.add_utf8(&encode_modified_utf8(name))?;
             let name_and_type = self.add(tag::NAME_AND_TYPE, &[name, descriptor])?;
@@ -64,8 +66,8 @@ impl<'a, 'p> NewConstants<'a, 'p> {
         let refs = ProbeRefs {
             enter: method(probes.enter, takes_id)?,
             exit: method(probes.exit, takes_token)?,
-            unwind: method(probes.unwind, takes_token)?,
-            caught: method(probes.caught, takes_token)?,
+            unwind: method(probes.unwind, takes_exception)?,
+            caught: method(probes.caught, takes_handler)?,
         };
         self.probes.push((probes, refs));
         Ok(refs)

@@ -47,7 +47,7 @@ fn write_lead_in(layout: &Layout, index: usize, out: &mut Vec<u8>) {
         wide_jump(GOTO_W, island.offset, layout.label(island.target), out);
     }
     if place.has_caught_probe {
-        out.extend_from_slice(&layout.snippets.caught.code);
+        out.extend_from_slice(&layout.snippets.caught(place.rethrower).code);
     }
 }
 

@@ -29,7 +29,7 @@ pub fn write_exception_table(
         new_rows.push((table.rows > first).then_some(first));
     }
     for index in (0..phases.len()).filter(|&index| layout.places[index].has_caught_probe) {
-        table.guard(layout.catch(index), &layout.snippets.caught)?;
+        table.guard(layout.catch(index), &layout.caught)?;
     }
     for catch_all in &layout.catch_alls {
         table.guard(catch_all.offset, &catch_all.handler)?;

@@ -22,7 +22,7 @@ pub fn write_frames(layout: &Layout, map: &StackMap, throwable: Type, out: &mut 
         }
         if layout.places[instruction].has_caught_probe {
             let offset = layout.catch(instruction);
-            let caught = &layout.snippets.caught;
+            let caught = &layout.caught;
             let exception = stack.first().copied();
             writer.frame(offset, locals, None, stack)?;
             writer.frame(offset + caught.recovery, locals, exception, &[throwable])?;
@@ -63,7 +63,7 @@ impl Writer<'_> {
         locals.extend_from_slice(own);
         if self.layout.snippets.has_token() {
             locals.resize(own.len() + usize::from(self.layout.snippets.token) - slots(own), Type::Top);
-            locals.push(Type::Long);
+            locals.extend((0..self.layout.snippets.tokens).map(|_| Type::Long));
             locals.extend(spare);
         }
 

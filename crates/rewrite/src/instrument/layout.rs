@@ -19,7 +19,7 @@ use super::allocations::Splice;
 use super::phase::Phase;
 use super::snippets::{Guarded, Snippets};
 use crate::code::opcode::*;
-use crate::code::{Bytecode, Code, MAX_CODE_LENGTH, switch_padding};
+use crate::code::{Bytecode, Code, Instruction, MAX_CODE_LENGTH, switch_padding};
 use crate::error::SkipReason;
 
 /// HotSpot's `HugeMethodLimit`.
@@ -33,6 +33,8 @@ pub struct Place {
     /// Where jumps to the instruction go.
     pub label: usize,
     pub has_caught_probe: bool,
+    /// What that probe is told: zero, or a number for a handler that may throw its exception again.
+    pub rethrower: u8,
     /// A `goto` or `jsr` that became wide, or a conditional branch that goes through an island.
     pub is_far: bool,
 }
@@ -54,6 +56,8 @@ pub struct CatchAll {
 pub struct Layout<'c> {
     pub code: &'c Code<'c>,
     pub snippets: Snippets,
+    /// The shape that all caught probes have.
+    pub caught: Guarded,
     /// Empty, or one for each instruction. Jumps have none.
     pub splices: Vec<Splice>,
     /// One for each instruction, and one for the end of the method's own code.
@@ -73,7 +77,11 @@ impl<'c> Layout<'c> {
     ) -> Result<Self, SkipReason> {
         let bytecode = &code.bytecode;
         let mut places = vec![Place::default(); bytecode.instructions.len() + 1];
-        for handler in code.handlers.iter().filter(|_| snippets.has_token()) {
+        let mut rethrowers = (1..=i8::MAX as u8).cycle();
+        for handler in code.handlers.iter().filter(|_| snippets.has_caught_probe()) {
+            if places[handler.target].rethrower == 0 && may_rethrow(bytecode, handler.target) {
+                places[handler.target].rethrower = rethrowers.next().unwrap_or(1);
+            }
             places[handler.target].has_caught_probe = !only_unlocks_and_rethrows(bytecode, handler.target);
         }
         // Code that cannot throw needs no handler, as is so for nearly every prologue. A loop can be stopped from
@@ -85,7 +93,8 @@ impl<'c> Layout<'c> {
             .filter(|&phase| phases.iter().enumerate().any(|(index, &other)| other == phase && can_fail(index)))
             .map(|phase| CatchAll { phase, offset: 0, handler: snippets.unwind(phase) })
             .collect();
-        let mut layout = Self { code, snippets, splices, places, islands: Vec::new(), catch_alls, length: 0 };
+        let caught = snippets.caught(0);
+        let mut layout = Self { code, snippets, caught, splices, places, islands: Vec::new(), catch_alls, length: 0 };
         layout.assign_offsets()?;
         while layout.length > i16::MAX as usize && layout.extend_branches()? {
             layout.assign_offsets()?;
@@ -103,7 +112,7 @@ impl<'c> Layout<'c> {
     /// Where exceptions go that went to this instruction.
     pub fn catch(&self, index: usize) -> usize {
         let place = self.places[index];
-        place.label - if place.has_caught_probe { self.snippets.caught.code.len() } else { 0 }
+        place.label - if place.has_caught_probe { self.caught.code.len() } else { 0 }
     }
 
     pub fn islands_before(&self, host: usize) -> &[Island] {
@@ -121,13 +130,12 @@ impl<'c> Layout<'c> {
     }
 
     pub fn max_locals(&self) -> u16 {
-        let Snippets { token, caught, .. } = &self.snippets;
         if !self.snippets.has_token() {
             return self.code.max_locals;
         }
-        let uses_spare = self.catch_alls.iter().any(|catch_all| catch_all.handler.saved == caught.saved)
+        let uses_spare = self.catch_alls.iter().any(|catch_all| catch_all.handler.saved == self.snippets.spare())
             || self.code.handlers.iter().any(|handler| self.places[handler.target].has_caught_probe);
-        token + 2 + u16::from(uses_spare)
+        self.snippets.spare() + u16::from(uses_spare)
     }
 
     fn island_range(&self, host: usize) -> Range<usize> {
@@ -150,7 +158,7 @@ impl<'c> Layout<'c> {
                 offset += WIDE_JUMP;
             }
             if has_caught_probe {
-                offset += self.snippets.caught.code.len();
+                offset += self.caught.code.len();
             }
             self.places[index].label = offset;
             offset += self.splices.get(index).map_or(0, |splice| splice.before.len() + splice.after.len());
@@ -206,6 +214,17 @@ impl<'c> Layout<'c> {
         let has_frame =
             |&index: &usize| self.places[index].has_caught_probe || !self.code.bytecode.is_fallen_into(index);
         if branch < target { (branch + 1..=target).find(has_frame) } else { (target + 1..=branch).rfind(has_frame) }
+    }
+}
+
+/// Recognises `finally`, `try` with resources, and a `throw` of the variable that was caught.
+fn may_rethrow(bytecode: &Bytecode, handler: usize) -> bool {
+    let [first, rest @ ..] = &bytecode.instructions[handler..] else { return false };
+    let is_own = |instruction: &Instruction, opcode| (instruction.opcode, instruction.local) == (opcode, first.local);
+    let in_scope = rest.split(|instruction| is_own(instruction, ASTORE)).next().unwrap_or_default();
+    match first.opcode {
+        ASTORE => in_scope.windows(2).any(|pair| is_own(&pair[0], ALOAD) && pair[1].opcode == ATHROW),
+        opcode => opcode != POP,
     }
 }
 

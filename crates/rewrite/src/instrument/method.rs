@@ -6,9 +6,10 @@ use super::debug_info::{write_line_numbers, write_local_variables, write_type_an
 use super::emit::write_instructions;
 use super::exception_table::write_exception_table;
 use super::frames::write_frames;
+use super::hooks::{self, Hook};
 use super::layout::Layout;
 use super::phase::{Phase, constructor_phases};
-use super::snippets::Snippets;
+use super::snippets::{Snippets, push_number};
 use super::{AllocationProbes, Probes, super_calls};
 use crate::bytes::{Put, Reader};
 use crate::class::Class;
@@ -22,7 +23,7 @@ use crate::pool::Attribute;
 
 /// Java 6: stack maps exist, but the JVM infers types as before when they are missing or wrong.
 const OPTIONAL_STACK_MAPS: u16 = 50;
-/// A token, or an object and its class. Only the probes around a super call take one more.
+/// An object and its class. Probes with a token take one more.
 const ARGUMENT_SLOTS: u16 = 2;
 
 /// Probes of one kind that a method is to get.
@@ -31,6 +32,7 @@ pub enum Plan<'p> {
     /// With the method's id.
     Calls(Probes<'p>, u32),
     Allocations(AllocationProbes<'p>),
+    Hook(Hook<'p>),
 }
 
 /// Writes the attribute's body. After an error, what was written is to be dropped.
@@ -61,16 +63,17 @@ pub fn rewrite<'a, 'p>(
     } else {
         vec![Phase::Body; code.bytecode.instructions.len()]
     };
-    let mut snippets = Snippets::default();
+    let tokens = plans.iter().filter(|plan| !matches!(plan, Plan::Allocations(_))).count() as u16;
+    let mut snippets = Snippets::new(code.max_locals, !is_root_constructor, tokens)?;
     let mut call_splices = Vec::new();
     let mut splices = Vec::new();
     for plan in plans {
         match *plan {
             Plan::Calls(probes, id) => {
-                snippets =
-                    Snippets::new(code.max_locals, !is_root_constructor, constants.probes(probes)?, id, constants)?;
+                snippets.add_calls(constants.probes(probes)?, push_number(id, constants)?);
                 call_splices = super_calls::splices((class, &code), &phases, probes, &snippets, constants)?;
             }
+            Plan::Hook(hook) => hooks::add(hook, (method, descriptor), &mut snippets, constants)?,
             Plan::Allocations(probes) => splices = probes.splices((class, method, &code), &phases, constants)?,
         }
     }
@@ -79,7 +82,8 @@ pub fn rewrite<'a, 'p>(
     for (inner, outer) in splices.iter_mut().zip(&call_splices) {
         *inner = Splice { before: outer.before.then(&inner.before), after: inner.after.then(&outer.after) };
     }
-    let argument_slots = ARGUMENT_SLOTS + u16::from(snippets.has_token() && !splices.is_empty());
+    let has_hook = plans.iter().any(|plan| matches!(plan, Plan::Hook(_)));
+    let argument_slots = if has_hook { hooks::STACK_SLOTS } else { ARGUMENT_SLOTS + u16::from(snippets.has_token()) };
     let layout = Layout::new(&code, snippets, splices, &phases)?;
 
     out.put_u16(code.max_stack.checked_add(argument_slots).ok_or(SkipReason::StackTooDeep)?);

@@ -1,6 +1,6 @@
 //! Adding probes to a class.
 //!
-//! For each method, `phase` finds the code that runs before a constructor's super call, `snippets`, `super_calls` or
+//! For each method, `phase` finds the code that runs before a constructor's super call, `snippets`, `super_calls`, `hooks` or
 //! `allocations` builds the inserted sequences, and `layout` gives everything its new offset. Then `emit`, `exception_table`, `frames`
 //! and `debug_info` each write their part of the new `Code` attribute, which `method` puts together.
 
@@ -10,6 +10,7 @@ mod debug_info;
 mod emit;
 mod exception_table;
 mod frames;
+mod hooks;
 mod layout;
 mod method;
 mod phase;
@@ -19,6 +20,7 @@ mod this_tracker;
 
 pub use allocations::{AllocationProbes, is_delegation};
 use constants::NewConstants;
+pub use hooks::{DIRECT_ARGUMENTS, Hook};
 use method::Plan;
 
 use crate::bytes::Put;
@@ -41,10 +43,11 @@ pub struct Probes<'a> {
     pub enter: &'a str,
     /// `(J)V`: called before each return.
     pub exit: &'a str,
-    /// `(J)V`: called when an exception leaves the method, unless it comes out of a constructor's super or this call,
+    /// `(Object, long)V`: called with an exception that leaves the method, unless it comes out of a constructor's super or this call,
     /// which the verifier lets no handler cover.
     pub unwind: &'a str,
-    /// `(J)V`: called when one of the method's own handlers catches, unless it only releases a monitor and rethrows.
+    /// `(Object, long, int)V`: called with an exception that one of the method's own handlers catches, unless that only
+    /// releases a monitor and rethrows. The number is zero, or tells apart the handlers that may throw it again.
     pub caught: &'a str,
     /// All `(JI)V`: called with the token and the id just before a constructor's this call, just before its super
     /// call, and once either has returned. They are left out around the JDK's constructors that have nothing to refuse,
@@ -70,6 +73,10 @@ impl Class<'_> {
         self.plan(|index| probes_for(index).map(|(probes, id)| Plan::Calls(probes, id)))
     }
 
+    pub fn plan_hooks<'p>(&self, mut hook_for: impl FnMut(usize) -> Option<Hook<'p>>) -> ClassPlan<'p> {
+        self.plan(|index| hook_for(index).map(Plan::Hook))
+    }
+
     pub fn plan_allocations<'p>(&self, probes: AllocationProbes<'p>) -> ClassPlan<'p> {
         self.plan(|index| probes.concern(self, &self.methods()[index]).then_some(Plan::Allocations(probes)))
     }
@@ -80,7 +87,7 @@ impl Class<'_> {
     }
 
     /// Carries out all plans in one pass. Where a method has no room for all, the earlier plan wins. At most one may
-    /// be for calls.
+    /// be for calls, and one for hooks.
     pub fn rewrite<'p>(&self, plans: &[ClassPlan<'p>]) -> Rewritten {
         let mut constants = NewConstants::after(&self.pool);
         let mut skipped = vec![Vec::new(); plans.len()];

@@ -13,11 +13,11 @@ public final class Counter {
         events++;
     }
 
-    public static void unwind(long token) {
+    public static void unwind(Object exception, long token) {
         events++;
     }
 
-    public static void caught(long token) {
+    public static void caught(Object exception, long token, int rethrower) {
         events++;
     }
 }

@@ -17,11 +17,11 @@ public final class Probe {
         log("exit", '-', token);
     }
 
-    public static void unwind(long token) {
+    public static void unwind(Object exception, long token) {
         log("unwind", '!', token);
     }
 
-    public static void caught(long token) {
+    public static void caught(Object exception, long token, int rethrower) {
         log("caught", '?', token);
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use callreel_rewrite::{Class, Probes, replace_in_constants};
+use callreel_rewrite::{Class, Hook, Probes, replace_in_constants};
 use callreel_testkit::{Jdk, run};
 
 use crate::support::{
@@ -55,9 +55,7 @@ fn rewrite(classes: &Classes, probes: Probes, skipped: &mut Vec<String>) -> Clas
 }
 
 /// Makes the entry probe return an int, which only the verifier can notice, and only in instrumented code.
-fn sabotaged(bytes: &[u8]) -> Vec<u8> {
-    replace_in_constants(bytes, &[("(I)J", "(I)I")]).unwrap()
-}
+const SABOTAGE: (&str, &str) = ("(I)J", "(I)I");
 
 /// Links the classes and returns a line for each that fails: its name, then the error.
 fn link(jdk: &Jdk, options: &[String], class_path: &Path, names: &[&String]) -> Vec<String> {
@@ -107,23 +105,31 @@ fn check_jdk(version: u32, empty_finalizers: usize, other_skips: &[&str]) {
     // The check can fail, for the boot, platform and application loaders alike.
     let victims = ["java/util/zip/Adler32", "java/sql/Timestamp", "com/sun/tools/javac/util/Pair"].map(String::from);
     for (module, classes) in &groups {
-        let broken = victims.iter().filter_map(|name| Some((name.clone(), sabotaged(classes.get(name)?))));
+        let broken = victims
+            .iter()
+            .filter_map(|name| Some((name.clone(), replace_in_constants(classes.get(name)?, &[SABOTAGE]).unwrap())));
         write_classes(&folder.path().join(module), &broken.collect());
     }
     assert_all_rejected(&link(&jdk, &options, &class_path, &victims.each_ref()), victims.len());
 }
 
 fn check_library(jdk: &Jdk, library: &Library, victim: &str) {
-    let folder = tempfile::tempdir().unwrap();
     let mut skipped = Vec::new();
     let rewritten = rewrite(&library.classes, COUNTING, &mut skipped);
     assert_eq!(skipped, [""; 0]);
-    write_classes(folder.path(), &rewritten);
+    check_rewritten(jdk, library, &rewritten, victim, SABOTAGE);
+}
+
+/// All must verify, and `victim` must not once a descriptor of its probes has been replaced.
+fn check_rewritten(jdk: &Jdk, library: &Library, rewritten: &Classes, victim: &str, sabotage: (&str, &str)) {
+    let folder = tempfile::tempdir().unwrap();
+    write_classes(folder.path(), rewritten);
     let options = ["-cp".into(), library.class_path(folder.path())];
     assert_eq!(link(jdk, &options, folder.path(), &rewritten.keys().collect::<Vec<_>>()), [""; 0]);
 
     let victim = victim.to_owned();
-    write_classes(folder.path(), &[(victim.clone(), sabotaged(&rewritten[&victim]))].into());
+    let broken = replace_in_constants(&rewritten[&victim], &[sabotage]).unwrap();
+    write_classes(folder.path(), &[(victim.clone(), broken)].into());
     assert_all_rejected(&link(jdk, &options, folder.path(), &[&victim]), 1);
 }
 
@@ -170,8 +176,6 @@ fn kotlin_standard_library_and_coroutines() {
 fn allocation_probes_in_kotlin_and_in_traced_h2() {
     let kotlin = (Library::kotlin(), "kotlin/SynchronizedLazyImpl", None);
     for (library, victim, calls) in [kotlin, (Library::h2(), "org/h2/engine/Database", Some(COUNTING))] {
-        let jdk = Jdk::new(25);
-        let folder = tempfile::tempdir().unwrap();
         let rewritten = map_classes(&library.classes, |bytes| {
             let class = Class::parse(bytes).unwrap();
             let calls = class.plan_calls(|index| calls.map(|probes| (probes, index as u32)));
@@ -179,13 +183,24 @@ fn allocation_probes_in_kotlin_and_in_traced_h2() {
             assert_eq!(result.skipped[1], []);
             result.bytes.unwrap_or_else(|| bytes.to_vec())
         });
-        write_classes(folder.path(), &rewritten);
-        let options = ["-cp".into(), library.class_path(folder.path())];
-        assert_eq!(link(&jdk, &options, folder.path(), &rewritten.keys().collect::<Vec<_>>()), [""; 0]);
+        let sabotage = ("(Ljava/lang/Object;Ljava/lang/Class;)V", "(II)V");
+        check_rewritten(&Jdk::new(25), &library, &rewritten, victim, sabotage);
+    }
+}
 
-        let broken = replace_in_constants(&rewritten[victim], &[("(Ljava/lang/Object;Ljava/lang/Class;)V", "(II)V")]);
-        write_classes(folder.path(), &[(victim.to_owned(), broken.unwrap())].into());
-        assert_all_rejected(&link(&jdk, &options, folder.path(), &[&victim.to_owned()]), 1);
+#[test]
+fn hooks_in_every_method_of_kotlin_and_of_traced_h2() {
+    let kotlin = (Library::kotlin(), "kotlin/SynchronizedLazyImpl", None);
+    for (library, victim, calls) in [kotlin, (Library::h2(), "org/h2/engine/Database", Some(COUNTING))] {
+        let rewritten = map_classes(&library.classes, |bytes| {
+            let class = Class::parse(bytes).unwrap();
+            let calls = class.plan_calls(|index| calls.map(|probes| (probes, index as u32)));
+            let hooks = class.plan_hooks(|index| Some(Hook { class: "Hooks", site: index as u32 }));
+            let result = class.rewrite(&[calls, hooks]);
+            assert_eq!(result.skipped[1], []);
+            result.bytes.unwrap_or_else(|| bytes.to_vec())
+        });
+        check_rewritten(&Jdk::new(25), &library, &rewritten, victim, ("(J)V", "(I)V"));
     }
 }
 

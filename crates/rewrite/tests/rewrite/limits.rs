@@ -7,8 +7,8 @@ use crate::support::{ClassFile, LOGGING, Program, instrument};
 /// The probes of a first method that cannot throw and has one local: `iconst_0; invokestatic; lstore_1` on entry, and
 /// `lload_1; invokestatic` on exit.
 const GROWTH: usize = 9;
-/// Four methods, their names and types, two descriptors and the class.
-const PROBE_CONSTANTS: usize = 16;
+/// Four methods, their names and types, four descriptors and the class.
+const PROBE_CONSTANTS: usize = 18;
 
 fn of_length(length: usize) -> ClassFile {
     ClassFile::new("Big", 52).method("run", &format!("nops {}; iload 0; ireturn; locals 1", length - 3))
@@ -67,7 +67,7 @@ fn the_constant_pool_fills_to_its_last_entry() {
 fn locals_and_stack_must_have_room() {
     let reason = |limit| skip_reason_of(&format!("iload 0; ireturn; {limit}"));
     assert_eq!(["locals 65532", "locals 65533"].map(reason), [None, Some(SkipReason::TooManyLocals)]);
-    assert_eq!(["stack 65533", "stack 65534"].map(reason), [None, Some(SkipReason::StackTooDeep)]);
+    assert_eq!(["stack 65532", "stack 65533"].map(reason), [None, Some(SkipReason::StackTooDeep)]);
 }
 
 #[test]

@@ -1,12 +1,15 @@
 //! One open trace, with all that has been worked out from it.
 
 pub mod calls;
+pub mod carried;
 pub mod overview;
 pub mod picture;
 
 use std::sync::Arc;
 use std::thread;
 
+use callreel_analysis::views::View;
+use callreel_analysis::views::labels::{Requests, Statements};
 use callreel_analysis::views::paths::Paths;
 use callreel_analysis::{Allocations, CallGraph, CallTimes, Filters, MethodTable, Profile, Selection};
 use callreel_model::note::Span;
@@ -51,6 +54,8 @@ struct Known {
     graphs: Recent<Scope, CallGraph, 1>,
     histograms: Recent<(Scope, Clock), CallTimes, 1>,
     allocations: Recent<Scope, Allocations, 1>,
+    requests: Recent<Scope, Requests, 1>,
+    statements: Recent<Scope, Statements, 1>,
     comparisons: Recent<Scope, Comparison, 1>,
     compared_paths: Recent<Scope, Listed<DiffRow>, 1>,
     explanations: Recent<Scope, Explained, 2>,
@@ -159,6 +164,20 @@ impl Document {
             allocations.add(&*self.selection(scope)?)?;
             Ok(allocations)
         })
+    }
+
+    pub(crate) fn requests(&self, scope: &Scope) -> Result<Arc<Requests>, Refusal> {
+        self.known.requests.get_or_pass(scope, &self.work, || self.view(scope))
+    }
+
+    pub(crate) fn statements(&self, scope: &Scope) -> Result<Arc<Statements>, Refusal> {
+        self.known.statements.get_or_pass(scope, &self.work, || self.view(scope))
+    }
+
+    fn view<V: View + Default>(&self, scope: &Scope) -> Result<V, Refusal> {
+        let mut view = V::default();
+        view.add(&*self.selection(scope)?, &self.work)?;
+        Ok(view)
     }
 
     pub(crate) fn explanation(&self, scope: &Scope) -> Result<Arc<Explained>, Refusal> {

@@ -3,6 +3,7 @@
 pub mod allocations;
 pub mod code;
 pub mod findings;
+pub mod labels;
 pub mod methods;
 pub mod overview;
 pub mod own_time;
@@ -13,7 +14,9 @@ use std::str::FromStr;
 use callreel_analysis::text::{Plain, qualified_name, readable_name};
 use callreel_analysis::{Caveat, MethodTable};
 use callreel_model::{Clocks, Method};
-use serde::Serialize;
+use serde::ser::Error;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
 use ts_rs::TS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
@@ -97,4 +100,19 @@ pub fn plain(text: &str) -> String {
 
 pub fn caveats(caveats: &[Caveat]) -> Vec<PageCaveat> {
     caveats.iter().map(|caveat| PageCaveat { kind: caveat.kind.name(), message: plain(&caveat.message) }).collect()
+}
+
+/// Sentences quote names from the trace, whose direction marks could reorder the text around them.
+pub fn with_plain_text<S: Serializer>(answer: &impl Serialize, serializer: S) -> Result<S::Ok, S::Error> {
+    fn visit(value: &mut Value) {
+        match value {
+            Value::String(text) => *text = plain(text),
+            Value::Array(items) => items.iter_mut().for_each(visit),
+            Value::Object(fields) => fields.values_mut().for_each(visit),
+            _ => {}
+        }
+    }
+    let mut value = serde_json::to_value(answer).map_err(S::Error::custom)?;
+    visit(&mut value);
+    value.serialize(serializer)
 }

@@ -3,6 +3,7 @@
 use callreel_analysis::Selection;
 use callreel_analysis::text::readable_name;
 use callreel_analysis::views::Layout;
+use callreel_model::note::LabelKind;
 use serde::Serialize;
 use ts_rs::TS;
 
@@ -47,6 +48,8 @@ pub struct TraceFacts {
     has_stacks: bool,
     only_counts: bool,
     has_allocations: bool,
+    has_requests: bool,
+    has_statements: bool,
     pub has_code: bool,
     pub caveats: Vec<PageCaveat>,
     /// What was skipped, and why.
@@ -99,6 +102,8 @@ impl TraceFacts {
             has_stacks: selection.has_sampled_stacks(),
             only_counts: selection.only_counts(),
             has_allocations: selection.has_allocations(),
+            has_requests: selection.has_labels(LabelKind::Http),
+            has_statements: selection.has_labels(LabelKind::Sql),
             has_code: !trace.notes().codes.is_empty(),
             caveats: caveats(&selection.caveats()),
             skipped: skipped.collect(),
@@ -118,6 +123,8 @@ impl TraceFacts {
         self.has_stacks |= other.has_stacks;
         self.only_counts |= other.only_counts;
         self.has_allocations |= other.has_allocations;
+        self.has_requests |= other.has_requests;
+        self.has_statements |= other.has_statements;
         self.clocks.retain(|clock| other.clocks.contains(clock));
         self.properties.clear();
     }

@@ -18,6 +18,7 @@ pub struct Slice {
     pub ordinal: u32,
     pub unwind: bool,
     pub partial: bool,
+    pub has_entry: bool,
 }
 
 impl Slice {
@@ -70,7 +71,16 @@ impl CallSink for Calls {
         let method = call.method;
         let depth = self.depth;
         let partial = call.partial;
-        self.slices.push(Slice { start, end: OPEN, method, depth, ordinal, unwind: false, partial });
+        self.slices.push(Slice {
+            start,
+            end: OPEN,
+            method,
+            depth,
+            ordinal,
+            unwind: false,
+            partial,
+            has_entry: !partial,
+        });
         if self.clocks == Clocks::Dual {
             self.cpu_ns.push([call.entered.cpu_ns; 2]);
         }

@@ -1,22 +1,34 @@
-//! Applies focus and hide to slices. Both depend only on a call's stack, so the zoom index serves every filter.
+//! Applies focus, hide and labels to slices. They depend only on a call's stack and start, so the zoom index serves
+//! every filter.
 
 use callreel_analysis::Selection;
-use callreel_model::MethodIndex;
+use callreel_model::{Call, MethodIndex, ThreadId, ThreadIndex};
 
 use super::decode::Slice;
 
 pub struct Lens<'a> {
     selection: &'a Selection,
-    /// For each depth of the recorded stack: the row that a call there gets, and whether it is under a focus.
-    depths: Vec<(u32, bool)>,
+    thread: ThreadId,
+    /// For each depth of the recorded stack.
+    depths: Vec<Depth>,
+}
+
+#[derive(Clone, Copy)]
+struct Depth {
+    /// The one that a call there gets.
+    row: u32,
+    is_under_focus: bool,
+    is_under_label: bool,
 }
 
 impl<'a> Lens<'a> {
-    /// `stack` holds the methods of the open calls, outermost first.
-    pub fn new(selection: &'a Selection, stack: impl IntoIterator<Item = MethodIndex>) -> Self {
-        let mut lens = Self { selection, depths: vec![(0, selection.filters().focus.is_empty())] };
-        for (depth, method) in stack.into_iter().enumerate() {
-            lens.enter(depth, method);
+    /// `stack` holds the open calls, outermost first.
+    pub fn new(selection: &'a Selection, thread: ThreadIndex, stack: &[Call]) -> Self {
+        let filters = selection.filters();
+        let top = Depth { row: 0, is_under_focus: filters.focus.is_empty(), is_under_label: filters.labels.is_empty() };
+        let mut lens = Self { selection, thread: selection.thread(thread).id, depths: vec![top] };
+        for (depth, call) in stack.iter().enumerate() {
+            lens.enter(depth, call.method, (!call.partial).then_some(call.entered.wall_ns));
         }
         lens
     }
@@ -25,17 +37,19 @@ impl<'a> Lens<'a> {
     /// It must come after its callers.
     #[inline]
     pub fn apply(&mut self, slice: &Slice) -> Option<Slice> {
-        let row = self.enter(slice.depth as usize, slice.method)?;
+        let row = self.enter(slice.depth as usize, slice.method, slice.has_entry.then_some(slice.start))?;
         Some(Slice { method: self.selection.translate(slice.method), depth: row, ..*slice })
     }
 
     #[inline]
-    fn enter(&mut self, depth: usize, method: MethodIndex) -> Option<u32> {
-        let (row, is_under_focus) = self.depths[depth];
-        let is_focused = is_under_focus || self.selection.is_focus(method);
-        let is_shown = is_focused && !self.selection.is_hidden(method);
+    fn enter(&mut self, depth: usize, method: MethodIndex, entered_ns: Option<u64>) -> Option<u32> {
+        let Depth { row, is_under_focus, is_under_label } = self.depths[depth];
+        let is_under_focus = is_under_focus || self.selection.is_focus(method);
+        let is_under_label =
+            is_under_label || entered_ns.is_some_and(|ns| self.selection.has_label_at(self.thread, ns));
+        let is_shown = is_under_focus && is_under_label && !self.selection.is_hidden(method);
         self.depths.truncate(depth + 1);
-        self.depths.push((row + u32::from(is_shown), is_focused));
+        self.depths.push(Depth { row: row + u32::from(is_shown), is_under_focus, is_under_label });
         is_shown.then_some(row)
     }
 }

@@ -88,7 +88,7 @@ impl Timeline {
                 cpu_ns = cpu_ns.map(|[at_entry, _]| [at_entry, end.cpu_ns]);
             }
         }
-        let mut lens = Lens::new(selection, []);
+        let mut lens = Lens::new(selection, block.thread, &[]);
         let stack = self.open_before(block, missing, &mut decoder)?.into_iter().chain(own.into_iter().rev());
         let shown = stack.filter_map(|(block, caller)| {
             Some((CallPlace { block, ordinal: caller.ordinal }, lens.apply(&caller)?.method))
@@ -141,7 +141,8 @@ impl Timeline {
             }
             Wanted::Row(thread, _) => (std::slice::from_ref(thread), Vec::new()),
         };
-        let rows_are_depths = selection.filters().focus.is_empty() && selection.filters().hide.is_empty();
+        let filters = selection.filters();
+        let rows_are_depths = filters.focus.is_empty() && filters.hide.is_empty() && filters.labels.is_empty();
         let may_hold = |block: BlockId| match wanted {
             Wanted::Methods(_) => self.ready_outline(block).is_none_or(|outline| outline.may_enter(&methods)),
             Wanted::Row(_, row) => !rows_are_depths || self.block(block).floor <= row,
@@ -192,7 +193,7 @@ impl Timeline {
         each: impl FnMut(Slice),
     ) -> Result<(), SourceError> {
         let stack = decoder.replay.seek(self.trace(), self.block(block));
-        let mut lens = Lens::new(selection, stack.iter().map(|call| call.method));
+        let mut lens = Lens::new(selection, block.thread, stack);
         self.decode(block, decoder)?.slices.iter().filter_map(|slice| lens.apply(slice)).for_each(each);
         Ok(())
     }

@@ -117,7 +117,7 @@ impl Timeline {
             let start = call.entered.main_ns(trace.facts().clocks);
             let method = call.method;
             let partial = call.partial;
-            Slice { start, end: OPEN, method, depth, ordinal: 0, unwind: false, partial }
+            Slice { start, end: OPEN, method, depth, ordinal: 0, unwind: false, partial, has_entry: !partial }
         });
         let level = Level { slices: opened.collect(), ..Level::default() };
         let at = level.slices.first().map_or(*self.span(id).end(), |slice| slice.start);
@@ -158,7 +158,7 @@ impl Timeline {
 
 fn narrow(whole: &Strip, selection: &Selection, track: &Track, range: &RangeInclusive<u64>) -> Strip {
     let Level { slices, throws, .. } = Level::sieve(&whole.slices, &whole.throws, track.shift, range.clone());
-    let mut lens = Lens::new(selection, []);
+    let mut lens = Lens::new(selection, track.thread, &[]);
     let mut rows = 0;
     let is_wanted = |slice: &Slice| {
         rows = rows.max(slice.depth + 1);

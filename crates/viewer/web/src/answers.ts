@@ -22,7 +22,7 @@ export type Allocations = { classes: Array<[NameParts, Allocated]>, sites: Array
  */
 stacks: Array<[number | null, NameParts, Allocated]>, caveats: Array<Caveat>, };
 
-export type Answers = { session: Session, progress: Progress, threads: Threads, call: Call | null, search: Call | null, neighbour: Call | null, ownTime: OwnTime | null, methods: Listed<OfMethod<MethodRow>>, spreads: Listed<OfMethod<MethodRow>>, tree: Tree, edges: Array<EdgeRow>, histograms: Array<HistogramRow>, allocations: Allocations, compiled: Array<CompiledRow>, disassembly: Array<InstructionRow> | null, explain: Explained, slowest: WhySlow, diff: Changes, diffPaths: Listed<DiffRow>, live: LiveStatus, start: LiveStatus, stop: LiveStatus, snapshot: LiveStatus, tick: LiveStatus, classes: Array<ClassRow>, };
+export type Answers = { session: Session, progress: Progress, threads: Threads, call: Call | null, search: Call | null, neighbour: Call | null, ownTime: OwnTime | null, methods: Listed<OfMethod<MethodRow>>, spreads: Listed<OfMethod<MethodRow>>, tree: Tree, edges: Array<EdgeRow>, histograms: Array<HistogramRow>, allocations: Allocations, requests: LabelTable<RequestRow>, sql: LabelTable<StatementRow>, carried: Carried | null, locks: Array<HeldLock>, compiled: Array<CompiledRow>, disassembly: Array<InstructionRow> | null, explain: Explained, slowest: WhySlow, diff: Changes, diffPaths: Listed<DiffRow>, live: LiveStatus, start: LiveStatus, stop: LiveStatus, snapshot: LiveStatus, tick: LiveStatus, classes: Array<ClassRow>, };
 
 export type Call = { id: string, thread: number, threadName: string, method: number, start: number, end: number, row: number, cpuNs: number | null, unwind: boolean, partial: boolean,
 /**
@@ -33,6 +33,22 @@ waits: Array<[number, number]>, gcNs: number,
  * Their ids and methods, innermost first.
  */
 callers: Array<[string, number]>, };
+
+export type CallLabel = { kind: string,
+/**
+ * What the label filter takes.
+ */
+key: string, text: string, raw: string | null, };
+
+export type Carried = {
+/**
+ * Outermost first.
+ */
+labels: Array<CallLabel>,
+/**
+ * Each argument's name and value, and then the result or the exception.
+ */
+values: Array<[string, string]>, };
 
 /**
  * A caller that calls a method more or less often than it did, for each of its own calls. Overloads count as one.
@@ -189,7 +205,7 @@ hasCounted: boolean,
 /**
  * It has sampled stacks beside its traced calls.
  */
-hasStacks: boolean, onlyCounts: boolean, hasAllocations: boolean, hasCode: boolean, caveats: Array<Caveat>,
+hasStacks: boolean, onlyCounts: boolean, hasAllocations: boolean, hasRequests: boolean, hasStatements: boolean, hasCode: boolean, caveats: Array<Caveat>,
 /**
  * What was skipped, and why.
  */
@@ -221,7 +237,13 @@ method: MethodName | null,
  */
 figures: unknown, more: More, };
 
-export type FindingKind = "trigger" | "repeated_query" | "static_initialisers" | "exceptions" | "repeated_call" | "lock" | "sleep" | "wait" | "io" | "off_cpu" | "gc_pauses" | "gc_stalls" | "hot_method" | "hot_path" | "allocations" | "compiled_code" | "tracer_cost" | "most_called";
+export type FindingKind = "deadlock" | "trigger" | "requests" | "slow_request" | "query" | "repeated_query" | "static_initialisers" | "exceptions" | "repeated_call" | "lock" | "sleep" | "wait" | "io" | "off_cpu" | "gc_pauses" | "gc_stalls" | "hot_method" | "hot_path" | "allocations" | "compiled_code" | "tracer_cost" | "most_called";
+
+export type HeldLock = { name: string, ns: number,
+/**
+ * Each thread, what it was doing, and for how long.
+ */
+holders: Array<[string, string, number]>, };
 
 /**
  * A method, its first bucket, the calls in the buckets from there on, and its slowest call.
@@ -244,6 +266,12 @@ hasUnread: boolean, mode: string, include: Array<string>, };
  * How a method was recorded.
  */
 export type Kind = "untraced" | "traced" | "counted";
+
+export type LabelTable<Row> = { rows: Array<OfLabel<Row>>,
+/**
+ * With the rows that are left out.
+ */
+all: number, };
 
 /**
  * Rows, and what must be said of them.
@@ -317,6 +345,19 @@ parent: number | null, depth: number, calls: number | null, interpolated: boolea
 sampled: boolean, lower_bound: boolean, class: string, name: string, signature: string, wall: RowTimes | null, cpu: RowTimes | null, };
 
 /**
+ * A view's row, with what leads from it to the timeline.
+ */
+export type OfLabel<Row> = {
+/**
+ * What the label filter takes.
+ */
+key: string,
+/**
+ * The thread of the slowest, if that has calls.
+ */
+track: number | null, row: PlainText<Row>, };
+
+/**
  * A view's row, with the number by which the page knows its method.
  */
 export type OfMethod<Row> = { method: number, } & Row;
@@ -343,6 +384,8 @@ kind: string,
  */
 label: string, ns: number, };
 
+export type PlainText<Row> = Row;
+
 export type Presence = "both" | "new" | "vanished";
 
 export type Progress = {
@@ -357,13 +400,25 @@ export type Recording = { state: string, mode: string, calls: number, ringBytes:
  */
 foreignOutput: string | null, };
 
+export type RequestRow = { label: string,
+/**
+ * The statements that ran under all of them, and their time.
+ */
+queries: number, query_ns: number | null, count: number,
+/**
+ * Null if the trace only counts. The exclusive time is that outside other labels.
+ */
+wall: MethodRowTimes | null, threw: number, partial: number, slowest: SlowestLabel | null, };
+
+export type RequestShare = { label: string, count: number, };
+
 export type RowTimes = { inclusive_ns: number, exclusive_ns: number,
 /**
  * Two standard errors of the sampled part of the inclusive time, in the views that know it.
  */
 error_ns?: number, exclusive_error_ns?: number, };
 
-export type Scope = { thread: Array<string>, focus: Array<string>, hide: Array<string>, from: number | null, until: number | null, };
+export type Scope = { thread: Array<string>, focus: Array<string>, hide: Array<string>, label: Array<string>, from: number | null, until: number | null, };
 
 export type Session = { edition: number, isLive: boolean, overview: Overview | null, };
 
@@ -371,6 +426,18 @@ export type Session = { edition: number, isLive: boolean, overview: Overview | n
  * Its time, thread, start and end, and whether it is partial.
  */
 export type Slowest = [number, number, number, number, boolean];
+
+export type SlowestLabel = { thread: string, thread_id: number, start_ns: number, wall_ns: number, };
+
+export type StatementRow = { statement: string,
+/**
+ * Those under which it ran, the most frequent first.
+ */
+requests: Array<RequestShare>, count: number,
+/**
+ * Null if the trace only counts. The exclusive time is that outside other labels.
+ */
+wall: MethodRowTimes | null, threw: number, partial: number, slowest: SlowestLabel | null, };
 
 export type Thread = { index: number,
 /**

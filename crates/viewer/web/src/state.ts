@@ -39,6 +39,7 @@ function parse(fragment: string): State {
     thread: query.getAll("thread"),
     focus: query.getAll("focus"),
     hide: query.getAll("hide"),
+    label: query.getAll("label"),
     from: number("from"),
     until: number("until"),
     clock: query.get("clock"),
@@ -122,11 +123,11 @@ export function useViewState(): State {
   return current;
 }
 
-export function scopeOf({ thread, focus, hide, from, until }: State) {
-  return { thread, focus, hide, from, until };
+export function scopeOf({ thread, focus, hide, label, from, until }: State) {
+  return { thread, focus, hide, label, from, until };
 }
 
 /** The timeline shades the range and is not cut to it. */
-export function timelineScopeOf({ thread, focus, hide }: State) {
-  return { thread, focus, hide };
+export function timelineScopeOf({ thread, focus, hide, label }: State) {
+  return { thread, focus, hide, label };
 }

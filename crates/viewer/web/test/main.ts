@@ -6,6 +6,7 @@ import { counted } from "./counted";
 import { Driver } from "./driver";
 import { findings } from "./findings";
 import { kinds } from "./kinds";
+import { labels } from "./labels";
 import { live, mishaps } from "./live";
 import { markup } from "./markup";
 import { sameAsReport } from "./numbers";
@@ -36,6 +37,7 @@ const scenarios: Record<string, Scenario> = {
   counted,
   kinds,
   findings,
+  labels,
   markup,
   live,
   mishaps,

@@ -9,10 +9,11 @@ use foldhash::HashMap;
 use super::Counting;
 use super::frames::{self, Stack};
 use crate::calls::Calls;
+use crate::calls::waits::FIRST_FRAMES;
 use crate::jvm::{Jni, JvmMethod, Object};
 
-/// Each frame costs every wait some time, so a walk goes further only if it has not reached a traced call.
-const DEPTHS: [usize; 2] = [24, 512];
+/// A walk goes so far only if its first frames have not reached a traced call.
+const MOST_DEPTH: usize = 512;
 /// Each is kept until the recording ends, also by a ring.
 const MOST_FRAMES: usize = 1 << 20;
 const TOO_MANY: &str = "Waits came from too many different stacks. From some point on, one with a stack that had not \
@@ -36,11 +37,19 @@ struct Known {
 }
 
 impl WaitStacks {
-    /// The id of the calling thread's stack, if that has a counted method.
-    pub fn own(&self, calls: &Calls, counting: &Counting, jni: Jni<'_>, thread: Object<'_>) -> Option<u32> {
-        let mut known = self.find(calls, jni, thread, DEPTHS[0])?;
+    /// The id of the calling thread's stack, which starts with `first_frames`, if it has a counted method.
+    pub fn own(
+        &self,
+        calls: &Calls,
+        counting: &Counting,
+        jni: Jni<'_>,
+        thread: Object<'_>,
+        first_frames: &[JvmMethod],
+    ) -> Option<u32> {
+        let mut known = self.find(calls, jni, first_frames, FIRST_FRAMES)?;
         if known.stack.is_cut && known.stack.probed().all(|method| counting.was_counted(method)) {
-            known = self.find(calls, jni, thread, DEPTHS[1])?;
+            known =
+                self.find(calls, jni, &calls.recording.agent.jvmti.top_of_stack(thread, MOST_DEPTH)?, MOST_DEPTH)?;
         }
         if !known.stack.probed().any(|method| counting.was_counted(method)) {
             return None;
@@ -52,10 +61,9 @@ impl WaitStacks {
         Some(known.id)
     }
 
-    fn find(&self, calls: &Calls, jni: Jni<'_>, thread: Object<'_>, depth: usize) -> Option<Arc<Known>> {
-        let methods = calls.recording.agent.jvmti.top_of_stack(thread, depth)?;
+    fn find(&self, calls: &Calls, jni: Jni<'_>, methods: &[JvmMethod], depth: usize) -> Option<Arc<Known>> {
         let state = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = state.by_frames.get(&methods[..]) {
+        if let Some(known) = state.by_frames.get(methods) {
             return Some(known.clone());
         } else if state.frames > MOST_FRAMES {
             calls.recording.warn_once(TOO_MANY);

@@ -4,7 +4,6 @@ use std::ffi::CStr;
 use std::ptr::null_mut;
 
 use callreel_control::Member;
-use callreel_model::descriptor::primitive_name;
 use callreel_recorder::raw::lock;
 use jvmti_bindings::sys::jni::jlong;
 use jvmti_bindings::sys::jvmti::*;
@@ -44,26 +43,6 @@ impl Heap {
         }
     }
 
-    /// As in source code, such as `java.util.Map$Entry[]`, and whether the class is hidden. Such a one is named without
-    /// its address.
-    pub fn type_name(&self, class: Object<'_>) -> Option<(String, bool)> {
-        if let Some(name) = self.jvmti.any_class_name(class) {
-            return Some(name);
-        }
-        let mut signature = null_mut();
-        // SAFETY: the JVM checks that the reference is a class, and on success has allocated the text for us.
-        let signature = unsafe {
-            call!(self.jvmti, GetClassSignature, class.raw(), &mut signature, null_mut()).ok()?;
-            self.jvmti.take_text(signature)?
-        };
-        let element = signature.trim_start_matches('[');
-        let name = match element.strip_prefix('L') {
-            Some(class) => class.split(['.', ';']).next()?.replace('/', "."),
-            None => primitive_name(element).filter(|name| *name != "void")?.to_owned(),
-        };
-        Some((name + &"[]".repeat(signature.len() - element.len()), false))
-    }
-
     pub fn declaring_class<'a>(&self, jni: Jni<'a>, method: JvmMethod) -> Option<Object<'a>> {
         let mut class = null_mut();
         // SAFETY: the JVM checks the id, and on success has made a local reference.
@@ -72,33 +51,15 @@ impl Heap {
         }
     }
 
-    /// From its superclass up to `Object`.
-    pub fn ancestors<'a>(&self, jni: Jni<'a>, class: Object<'_>) -> Vec<Object<'a>> {
-        let superclass = |class: Object<'_>| {
-            jni.expect_references(1);
-            // SAFETY: only classes are passed here, and the result is a new local reference or null.
-            self.status(class)
-                .and_then(|_| unsafe { jni.object(((*jni.functions()).GetSuperclass)(jni.env, class.raw())) })
-        };
-        std::iter::successors(superclass(class), |class| superclass(*class)).collect()
-    }
-
     /// `interface` is one of the JDK's, in internal form.
     pub fn implements(&self, jni: Jni<'_>, class: Object<'_>, interface: &CStr) -> bool {
-        let Some(interface) = self.status(class).and_then(|_| jni.find_class(interface)) else { return false };
-        // SAFETY: both are live references to classes.
-        unsafe { ((*jni.functions()).IsAssignableFrom)(jni.env, class.raw(), interface.raw()) != 0 }
-    }
-
-    /// `None` for an object that is no class.
-    fn status(&self, class: Object<'_>) -> Option<i32> {
-        let mut status = 0;
-        // SAFETY: the JVM checks that the reference is a class, and writes one integer.
-        unsafe { call!(self.jvmti, GetClassStatus, class.raw(), &mut status) }.ok().map(|()| status)
+        jni.find_class(interface).is_some_and(|interface| self.jvmti.is_subtype(jni, class, interface))
     }
 
     pub fn is_linked(&self, class: Object<'_>) -> bool {
-        self.status(class).is_some_and(|status| status & (JVMTI_CLASS_STATUS_PREPARED | JVMTI_CLASS_STATUS_ARRAY) != 0)
+        self.jvmti
+            .status(class)
+            .is_some_and(|status| status & (JVMTI_CLASS_STATUS_PREPARED | JVMTI_CLASS_STATUS_ARRAY) != 0)
     }
 
     pub fn modifiers(&self, class: Object<'_>) -> u32 {
@@ -113,16 +74,6 @@ impl Heap {
         // SAFETY: the JVM checks that the reference is a class, and on success has allocated the text for us.
         unsafe {
             call!(self.jvmti, GetSourceFileName, class.raw(), &mut name).ok().and_then(|()| self.jvmti.take_text(name))
-        }
-    }
-
-    pub fn interfaces<'a>(&self, jni: Jni<'a>, class: Object<'_>) -> Vec<Object<'a>> {
-        let mut count = 0;
-        let mut interfaces = null_mut();
-        // SAFETY: the JVM returns an array of `count` local references, or leaves it empty.
-        unsafe {
-            let _ = call!(self.jvmti, GetImplementedInterfaces, class.raw(), &mut count, &mut interfaces);
-            self.jvmti.take_objects(jni, interfaces, count)
         }
     }
 

@@ -30,7 +30,7 @@ const FIRST_JAVA_WITH_EVERY_EVENT: u32 = 17;
 static HEAP: OnceLock<Result<Heap>> = OnceLock::new();
 
 pub struct Heap {
-    jvmti: Jvmti,
+    pub jvmti: Jvmti,
     call_trace: Option<AsyncGetCallTrace>,
     /// The mean from which threads now draw the bytes until their next event.
     interval_bytes: AtomicU64,

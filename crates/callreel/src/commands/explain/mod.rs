@@ -23,7 +23,7 @@ use crate::reading::{Overview, ReaderArgs};
 pub struct Args {
     /// A trace, which may be compressed; - reads stdin
     file: PathBuf,
-    /// Compare the slowest call of these methods with a typical one [default: the call that triggered the file]
+    /// Compare the slowest call of these methods with a typical one [default: the call that triggered the file, or the worst outlier]
     #[arg(long, value_name = "PATTERN")]
     slowest: Option<Option<Pattern>>,
     /// Print JSON
@@ -56,7 +56,7 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
             }
         }
         Some(pattern) => {
-            let subject = pattern.as_ref().map_or(Subject::Trigger, Subject::Matching);
+            let subject = pattern.as_ref().map_or(Subject::Unnamed, Subject::Matching);
             let call = callreel_answers::slowest(&selection, subject, &progress)?;
             drop(progress);
             if args.json {
@@ -86,8 +86,8 @@ impl Args {
 
 /// Whether it holds for most recordings, and so need not come before the answer.
 pub fn is_routine(caveat: &Caveat) -> bool {
-    use CaveatKind::{Counted, GuessedTime, Interpolated, Repaired};
-    matches!(caveat.kind, Counted | Repaired | Interpolated | GuessedTime)
+    use CaveatKind::{Counted, GuessedTime, Idle, Interpolated, Repaired};
+    matches!(caveat.kind, Counted | Idle | Repaired | Interpolated | GuessedTime)
 }
 
 fn write_framed<W: Write>(

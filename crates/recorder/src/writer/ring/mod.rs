@@ -304,7 +304,7 @@ impl Ring {
         next: impl Iterator<Item = (ThreadId, u64)>,
     ) -> Snapshot {
         let from_ns = self.dropped_until_ns.unwrap_or(0).min(trigger.map_or(u64::MAX, |it| it.span.start_ns));
-        let mut kept = Snapshot { pieces: Vec::new(), events: 0, calls: 0 };
+        let mut kept = Snapshot { pieces: Vec::new(), events: 0, calls: 0, replaces_last: false };
         kept.push(self.opening(shared, next));
         kept.pieces.extend(self.retained.pieces(from_ns));
         for segment in self.threads.values().flat_map(|state| &state.spared).chain(&self.segments) {

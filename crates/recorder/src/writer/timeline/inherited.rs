@@ -1,6 +1,6 @@
 //! Calls that were under way when an epoch began. They begin with the epoch, and end when they are first missed.
 
-use callreel_model::note::WaitKind;
+use callreel_model::note::{Awaited, WaitKind};
 
 use super::{Timeline, Tools};
 use crate::job::{Observer, StackSnapshot};
@@ -56,15 +56,15 @@ impl Timeline {
         tools: &Tools<'_>,
         batch: &mut Batch,
         depth: usize,
-        wait: Option<WaitKind>,
+        wait: Option<(WaitKind, Awaited)>,
         at_ns: u64,
     ) {
-        if depth < self.stack.len() || wait != self.cursor.wait.map(|wait| wait.kind) {
+        if depth < self.stack.len() || wait != self.cursor.wait.map(|wait| (wait.kind, wait.awaits)) {
             self.cursor.cut_wait_short(batch, at_ns);
             self.end_calls_above(tools, batch, depth, at_ns);
             self.advance_to(at_ns);
-            if let (Some(kind), Some(frame)) = (wait, self.stack.last()) {
-                self.cursor.begin_wait(kind, Some(frame.method));
+            if let (Some((kind, awaits)), Some(frame)) = (wait, self.stack.last()) {
+                self.cursor.begin_wait(kind, awaits, Some(frame.method));
             }
         }
     }

@@ -1,10 +1,12 @@
 //! The writer's view of one thread: gives each event a time from the stamps around it.
 
 mod inherited;
+mod locks;
+mod scopes;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use callreel_model::note::{Annotation, Note, Span, Timing, Wait, WaitKind};
+use callreel_model::note::{Annotation, Awaited, Note, Span, Timing, Wait, WaitKind};
 use callreel_model::{MethodId, ThreadId, Times};
 
 use super::Taken;
@@ -13,13 +15,15 @@ use super::gaps::{Gaps, Pause};
 use super::output::Batch;
 use crate::buffer::{Stamp, StampKind, Tick};
 use crate::clock::Scale;
-use crate::job::{Published, Sample};
+use crate::job::{LockSighting, Published, Sample};
 use crate::learning::LONG_WINDOW_NS;
 use crate::os::lock;
 use crate::shared::Shared;
 use crate::thread::STRIDE;
 use crate::ticker::TICK;
 use inherited::Inherited;
+use locks::LockSightings;
+use scopes::Scopes;
 
 const MOST_FRAMES_LEARNT: usize = 8;
 /// No more than a window holds, since room is checked between them.
@@ -38,6 +42,7 @@ pub struct Timeline {
     stack: Vec<Frame>,
     cursor: Cursor,
     inherited: Inherited,
+    scopes: Scopes,
     pub taken: Taken,
 }
 
@@ -55,18 +60,42 @@ struct Cursor {
     wait_stack: Option<u32>,
     /// No call has begun or ended since `wait` began.
     is_still: bool,
+    locks: LockSightings,
 }
 
 impl Timeline {
     pub fn new(thread: ThreadId) -> Self {
         let now = Times::default();
-        let cursor =
-            Cursor { thread, now, cpu_reading: None, cpu_base_ns: 0, wait: None, wait_stack: None, is_still: false };
-        Self { stack: Vec::new(), cursor, inherited: Inherited::default(), taken: Taken::default() }
+        let cursor = Cursor {
+            thread,
+            now,
+            cpu_reading: None,
+            cpu_base_ns: 0,
+            wait: None,
+            wait_stack: None,
+            is_still: false,
+            locks: LockSightings::default(),
+        };
+        Self {
+            stack: Vec::new(),
+            cursor,
+            inherited: Inherited::default(),
+            scopes: Scopes::default(),
+            taken: Taken::default(),
+        }
     }
 
     pub fn now_ns(&self) -> u64 {
         self.cursor.now.wall_ns
+    }
+
+    pub fn sight_lock(&mut self, at_ns: u64, sighting: LockSighting) {
+        self.cursor.locks.add(at_ns, sighting);
+    }
+
+    /// The method and the start of each open call whose entry was seen, outermost first.
+    pub fn running_calls(&self) -> impl Iterator<Item = (u32, Times)> {
+        self.stack.iter().filter(|frame| !frame.is_supplied()).map(|frame| (frame.method, frame.entered))
     }
 
     /// When the outermost open call that may meet a rule began.
@@ -78,8 +107,8 @@ impl Timeline {
 
     /// The most that [`Timeline::close`] writes.
     pub fn closing_bytes(&self) -> u64 {
-        let is_open = !self.stack.is_empty() || self.cursor.wait.is_some();
-        if is_open { 256 + 2 * self.stack.len() as u64 } else { 0 }
+        let is_open = !self.stack.is_empty() || self.cursor.wait.is_some() || !self.scopes.is_empty();
+        if is_open { 256 + 2 * self.stack.len() as u64 + self.scopes.closing_bytes() } else { 0 }
     }
 
     /// Writes the new part of a buffer as one block. Returns false if it stopped short to stay within `room` bytes.
@@ -106,12 +135,24 @@ impl Timeline {
                 continue;
             }
             self.cursor.window(&mut feed, stamp, shared, *scale, gaps);
-            if let Some(wait) = self.cursor.follow_wait(stamp.kind, &feed) {
+            if stamp.kind == StampKind::Attachment {
+                let innermost = feed.open_methods().last().copied();
+                let batch = &mut *feed.block.batch;
+                let before = batch.size();
+                let attachment = lock(&published.buffer.attachments).pop_front();
+                if let Some(attachment) = attachment {
+                    self.scopes.take(attachment, self.cursor.thread, self.cursor.now.wall_ns, innermost, batch);
+                }
+                most_bytes = most_bytes.saturating_sub(batch.size() - before);
+            } else if let Some(wait) = self.cursor.follow_wait(stamp.kind, &feed) {
                 // A ring keeps an annotation in its place only together with a block.
                 let after_events = Some(feed.block_events()).filter(|events| *events > 0);
                 let batch = &mut *feed.block.batch;
                 let before = batch.size();
                 batch.notes.push(&Note::Annotation(Annotation { after_events, data: wait.into() }));
+                if let Some(contention) = self.cursor.locks.take(&wait, false) {
+                    batch.notes.push(&contention.into());
+                }
                 if let Some(stack) = wait.stack {
                     *lock(&shared.call_rates).waited_ns.entry(stack).or_default() += wait.span.duration_ns;
                 }
@@ -123,6 +164,7 @@ impl Timeline {
             self.cursor.unfinished_window(&mut feed, gaps);
         }
         let taken = Taken { events: feed.taken().max(self.taken.events), stamps: stamps.len() };
+        self.scopes.flush(feed.block.batch);
         feed.end();
         self.taken = if published.is_final { Taken::default() } else { taken };
         has_room
@@ -153,6 +195,7 @@ impl Timeline {
     pub fn close(&mut self, tools: &Tools<'_>, batch: &mut Batch, wall_ns: Option<u64>) {
         let wall_ns = wall_ns.unwrap_or(0).max(self.cursor.now.wall_ns);
         self.cursor.cut_wait_short(batch, wall_ns);
+        self.scopes.close(self.cursor.thread, wall_ns, batch);
         self.end_calls_above(tools, batch, 0, wall_ns);
         self.inherited = Default::default();
         self.cursor.cpu_reading = Default::default();
@@ -242,8 +285,8 @@ impl Cursor {
     #[inline]
     fn follow_wait(&mut self, stamp: StampKind, feed: &Feed<'_>) -> Option<Wait> {
         match stamp {
-            StampKind::WaitBegin(kind) => {
-                self.begin_wait(kind, feed.open_methods().last().copied());
+            StampKind::WaitBegin(kind, awaits) => {
+                self.begin_wait(kind, awaits, feed.open_methods().last().copied());
                 None
             }
             StampKind::WaitEnd => {
@@ -261,11 +304,15 @@ impl Cursor {
     /// Ends a wait whose end the thread has not marked.
     fn cut_wait_short(&mut self, batch: &mut Batch, wall_ns: u64) {
         if let Some(wait) = self.wait.take().filter(|_| self.is_still) {
-            batch.notes.push(&Note::from(ended(wait, Times { wall_ns: wall_ns.max(self.now.wall_ns), ..self.now })));
+            let wait = ended(wait, Times { wall_ns: wall_ns.max(self.now.wall_ns), ..self.now });
+            batch.notes.push(&wait.into());
+            if let Some(contention) = self.locks.take(&wait, true) {
+                batch.notes.push(&contention.into());
+            }
         }
     }
 
-    fn begin_wait(&mut self, kind: WaitKind, method: Option<u32>) {
+    fn begin_wait(&mut self, kind: WaitKind, awaits: Awaited, method: Option<u32>) {
         let span = Span { start_ns: self.now.wall_ns, duration_ns: 0 };
         self.wait = Some(Wait {
             thread: self.thread,
@@ -273,6 +320,7 @@ impl Cursor {
             span,
             method: method.map(|id| MethodId(id.into())),
             stack: self.wait_stack.take(),
+            awaits,
         });
         self.is_still = true;
     }

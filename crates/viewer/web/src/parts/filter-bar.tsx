@@ -105,13 +105,14 @@ function Chips({ state }: Context) {
   const { from, until } = state;
   const threads = useAnswer("threads", state.thread.length > 0 && !isStandalone ? { thread: state.thread } : null);
   const threadName = (key: string) => threads.value?.rows.find((thread) => thread.key === key)?.name || key;
-  const listed = (kind: "thread" | "focus" | "hide", text: (value: string) => string) =>
+  const listed = (kind: "thread" | "focus" | "hide" | "label", text: (value: string) => string) =>
     state[kind].map((value): [string, Partial<State>] => [
       text(value),
       { [kind]: state[kind].filter((other) => other !== value), path: null },
     ]);
   const chips = [
     ...listed("thread", (key) => `Thread ${threadName(key)}`),
+    ...listed("label", (text) => `Label ${text}`),
     ...listed("focus", (pattern) => `Focus ${pattern}`),
     ...listed("hide", (pattern) => `Hide ${pattern}`),
   ];

@@ -8,6 +8,7 @@ import { Facets } from "../parts/caveats";
 import { FilterButtons, Link, MethodLink, NameText } from "../parts/link";
 import { Tooltip } from "../parts/tooltip";
 import { go, type State, timelineScopeOf } from "../state";
+import { Carried, Holders } from "./carried";
 import type { Hit } from "./input";
 import { OwnTime } from "./own-time";
 import type { DrawnCall } from "./picture";
@@ -64,6 +65,7 @@ export function HoverTip(props: Props & { hit: Hit }) {
         <Facets
           rows={[end > start && ["Length", lengthText(facts, end - start)], ["Start", momentText(facts, start)]]}
         />
+        {hit.waiter !== undefined && end > start && <Holders track={hit.waiter} span={hit.band.span} />}
       </Tooltip>
     );
   }
@@ -96,6 +98,8 @@ export function CallPanel(props: Props & { call: Call }) {
         </button>
       </h2>
       <Figures {...props} drawn={call} />
+      <Carried call={call} />
+      {call.waits.length > 0 && <Holders track={call.thread} span={[call.start, call.end]} />}
       <div class="buttons">
         <button type="button" onClick={() => go(stateOf(around(facts, [call.start, call.end])))} title="F">
           Zoom

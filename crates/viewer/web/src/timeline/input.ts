@@ -27,6 +27,8 @@ export interface Hit {
   track?: Track;
   call?: DrawnCall;
   band?: { title: string; span: Span };
+  /** The thread whose wait the band is. */
+  waiter?: number;
 }
 
 function hitAt(chart: Chart, { clientX, clientY }: MouseEvent): Hit {
@@ -49,7 +51,7 @@ function hitAt(chart: Chart, { clientX, clientY }: MouseEvent): Hit {
   if (y < Math.max(track.top, scroller.scrollTop) + HEADER + MARKS) {
     const throws = Array.from(strip.throws, (at): Span => [at, at]);
     const wait = near(spansOf(strip.waits, 3), (kind) => WAITS[kind] ?? "Waiting");
-    return { ...hit, band: near(throws, () => "An exception ended a call") ?? wait };
+    return { ...hit, band: near(throws, () => "An exception ended a call") ?? wait, waiter: track.thread.index };
   }
   const row = Math.floor((y - track.top - HEADER - MARKS) / ROW);
   return { ...hit, track, call: track.isFolded ? undefined : callNear(strip, row, time, reach) };

@@ -3,6 +3,7 @@
 import type { Call, TimelineFacts } from "../answers";
 import { ask, type Question } from "../api";
 import { currentState, go, timelineScopeOf } from "../state";
+import type { Span } from "../types";
 import type { DrawnCall } from "./picture";
 import { around, inside, spanOf, stateOf } from "./viewport";
 
@@ -80,4 +81,12 @@ export async function showCallAt(facts: TimelineFacts, place: Omit<DrawnCall, "r
   const call = await askCall("call", placeOf(place));
   const span = around(facts, [place.start, place.end]);
   go({ view: "timeline", call: call?.id ?? null, scroll: null, ...stateOf(span) });
+}
+
+/** Keeps only the calls under a label, and opens the timeline at the first call of one stretch with that label. */
+export async function showLabel(facts: TimelineFacts, key: string, track: number, span: Span): Promise<void> {
+  const label = [key];
+  const first = await askCall("neighbour", { label, track, row: 0, at: span[0] }).catch(() => null);
+  const call = first && first.start <= span[1] ? first.id : null;
+  go({ view: "timeline", label, call, scroll: null, sort: null, ...stateOf(around(facts, span)) });
 }

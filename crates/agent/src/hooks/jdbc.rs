@@ -1,0 +1,152 @@
+//! Labels an execution of a statement, once however many pools and proxies pass it on.
+//!
+//! The outermost call of each step does the work. Those inside it only tell which driver it is, and may have the text.
+
+use std::sync::LazyLock;
+
+use callreel_model::MethodId;
+use callreel_model::note::{Label, LabelKind};
+use callreel_recorder::ThreadRecorder;
+use callreel_recorder::raw::{Attachment, Scope, lock};
+
+use super::sites::Site;
+use super::values_of_call::{Arguments, Ending};
+use crate::jvm::{Instance, Value};
+use crate::labels::libraries::{CONNECTION, JdbcStep, STATEMENT};
+use crate::labels::shortened;
+use crate::labels::sql::{self, Dialect, LONGEST_STATEMENT};
+use crate::labels::statements::{State, Statements, Text, text_in_fields};
+use crate::scopes::{JdbcCall, Purpose, Scopes};
+use crate::values::{Json, MOST_REFERENCES};
+
+const UNKNOWN_TEXT: &str = "(prepared before recording began)";
+
+static STATEMENTS: LazyLock<Statements> = LazyLock::new(Statements::default);
+
+pub fn forget_statements() {
+    STATEMENTS.clear();
+}
+
+pub fn close(arguments: &Arguments<'_>) {
+    if let Some(statement) = arguments.this().filter(|this| this.class.is_a(STATEMENT)) {
+        STATEMENTS.remove(&statement);
+    }
+}
+
+/// With whether the recorder has been told of it.
+pub fn begin(
+    step: JdbcStep,
+    site: &Site,
+    arguments: &Arguments<'_>,
+    recorder: &mut ThreadRecorder,
+    scopes: &mut Scopes,
+) -> Option<(Purpose, bool)> {
+    if let Some((depth, outer)) = scopes.find(|it| if let Purpose::Jdbc(call) = it { Some(call) } else { None }) {
+        pass_on(outer, depth, step, site, arguments, recorder);
+        return None;
+    }
+    let this =
+        arguments.this().filter(|it| it.class.is_a(if step == JdbcStep::Prepare { CONNECTION } else { STATEMENT }))?;
+    let sql = (step != JdbcStep::Bind).then(|| given_sql(site, arguments)).flatten();
+    let mut call = JdbcCall { step, sql, dialect: site.dialect, statement: None, label: None, lacks_text: false };
+    match step {
+        JdbcStep::Bind => _ = bind(&this, site, arguments),
+        JdbcStep::AddBatch => call.statement = STATEMENTS.find_or_add(&this),
+        JdbcStep::ClearBatch => _ = STATEMENTS.find(&this).map(|statement| lock(&statement.state).take_batch()),
+        JdbcStep::Execute | JdbcStep::ExecuteBatch => {
+            call.label = Some(label(&mut call, &this, site));
+            recorder.attach(Attachment::Begin(call.label.clone().map(Scope::Label)));
+        }
+        JdbcStep::Prepare | JdbcStep::Close => {}
+    }
+    let is_attached = call.label.is_some();
+    Some((Purpose::Jdbc(call), is_attached))
+}
+
+fn given_sql(site: &Site, arguments: &Arguments<'_>) -> Option<(String, bool)> {
+    arguments.object(site, 0)?.text(LONGEST_STATEMENT)
+}
+
+fn text(call: &JdbcCall, site: &Site) -> Option<Text> {
+    let (sql, is_cut) = call.sql.as_ref()?;
+    let raw = site.keeps_raw.then(|| shortened(sql.clone()));
+    Some(Text { normalised: sql::normalised(sql, *is_cut, call.dialect).into(), raw })
+}
+
+fn bind(statement: &Instance<'_>, site: &Site, arguments: &Arguments<'_>) -> Option<()> {
+    let Value::Integer(position) = arguments.get(site, 0)? else { return None };
+    arguments.objects.jni.expect_references(MOST_REFERENCES);
+    let json = if site.binds_null { "null".to_owned() } else { Json::of(arguments.get(site, 1), 1) };
+    lock(&STATEMENTS.find_or_add(statement)?.state).bind(position, json);
+    Some(())
+}
+
+fn label(call: &mut JdbcCall, statement: &Instance<'_>, site: &Site) -> Label {
+    let mut label = Label { kind: LabelKind::Sql, method: Some(MethodId(site.method.into())), ..Label::default() };
+    let mut known = None;
+    if call.sql.is_none() {
+        call.statement = STATEMENTS.find(statement);
+        known = call.statement.as_ref().and_then(|statement| {
+            let mut state = lock(&statement.state);
+            (call.step == JdbcStep::ExecuteBatch).then(|| state.take_batch()).flatten().or(state.prepared.clone())
+        });
+        call.sql = known.is_none().then(|| text_in_fields(statement)).flatten();
+    }
+    // A plain statement that has no text has an empty batch.
+    call.lacks_text = known.is_none() && call.sql.is_none() && statement.class.is_a("java.sql.PreparedStatement");
+    match known.or_else(|| text(call, site)) {
+        Some(text) => set_text(&mut label, text, call),
+        None if call.lacks_text => label.text = UNKNOWN_TEXT.into(),
+        None => {}
+    }
+    label
+}
+
+fn set_text(label: &mut Label, Text { normalised, raw }: Text, call: &JdbcCall) {
+    let bound = || call.statement.as_ref().map(|statement| lock(&statement.state).bound_values()).unwrap_or_default();
+    label.text = normalised;
+    label.raw = raw.map(|raw| shortened(raw + &bound()));
+}
+
+fn pass_on(
+    outer: &mut JdbcCall,
+    depth: usize,
+    step: JdbcStep,
+    site: &Site,
+    arguments: &Arguments<'_>,
+    recorder: &mut ThreadRecorder,
+) -> Option<()> {
+    let mut is_text_new = false;
+    if step == outer.step && site.dialect != Dialect::Unknown && outer.dialect == Dialect::Unknown {
+        outer.dialect = site.dialect;
+        is_text_new = outer.sql.as_ref().is_some_and(|(sql, _)| sql::depends_on_dialect(sql));
+    }
+    if step == outer.step && outer.lacks_text {
+        outer.sql = given_sql(site, arguments).or_else(|| text_in_fields(&arguments.this()?));
+        outer.lacks_text = outer.sql.is_none();
+        is_text_new = !outer.lacks_text;
+    }
+    let mut label = outer.label.as_ref().filter(|_| is_text_new)?.clone();
+    set_text(&mut label, text(outer, site)?, outer);
+    recorder.attach(Attachment::Amend(depth, Scope::Label(label.clone())));
+    outer.label = Some(label);
+    Some(())
+}
+
+/// `ending` is `None` if no hook has seen it. Drivers test a connection with an empty statement, which gets no label.
+pub fn end(call: JdbcCall, site: &Site, ending: Option<&Ending<'_>>) -> Option<Label> {
+    let ending = ending.filter(|ending| !ending.threw);
+    match (call.step, ending) {
+        (JdbcStep::Prepare, Some(ending)) => {
+            let statement = STATEMENTS.find_or_add(ending.result(site)?.object()?)?;
+            let prepared = text(&call, site);
+            *lock(&statement.state) = State::of(prepared);
+        }
+        (JdbcStep::AddBatch, Some(_)) => {
+            let added = text(&call, site)?;
+            lock(&call.statement.as_ref()?.state).add_to_batch(added);
+        }
+        _ => {}
+    }
+    call.label.filter(|label| !label.text.is_empty())
+}

@@ -1,0 +1,102 @@
+//! Reads a request's method and target from the fields of its server's classes. Their getters would be traced.
+
+use crate::jvm::Instance;
+
+/// In characters. What lies beyond would be cut from a label anyway.
+pub const LONGEST_PART: usize = 4 << 10;
+const MOST_WRAPPERS: usize = 32;
+
+/// Each part has its paths, one for each range of versions.
+struct Server {
+    classes: &'static [&'static str],
+    method: &'static [&'static str],
+    path: &'static [&'static str],
+    query: &'static [&'static str],
+}
+
+const SERVERS: [Server; 4] = [
+    Server {
+        classes: &["org.apache.catalina.connector.Request"],
+        method: &["coyoteRequest.method", "coyoteRequest.methodMB"],
+        path: &["coyoteRequest.uriMB"],
+        query: &["coyoteRequest.queryMB"],
+    },
+    Server {
+        classes: &["org.eclipse.jetty.server.Request"],
+        method: &["_metaData._method"],
+        path: &["_metaData._uri._path"],
+        query: &["_metaData._uri._query"],
+    },
+    Server {
+        classes: &["sun.net.httpserver.HttpExchangeImpl", "sun.net.httpserver.HttpsExchangeImpl"],
+        method: &["impl.method"],
+        path: &["impl.uri.path"],
+        query: &["impl.uri.query"],
+    },
+    Server {
+        classes: &["org.springframework.mock.web.MockHttpServletRequest"],
+        method: &["method"],
+        path: &["requestURI"],
+        query: &["queryString"],
+    },
+];
+const DISPATCHER_TYPES: [&str; 3] = ["dispatcherType", "internalDispatcherType", "_dispatcherType"];
+
+#[derive(Default)]
+pub struct Request {
+    pub method: Option<String>,
+    /// As it was sent.
+    pub path: Option<String>,
+    pub query: Option<String>,
+    pub dispatch: Dispatch,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Dispatch {
+    #[default]
+    First,
+    /// An asynchronous request goes on.
+    Resumed,
+    ErrorPage,
+}
+
+pub fn read(request: Instance<'_>, with_query: bool) -> Request {
+    let mut dispatch = None;
+    // The servlet API's wrappers and Tomcat's facade both call it so.
+    for layer in std::iter::successors(Some(request), |outer| outer.object_at("request")).take(MOST_WRAPPERS) {
+        dispatch = dispatch.or_else(|| dispatch_of(&layer));
+        if let Some(server) = SERVERS.iter().find(|server| server.classes.iter().any(|class| layer.class.is_a(class))) {
+            let part = |paths: &[&str]| paths.iter().find_map(|path| text_of(&layer.object_at(path)?));
+            return Request {
+                method: part(server.method),
+                path: part(server.path),
+                query: with_query.then(|| part(server.query)).flatten(),
+                dispatch: dispatch.unwrap_or_default(),
+            };
+        }
+    }
+    Request { dispatch: dispatch.unwrap_or_default(), ..Request::default() }
+}
+
+fn dispatch_of(request: &Instance<'_>) -> Option<Dispatch> {
+    let constant = DISPATCHER_TYPES.iter().find_map(|field| request.object_at(field))?;
+    Some(match constant.text_at("name", 8)?.as_str() {
+        "ASYNC" => Dispatch::Resumed,
+        "ERROR" => Dispatch::ErrorPage,
+        _ => Dispatch::First,
+    })
+}
+
+/// Of a `String`, or of Tomcat's `MessageBytes`.
+fn text_of(part: &Instance<'_>) -> Option<String> {
+    const AS_BYTES: i64 = 2;
+    if let Some((text, _)) = part.text(LONGEST_PART) {
+        return Some(text);
+    } else if part.integer_at("type")? != AS_BYTES {
+        return part.text_at("strValue", LONGEST_PART);
+    }
+    let chunk = part.object_at("byteC")?;
+    let start = chunk.integer_at("start")?;
+    let count = (chunk.integer_at("end")? - start).min(LONGEST_PART as i64);
+    Some(String::from_utf8_lossy(&chunk.object_at("buff")?.bytes(start as i32, count as i32)?).into_owned())
+}

@@ -1,0 +1,7 @@
+//! Labels on real servers, pools and databases.
+
+mod counts;
+mod explaining;
+mod readers;
+mod secrets;
+mod support;

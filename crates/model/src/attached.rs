@@ -1,0 +1,98 @@
+//! The annotations that say what calls were for, which values they had, what they threw and whom they waited for.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::Span;
+use crate::{MethodId, ThreadId};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum LabelKind {
+    /// Those of later releases.
+    #[default]
+    Other,
+    Http,
+    Sql,
+}
+
+impl LabelKind {
+    /// Every kind, at the index that stands for it in files.
+    pub const ALL: [Self; 3] = [Self::Other, Self::Http, Self::Sql];
+
+    pub fn name(self) -> &'static str {
+        ["other", "http", "sql"][self as usize]
+    }
+}
+
+/// What a call was for. It holds for all calls that its thread begins within the span.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Label {
+    pub thread: ThreadId,
+    pub kind: LabelKind,
+    pub span: Span,
+    /// Free of the program's data, such as `GET /carts/{id}`.
+    pub text: Arc<str>,
+    /// With that data, if the user asked for it.
+    pub raw: Option<String>,
+    /// The method of the call that carries it, which may have no events.
+    pub method: Option<MethodId>,
+    pub threw: bool,
+    /// It had not ended when recording did.
+    pub partial: bool,
+    /// It goes on with a request that an earlier label has counted, as an error page does.
+    pub is_continued: bool,
+}
+
+/// How often a label occurred under some others, in a trace that only counts.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LabelCount {
+    /// Outermost first. The last is the one that is counted.
+    pub labels: Vec<(LabelKind, Arc<str>)>,
+    pub method: Option<MethodId>,
+    pub count: u64,
+}
+
+/// The values of the call of `method` that fills the span.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Capture {
+    pub thread: ThreadId,
+    pub span: Span,
+    pub method: MethodId,
+    /// A JSON list of names and values.
+    pub arguments: Arc<str>,
+    /// JSON. `None` if it returned nothing.
+    pub result: Option<String>,
+    /// A JSON object with the class and the message.
+    pub exception: Option<String>,
+    pub partial: bool,
+    /// The matching calls since the previous capture that a limit has left without one.
+    pub skipped_before: u64,
+}
+
+/// Exceptions of one class that one method was the first to see.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Thrown {
+    /// `None` in a trace that only counts.
+    pub thread: Option<ThreadId>,
+    /// From the first to the last. No label begins or ends within it.
+    pub span: Span,
+    pub class: Arc<str>,
+    pub site: Option<MethodId>,
+    pub count: u64,
+    /// That of the first, if the user asked for the program's data.
+    pub message: Option<String>,
+}
+
+/// The lock for which a thread waited during the wait that has the same span.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Contention {
+    pub thread: ThreadId,
+    pub span: Span,
+    /// Its class and its identity hash, such as `java.lang.Object@1b6d3586`.
+    pub lock: Arc<str>,
+    /// Who was seen to hold it, and when, in order.
+    pub holders: Vec<(ThreadId, u64)>,
+    /// The thread still waited when recording ended.
+    pub partial: bool,
+}

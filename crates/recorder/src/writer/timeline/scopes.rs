@@ -1,0 +1,97 @@
+//! One thread's open labels and captures, and its latest exceptions.
+
+use callreel_model::note::{Capture, Label, Note, Span, Thrown};
+use callreel_model::{MethodId, ThreadId};
+
+use crate::attachment::{Attachment, Scope};
+use crate::writer::output::Batch;
+
+/// Exceptions that are alike and this near each other share an annotation, or a hot loop of them would fill the file.
+const THROWN_SPAN_NS: u64 = 10_000_000;
+const MOST_KINDS_THROWN: usize = 32;
+
+#[derive(Clone, Default)]
+pub struct Scopes {
+    /// Each with its start, outermost first.
+    open: Vec<(Option<Scope>, u64)>,
+    thrown: Vec<Thrown>,
+}
+
+impl Scopes {
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    /// The most that [`Scopes::close`] writes, in base64.
+    pub fn closing_bytes(&self) -> u64 {
+        let bytes = |scope: &Scope| match scope {
+            Scope::Label(label) => label.text.len() + label.raw.as_ref().map_or(0, String::len),
+            Scope::Capture(capture) => capture.arguments.len(),
+        };
+        self.open.iter().flat_map(|(scope, _)| scope).map(|scope| 128 + 2 * bytes(scope) as u64).sum()
+    }
+
+    pub fn take(
+        &mut self,
+        attachment: Attachment,
+        thread: ThreadId,
+        now_ns: u64,
+        innermost: Option<u32>,
+        batch: &mut Batch,
+    ) {
+        match attachment {
+            Attachment::Begin(scope) => {
+                self.flush(batch);
+                self.open.push((scope, now_ns));
+            }
+            Attachment::Amend(depth, scope) => {
+                if let Some((known, _)) = self.open.get_mut(depth) {
+                    *known = Some(scope);
+                }
+            }
+            Attachment::End(scope) => {
+                self.flush(batch);
+                if let (Some((_, start_ns)), Some(scope)) = (self.open.pop(), scope) {
+                    batch.notes.push(&note(scope, thread, Span::between(start_ns, now_ns), false));
+                }
+            }
+            Attachment::Thrown { class, counted_method, message } => {
+                let site = counted_method.or(innermost).map(|method| MethodId(method.into()));
+                let is_old = self.thrown.first().is_some_and(|first| now_ns > first.span.start_ns + THROWN_SPAN_NS);
+                if is_old || self.thrown.len() == MOST_KINDS_THROWN {
+                    self.flush(batch);
+                }
+                if let Some(alike) = self.thrown.iter_mut().find(|it| it.site == site && it.class == class) {
+                    alike.count += 1;
+                    alike.span = Span::between(alike.span.start_ns, now_ns);
+                } else {
+                    let span = Span::between(now_ns, now_ns);
+                    self.thrown.push(Thrown { thread: Some(thread), span, class, site, count: 1, message });
+                }
+            }
+        }
+    }
+
+    /// Writes the exceptions that it holds.
+    pub fn flush(&mut self, batch: &mut Batch) {
+        for thrown in std::mem::take(&mut self.thrown) {
+            batch.notes.push(&thrown.into());
+        }
+    }
+
+    /// Writes the open ones as partial.
+    pub fn close(&mut self, thread: ThreadId, now_ns: u64, batch: &mut Batch) {
+        for (scope, start_ns) in std::mem::take(&mut self.open) {
+            if let Some(scope) = scope {
+                batch.notes.push(&note(scope, thread, Span::between(start_ns, now_ns), true));
+            }
+        }
+    }
+}
+
+fn note(scope: Scope, thread: ThreadId, span: Span, partial: bool) -> Note {
+    match scope {
+        Scope::Label(label) => Label { thread, span, partial: partial | label.partial, ..label }.into(),
+        Scope::Capture(capture) => Capture { thread, span, partial: partial | capture.partial, ..capture }.into(),
+    }
+}

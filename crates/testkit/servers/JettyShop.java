@@ -1,0 +1,71 @@
+package shop;
+
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import javax.servlet.AsyncContext;
+import javax.servlet.http.HttpServlet;
+import javax.servlet.http.HttpServletRequest;
+import javax.servlet.http.HttpServletResponse;
+import org.eclipse.jetty.server.Server;
+import org.eclipse.jetty.servlet.ServletContextHandler;
+import org.eclipse.jetty.servlet.ServletHolder;
+import org.springframework.stereotype.Controller;
+import org.springframework.web.bind.annotation.PathVariable;
+import org.springframework.web.bind.annotation.RequestMapping;
+import org.springframework.web.bind.annotation.ResponseBody;
+import org.springframework.web.context.support.GenericWebApplicationContext;
+import org.springframework.web.servlet.DispatcherServlet;
+
+/** Takes a JDBC URL. Spring MVC serves what is under /spring. */
+public final class JettyShop {
+  private JettyShop() {}
+
+  static final class Counter extends HttpServlet {
+    private static final long serialVersionUID = 1;
+
+    @Override
+    protected void doGet(HttpServletRequest request, HttpServletResponse response) throws IOException {
+      String path = request.getRequestURI();
+      if (path.startsWith("/later/")) {
+        answerLater(request.startAsync(), path.substring("/later".length()));
+      } else {
+        Object earlier = request.getAttribute("answer");
+        byte[] body = (earlier == null ? Shop.answer(path, request.getQueryString()) : earlier).toString().getBytes();
+        response.setContentLength(body.length);
+        response.getOutputStream().write(body);
+      }
+    }
+
+    private static void answerLater(AsyncContext context, String path) {
+      context.start(
+          () -> {
+            context.getRequest().setAttribute("answer", Shop.answer(path, null));
+            context.dispatch("/answer");
+          });
+    }
+  }
+
+  @Controller
+  public static final class Shelves {
+    @RequestMapping("/shelves/{shelf}")
+    @ResponseBody
+    public String shelf(@PathVariable("shelf") String shelf) {
+      return Shop.answer("/items/" + shelf.length(), null);
+    }
+  }
+
+  public static void main(String[] args) throws Exception {
+    Shop.open(args[0]);
+    GenericWebApplicationContext beans = new GenericWebApplicationContext();
+    beans.getBeanFactory().registerSingleton("shelves", new Shelves());
+    ServletContextHandler context = new ServletContextHandler();
+    ServletHolder counter = new ServletHolder(new Counter());
+    counter.setAsyncSupported(true);
+    context.addServlet(counter, "/*");
+    context.addServlet(new ServletHolder(new DispatcherServlet(beans)), "/spring/*");
+    Server server = new Server(new InetSocketAddress("127.0.0.1", 0));
+    server.setHandler(context);
+    server.start();
+    Shop.serveUntilInputEnds(server.getURI().getPort());
+  }
+}
