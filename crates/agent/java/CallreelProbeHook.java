@@ -3,7 +3,7 @@ package java.lang;
 import static java.lang.CallreelProbe.*;
 
 /**
- * What the methods call whose values the agent wants to see: those that carry a label, and those that are watched.
+ * What the methods call whose values the agent wants to see: those that carry a label, hand work over or are watched.
  * Like {@link CallreelProbe}, it calls nothing that can be traced.
  */
 public final class CallreelProbeHook {
@@ -11,13 +11,44 @@ public final class CallreelProbeHook {
     static final int RETURNED = 0;
     static final int THREW = 1;
 
+    /** Null before there were virtual threads. */
+    private static final Class<?> CARRIER = carrierClass();
+
+    private static final long POOL = poolOffset();
+    /** That of the virtual threads, once one has run. Each switch between them would look like a hand-off. */
+    private static Object scheduler = new Object();
+
     private CallreelProbeHook() {}
+
+    private static Class<?> carrierClass() {
+        try {
+            return Class.forName("jdk.internal.misc.CarrierThread", false, null);
+        } catch (ClassNotFoundException e) {
+            return null;
+        }
+    }
+
+    private static long poolOffset() {
+        try {
+            return U.objectFieldOffset(java.util.concurrent.ForkJoinWorkerThread.class.getDeclaredField("pool"));
+        } catch (NoSuchFieldException e) {
+            throw new LinkageError("ForkJoinWorkerThread has no field pool", e);
+        }
+    }
 
     /** Returns zero if the end of the call is of no interest. */
     @Hidden
     public static long begin(
             int site, Object self, long a, long b, long c, long[] more, Object x, Object y, Object z, Object[] others) {
-        if (U.getByte(null, STOPPED) != 0) {
+        if (U.getByte(null, STOPPED) != 0 || self == scheduler) {
+            return 0;
+        }
+        Thread thread = Thread.currentThread();
+        if (thread.getClass() == CARRIER) {
+            Object pool = U.getObject(thread, POOL);
+            if (pool != scheduler) {
+                scheduler = pool;
+            }
             return 0;
         }
         try {

@@ -26,6 +26,7 @@ mod samples;
 // What the features share.
 mod agent;
 mod feature;
+mod hand_offs;
 mod labels;
 mod limiter;
 mod methods;

@@ -3,6 +3,7 @@
 use callreel_model::{Call, CallSink, Clocks, Exit, MethodIndex, Times};
 use callreel_source::Block;
 
+use crate::selection::keeps_call;
 use crate::{Selection, Window};
 
 /// Where the thread is in relation to the time range.
@@ -21,8 +22,8 @@ pub(crate) struct FilterState {
     kept: Vec<Call>,
     /// How many open calls `--focus` names.
     open_focus_calls: u32,
-    /// How many open calls began under a label that matches, and the first window that may yet hold one.
-    open_labelled_calls: u32,
+    /// For each open call whether `--label` keeps it, and the first window that may yet hold one.
+    labelled: Vec<bool>,
     window: usize,
     /// The latest event's time, as recorded.
     latest: Times,
@@ -44,7 +45,7 @@ impl FilterState {
         let is_inside = from_ns.is_none_or(|from| latest.main_ns(clocks) > from);
         self.kept.clear();
         self.open_focus_calls = 0;
-        self.open_labelled_calls = 0;
+        self.labelled.clear();
         self.window = 0;
         self.latest = latest;
         self.compensation = selection.filters().compensate.then(Compensation::default);
@@ -81,7 +82,8 @@ impl FilterState {
         let method_filter = selection.method_filters[call.method.get()];
         self.open_focus_calls += u32::from(method_filter.is_focus);
         if let Some(windows) = windows {
-            self.open_labelled_calls += u32::from(self.open_labelled_calls > 0 || self.begins_in_window(windows, call));
+            let is_labelled = self.begins_in_window(windows, call);
+            self.labelled.push(is_labelled);
         }
         (self.is_focused(selection) && !method_filter.is_hidden)
             .then_some(Call { method: method_filter.index, ..*call })
@@ -93,14 +95,14 @@ impl FilterState {
         if windows.get(self.window).is_some_and(is_over) {
             self.window += windows[self.window..].partition_point(is_over);
         }
-        !call.partial && windows.get(self.window).is_some_and(|window| window.span.start_ns <= call.entered.wall_ns)
+        !call.partial && keeps_call(&windows[self.window..], call.entered.wall_ns, self.labelled.last() == Some(&true))
     }
 
     #[inline]
     fn is_focused(&self, selection: &Selection) -> bool {
         let filters = selection.filters();
         (self.open_focus_calls > 0 || filters.focus.is_empty())
-            && (self.open_labelled_calls > 0 || filters.labels.is_empty())
+            && (self.labelled.last() == Some(&true) || filters.labels.is_empty())
     }
 
     #[inline]
@@ -175,7 +177,7 @@ impl<S: CallSink> CallSink for Filter<'_, S> {
         let method_filter = self.selection.method_filters[call.method.get()];
         let was_kept = self.state.is_focused(self.selection) && !method_filter.is_hidden;
         self.state.open_focus_calls -= u32::from(method_filter.is_focus);
-        self.state.open_labelled_calls = self.state.open_labelled_calls.saturating_sub(1);
+        self.state.labelled.pop();
         if let (Some(call), Some(at)) = (self.state.kept.pop_if(|_| was_kept), shown) {
             let exit = Exit { at, partial: exit.partial | call.partial, ..exit };
             self.sink.exit(&call, self.state.kept.last().map(|caller| caller.method), exit);

@@ -60,7 +60,11 @@ impl<'a> Joiner<'a> {
 
     /// Those that hold for the latest call, outermost first.
     pub fn labels(&self) -> impl Iterator<Item = &Label> {
-        self.open_labels.iter().map(|(label, _)| label)
+        in_force(&self.open_labels)
+    }
+
+    pub(crate) fn is_outside_labels(&self) -> bool {
+        self.open_labels.is_empty()
     }
 
     pub(crate) fn take_left_over(&mut self) -> Vec<Joined> {
@@ -90,10 +94,15 @@ impl<'a> Joiner<'a> {
     #[inline]
     fn end_labels(&mut self, now_ns: u64) {
         while let Some((label, is_met)) = self.open_labels.pop_if(|(label, _)| label.span.end_ns() <= now_ns) {
-            if let Some(left_over) = self.left_over.as_mut().filter(|_| !is_met) {
-                let outer = self.open_labels.iter().map(|(label, _)| label.clone()).collect();
+            if let Some(left_over) = self.left_over.as_mut().filter(|_| !is_met && label.method.is_some()) {
+                let outer = in_force(&self.open_labels).filter(|_| !label.hides_outer).cloned().collect();
                 left_over.push(Joined { label: Some(label), capture: None, outer });
             }
         }
     }
+}
+
+fn in_force(open: &[(Label, bool)]) -> impl Iterator<Item = &Label> {
+    let first = open.iter().rposition(|(label, _)| label.hides_outer).unwrap_or(0);
+    open[first..].iter().map(|(label, _)| label).filter(|label| !label.text.is_empty())
 }

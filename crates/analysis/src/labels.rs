@@ -5,8 +5,8 @@ use std::sync::Arc;
 use callreel_model::note::{AnnotationKind, Label, LabelCount, LabelKind, Span};
 use callreel_model::{Method, ThreadId, Times};
 use callreel_source::SourceError;
-use foldhash::HashSet;
 use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use crate::histogram::Histogram;
@@ -35,6 +35,8 @@ pub struct Slowest {
     pub thread: ThreadId,
     pub thread_name: String,
     pub span: Span,
+    /// As in its label.
+    pub number: u64,
 }
 
 /// One label under another.
@@ -53,6 +55,27 @@ pub struct Labels {
     query_methods: HashSet<Arc<Method>>,
 }
 
+struct OpenLabel {
+    position: Option<usize>,
+    end_ns: u64,
+    /// Where the open ones begin that hold within it.
+    first: usize,
+    adds_time: bool,
+}
+
+/// By number: when the last dispatch of an asynchronous request ended, or its error page.
+fn later_ends(selection: &Selection) -> Result<HashMap<u64, u64>, SourceError> {
+    let mut ends = HashMap::<u64, u64>::default();
+    for label in selection.trace().all_annotations::<Label>() {
+        let label = label?;
+        if label.is_continued && label.method.is_some() {
+            let end_ns = ends.entry(label.number).or_default();
+            *end_ns = label.span.end_ns().max(*end_ns);
+        }
+    }
+    Ok(ends)
+}
+
 impl LabelFigures {
     /// `None` if all are partial, or there are no times.
     pub fn spread(&self) -> Option<Spread> {
@@ -69,22 +92,32 @@ impl Labels {
 
     pub fn add(&mut self, selection: &Selection) -> Result<(), SourceError> {
         let mut methods = HashSet::default();
+        let later_ends = later_ends(selection)?;
         for thread in selection.trace().annotated_threads(AnnotationKind::Label) {
-            // Each with its position, its end, and whether it adds time.
-            let mut open = Vec::<(usize, u64, bool)>::new();
+            let mut open = Vec::<OpenLabel>::new();
             for label in selection.kept::<Label>(thread) {
-                let label = label?;
-                open.retain(|(_, end_ns, _)| *end_ns > label.span.start_ns);
-                let position = self.position(label.kind, &label.text);
-                if !label.is_continued {
+                let mut label = label?;
+                open.retain(|outer| outer.end_ns > label.span.start_ns);
+                let first = if label.hides_outer { open.len() } else { open.last().map_or(0, |outer| outer.first) };
+                let position = (!label.text.is_empty()).then(|| self.position(label.kind, &label.text));
+                let end_ns = label.span.end_ns();
+                if let Some(position) = position.filter(|_| !label.is_continued) {
+                    if let Some(later_ns) = later_ends.get(&label.number) {
+                        label.span = Span::between(label.span.start_ns, end_ns.max(*later_ns));
+                    }
                     let ns = self.add_one(selection, position, &label);
-                    self.nest(open.iter().map(|(outer, ..)| *outer), position, Nested { count: 1, ns });
-                    if let Some(&(outer, _, true)) = open.last() {
+                    self.nest(
+                        open[first..].iter().filter_map(|outer| outer.position),
+                        position,
+                        Nested { count: 1, ns },
+                    );
+                    if let Some(outer) = open[first..].last().filter(|outer| outer.adds_time).and_then(|it| it.position)
+                    {
                         self.sums[outer].inner_ns = self.sums[outer].inner_ns.saturating_add(ns);
                     }
                 }
                 methods.extend(label.method.filter(|_| label.kind == LabelKind::Sql));
-                open.push((position, label.span.end_ns(), !label.is_continued));
+                open.push(OpenLabel { position, end_ns, first, adds_time: !label.is_continued });
             }
         }
         for counted in selection.trace().all_annotations::<LabelCount>() {
@@ -122,7 +155,7 @@ impl Labels {
         }
         if sums.slowest.as_ref().is_none_or(|slowest| slowest.span.duration_ns < span.duration_ns) {
             let thread_name = selection.trace().thread_name(label.thread).into_owned();
-            sums.slowest = Some(Slowest { thread: label.thread, thread_name, span });
+            sums.slowest = Some(Slowest { thread: label.thread, thread_name, span, number: label.number });
         }
         span.duration_ns
     }
@@ -141,7 +174,7 @@ impl Labels {
     }
 
     pub fn of_kind(&self, kind: LabelKind) -> impl Iterator<Item = &LabelFigures> + Clone {
-        self.sums.values().filter(move |sums| sums.kind == kind)
+        self.sums.values().filter(move |sums| sums.kind == kind && sums.count + sums.queries > 0)
     }
 
     /// Each outer label with each one that ran under it.

@@ -37,6 +37,8 @@ mod profile;
 mod sampled;
 mod selection;
 pub mod table;
+mod tasks;
+mod test_runs;
 pub mod text;
 mod threads;
 mod thrown;
@@ -62,7 +64,7 @@ pub use histogram::Spread;
 pub use idle::Waits;
 pub use interruptions::TriggeringCall;
 pub use joiner::{Joined, Joiner};
-pub use labels::{LabelFigures, Labels, Nested};
+pub use labels::{LabelFigures, Labels, Nested, Slowest};
 pub use listing::ListedCall;
 pub use locks::{Doing, HolderFigures, LockFigures, Locks, StuckThread};
 pub use mapping::{Mapping, MappingError};
@@ -74,6 +76,8 @@ pub use sampled::{Frame, FrameKind, Sample, SampledStack, SampledStacks, Share};
 pub use selection::{
     CountedEdge, Counter, Filters, Kept, KeptCount, LowerBounds, Parallelism, Selection, SelectionError, Window,
 };
+pub use tasks::{PathStep, Tasks};
+pub use test_runs::TestRun;
 pub use threads::{Activity, ThreadFigures};
 pub use thrown::{ThrownFigures, ThrownSums};
 pub use tree::{CallTree, Node, NodeIndex, PairedNode, TreePair};

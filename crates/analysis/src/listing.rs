@@ -96,7 +96,7 @@ impl Selection {
                     }
                 }
             }
-            if unfinished == 0 && joiner.labels().next().is_none() {
+            if unfinished == 0 && joiner.is_outside_labels() {
                 flush(&mut listed, &mut joiner)?;
             }
             progress.advance(batch.work);

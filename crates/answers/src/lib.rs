@@ -19,15 +19,17 @@ mod sampled;
 mod slowest;
 mod stable;
 mod stalls;
+mod test_changes;
 mod totals;
 
 pub use baseline::{Baseline, BaselineError};
 pub use callreel_analysis::text::short_name;
 pub use causes::Cause;
 pub use check::{BudgetOutcome, BudgetResult, Check, Run, SetAside, Verdict, check, faults_of};
-pub use diff::{AllocationChange, Diff, DiffSide, MethodChange, Presence, TimeChange};
+pub use diff::{AllocationChange, Diff, DiffSide, MethodChange, TimeChange};
 pub use error::AnswerError;
 pub use explain::{Explanation, Finding, FindingKind, Part, explain};
 pub use names::{MethodName, More};
 pub use slowest::{CallFigures, ChosenCall, Reason, ReasonKind, SlowCall, Subject, TreeRow, slowest};
 pub use stable::stable_method;
+pub use test_changes::{Presence, TestChange};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::attached::{Capture, Contention, Label, LabelCount, Thrown};
+use crate::attached::{Capture, Contention, Label, LabelCount, Task, TestCounts, Thrown};
 use crate::event::Span;
 use crate::{MethodId, ThreadId};
 
@@ -57,7 +57,7 @@ macro_rules! kinds {
     };
 }
 
-kinds!(Wait, Allocation, Label, LabelCount, Capture, Thrown, Contention);
+kinds!(Wait, Allocation, Label, LabelCount, Capture, Thrown, Contention, Task, TestCounts);
 
 /// The data of one kind of annotation.
 pub trait Payload: Sized {
@@ -74,9 +74,10 @@ impl AnnotationData {
             Self::Allocation(allocation) => allocation.thread,
             Self::Label(Label { thread, .. })
             | Self::Capture(Capture { thread, .. })
+            | Self::Task(Task { thread, .. })
             | Self::Contention(Contention { thread, .. }) => Some(*thread),
             Self::Thrown(thrown) => thrown.thread,
-            Self::LabelCount(_) => None,
+            Self::LabelCount(_) | Self::TestCounts(_) => None,
         }
     }
 
@@ -88,8 +89,9 @@ impl AnnotationData {
             Self::Label(Label { span, .. })
             | Self::Capture(Capture { span, .. })
             | Self::Thrown(Thrown { span, .. })
+            | Self::Task(Task { span, .. })
             | Self::Contention(Contention { span, .. }) => *span,
-            Self::LabelCount(_) => Span::default(),
+            Self::LabelCount(_) | Self::TestCounts(_) => Span::default(),
         }
     }
 

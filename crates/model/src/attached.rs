@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::event::Span;
+
 use crate::{MethodId, ThreadId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -14,14 +15,15 @@ pub enum LabelKind {
     Other,
     Http,
     Sql,
+    Test,
 }
 
 impl LabelKind {
     /// Every kind, at the index that stands for it in files.
-    pub const ALL: [Self; 3] = [Self::Other, Self::Http, Self::Sql];
+    pub const ALL: [Self; 4] = [Self::Other, Self::Http, Self::Sql, Self::Test];
 
     pub fn name(self) -> &'static str {
-        ["other", "http", "sql"][self as usize]
+        ["other", "http", "sql", "test"][self as usize]
     }
 }
 
@@ -40,8 +42,12 @@ pub struct Label {
     pub threw: bool,
     /// It had not ended when recording did.
     pub partial: bool,
-    /// It goes on with a request that an earlier label has counted, as an error page does.
+    /// It goes on with a request or a test that another label counts. Without a method, it does so in a task.
     pub is_continued: bool,
+    /// The labels around it do not hold within it, as when a thread runs another request's task. It may have no text.
+    pub hides_outer: bool,
+    /// All the parts of one request, or of one run of a test, share it. A statement has zero.
+    pub number: u64,
 }
 
 /// How often a label occurred under some others, in a trace that only counts.
@@ -95,4 +101,57 @@ pub struct Contention {
     pub holders: Vec<(ThreadId, u64)>,
     /// The thread still waited when recording ended.
     pub partial: bool,
+}
+
+/// How work came to the thread that ran it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum TaskKind {
+    /// Those of later releases.
+    #[default]
+    Other,
+    Thread,
+    Pool,
+    Scheduled,
+    ForkJoin,
+    /// Of a `CompletableFuture`.
+    Stage,
+    /// From its start or a resumption to its next suspension.
+    Coroutine,
+}
+
+impl TaskKind {
+    /// Every kind, at the index that stands for it in files.
+    pub const ALL: [Self; 7] =
+        [Self::Other, Self::Thread, Self::Pool, Self::Scheduled, Self::ForkJoin, Self::Stage, Self::Coroutine];
+
+    pub fn name(self) -> &'static str {
+        ["other", "thread", "pool", "scheduled", "fork_join", "stage", "coroutine"][self as usize]
+    }
+}
+
+/// Work that one thread handed over, while another ran it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Task {
+    pub thread: ThreadId,
+    pub kind: TaskKind,
+    pub span: Span,
+    /// Who handed it over, and when.
+    pub origin: ThreadId,
+    pub handed_ns: u64,
+    /// That of the label which it inherited, or zero.
+    pub number: u64,
+    /// Others had handed over the same object, and the runs were matched with the hand-offs in order.
+    pub is_doubtful: bool,
+    pub partial: bool,
+}
+
+/// A part of what one run of a test did on any thread, in a trace that only counts.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TestCounts {
+    pub test: Arc<str>,
+    /// As in its label.
+    pub number: u64,
+    /// Each caller and callee, with their calls.
+    pub calls: Vec<((Option<MethodId>, MethodId), u64)>,
+    pub statements: Vec<(Arc<str>, u64)>,
 }

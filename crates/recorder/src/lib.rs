@@ -56,7 +56,7 @@ pub use tracer::{Outcome, Tracer};
 /// For callreel's own runtimes, whose probes run as generated code. Internal to callreel: it may change in any release.
 #[doc(hidden)]
 pub mod raw {
-    pub use crate::attachment::{Attachment, Scope};
+    pub use crate::attachment::{Attachment, Inherited, Scope};
     pub use crate::call_rates::CallRates;
     pub use crate::counters::{FIRST_COUNTER, MAX_COUNTERS, Table, new_table};
     pub use crate::disk::Reserve;

@@ -1,9 +1,9 @@
-//! The tables `labels`, `values`, `waits` and `thrown`. Each is filled only when a statement names it.
+//! The tables `labels`, `values`, `waits`, `thrown` and `tasks`. Each is filled only when a statement names it.
 
 use callreel_analysis::text::qualified_name;
 use callreel_analysis::values::CallValues;
 use callreel_analysis::{ListedCall, Selection};
-use callreel_model::note::{AnnotationKind, Contention, LabelCount, LabelKind, Thrown, Wait};
+use callreel_model::note::{AnnotationKind, Contention, LabelCount, LabelKind, Task, Thrown, Wait};
 use callreel_model::{MethodId, ThreadId};
 use callreel_source::Progress;
 use rusqlite::types::Value as Cell;
@@ -14,12 +14,14 @@ use crate::QueryError;
 
 pub(crate) const SCHEMA: &str = "\
 CREATE TABLE labels(thread_id INTEGER, thread TEXT, call_id INTEGER, kind TEXT, text TEXT, raw TEXT, request TEXT, \
-start_ns INTEGER, wall_ns INTEGER, count INTEGER, threw INTEGER, partial INTEGER);
+start_ns INTEGER, wall_ns INTEGER, count INTEGER, threw INTEGER, partial INTEGER, number INTEGER);
 CREATE TABLE \"values\"(thread_id INTEGER, thread TEXT, call_id INTEGER, method TEXT, start_ns INTEGER, \
 wall_ns INTEGER, role TEXT, position INTEGER, name TEXT, value);
 CREATE TABLE waits(thread_id INTEGER, thread TEXT, kind TEXT, method TEXT, start_ns INTEGER, wall_ns INTEGER, \
 idle INTEGER, lock TEXT, holder TEXT);
-CREATE TABLE thrown(thread_id INTEGER, thread TEXT, class TEXT, site TEXT, start_ns INTEGER, count INTEGER, message TEXT);";
+CREATE TABLE thrown(thread_id INTEGER, thread TEXT, class TEXT, site TEXT, start_ns INTEGER, count INTEGER, message TEXT);
+CREATE TABLE tasks(thread_id INTEGER, thread TEXT, kind TEXT, start_ns INTEGER, wall_ns INTEGER, origin_id INTEGER, \
+origin TEXT, handed_ns INTEGER, number INTEGER, doubtful INTEGER);";
 
 fn inserter<'c>(connection: &'c Connection, table: &str, columns: usize) -> rusqlite::Result<Statement<'c>> {
     connection.prepare(&format!("INSERT INTO main.\"{table}\" VALUES ({})", vec!["?"; columns].join(", ")))
@@ -42,7 +44,7 @@ pub(crate) fn fill_labels(
     selection: &Selection,
     progress: &dyn Progress,
 ) -> Result<(), QueryError> {
-    let mut insert = inserter(connection, "labels", 12)?;
+    let mut insert = inserter(connection, "labels", 13)?;
     let none = None::<i64>;
     for counted in selection.trace().all_annotations::<LabelCount>() {
         let LabelCount { labels, count, .. } = counted?;
@@ -59,6 +61,7 @@ pub(crate) fn fill_labels(
             none,
             none,
             count as i64,
+            none,
             none,
             none
         ])?;
@@ -79,6 +82,7 @@ pub(crate) fn fill_labels(
             !label.is_continued,
             label.threw,
             label.partial || span != label.span,
+            Some(label.number as i64).filter(|number| *number != 0),
         ])?;
         Ok(())
     })
@@ -165,6 +169,26 @@ pub(crate) fn fill_thrown(connection: &Connection, selection: &Selection, _: &dy
             thread.map(|_| span.start_ns as i64),
             count as i64,
             message,
+        ])?;
+    }
+    Ok(())
+}
+
+pub(crate) fn fill_tasks(connection: &Connection, selection: &Selection, _: &dyn Progress) -> Result<(), QueryError> {
+    let mut insert = inserter(connection, "tasks", 10)?;
+    for task in selection.all_kept::<Task>() {
+        let Task { thread, kind, span, origin, handed_ns, number, is_doubtful, .. } = task?;
+        insert.execute(params![
+            thread.0,
+            thread_name(selection, thread),
+            kind.name(),
+            span.start_ns as i64,
+            span.duration_ns as i64,
+            origin.0,
+            thread_name(selection, origin),
+            handed_ns as i64,
+            Some(number as i64).filter(|number| *number != 0),
+            is_doubtful,
         ])?;
     }
     Ok(())

@@ -89,7 +89,7 @@ impl From<rusqlite::Error> for QueryError {
         };
         let advice = match () {
             () if message.starts_with("no such table") => {
-                "; the tables are calls, methods, threads, stacks, labels, \"values\", waits and thrown"
+                "; the tables are calls, methods, threads, stacks, labels, \"values\", waits, thrown and tasks"
             }
             () if message.to_lowercase().starts_with("near \"values\"") => {
                 "; VALUES is a keyword, so write the table as \"values\""

@@ -52,6 +52,7 @@ impl Totals {
             ("values", attached::fill_values),
             ("waits", attached::fill_waits),
             ("thrown", attached::fill_thrown),
+            ("tasks", attached::fill_tasks),
         ]
         .into();
         Ok(Self { named, unfilled })

@@ -22,7 +22,7 @@ public final class JdkShop {
     Shop.open(args[0]);
     HttpServer server = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 0);
     server.createContext("/", JdkShop::handle);
-    server.setExecutor(Executors.newFixedThreadPool(8));
+    server.setExecutor(Executors.newCachedThreadPool());
     server.start();
     Shop.serveUntilInputEnds(server.getAddress().getPort());
   }

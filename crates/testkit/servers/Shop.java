@@ -69,6 +69,10 @@ public final class Shop {
           return report(Integer.parseInt(segments[2]));
         case "aliases":
           return "found " + number("select cast(? as int) as the_" + segments[2], 1);
+        case "relay":
+          return Relay.serve(segments[2]);
+        case "crowded":
+          return crowded(Integer.parseInt(segments[2]));
         case "restock":
           return restock();
         case "search":
@@ -80,9 +84,17 @@ public final class Shop {
         default:
           return startJobs();
       }
-    } catch (SQLException e) {
+    } catch (Exception e) {
       throw new IllegalStateException(e);
     }
+  }
+
+  /** Waits for a short task. For customer 77, others have first taken all the workers. */
+  static String crowded(int customer) {
+    for (int worker = 0; customer == 77 && worker < 4; worker++) {
+      WORKERS.execute(() -> sleepSeconds(0.5));
+    }
+    return CompletableFuture.supplyAsync(() -> "done " + sleepSeconds(0.01), WORKERS).join();
   }
 
   static String item(int id) throws SQLException {

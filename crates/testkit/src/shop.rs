@@ -43,7 +43,7 @@ impl Container {
     /// Compiles it into `folder`, and returns the arguments with which `java` serves it from that database.
     pub fn compile(self, folder: &Path, database: &str) -> [OsString; 4] {
         let classes = folder.join("shop-classes");
-        let sources = ["Shop.java", &format!("{self:?}Shop.java")];
+        let sources = ["Shop.java", "Relay.java", &format!("{self:?}Shop.java")];
         let sources = sources.map(|name| repository().join("crates/testkit/servers").join(name));
         let class_path = env::join_paths(self.libraries().iter().chain([&classes])).unwrap();
         let mut javac = Jdk::new(21).command("javac");

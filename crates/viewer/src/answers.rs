@@ -12,6 +12,7 @@ use ts_rs::TS;
 use crate::document::calls::Call;
 use crate::document::carried::{Carried, HeldLock};
 use crate::document::overview::Threads;
+use crate::document::request::RequestPicture;
 use crate::live::{ClassRow, LiveStatus};
 use crate::question::Refusal;
 use crate::replies::allocations::AllocationTables;
@@ -54,7 +55,8 @@ answers! {
     Edges(Vec<EdgeRow<'a>>) for edges;
     Histograms(Vec<HistogramRow<'a>>) for histograms;
     Allocations(AllocationTables) for allocations;
-    Requests(LabelTable<RequestRow<'a>>) for requests;
+    Requests(LabelTable<RequestRow<'a>>) for requests, tests;
+    RequestPicture(RequestPicture) for request;
     Statements(LabelTable<StatementRow<'a>>) for sql;
     Carried(Option<Carried>) for carried;
     HeldLocks(Vec<HeldLock>) for locks;

@@ -7,7 +7,7 @@ use callreel_loopback::Response;
 use callreel_model::{MethodIndex, ThreadIndex};
 
 use crate::answers::{Answer, Progress};
-use crate::document::{Document, calls, carried, overview, picture};
+use crate::document::{Document, calls, carried, overview, picture, request};
 use crate::question::{Question, Refusal, numbers};
 use crate::replies::{Clock, Listed, allocations, caveats, code, labels, methods, tree};
 use crate::scope::Scope;
@@ -80,6 +80,10 @@ pub fn answer(document: &Document, name: &str, question: Question) -> Result<Res
             Answer::Statements(labels::statements(&*document.statements(&scope)?, layout, Some(selection.trace())))
                 .send()
         }
+        "tests" => {
+            Answer::Requests(labels::requests(&*document.tests(&scope)?, layout, Some(selection.trace()))).send()
+        }
+        "request" => Answer::RequestPicture(request::picture(&selection, question.required("number")?)?).send(),
         "carried" => Answer::Carried(carried::carried(document, question)?).send(),
         "locks" => Answer::HeldLocks(carried::held_locks(&document.base, question)?).send(),
         "explain" => Answer::Explained(&*document.explanation(&scope)?).send(),

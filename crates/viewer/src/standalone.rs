@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 
 use base64::engine::general_purpose::STANDARD as BASE64;
 use base64::write::EncoderWriter;
-use callreel_analysis::views::labels::{Requests, Statements};
+use callreel_analysis::views::labels::{Requests, Statements, Tests};
 use callreel_analysis::views::paths::{Paths, Wanted, Weight};
 use callreel_analysis::views::{Layout, View};
 use callreel_analysis::{Allocations, CallGraph, CallTimes, Caveat, Filters, MethodTable, Profile, Selection};
@@ -40,7 +40,7 @@ pub struct Standalone {
     /// By [`Clock`].
     call_times: [CallTimes; 2],
     allocations: Allocations,
-    labels: (Requests, Statements),
+    labels: (Requests, Statements, Tests),
     /// Of a single trace.
     explanation: Option<Explained>,
 }
@@ -81,6 +81,7 @@ impl Standalone {
         self.allocations.add(selection)?;
         self.labels.0.add(selection, progress)?;
         self.labels.1.add(selection, progress)?;
+        self.labels.2.add(selection, progress)?;
         for clock in &facts.clocks {
             self.call_times[*clock as usize].add(selection, clock.alone(), &self.names, progress)?;
         }
@@ -153,6 +154,7 @@ impl Standalone {
             each(&format!("allocations {class}"), Answer::Allocations(tables))?;
         }
         each("requests", Answer::Requests(labels::requests(&labels.0, layout, None)))?;
+        each("tests", Answer::Requests(labels::requests(&labels.2, layout, None)))?;
         each("sql", Answer::Statements(labels::statements(&labels.1, layout, None)))?;
         explanation.map_or(Ok(()), |explanation| each("explain", Answer::Explained(&explanation)))
     }

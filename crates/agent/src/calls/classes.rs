@@ -170,8 +170,10 @@ impl Classes {
                 choice.skipped.push((Some(index), reason.to_owned()));
                 continue;
             }
-            let carries_label =
-                || libraries::may_be_in(name) && libraries::role_of(class, method).is_some_and(Role::carries_label);
+            let carries_label = || {
+                libraries::may_be_in(name)
+                    && libraries::role_of(name.name, class, method).is_some_and(Role::carries_label)
+            };
             let is_singled_out = rules.singles_out(&member) || self.has_labels && carries_label();
             let method =
                 Method { class: name.name.to_owned(), name: member.0, signature: member.1, source: source.clone() };

@@ -37,6 +37,7 @@ use inherited::StackPoller;
 use locks::LockWatcher;
 use overhead::Governor;
 pub use probes::CallProbes;
+pub use threads::NO_METHOD;
 pub use threads::UNRECORDED;
 use waits::FrameRoles;
 pub use waits::WaitCause;

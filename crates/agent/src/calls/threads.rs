@@ -4,7 +4,6 @@
 //! other out of the cache, so a map has them all. A thread keeps its slot for life, since calls that outlast a
 //! recording still name it.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::{io, ptr};
@@ -13,12 +12,15 @@ use callreel_model::note::Awaited;
 use callreel_recorder::raw::{MAX_THREADS, OwnedSlot, ProbeMemory, Slot, Zeroed, lock};
 use callreel_recorder::{Call, LimitReached, ThreadRecorder, WaitKind};
 
+use foldhash::HashMap;
+
 use super::{CallProbes, Calls};
 use crate::calls::constructors::{self, Watch};
 use crate::calls::exceptions::{Exceptions, Sighting};
 use crate::calls::inherited::{self, Counted, OwnStackCheck};
 use crate::calls::locks::LockWait;
-use crate::calls::waits::{self, Surroundings, WaitCause};
+use crate::calls::waits::{self, BeforeWait, Surroundings, WaitCause};
+use crate::hand_offs::{self, Key};
 use crate::jvm::{self, CurrentThread, Jni};
 use crate::scopes::Scopes;
 
@@ -28,7 +30,9 @@ const SLOT_BYTES: u64 = size_of::<Slot>() as u64;
 pub const UNRECORDED: u64 = 0;
 /// The owner of a slot that was given up. Zero would match a thread that has no id yet.
 const NOBODY: u64 = u64::MAX;
-const NO_METHOD: u32 = 0;
+pub const NO_METHOD: u32 = 0;
+/// A worker waits for each job in the same place, so one look at its stack serves for this many waits.
+const WAITS_PER_LOOK: u32 = 64;
 
 /// What only its own thread touches.
 #[derive(Default)]
@@ -41,6 +45,8 @@ struct Host {
     scopes: Scopes,
     exceptions: Exceptions,
     lock_wait: Option<Arc<LockWait>>,
+    /// The stack in which it last waited between tasks, and for how many more waits that serves.
+    idle_stack: (Option<u32>, u32),
 }
 
 pub struct Threads {
@@ -98,6 +104,10 @@ impl Threads {
         lock(&self.by_tid).insert(thread.tid(), slot_offset);
         self.cache[cache_index(thread)].store(slot_offset as u32, Relaxed);
         Ok(slot_offset)
+    }
+
+    pub fn has_slot(&self, thread: &CurrentThread) -> bool {
+        self.find(thread).is_some()
     }
 
     /// The slow path of an entry. Any code can call a probe, so `method` may be any number.
@@ -204,18 +214,17 @@ impl Threads {
         cause: WaitCause<'_>,
     ) -> Option<bool> {
         let tid = thread.tid();
-        let state = |host: &mut Host| host.is_recording().then(|| host.scopes.labels().next().is_some());
-        let has_label = self.find(&thread).and_then(|slot_offset| self.with_host(&thread, slot_offset, state)?);
-        let is_labelled = has_label == Some(true);
+        let state = |host: &mut Host| host.is_recording().then(|| host.before_wait(cause.kind));
+        let state = self.find(&thread).and_then(|slot_offset| self.with_host(&thread, slot_offset, state)?);
+        let is_busy = state == Some(BeforeWait::Busy);
         // Most I/O is over at once, so its stack is taken at its end if need be, and looks before it are rationed.
         let is_io = cause.kind == WaitKind::Io;
-        let seen = (!is_io).then(|| waits::look_around(probes, jni, tid, cause, has_label.is_some(), !is_labelled));
-        let Surroundings { stack, lock, is_for_job } = seen.flatten().unwrap_or_default();
-        let awaits = match (is_labelled || lock.is_some(), is_for_job || cause.is_for_job) {
-            (true, _) => Awaited::Progress,
-            (_, true) => Awaited::Job,
-            _ => Awaited::Unknown,
+        let seen = match state {
+            Some(BeforeWait::Idle(stack)) => Some(Surroundings { stack, lock: None, is_for_job: true }),
+            _ => (!is_io).then(|| waits::look_around(probes, jni, tid, cause, state)).flatten(),
         };
+        let Surroundings { stack, lock, is_for_job } = seen.unwrap_or_default();
+        let is_for_job = (is_for_job || cause.is_for_job) && !is_busy && lock.is_none();
         let slot_offset = if stack.is_some() { self.find_or_add(&thread).ok()? } else { self.find(&thread)? };
         self.with_host(&thread, slot_offset, |host| {
             // A thread that only runs counted methods makes no call that would have it join.
@@ -223,9 +232,12 @@ impl Threads {
                 host.join(probes, jni, tid, None);
             }
             host.look_for_constructors(probes, jni, tid, None);
+            let awaits = host.settle_wait(is_for_job, lock.is_some(), is_io, stack);
             let recorder = host.look(probes, jni, tid, is_io.then_some(NO_METHOD))?;
             let has_begun = recorder.begin_wait_in(cause.kind, awaits, stack);
-            if let Some((calls, lock)) = lock.filter(|_| has_begun) {
+            if let Some((calls, lock)) =
+                lock.filter(|(calls, _)| has_begun && calls.recording.options.mode.traces_calls())
+            {
                 recorder.name_lock(lock.name.clone(), lock.hash, lock.holder);
                 host.lock_wait = calls.lock_watcher.watch(&calls.recording, tid, Some(lock));
             }
@@ -236,7 +248,7 @@ impl Threads {
     /// No exception may be pending.
     pub fn end_wait(&self, probes: &CallProbes, jni: Jni<'_>, thread: CurrentThread, kind: WaitKind) {
         let tid = thread.tid();
-        let look = || waits::look_around(probes, jni, tid, kind.into(), false, false)?.stack;
+        let look = || waits::look_around(probes, jni, tid, kind.into(), None)?.stack;
         self.end_wait_in(thread, kind, || (kind == WaitKind::Io).then(look)?);
     }
 
@@ -269,9 +281,11 @@ impl Threads {
         let Some(host) = ptr::NonNull::new(slot.host.swap(ptr::null_mut(), Relaxed).cast::<Host>()) else { return };
         // SAFETY: `add` put a box here, only its thread gets this far, and the map no longer leads to it.
         let host = unsafe { Box::from_raw(host.as_ptr()) };
-        if let (Some(mut recorder), Some(call)) = (host.recorder, unwound) {
+        let Host { recorder: Some(mut recorder), mut scopes, .. } = *host else { return };
+        if let Some(call) = unwound {
             recorder.unwind_unseen(call);
         }
+        scopes.end_task(|key| key == Key::Thread(thread.tid()), &mut recorder);
     }
 
     fn find(&self, thread: &CurrentThread) -> Option<u64> {
@@ -307,6 +321,36 @@ impl Threads {
 }
 
 impl Host {
+    fn before_wait(&mut self, kind: WaitKind) -> BeforeWait {
+        let (stack, waits_left) = &mut self.idle_stack;
+        *waits_left = waits_left.saturating_sub(1);
+        if self.scopes.is_between_tasks && kind == WaitKind::Park && *waits_left > 0 {
+            BeforeWait::Idle(*stack)
+        } else if self.scopes.labels().next().is_none() {
+            BeforeWait::Unknown
+        } else if self.scopes.lone_task().is_some() {
+            BeforeWait::MayBeLoop
+        } else {
+            BeforeWait::Busy
+        }
+    }
+
+    fn settle_wait(&mut self, is_for_job: bool, is_for_lock: bool, is_io: bool, stack: Option<u32>) -> Awaited {
+        if is_for_job && self.scopes.is_between_tasks && self.idle_stack.1 == 0 && !is_io {
+            self.idle_stack = (stack, WAITS_PER_LOOK);
+        }
+        if let Some(recorder) = &mut self.recorder
+            && (is_for_job || !is_for_lock && !is_io && self.scopes.rests_too_often())
+        {
+            self.scopes.disown_lone_task(recorder);
+        }
+        match (is_for_job, is_for_lock || self.scopes.labels().next().is_some()) {
+            (true, _) => Awaited::Job,
+            (_, true) => Awaited::Progress,
+            _ => Awaited::Unknown,
+        }
+    }
+
     #[cold]
     fn prepare_entry(&mut self, probes: &CallProbes, jni: Jni<'_>, tid: u64, method: u32) {
         match (&mut self.recorder, &mut self.own_stack_check) {
@@ -349,6 +393,8 @@ impl Host {
             self.watch = None;
         }
         self.scopes.open.clear();
+        self.scopes.is_between_tasks = false;
+        self.idle_stack = (None, 0);
         self.lock_wait = None;
         let calls = Calls::current()?;
         self.exceptions = Exceptions::new(calls.recording.options.raw_values);
@@ -363,7 +409,10 @@ impl Host {
         // A call of a method that has lost its probes may have begun just now, and so may those above it.
         inherited.truncate(inherited.iter().take_while(|method| !calls.classes.has_given_up(**method)).count());
         self.own_stack_check = (!inherited.is_empty()).then(|| Box::new(OwnStackCheck::new(counted)));
-        self.recorder = Some(calls.recording.tracer.join(thread, self.idle_slot.take()?, inherited));
+        let recorder = self.recorder.insert(calls.recording.tracer.join(thread, self.idle_slot.take()?, inherited));
+        if let Some(hand_off) = hand_offs::take(Key::Thread(tid)) {
+            self.scopes.begin_task(Key::Thread(tid), hand_off, recorder);
+        }
         Some(())
     }
 }

@@ -37,19 +37,32 @@ pub struct Surroundings {
     pub is_for_job: bool,
 }
 
-/// `may_be_idle` is false under a label. A thread that is not `recording` has no traced call open.
+/// What a thread that is recording knows of a wait without a look at its stack.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BeforeWait {
+    /// It is under a label.
+    Busy,
+    /// It has inherited one, but may be a loop that serves others.
+    MayBeLoop,
+    /// With the id of its stack.
+    Idle(Option<u32>),
+    Unknown,
+}
+
+/// Without `before`, the thread has no traced call open.
 pub fn look_around(
     probes: &CallProbes,
     jni: Jni<'_>,
     tid: u64,
     cause: WaitCause<'_>,
-    is_recording: bool,
-    may_be_idle: bool,
+    before: Option<BeforeWait>,
 ) -> Option<Surroundings> {
+    let is_recording = before.is_some();
     let is_of_use = (is_recording || probes.tables().is_some()) && !probes.agent.probe_memory.is_stopped();
     let calls = (is_of_use && !jvm::is_own_thread()).then(Calls::current)??;
     let counting = calls.counting.as_ref().filter(|counting| counting.methods() > 0);
-    if !calls.recording.options.mode.traces_calls() || !is_recording && counting.is_none() {
+    let has_waits = calls.recording.options.mode.traces_calls();
+    if !has_waits && before != Some(BeforeWait::MayBeLoop) || !is_recording && counting.is_none() {
         return None;
     }
     let jvmti = probes.agent.jvmti;
@@ -62,7 +75,7 @@ pub fn look_around(
     // A virtual thread is its job. A carrier may be in the middle of a switch, in which it cannot walk its stack.
     let is_plain =
         || !["java.lang.BaseVirtualThread", "jdk.internal.misc.CarrierThread"].iter().any(|it| thread.class.is_a(it));
-    let may_be_idle = may_be_idle && lock.is_none() && cause.kind != WaitKind::Io;
+    let may_be_idle = before != Some(BeforeWait::Busy) && lock.is_none() && cause.kind != WaitKind::Io;
     let walks = counting.is_some() && inherited::can_walk_own(&calls, jni, thread.object) || may_be_idle && is_plain();
     let frames = walks.then(|| jvmti.top_of_stack(thread.object, FIRST_FRAMES)).flatten();
     let stack = counting

@@ -5,8 +5,9 @@ use callreel_recorder::raw::{Attachment, Scope};
 
 use super::sites::{self};
 use super::values_of_call::{Arguments, Ending};
-use super::{http, jdbc, watch};
+use super::{http, jdbc, tasks, test, watch};
 use crate::calls::CallProbes;
+use crate::hand_offs::{self, Key};
 use crate::jvm::CurrentThread;
 use crate::labels::libraries::{HttpStep, JdbcStep, Role};
 use crate::scopes::{Open, Purpose, Scopes};
@@ -18,9 +19,12 @@ const MOST_OPEN: usize = 256;
 #[inline]
 pub fn begin(probes: &CallProbes, thread: CurrentThread, number: u32, arguments: &Arguments<'_>) -> Option<u64> {
     let site = sites::get(number).filter(|site| site.is_current())?;
+    if let (Some(Role::Task(step)), None) = (site.role, &site.watch) {
+        return tasks::begin(step, probes, thread, arguments);
+    }
     let rules = site.watch.as_ref().map(|watch| watch::rules_at_entry(site, watch, arguments)).unwrap_or_default();
     if site.role == Some(Role::Jdbc(JdbcStep::Close)) {
-        jdbc::close(arguments);
+        jdbc::close(site, arguments);
     }
     let role = site.role.filter(|role| *role != Role::Jdbc(JdbcStep::Close));
     if rules.is_empty() && role.is_none() {
@@ -39,7 +43,8 @@ pub fn begin(probes: &CallProbes, thread: CurrentThread, number: u32, arguments:
         let labelled = match role {
             Some(Role::Http(step)) => http::begin(step, site, arguments, recorder, scopes),
             Some(Role::Jdbc(step)) => jdbc::begin(step, site, arguments, recorder, scopes),
-            None => None,
+            Some(Role::Test(framework)) => test::begin(framework, site, arguments, recorder, scopes),
+            Some(Role::Task(_)) | None => None,
         };
         scopes.open.extend(labelled.map(|(purpose, is_attached)| Open { token, site: number, is_attached, purpose }));
         if let Some(watch) = site.watch.as_ref().filter(|_| !rules.is_empty()) {
@@ -66,7 +71,8 @@ pub fn end(probes: &CallProbes, thread: CurrentThread, token: u64, ending: &Endi
 }
 
 fn is_constructor(open: &Open) -> bool {
-    sites::get(open.site).and_then(|site| site.watch.as_ref()).is_some_and(|watch| watch.method.name == "<init>")
+    matches!(open.purpose, Purpose::Watch(_))
+        && sites::get(open.site).and_then(|site| site.watch.as_ref()).is_some_and(|watch| watch.method.name == "<init>")
 }
 
 /// `seen` has the thread's id, and is `None` for a call whose end no hook has seen.
@@ -77,10 +83,16 @@ fn close_innermost(
     seen: Option<(u64, &Ending<'_>)>,
 ) -> Option<()> {
     let Open { site, is_attached, purpose, .. } = scopes.open.pop()?;
+    if let Purpose::Task(task) = &purpose {
+        matches!(task.key, Key::Stage(_)).then(|| hand_offs::take(task.key));
+        return is_attached.then(|| recorder.attach(Attachment::Finish));
+    }
     let site = sites::get(site)?;
     let ending = seen.map(|(_, ending)| ending);
     let label = match purpose {
         Purpose::Request(request) => Some(http::end(request, scopes)),
+        Purpose::Test(test) => Some(test.end()),
+        Purpose::Task(_) => None,
         Purpose::Getter(step) => return http::see_result(step, site, ending?, recorder, scopes),
         Purpose::Jdbc(call) => jdbc::end(call, site, ending),
         Purpose::Watch(call) => return watch::end(probes, site, call, seen, recorder, scopes),

@@ -3,6 +3,7 @@
 //! The outermost call of each step does the work. Those inside it only tell which driver it is, and may have the text.
 
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
 
 use callreel_model::MethodId;
 use callreel_model::note::{Label, LabelKind};
@@ -27,9 +28,16 @@ pub fn forget_statements() {
     STATEMENTS.clear();
 }
 
-pub fn close(arguments: &Arguments<'_>) {
-    if let Some(statement) = arguments.this().filter(|this| this.class.is_a(STATEMENT)) {
-        STATEMENTS.remove(&statement);
+/// Only the outermost wrapper of a statement is known. One that is missed here is forgotten once it is collected.
+pub fn close(site: &Site, arguments: &Arguments<'_>) {
+    const MOST_MISSES: u32 = 1_000;
+    const TRY_AGAIN_AFTER: u32 = 64;
+    let misses = site.misses.load(Relaxed);
+    let is_tried = misses < MOST_MISSES || misses.is_multiple_of(TRY_AGAIN_AFTER);
+    let is_known =
+        is_tried && arguments.receiver.is_some_and(|statement| STATEMENTS.remove(arguments.objects, statement));
+    if !is_known || misses > 0 {
+        site.misses.store(if is_known { 0 } else { misses.wrapping_add(1) }, Relaxed);
     }
 }
 

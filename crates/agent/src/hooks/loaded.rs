@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::jvm::{Jni, Jvmti};
-use crate::labels::libraries::{self, JDK_SERVER, SUPERTYPES};
+use crate::labels::libraries::{self, SUPERTYPES};
 use crate::retransform::{self, Loaded};
 
 pub fn for_labels(jvmti: Jvmti, jni: Jni<'_>) -> HashSet<String> {
@@ -12,7 +12,7 @@ pub fn for_labels(jvmti: Jvmti, jni: Jni<'_>) -> HashSet<String> {
     let is_below = |class: &&Loaded<'_>| {
         !class.is_of_jdk && supertypes.iter().any(|supertype| jvmti.is_subtype(jni, class.class, supertype.class))
     };
-    let mut names = HashSet::from([JDK_SERVER.to_owned()]);
+    let mut names = HashSet::new();
     for class in classes.iter().filter(is_below) {
         jni.with_frame(|jni| {
             let chain = [vec![class.class], jvmti.ancestors(jni, class.class)].concat();

@@ -1,6 +1,7 @@
-//! Labels and `--watch`: hooks that are shown a call's arguments, and then its result.
+//! Labels, hand-offs and `--watch`: hooks that are shown a call's arguments, and then its result.
 //!
-//! `sites` says what each hook is for, and `call` takes a hooked call from there to `http`, `jdbc` and `watch`.
+//! `sites` says what each hook is for, and `call` takes a hooked call from there to `http`, `jdbc`, `test`,
+//! `tasks` and `watch`.
 
 mod call;
 mod conditions;
@@ -9,6 +10,8 @@ mod jdbc;
 mod loaded;
 mod rules;
 mod sites;
+mod tasks;
+mod test;
 mod values_of_call;
 mod watch;
 
@@ -16,7 +19,7 @@ use std::collections::HashSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use callreel_control::{Summary, WatchedCalls};
+use callreel_control::{RecordOptions, Summary, WatchedCalls};
 use callreel_model::Method;
 use callreel_model::note::Note;
 use callreel_rewrite::{Class, ClassPlan, Hook, SkipReason};
@@ -26,8 +29,8 @@ use crate::error::Result;
 use crate::feature::Feature;
 use crate::jvm::{Jni, Jvmti};
 use crate::labels::libraries::{self, JdbcStep, Role};
-use crate::probe;
 use crate::probe_rules::ClassName;
+use crate::{hand_offs, probe, scopes};
 pub use call::{begin, end};
 use rules::Watching;
 use sites::{Site, SiteWatch};
@@ -40,6 +43,8 @@ pub struct Hooks {
     /// Tells this recording's hooks from those that an earlier one could not take out.
     number: u64,
     watching: Arc<Watching>,
+    /// The latest number of a label before this recording.
+    first_number: u64,
     /// The classes that were loaded at the start, and may have methods for labels.
     loaded: OnceLock<HashSet<String>>,
 }
@@ -49,8 +54,9 @@ impl Hooks {
     pub fn new(calls: Arc<Calls>) -> Option<Self> {
         let options = &calls.recording.options;
         let watching = Arc::new(Watching::new(options));
-        (options.labels || !watching.rules.is_empty()).then(|| Self {
+        (options.labels || follows_tasks(options) || !watching.rules.is_empty()).then(|| Self {
             number: sites::next_recording(),
+            first_number: scopes::last_number(),
             calls,
             watching,
             loaded: OnceLock::new(),
@@ -61,6 +67,10 @@ impl Hooks {
         self.watching.take_calls()
     }
 
+    fn hooks_libraries(&self) -> bool {
+        self.calls.recording.options.labels || follows_tasks(&self.calls.recording.options)
+    }
+
     fn watches(&self, class: ClassName<'_>) -> bool {
         self.watching.rules.iter().any(|rule| rule.pattern.matches_class(class.name)) && self.calls.wants(class)
     }
@@ -69,8 +79,12 @@ impl Hooks {
         let recording = &self.calls.recording;
         let info = &class.methods()[index];
         let keeps_raw = recording.options.raw_values;
-        let role = (recording.options.labels && libraries::may_be_in(name)).then(|| libraries::role_of(class, info));
-        let role = role.flatten().filter(|role| keeps_raw || *role != Role::Jdbc(JdbcStep::Bind));
+        let role = libraries::may_be_in(name).then(|| libraries::role_of(name.name, class, info)).flatten();
+        let role = role.filter(|role| match role {
+            Role::Task(_) => follows_tasks(&recording.options),
+            Role::Jdbc(JdbcStep::Bind) => recording.options.labels && keeps_raw,
+            _ => recording.options.labels,
+        });
         if role.is_none() && !is_traced {
             return None;
         }
@@ -89,34 +103,40 @@ impl Hooks {
     }
 }
 
+fn follows_tasks(options: &RecordOptions) -> bool {
+    options.hand_offs && (options.labels || options.mode.traces_calls())
+}
+
 fn install(jvmti: Jvmti, jni: Jni<'_>) -> Result<()> {
     static INSTALLED: OnceLock<Result<()>> = OnceLock::new();
     let install = || {
         let class = jni.define_boot_class(&probe::adapted(probe::HOOK_CLASS_BYTES, jvmti.java_version())?);
         let works = class.is_some_and(|class| jvmti.bind_hooks(jni, class) && jni.initialise(class, c"bits", c"(D)J"));
-        works.then_some(()).ok_or("the JVM refused the class of the hooks; try --no-labels".into())
+        works.then_some(()).ok_or("the JVM refused the class of the hooks; try --no-labels --no-hand-offs".into())
     };
     INSTALLED.get_or_init(install).clone()
 }
 
 impl Feature for Hooks {
     fn start(self: Arc<Self>, jni: Jni<'_>) -> Result<()> {
+        tasks::start(self.calls.recording.options.mode.traces_calls());
         sites::set_recording(Some(self.number));
         install(self.calls.recording.agent.jvmti, jni)
     }
 
     fn look_at_loaded(&self, jni: Jni<'_>) {
-        if self.calls.recording.options.labels {
+        if self.hooks_libraries() {
             self.loaded.get_or_init(|| jni.with_frame(|jni| loaded::for_labels(self.calls.recording.agent.jvmti, jni)));
         }
     }
 
     fn wants(&self, class: ClassName<'_>) -> bool {
-        self.loaded.get().is_some_and(|loaded| loaded.contains(class.name)) || self.watches(class)
+        self.loaded.get().is_some_and(|loaded| loaded.contains(class.name) || libraries::is_named(class.name))
+            || self.watches(class)
     }
 
     fn may_want(&self, class: ClassName<'_>) -> bool {
-        self.calls.recording.options.labels && libraries::may_be_in(class) || self.watches(class)
+        self.hooks_libraries() && libraries::may_be_in(class) || self.watches(class)
     }
 
     fn plan(&self, name: ClassName<'_>, class: &Class<'_>) -> Option<ClassPlan<'static>> {
@@ -146,10 +166,19 @@ impl Feature for Hooks {
     fn stop(&self) {
         sites::set_recording(None);
         jdbc::forget_statements();
+        hand_offs::clear();
     }
 
     fn summarise(&self, _: Option<Jni<'_>>, summary: &mut Summary) {
         summary.condition_errors = self.watching.condition_errors();
+        // On a server they are those of the container, which no one asks about.
+        if tasks::skipped() > 0 && scopes::last_number() == self.first_number {
+            self.calls.recording.note(Note::Warning(format!(
+                "{} hand-offs to other threads were not followed. Outside requests and tests, 50,000 are at once, and \
+ then 1,000 a second. Their calls are recorded all the same.",
+                tasks::skipped()
+            )));
+        }
         for sentence in
             summary.condition_errors.iter().map(|error| format!("Error in {error}")).chain(self.watching.finish())
         {

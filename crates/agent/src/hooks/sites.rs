@@ -2,7 +2,7 @@
 //! found without a lock.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use callreel_model::Method;
@@ -13,7 +13,7 @@ use super::rules::{Rule, Watching};
 use crate::labels::libraries::Role;
 use crate::labels::sql::Dialect;
 use crate::methods::{Fingerprint, Fingerprints};
-use crate::values::is_secret;
+use crate::values::{Json, is_secret};
 
 const PAGE_SITES: usize = 1 << 8;
 const NO_RECORDING: u64 = 0;
@@ -35,6 +35,8 @@ pub struct Site {
     pub binds_null: bool,
     pub keeps_raw: bool,
     pub watch: Option<SiteWatch>,
+    /// For `close`: how often in a row its statement was not known.
+    pub misses: AtomicU32,
     /// The latest that has planned it.
     recording: AtomicU64,
 }
@@ -45,6 +47,8 @@ pub struct SiteWatch {
     pub rules: Vec<SiteRule>,
     /// Each parameter's name, and whether it holds a secret.
     pub names: Vec<(String, bool)>,
+    /// The JSON that comes before each one's value.
+    pub openings: Vec<String>,
     pub is_result_secret: bool,
 }
 
@@ -93,6 +97,7 @@ impl Site {
             binds_null: names.name == "setNull",
             keeps_raw,
             watch,
+            misses: AtomicU32::new(0),
             recording: AtomicU64::new(NO_RECORDING),
         }
     }
@@ -126,11 +131,18 @@ impl SiteWatch {
             Some(name) => (name.clone(), is_secret(name) || is_method_secret && method.name.starts_with("set")),
             None => (format!("arg{position}"), is_method_secret),
         };
+        let names: Vec<_> = parameters.iter().enumerate().map(name).collect();
+        let opening = |(position, (name, _)): (usize, &(String, bool))| {
+            let mut json = Json::default();
+            json.raw(if position == 0 { "{\"name\":" } else { ",{\"name\":" }).name(name).raw(",\"value\":");
+            json.finish()
+        };
         (!rules.is_empty() && !is_bridge).then(|| Self {
             watching: watching.clone(),
             method: method.clone(),
             rules,
-            names: parameters.iter().enumerate().map(name).collect(),
+            openings: names.iter().enumerate().map(opening).collect(),
+            names,
             is_result_secret: is_method_secret && !method.signature.ends_with(")Z"),
         })
     }

@@ -79,8 +79,8 @@ fn arguments_json(site: &Site, watch: &SiteWatch, arguments: &Arguments<'_>, cop
     }
     let mut json = Json::default();
     json.raw("[");
-    for (position, ((name, is_secret), (type_code, _))) in watch.names.iter().zip(&site.parameters).enumerate() {
-        json.raw(if position == 0 { "{\"name\":" } else { ",{\"name\":" }).name(name).raw(",\"value\":");
+    for (position, ((_, is_secret), (type_code, _))) in watch.names.iter().zip(&site.parameters).enumerate() {
+        json.raw(&watch.openings[position]);
         if *is_secret {
             json.redacted();
         } else {
@@ -185,7 +185,7 @@ fn for_command_line(
         signature: method.signature,
         start_ns,
         wall_ns: end_ns.saturating_sub(start_ns),
-        labels: scopes.labels().map(|(kind, text)| (kind, text.to_string())).collect(),
+        labels: scopes.labels().map(|(kind, text, _)| (kind, text.to_string())).collect(),
         arguments: capture.arguments.to_string(),
         result: capture.result,
         exception: capture.exception,

@@ -72,7 +72,12 @@ pub fn listen_for_program(jvmti: Jvmti, options: &RecordOptions) -> Result<(), R
     let is_traced = options.mode.traces_calls();
     switch_mounts(jvmti, options.mode == Mode::Auto || is_traced && options.clocks.has_cpu())?;
     MOUNTS_SWITCH_CPU_CLOCKS.store(options.clocks.has_cpu(), Relaxed);
-    MONITOR_EVENTS.into_iter().try_for_each(|event| jvmti.switch(event, is_traced))?;
+    // Its waits tell a background thread from one that works for the test which started it.
+    let follows_threads = options.mode == Mode::Count && options.labels && options.hand_offs;
+    let is_wait = |event| matches!(event, JVMTI_EVENT_MONITOR_WAIT | JVMTI_EVENT_MONITOR_WAITED);
+    MONITOR_EVENTS
+        .into_iter()
+        .try_for_each(|event| jvmti.switch(event, is_traced || follows_threads && is_wait(event)))?;
     GC_EVENTS.into_iter().try_for_each(|event| jvmti.switch(event, options.mode != Mode::Count))?;
     listen_for_classes(jvmti, true).and_then(|()| listen_for_linking(jvmti, true))
 }

@@ -1,9 +1,9 @@
 //! Reads the program's objects through their fields, which runs no Java code and loads no class.
 //!
-//! An [`Instance`] always has its object's own [`ClassInfo`], so no field or element is read with another's type.
+//! An [`Instance`] always has the [`ClassInfo`] of its object's class or of a superclass, so no field or element is read with another's type.
 
 use std::ptr::{self, null_mut};
-use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+use std::sync::{Arc, LazyLock, OnceLock, PoisonError, RwLock};
 
 use foldhash::HashMap;
 use jvmti_bindings::sys::jni::{jfieldID, jobject};
@@ -36,12 +36,18 @@ pub struct ClassInfo {
     /// Those of a subclass come first.
     fields: Vec<Field>,
     statics: Vec<Field>,
+    /// Of the fields with one name, that of the highest superclass.
+    positions: HashMap<String, usize>,
 }
 
 struct Field {
     name: String,
     type_code: u8,
     id: usize,
+    /// As in source code, for an object.
+    type_name: String,
+    /// That type, unless it is an interface or `Object`. It is found from the first value.
+    declared: OnceLock<Option<Arc<ClassInfo>>>,
 }
 
 #[derive(Clone)]
@@ -106,6 +112,13 @@ impl<'a> Objects<'a> {
         Some(info)
     }
 
+    /// The highest class of that name among an object's own and its superclasses, but for `Object`.
+    fn declared_class(self, object: Object<'_>, name: &str) -> Option<Arc<ClassInfo>> {
+        let class = self.jni.class_of(object).filter(|_| name != "java.lang.Object")?;
+        let mut classes = [class].into_iter().chain(self.jvmti.ancestors(self.jni, class));
+        self.class_info(classes.rfind(|class| self.jvmti.type_name(*class).is_some_and(|(own, _)| own == name))?)
+    }
+
     pub fn static_field(self, info: &ClassInfo, name: &str) -> Option<Value<'a>> {
         let field = info.statics.iter().find(|field| field.name == name)?;
         let class = info.class.get(self.jni)?.raw();
@@ -132,6 +145,7 @@ fn describe(jvmti: Jvmti, jni: Jni<'_>, class: Object<'_>) -> Option<ClassInfo> 
         element_type: element_code(jvmti, class),
         fields: Vec::new(),
         statics: Vec::new(),
+        positions: HashMap::default(),
     };
     let mut types = [vec![class], jvmti.ancestors(jni, class)].concat();
     for class in types.iter().filter(|_| info.element_type.is_none()) {
@@ -139,6 +153,7 @@ fn describe(jvmti: Jvmti, jni: Jni<'_>, class: Object<'_>) -> Option<ClassInfo> 
             if is_static { &mut info.statics } else { &mut info.fields }.push(field);
         }
     }
+    info.positions = info.fields.iter().enumerate().map(|(position, field)| (field.name.clone(), position)).collect();
     let mut next = 0;
     while let Some(&class) = types.get(next) {
         next += 1;
@@ -177,8 +192,20 @@ fn declared_fields(jvmti: Jvmti, class: Object<'_>) -> Option<Vec<(Field, bool)>
             call!(jvmti, GetFieldModifiers, class, id, &mut modifiers).ok()?;
             call!(jvmti, GetFieldName, class, id, &mut name, &mut descriptor, null_mut()).ok()?;
             let name = jvmti.take_text(name);
-            let type_code = jvmti.take_text(descriptor)?.bytes().next()?;
-            Some((Field { name: name?, type_code, id: id.expose_provenance() }, modifiers & STATIC != 0))
+            let descriptor = jvmti.take_text(descriptor)?;
+            let type_name = if descriptor == "[B" {
+                "byte[]".to_owned()
+            } else {
+                descriptor[1..].trim_end_matches(';').replace('/', ".")
+            };
+            let field = Field {
+                name: name?,
+                type_code: descriptor.bytes().next()?,
+                id: id.expose_provenance(),
+                type_name,
+                declared: OnceLock::new(),
+            };
+            Some((field, modifiers & STATIC != 0))
         };
         jvmti.take_array(ids, count).into_iter().map(describe).collect()
     }
@@ -213,13 +240,46 @@ impl<'a> Instance<'a> {
     /// Follows names with dots between them. Each is that of the highest superclass, which a subclass cannot hide.
     pub fn path(&self, path: &str) -> Option<Value<'a>> {
         let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
-        let value = self.field_at(self.class.fields.iter().rposition(|field| field.name == name)?)?;
+        let value = self.field_at(*self.class.positions.get(name)?)?;
         rest.map_or_else(|| Some(value.clone()), |rest| value.object()?.path(rest))
     }
 
     /// `None` if it is null too.
     pub fn object_at(&self, path: &str) -> Option<Instance<'a>> {
         self.path(path)?.object().cloned()
+    }
+
+    /// The same, but each object is taken for what its field is declared to be, which saves asking for its class.
+    pub fn declared_at(&self, path: &str) -> Option<Instance<'a>> {
+        let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
+        let (field, object) = self.reference(name)?;
+        let class = match field.declared.get_or_init(|| self.objects.declared_class(object, &field.type_name)) {
+            Some(declared) => declared.clone(),
+            None => self.objects.instance(object)?.class,
+        };
+        let instance = Instance { objects: self.objects, object, class };
+        match rest {
+            Some(rest) => instance.declared_at(rest),
+            None => Some(instance),
+        }
+    }
+
+    /// Whether a path of declared fields leads to an object.
+    pub fn is_set(&self, path: &str) -> bool {
+        match path.rsplit_once('.') {
+            Some((owner, name)) => self.declared_at(owner).is_some_and(|owner| owner.reference(name).is_some()),
+            None => self.reference(path).is_some(),
+        }
+    }
+
+    fn reference(&self, name: &str) -> Option<(&Field, Object<'a>)> {
+        let field = Some(&self.class.fields[*self.class.positions.get(name)?])
+            .filter(|it| matches!(it.type_code, b'L' | b'['))?;
+        let jni = self.objects.jni;
+        // SAFETY: the field is one of this live object's class, and holds a reference.
+        Some((field, unsafe {
+            jni.object(((*jni.functions()).GetObjectField)(jni.env, self.object.raw(), field.id()))
+        }?))
     }
 
     pub fn integer_at(&self, path: &str) -> Option<i64> {

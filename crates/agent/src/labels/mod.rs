@@ -5,6 +5,8 @@ pub mod path;
 pub mod request;
 pub mod sql;
 pub mod statements;
+pub mod task_methods;
+pub mod test_methods;
 
 /// In bytes. A longer text is cut, and ends in an ellipsis.
 const LONGEST_TEXT: usize = 4 << 10;

@@ -60,13 +60,22 @@ pub enum Dispatch {
     ErrorPage,
 }
 
+/// From the outermost wrapper inwards. The servlet API's wrappers and Tomcat's facade both call it `request`.
+fn layers(request: Instance<'_>) -> impl Iterator<Item = Instance<'_>> {
+    std::iter::successors(Some(request), |outer| outer.declared_at("request")).take(MOST_WRAPPERS)
+}
+
+/// The same for all wrappers of one request.
+pub fn identity(request: Instance<'_>) -> i32 {
+    layers(request).last().map_or(0, |innermost| innermost.identity_hash())
+}
+
 pub fn read(request: Instance<'_>, with_query: bool) -> Request {
     let mut dispatch = None;
-    // The servlet API's wrappers and Tomcat's facade both call it so.
-    for layer in std::iter::successors(Some(request), |outer| outer.object_at("request")).take(MOST_WRAPPERS) {
+    for layer in layers(request) {
         dispatch = dispatch.or_else(|| dispatch_of(&layer));
         if let Some(server) = SERVERS.iter().find(|server| server.classes.iter().any(|class| layer.class.is_a(class))) {
-            let part = |paths: &[&str]| paths.iter().find_map(|path| text_of(&layer.object_at(path)?));
+            let part = |paths: &[&str]| paths.iter().find_map(|path| text_of(&layer.declared_at(path)?));
             return Request {
                 method: part(server.method),
                 path: part(server.path),
@@ -79,10 +88,11 @@ pub fn read(request: Instance<'_>, with_query: bool) -> Request {
 }
 
 fn dispatch_of(request: &Instance<'_>) -> Option<Dispatch> {
-    let constant = DISPATCHER_TYPES.iter().find_map(|field| request.object_at(field))?;
-    Some(match constant.text_at("name", 8)?.as_str() {
-        "ASYNC" => Dispatch::Resumed,
-        "ERROR" => Dispatch::ErrorPage,
+    let constant = DISPATCHER_TYPES.iter().find_map(|field| request.declared_at(field))?;
+    // The servlet API fixes the order of its constants.
+    Some(match constant.integer_at("ordinal")? {
+        3 => Dispatch::Resumed,
+        4 => Dispatch::ErrorPage,
         _ => Dispatch::First,
     })
 }
@@ -93,10 +103,10 @@ fn text_of(part: &Instance<'_>) -> Option<String> {
     if let Some((text, _)) = part.text(LONGEST_PART) {
         return Some(text);
     } else if part.integer_at("type")? != AS_BYTES {
-        return part.text_at("strValue", LONGEST_PART);
+        return Some(part.declared_at("strValue")?.text(LONGEST_PART)?.0);
     }
-    let chunk = part.object_at("byteC")?;
+    let chunk = part.declared_at("byteC")?;
     let start = chunk.integer_at("start")?;
     let count = (chunk.integer_at("end")? - start).min(LONGEST_PART as i64);
-    Some(String::from_utf8_lossy(&chunk.object_at("buff")?.bytes(start as i32, count as i32)?).into_owned())
+    Some(String::from_utf8_lossy(&chunk.declared_at("buff")?.bytes(start as i32, count as i32)?).into_owned())
 }

@@ -99,7 +99,11 @@ fn next_token(sql: &str, dialect: Dialect) -> (Token, usize) {
     let is_of_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '$' | '@');
     let line_comment = || (Token::Space, run(0, |c| c != '\n'));
     let first = sql.chars().next().unwrap_or_default();
+    // Most tokens are plain words, and the single blanks between them.
+    let letters = sql.bytes().take_while(|byte| byte.is_ascii_alphabetic() || *byte == b'_').count();
     match sql.as_bytes() {
+        bytes if letters > 0 && bytes.get(letters) == Some(&b' ') => (Token::Other, letters),
+        [b' ', b'!'..=b'~', ..] => (Token::Space, 1),
         [b'-', b'-', ..] | [b'/', b'/', ..] => line_comment(),
         [b'#', ..] if dialect == Dialect::Unknown => line_comment(),
         [b'/', b'*', ..] => (Token::Space, block_comment(sql.as_bytes())),

@@ -7,7 +7,7 @@ use callreel_recorder::raw::lock;
 use foldhash::HashMap;
 
 use super::sql::LONGEST_STATEMENT;
-use crate::jvm::{Instance, Jni, WeakObject};
+use crate::jvm::{Instance, Jni, Object, Objects, WeakObject};
 
 const SHARDS: usize = 16;
 /// In a shard. Beyond that, a statement is known only if its driver's fields are.
@@ -65,18 +65,18 @@ pub fn text_in_fields(statement: &Instance<'_>) -> Option<(String, bool)> {
 
 impl Statements {
     pub fn find(&self, statement: &Instance<'_>) -> Option<Arc<Statement>> {
-        self.find_by(statement.identity_hash(), statement)
+        self.find_by(statement.identity_hash(), statement.objects.jni, statement.object)
     }
 
-    fn find_by(&self, hash: i32, statement: &Instance<'_>) -> Option<Arc<Statement>> {
+    fn find_by(&self, hash: i32, jni: Jni<'_>, statement: Object<'_>) -> Option<Arc<Statement>> {
         // No call into the JVM is made under the lock.
         let candidates = lock(self.shard(hash)).open.get(&hash)?.clone();
-        candidates.into_iter().find(|known| known.object.is(statement.objects.jni, Some(statement.object)))
+        candidates.into_iter().find(|known| known.object.is(jni, Some(statement)))
     }
 
     pub fn find_or_add(&self, statement: &Instance<'_>) -> Option<Arc<Statement>> {
         let hash = statement.identity_hash();
-        if let Some(known) = self.find_by(hash, statement) {
+        if let Some(known) = self.find_by(hash, statement.objects.jni, statement.object) {
             return Some(known);
         }
         let jni = statement.objects.jni;
@@ -97,11 +97,10 @@ impl Statements {
         has_room.then_some(added)
     }
 
-    pub fn remove(&self, statement: &Instance<'_>) {
-        let hash = statement.identity_hash();
-        if let Some(known) = self.find_by(hash, statement) {
-            lock(self.shard(hash)).remove(hash, &known);
-        }
+    /// Returns whether it was known.
+    pub fn remove(&self, objects: Objects<'_>, statement: Object<'_>) -> bool {
+        let hash = objects.jvmti.hash_code(statement);
+        self.find_by(hash, objects.jni, statement).map(|known| lock(self.shard(hash)).remove(hash, &known)).is_some()
     }
 
     pub fn clear(&self) {

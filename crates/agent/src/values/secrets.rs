@@ -1,5 +1,7 @@
 //! The names under which programs keep secrets.
 
+use std::sync::LazyLock;
+
 /// Each counts anywhere in a name, whatever stands between its letters.
 const PARTS: [&str; 16] = [
     "password",
@@ -22,7 +24,18 @@ const PARTS: [&str; 16] = [
 /// These are too short for that, and count only as words.
 const WORDS: [&str; 10] = ["pass", "pwd", "pw", "pin", "auth", "jwt", "otp", "ssn", "cvv", "cvc"];
 
+/// A bit for each letter that the text has, in either case.
+fn letters_of(text: &str) -> u32 {
+    text.bytes().filter(u8::is_ascii_alphabetic).fold(0, |letters, letter| letters | 1 << (letter % 32))
+}
+
 pub fn is_secret(name: &str) -> bool {
+    // Each request's path is tested, and most names lack some letter of every secret.
+    static NEEDED: LazyLock<Vec<u32>> = LazyLock::new(|| PARTS.into_iter().chain(WORDS).map(letters_of).collect());
+    let present = letters_of(name);
+    if NEEDED.iter().all(|needed| needed & !present != 0) {
+        return false;
+    }
     let mut words = String::with_capacity(2 * name.len());
     let mut follows_lowercase = false;
     for character in name.chars() {

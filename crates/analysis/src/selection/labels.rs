@@ -1,7 +1,7 @@
 //! The times that `--label` keeps, and the annotations that pass the filters.
 
 use callreel_model::note::{
-    AnnotationKind, Capture, Contention, Label, LabelCount, LabelKind, Payload, Span, Thrown, Wait,
+    AnnotationKind, Capture, Contention, Label, LabelCount, LabelKind, Payload, Span, Task, Thrown, Wait,
 };
 use callreel_model::{MethodId, MethodIndex, ThreadId, wildcard_matches};
 use callreel_source::{Annotations, Moment, Placed, SourceError, StackCursor, Trace};
@@ -17,6 +17,62 @@ pub struct Window {
     pub(super) method: Option<MethodIndex>,
     /// How many calls are open around it. Only a trace with sampled stacks needs that.
     pub(super) outer_calls: usize,
+    /// It goes on after a task that had other labels.
+    is_resumed: bool,
+    /// The labels around it have nothing to do with it.
+    hides_outer: bool,
+}
+
+/// Whether `--label` keeps a call that begins at that time. `later` are the windows that have not ended by then.
+pub(crate) fn keeps_call(later: &[Window], at_ns: u64, is_caller_kept: bool) -> bool {
+    match later.first() {
+        Some(window) if window.span.start_ns <= at_ns => true,
+        next => is_caller_kept && !next.is_some_and(|window| window.is_resumed),
+    }
+}
+
+/// Makes one thread's windows from its labels.
+#[derive(Default)]
+struct Builder {
+    windows: Vec<Window>,
+    /// The open labels, each with its end and with the window that holds in it.
+    open: Vec<(u64, Option<Window>)>,
+}
+
+impl Builder {
+    fn current(&self) -> Option<Window> {
+        self.open.last()?.1
+    }
+
+    fn end_labels(&mut self, now_ns: u64) {
+        while let Some((end_ns, inner)) = self.open.pop_if(|(end_ns, _)| *end_ns <= now_ns) {
+            let is_same = |outer: &Window| inner.is_some_and(|inner| inner.span == outer.span);
+            if let Some(outer) = self.current().filter(|outer| !is_same(outer)) {
+                self.windows.push(Window {
+                    span: Span::between(end_ns, outer.span.end_ns().max(end_ns)),
+                    is_resumed: true,
+                    ..outer
+                });
+            }
+        }
+    }
+
+    /// `own` is its window, if it matches and none holds already.
+    fn add(&mut self, label: &Label, own: Option<Window>) {
+        if let Some(outer) =
+            self.windows.last_mut().filter(|it| label.hides_outer && it.span.end_ns() > label.span.start_ns)
+        {
+            outer.span = Span::between(outer.span.start_ns, label.span.start_ns);
+        }
+        self.windows.extend(own);
+        let inherited = self.current().filter(|_| !label.hides_outer);
+        self.open.push((label.span.end_ns(), own.or(inherited)));
+    }
+}
+
+/// One request, or one run of a test, is named by `#` and its number.
+fn number_in(wanted: &str) -> Option<u64> {
+    wanted.strip_prefix('#')?.parse().ok().filter(|number| *number != 0)
 }
 
 /// Each thread's are in order, and apart.
@@ -35,26 +91,34 @@ pub(super) fn windows(trace: &Trace, wanted: &[String], warnings: &mut Vec<Strin
     for thread in trace.annotated_threads(AnnotationKind::Label).flatten() {
         let mut cursor = StackCursor::new(trace, thread);
         let first_ns = trace.thread_index(thread).map_or(0, |index| trace.threads()[index.get()].first.wall_ns);
-        let mut own = Vec::<Window>::new();
+        let mut own = Builder::default();
         for label in trace.annotations::<Label>(thread) {
-            let Label { span, text, raw, method, .. } = label?.data;
+            let label = label?.data;
+            let Label { span, ref text, ref raw, method, hides_outer, .. } = label;
             let matches = |(wanted, is_exact): (&String, &bool)| match is_exact {
-                true => **wanted == *text,
-                false => [Some(&*text), raw.as_deref()].into_iter().flatten().any(|it| wildcard_matches(wanted, it)),
+                _ if text.is_empty() => false,
+                _ if number_in(wanted).is_some() => number_in(wanted) == Some(label.number),
+                true => **wanted == **text,
+                false => [Some(&**text), raw.as_deref()].into_iter().flatten().any(|it| wildcard_matches(wanted, it)),
             };
             let matching = wanted.iter().zip(&is_exact).zip(&mut is_used).filter(|(wanted, _)| matches(*wanted));
             let is_match = matching.map(|(_, is_used)| *is_used = true).count() > 0;
-            if is_match && own.last().is_none_or(|outer| outer.span.end_ns() <= span.start_ns) {
+            own.end_labels(span.start_ns);
+            let mut window = None;
+            if is_match && (hides_outer || own.current().is_none()) {
                 let stack = if needs_depths { cursor.at(Moment::Wall(span.start_ns.max(first_ns)))? } else { &[] };
                 let outer_calls =
                     stack.iter().filter(|call| call.partial || call.entered.wall_ns < span.start_ns).count();
-                own.push(Window { span, method: method.and_then(|id| trace.method_index(id)), outer_calls });
+                let method = method.and_then(|id| trace.method_index(id));
+                window = Some(Window { span, method, outer_calls, is_resumed: false, hides_outer });
             }
+            own.add(&label, window);
         }
-        windows.extend((!own.is_empty()).then_some((thread, own)));
+        own.end_labels(u64::MAX);
+        windows.extend((!own.windows.is_empty()).then_some((thread, own.windows)));
     }
     for (text, _) in wanted.iter().zip(is_used).filter(|(_, is_used)| !is_used) {
-        warnings.push(format!("No label matches \"{text}\"; `report --view requests` and `--view sql` list them."));
+        warnings.push(format!("No label matches \"{text}\"; `report --view requests`, `sql` and `tests` list them."));
     }
     Ok(windows)
 }
@@ -82,6 +146,7 @@ attributed! {
     Thrown |thrown| thrown.site,
     Wait |wait| wait.method,
     Contention |_| None,
+    Task |_| None,
 }
 
 /// One thread's annotations of one kind that pass the filters, by their starts. Their spans are not clipped.
@@ -183,7 +248,16 @@ impl Selection {
 
     /// Whether `--label` keeps some of that time, as it does if it is not given.
     pub fn has_label_in(&self, thread: ThreadId, span: Span) -> bool {
-        self.windows.is_none() || self.window_at(thread, span).is_some()
+        let is_around =
+            |window: &Window| window.span.start_ns < span.end_ns() && !window.hides_outer && !window.is_resumed;
+        self.windows.is_none()
+            || self.window_at(thread, span).is_some_and(|it| it.span.start_ns <= span.start_ns || is_around(it))
+    }
+
+    /// Whether `--label` keeps a call that begins at that time.
+    pub fn keeps_call_at(&self, thread: ThreadId, at_ns: u64, is_caller_kept: bool) -> bool {
+        let later = |windows: &[Window]| windows.partition_point(|window| window.span.end_ns() <= at_ns);
+        self.windows(thread).is_none_or(|windows| keeps_call(&windows[later(windows)..], at_ns, is_caller_kept))
     }
 
     pub fn has_label_at(&self, thread: ThreadId, at_ns: u64) -> bool {

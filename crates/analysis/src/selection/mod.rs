@@ -16,6 +16,7 @@ use foldhash::HashSet;
 pub use self::counted::CountedEdge;
 pub use self::counters::{Counter, KeptCount, LowerBounds};
 use self::labels::Windows;
+pub(crate) use self::labels::keeps_call;
 pub use self::labels::{Kept, Window};
 use self::sampled::Places;
 use crate::idle::{Idle, Waits};

@@ -1,4 +1,4 @@
-//! The views with one row for each request's label, and for each statement.
+//! The views with one row for each request's label, for each test, and for each statement.
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
@@ -21,7 +21,7 @@ pub struct RequestRow<'a> {
     pub label: &'a str,
     #[serde(flatten)]
     pub figures: LabelRowFigures<'a>,
-    /// The statements that ran under all of them, and their time.
+    /// The statements that ran under all of them on any thread, and their time.
     pub queries: u64,
     pub query_ns: Option<u64>,
 }
@@ -57,6 +57,8 @@ pub struct SlowestLabel<'a> {
     pub thread_id: u32,
     pub start_ns: u64,
     pub wall_ns: u64,
+    /// `--label` takes it after `#`. A statement has none.
+    pub number: Option<u64>,
 }
 
 #[derive(Default)]
@@ -68,7 +70,10 @@ struct Sums {
 }
 
 #[derive(Default)]
-pub struct Requests(Sums);
+pub struct Units<const ARE_TESTS: bool>(Sums);
+
+pub type Requests = Units<false>;
+pub type Tests = Units<true>;
 
 #[derive(Default)]
 pub struct Statements(Sums);
@@ -114,6 +119,7 @@ impl Sums {
             thread_id: it.thread.0,
             start_ns: it.span.start_ns,
             wall_ns: it.span.duration_ns,
+            number: unless_zero(it.number),
         });
         LabelRowFigures {
             count: row.count,
@@ -134,6 +140,7 @@ impl Sums {
     ) -> io::Result<()> {
         let (noun, source) = match kind {
             LabelKind::Http => ("request", "servlets, Spring MVC and the JDK's HTTP server"),
+            LabelKind::Test => ("test", "JUnit and TestNG"),
             _ => ("statement", "JDBC"),
         };
         let all = self.sorted(kind, layout);
@@ -180,8 +187,12 @@ fn columns(plain: &[&str], layout: &Layout) -> Vec<String> {
     layout.csv_columns(plain, &["inclusive_ns", "exclusive_ns", "min_ns", "median_ns", "p99_ns", "max_ns"])
 }
 
-impl View for Requests {
-    const NAME: &'static str = "requests";
+impl<const ARE_TESTS: bool> Units<ARE_TESTS> {
+    const KIND: LabelKind = if ARE_TESTS { LabelKind::Test } else { LabelKind::Http };
+}
+
+impl<const ARE_TESTS: bool> View for Units<ARE_TESTS> {
+    const NAME: &'static str = if ARE_TESTS { "tests" } else { "requests" };
     type Row<'a> = RequestRow<'a>;
 
     fn add(&mut self, selection: &Selection, _: &dyn Progress) -> Result<(), SourceError> {
@@ -189,7 +200,7 @@ impl View for Requests {
     }
 
     fn rows(&self, layout: &Layout) -> impl Iterator<Item = RequestRow<'_>> {
-        self.0.sorted(LabelKind::Http, layout).into_iter().take(layout.top).map(|row| RequestRow {
+        self.0.sorted(Self::KIND, layout).into_iter().take(layout.top).map(|row| RequestRow {
             label: &row.text,
             figures: self.0.figures(row),
             queries: row.queries,
@@ -202,7 +213,7 @@ impl View for Requests {
     }
 
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()> {
-        self.0.write(out, layout, LabelKind::Http, |table, rows| {
+        self.0.write(out, layout, Self::KIND, |table, rows| {
             table.column("queries", 0, rows.iter().map(|row| unless_zero(row.queries).map(count).unwrap_or_default()));
             table.column(
                 "in SQL",

@@ -16,6 +16,7 @@ pub(crate) struct Coverage {
     pub exclude: BTreeSet<String>,
     pub skips_trivial: bool,
     pub is_attached: bool,
+    pub lacks_labels: bool,
 }
 
 impl Coverage {
@@ -30,6 +31,10 @@ impl Coverage {
             exclude: patterns("exclude"),
             skips_trivial: settings.property(Settings::TRIVIAL_METHODS).is_some(),
             is_attached: settings.property(Settings::ATTACHED).is_some(),
+            lacks_labels: settings
+                .options
+                .as_ref()
+                .is_some_and(|options| options.split(',').any(|it| it == "no-labels")),
         };
         (settings.options.is_some() || coverage != Self::default()).then_some(coverage)
     }
@@ -37,7 +42,11 @@ impl Coverage {
     pub fn words(&self) -> Vec<&str> {
         let lists = [("--include", &self.include), ("--exclude", &self.exclude)];
         let patterns = lists.into_iter().flat_map(|(flag, list)| list.iter().flat_map(move |pattern| [flag, pattern]));
-        let switches = [self.skips_trivial.then_some("--skip-trivial"), self.is_attached.then_some("--pid")];
+        let switches = [
+            self.skips_trivial.then_some("--skip-trivial"),
+            self.lacks_labels.then_some("--no-labels"),
+            self.is_attached.then_some("--pid"),
+        ];
         let words: Vec<_> = patterns.chain(switches.into_iter().flatten()).collect();
         if words.is_empty() { vec!["defaults"] } else { words }
     }
@@ -50,6 +59,7 @@ impl Coverage {
                 "--exclude" => _ = coverage.exclude.insert(words.next()?.to_owned()),
                 "--skip-trivial" => coverage.skips_trivial = true,
                 "--pid" => coverage.is_attached = true,
+                "--no-labels" => coverage.lacks_labels = true,
                 "defaults" => {}
                 _ => return None,
             }

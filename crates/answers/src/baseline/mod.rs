@@ -11,9 +11,15 @@ use foldhash::HashMap;
 
 pub(crate) use self::coverage::Coverage;
 
-const VERSION: u64 = 1;
+/// The first had no tests and no statements.
+const VERSION: u64 = 2;
 /// Stands for the caller at the bottom of a stack.
 const NO_CALLER: &str = "(none)";
+
+/// The key of what ran in no test.
+pub(crate) const OUTSIDE: &str = "";
+/// In place of a statement, it stands for a test's calls.
+pub(crate) const CALLS: &str = "";
 
 /// A caller, which is empty if there is none, and a callee. Both are keys as in [`crate::changes::key`].
 pub(crate) type PairName = (String, String);
@@ -28,6 +34,11 @@ pub struct Baseline {
     pub(crate) budgets: Vec<Budget>,
     pub(crate) ignored: Vec<Selector>,
     pub(crate) counts: HashMap<PairName, Count>,
+    /// By a test's key and a statement.
+    pub(crate) tests: HashMap<PairName, Count>,
+    pub(crate) test_budgets: Vec<TestBudget>,
+    /// It is of the first version, so it knows nothing of those.
+    pub(crate) lacks_tests: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -45,6 +56,17 @@ pub(crate) struct Budget {
     pub counted: Selector,
     /// `None` limits a whole run.
     pub per: Option<Selector>,
+}
+
+/// It holds each run of a test.
+#[derive(Clone, Debug)]
+pub(crate) struct TestBudget {
+    pub line: usize,
+    pub limit: u64,
+    /// `None` for queries.
+    pub counted: Option<Selector>,
+    /// `None` for all.
+    pub tests: Option<Selector>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -89,6 +111,13 @@ impl Selector {
         [class].into_iter().chain(simple)
     }
 
+    /// A test's name is its class and its method, with a dot between.
+    pub fn names_test(&self, test: &str) -> bool {
+        test.rsplit_once('.').is_some_and(|(class, name)| {
+            self.names(&Method { class: class.into(), name: name.into(), ..Method::default() })
+        })
+    }
+
     pub fn names(&self, method: &Method) -> bool {
         let mut readings = self.spellings(&method.class).flat_map(|class| self.0.readings_for(class));
         readings.any(|reading| reading.matches_member(&method.name, &method.signature))
@@ -103,7 +132,18 @@ impl Baseline {
 
     /// Whether no run could fail it.
     pub fn is_empty(&self) -> bool {
-        self.counts.is_empty() && self.budgets.is_empty()
+        self.counts.is_empty() && self.budgets.is_empty() && self.tests.is_empty() && self.test_budgets.is_empty()
+    }
+
+    pub(crate) fn has_statements(&self) -> bool {
+        self.tests.keys().any(|(_, what)| what != CALLS)
+    }
+
+    pub(crate) fn has_calls_of(&self, selector: &Selector) -> bool {
+        self.counts
+            .keys()
+            .map(|(_, callee)| crate::changes::split_key(callee))
+            .any(|(class, name)| selector.matches(class, name))
     }
 
     pub(crate) fn ignores(&self, key: &str) -> bool {
@@ -116,5 +156,18 @@ impl std::fmt::Display for Budget {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "at most {} {}", self.limit, self.counted.0)?;
         self.per.iter().try_for_each(|per| write!(f, " per {}", per.0))
+    }
+}
+
+impl std::fmt::Display for TestBudget {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let queries = if self.limit == 1 { "query" } else { "queries" };
+        write!(
+            f,
+            "at most {} {} per test",
+            self.limit,
+            self.counted.as_ref().map_or(queries.into(), |it| it.0.to_string())
+        )?;
+        self.tests.iter().try_for_each(|tests| write!(f, " {}", tests.0))
     }
 }

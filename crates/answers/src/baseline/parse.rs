@@ -3,16 +3,23 @@
 use std::collections::hash_map::Entry;
 use std::mem;
 
+use foldhash::HashMap;
+
 use super::problem::Problem;
 use super::words::{self, Word, is_space};
-use super::{Baseline, BaselineError, Budget, Count, Coverage, NO_CALLER, PairName, Range, Selector, VERSION};
+use super::{
+    Baseline, BaselineError, Budget, CALLS, Count, Coverage, NO_CALLER, OUTSIDE, PairName, Range, Selector, TestBudget,
+    VERSION,
+};
 
 enum Line {
-    Version,
+    Version(u64),
     Coverage(Coverage),
+    TestBudget(TestBudget),
     Budget(Budget),
     Ignore(Selector),
     Count(PairName, Range),
+    TestCount(PairName, Range),
 }
 
 pub(super) fn is_conflict_marker(line: &str) -> bool {
@@ -37,19 +44,23 @@ impl Baseline {
         for (text, line) in lines() {
             let fail = |problem| BaselineError { line, problem };
             let (words, comment) = words::split(text).map_err(fail)?;
+            let mut count = |range| Count {
+                range,
+                line,
+                comments_above: mem::take(&mut comments),
+                comment: comment.map(str::to_owned),
+            };
             match parse_line(&words, line).map_err(fail)? {
                 None if comment.is_some() => {
                     comments.push(text.to_owned());
                     continue;
                 }
                 Some(Line::Count(pair, range)) => {
-                    let count = Count {
-                        range,
-                        line,
-                        comments_above: mem::take(&mut comments),
-                        comment: comment.map(str::to_owned),
-                    };
-                    baseline.add_count(pair, count).map_err(fail)?;
+                    add_count(&mut baseline.counts, pair, count(range)).map_err(fail)?;
+                    continue;
+                }
+                Some(Line::TestCount(pair, range)) => {
+                    add_count(&mut baseline.tests, pair, count(range)).map_err(fail)?;
                     continue;
                 }
                 Some(Line::Coverage(coverage)) => {
@@ -61,7 +72,11 @@ impl Baseline {
                     continue;
                 }
                 None => {}
-                Some(Line::Version) => has_version = true,
+                Some(Line::Version(version)) => {
+                    has_version = true;
+                    baseline.lacks_tests = version == 1;
+                }
+                Some(Line::TestBudget(budget)) => baseline.test_budgets.push(budget),
                 Some(Line::Budget(budget)) => baseline.budgets.push(budget),
                 Some(Line::Ignore(selector)) => baseline.ignored.push(selector),
             }
@@ -74,19 +89,19 @@ impl Baseline {
         }
         Ok(baseline)
     }
+}
 
-    fn add_count(&mut self, pair: PairName, count: Count) -> Result<(), Problem> {
-        match self.counts.entry(pair) {
-            Entry::Vacant(place) => drop(place.insert(count)),
-            Entry::Occupied(earlier) if earlier.get().range != count.range => {
-                return Err(Problem::SecondCount { earlier_line: earlier.get().line });
-            }
-            Entry::Occupied(earlier) => {
-                earlier.into_mut().comments_above.extend(count.comments_above.into_iter().chain(count.comment))
-            }
+fn add_count(counts: &mut HashMap<PairName, Count>, pair: PairName, count: Count) -> Result<(), Problem> {
+    match counts.entry(pair) {
+        Entry::Vacant(place) => drop(place.insert(count)),
+        Entry::Occupied(earlier) if earlier.get().range != count.range => {
+            return Err(Problem::SecondCount { earlier_line: earlier.get().line });
         }
-        Ok(())
+        Entry::Occupied(earlier) => {
+            earlier.into_mut().comments_above.extend(count.comments_above.into_iter().chain(count.comment))
+        }
     }
+    Ok(())
 }
 
 fn parse_line(words: &[Word], line: usize) -> Result<Option<Line>, Problem> {
@@ -94,15 +109,40 @@ fn parse_line(words: &[Word], line: usize) -> Result<Option<Line>, Problem> {
         [] => return Ok(None),
         [caller, Word::Arrow, callee, count @ ..] => {
             let caller = if caller.is(NO_CALLER) { String::new() } else { name(caller)? };
-            Line::Count((caller, name(callee)?), range(&count.iter().map(Word::text).collect::<Vec<_>>().join(" "))?)
+            Line::Count((caller, name(callee)?), range(count)?)
         }
         [product, kind, version] if product.is("callreel") && kind.is("baseline") => match number(version.text())? {
-            VERSION => Line::Version,
+            version @ 1..=VERSION => Line::Version(version),
             other => return Err(Problem::OtherVersion(other)),
         },
+        [test, key, count @ ..] if test.is("test") && !key.text().is_empty() => {
+            Line::TestCount((key.text().to_owned(), CALLS.to_owned()), range(count)?)
+        }
+        [query, key, statement @ Word::Quoted(text), count @ ..] if query.is("query") && !text.is_empty() => {
+            let key = if key.is(NO_CALLER) { OUTSIDE } else { key.text() };
+            Line::TestCount((key.to_owned(), statement.text().to_owned()), range(count)?)
+        }
+        [at, most, limit, counted, per, unit, tests @ ..]
+            if at.is("at") && most.is("most") && per.is("per") && (unit.is("test") || is_queries(counted)) =>
+        {
+            let tests = match tests {
+                [] if unit.is("test") => None,
+                [] => Some(unit),
+                [pattern] if unit.is("test") => Some(pattern),
+                [word, pattern] if unit.is("test") && (word.is("in") || word.is("matching")) => Some(pattern),
+                _ => return Err(Problem::Budget),
+            };
+            let counted = (!is_queries(counted)).then(|| selector(counted)).transpose()?;
+            Line::TestBudget(TestBudget {
+                line,
+                limit: number(limit.text())?,
+                counted,
+                tests: tests.map(selector).transpose()?,
+            })
+        }
         [at, most, limit, counted, rest @ ..] if at.is("at") && most.is("most") => {
             let per = match rest {
-                [] => None,
+                [] if !is_queries(counted) => None,
                 [per, method] if per.is("per") => Some(selector(method)?),
                 _ => return Err(Problem::Budget),
             };
@@ -116,6 +156,10 @@ fn parse_line(words: &[Word], line: usize) -> Result<Option<Line>, Problem> {
     }))
 }
 
+fn is_queries(word: &Word) -> bool {
+    word.is("queries") || word.is("query")
+}
+
 fn name(word: &Word) -> Result<String, Problem> {
     let text = word.text();
     if text.contains("::") { Ok(text.to_owned()) } else { Err(Problem::Method(text.to_owned())) }
@@ -125,7 +169,8 @@ fn selector(word: &Word) -> Result<Selector, Problem> {
     word.text().trim_matches(['`', '\'']).parse().map(Selector).map_err(Problem::Pattern)
 }
 
-fn range(text: &str) -> Result<Range, Problem> {
+fn range(words: &[Word]) -> Result<Range, Problem> {
+    let text = &words.iter().map(Word::text).collect::<Vec<_>>().join(" ");
     if text.is_empty() {
         return Err(Problem::NoCount);
     }

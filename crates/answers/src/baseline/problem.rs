@@ -10,14 +10,14 @@ pub enum Problem {
     MergeConflict,
     #[error("a baseline starts with the line `callreel baseline {VERSION}`")]
     NoVersion,
-    #[error("this callreel reads version {VERSION} of the format, and not {0}; upgrade it")]
+    #[error("this callreel reads the format up to version {VERSION}, and not {0}; upgrade it")]
     OtherVersion(u64),
     #[error(
-        "a line is `CALLER -> CALLEE COUNT`, `at most N METHOD`, `at most N METHOD per METHOD`, `ignore METHOD`, or a \
-         comment after #"
+        "a line is `CALLER -> CALLEE COUNT`, `at most N METHOD`, `at most N METHOD per METHOD`, `at most N queries per \
+         test`, `ignore METHOD`, or a comment after #"
     )]
     UnknownForm,
-    #[error("a budget is `at most N METHOD` or `at most N METHOD per METHOD`")]
+    #[error("a budget is `at most N METHOD`, `at most N METHOD per METHOD` or `at most N queries per test [PATTERN]`")]
     Budget,
     #[error("--update writes this line; delete it, and update")]
     Coverage,

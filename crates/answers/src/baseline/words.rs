@@ -63,10 +63,14 @@ pub(super) fn quoted(name: &str) -> Cow<'_, str> {
     if !name.contains(is_odd) && !name.contains(ARROW) && !super::parse::is_conflict_marker(name) {
         return name.into();
     }
+    in_quotes(name).into()
+}
+
+pub(super) fn in_quotes(name: &str) -> String {
     let escaped = name.chars().map(|c| match c {
         '"' | '\\' => format!("\\{c}"),
         _ if is_active(c) => format!("\\u{:04x}", u32::from(c)),
         _ => c.to_string(),
     });
-    format!("\"{}\"", escaped.collect::<String>()).into()
+    format!("\"{}\"", escaped.collect::<String>())
 }

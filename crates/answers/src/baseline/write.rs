@@ -3,12 +3,15 @@
 use std::fmt;
 use std::mem;
 
-use super::words::{ARROW, quoted};
-use super::{Baseline, Count, Coverage, NO_CALLER, PairName, Range, VERSION};
+use foldhash::HashMap;
 
-const INTRODUCTION: [&str; 4] = [
+use super::words::{self, ARROW, in_quotes, quoted};
+use super::{Baseline, CALLS, Count, Coverage, NO_CALLER, PairName, Range, VERSION};
+
+const INTRODUCTION: [&str; 5] = [
     "",
-    "# `callreel check --update` writes the counts, and keeps comments and lines such as these two:",
+    "# `callreel check --update` writes the counts, and keeps comments and lines such as these:",
+    "#   at most 5 queries per test",
     "#   at most 3 com.acme.Db::query per com.acme.Api::order",
     "#   ignore com.acme.Metrics",
 ];
@@ -24,33 +27,69 @@ impl Baseline {
     pub(crate) fn replace_counts(
         &mut self,
         coverage: Option<Coverage>,
-        mut counts: foldhash::HashMap<PairName, Range>,
+        mut counts: HashMap<PairName, Range>,
+        tests: HashMap<PairName, Range>,
         widens: bool,
     ) {
         self.coverage = coverage;
-        let mut old = mem::take(&mut self.counts);
+        if mem::take(&mut self.lacks_tests) {
+            self.head.iter_mut().for_each(migrate);
+        }
+        let old = mem::take(&mut self.counts);
+        let is_kept = |baseline: &Self, (caller, callee): &PairName| {
+            !baseline.ignores(callee) && (caller.is_empty() || !baseline.ignores(caller))
+        };
+        counts.retain(|pair, _| is_kept(self, pair));
+        self.counts = self.replaced(old, counts, widens, is_kept, pair_text);
+        let old = mem::take(&mut self.tests);
+        let known: foldhash::HashSet<_> = tests.keys().map(|(test, _)| test.clone()).collect();
+        self.tests =
+            self.replaced(old, tests, widens, |_, (test, _)| test.is_empty() || known.contains(test), test_text);
+    }
+
+    /// The comments of the counts that are gone join its head.
+    fn replaced(
+        &mut self,
+        mut old: HashMap<PairName, Count>,
+        mut counts: HashMap<PairName, Range>,
+        widens: bool,
+        is_kept: impl Fn(&Self, &PairName) -> bool,
+        text: fn(&str, &str) -> String,
+    ) -> HashMap<PairName, Count> {
         for (pair, count) in old.iter().filter(|(_, count)| widens && count.range.varies()) {
-            if counts.contains_key(pair) || count.range.least == 0 {
+            if counts.contains_key(pair) || count.range.least == 0 && is_kept(self, pair) {
                 let range: &mut Range = counts.entry(pair.clone()).or_default();
                 *range = range.with(count.range);
             }
         }
-        counts.retain(|(caller, callee), _| !self.ignores(callee) && (caller.is_empty() || !self.ignores(caller)));
         let with_comments = |(pair, range)| {
             let count = Count { range, ..old.remove(&pair).unwrap_or_default() };
             (pair, count)
         };
-        self.counts = counts.into_iter().map(with_comments).collect();
-
+        let counts = counts.into_iter().map(with_comments).collect();
         let mut orphans: Vec<_> =
             old.into_iter().filter(|(_, it)| it.comment.is_some() || !it.comments_above.is_empty()).collect();
         orphans.sort_by_key(|(_, count)| count.line);
-        for ((caller, callee), count) in orphans {
+        for ((first, second), count) in orphans {
             self.head.push(String::new());
             self.head.extend(count.comments_above.into_iter().chain(count.comment));
-            self.head.push(format!("# (That was on {}, which is gone.)", pair_text(&caller, &callee)));
+            self.head.push(format!("# (That was on {}, which is gone.)", text(&first, &second)));
         }
+        counts
     }
+}
+
+fn migrate(line: &mut String) {
+    if let Ok((words, comment)) = words::split(line)
+        && words.first().is_some_and(|word| word.is("callreel"))
+    {
+        *line = format!("callreel baseline {VERSION}{}", comment.map(|it| format!("  {it}")).unwrap_or_default());
+    }
+}
+
+fn test_text(test: &str, what: &str) -> String {
+    let test = if test.is_empty() { NO_CALLER.into() } else { quoted(test) };
+    if what == CALLS { format!("test {test}") } else { format!("query {test} {}", in_quotes(what)) }
 }
 
 fn pair_text(caller: &str, callee: &str) -> String {
@@ -68,17 +107,30 @@ impl fmt::Display for Baseline {
             let words: Vec<_> = coverage.words().into_iter().map(quoted).collect();
             write!(f, "recorded with {}{end}{end}", words.join(" "))?;
         }
-        let mut counts: Vec<_> = self.counts.iter().collect();
-        counts.sort_unstable_by_key(|(pair, _)| *pair);
-        for ((caller, callee), Count { range, comments_above, comment, .. }) in counts {
-            comments_above.iter().try_for_each(|line| write!(f, "{line}{end}"))?;
-            write!(f, "{} {}", pair_text(caller, callee), range.least)?;
-            if range.varies() {
-                write!(f, "..{}", range.most)?;
-            }
-            comment.iter().try_for_each(|comment| write!(f, "  {comment}"))?;
+        write_counts(f, &self.tests, test_text, end)?;
+        if !self.tests.is_empty() && !self.counts.is_empty() {
             f.write_str(end)?;
         }
-        Ok(())
+        write_counts(f, &self.counts, pair_text, end)
     }
+}
+
+fn write_counts(
+    f: &mut fmt::Formatter<'_>,
+    counts: &HashMap<PairName, Count>,
+    text: fn(&str, &str) -> String,
+    end: &str,
+) -> fmt::Result {
+    let mut counts: Vec<_> = counts.iter().collect();
+    counts.sort_unstable_by_key(|(pair, _)| *pair);
+    for ((first, second), Count { range, comments_above, comment, .. }) in counts {
+        comments_above.iter().try_for_each(|line| write!(f, "{line}{end}"))?;
+        write!(f, "{} {}", text(first, second), range.least)?;
+        if range.varies() {
+            write!(f, "..{}", range.most)?;
+        }
+        comment.iter().try_for_each(|comment| write!(f, "  {comment}"))?;
+        f.write_str(end)?;
+    }
+    Ok(())
 }

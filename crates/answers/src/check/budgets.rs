@@ -3,11 +3,11 @@
 use callreel_analysis::units::{count, counted};
 use serde::Serialize;
 
-use super::Run;
 use super::spending::Spending;
+use super::{Run, tests};
 use crate::Baseline;
 use crate::baseline::Budget;
-use crate::changes::split_key;
+
 use crate::names::rate;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -20,6 +20,8 @@ pub struct BudgetResult {
     pub found: f64,
     pub outcome: BudgetOutcome,
     pub message: String,
+    /// Those that exceed it, the worst first.
+    pub tests: Vec<String>,
 }
 
 /// The best first.
@@ -38,18 +40,25 @@ pub enum BudgetOutcome {
 pub(super) fn judge(number: usize, baseline: &Baseline, runs: &[Run]) -> Option<BudgetResult> {
     let budget = &baseline.budgets[number];
     // Calls that the baseline has and a run lacks are an improvement, not a misspelling.
-    let is_known = || {
-        baseline
-            .counts
-            .keys()
-            .map(|(_, callee)| split_key(callee))
-            .any(|(class, name)| budget.counted.matches(class, name))
-    };
+    let is_known = || baseline.has_calls_of(&budget.counted);
+    let in_tests: Vec<_> = runs.iter().filter_map(|run| run.tests.spent[1].get(number)).collect();
+    let amount = |spent| format!("{} of {}", counted(spent, "call"), budget.counted.0);
+    if let Some(result) = tests::exceeded(budget.line, budget.to_string(), budget.limit, &in_tests, amount) {
+        return Some(result);
+    }
     let results = runs.iter().map(|run| judge_run(budget, &run.spending[number], is_known));
     let severity = |outcome| (outcome != BudgetOutcome::Unused, outcome);
     let (outcome, found, message) =
         results.max_by(|a, b| severity(a.0).cmp(&severity(b.0)).then(a.1.total_cmp(&b.1)))?;
-    Some(BudgetResult { line: budget.line, budget: budget.to_string(), limit: budget.limit, found, outcome, message })
+    Some(BudgetResult {
+        line: budget.line,
+        budget: budget.to_string(),
+        limit: budget.limit,
+        found,
+        outcome,
+        message,
+        tests: Vec::new(),
+    })
 }
 
 fn judge_run(budget: &Budget, spending: &Spending, is_known: impl Fn() -> bool) -> (BudgetOutcome, f64, String) {

@@ -46,7 +46,8 @@ impl Row {
 
 pub(super) fn counts(baseline: &Baseline, runs: &[Run]) -> Check {
     let mut changes = Changes::default();
-    let mut measured = ranges(runs);
+    let comparable: Vec<_> = runs.iter().map(|run| run.tests.comparable(baseline, &run.counts)).collect();
+    let mut measured = ranges(&comparable);
     let listed =
         baseline.counts.iter().map(|(pair, count)| (pair, count.range, measured.remove(pair).unwrap_or_default()));
     let mut named: Vec<_> = listed.collect();
@@ -92,7 +93,7 @@ pub(super) fn counts(baseline: &Baseline, runs: &[Run]) -> Check {
     check.set_aside.sort_by(|a, b| (excess(a), &a.caller, &a.callee).cmp(&(excess(b), &b.caller, &b.callee)));
     if changes.pairs.values().any(|[old, new]| old.calls != new.calls) {
         [OLD, NEW].into_iter().for_each(|side| changes.estimate(side));
-        judge(&changes, &mut check);
+        judge(&changes, !baseline.has_statements(), &mut check);
     }
     check
 }
@@ -119,7 +120,8 @@ fn is_drift(it: &Candidate, all_calls: u64) -> bool {
     change <= it.caller_calls[OLD] / DRIFT_CALLER_CALLS && it.effect_calls.abs() <= all_calls as f64 * DRIFT_SHARE
 }
 
-fn judge(changes: &Changes, check: &mut Check) {
+/// Without labels, queries are known only by the names of their methods.
+fn judge(changes: &Changes, guesses_queries: bool, check: &mut Check) {
     let candidates = causes::candidates(changes);
     let entries = changes.entries();
     let moved = |it: &&Candidate| !it.follows && (rose(it) || fell(it));
@@ -147,7 +149,8 @@ fn judge(changes: &Changes, check: &mut Check) {
         let allowance = if drifts.is_empty() { 0.0 } else { check.old_calls as f64 * DRIFT_SHARE };
         let has_more_calls = check.new_calls as f64 > check.old_calls as f64 + allowance;
         let first_rise = || candidates.iter().find(|it| rose(it)).filter(|_| has_more_calls);
-        regressions.extend(rise_of_queries(changes, &candidates).or_else(first_rise));
+        regressions
+            .extend(guesses_queries.then(|| rise_of_queries(changes, &candidates)).flatten().or_else(first_rise));
     }
     let told = |list: &[&Candidate], keeps: fn(&Candidate) -> bool| {
         let others =

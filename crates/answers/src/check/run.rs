@@ -1,12 +1,15 @@
 //! The counts of one run of a program, which may have left several traces.
 
-use callreel_analysis::{CaveatKind, EdgeTable, Fold, Selection};
+use std::borrow::Borrow;
+
+use callreel_analysis::{CaveatKind, EdgeTable, Fold, Pair, Selection};
 use callreel_model::note::Mode;
 use callreel_model::{Call, CallSink, Exit, MethodIndex, ThreadIndex, Times};
 use callreel_source::Progress;
 use foldhash::{HashMap, HashSet};
 
 use super::spending::{self, Spending, Watch, Watcher};
+use super::tests::Tests;
 use crate::baseline::{Coverage, PairName, Range};
 use crate::changes::{has_caller, key};
 use crate::{AnswerError, Baseline};
@@ -18,6 +21,7 @@ pub struct Run {
     pub(super) spending: Vec<Spending>,
     /// The keys of the methods that were running when recording began or ended.
     pub(super) partial_methods: HashSet<String>,
+    pub(super) tests: Tests,
     coverages: Vec<Coverage>,
     faults: Vec<String>,
 }
@@ -68,6 +72,7 @@ impl Run {
             spending,
             partial_methods: Default::default(),
             coverages: Default::default(),
+            tests: Tests::default(),
             faults: Default::default(),
         }
     }
@@ -100,11 +105,15 @@ impl Run {
             .extend(counted.clone().filter(|it| it.partial > 0).map(|it| key(selection.method(it.callee))));
         counted.for_each(|edge| *calls.at((edge.caller, edge.callee)) = edge.calls);
         let keys: Vec<_> = selection.methods().iter().map(|method| key(method)).collect();
-        for ((caller, callee), count) in calls.into_sorted() {
+        let name = |(caller, callee): Pair| {
             let caller = caller.filter(|_| has_caller(&keys[callee.get()])).map(|caller| keys[caller.get()].clone());
-            let sum = self.counts.entry((caller.unwrap_or_default(), keys[callee.get()].clone())).or_default();
+            (caller.unwrap_or_default(), keys[callee.get()].clone())
+        };
+        for (pair, count) in calls.into_sorted() {
+            let sum = self.counts.entry(name(pair)).or_default();
             *sum = sum.saturating_add(count);
         }
+        self.tests.add(baseline, selection, name)?;
         let found = match selection.only_counts() {
             true => baseline.budgets.iter().map(|budget| spending::from_counts(budget, selection)).collect(),
             false => spending::from_watchers(watchers),
@@ -120,6 +129,7 @@ impl Run {
             all.exclude.extend(more.exclude);
             all.skips_trivial |= more.skips_trivial;
             all.is_attached |= more.is_attached;
+            all.lacks_labels |= more.lacks_labels;
             all
         })
     }
@@ -153,13 +163,13 @@ fn fault(selection: &Selection) -> Option<String> {
         .or(has_no_calls.then(|| "It was recorded with --mode none, so it has no calls.".into()))
 }
 
-/// Each pair's least and most calls in any of the runs.
-pub(crate) fn ranges(runs: &[Run]) -> HashMap<&PairName, Range> {
+/// Each pair's least and most in any of the runs.
+pub(crate) fn ranges(runs: &[impl Borrow<HashMap<PairName, u64>>]) -> HashMap<&PairName, Range> {
     let mut ranges = HashMap::default();
-    for pair in runs.iter().flat_map(|run| run.counts.keys()) {
+    for pair in runs.iter().flat_map(|run| run.borrow().keys()) {
         ranges
             .entry(pair)
-            .or_insert_with(|| Range::of(runs.iter().map(|run| run.counts.get(pair).copied().unwrap_or(0))));
+            .or_insert_with(|| Range::of(runs.iter().map(|run| run.borrow().get(pair).copied().unwrap_or(0))));
     }
     ranges
 }

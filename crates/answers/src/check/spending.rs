@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use callreel_analysis::Selection;
-use callreel_model::{Call, Method, MethodIndex, ThreadIndex};
+use callreel_analysis::{Pair, Selection};
+use callreel_model::{Call, Method, ThreadIndex};
 use foldhash::HashMap;
+use indexmap::IndexSet;
 
 use crate::baseline::Budget;
 use crate::graph::Graph;
@@ -149,20 +150,32 @@ pub(super) fn from_watchers(watchers: Vec<Watcher>) -> Vec<Spending> {
 
 /// Counts cannot tell whose calls a method made if it runs both inside and outside the units.
 pub(super) fn from_counts(budget: &Budget, selection: &Selection) -> Spending {
-    let methods = selection.methods();
-    let edges = selection.counted_edges();
-    let sum = |keeps: &dyn Fn(Option<usize>, usize) -> bool| {
-        let kept = edges.iter().filter(|edge| keeps(edge.caller.map(MethodIndex::get), edge.callee.get()));
-        kept.map(|edge| edge.calls).fold(0, u64::saturating_add)
-    };
-    let is_counted: Vec<_> = methods.iter().map(|method| budget.counted.names(method)).collect();
-    let calls = sum(&|_, callee| is_counted[callee]);
-    let Some(per) = &budget.per else { return Spending { calls, ..Spending::default() } };
+    let edges = selection.counted_edges().iter().map(|edge| ((edge.caller, edge.callee), edge.calls));
+    in_edges(budget, selection, edges, |method| budget.per.as_ref().is_some_and(|per| per.names(method)))
+}
 
-    let is_unit: Vec<_> = methods.iter().map(|method| per.names(method)).collect();
-    let graph =
-        Graph::new(methods.len(), edges.iter().map(|it| (it.caller.map(MethodIndex::get), it.callee.get(), it.calls)));
-    let roots = edges.iter().filter(|edge| edge.caller.is_none()).map(|edge| edge.callee.get());
+/// The same for a part of the calls, such as those of one test.
+pub(super) fn in_edges(
+    budget: &Budget,
+    selection: &Selection,
+    edges: impl Iterator<Item = (Pair, u64)> + Clone,
+    is_unit: impl Fn(&Method) -> bool,
+) -> Spending {
+    let methods: IndexSet<_> = edges.clone().map(|((_, callee), _)| callee).collect();
+    // A caller from outside that part is as good as none.
+    let edges = edges.filter_map(|((caller, callee), calls)| {
+        Some((caller.and_then(|it| methods.get_index_of(&it)), methods.get_index_of(&callee)?, calls))
+    });
+    let edges: Vec<_> = edges.collect();
+    let sum = |keeps: &dyn Fn(Option<usize>, usize) -> bool| {
+        let kept = edges.iter().filter(|(caller, callee, _)| keeps(*caller, *callee));
+        kept.map(|(.., calls)| *calls).fold(0, u64::saturating_add)
+    };
+    let is_counted: Vec<_> = methods.iter().map(|method| budget.counted.names(selection.method(*method))).collect();
+    let calls = sum(&|_, callee| is_counted[callee]);
+    let is_unit: Vec<_> = methods.iter().map(|method| is_unit(selection.method(*method))).collect();
+    let graph = Graph::new(methods.len(), edges.iter().copied());
+    let roots = edges.iter().filter(|(caller, ..)| caller.is_none()).map(|(_, callee, _)| *callee);
     let runs_outside = graph.reach(roots, |method| is_unit[method]);
     let runs_inside = graph.reach((0..methods.len()).filter(|method| is_unit[*method]), |_| false);
     let units = sum(&|caller, callee| is_unit[callee] && caller.is_none_or(|caller| runs_outside[caller]));
@@ -170,9 +183,9 @@ pub(super) fn from_counts(budget: &Budget, selection: &Selection) -> Spending {
         sum(&|caller, callee| is_counted[callee] && caller.is_some_and(|it| runs_inside[it] && !runs_outside[it]));
     let possible = sum(&|caller, callee| is_counted[callee] && caller.is_some_and(|caller| runs_inside[caller]));
     let inside = graph.shares_under(&is_unit);
-    let likely = edges.iter().filter(|edge| is_counted[edge.callee.get()]);
+    let likely = edges.iter().filter(|(_, callee, _)| is_counted[*callee]);
     let likely: f64 =
-        likely.map(|edge| edge.calls as f64 * edge.caller.map_or(0.0, |caller| inside[caller.get()])).sum();
+        likely.map(|(caller, _, calls)| *calls as f64 * caller.map_or(0.0, |caller| inside[caller])).sum();
     let sums = [certain as f64, likely.clamp(certain as f64, possible as f64), possible as f64];
     Spending { calls, units, worst: 0, averages: (units > 0).then(|| sums.map(|sum| sum / units as f64)) }
 }

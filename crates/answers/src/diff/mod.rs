@@ -18,7 +18,7 @@ pub use side::DiffSide;
 
 use crate::causes::Candidate;
 use crate::changes::{self, Changes, NEW, OLD};
-use crate::{Cause, MethodName, causes, totals};
+use crate::{Cause, MethodName, Presence, TestChange, causes, test_changes, totals};
 use noise::{Noise, Timed};
 use side::Figures;
 
@@ -35,6 +35,8 @@ pub struct Diff {
     pub time: Option<TimeChange>,
     /// Largest effect first.
     pub causes: Vec<Cause>,
+    /// Those that are new or gone, or whose calls or queries changed.
+    pub tests: Vec<TestChange>,
     /// Those whose calls changed, or whose time did beyond the noise. Real changes of own time come first, and then
     /// the methods whose calls changed.
     pub methods: Vec<MethodChange>,
@@ -62,14 +64,6 @@ pub struct MethodChange {
     pub presence: Presence,
     pub exclusive: Option<TimeChange>,
     pub inclusive: Option<TimeChange>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
-#[serde(rename_all = "snake_case")]
-pub enum Presence {
-    Both,
-    New,
-    Vanished,
 }
 
 impl Diff {
@@ -107,6 +101,7 @@ impl Diff {
             }),
             limits: limits::sentences(old, new, causes.iter().any(|cause| cause.is_total)),
             causes,
+            tests: test_changes::changes(&old.tests, &new.tests, has_counts && !any_counted),
             methods,
             allocations: old
                 .allocated

@@ -1,7 +1,7 @@
 //! What a diff keeps of one trace.
 
 use callreel_analysis::{MethodTable, Selection};
-use callreel_model::note::Mode;
+use callreel_model::note::{LabelKind, Mode};
 use callreel_model::{Clocks, Method};
 use callreel_source::Progress;
 use foldhash::HashSet;
@@ -13,6 +13,7 @@ use crate::changes::{self, Changes, Side};
 use crate::measurements::{Measurements, MethodSums, OffTimeline};
 use crate::probes::ProbeCost;
 use crate::stalls::Stall;
+use crate::test_changes::{TestFigures, TestSums};
 use crate::{AnswerError, stable_method};
 
 /// All that a diff needs of one trace, which it outlives.
@@ -40,6 +41,8 @@ pub struct DiffSide {
     /// The same for those whose counters cannot follow the filters.
     pub(super) filtered: HashSet<String>,
     pub(super) allocated: Option<Allocated>,
+    /// Empty unless it has tests.
+    pub(super) tests: TestFigures,
 }
 
 /// Of one method on one side.
@@ -64,7 +67,12 @@ impl DiffSide {
         let mut all_traced_calls = vec![0; measurements.methods.len()];
         measurements.edges.iter().for_each(|edge| all_traced_calls[edge.callee] += edge.sums.all_calls);
         let filtered = measurements.off_timeline.iter().filter(|(_, off)| off.is_lower_bound);
+        let mut tests = TestSums::default();
+        if selection.has_labels(LabelKind::Test) {
+            tests.add(selection)?;
+        }
         Ok(Self {
+            tests: tests.figures(),
             name: selection.trace().name().to_owned(),
             filtered: filtered.map(|(method, _)| changes::key(&methods.all()[*method])).collect(),
             measurements,

@@ -11,13 +11,14 @@ mod queries;
 mod repeats;
 mod requests;
 mod tallies;
+mod tasks;
 mod waiting;
 
 use std::cmp::Reverse;
 
 use callreel_analysis::units::duration;
 use callreel_analysis::{Labels, Locks, Selection, ThrownSums};
-use callreel_model::note::LabelKind;
+use callreel_model::note::{AnnotationKind, LabelKind};
 use callreel_model::{Method, MethodIndex};
 use callreel_source::Progress;
 use serde::Serialize;
@@ -228,12 +229,15 @@ pub fn explain(selection: &Selection, progress: &dyn Progress) -> Result<Explana
             || finding.rank.0 == Tier::Footnote
             || evidence.has_requests() && finding.rank.0 <= Tier::Root
     });
+    if selection.trace().has_annotations(AnnotationKind::Task) {
+        findings.iter_mut().try_for_each(|finding| tasks::add_origin(&evidence, finding))?;
+    }
     Ok(Explanation {
         traced_ns: evidence.has_times.then_some(evidence.costs.traced_ns),
         threads: evidence.measurements.threads.len(),
         parts: evidence.costs.parts(selection),
         findings,
-        limits: limits::sentences(&evidence),
+        limits: limits::sentences(&evidence).into_iter().chain(tasks::doubts(&evidence)?).collect(),
     })
 }
 

@@ -12,7 +12,7 @@ use super::{Evidence, Finding, FindingKind, Tier};
 use crate::names::{listed, percent};
 use crate::slowest::outlier::{excess_ns, worst_request};
 use crate::slowest::slowest_request;
-use crate::{AnswerError, More};
+use crate::{AnswerError, More, ReasonKind};
 
 const MOST_NAMED: usize = 3;
 /// An outlier exceeds the median by this factor, and by this time.
@@ -73,12 +73,15 @@ fn outlier(evidence: &Evidence, progress: &dyn Progress) -> Result<Option<Findin
         count(ns / spread.median_ns.max(1)),
         duration(slowest.span.start_ns)
     );
-    let reason = slowest_request(evidence.selection, label, progress)?.and_then(|call| call.reasons.into_iter().next());
+    let mut reasons =
+        slowest_request(evidence.selection, label, progress)?.map(|call| call.reasons).unwrap_or_default();
+    // What a task spent its time on says more than the wait for it.
+    reasons.truncate(1 + reasons.iter().take_while(|reason| reason.kind == ReasonKind::Task).count());
     let more = More::new("explain", &["--slowest", "--label", &label.text]);
     Ok(Some(Finding {
-        details: reason.iter().map(|reason| reason.message.clone()).collect(),
+        details: reasons.iter().map(|reason| reason.message.clone()).collect(),
         ns: Some(ns),
-        method: reason.map(|reason| reason.method),
+        method: reasons.pop().map(|reason| reason.method),
         figures: json!({
             "label": &*label.text, "median_ns": spread.median_ns, "start_ns": slowest.span.start_ns,
             "thread": slowest.thread_name,

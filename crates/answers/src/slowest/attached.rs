@@ -4,18 +4,28 @@ use callreel_analysis::text::{abridged, qualified_name};
 use callreel_analysis::units::{counted, duration};
 use callreel_analysis::{Filters, Joiner, LabelFigures, Labels, LockFigures, Locks, Selection};
 use callreel_model::Call;
-use callreel_model::note::{AnnotationKind, LabelKind};
+use callreel_model::note::{AnnotationKind, Label, LabelKind};
 
 use super::pick::Spotted;
 use super::reasons::{LEAST_PART, Reason, ReasonKind, UNNAMED_LOCK, UNNAMED_PARK, time_or_none};
 use crate::AnswerError;
 use crate::names::STATEMENT_WIDTH;
 
-/// The text of the outermost label that holds for the call.
-pub(super) fn label(selection: &Selection, call: &Spotted) -> Result<Option<String>, AnswerError> {
+/// Those that hold for the call, outermost first.
+fn labels(selection: &Selection, call: &Spotted) -> Result<Vec<Label>, AnswerError> {
     let mut joiner = Joiner::new(selection, selection.thread(call.thread).id, call.entered.wall_ns)?;
     joiner.enter(&Call { entered: call.entered, method: call.method, ..Call::default() })?;
-    Ok(joiner.labels().next().map(|label| label.text.to_string()))
+    Ok(joiner.labels().cloned().collect())
+}
+
+/// The text of the outermost.
+pub(super) fn label(selection: &Selection, call: &Spotted) -> Result<Option<String>, AnswerError> {
+    Ok(labels(selection, call)?.first().map(|label| label.text.to_string()))
+}
+
+/// That of its request or test, or zero.
+pub(super) fn number(selection: &Selection, call: &Spotted) -> Result<u64, AnswerError> {
+    Ok(labels(selection, call)?.iter().map(|label| label.number).rfind(|number| *number != 0).unwrap_or(0))
 }
 
 fn during(selection: &Selection, call: &Spotted) -> Result<Selection, AnswerError> {

@@ -6,6 +6,7 @@ pub(crate) mod outlier;
 mod pick;
 mod reasons;
 mod rows;
+mod tasks;
 mod tree;
 
 use callreel_analysis::text::abridged;
@@ -108,6 +109,32 @@ pub(crate) fn slowest_request(
         .transpose()
 }
 
+/// What there is to say of one call.
+struct Findings {
+    reasons: Vec<Reason>,
+    rows: Vec<TreeRow>,
+}
+
+/// `depth` counts the tasks between it and the call that was asked about.
+fn look_into(
+    selection: &Selection,
+    slow: &Spotted,
+    typical: Option<&Spotted>,
+    until_ns: u64,
+    depth: usize,
+) -> Result<Findings, AnswerError> {
+    let stalls = Stalls::new(selection);
+    let mut tree = Tree::new(selection, slow, typical);
+    tree.add(tree::SLOW, selection, slow, &stalls)?;
+    typical.iter().try_for_each(|typical| tree.add(tree::TYPICAL, selection, typical, &stalls))?;
+    let found = reasons::find(selection, &tree, &selection.thread(slow.thread).name, typical.is_some());
+    let (mut reasons, places) = found.into_iter().unzip::<_, _, _, Vec<_>>();
+    attached::add(selection, slow, typical, &mut reasons)?;
+    let mut findings = Findings { reasons, rows: rows::rows(selection, &tree, &places, typical.is_some()) };
+    tasks::follow(selection, slow, until_ns, depth, &mut findings)?;
+    Ok(findings)
+}
+
 /// With `request`, the selection has only the calls under it.
 fn compare(
     selection: &Selection,
@@ -116,14 +143,14 @@ fn compare(
     progress: &dyn Progress,
 ) -> Result<SlowCall, AnswerError> {
     let facts = selection.trace().facts();
-    let Picked { slow, typical, calls, nested_calls, is_first } = pick::pick(selection, subject, progress)?;
-    let stalls = Stalls::new(selection);
-    let mut tree = Tree::new(selection, &slow, typical.as_ref());
-    tree.add(tree::SLOW, selection, &slow, &stalls)?;
-    typical.iter().try_for_each(|typical| tree.add(tree::TYPICAL, selection, typical, &stalls))?;
-    let found = reasons::find(selection, &tree, &selection.thread(slow.thread).name, typical.is_some());
-    let (mut reasons, places) = found.into_iter().unzip::<_, _, _, Vec<_>>();
-    attached::add(selection, &slow, typical.as_ref(), &mut reasons)?;
+    let slowest = request.and_then(|request| request.slowest.as_ref());
+    let Picked { slow, typical, calls, nested_calls, is_first } = pick::pick(selection, subject, slowest, progress)?;
+    // An asynchronous request goes on after its call.
+    let rest = slowest
+        .map(|it| it.span)
+        .filter(|span| span.duration_ns > slow.ns.saturating_mul(2) && selection.clocks().has_wall());
+    let until_ns = rest.map_or(slow.exit.at.wall_ns, |span| span.end_ns());
+    let Findings { reasons, rows } = look_into(selection, &slow, typical.as_ref(), until_ns, 0)?;
     let label = attached::label(selection, &slow)?;
 
     let chosen = |call: &Spotted| ChosenCall {
@@ -150,7 +177,15 @@ fn compare(
         (None, 1) => format!("The only {noun} of {}", short(method)),
         (None, _) => format!("The slowest of {} of {}", counted(calls, &noun), short(method)),
     };
-    let mut message = message(&which, &slow, typical.as_ref());
+    let whole = |call: &ChosenCall, duration_ns| ChosenCall { duration_ns, ..call.clone() };
+    let mut message = match rest.zip(request.and_then(LabelFigures::spread)) {
+        Some((span, spread)) => {
+            let usual = typical.as_ref().map(|typical| whole(typical, spread.median_ns));
+            let sentence = message(&which, &whole(&slow, span.duration_ns), usual.as_ref());
+            format!("{sentence} It was asynchronous, and its first dispatch took {}.", duration(slow.duration_ns))
+        }
+        None => message(&which, &slow, typical.as_ref()),
+    };
     if let Some(label) = label.as_ref().filter(|_| request.is_none()) {
         message += &format!(" It ran under {}.", abridged(label, STATEMENT_WIDTH));
     }
@@ -171,8 +206,11 @@ fn compare(
         counted: is_counted,
         message,
         reasons,
-        tree: rows::rows(selection, &tree, &places, typical.is_some()),
-        more: More::new("report", &["--view", "tree", "--thread", &id, "--from", &from, "--until", &until]),
+        tree: rows,
+        more: match slowest.filter(|slowest| slowest.number != 0) {
+            Some(slowest) => More::new("report", &["--view", "tree", "--label", &format!("#{}", slowest.number)]),
+            None => More::new("report", &["--view", "tree", "--thread", &id, "--from", &from, "--until", &until]),
+        },
         slow,
         typical,
     })

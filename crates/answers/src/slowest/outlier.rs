@@ -30,7 +30,11 @@ pub(super) fn under(
     };
     let narrowed =
         selection.refiltered(&Filters { labels: vec![label.text.to_string()], ..selection.filters().clone() })?;
-    let span = slowest.span;
+    // An asynchronous request's thread goes on to others.
+    let first = narrowed
+        .windows(slowest.thread)
+        .and_then(|all| all.iter().find(|it| it.span.start_ns >= slowest.span.start_ns));
+    let span = first.map_or(slowest.span, |window| window.span);
     let threads = Some(Vec::from_iter(selection.trace().thread_index(slowest.thread)));
     let mut walk =
         Walk::new(&narrowed, Restriction { threads, from_ns: Some(span.start_ns), until_ns: Some(span.end_ns()) });

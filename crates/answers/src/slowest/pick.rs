@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
-use callreel_analysis::{Fold, Selection};
+use callreel_analysis::{Fold, Selection, Slowest};
 use callreel_model::{Call, CallId, CallSink, Clocks, Exit, Method, MethodIndex, ThreadIndex, Times};
 use callreel_source::Progress;
 use foldhash::quality::FixedState;
@@ -48,6 +48,8 @@ enum Goal {
     Slowest,
     /// The call of this thread that ends nearest to this wall time.
     Ending(ThreadIndex, u64),
+    /// The first call of this thread from this wall time on.
+    From(ThreadIndex, u64),
 }
 
 impl Goal {
@@ -60,7 +62,8 @@ impl Goal {
             {
                 call.exit.at.wall_ns - ns
             }
-            Self::Ending(..) => return None,
+            Self::From(thread, ns) if thread == call.thread => call.entered.wall_ns.checked_sub(ns)?,
+            Self::Ending(..) | Self::From(..) => return None,
         };
         Some((distance, Reverse(call.ns), call.identity()))
     }
@@ -153,9 +156,19 @@ impl Fold for Spotter<'_> {
     }
 }
 
-pub(super) fn pick(selection: &Selection, subject: Subject, progress: &dyn Progress) -> Result<Picked, AnswerError> {
+/// With `request`, the slow call is the one that began it.
+pub(super) fn pick(
+    selection: &Selection,
+    subject: Subject,
+    request: Option<&Slowest>,
+    progress: &dyn Progress,
+) -> Result<Picked, AnswerError> {
     let (goal, matches) = match subject {
-        Subject::Method(method) => (Goal::Slowest, only(selection, method)),
+        Subject::Method(method) => {
+            let first =
+                request.and_then(|it| Some(Goal::From(selection.trace().thread_index(it.thread)?, it.span.start_ns)));
+            (first.unwrap_or(Goal::Slowest), only(selection, method))
+        }
         Subject::Matching(pattern) => {
             (Goal::Slowest, selection.methods().iter().map(|it| pattern.matches(it)).collect())
         }

@@ -57,6 +57,10 @@ pub enum ReasonKind {
     Spread,
     /// In one statement, wherever in the call it ran.
     Query,
+    /// Waiting for a task that was running. The reasons inside that follow.
+    Task,
+    /// Waiting for a task that had not started.
+    Queue,
 }
 
 struct Search<'a> {

@@ -28,6 +28,8 @@ pub struct TreeRow {
     pub typical: Option<CallFigures>,
     /// A reason lies here.
     pub is_reason: bool,
+    /// It is the first row of a task on that thread, for which the row above it waited.
+    pub thread: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -86,6 +88,7 @@ pub(super) fn rows(selection: &Selection, tree: &Tree, places: &[usize], has_typ
         slow: figures(node, SLOW),
         typical: has_typical.then(|| figures(node, TYPICAL)),
         is_reason: places.contains(&node),
+        thread: None,
     };
     rows.into_iter().map(row).collect()
 }

@@ -25,14 +25,15 @@ fn pinned_runs(baseline: &Baseline, queries: u64) -> Vec<Run> {
 }
 
 #[test]
-fn version_1_is_read_and_written_byte_for_byte() {
+fn version_1_is_read_and_an_update_changes_only_its_version() {
     let mut baseline = Baseline::parse(PINNED).unwrap();
     let check = check(&baseline, &pinned_runs(&baseline, 10));
     assert_eq!((check.verdict, check.pairs, check.set_aside.len(), check.budgets.len()), (Verdict::Same, 7, 1, 2));
     baseline.update(&pinned_runs(&baseline, 10));
-    assert_eq!(baseline.to_string(), PINNED);
+    let migrated = PINNED.replace("baseline 1", "baseline 2");
+    assert_eq!(baseline.to_string(), migrated);
     baseline.update(&pinned_runs(&baseline, 5));
-    assert_eq!(baseline.to_string(), PINNED.replace("$* -> com.acme.Db::query 10", "$* -> com.acme.Db::query 5"));
+    assert_eq!(baseline.to_string(), migrated.replace("$* -> com.acme.Db::query 10", "$* -> com.acme.Db::query 5"));
 }
 
 #[test]
@@ -87,18 +88,22 @@ fn a_wrong_line_gets_its_number_and_its_reason() {
         ("at most 3 Db#query per Api::order", "one ::"),
         ("at most 3 Db::query for Api::order", "a budget is"),
         ("at least 3 Db::query", "a line is"),
-        ("callreel baseline 2", "not 2; upgrade"),
+        ("callreel baseline 3", "not 3; upgrade"),
+        ("at most 5 queries", "a budget is"),
+        ("at most 5 queries per test of A::b", "a budget is"),
+        ("test a.B.c", "count is missing"),
+        ("query a.B.c select 1", "a line is"),
     ] {
         let error = Baseline::parse(&format!("{PINNED}{line}\n").replace('\n', "\r\n")).unwrap_err();
         assert!(error.line == 17 && error.problem.to_string().contains(reason), "{line}: {error}");
     }
-    assert!(Baseline::parse("a.B::c -> a.B::d 1").unwrap_err().problem.to_string().contains("callreel baseline 1"));
+    assert!(Baseline::parse("a.B::c -> a.B::d 1").unwrap_err().problem.to_string().contains("callreel baseline 2"));
 }
 
 #[test]
 fn an_update_keeps_line_endings_and_the_comments_of_counts_that_are_gone() {
     let text = "callreel baseline 1\r\n# why\r\na.B::main -> a.B::old 3 # and how\r\nat most 9 B::new\r\n# the end";
-    let expected = "callreel baseline 1\nat most 9 B::new\n# the end\n\n# why\n# and how\n\
+    let expected = "callreel baseline 2\nat most 9 B::new\n# the end\n\n# why\n# and how\n\
                     # (That was on a.B::main -> a.B::old, which is gone.)\n\n(none) -> a.B::main 1\na.B::main -> a.B::new 2\n";
     assert_eq!(updated(Baseline::parse(text).unwrap(), &["main>new 2"]).to_string(), expected.replace('\n', "\r\n"));
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use callreel_model::note::TaskKind;
 use callreel_model::note::{Awaited, LabelKind, LossCause, MachineCode, Mode, Timing, WaitKind};
 use callreel_model::{MethodId, ThreadId};
 
@@ -126,6 +127,7 @@ number!(Mode, |mode| mode as u64, |number| variant(&Mode::ALL, number));
 number!(Timing, |timing| timing as u64, |number| variant(&[Timing::Adaptive, Timing::Exact], number));
 number!(WaitKind, |kind| kind as u64, |number| variant(&WaitKind::ALL, number).or(Some(WaitKind::Other)));
 number!(LabelKind, |kind| kind as u64, |number| variant(&LabelKind::ALL, number).or(Some(LabelKind::Other)));
+number!(TaskKind, |kind| kind as u64, |number| variant(&TaskKind::ALL, number).or(Some(TaskKind::Other)));
 number!(Awaited, |awaited| awaited as u64, |number| {
     Some(variant(&[Awaited::Unknown, Awaited::Job, Awaited::Progress], number).unwrap_or_default())
 });

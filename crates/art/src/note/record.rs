@@ -101,6 +101,8 @@ pub(super) fn write_annotation(out: &mut Vec<u8>, after_events: Option<u64>, dat
         AnnotationData::Capture(capture) => capture.write(out),
         AnnotationData::Thrown(thrown) => thrown.write(out),
         AnnotationData::Contention(contention) => contention.write(out),
+        AnnotationData::Task(task) => task.write(out),
+        AnnotationData::TestCounts(counts) => counts.write(out),
     }
 }
 
@@ -120,6 +122,8 @@ fn read_annotation(bytes: &mut &[u8], texts: &mut Vec<Arc<str>>) -> Option<Optio
         AnnotationKind::Capture => Capture::read(bytes)?.into(),
         AnnotationKind::Thrown => Thrown { class: text(bytes)?, ..Thrown::read(bytes)? }.into(),
         AnnotationKind::Contention => Contention { lock: text(bytes)?, ..Contention::read(bytes)? }.into(),
+        AnnotationKind::Task => Task::read(bytes)?.into(),
+        AnnotationKind::TestCounts => TestCounts::read(bytes)?.into(),
     };
     Some(Some(Annotation { after_events, data }))
 }
@@ -154,11 +158,13 @@ layouts! {
     Skipped { class, method, reason }
     Span { start_ns, duration_ns }
     Wait { thread, kind, span, method; stack, awaits }
-    Label without text { thread, kind, span, raw, method, threw, partial, is_continued }
+    Label without text { thread, kind, span, raw, method, threw, partial, is_continued, hides_outer, number }
     LabelCount { labels, method, count }
     Capture { thread, span, method, arguments, result, exception, partial, skipped_before }
     Thrown without class { thread, span, site, count, message }
     Contention without lock { thread, span, holders, partial }
+    Task { thread, kind, span, origin, handed_ns, number, is_doubtful, partial }
+    TestCounts { test, number, calls, statements }
     PatternMatches { option, pattern, classes, near }
     EdgeCount { caller, callee, calls, unwinds, partial }
     Trigger { rule, thread, method, span, threw; is_running }

@@ -5,14 +5,14 @@ use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use callreel_testkit::{Container, H2_IN_MEMORY, Shop, run};
+use callreel_testkit::{Container, H2_IN_MEMORY, Postgres, Shop, run};
 
 use crate::lab::{Lab, median, number};
 use crate::sections::{seconds_or, verdict};
 
 const CLIENTS: usize = 4;
 const TURN: Duration = Duration::from_millis(250);
-const WARM_UP: Duration = Duration::from_secs(30);
+const WARM_UP: Duration = Duration::from_secs(20);
 const DEFAULT_SECONDS: f64 = 60.0;
 const LEAST_PERCENT: f64 = 70.0;
 const MOST_POINTS_FOR_LABELS: f64 = 3.0;
@@ -20,13 +20,13 @@ const DISTINCT: usize = 1_000_000;
 const MOST_GROWTH_MB: f64 = 8.0;
 
 /// `flags` are those of `record`, or `None` for no recording.
-fn start(lab: &Lab, container: Container, file: &str, flags: Option<&str>) -> Shop {
+fn start(lab: &Lab, container: Container, database: &str, file: &str, flags: Option<&str>) -> Shop {
     let mut java = lab.jdk.command("java");
     if let Some(flags) = flags {
         java = lab.callreel();
         java.args(["record", "-o", file]).args(flags.split_whitespace()).arg("--").arg(lab.jdk.program("java"));
     }
-    java.args(["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch"]).args(container.compile(&lab.path(""), H2_IN_MEMORY));
+    java.args(["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch"]).args(container.compile(&lab.path(""), database));
     Shop::start(java.current_dir(lab.path("")), Duration::from_secs(3600))
 }
 
@@ -43,11 +43,19 @@ fn turn(shop: &Shop, length: Duration) -> f64 {
     answered.into_inner() as f64 / started.elapsed().as_secs_f64()
 }
 
-pub fn throughput(lab: &Lab) -> bool {
-    println!("Tomcat with H2 behind HikariCP, and {CLIENTS} clients that never rest");
+pub fn with_h2(lab: &Lab) -> bool {
+    throughput(lab, "H2 in memory", H2_IN_MEMORY)
+}
+
+pub fn with_postgresql(lab: &Lab) -> bool {
+    throughput(lab, "PostgreSQL", &Postgres::start().url)
+}
+
+fn throughput(lab: &Lab, name: &str, database: &str) -> bool {
+    println!("Tomcat with {name} behind HikariCP, and {CLIENTS} clients that never rest");
     let sides = [("", None), ("default.trace", Some("")), ("plain.trace", Some("--no-labels"))];
     let shops = sides.map(|(file, flags)| {
-        let shop = start(lab, Container::Tomcat, file, flags);
+        let shop = start(lab, Container::Tomcat, database, file, flags);
         turn(&shop, WARM_UP);
         shop
     });
@@ -79,7 +87,7 @@ fn word(number: usize) -> String {
 
 pub fn ring_memory(lab: &Lab) -> bool {
     println!("A ring of 8M, while a server answers {DISTINCT} different URLs with as many statements");
-    let shop = start(lab, Container::Jdk, "ring.trace", Some("--ring 8M"));
+    let shop = start(lab, Container::Jdk, H2_IN_MEMORY, "ring.trace", Some("--ring 8M"));
     let children = run(Command::new("pgrep").args(["-P", &shop.process.child.id().to_string()])).success().stdout;
     let status = format!("/proc/{}/status", children.trim());
     let megabytes = [0, 1, 2, 3].map(|quarter| {

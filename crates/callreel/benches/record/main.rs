@@ -10,6 +10,7 @@ mod allocations;
 mod call;
 mod counted;
 mod first;
+mod hand_offs;
 mod idle;
 mod lab;
 mod labels;
@@ -48,9 +49,11 @@ fn main() -> ExitCode {
             ("trace", trace::run),
             ("accuracy", accuracy::run),
             ("alloc", allocations::run),
-            ("tomcat", labels::throughput),
+            ("tomcat", labels::with_postgresql),
+            ("tomcat-h2", labels::with_h2),
             ("urls", labels::ring_memory),
             ("watch", watch::run),
+            ("hand-offs", hand_offs::run),
         ],
         &programs::ALL.map(|program| program.name),
     )

@@ -14,11 +14,11 @@ use callreel_analysis::views::{
 use crate::output::progress::ProgressBar;
 use crate::output::text::{paragraph, width};
 use crate::output::{self, csv, json};
-use crate::reading::{Overview, ReaderArgs};
+use crate::reading::{Overview, ReaderArgs, traces_of_run};
 
 #[derive(Default, clap::Args)]
 pub struct Args {
-    /// Traces, which may be compressed; - reads stdin. Several are merged by method name
+    /// Traces, which may be compressed, or folders of them; - reads stdin. Several are merged by method name
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
@@ -62,6 +62,8 @@ enum ViewName {
     Requests,
     /// Count and times of each SQL statement
     Sql,
+    /// Count, times and queries of each test
+    Tests,
     /// The locks for which threads waited, with their holders
     Locks,
     /// Exceptions by class and site, and the time in the calls that they ended
@@ -94,9 +96,10 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         !needs_spread
             || matches!(
                 (args.view, args.sort),
-                (ViewName::Methods | ViewName::Requests | ViewName::Sql, _) | (ViewName::Locks, Some(Sort::Max))
+                (ViewName::Methods | ViewName::Requests | ViewName::Sql | ViewName::Tests, _)
+                    | (ViewName::Locks, Some(Sort::Max))
             ),
-        "only --view methods, requests and sql have the minimum, median, p99 and maximum"
+        "only --view methods, requests, sql and tests have the minimum, median, p99 and maximum"
     );
     ensure!(
         !matches!(args.sort, Some(Sort::Bytes | Sort::Objects)) || args.view == ViewName::Allocations,
@@ -120,6 +123,7 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         ViewName::Threads => show(threads::Threads::default(), &args),
         ViewName::Requests => show(labels::Requests::default(), &args),
         ViewName::Sql => show(labels::Statements::default(), &args),
+        ViewName::Tests => show(labels::Tests::default(), &args),
         ViewName::Locks => show(locks::Contended::default(), &args),
         ViewName::Exceptions => show(exceptions::Unwinds::default(), &args),
         ViewName::Allocations => show(allocations::Allocated::new(args.reader.grouping), &args),
@@ -131,7 +135,8 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
 fn show<V: View>(mut view: V, args: &Args) -> anyhow::Result<()> {
     let mut overview = Overview::default();
     let progress = ProgressBar::default();
-    args.reader.open_each(&args.files, &progress, |selection| {
+    let files = args.files.iter().map(|path| traces_of_run(path)).collect::<anyhow::Result<Vec<_>>>()?.concat();
+    args.reader.open_each(&files, &progress, |selection| {
         if V::NEEDS_TIMELINE {
             selection.require_timeline(&format!("--view {}", V::NAME))?;
         }

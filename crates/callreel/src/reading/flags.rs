@@ -11,6 +11,7 @@ use callreel_control::parse_time_ns;
 use callreel_model::{Clocks, Pattern};
 use callreel_source::{OpenOptions, Progress, Trace};
 
+use super::folders::open_run;
 use crate::output::shell::shell_word;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -25,7 +26,7 @@ pub struct ReaderArgs {
     /// Drop these methods' calls; their own time and their callees go to their callers (repeatable)
     #[arg(long, value_name = "PATTERN")]
     pub hide: Vec<Pattern>,
-    /// Keep only the calls under this request or statement, as in 'GET /carts/*'; * stands for any text (repeatable)
+    /// Keep only the calls under this request, statement or test, as in 'GET /carts/*'; * stands for any text (repeatable)
     #[arg(long, value_name = "TEXT")]
     pub label: Vec<String>,
     /// Let sums hold the time in which threads waited for their next job
@@ -62,9 +63,10 @@ pub enum Clock {
 }
 
 impl ReaderArgs {
-    /// Opens one trace, or stdin if the path is `-`.
+    /// Opens one trace, the traces of a folder as one, or stdin if the path is `-`.
     pub fn open(&self, path: &Path, progress: &dyn Progress) -> anyhow::Result<Selection> {
-        self.open_with(&self.filters()?, path, progress)
+        let filters = self.filters()?;
+        Ok(Selection::new(open_run(path, OpenOptions { reindex: self.reindex }, progress)?, &filters)?)
     }
 
     /// Opens traces one at a time, so that any number fits in memory. Both halves of a split trace may be named.

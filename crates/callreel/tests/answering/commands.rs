@@ -94,7 +94,7 @@ fn check_exits_by_its_verdict_in_every_form() {
     folder.write("shop.calls", format!("{baseline}at most 3 Db::query per Api::ordr\n"));
     assert_has(&folder.run("check shop.calls old.trace").exits_with(2).stdout, "No call matches Api::ordr");
     folder.write("shop.calls", format!("{baseline}at most 3 Db::query per Api::order\n"));
-    assert_has(&folder.run("check shop.calls new.trace --update").exits_with(1).stdout, "Line 7, at most 3 Db::query");
+    assert_has(&folder.run("check shop.calls new.trace --update").exits_with(1).stdout, "Line 8, at most 3 Db::query");
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn a_baseline_saved_on_windows_is_read_and_a_conflict_gets_its_line() {
     folder.write("shop.calls", &conflicted);
     assert_has(
         &folder.run("check shop.calls old.trace --update").exits_with(2).stderr,
-        "shop.calls: line 9: this is a merge conflict",
+        "shop.calls: line 10: this is a merge conflict",
     );
     assert_eq!(folder.read("shop.calls"), conflicted);
 }

@@ -6,3 +6,4 @@ mod mocks;
 mod real_programs;
 mod shop;
 mod support;
+mod test_labels;

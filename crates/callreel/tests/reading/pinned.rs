@@ -7,6 +7,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use callreel_art::note::Kind;
+use callreel_model::note::AnnotationKind;
+use callreel_source::{OpenOptions, Trace};
 use serde_json::Value;
 
 use crate::support::{json, list};
@@ -51,5 +53,15 @@ fn every_kind_of_note_is_pinned() {
     let text = String::from_utf8_lossy(&bytes);
     for kind in Kind::ALL {
         assert!(text.contains(&format!("callreel.Note\t{}\t", kind.name())), "no pinned file has {kind:?}");
+    }
+}
+
+#[test]
+fn every_kind_of_annotation_is_pinned() {
+    let open =
+        |case: &Value| Trace::open(&pinned(case["file"].as_str().unwrap()), OpenOptions::default(), &()).unwrap();
+    let traces: Vec<_> = cases().iter().map(open).collect();
+    for kind in AnnotationKind::ALL {
+        assert!(traces.iter().any(|trace| trace.has_annotations(*kind)), "no pinned file has {kind:?}");
     }
 }

@@ -2,6 +2,7 @@
 
 mod counts;
 mod explaining;
+mod hand_offs;
 mod readers;
 mod secrets;
 mod support;

@@ -62,6 +62,8 @@ pub struct RecordOptions {
     /// Captures wait for the command line to take them, and stay out of the trace.
     pub hands_over_calls: bool,
     pub labels: bool,
+    /// Whether work is followed from one thread to another.
+    pub hand_offs: bool,
     /// Whether labels and exceptions keep the program's data.
     pub raw_values: bool,
     /// The share of the program's time that probes may cost: 0.05 for 5 %.
@@ -99,6 +101,7 @@ impl Default for RecordOptions {
             watch_depth: 2,
             hands_over_calls: false,
             labels: true,
+            hand_offs: true,
             raw_values: false,
             max_overhead: None,
             alloc: Vec::new(),

@@ -203,11 +203,20 @@ pub const OPTIONS: &[OptionRow] = &[
     OptionRow {
         name: "no-labels",
         takes: Takes::Nothing,
-        help: "Do not note which HTTP request and which SQL statement calls were for",
+        help: "Do not note which HTTP request, SQL statement or test calls were for",
         is_flag: true,
         also_for: EVERY_RUNTIME,
         set: |given, _| store(&mut given.rest.labels, false),
         get: |options| only_if(!options.labels, ""),
+    },
+    OptionRow {
+        name: "no-hand-offs",
+        takes: Takes::Nothing,
+        help: "Do not follow work from the thread that hands it over to the one that runs it",
+        is_flag: true,
+        also_for: EVERY_RUNTIME,
+        set: |given, _| store(&mut given.rest.hand_offs, false),
+        get: |options| only_if(!options.hand_offs, ""),
     },
     OptionRow {
         name: "raw-values",

@@ -53,7 +53,9 @@ fn jvms_that_start_together_never_share_a_file() {
     let name = "n".repeat(255);
     let session = start(folder.path(), &name);
     std::thread::scope(|scope| (0..20).for_each(|_| drop(scope.spawn(|| join(&session.agent_options()).unwrap()))));
-    assert_eq!(session.close().unwrap()[0].file, Some(folder.path().join(name)));
+    // The first to join need not be the first to take a file.
+    let named = Some(folder.path().join(name));
+    assert_eq!(session.close().unwrap().iter().filter(|jvm| jvm.file == named).count(), 1);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 20);
 }
 

@@ -1,11 +1,16 @@
 //! Labels, values, exceptions and locks, as far as they pass the filters.
 
-use callreel_model::note::{Capture, Contention, Label, LabelCount, Span, Thrown};
+use callreel_model::note::{Capture, Contention, Label, LabelCount, Span, Task, TestCounts, Thrown};
 
 use super::{Art5, Copying, clip};
 use crate::error::Result;
 
 impl Copying<'_> {
+    /// The requests and tests of different traces get different numbers.
+    fn number(&self, in_trace: u64) -> u64 {
+        if in_trace == 0 { 0 } else { in_trace.saturating_add(self.first_number) }
+    }
+
     /// The part inside the time range, and whether that is less than all. Compensated calls would not fit it.
     fn place(&self, span: Span) -> Option<(Span, bool)> {
         if self.selection.filters().compensate {
@@ -23,7 +28,14 @@ impl Art5<'_> {
             let Some((span, is_cut)) = copy.place(label.span) else { continue };
             let thread = self.thread_id(copy, label.thread);
             let method = label.method.and_then(|id| self.renumber(copy, id));
-            self.annotate(Label { thread, span, method, partial: label.partial || is_cut, ..label })?;
+            self.annotate(Label {
+                thread,
+                span,
+                method,
+                number: copy.number(label.number),
+                partial: label.partial || is_cut,
+                ..label
+            })?;
         }
         Ok(())
     }
@@ -33,6 +45,29 @@ impl Art5<'_> {
             let count = count?;
             let method = count.method.and_then(|id| self.renumber(copy, id));
             self.annotate(LabelCount { method, ..count })?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn note_tasks(&mut self, copy: &mut Copying) -> Result {
+        for task in copy.selection.all_kept::<Task>() {
+            let task = task?;
+            let Some((span, is_cut)) = copy.place(task.span) else { continue };
+            let [thread, origin] = [task.thread, task.origin].map(|thread| self.thread_id(copy, thread));
+            let number = copy.number(task.number);
+            self.annotate(Task { thread, span, origin, number, partial: task.partial || is_cut, ..task })?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn note_test_counts(&mut self, copy: &mut Copying) -> Result {
+        for counts in copy.selection.trace().all_annotations::<TestCounts>() {
+            let counts = counts?;
+            let calls = counts.calls.iter().filter_map(|&((caller, callee), calls)| {
+                Some(((caller.and_then(|id| self.renumber(copy, id)), self.renumber(copy, callee)?), calls))
+            });
+            let calls = calls.collect();
+            self.annotate(TestCounts { number: copy.number(counts.number), calls, ..counts })?;
         }
         Ok(())
     }

@@ -53,6 +53,8 @@ impl Art5<'_> {
                 AnnotationKind::Capture => self.note_captures(copy),
                 AnnotationKind::Thrown => self.note_thrown(copy),
                 AnnotationKind::Contention => self.note_contentions(copy),
+                AnnotationKind::Task => self.note_tasks(copy),
+                AnnotationKind::TestCounts => self.note_test_counts(copy),
             })?,
             // These go with the first method or annotation that needs them.
             Kind::Interpolated | Kind::Stack | Kind::AllocatedClass | Kind::WaitStack => {}

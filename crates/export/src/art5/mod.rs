@@ -14,6 +14,7 @@ use callreel_art::note::{Kind, NoteWriter};
 use callreel_art::write::BlockWriter;
 use callreel_art::write::packets::{self, Summary};
 use callreel_model::note::{AnnotationData, Awaited, BlockIndex, Mode, Note, Settings, Span, Timing, Wait};
+use callreel_model::note::{Label, TestCounts};
 use callreel_model::{Action, Clocks, MethodId, MethodIndex, ThreadId, ThreadIndex, Times};
 use callreel_source::{Block, Progress};
 use foldhash::HashMap;
@@ -43,6 +44,8 @@ pub(crate) struct Art5<'a> {
     guessed_ns: u64,
     allocations: AllocationNotes,
     has_trigger: bool,
+    /// The highest number of a label so far.
+    numbers: u64,
     merges: bool,
     lower_bounds: Option<LowerBounds>,
     /// The earliest of the rings' starts, and of the counts.
@@ -71,6 +74,8 @@ struct Copying<'a> {
     methods: Vec<Option<MethodId>>,
     threads: HashMap<ThreadId, ThreadId>,
     interpolated: Vec<bool>,
+    /// What is added to the numbers of its labels.
+    first_number: u64,
 }
 
 impl<'a> Art5<'a> {
@@ -80,6 +85,7 @@ impl<'a> Art5<'a> {
             packets: Vec::new(),
             notes: NoteWriter::default(),
             summary: None,
+            numbers: 0,
             settings: None,
             ids: Ids::default(),
             methods: MethodTable::default(),
@@ -267,7 +273,15 @@ impl Writer for Art5<'_> {
         merge_summary(&mut self.summary, selection, clocks, 0);
         let methods = vec![None; selection.methods().len()];
         let interpolated = selection.interpolated();
-        let mut copy = Copying { selection, clocks, user, methods, threads: HashMap::default(), interpolated };
+        let first_number = self.numbers;
+        for label in selection.trace().all_annotations::<Label>() {
+            self.numbers = self.numbers.max(first_number.saturating_add(label?.number));
+        }
+        for counts in selection.trace().all_annotations::<TestCounts>() {
+            self.numbers = self.numbers.max(first_number.saturating_add(counts?.number));
+        }
+        let mut copy =
+            Copying { selection, clocks, user, methods, threads: HashMap::default(), interpolated, first_number };
         Kind::ALL.into_iter().try_for_each(|kind| self.carry(kind, &mut copy, progress))
     }
 

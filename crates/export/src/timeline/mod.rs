@@ -14,6 +14,7 @@ use std::fmt;
 
 use arguments::Argument;
 use callreel_model::Method;
+use callreel_model::note::Task;
 pub(crate) use chrome::Chrome;
 pub(crate) use firefox::Firefox;
 pub(crate) use perfetto::Perfetto;
@@ -50,6 +51,11 @@ pub(crate) trait Timeline {
     fn sample(&mut self, _thread: u32, _at_ns: u64, _weight_ns: u64, _frames: &[u32]) -> Result {
         Ok(())
     }
+    /// A task and its hand-off, on the threads with these ids. They follow all the threads of their process.
+    fn flow(&mut self, _origin: u32, _thread: u32, _: &Task) -> Result {
+        Ok(())
+    }
+
     /// Must flush.
     fn finish(self, about: &About) -> Result;
 }
@@ -61,7 +67,7 @@ pub(crate) struct Traits {
     pub max_depth: Option<u64>,
     /// Whether slices carry CPU time beside wall time, and marks.
     pub has_details: bool,
-    /// Whether slices can carry labels, values and waits.
+    /// Whether slices can carry labels, values and waits, and tasks have flows.
     pub has_arguments: bool,
     /// The viewer shows sums of the slices' times, so sampled stacks must be slices too.
     pub is_added_up: bool,

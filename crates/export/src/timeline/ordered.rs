@@ -1,7 +1,7 @@
 //! Feeds a timeline every call, in order. Each trace is a process.
 
 use callreel_analysis::{Event, Overlay, Restriction, Selection, Step, Stretch};
-use callreel_model::note::AnnotationKind;
+use callreel_model::note::{AnnotationKind, Task};
 use callreel_model::{Clocks, MethodIndex, ThreadId, Times};
 use callreel_source::Progress;
 use foldhash::HashMap;
@@ -216,13 +216,32 @@ impl<T: Timeline> Ordered<T> {
         T::TRAITS.check(self.events, self.max_depth, user, ", or add calls up with --summed");
     }
 
+    /// Once the slices are written.
+    fn thread_id(&mut self, source: &mut Source, thread: ThreadId) -> Result<u32> {
+        match source.begun.get(&thread) {
+            Some(id) => Ok(*id),
+            None => self.begin_thread(source, thread).and_then(|id| self.end_thread().map(|()| id)),
+        }
+    }
+
+    fn write_flows(&mut self, source: &mut Source) -> Result {
+        let selection = source.selection;
+        for task in selection.all_kept::<Task>() {
+            let task = task?;
+            if selection.keeps_thread(task.origin) && selection.filters().from_ns.is_none_or(|ns| ns <= task.handed_ns)
+            {
+                let origin = self.thread_id(source, task.origin)?;
+                let thread = self.thread_id(source, task.thread)?;
+                self.timeline.flow(origin, thread, &task)?;
+            }
+        }
+        Ok(())
+    }
+
     fn write_samples(&mut self, source: &mut Source) -> Result {
         let stacks = source.selection.sampled_stacks()?;
         for sample in stacks.samples().iter().filter(|sample| sample.wait.is_none()) {
-            let thread = match source.begun.get(&sample.thread) {
-                Some(id) => *id,
-                None => self.begin_thread(source, sample.thread).and_then(|id| self.end_thread().map(|()| id))?,
-            };
+            let thread = self.thread_id(source, sample.thread)?;
             let frames = stacks.stack(sample).frames().iter();
             let frames: Vec<_> = frames.map(|frame| self.frame(source, frame.method)).collect();
             self.timeline.sample(thread, sample.at_ns, sample.weight.wall_ns, &frames)?;
@@ -242,6 +261,9 @@ impl<T: Timeline> Writer for Ordered<T> {
         let ids = self.begin_process(selection, axis)?;
         let mut source = Source { selection, axis, methods, ids, begun: HashMap::default() };
         let has_marks = self.write_slices(&mut source, progress, user)?;
+        if T::TRAITS.has_arguments && axis.has_wall() && !selection.filters().compensate {
+            self.write_flows(&mut source)?;
+        }
         // Samples have their moments only on the wall clock.
         if !T::TRAITS.is_added_up && axis.has_wall() {
             self.write_samples(&mut source)?;

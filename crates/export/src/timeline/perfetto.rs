@@ -5,6 +5,8 @@ use std::io::Write;
 
 use callreel_analysis::values::readable;
 use callreel_model::Method;
+use callreel_model::note::Task;
+use foldhash::HashMap;
 use serde_json::Value;
 
 use super::perfetto_messages::*;
@@ -17,6 +19,7 @@ use crate::writer::Out;
 const SEQUENCE: u32 = 1;
 const SLICE_BEGIN: i32 = 1;
 const SLICE_END: i32 = 2;
+const INSTANT: i32 = 3;
 const COUNTER_THREAD_TIME_NS: i32 = 1;
 
 pub(crate) struct Perfetto<'a> {
@@ -27,6 +30,9 @@ pub(crate) struct Perfetto<'a> {
     labels: Vec<String>,
     samples: SampleSequence,
     tracks: u64,
+    /// By the ids of the latest process's threads.
+    thread_tracks: HashMap<u32, u64>,
+    flows: u64,
     process: u32,
     has_cpu: bool,
     /// Those of the next event.
@@ -42,6 +48,8 @@ impl<'a> Perfetto<'a> {
             labels: Default::default(),
             samples: Default::default(),
             tracks: Default::default(),
+            thread_tracks: HashMap::default(),
+            flows: 0,
             process: Default::default(),
             has_cpu: Default::default(),
             arguments: Vec::new(),
@@ -120,6 +128,7 @@ impl Timeline for Perfetto<'_> {
     fn begin_thread(&mut self, id: u32, name: &str) -> Result {
         let thread = Some(ThreadTrack { pid: self.process, tid: id, name: name.to_owned() });
         let track = self.add_track(Track { thread, ..Track::default() })?;
+        self.thread_tracks.insert(id, track);
         let counter =
             Track { parent: track, counter: Some(Counter { kind: COUNTER_THREAD_TIME_NS }), ..Track::default() };
         let thread_time_track = self.has_cpu.then(|| self.add_track(counter)).transpose()?;
@@ -143,6 +152,25 @@ impl Timeline for Perfetto<'_> {
 
     fn end_thread(&mut self) -> Result {
         Ok(())
+    }
+
+    fn flow(&mut self, origin: u32, thread: u32, task: &Task) -> Result {
+        self.flows += 1;
+        let instant = |thread: u32, name: &str| Event {
+            kind: INSTANT,
+            track: self.thread_tracks.get(&thread).copied(),
+            plain_name: name.to_owned(),
+            ..Event::default()
+        };
+        let arguments = [("kind", task.kind.name().into()), ("doubtful", task.is_doubtful.into())];
+        let annotations = arguments.map(|(name, value)| annotation((name.to_owned(), value))).into();
+        let ends = [
+            (task.handed_ns, Event { flow: Some(self.flows), ..instant(origin, "hand-off") }),
+            (task.span.start_ns, Event { ending_flow: Some(self.flows), annotations, ..instant(thread, "task") }),
+        ];
+        ends.into_iter().try_for_each(|(ns, event)| {
+            self.write(Packet { timestamp_ns: Some(ns), event: Some(event), ..Packet::default() })
+        })
     }
 
     fn sample(&mut self, thread: u32, at_ns: u64, _: u64, frames: &[u32]) -> Result {

@@ -41,6 +41,14 @@ pub struct Event {
     pub name: u64,
     #[prost(uint64, optional, tag = "12")]
     pub thread_time_ns: Option<u64>,
+    #[prost(uint64, optional, tag = "11")]
+    pub track: Option<u64>,
+    #[prost(string, tag = "23")]
+    pub plain_name: String,
+    #[prost(fixed64, optional, tag = "47")]
+    pub flow: Option<u64>,
+    #[prost(fixed64, optional, tag = "48")]
+    pub ending_flow: Option<u64>,
 }
 
 /// `DebugAnnotation`, with one of its values.

@@ -38,6 +38,15 @@ impl ThreadRecorder {
         self.shared.time_ns(self.last_stamp_ticks)
     }
 
+    pub fn thread(&self) -> ThreadId {
+        self.lease.thread
+    }
+
+    /// In the trace.
+    pub fn now_ns(&self) -> u64 {
+        self.shared.time_ns(self.shared.clock.ticks())
+    }
+
     /// Says for which lock the wait is that has just begun.
     pub fn name_lock(&self, lock: Arc<str>, hash: i32, holder: Option<ThreadId>) {
         let sighting = LockSighting { ticks: self.last_stamp_ticks, lock, hash, holder };

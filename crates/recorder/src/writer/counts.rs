@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use callreel_art::note::NoteWriter;
 use callreel_art::write::packets;
-use callreel_model::note::{EdgeCount, Note, Span};
+use callreel_model::note::{EdgeCount, LabelKind, Note, Span};
 use callreel_model::{MethodId, ThreadId};
 use foldhash::HashMap;
 
@@ -12,7 +12,9 @@ use super::block::SUPPLIED_KEY;
 use super::label_counts::{LabelCounts, OpenLabels};
 use super::output::Output;
 use super::store::Store;
+use super::test_counts::{Tally, TestRuns};
 use super::{JobSink, Taken, measure_call_rates, summary};
+use crate::attachment::{Attachment, Scope};
 use crate::buffer::{ACTION_BITS, CAUGHT, ENTER, EVENT_BYTES, StampKind, UNWIND};
 use crate::clock::Scale;
 use crate::cost::ProbeCost;
@@ -49,7 +51,7 @@ struct Edges {
 
 impl Edges {
     #[inline]
-    fn enter(&mut self, stack: &mut Vec<Frame>, key: u32, method: u32) {
+    fn enter(&mut self, stack: &mut Vec<Frame>, key: u32, method: u32) -> u32 {
         let caller = stack.last().map_or(NO_CALLER, |frame| frame.method);
         let edge = match self.latest.get(method as usize) {
             Some(&(latest, edge)) if latest == caller + 1 => edge,
@@ -57,6 +59,7 @@ impl Edges {
         };
         self.counts[edge as usize].calls += 1;
         stack.push(Frame { key, method, edge });
+        edge
     }
 
     fn find(&mut self, caller: u32, callee: u32) -> u32 {
@@ -93,6 +96,8 @@ pub struct Counts<'a> {
     store: Store<'a>,
     edges: Edges,
     labels: LabelCounts,
+    tests: TestRuns,
+    tally: Tally,
     threads: HashMap<ThreadId, Thread>,
     paused_at_ns: Option<u64>,
     has_news: bool,
@@ -110,6 +115,8 @@ impl<'a> Counts<'a> {
             store,
             edges,
             labels: LabelCounts::default(),
+            tests: TestRuns::default(),
+            tally: Tally::default(),
             threads,
             paused_at_ns: None,
             has_news: false,
@@ -157,15 +164,28 @@ impl<'a> Counts<'a> {
             let mut next = taken.events;
             for attached_after in attached.chain([None]) {
                 let end = attached_after.map_or(events.len(), |count| count as usize);
+                let test = labels.test();
                 for (index, &event) in events[..end].iter().enumerate().skip(next) {
                     if event & ACTION_BITS == ENTER {
-                        self.edges.enter(stack, first_key.wrapping_add(index as u32 * EVENT_BYTES as u32), event >> 2);
+                        let key = first_key.wrapping_add(index as u32 * EVENT_BYTES as u32);
+                        let edge = self.edges.enter(stack, key, event >> 2);
+                        if test.is_some() {
+                            self.tally.add(edge);
+                        }
                     } else {
                         self.edges.exit(stack, event);
                     }
                 }
                 next = next.max(end);
+                if let Some(test) = test {
+                    self.tests.add_calls(test, &mut self.tally);
+                }
                 if let Some(attachment) = attached_after.and_then(|_| lock(&published.buffer.attachments).pop_front()) {
+                    if let (Some(test), Attachment::End(Some(Scope::Label(label)))) = (test, &attachment)
+                        && label.kind == LabelKind::Sql
+                    {
+                        self.tests.add_statement(test, label);
+                    }
                     self.labels.take(labels, attachment, stack.last().map(|frame| frame.method));
                 }
             }
@@ -185,7 +205,7 @@ impl<'a> Counts<'a> {
         }
         let depth = shared_depth(&stack.iter().map(|frame| frame.method).collect::<Vec<_>>(), &stack_snapshot.methods);
         self.edges.cut_short(stack, depth);
-        stack_snapshot.methods[depth..].iter().for_each(|method| self.edges.enter(stack, SUPPLIED_KEY, *method));
+        stack_snapshot.methods[depth..].iter().for_each(|method| _ = self.edges.enter(stack, SUPPLIED_KEY, *method));
     }
 
     fn close_all(&mut self) {
@@ -200,6 +220,12 @@ impl<'a> Counts<'a> {
         if let Some(start_ns) = self.paused_at_ns.take() {
             let duration_ns = self.scale.since_start(ticks).saturating_sub(start_ns);
             self.store.note(Note::Paused(Span { start_ns, duration_ns }));
+        }
+    }
+
+    fn note_tests(&mut self, running: &[u64]) {
+        if !self.store.is_full {
+            self.tests.take(running, &self.edges.counts).into_iter().for_each(|note| self.store.note(note));
         }
     }
 
@@ -242,6 +268,8 @@ impl JobSink for Counts<'_> {
     }
 
     fn write_pending(&mut self) {
+        let running: Vec<_> = self.threads.values().filter_map(|thread| Some(thread.labels.test()?.number)).collect();
+        self.note_tests(&running);
         if std::mem::take(&mut self.has_news) || self.store.output.batch.size() > 0 {
             self.store.output.flush_with_draft(&self.packets());
             self.shared.written.calls.store(self.calls(), Relaxed);
@@ -250,6 +278,7 @@ impl JobSink for Counts<'_> {
 
     fn finish(mut self, closed_at: u64) {
         self.end_pause(closed_at);
+        self.note_tests(&[]);
         let summary = summary(self.shared, self.cost, self.scale.since_start(closed_at), 0);
         let mut bytes = self.packets();
         let calls = self.calls();

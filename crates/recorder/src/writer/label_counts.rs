@@ -20,7 +20,15 @@ type Path = Vec<(LabelKind, Arc<str>)>;
 /// One thread's open scopes, outermost first, each with the labels that have ended inside it. A label's text is final
 /// only at its end.
 #[derive(Clone, Default)]
-pub struct OpenLabels(Vec<(Option<Label>, Sums)>);
+pub struct OpenLabels(Vec<(Vec<Label>, Sums)>);
+
+impl OpenLabels {
+    /// The label of the test that its thread is running.
+    pub fn test(&self) -> Option<&Label> {
+        let mut labels = self.0.iter().flat_map(|(labels, _)| labels).rev();
+        labels.find(|label| label.kind == LabelKind::Test || label.hides_outer).filter(|it| it.kind == LabelKind::Test)
+    }
+}
 
 #[derive(Clone, Default)]
 struct Sums {
@@ -46,42 +54,49 @@ impl Sums {
     }
 }
 
-fn label_of(scope: Option<Scope>) -> Option<Label> {
-    if let Scope::Label(label) = scope? { Some(label) } else { None }
+fn labels_of(scope: Option<Scope>) -> Vec<Label> {
+    scope.map(Scope::into_labels).unwrap_or_default()
 }
 
 impl LabelCounts {
     pub fn take(&mut self, open: &mut OpenLabels, attachment: Attachment, innermost: Option<u32>) {
         match attachment {
-            Attachment::Begin(scope) => open.0.push((label_of(scope), Sums::default())),
+            Attachment::Begin(scope) => open.0.push((labels_of(scope), Sums::default())),
             Attachment::Amend(depth, scope) => {
-                if let Some((label, _)) = open.0.get_mut(depth) {
-                    *label = label_of(Some(scope));
+                if let Some((labels, _)) = open.0.get_mut(depth) {
+                    *labels = labels_of(Some(scope));
                 }
             }
-            Attachment::End(scope) => self.end(open, label_of(scope)),
+            Attachment::End(scope) => self.end(open, labels_of(scope)),
+            Attachment::Finish => self.finish(open),
             Attachment::Thrown { class, .. } => {
                 *self.thrown.entry((class, innermost.map(|method| MethodId(method.into())))).or_default() += 1;
             }
         }
     }
 
-    fn end(&mut self, open: &mut OpenLabels, label: Option<Label>) {
+    fn end(&mut self, open: &mut OpenLabels, labels: Vec<Label>) {
         let Some((_, inside)) = open.0.pop() else { return };
-        let outside = open.0.last_mut().map_or(&mut self.labels, |(_, sums)| sums);
-        let own = Path::from_iter(label.as_ref().map(|label| (label.kind, label.text.clone())));
+        let outer = open.0.last_mut().filter(|_| !labels.iter().any(|label| label.hides_outer));
+        let outside = outer.map_or(&mut self.labels, |(_, sums)| sums);
+        let named = labels.iter().filter(|label| !label.text.is_empty());
+        let own: Path = named.map(|label| (label.kind, label.text.clone())).collect();
         for ((path, method), count) in inside.counts {
             outside.add([&own[..], &path].concat(), method, count);
         }
-        if let Some(label) = label.filter(|label| !label.is_continued) {
+        if let Some(label) = labels.last().filter(|label| !label.is_continued) {
             outside.add(own, label.method, 1);
         }
     }
 
+    fn finish(&mut self, open: &mut OpenLabels) {
+        let labels = open.0.last_mut().map(|(labels, _)| std::mem::take(labels));
+        self.end(open, labels.unwrap_or_default());
+    }
+
     pub fn close(&mut self, open: &mut OpenLabels) {
-        while let Some((label, _)) = open.0.last() {
-            let label = label.clone();
-            self.end(open, label);
+        while !open.0.is_empty() {
+            self.finish(open);
         }
     }
 

@@ -10,6 +10,7 @@ mod label_counts;
 mod output;
 mod ring;
 mod store;
+mod test_counts;
 mod timeline;
 mod timelines;
 mod triggers;

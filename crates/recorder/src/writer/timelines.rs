@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use callreel_art::write::packets::{self, Summary};
 use callreel_model::ThreadId;
+use callreel_model::Times;
 use callreel_model::note::{Awaited, Counts, Note, Span, Trigger, Wait, WaitKind};
 
 use super::block::Scratch;
@@ -196,7 +197,15 @@ impl<'a> Timelines<'a> {
         let threads = &self.threads;
         let shared = self.tools.shared;
         if let Some(ring) = &mut self.store.ring {
-            ring.trim(|thread| threads.get(&thread)?.watched_since(shared));
+            let own = |thread: &ThreadId| threads.get(thread)?.watched_since(shared);
+            // The tasks of a call that may meet a rule are spared with it.
+            let of_origin = |(origin, handed_ns): &(ThreadId, u64)| {
+                own(origin).map(|it| it.wall_ns).filter(|since_ns| since_ns <= handed_ns)
+            };
+            ring.trim(|thread| {
+                let of_tasks = || threads.get(&thread)?.origins().iter().filter_map(of_origin).min();
+                own(&thread).or_else(|| Some(Times { wall_ns: of_tasks()?, cpu_ns: 0 }))
+            });
         }
     }
 

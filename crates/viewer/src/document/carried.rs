@@ -30,6 +30,8 @@ struct CallLabel {
     key: String,
     text: String,
     raw: Option<String>,
+    /// That of a request or a test.
+    number: Option<u64>,
 }
 
 #[derive(Serialize, TS)]
@@ -49,12 +51,17 @@ pub fn carried(document: &Document, question: Question) -> Result<Option<Carried
         return Ok(Some(carried));
     }
     for label in base.kept::<Label>(base.thread(call.id.block.thread).id).from(call.slice.start.saturating_add(1)) {
-        let Label { span, kind, text, raw, .. } = label?;
+        let Label { span, kind, text, raw, hides_outer, number, .. } = label?;
         if span.start_ns > call.slice.start {
             break;
         }
+        if hides_outer {
+            carried.labels.clear();
+        }
         let raw = raw.as_deref().map(plain);
-        carried.labels.push(CallLabel { kind: kind.name(), key: text.to_string(), text: plain(&text), raw });
+        let number = (number != 0).then_some(number);
+        let label = CallLabel { kind: kind.name(), key: text.to_string(), text: plain(&text), raw, number };
+        carried.labels.extend((!text.is_empty()).then_some(label));
     }
     if let Some(values) = capture_of(document, &call)?.as_ref().map(CallValues::from) {
         let arguments = values.named_arguments().map(|(name, value)| (name, readable(value)));

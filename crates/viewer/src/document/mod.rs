@@ -4,12 +4,13 @@ pub mod calls;
 pub mod carried;
 pub mod overview;
 pub mod picture;
+pub mod request;
 
 use std::sync::Arc;
 use std::thread;
 
 use callreel_analysis::views::View;
-use callreel_analysis::views::labels::{Requests, Statements};
+use callreel_analysis::views::labels::{Requests, Statements, Tests};
 use callreel_analysis::views::paths::Paths;
 use callreel_analysis::{Allocations, CallGraph, CallTimes, Filters, MethodTable, Profile, Selection};
 use callreel_model::note::Span;
@@ -56,6 +57,7 @@ struct Known {
     allocations: Recent<Scope, Allocations, 1>,
     requests: Recent<Scope, Requests, 1>,
     statements: Recent<Scope, Statements, 1>,
+    tests: Recent<Scope, Tests, 1>,
     comparisons: Recent<Scope, Comparison, 1>,
     compared_paths: Recent<Scope, Listed<DiffRow>, 1>,
     explanations: Recent<Scope, Explained, 2>,
@@ -172,6 +174,10 @@ impl Document {
 
     pub(crate) fn statements(&self, scope: &Scope) -> Result<Arc<Statements>, Refusal> {
         self.known.statements.get_or_pass(scope, &self.work, || self.view(scope))
+    }
+
+    pub(crate) fn tests(&self, scope: &Scope) -> Result<Arc<Tests>, Refusal> {
+        self.known.tests.get_or_pass(scope, &self.work, || self.view(scope))
     }
 
     fn view<V: View + Default>(&self, scope: &Scope) -> Result<V, Refusal> {

@@ -1,6 +1,6 @@
-//! The tables of requests and of statements.
+//! The tables of requests, tests and statements.
 
-use callreel_analysis::views::labels::{LabelRowFigures, RequestRow, Requests, StatementRow, Statements};
+use callreel_analysis::views::labels::{LabelRowFigures, RequestRow, StatementRow, Statements, Units};
 use callreel_analysis::views::{Layout, Sort, View};
 use callreel_model::{ThreadId, ThreadIndex};
 use callreel_source::Trace;
@@ -39,7 +39,11 @@ impl<Row: Serialize> Serialize for PlainText<Row> {
 }
 
 /// Without a trace, no row leads to a timeline.
-pub fn requests<'a>(view: &'a Requests, layout: &Layout, trace: Option<&Trace>) -> LabelTable<RequestRow<'a>> {
+pub fn requests<'a, const ARE_TESTS: bool>(
+    view: &'a Units<ARE_TESTS>,
+    layout: &Layout,
+    trace: Option<&Trace>,
+) -> LabelTable<RequestRow<'a>> {
     table(view, layout, |row| (row.label.to_owned(), track(&row.figures, trace)))
 }
 

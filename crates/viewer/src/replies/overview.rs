@@ -50,6 +50,7 @@ pub struct TraceFacts {
     has_allocations: bool,
     has_requests: bool,
     has_statements: bool,
+    has_tests: bool,
     pub has_code: bool,
     pub caveats: Vec<PageCaveat>,
     /// What was skipped, and why.
@@ -104,6 +105,7 @@ impl TraceFacts {
             has_allocations: selection.has_allocations(),
             has_requests: selection.has_labels(LabelKind::Http),
             has_statements: selection.has_labels(LabelKind::Sql),
+            has_tests: selection.has_labels(LabelKind::Test),
             has_code: !trace.notes().codes.is_empty(),
             caveats: caveats(&selection.caveats()),
             skipped: skipped.collect(),
@@ -125,6 +127,7 @@ impl TraceFacts {
         self.has_allocations |= other.has_allocations;
         self.has_requests |= other.has_requests;
         self.has_statements |= other.has_statements;
+        self.has_tests |= other.has_tests;
         self.clocks.retain(|clock| other.clocks.contains(clock));
         self.properties.clear();
     }

@@ -46,7 +46,7 @@ impl<'a> Lens<'a> {
         let Depth { row, is_under_focus, is_under_label } = self.depths[depth];
         let is_under_focus = is_under_focus || self.selection.is_focus(method);
         let is_under_label =
-            is_under_label || entered_ns.is_some_and(|ns| self.selection.has_label_at(self.thread, ns));
+            entered_ns.map_or(is_under_label, |ns| self.selection.keeps_call_at(self.thread, ns, is_under_label));
         let is_shown = is_under_focus && is_under_label && !self.selection.is_hidden(method);
         self.depths.truncate(depth + 1);
         self.depths.push(Depth { row: row + u32::from(is_shown), is_under_focus, is_under_label });

@@ -22,7 +22,13 @@ export type Allocations = { classes: Array<[NameParts, Allocated]>, sites: Array
  */
 stacks: Array<[number | null, NameParts, Allocated]>, caveats: Array<Caveat>, };
 
-export type Answers = { session: Session, progress: Progress, threads: Threads, call: Call | null, search: Call | null, neighbour: Call | null, ownTime: OwnTime | null, methods: Listed<OfMethod<MethodRow>>, spreads: Listed<OfMethod<MethodRow>>, tree: Tree, edges: Array<EdgeRow>, histograms: Array<HistogramRow>, allocations: Allocations, requests: LabelTable<RequestRow>, sql: LabelTable<StatementRow>, carried: Carried | null, locks: Array<HeldLock>, compiled: Array<CompiledRow>, disassembly: Array<InstructionRow> | null, explain: Explained, slowest: WhySlow, diff: Changes, diffPaths: Listed<DiffRow>, live: LiveStatus, start: LiveStatus, stop: LiveStatus, snapshot: LiveStatus, tick: LiveStatus, classes: Array<ClassRow>, };
+export type Answers = { session: Session, progress: Progress, threads: Threads, call: Call | null, search: Call | null, neighbour: Call | null, ownTime: OwnTime | null, methods: Listed<OfMethod<MethodRow>>, spreads: Listed<OfMethod<MethodRow>>, tree: Tree, edges: Array<EdgeRow>, histograms: Array<HistogramRow>, allocations: Allocations, requests: LabelTable<RequestRow>, tests: LabelTable<RequestRow>, request: RequestPicture, sql: LabelTable<StatementRow>, carried: Carried | null, locks: Array<HeldLock>, compiled: Array<CompiledRow>, disassembly: Array<InstructionRow> | null, explain: Explained, slowest: WhySlow, diff: Changes, diffPaths: Listed<DiffRow>, live: LiveStatus, start: LiveStatus, stop: LiveStatus, snapshot: LiveStatus, tick: LiveStatus, classes: Array<ClassRow>, };
+
+export type Arrow = {
+/**
+ * Each end is a track and a time.
+ */
+from: [number, number], to: [number, number], isDoubtful: boolean, };
 
 export type Call = { id: string, thread: number, threadName: string, method: number, start: number, end: number, row: number, cpuNs: number | null, unwind: boolean, partial: boolean,
 /**
@@ -38,7 +44,11 @@ export type CallLabel = { kind: string,
 /**
  * What the label filter takes.
  */
-key: string, text: string, raw: string | null, };
+key: string, text: string, raw: string | null,
+/**
+ * That of a request or a test.
+ */
+number: number | null, };
 
 export type Carried = {
 /**
@@ -114,6 +124,10 @@ time: TimeChange | null,
  * Largest effect first.
  */
 causes: Array<Cause>,
+/**
+ * Those that are new or gone, or whose calls or queries changed.
+ */
+tests: Array<TestChange>,
 /**
  * Those whose calls changed, or whose time did beyond the noise. Real changes of own time come first, and then
  * the methods whose calls changed.
@@ -205,7 +219,7 @@ hasCounted: boolean,
 /**
  * It has sampled stacks beside its traced calls.
  */
-hasStacks: boolean, onlyCounts: boolean, hasAllocations: boolean, hasRequests: boolean, hasStatements: boolean, hasCode: boolean, caveats: Array<Caveat>,
+hasStacks: boolean, onlyCounts: boolean, hasAllocations: boolean, hasRequests: boolean, hasStatements: boolean, hasTests: boolean, hasCode: boolean, caveats: Array<Caveat>,
 /**
  * What was skipped, and why.
  */
@@ -400,9 +414,11 @@ export type Recording = { state: string, mode: string, calls: number, ringBytes:
  */
 foreignOutput: string | null, };
 
+export type RequestPicture = { handOffs: Array<Arrow>, path: Array<Stretch>, };
+
 export type RequestRow = { label: string,
 /**
- * The statements that ran under all of them, and their time.
+ * The statements that ran under all of them on any thread, and their time.
  */
 queries: number, query_ns: number | null, count: number,
 /**
@@ -427,7 +443,11 @@ export type Session = { edition: number, isLive: boolean, overview: Overview | n
  */
 export type Slowest = [number, number, number, number, boolean];
 
-export type SlowestLabel = { thread: string, thread_id: number, start_ns: number, wall_ns: number, };
+export type SlowestLabel = { thread: string, thread_id: number, start_ns: number, wall_ns: number,
+/**
+ * `--label` takes it after `#`. A statement has none.
+ */
+number: number | null, };
 
 export type StatementRow = { statement: string,
 /**
@@ -438,6 +458,30 @@ requests: Array<RequestShare>, count: number,
  * Null if the trace only counts. The exclusive time is that outside other labels.
  */
 wall: MethodRowTimes | null, threw: number, partial: number, slowest: SlowestLabel | null, };
+
+export type Stretch = { track: number, start: number, end: number,
+/**
+ * A task had yet to start there.
+ */
+isQueued: boolean, };
+
+export type TestChange = {
+/**
+ * With the number of its runs in brackets, if it has several. Null for what ran in no test.
+ */
+label: string | null, presence: Presence,
+/**
+ * Null if hot methods were counted, since counters do not know their tests.
+ */
+old_calls: number | null, new_calls: number | null, old_queries: number, new_queries: number,
+/**
+ * It runs more queries than before, and they have not just moved to it.
+ */
+has_more_queries: boolean,
+/**
+ * The one that grew most.
+ */
+statement: string | null, message: string, };
 
 export type Thread = { index: number,
 /**

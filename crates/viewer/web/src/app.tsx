@@ -75,7 +75,7 @@ function enter(overview: Overview, edition: number, isLive: boolean): void {
   // The command line's filters are where a new address starts, and are fixed in a standalone page.
   if (state.view === null || isStandalone) adjust({ ...overview.initial, view });
   if (isLive && state.edition !== edition) {
-    const ids = { call: null, method: null, item: null, path: null, flipped: [] };
+    const ids = { call: null, request: null, method: null, item: null, path: null, flipped: [] };
     const times = { start: null, end: null, scroll: null, from: null, until: null };
     // A thread's name holds in the next recording, and its id does not.
     const thread = currentState().thread.filter((key) => !/^\d+$/.test(key));

@@ -17,6 +17,8 @@ export interface State extends Scope {
   /** The threads that are not folded or unfolded as they were at first. */
   flipped: string[];
   call: string | null;
+  /** The number of the one request or test that the timeline shows. */
+  request: number | null;
   method: number | null;
   /** The item that is open in a view of allocations or compiled code. */
   item: string | null;
@@ -49,6 +51,7 @@ function parse(fragment: string): State {
     scroll: number("scroll"),
     flipped: query.getAll("flipped"),
     call: query.get("call"),
+    request: number("request"),
     method: number("method"),
     item: query.get("item"),
     path: query.get("path"),
@@ -128,6 +131,6 @@ export function scopeOf({ thread, focus, hide, label, from, until }: State) {
 }
 
 /** The timeline shades the range and is not cut to it. */
-export function timelineScopeOf({ thread, focus, hide, label }: State) {
-  return { thread, focus, hide, label };
+export function timelineScopeOf({ thread, focus, hide, label, request }: State) {
+  return { thread, focus, hide, label: request === null ? label : [`#${request}`] };
 }

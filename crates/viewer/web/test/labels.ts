@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { callreel, type Driver, figure } from "./driver";
+import { callreel, type Driver, figure, until } from "./driver";
 
 async function sameAsReport(driver: Driver, file: string) {
   for (const [tab, view, title, key] of [
@@ -36,6 +36,7 @@ export async function labels(driver: Driver, file: string) {
   await driver.region("Labels").getByText("GET /orders/{id}").waitFor();
   assert.equal(driver.state("view"), "timeline");
   await driver.sees("Label GET /orders/{id}");
+  await page.getByRole("button", { name: "Remove Only" }).click();
   await find(driver, "Shop.item", 1);
   await driver.sees("No call matches");
   await find(driver, "Shop.order", 3);
@@ -51,4 +52,32 @@ export async function labels(driver: Driver, file: string) {
   callreel("convert", file, "--to", "html", "-o", "out.html");
   await driver.goTo(pathToFileURL(resolve("out.html")).href);
   await sameAsReport(driver, file);
+}
+
+export async function handOffs(driver: Driver, file: string) {
+  const { page } = driver;
+  await driver.view(file);
+  await driver.open("Requests");
+  await page.getByRole("button", { name: "GET /reports/{id}" }).click();
+  await driver.sees(/Arrows show \d hand-offs/);
+  await driver.settle();
+  const threads = () => page.locator(".tracks h3 button").allInnerTexts();
+  const own = await threads();
+  assert.equal(own.filter((name) => name.startsWith("http-")).length, 1, String(own));
+  assert.equal(own.filter((name) => name.startsWith("pool-")).length, 2, String(own));
+  const number = driver.state("request") ?? "";
+  const { path } = await page.evaluate(
+    async (number) => (await fetch(`api/request?edition=0&number=${number}&label=%23${number}`)).json(),
+    number,
+  );
+  const longest = Math.max(
+    ...path.slice(1).map(({ start, end }: Record<string, number>) => Number(end) - Number(start)),
+  );
+  assert(
+    longest > 6e8 && new Set(path.map(({ track }: Record<string, number>) => track)).size >= 2,
+    JSON.stringify(path),
+  );
+
+  await page.getByRole("button", { name: "Remove Only" }).click();
+  await until("all the route's threads show", async () => (await threads()).length > own.length);
 }

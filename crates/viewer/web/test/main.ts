@@ -6,7 +6,7 @@ import { counted } from "./counted";
 import { Driver } from "./driver";
 import { findings } from "./findings";
 import { kinds } from "./kinds";
-import { labels } from "./labels";
+import { handOffs, labels } from "./labels";
 import { live, mishaps } from "./live";
 import { markup } from "./markup";
 import { sameAsReport } from "./numbers";
@@ -38,6 +38,7 @@ const scenarios: Record<string, Scenario> = {
   kinds,
   findings,
   labels,
+  handOffs,
   markup,
   live,
   mishaps,

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use callreel_analysis::units::{count, counted};
-use callreel_answers::{BudgetOutcome, Cause, Check, SetAside, Verdict, short_name};
+use callreel_answers::{BudgetOutcome, Cause, Check, Presence, SetAside, TestChange, Verdict, short_name};
 
 use crate::output::text::{Plain, paragraph};
 
@@ -64,6 +64,12 @@ impl Account<'_> {
         let headline = match verdict {
             Verdict::Same if self.written.is_some() => "Updated",
             Verdict::Same => "Passed",
+            Verdict::Improved if self.has_other_tests() => "Passed",
+            Verdict::Improved
+                if new_calls == old_calls && self.check.tests.iter().any(|it| it.new_queries < it.old_queries) =>
+            {
+                "Passed, with fewer queries"
+            }
             Verdict::Improved if new_calls < old_calls => "Passed, with fewer calls",
             Verdict::Improved => "Passed, with calls moved",
             Verdict::Regression => "Regression",
@@ -83,28 +89,41 @@ impl Account<'_> {
                 count(varying as u64)
             ),
             None if *pairs == 0 => format!("{baseline} has no steady counts to compare."),
+            None if self.has_other_tests() => format!("Only the tests that {baseline} has were compared."),
             None if old_calls != new_calls => {
                 format!("Calls went from {} in {baseline} to {}.", count(*old_calls), count(*new_calls))
+            }
+            None if self.check.tests.iter().any(|test| test.has_more_queries) => {
+                format!("There are more queries than in {baseline}.")
             }
             None => format!("There are {}, as in {baseline}.", counted(*new_calls, "call")),
         };
         (headline, summary)
     }
 
-    fn sections(&self) -> [Section; 8] {
+    fn has_other_tests(&self) -> bool {
+        self.check.tests.iter().any(|test| test.presence != Presence::Both)
+    }
+
+    fn sections(&self) -> [Section; 10] {
         let check = self.check;
         let causes = |causes: &[Cause]| causes.iter().map(|cause| cause.message.clone()).collect();
         let budgets = |is_kept: bool| {
             let budgets = check.budgets.iter().filter(|budget| (budget.outcome == BudgetOutcome::Kept) == is_kept);
             budgets.map(|it| format!("Line {}, {}: {}", it.line, it.budget, it.message)).collect()
         };
+        let tests = |keeps: fn(&TestChange) -> bool| {
+            check.tests.iter().filter(|test| keeps(test)).map(|test| test.message.clone()).collect()
+        };
         let section = |title, is_aside, items| Section { title, items, is_aside };
         let has_failed = check.verdict == Verdict::Regression;
         let is_exceeded = check.budgets.iter().any(|budget| budget.outcome == BudgetOutcome::Exceeded);
         [
             section("Traces", false, check.faults.clone()),
+            section("Tests that grew", !has_failed, tests(TestChange::has_grown)),
             section("Causes, largest first", false, causes(&check.causes)),
             section(if is_exceeded { "Over budget" } else { "Budgets to look at" }, false, budgets(false)),
+            section("New and removed tests", has_failed, tests(|test| test.presence != Presence::Both)),
             section("Fewer calls", has_failed, causes(&check.improvements)),
             section("More calls, in the place of others", true, causes(&check.exchanges)),
             section("Too small to be a change of the code", true, causes(&check.drifts)),
@@ -117,6 +136,9 @@ impl Account<'_> {
     fn advice(&self) -> Option<&'static str> {
         let is_within_budgets = self.check.budgets.iter().all(|budget| budget.outcome == BudgetOutcome::Kept);
         match self.check.verdict {
+            Verdict::Same if self.has_other_tests() => {
+                Some("To hold the new tests to their counts too, update the baseline:")
+            }
             Verdict::Improved => Some("To hold later runs to these counts, update the baseline:"),
             Verdict::Regression if is_within_budgets => Some("If the change is meant, update the baseline:"),
             _ => None,

@@ -16,7 +16,7 @@ use crate::output::file::OutputFile;
 use crate::output::progress::ProgressBar;
 use crate::output::shell::{shown, suggestion};
 use crate::output::{self, json};
-use crate::reading::{Overview, ReaderArgs};
+use crate::reading::{Overview, ReaderArgs, traces_of_run};
 use account::Account;
 
 #[derive(clap::Args)]
@@ -95,7 +95,7 @@ fn read_runs(args: &Args, baseline: &Baseline) -> anyhow::Result<(Vec<Run>, Vec<
     let mut traces = Vec::new();
     for path in &args.files {
         let mut run = Run::new(&path.display().to_string(), baseline);
-        args.reader.open_each(&files::traces_of_run(path)?, &progress, |selection| {
+        args.reader.open_each(&traces_of_run(path)?, &progress, |selection| {
             progress.suspend(|| warn_of_gaps(&selection));
             traces.push(Overview::of(&selection).json());
             Ok(run.add(baseline, &selection, &progress)?)

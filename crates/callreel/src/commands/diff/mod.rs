@@ -21,7 +21,7 @@ use crate::reading::{Overview, ReaderArgs, SideArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The trace from before the change; - reads stdin
+    /// The trace from before the change, or a folder of them; - reads stdin
     old: PathBuf,
     /// The trace from after it
     new: PathBuf,
@@ -91,6 +91,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let top = args.top.unwrap_or(usize::MAX);
         diff.causes.truncate(top);
         diff.methods.truncate(top);
+        diff.tests.truncate(top);
         if let Some(allocations) = &mut diff.allocations {
             allocations.truncate(top);
         }

@@ -45,6 +45,12 @@ pub fn write(
     for (cause, number) in diff.causes[..shown(diff.causes.len(), rows, "cause")].iter().zip(1..) {
         paragraph(out, &format!("{number}. "), &format!("{} {}", cause.message, effect(cause)))?;
     }
+    if !diff.tests.is_empty() {
+        writeln!(out, "\nTests:")?;
+    }
+    diff.tests[..shown(diff.tests.len(), rows, "test")]
+        .iter()
+        .try_for_each(|test| paragraph(out, "- ", &test.message))?;
     let with = |presence| diff.methods.iter().filter(|change| change.presence == presence).collect::<Vec<_>>();
     let changed = with(Presence::Both);
     write_methods(

@@ -21,7 +21,7 @@ use crate::reading::{Overview, ReaderArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A trace, which may be compressed; - reads stdin
+    /// A trace, which may be compressed, or a folder of them; - reads stdin
     file: PathBuf,
     /// Compare the slowest call of these methods with a typical one [default: the call that triggered the file, or the worst outlier]
     #[arg(long, value_name = "PATTERN")]

@@ -19,7 +19,8 @@ pub fn write(out: &mut impl Write, call: &SlowCall, command: &str) -> io::Result
     }
     let name = |row: &TreeRow| {
         let skipped = if row.skipped > 0 { format!("({} more) ", row.skipped) } else { String::new() };
-        let lead = format!("{}{skipped}{}", "  ".repeat(row.depth), if row.is_reason { "* " } else { "" });
+        let thread = row.thread.as_ref().map(|thread| format!("on {}: ", Plain(thread))).unwrap_or_default();
+        let lead = format!("{}{thread}{skipped}{}", "  ".repeat(row.depth), if row.is_reason { "* " } else { "" });
         (lead, readable_name(&(&row.method).into()))
     };
     let mut table = Table::new("method", call.tree.iter().map(name));

@@ -151,8 +151,8 @@ fn a_constant_pool_does_not_grow_faster_with_each_recording() {
     }
     let log = target.finish().1.stdout;
     let length = |line: &str| line.split_once("merge_cp_len=")?.1.split(',').next()?.parse::<u32>().ok();
-    // The JDK's classes in which threads wait are in the log too.
+    // The JDK's classes in which threads wait or hand work over are in the log too, and one may be loaded late.
     let lengths: Vec<_> = log.lines().filter_map(length).collect();
-    let sums: Vec<u32> = lengths.chunks(lengths.len() / 10).map(|round| round.iter().sum()).collect();
-    assert!(sums.len() == 10 && sums.windows(2).all(|pair| pair[1] - pair[0] <= 2), "{lengths:?}");
+    let sums: Vec<u32> = lengths.rchunks_exact(lengths.len().div_ceil(10)).map(|round| round.iter().sum()).collect();
+    assert!(sums.len() >= 9 && sums.windows(2).all(|pair| pair[0] - pair[1] <= 2), "{lengths:?}");
 }

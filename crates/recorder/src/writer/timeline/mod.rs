@@ -105,6 +105,11 @@ impl Timeline {
         may_trigger.then(|| self.stack.iter().find(is_watched)).flatten().map(|frame| frame.entered)
     }
 
+    /// The latest threads whose tasks it ran, each with the time of its latest hand-off.
+    pub fn origins(&self) -> &[(ThreadId, u64)] {
+        self.scopes.origins()
+    }
+
     /// The most that [`Timeline::close`] writes.
     pub fn closing_bytes(&self) -> u64 {
         let is_open = !self.stack.is_empty() || self.cursor.wait.is_some() || !self.scopes.is_empty();

@@ -1,6 +1,6 @@
 //! One thread's open labels and captures, and its latest exceptions.
 
-use callreel_model::note::{Capture, Label, Note, Span, Thrown};
+use callreel_model::note::{Capture, Label, Span, Task, Thrown};
 use callreel_model::{MethodId, ThreadId};
 
 use crate::attachment::{Attachment, Scope};
@@ -9,12 +9,15 @@ use crate::writer::output::Batch;
 /// Exceptions that are alike and this near each other share an annotation, or a hot loop of them would fill the file.
 const THROWN_SPAN_NS: u64 = 10_000_000;
 const MOST_KINDS_THROWN: usize = 32;
+const MOST_ORIGINS: usize = 16;
 
 #[derive(Clone, Default)]
 pub struct Scopes {
     /// Each with its start, outermost first.
     open: Vec<(Option<Scope>, u64)>,
     thrown: Vec<Thrown>,
+    /// The latest threads whose tasks it ran, each with its latest hand-off.
+    origins: Vec<(ThreadId, u64)>,
 }
 
 impl Scopes {
@@ -22,11 +25,18 @@ impl Scopes {
         self.open.is_empty()
     }
 
+    pub fn origins(&self) -> &[(ThreadId, u64)] {
+        &self.origins
+    }
+
     /// The most that [`Scopes::close`] writes, in base64.
     pub fn closing_bytes(&self) -> u64 {
         let bytes = |scope: &Scope| match scope {
             Scope::Label(label) => label.text.len() + label.raw.as_ref().map_or(0, String::len),
             Scope::Capture(capture) => capture.arguments.len(),
+            Scope::Task { inherited, .. } => {
+                inherited.iter().flat_map(|it| it.chain()).map(|it| 64 + it.text.len()).sum()
+            }
         };
         self.open.iter().flat_map(|(scope, _)| scope).map(|scope| 128 + 2 * bytes(scope) as u64).sum()
     }
@@ -42,6 +52,11 @@ impl Scopes {
         match attachment {
             Attachment::Begin(scope) => {
                 self.flush(batch);
+                if let Some(Scope::Task { task, .. }) = &scope {
+                    self.origins.retain(|(origin, _)| *origin != task.origin);
+                    self.origins.truncate(MOST_ORIGINS - 1);
+                    self.origins.insert(0, (task.origin, task.handed_ns));
+                }
                 self.open.push((scope, now_ns));
             }
             Attachment::Amend(depth, scope) => {
@@ -52,8 +67,12 @@ impl Scopes {
             Attachment::End(scope) => {
                 self.flush(batch);
                 if let (Some((_, start_ns)), Some(scope)) = (self.open.pop(), scope) {
-                    batch.notes.push(&note(scope, thread, Span::between(start_ns, now_ns), false));
+                    write(scope, thread, Span::between(start_ns, now_ns), false, batch);
                 }
+            }
+            Attachment::Finish => {
+                let given = self.open.last_mut().and_then(|(scope, _)| scope.take());
+                self.take(Attachment::End(given), thread, now_ns, innermost, batch);
             }
             Attachment::Thrown { class, counted_method, message } => {
                 let site = counted_method.or(innermost).map(|method| MethodId(method.into()));
@@ -83,15 +102,27 @@ impl Scopes {
     pub fn close(&mut self, thread: ThreadId, now_ns: u64, batch: &mut Batch) {
         for (scope, start_ns) in std::mem::take(&mut self.open) {
             if let Some(scope) = scope {
-                batch.notes.push(&note(scope, thread, Span::between(start_ns, now_ns), true));
+                write(scope, thread, Span::between(start_ns, now_ns), true, batch);
             }
         }
     }
 }
 
-fn note(scope: Scope, thread: ThreadId, span: Span, partial: bool) -> Note {
+fn write(scope: Scope, thread: ThreadId, span: Span, partial: bool, batch: &mut Batch) {
     match scope {
-        Scope::Label(label) => Label { thread, span, partial: partial | label.partial, ..label }.into(),
-        Scope::Capture(capture) => Capture { thread, span, partial: partial | capture.partial, ..capture }.into(),
+        Scope::Label(label) => {
+            batch.notes.push(&Label { thread, span, partial: partial | label.partial, ..label }.into())
+        }
+        Scope::Capture(it) => batch.notes.push(&Capture { thread, span, partial: partial | it.partial, ..it }.into()),
+        Scope::Task { task, .. } => {
+            batch
+                .notes
+                .push(&Task { thread, span, partial, handed_ns: task.handed_ns.min(span.start_ns), ..task }.into());
+            // Readers tell by their starts which label is inside which.
+            for (label, start_ns) in scope.into_labels().into_iter().zip(span.start_ns..) {
+                let span = Span::between(start_ns.min(span.end_ns()), span.end_ns());
+                batch.notes.push(&Label { thread, span, partial, ..label }.into());
+            }
+        }
     }
 }

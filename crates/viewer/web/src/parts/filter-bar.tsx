@@ -101,14 +101,14 @@ function PatternBox({ kind, title, example }: { kind: "focus" | "hide"; title: s
   );
 }
 
-function Chips({ state }: Context) {
+function Chips({ state, isOnTimeline }: Context & { isOnTimeline: boolean }) {
   const { from, until } = state;
   const threads = useAnswer("threads", state.thread.length > 0 && !isStandalone ? { thread: state.thread } : null);
   const threadName = (key: string) => threads.value?.rows.find((thread) => thread.key === key)?.name || key;
   const listed = (kind: "thread" | "focus" | "hide" | "label", text: (value: string) => string) =>
     state[kind].map((value): [string, Partial<State>] => [
       text(value),
-      { [kind]: state[kind].filter((other) => other !== value), path: null },
+      { [kind]: state[kind].filter((other) => other !== value), path: null, request: null },
     ]);
   const chips = [
     ...listed("thread", (key) => `Thread ${threadName(key)}`),
@@ -116,6 +116,7 @@ function Chips({ state }: Context) {
     ...listed("focus", (pattern) => `Focus ${pattern}`),
     ...listed("hide", (pattern) => `Hide ${pattern}`),
   ];
+  if (state.request !== null && isOnTimeline) chips.push([`Only #${state.request}`, { request: null }]);
   if (from !== null || until !== null) {
     const length = until === null ? null : until - (from ?? 0);
     const start = moment(from ?? 0, (length ?? 0) / 100);

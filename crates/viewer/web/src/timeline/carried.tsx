@@ -18,13 +18,21 @@ export function Carried({ call }: { call: Call }) {
       {labels.length > 0 && (
         <section aria-label="Labels">
           <dl>
-            {labels.map(({ kind, key, text, raw }) => (
+            {labels.map(({ kind, key, text, raw, number }) => (
               <div key={`${kind} ${key}`}>
                 <dt>{KIND_TITLES[kind] ?? kind}</dt>
                 <dd>
                   <Link to={{ label: [key], path: null }} title="Keep only the calls with this label">
                     {text}
                   </Link>
+                  {number !== null && (
+                    <>
+                      {" "}
+                      <Link to={{ request: number, scroll: null }} title="Show only this one, on all its threads">
+                        #{number}
+                      </Link>
+                    </>
+                  )}
                   {raw !== null && raw !== text && <p class="faint">{raw}</p>}
                 </dd>
               </div>

@@ -1,7 +1,7 @@
 // Keeps the timeline's two canvases in step with the view. A move is drawn at once from the last picture, and again
 // when the server's new one comes.
 
-import type { Call, Thread, TimelineFacts } from "../answers";
+import type { Call, RequestPicture, Thread, TimelineFacts } from "../answers";
 import { messageOf, queryOf } from "../api";
 import { drawOutline, hatch, penFor, ROW } from "../canvas";
 import type { Context } from "../context";
@@ -10,6 +10,7 @@ import { adjust, currentState, drift, timelineScopeOf } from "../state";
 import type { Span } from "../types";
 import { type Easel, paintBand, paintBodies, paintDetails, paintMarks, paintWindow, xOf } from "./paint";
 import { type DrawnCall, fetchPicture, type Picture, type Strip, spansOf } from "./picture";
+import { paintRequest } from "./request";
 import { paintRuler, RULER, ticks } from "./ruler";
 import { FOLDED, HEADER, layOut, MARKS, squeezed, type Track, wishFor } from "./tracks";
 import { inside, shiftFor, spanOf, stateOf, wholeSpan } from "./viewport";
@@ -35,6 +36,7 @@ export class Chart {
   /** The range that is being dragged out. */
   dragged: Span | undefined;
   hovered: DrawnCall | undefined;
+  request: RequestPicture | undefined;
   private selected: Call | undefined;
   private threads: Thread[] = [];
   private minimap: Strip | undefined;
@@ -137,7 +139,8 @@ export class Chart {
 
   private layOut(): void {
     const { selected } = this;
-    const isFiltered = currentState().focus.length + currentState().hide.length > 0;
+    const { focus, hide, label } = timelineScopeOf(currentState());
+    const isFiltered = focus.length + hide.length + label.length > 0;
     const rowsOf = (thread: Thread) =>
       Math.max(
         this.rows.get(thread.index) ?? (isFiltered ? 1 : thread.depth),
@@ -214,6 +217,7 @@ export class Chart {
     pen.fillStyle = theme.line;
     for (const time of ticks(easel).times) pen.fillRect(Math.round(xOf(easel, time)), 0, 1, height);
     for (const track of this.inSight()) this.paintTrack(easel, track, height);
+    if (this.request) paintRequest(easel, this.request, this.tracks, scroller.scrollTop);
     for (const pause of gcPauses) paintBand(easel, pause, theme.gc, height, 0.2);
     for (const paused of this.facts.paused) paintBand(easel, paused, hatch(pen, theme.faint), height);
     const range = this.dragged ?? ((from ?? until) === null ? undefined : ([from ?? 0, until ?? Infinity] as const));

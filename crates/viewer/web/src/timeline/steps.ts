@@ -84,9 +84,15 @@ export async function showCallAt(facts: TimelineFacts, place: Omit<DrawnCall, "r
 }
 
 /** Keeps only the calls under a label, and opens the timeline at the first call of one stretch with that label. */
-export async function showLabel(facts: TimelineFacts, key: string, track: number, span: Span): Promise<void> {
+export async function showLabel(
+  facts: TimelineFacts,
+  key: string,
+  request: number | null,
+  track: number,
+  span: Span,
+): Promise<void> {
   const label = [key];
   const first = await askCall("neighbour", { label, track, row: 0, at: span[0] }).catch(() => null);
   const call = first && first.start <= span[1] ? first.id : null;
-  go({ view: "timeline", label, call, scroll: null, sort: null, ...stateOf(around(facts, span)) });
+  go({ view: "timeline", label, request, call, scroll: null, sort: null, ...stateOf(around(facts, span)) });
 }

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Call, Facts, Thread, TimelineFacts } from "../answers";
+import type { Call, Facts, RequestPicture, Thread, TimelineFacts } from "../answers";
 import { messageOf } from "../api";
 import type { Context } from "../context";
 import { counted } from "../format";
@@ -30,7 +30,9 @@ function Timeline(props: Context & { facts: TimelineFacts }) {
   const [threadText, setThreadText] = useState("");
   const call = useAnswer("call", state.call === null ? null : { ...scope, id: state.call });
   const selected = call.value ?? undefined;
-  const threads = useAnswer("threads", { ...scopeOf(state), text: threadText, also: selected?.thread });
+  const threads = useAnswer("threads", { ...scopeOf(state), ...scope, text: threadText, also: selected?.thread });
+  const asked = useAnswer("request", state.request === null ? null : { label: scope.label, number: state.request });
+  const request = asked.isStale ? undefined : asked.value;
   const rows = threads.value?.rows ?? NO_THREADS;
   const [ruler, canvas] = [useRef<HTMLCanvasElement>(null), useRef<HTMLCanvasElement>(null)];
   const [scroller, chart] = [useRef<HTMLDivElement>(null), useRef<Chart>(null)];
@@ -52,6 +54,11 @@ function Timeline(props: Context & { facts: TimelineFacts }) {
     };
   }, [facts]);
   useLayoutEffect(() => chart.current?.follow(props, rows, selected), [state, theme, rows, selected]);
+  useLayoutEffect(() => {
+    if (!chart.current) return;
+    chart.current.request = request;
+    chart.current.update();
+  }, [request]);
   useLayoutEffect(() => chart.current?.afterLayout(), [status, size]);
   useKeys(facts, selected, fail);
 
@@ -69,7 +76,7 @@ function Timeline(props: Context & { facts: TimelineFacts }) {
     <div class="timeline">
       <div class="chart">
         {error && <Failure message={error} />}
-        <AxisNotes {...props} onError={fail} />
+        <AxisNotes {...props} request={request} onError={fail} />
         <canvas ref={ruler} class="ruler" role="img" aria-label="Time axis" />
         <div class="stage">
           <canvas ref={canvas} role="img" aria-label="Timeline" />
@@ -107,8 +114,17 @@ function useKeys(facts: TimelineFacts, selected: Call | undefined, fail: (error:
   });
 }
 
-function AxisNotes({ facts, trace, onError }: Context & { facts: TimelineFacts; onError: (error: unknown) => void }) {
+interface NoteProps {
+  facts: TimelineFacts;
+  request: RequestPicture | undefined;
+  onError: (error: unknown) => void;
+}
+
+function AxisNotes({ facts, trace, request, onError }: Context & NoteProps) {
   const sentences = [
+    request &&
+      request.handOffs.length > 0 &&
+      `Arrows show ${counted(request.handOffs.length, "hand-off")}. The blue line is the critical path, dashed in a queue.`,
     trace.caveats.find(({ kind }) => kind === "trigger")?.message,
     trace.hasCounted && "Counted calls are not on the timeline.",
     trace.hasCounted && trace.hasStacks && "Select a call to see their time in it, or open the flame graph.",

@@ -64,10 +64,11 @@ function Page(props: Props) {
   );
 }
 
-function Causes({ diff: { causes }, state }: Props) {
+function Causes({ diff: { causes, tests }, state }: Props) {
   const matches = matcher(state.search);
   const shown = causes.filter(({ message }) => matches(message));
-  if (causes.length === 0) return <Empty>No caller calls anything more or less often than it did.</Empty>;
+  if (causes.length + tests.length === 0)
+    return <Empty>No caller calls anything more or less often than it did.</Empty>;
   return (
     <div class="scrolls">
       <article class="prose">
@@ -92,6 +93,13 @@ function Causes({ diff: { causes }, state }: Props) {
         {shown.length > CAUSES_SHOWN && (
           <p class="faint">{counted(shown.length - CAUSES_SHOWN, "smaller cause")} follow.</p>
         )}
+        {tests.length > 0 && <h2>Tests</h2>}
+        {tests
+          .filter(({ message }) => matches(message))
+          .slice(0, CAUSES_SHOWN)
+          .map(({ message }) => (
+            <p key={message}>{message}</p>
+          ))}
       </article>
     </div>
   );

@@ -1,4 +1,4 @@
-// The tables of requests and of statements, whose rows lead to the timeline.
+// The tables of requests, tests and statements, whose rows lead to the timeline.
 
 import type { Answers } from "../answers";
 import { isStandalone } from "../api";
@@ -16,14 +16,22 @@ type Request = Answers["requests"]["rows"][number];
 type Statement = Answers["sql"]["rows"][number];
 
 export function RequestsView(context: Context) {
-  const answer = useAnswer("requests", scopeOf(context.state));
+  return <Units {...context} name="requests" title="Request" />;
+}
+
+export function TestsView(context: Context) {
+  return <Units {...context} name="tests" title="Test" />;
+}
+
+function Units({ name, title, ...context }: Context & { name: "requests" | "tests"; title: string }) {
+  const answer = useAnswer(name, scopeOf(context.state));
   const more = [
     numberColumn<Request>("Queries", ({ row }) => row.queries, count),
     !context.trace.onlyCounts && numberColumn<Request>("In SQL", ({ row }) => row.query_ns, duration),
   ];
   return (
     <Waiting on={answer}>
-      {(table) => <LabelTable {...context} {...table} title="Request" text={({ row }) => row.label} more={more} />}
+      {(table) => <LabelTable {...context} {...table} title={title} text={({ row }) => row.label} more={more} />}
     </Waiting>
   );
 }
@@ -66,7 +74,7 @@ function LabelTable<Row extends Request | Statement>(props: Context & TableProps
   const open = ({ key, track, row: { slowest } }: Row) => {
     if (!leads) return;
     if (!facts || !slowest || track === null) go({ view: "methods", label: [key], sort: null });
-    else showLabel(facts, key, track, [slowest.start_ns, slowest.start_ns + slowest.wall_ns]);
+    else showLabel(facts, key, slowest.number, track, [slowest.start_ns, slowest.start_ns + slowest.wall_ns]);
   };
   const name = (row: Row) =>
     leads ? (

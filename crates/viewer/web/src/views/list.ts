@@ -9,7 +9,7 @@ import { CodeView } from "./code";
 import { DiffView } from "./diff";
 import { ExplainView } from "./explain";
 import { FlameView } from "./flame";
-import { RequestsView, StatementsView } from "./labels";
+import { RequestsView, StatementsView, TestsView } from "./labels";
 import { MethodView } from "./method";
 import { MethodsView } from "./methods";
 import { BottomUpView, TopDownView } from "./tree";
@@ -33,6 +33,7 @@ export function viewsOf({ trace, timeline, names, old }: Overview, isLive: boole
     old !== null && { name: "diff", title: "Changes", Component: DiffView, hasOneClock: true },
     timeline !== null && { name: "timeline", title: "Timeline", Component: TimelineView },
     trace.hasRequests && { name: "requests", title: "Requests", Component: RequestsView, hasOneClock: true },
+    trace.hasTests && { name: "tests", title: "Tests", Component: TestsView, hasOneClock: true },
     trace.hasStatements && { name: "sql", title: "SQL", Component: StatementsView, hasOneClock: true },
     hasPaths && { name: "flame", title: "Flame graph", Component: FlameView },
     hasPaths && { name: "top-down", title: "Top down", Component: TopDownView },
