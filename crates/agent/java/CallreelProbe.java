@@ -176,6 +176,20 @@ public final class CallreelProbe {
         endWait(kind);
     }
 
+    /** A Kotlin coroutine's call is about to leave its thread, or has come back on one. */
+    @Hidden
+    @DontInline
+    public static void suspension(Object continuation, int method, int awaited) {
+        try {
+            if (U.getByte(null, STOPPED) == 0) {
+                noteSuspension(tid(), System.identityHashCode(continuation), method, awaited);
+            }
+        } catch (StackOverflowError tooDeepForTheRecorder) {
+            // The coroutine must still suspend, since its callee has.
+            return;
+        }
+    }
+
     @Hidden
     public static void skip(long call) {}
 
@@ -349,6 +363,9 @@ public final class CallreelProbe {
 
     @Hidden
     private static native boolean noteWait(long tid, int kind, boolean begins);
+
+    @Hidden
+    private static native void noteSuspension(long tid, int continuation, int method, int awaited);
 
     @Hidden
     private static native void watchSuper(long tid, long stack, long call);

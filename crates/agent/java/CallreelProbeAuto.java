@@ -93,6 +93,14 @@ public final class CallreelProbeAuto {
     }
 
     @Hidden
+    public static void suspension(Object continuation, int method, int awaited) {
+        char[] page = COUNTERS[(method & METHOD_BITS) >> PAGE_SHIFT];
+        if (page == null || page[method & PAGE_BITS] == 0) {
+            CallreelProbe.suspension(continuation, method, awaited);
+        }
+    }
+
+    @Hidden
     @ForceInline
     public static void beforeSuper(long call, int method) {
         pushConstructor(constructors(), call, method);

@@ -36,6 +36,8 @@ mod player;
 mod profile;
 mod sampled;
 mod selection;
+mod suspended;
+mod suspended_sums;
 pub mod table;
 mod tasks;
 mod test_runs;
@@ -76,6 +78,7 @@ pub use sampled::{Frame, FrameKind, Sample, SampledStack, SampledStacks, Share};
 pub use selection::{
     CountedEdge, Counter, Filters, Kept, KeptCount, LowerBounds, Parallelism, Selection, SelectionError, Window,
 };
+pub use suspended::{SuspendedCall, SuspendedCalls};
 pub use tasks::{PathStep, Tasks};
 pub use test_runs::TestRun;
 pub use threads::{Activity, ThreadFigures};

@@ -56,6 +56,7 @@ impl Selection {
         let mut listed = Vec::<ListedCall>::new();
         let mut open = Vec::new();
         let mut unfinished = 0;
+        let suspended = self.suspended_calls()?;
         let mut flush = |listed: &mut Vec<ListedCall>, joiner: &mut Joiner| {
             listed.extend(joiner.take_left_over().into_iter().filter_map(|joined| self.without_events(thread, joined)));
             listed.sort_by_key(|call| call.span.start_ns);
@@ -87,7 +88,8 @@ impl Selection {
                             capture,
                         }));
                     }
-                    Event::Exit(_, exit) => {
+                    Event::Exit(left, exit) => {
+                        let exit = suspended.get(batch.thread, left.id).map_or(*exit, |whole| self.end_of(whole));
                         let Some(call) = open.pop().flatten().map(|position| &mut listed[position]) else { continue };
                         call.span = Span::between(call.span.start_ns, exit.at.wall_ns);
                         call.threw = exit.unwind;

@@ -1,5 +1,6 @@
 //! Calls and times for each method.
 
+use callreel_model::note::WaitKind;
 use callreel_model::{Method, MethodIndex, Times};
 use callreel_source::{Progress, SourceError, Totaller};
 use foldhash::fast::RandomState;
@@ -7,6 +8,7 @@ use indexmap::IndexMap;
 
 use crate::histogram::{Histogram, Spread};
 use crate::method_sums::{MethodFold, Spreads, Sums};
+use crate::suspended_sums::SuspendedSums;
 use crate::{Counter, Estimate, Figures, MethodAttribution, MethodTable, Selection, WaitTotals};
 
 #[derive(Clone, Copy)]
@@ -159,6 +161,14 @@ impl Profile {
             folds.iter().map(|fold| fold.sums[method.get()].figures.exclusive).fold(Times::default(), Times::plus)
         };
         let attribution = selection.attribution(own)?;
+        let resumed = selection.resumed_methods();
+        let suspended = selection.suspended_sums(&resumed, progress)?;
+        let mut has_whole_calls = vec![false; count];
+        suspended
+            .iter()
+            .map(|(method, _)| method)
+            .chain(resumed.keys())
+            .for_each(|it| has_whole_calls[it.get()] = true);
         let more = count.saturating_sub(self.totals.len());
         self.methods.reserve(more);
         self.totals.reserve_exact(more);
@@ -169,7 +179,11 @@ impl Profile {
             if !is_traced && counter.calls == 0 && sampled.inclusive.time == Times::default() {
                 continue;
             }
-            let index = self.methods.intern(&selection.methods()[method]).get();
+            // The later stretches of a suspended call add to its time, and are no calls.
+            let first = resumed.get(&MethodIndex(method as u32));
+            let index =
+                self.methods.intern(selection.method(first.copied().unwrap_or(MethodIndex(method as u32)))).get();
+            let before = self.totals.get(index).copied().unwrap_or_default();
             self.totals.resize(self.methods.all().len(), Totals::default());
             let totals = &mut self.totals[index];
             totals.interpolated |= interpolated[method];
@@ -177,20 +191,42 @@ impl Profile {
             totals.waits.absorb(&waits.get(&MethodIndex(method as u32)).copied().unwrap_or_default());
             for fold in &mut folds {
                 totals.sums.absorb(&fold.sums[method]);
-                if let Some(spreads) = &mut fold.spreads {
+                if let Some(spreads) = fold.spreads.as_mut().filter(|_| !has_whole_calls[method]) {
                     self.histograms.resize(self.methods.all().len(), Default::default());
                     self.histograms[index].absorb(std::mem::take(&mut spreads.histograms[method]));
                 }
             }
             totals.complete(counter, &sampled);
+            if first.is_some() {
+                totals.sums.figures.calls = before.sums.figures.calls;
+                totals.sums.partial = before.sums.partial;
+                totals.counted_calls = before.counted_calls;
+            }
         }
+        self.add_suspended(selection, suspended);
         for (&(caller, callee), estimate) in &attribution.untraced {
-            if let Some(caller) = self.methods.find(selection.method(caller)) {
+            if let Some(caller) = self.methods.find(selection.method(*resumed.get(&caller).unwrap_or(&caller))) {
                 let callee = self.untraced_methods.intern(selection.method(callee));
                 self.untraced.entry((caller, callee)).or_default().absorb(estimate);
             }
         }
         Ok(())
+    }
+
+    fn add_suspended(&mut self, selection: &Selection, all: Vec<(MethodIndex, SuspendedSums)>) {
+        for (method, sums) in all {
+            let Some(index) = self.methods.find(selection.method(method)).map(MethodIndex::get) else { continue };
+            let totals = &mut self.totals[index];
+            let figures = &mut totals.sums.figures;
+            figures.inclusive = figures.inclusive.plus(sums.inclusive);
+            figures.exclusive = figures.exclusive.plus(Times { wall_ns: sums.waited_ns, cpu_ns: 0 });
+            totals.sums.partial += sums.partial;
+            totals.waits.add(WaitKind::Suspended, sums.waited_ns);
+            if self.has_spreads {
+                self.histograms.resize(self.methods.all().len(), Default::default());
+                self.histograms[index].absorb(sums.histogram);
+            }
+        }
     }
 
     /// The methods that were called, by name.

@@ -57,6 +57,7 @@ pub fn wait_phrase(kind: WaitKind) -> &'static str {
         WaitKind::Recorder => "waiting for callreel's writer",
         WaitKind::Io => "in I/O",
         WaitKind::Gc => "waiting for the garbage collector",
+        WaitKind::Suspended => "suspended",
         WaitKind::Other => "in other waits",
     }
 }

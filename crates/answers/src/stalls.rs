@@ -41,6 +41,7 @@ impl Stall {
             Self::Wait(WaitKind::Recorder) => "waiting for callreel's writer",
             Self::Wait(WaitKind::Io) => "in I/O",
             Self::Wait(WaitKind::Gc) => "waiting for the garbage collector",
+            Self::Wait(WaitKind::Suspended) => "suspended",
             Self::Wait(WaitKind::Other) => "in other waits",
             Self::GcPause => "stopped by the garbage collector",
             Self::Idle => "idle",

@@ -177,6 +177,14 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
             is_doubtful: flag,
             partial: !flag,
         }),
+        Note::from(Suspension {
+            thread,
+            at_ns: a,
+            method,
+            continuation: b as u32,
+            is_resumption: flag,
+            awaited: flag.then_some(method),
+        }),
         Note::from(TestCounts {
             test: text.as_str().into(),
             number: a,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::attached::{Capture, Contention, Label, LabelCount, Task, TestCounts, Thrown};
+use crate::attached::{Capture, Contention, Label, LabelCount, Suspension, Task, TestCounts, Thrown};
 use crate::event::Span;
 use crate::{MethodId, ThreadId};
 
@@ -57,7 +57,7 @@ macro_rules! kinds {
     };
 }
 
-kinds!(Wait, Allocation, Label, LabelCount, Capture, Thrown, Contention, Task, TestCounts);
+kinds!(Wait, Allocation, Label, LabelCount, Capture, Thrown, Contention, Task, TestCounts, Suspension);
 
 /// The data of one kind of annotation.
 pub trait Payload: Sized {
@@ -75,6 +75,7 @@ impl AnnotationData {
             Self::Label(Label { thread, .. })
             | Self::Capture(Capture { thread, .. })
             | Self::Task(Task { thread, .. })
+            | Self::Suspension(Suspension { thread, .. })
             | Self::Contention(Contention { thread, .. }) => Some(*thread),
             Self::Thrown(thrown) => thrown.thread,
             Self::LabelCount(_) | Self::TestCounts(_) => None,
@@ -85,7 +86,9 @@ impl AnnotationData {
     pub fn span(&self) -> Span {
         match self {
             Self::Wait(wait) => wait.span,
-            Self::Allocation(allocation) => Span { start_ns: allocation.at_ns, duration_ns: 0 },
+            Self::Allocation(Allocation { at_ns, .. }) | Self::Suspension(Suspension { at_ns, .. }) => {
+                Span { start_ns: *at_ns, duration_ns: 0 }
+            }
             Self::Label(Label { span, .. })
             | Self::Capture(Capture { span, .. })
             | Self::Thrown(Thrown { span, .. })
@@ -147,15 +150,26 @@ pub enum WaitKind {
     Io,
     /// For a concurrent collector to free memory, while other threads run.
     Gc,
+    /// Between two stretches of a coroutine's call, on no thread. Readers derive it from each [`Suspension`].
+    Suspended,
 }
 
 impl WaitKind {
     /// Every kind, at the index that stands for it in files.
-    pub const ALL: [Self; 8] =
-        [Self::Other, Self::Monitor, Self::Wait, Self::Sleep, Self::Park, Self::Recorder, Self::Io, Self::Gc];
+    pub const ALL: [Self; 9] = [
+        Self::Other,
+        Self::Monitor,
+        Self::Wait,
+        Self::Sleep,
+        Self::Park,
+        Self::Recorder,
+        Self::Io,
+        Self::Gc,
+        Self::Suspended,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["other", "monitor", "wait", "sleep", "park", "recorder", "io", "gc"][self as usize]
+        ["other", "monitor", "wait", "sleep", "park", "recorder", "io", "gc", "suspended"][self as usize]
     }
 }
 

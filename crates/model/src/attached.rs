@@ -145,6 +145,19 @@ pub struct Task {
     pub partial: bool,
 }
 
+/// A call of a Kotlin `suspend` function is about to leave its thread, or to come back on one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Suspension {
+    pub thread: ThreadId,
+    pub at_ns: u64,
+    pub method: MethodId,
+    /// The identity hash of the object that holds the call's state.
+    pub continuation: u32,
+    pub is_resumption: bool,
+    /// The callee that suspended, if it was not inlined.
+    pub awaited: Option<MethodId>,
+}
+
 /// A part of what one run of a test did on any thread, in a trace that only counts.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TestCounts {

@@ -3,6 +3,7 @@
 mod annotation;
 mod attached;
 mod call;
+mod coroutine;
 pub mod descriptor;
 mod event;
 mod method;

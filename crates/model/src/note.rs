@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 pub use crate::annotation::{Allocation, Annotation, AnnotationData, AnnotationKind, Awaited, Payload, Wait, WaitKind};
-pub use crate::attached::{Capture, Contention, Label, LabelCount, LabelKind, Task, TaskKind, TestCounts, Thrown};
+pub use crate::attached::{
+    Capture, Contention, Label, LabelCount, LabelKind, Suspension, Task, TaskKind, TestCounts, Thrown,
+};
 pub use crate::event::Span;
 use crate::{MethodId, ThreadId, Times};
 

@@ -6,7 +6,7 @@ use crate::note::WaitKind;
 const MOST_LOOP_FRAMES: usize = 2;
 
 /// The methods in which a thread waits for its next job. A class is named by its ending, and a method by its start.
-const JOB_SOURCES: [(&str, &[&str]); 22] = [
+const JOB_SOURCES: [(&str, &[&str]); 24] = [
     (".ThreadPoolExecutor", &["getTask"]),
     (".ForkJoinPool", &["awaitWork", "deactivate", "runWorker"]),
     (".DelayScheduler", &["loop"]),
@@ -28,6 +28,8 @@ const JOB_SOURCES: [(&str, &[&str]); 22] = [
     ("org.apache.catalina.core.StandardServer", &["await"]),
     ("org.eclipse.jetty.util.thread.QueuedThreadPool$Runner", &["idleJobPoll"]),
     ("org.eclipse.jetty.util.thread.QueuedThreadPool", &["join"]),
+    ("kotlinx.coroutines.scheduling.CoroutineScheduler$Worker", &["park"]),
+    ("kotlinx.coroutines.DefaultExecutor", &["run"]),
     (".ReservedThreadExecutor$ReservedThread", &["reservedWait", "waitForTask"]),
 ];
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use callreel_model::note::{Capture, Label, LabelKind, Task};
+use callreel_model::note::{Capture, Label, LabelKind, Suspension, Task};
 
 /// A stretch of a thread's time, which the writer gives its thread and its span.
 #[derive(Clone, Debug)]
@@ -69,6 +69,8 @@ pub enum Attachment {
     Finish,
     /// Without a method, the innermost open call is the site.
     Thrown { class: Arc<str>, counted_method: Option<u32>, message: Option<String> },
+    /// The writer gives it its thread and its time.
+    Suspension(Suspension),
 }
 
 impl Attachment {

@@ -35,11 +35,15 @@ mod method;
 mod parameters;
 mod pool;
 mod redefinition;
+mod state_machine;
 
 pub use class::Class;
 pub use error::{ClassError, SkipReason};
-pub use instrument::{AllocationProbes, ClassPlan, DIRECT_ARGUMENTS, Hook, Probes, Rewritten, is_delegation};
+pub use instrument::{
+    AllocationProbes, ClassPlan, DIRECT_ARGUMENTS, Hook, Probes, RESUMES, Resumable, Rewritten, is_delegation,
+};
 pub use method::MethodInfo;
 pub use parameters::Parameter;
 pub use pool::{has_nan_constant, replace_in_constants, with_separate_member_owner};
 pub use redefinition::{LoadedParameters, METHOD_PARAMETERS, MethodParameters, without_component_type_annotations};
+pub use state_machine::StateMachine;

@@ -25,6 +25,7 @@ pub unsafe extern "system" fn link(env: *mut JNIEnv, class: jclass) {
         (c"stampExit", c"(JJ)V", stamp_exit as *mut c_void),
         (c"stampException", c"(JJILjava/lang/Object;II)V", stamp_exception as *mut c_void),
         (c"noteWait", c"(JIZ)Z", note_wait as *mut c_void),
+        (c"noteSuspension", c"(JIII)V", note_suspension as *mut c_void),
         (c"watchSuper", c"(JJJ)V", watch_super as *mut c_void),
         (c"dropUnwound", c"(JJZZ)V", drop_unwound as *mut c_void),
         (c"dropAbove", c"(JJJ)V", drop_above as *mut c_void),
@@ -114,6 +115,19 @@ unsafe extern "system" fn note_wait(env: *mut JNIEnv, _: jclass, tid: jlong, kin
     with_probes(|probes| probes.threads.begin_wait(probes, jni, thread, WaitCause { is_for_job, ..kind.into() }))
         .unwrap_or(false)
         .into()
+}
+
+unsafe extern "system" fn note_suspension(
+    env: *mut JNIEnv,
+    _: jclass,
+    tid: jlong,
+    hash: jint,
+    method: jint,
+    awaited: jint,
+) {
+    // SAFETY: the JVM passed the environment to this call, and the probe class the current thread's id.
+    let (jni, thread) = unsafe { (Jni::new(env), CurrentThread::new(tid)) };
+    with_probes(|_| Calls::current()?.note_suspension(jni, thread, hash as u32, method as u32, awaited as u32));
 }
 
 /// # Safety

@@ -8,7 +8,7 @@ use callreel_model::Method;
 use callreel_model::note::{Mode, Note, Skipped, Timing};
 use callreel_recorder::raw::lock;
 use callreel_recorder::{LimitReached, Tracer};
-use callreel_rewrite::{Class, ClassPlan, MethodInfo, Probes};
+use callreel_rewrite::{Class, ClassPlan, MethodInfo, Probes, Resumable};
 
 use super::waiting_methods;
 use crate::labels::libraries::{self, Role};
@@ -31,6 +31,8 @@ struct Probed {
     is_pinned: bool,
     is_singled_out: bool,
     is_removed: bool,
+    /// The id of its stretches after a suspension, which are counted when it is.
+    resumed: Option<u32>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -115,12 +117,57 @@ impl Classes {
         let has_traced_super = self.probe_rules.traces_constructors_of(&class.super_name().replace('/', "."));
         let around_super =
             if has_traced_super { probe::CALLS.around_super } else { Some(probe::AROUND_UNTRACED_SUPER) };
-        Some(class.plan_calls(|index| {
+        let mut plan = class.plan_calls(|index| {
             let wait = waiting_methods::id(name.name, &class.methods()[index]).filter(|_| self.mode.traces_calls());
             let call =
                 ids.get(&index).map(|id| (Probes { around_super, ..self.probes_for(class, index, &chosen) }, *id));
             call.or(wait.map(|id| (probe::WAITS, id)))
-        }))
+        });
+        for chosen in &chosen {
+            if let Some(resumable) = ids.get(&chosen.index).and_then(|id| self.resumable(recording, class, chosen, *id))
+            {
+                plan.follow_suspensions(chosen.index, resumable);
+            }
+        }
+        Some(plan)
+    }
+
+    /// `None` unless Kotlin has compiled the method to a state machine.
+    fn resumable(
+        &self,
+        recording: &Recording,
+        class: &Class<'_>,
+        chosen: &Chosen,
+        id: u32,
+    ) -> Option<Resumable<'static>> {
+        let machine = class.state_machine(&class.methods()[chosen.index])?;
+        let methods = &recording.agent.methods;
+        let resumed_id = methods.id(&chosen.method.resumed()).ok()?;
+        let awaited_ids = machine
+            .awaited
+            .iter()
+            .map(|callee| callee.as_ref().and_then(|it| methods.id(it).ok()).unwrap_or(0))
+            .collect();
+        if chosen.is_pinned() {
+            recording.tracer.watch(resumed_id, chosen.triggers);
+        }
+        let mut seen = lock(&self.seen);
+        let first = seen.probed.get_mut(&id)?;
+        first.resumed = Some(resumed_id);
+        let later = Probed {
+            class: first.class.clone(),
+            is_pinned: true,
+            is_singled_out: true,
+            is_removed: false,
+            resumed: None,
+        };
+        seen.probed.insert(resumed_id, later);
+        let class = if self.mode == Mode::Auto { probe::AUTO_CALLS.class } else { probe::CLASS };
+        Some(Resumable { machine, class, resumed_id, awaited_ids })
+    }
+
+    pub fn with_resumed(&self, method: u32) -> impl Iterator<Item = u32> + use<> {
+        std::iter::once(method).chain(lock(&self.seen).probed.get(&method).and_then(|probed| probed.resumed))
     }
 
     /// Lists a method that could not take the probes that were planned.
@@ -207,6 +254,7 @@ impl Classes {
                 is_pinned,
                 is_singled_out,
                 is_removed: false,
+                resumed: None,
             });
             by_index.extend((!probed.is_removed).then_some((index, id)));
         }

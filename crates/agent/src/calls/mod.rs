@@ -10,6 +10,7 @@ mod inherited;
 mod locks;
 mod overhead;
 mod probes;
+mod suspensions;
 mod threads;
 mod waiting_methods;
 mod waits;

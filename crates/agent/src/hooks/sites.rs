@@ -50,6 +50,7 @@ pub struct SiteWatch {
     /// The JSON that comes before each one's value.
     pub openings: Vec<String>,
     pub is_result_secret: bool,
+    pub takes_continuation: bool,
 }
 
 pub struct SiteRule {
@@ -143,6 +144,7 @@ impl SiteWatch {
             rules,
             openings: names.iter().enumerate().map(opening).collect(),
             names,
+            takes_continuation: method.signature.contains("/Continuation;)"),
             is_result_secret: is_method_secret && !method.signature.ends_with(")Z"),
         })
     }

@@ -19,6 +19,9 @@ use crate::values::{Json, MOST_REFERENCES};
 #[inline]
 pub fn rules_at_entry(site: &Site, watch: &SiteWatch, arguments: &Arguments<'_>) -> Vec<OpenRule> {
     let mut open = Vec::new();
+    if is_resumption(site, watch, arguments) {
+        return open;
+    }
     for (position, rule) in watch.rules.iter().enumerate() {
         let mut held = 0;
         let mut test = |comparison: usize| {
@@ -32,6 +35,12 @@ pub fn rules_at_entry(site: &Site, watch: &SiteWatch, arguments: &Arguments<'_>)
         }
     }
     open
+}
+
+/// Kotlin goes on with a suspended call by calling its method again, with zeros for arguments.
+fn is_resumption(site: &Site, watch: &SiteWatch, arguments: &Arguments<'_>) -> bool {
+    let label = || arguments.object(site, site.parameters.len().checked_sub(1)?)?.integer_at("label");
+    watch.takes_continuation && label().is_some_and(|label| label < 0)
 }
 
 /// The recorder is told of a call that has arguments. Without `has_room`, the thread has too many open.

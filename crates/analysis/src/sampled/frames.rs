@@ -4,6 +4,7 @@ use callreel_model::{Call, CallSink, Exit, MethodIndex, ThreadIndex};
 use callreel_source::{Replay, SourceError, Trace, share_out};
 
 use super::{Frame, FrameKind};
+use crate::suspended::resumed_methods;
 
 /// By method.
 struct HasEvents(Vec<bool>);
@@ -27,6 +28,8 @@ pub(super) struct Kinds {
 
 #[derive(Clone, Copy)]
 struct Probes {
+    /// The method itself, unless it stands for the later stretches of another.
+    in_stacks: MethodIndex,
     has_events: bool,
     counted_from_ns: u64,
     removed_from_ns: u64,
@@ -41,11 +44,15 @@ impl Kinds {
             trace.blocks(ThreadIndex(thread as u32)).iter().try_for_each(|block| replay.play(trace, block, seen))
         })?;
         let probes = |method: usize| Probes {
+            in_stacks: MethodIndex(method as u32),
             has_events: seen.iter().any(|seen| seen.0[method]),
             counted_from_ns: u64::MAX,
             removed_from_ns: u64::MAX,
         };
         let mut methods: Vec<_> = (0..trace.methods().len()).map(probes).collect();
+        for (later, first) in resumed_methods(trace) {
+            methods[later.get()].in_stacks = first;
+        }
         for counting in &trace.notes().countings {
             if let Some(method) = trace.method_index(counting.method) {
                 let from_ns = &mut methods[method.get()].counted_from_ns;
@@ -85,15 +92,16 @@ impl Kinds {
 
     /// Joins the `path` on the timeline and the real `stack`, both outermost first.
     pub fn frames(&self, path: &[MethodIndex], stack: &[MethodIndex], is_cut: bool, at_ns: u64) -> Vec<Frame> {
-        let is_in_stack = |start: &usize| positions(&path[*start..], stack).count() == path.len() - start;
+        let real: Vec<_> = path.iter().map(|method| self.methods[method.get()].in_stacks).collect();
+        let is_in_stack = |start: &usize| positions(&real[*start..], stack).count() == path.len() - start;
         let missing = if is_cut { (0..path.len()).find(is_in_stack).unwrap_or(path.len()) } else { 0 };
         let mut frames: Vec<_> =
             path[..missing].iter().map(|&method| Frame { method, kind: FrameKind::Traced }).collect();
         let off_timeline = |method: &MethodIndex| Frame { method: *method, kind: self.at(*method, at_ns) };
         let mut next = 0;
-        for position in positions(&path[missing..], stack) {
+        for (position, &method) in positions(&real[missing..], stack).zip(&path[missing..]) {
             frames.extend(stack[next..position].iter().map(off_timeline).filter(|it| it.kind == FrameKind::Counted));
-            frames.push(Frame { method: stack[position], kind: FrameKind::Traced });
+            frames.push(Frame { method, kind: FrameKind::Traced });
             next = position + 1;
         }
         // A traced method here was in its probe, or has interpolated times. The timeline gives that time to its caller.

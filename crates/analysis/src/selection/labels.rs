@@ -1,7 +1,7 @@
 //! The times that `--label` keeps, and the annotations that pass the filters.
 
 use callreel_model::note::{
-    AnnotationKind, Capture, Contention, Label, LabelCount, LabelKind, Payload, Span, Task, Thrown, Wait,
+    AnnotationKind, Capture, Contention, Label, LabelCount, LabelKind, Payload, Span, Suspension, Task, Thrown, Wait,
 };
 use callreel_model::{MethodId, MethodIndex, ThreadId, wildcard_matches};
 use callreel_source::{Annotations, Moment, Placed, SourceError, StackCursor, Trace};
@@ -147,6 +147,7 @@ attributed! {
     Wait |wait| wait.method,
     Contention |_| None,
     Task |_| None,
+    Suspension |suspension| Some(suspension.method),
 }
 
 /// One thread's annotations of one kind that pass the filters, by their starts. Their spans are not clipped.

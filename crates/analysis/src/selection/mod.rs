@@ -6,10 +6,10 @@ mod labels;
 mod sampled;
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use callreel_model::note::{AnnotationKind, Mode, Settings, Span, Wait};
-use callreel_model::{Clocks, Method, MethodIndex, Pattern, ThreadId, ThreadIndex, wildcard_matches};
+use callreel_model::{Clocks, Exit, Method, MethodIndex, Pattern, ThreadId, ThreadIndex, Times, wildcard_matches};
 use callreel_source::{SourceError, Thread, Trace, default_workers};
 use foldhash::HashSet;
 
@@ -23,6 +23,7 @@ use crate::idle::{Idle, Waits};
 use crate::mapping::Mapping;
 use crate::names::{Grouping, MethodTable};
 use crate::sampled::{Aligned, SampledStacks};
+use crate::suspended::{SuspendedCall, SuspendedCalls};
 
 #[derive(Clone, Debug, Default)]
 pub struct Filters {
@@ -100,8 +101,9 @@ pub struct Selection {
     /// Filled on first use, since that takes a pass over the events. With it comes the place there of each aligned stack.
     sampled: OnceLock<(SampledStacks, Places)>,
     windows: Option<Windows>,
-    /// All selections of the trace share these two.
+    /// All selections of the trace share these three.
     idle: Arc<Idle>,
+    suspended: Arc<OnceLock<SuspendedCalls>>,
     aligned: Arc<OnceLock<Aligned>>,
     /// Sentences about filters that had nothing to work on.
     pub(crate) warnings: Vec<String>,
@@ -111,18 +113,25 @@ pub struct Selection {
 impl Selection {
     pub fn new(trace: Trace, filters: &Filters) -> Result<Self, SelectionError> {
         let idle = Idle::of(&trace)?;
-        Self::of_shared(Arc::new(trace), Arc::new(idle), Arc::default(), filters)
+        Self::of_shared(Arc::new(trace), Arc::new(idle), Arc::default(), Arc::default(), filters)
     }
 
     /// The same trace through other filters. With the same mapping and grouping, methods keep their indices.
     pub fn refiltered(&self, filters: &Filters) -> Result<Self, SelectionError> {
-        Self::of_shared(Arc::clone(&self.trace), Arc::clone(&self.idle), Arc::clone(&self.aligned), filters)
+        Self::of_shared(
+            Arc::clone(&self.trace),
+            Arc::clone(&self.idle),
+            Arc::clone(&self.aligned),
+            Arc::clone(&self.suspended),
+            filters,
+        )
     }
 
     fn of_shared(
         trace: Arc<Trace>,
         idle: Arc<Idle>,
         aligned: Arc<OnceLock<Aligned>>,
+        suspended: Arc<OnceLock<SuspendedCalls>>,
         filters: &Filters,
     ) -> Result<Self, SelectionError> {
         let recorded = trace.facts().clocks;
@@ -160,6 +169,7 @@ impl Selection {
             sampled: OnceLock::new(),
             windows,
             idle,
+            suspended,
             aligned,
             warnings,
             parallelism: Parallelism::default(),
@@ -237,6 +247,26 @@ impl Selection {
         let start = span.start_ns.max(self.filters().from_ns.unwrap_or(0));
         let end = span.start_ns.saturating_add(span.duration_ns).min(self.filters().until_ns.unwrap_or(u64::MAX));
         (start < end).then(|| Span { start_ns: start, duration_ns: end - start })
+    }
+
+    /// None with compensated times, which are not those of the suspensions.
+    pub fn suspended_calls(&self) -> Result<&SuspendedCalls, SourceError> {
+        static NONE: LazyLock<SuspendedCalls> = LazyLock::new(SuspendedCalls::default);
+        if self.filters.compensate || !self.clocks().has_wall() {
+            return Ok(&NONE);
+        } else if let Some(known) = self.suspended.get() {
+            return Ok(known);
+        }
+        let calls = SuspendedCalls::of(&self.trace)?;
+        Ok(self.suspended.get_or_init(|| calls))
+    }
+
+    /// The time range may cut it short.
+    pub fn end_of(&self, call: &SuspendedCall) -> Exit {
+        match self.filters.until_ns.filter(|until_ns| *until_ns < call.exit.at.wall_ns) {
+            Some(wall_ns) => Exit { at: Times { wall_ns, ..call.exit.at }, unwind: false, partial: true },
+            None => call.exit,
+        }
     }
 
     /// Whether the trace may hold the program's data, so that what is made of it must be private too.

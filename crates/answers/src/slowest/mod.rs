@@ -164,7 +164,9 @@ fn compare(
     let method = selection.method(slow.method);
     let is_trigger = matches!(subject, Subject::Unnamed);
     let is_counted = selection.counter(slow.method).is_counted;
-    let [from, until] = [slow.entered, slow.exit.at].map(|at| format!("{}ns", at.main_ns(facts.clocks)));
+    let suspended = selection.suspended_calls()?.get(slow.thread, slow.id);
+    let end = suspended.map_or(slow.exit, |whole| whole.exit);
+    let [from, until] = [slow.entered, end.at].map(|at| format!("{}ns", at.main_ns(facts.clocks)));
     let slow = chosen(&slow);
     let typical = typical.as_ref().map(chosen);
     let id = slow.thread_id.to_string();
@@ -209,6 +211,7 @@ fn compare(
         tree: rows,
         more: match slowest.filter(|slowest| slowest.number != 0) {
             Some(slowest) => More::new("report", &["--view", "tree", "--label", &format!("#{}", slowest.number)]),
+            None if suspended.is_some() => More::new("report", &["--view", "tree", "--from", &from, "--until", &until]),
             None => More::new("report", &["--view", "tree", "--thread", &id, "--from", &from, "--until", &until]),
         },
         slow,

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
-use callreel_analysis::{Fold, Selection, Slowest};
+use callreel_analysis::{Fold, Selection, Slowest, SuspendedCalls};
 use callreel_model::{Call, CallId, CallSink, Clocks, Exit, Method, MethodIndex, ThreadIndex, Times};
 use callreel_source::Progress;
 use foldhash::quality::FixedState;
@@ -23,7 +23,7 @@ pub(super) struct Spotted {
     pub method: MethodIndex,
     pub entered: Times,
     pub exit: Exit,
-    /// On the selection's main clock.
+    /// On the selection's main clock. For a call that was suspended it goes beyond `exit`, which ends its first stretch.
     pub ns: u64,
 }
 
@@ -92,6 +92,8 @@ impl Calls {
 struct Spotter<'a> {
     /// For each method that matches, its position in `calls`.
     positions: &'a [Option<u32>],
+    selection: &'a Selection,
+    suspended: &'a SuspendedCalls,
     calls: Vec<Calls>,
     room: usize,
     goal: Goal,
@@ -121,7 +123,9 @@ impl CallSink for Spotter<'_> {
     fn exit(&mut self, call: &Call, _: Option<MethodIndex>, exit: Exit) {
         let Some(position) = self.positions[call.method.get()] else { return };
         let calls = &mut self.calls[position as usize];
-        let ns = exit.at.since(call.entered).main_ns(self.clocks);
+        let end = self.suspended.get(self.thread, call.id).map_or(exit, |whole| self.selection.end_of(whole));
+        let ns = end.at.since(call.entered).main_ns(self.clocks);
+        let exit = Exit { at: exit.at, partial: exit.partial || end.partial, ..end };
         let spotted =
             Spotted { thread: self.thread, id: call.id, method: call.method, entered: call.entered, exit, ns };
         calls.open -= 1;
@@ -179,7 +183,10 @@ pub(super) fn pick(
     let methods = positions.iter().flatten().count();
     let room = (KEPT_CALLS / methods.max(1)).max(LEAST_KEPT_OF_METHOD);
     let clocks = selection.clocks();
+    let suspended = selection.suspended_calls()?;
     let new_spotter = || Spotter {
+        selection,
+        suspended,
         positions: &positions,
         calls: vec![Calls::default(); methods],
         room,

@@ -61,6 +61,8 @@ pub enum ReasonKind {
     Task,
     /// Waiting for a task that had not started.
     Queue,
+    /// Between two stretches of a coroutine.
+    Suspended,
 }
 
 struct Search<'a> {
@@ -215,6 +217,9 @@ impl Search<'_> {
             Stall::Wait(WaitKind::Io) => (ReasonKind::Io, "call", "That is a socket, a file or a pipe."),
             Stall::Wait(WaitKind::Gc) => {
                 (ReasonKind::GcStall, "stall", "The heap was full, and ZGC had yet to free memory.")
+            }
+            Stall::Wait(WaitKind::Suspended) => {
+                (ReasonKind::Suspended, "time", "A coroutine holds no thread meanwhile.")
             }
             Stall::Wait(WaitKind::Recorder) => (ReasonKind::Recorder, "wait", "That would not happen untraced."),
             Stall::Wait(WaitKind::Wait | WaitKind::Other) | Stall::Idle => (ReasonKind::Wait, "wait", ""),

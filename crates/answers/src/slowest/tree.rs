@@ -7,7 +7,8 @@
 use std::collections::BTreeMap;
 
 use callreel_analysis::{Event, FrameKind, PathTree, Restriction, Sample, SampledStacks, Selection, Walk};
-use callreel_model::{Clocks, MethodIndex, Times};
+use callreel_model::note::{Span, WaitKind};
+use callreel_model::{Call, Clocks, MethodIndex, Times};
 use callreel_source::SourceError;
 use foldhash::{HashMap, HashSet};
 
@@ -102,6 +103,45 @@ impl Tree {
         call: &Spotted,
         stalls: &Stalls,
     ) -> Result<(), SourceError> {
+        self.add_stretch(side, selection, (ROOT, call), stalls)?;
+        self.nodes[ROOT].sides[side].calls = 1;
+        let suspended = selection.suspended_calls()?;
+        let mut pending = Vec::from_iter(suspended.get(call.thread, call.id).map(|whole| (ROOT, whole)));
+        while let Some((node, whole)) = pending.pop() {
+            for later in &whole.stretches[1..] {
+                let Call { id, method, entered, .. } = later.call;
+                let stretch = Spotted { thread: later.thread, id, method, entered, exit: later.exit, ns: 0 };
+                self.add_stretch(side, selection, (node, &stretch), stalls)?;
+            }
+            for gap in suspended.gaps(whole) {
+                let waited = Span::between(gap.span.end_ns() - gap.own_ns, gap.span.end_ns());
+                let ns = selection.clip(waited).map_or(0, |span| span.duration_ns);
+                self.stalled.entry(node).or_default()[side].add(
+                    Stall::Wait(WaitKind::Suspended),
+                    ns,
+                    gap.callee.is_none().into(),
+                );
+                self.nodes[node].sides[side].total_ns += ns;
+                if let Some(callee) = gap.callee {
+                    let method = callee.first().call.method;
+                    let child =
+                        (!selection.is_hidden(method)).then(|| self.child(node, selection.translate(method))).flatten();
+                    pending.push((child.unwrap_or(node), callee));
+                }
+            }
+        }
+        self.sum_up(side);
+        Ok(())
+    }
+
+    /// Adds the stretch's own time to `root`, and its callees beneath that.
+    fn add_stretch(
+        &mut self,
+        side: usize,
+        selection: &Selection,
+        (root, call): (usize, &Spotted),
+        stalls: &Stalls,
+    ) -> Result<(), SourceError> {
         let clocks = selection.clocks();
         let recorded = selection.trace().facts().clocks;
         let [from_ns, until_ns] = [call.entered, call.exit.at].map(|at| Some(at.main_ns(recorded)));
@@ -131,7 +171,7 @@ impl Tree {
                     latest = at;
                 }
                 match (event, path.last()) {
-                    (Event::Enter(it), None) if it.id == call.id => path.push(ROOT),
+                    (Event::Enter(it), None) if it.id == call.id => path.push(root),
                     (_, None) => {}
                     (Event::Enter(it), Some(&parent)) => {
                         let node =
@@ -142,19 +182,23 @@ impl Tree {
                     (Event::Exit(..), Some(_)) if beyond > 0 => beyond -= 1,
                     (Event::Exit(..), Some(&node)) => {
                         path.pop();
+                        if path.is_empty() {
+                            break 'events;
+                        }
                         self.nodes[node].sides[side].calls += 1;
                         let host = self.nodes[node].host;
                         self.nodes[host].sides[side].counted_node_calls += u64::from(host != node);
                         self.nodes[host].sides[side].all_counted_node_calls += u64::from(host != node);
-                        if node == ROOT {
-                            break 'events;
-                        }
                     }
                 }
             }
         }
         stalls.check()?;
         self.divide(side, selection.sampled_stacks()?, placed, clocks);
+        Ok(())
+    }
+
+    fn sum_up(&mut self, side: usize) {
         for index in (1..self.nodes.len()).rev() {
             let sums = self.nodes[index].sides[side];
             let parent = self.nodes[index].parent;
@@ -165,7 +209,6 @@ impl Tree {
             above.all_counted_node_calls += sums.all_counted_node_calls;
             above.variance += if is_under_counted { sums.variance } else { 0.0 };
         }
-        Ok(())
     }
 
     /// Moves own time to the counted methods that samples and waits show. Each sample comes with the node that was open.

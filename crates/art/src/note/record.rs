@@ -103,6 +103,7 @@ pub(super) fn write_annotation(out: &mut Vec<u8>, after_events: Option<u64>, dat
         AnnotationData::Contention(contention) => contention.write(out),
         AnnotationData::Task(task) => task.write(out),
         AnnotationData::TestCounts(counts) => counts.write(out),
+        AnnotationData::Suspension(suspension) => suspension.write(out),
     }
 }
 
@@ -124,6 +125,7 @@ fn read_annotation(bytes: &mut &[u8], texts: &mut Vec<Arc<str>>) -> Option<Optio
         AnnotationKind::Contention => Contention { lock: text(bytes)?, ..Contention::read(bytes)? }.into(),
         AnnotationKind::Task => Task::read(bytes)?.into(),
         AnnotationKind::TestCounts => TestCounts::read(bytes)?.into(),
+        AnnotationKind::Suspension => Suspension::read(bytes)?.into(),
     };
     Some(Some(Annotation { after_events, data }))
 }
@@ -165,6 +167,7 @@ layouts! {
     Contention without lock { thread, span, holders, partial }
     Task { thread, kind, span, origin, handed_ns, number, is_doubtful, partial }
     TestCounts { test, number, calls, statements }
+    Suspension { thread, at_ns, method, continuation, is_resumption, awaited }
     PatternMatches { option, pattern, classes, near }
     EdgeCount { caller, callee, calls, unwinds, partial }
     Trigger { rule, thread, method, span, threw; is_running }

@@ -1,10 +1,9 @@
 //! Work on other threads belongs to the request that handed it over, and to no other.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::process::Command;
 
-use callreel_testkit::{Container, H2_IN_MEMORY, Jdk, Postgres, checker, run, tool, viewer_scenario};
+use callreel_testkit::{Container, H2_IN_MEMORY, Postgres, checker, run, tool, viewer_scenario};
 use serde_json::Value;
 
 use crate::support::{CALLREEL, Folder, Start, TRACE, assert_has, list, number, text};
@@ -155,26 +154,4 @@ fn a_triggers_file_has_the_task_that_its_call_waited_for() {
     });
     let explained = folder.run(&["explain", "shop-1.trace", "--slowest"]).stdout;
     assert_has(&explained, &["for a task that ran on pool-", "select ?, pg_sleep(?)"]);
-}
-
-#[test]
-fn a_launched_coroutine_keeps_its_request_wherever_it_is_resumed() {
-    let folder = Folder(tempfile::tempdir().unwrap());
-    let jdk = Jdk::new(21);
-    let libraries = ["kotlin-stdlib", "kotlinx-coroutines-core-jvm"]
-        .map(|name| tool(&format!("kotlin/libexec/kotlin/lib/{name}.jar")));
-    let class_path = env::join_paths(libraries.into_iter().chain([folder.path("classes")])).unwrap();
-    let mut kotlinc = Command::new(tool("kotlin/libexec/kotlin/bin/kotlinc"));
-    kotlinc.env("JAVA_HOME", &jdk.home).args(["-J-XX:TieredStopAtLevel=1", "-nowarn", "-cp"]).arg(&class_path);
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/requests/Launching.kt");
-    run(kotlinc.arg("-d").arg(folder.path("classes")).arg(source)).success();
-    let mut record = folder.command(&["record", "-o", TRACE, "--"]);
-    run(record.arg(jdk.program("java")).args(["-Xcheck:jni", "-cp"]).arg(class_path).arg("LaunchingKt")).success();
-    for path in ["/few", "/somewhat-more"] {
-        let report = folder.json("report", &["--label", &format!("GET {path}")]);
-        for name in ["beforeDelay", "afterDelay", "elsewhere"] {
-            let row = list(&report["methods"]).iter().find(|row| row["name"] == name);
-            assert_eq!(row.map(|row| number(&row["calls"])), Some(path.len() as u64), "{name} under {path}");
-        }
-    }
 }

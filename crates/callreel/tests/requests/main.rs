@@ -1,5 +1,6 @@
 //! Labels on real servers, pools and databases.
 
+mod coroutines;
 mod counts;
 mod explaining;
 mod hand_offs;

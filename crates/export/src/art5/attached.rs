@@ -1,6 +1,6 @@
 //! Labels, values, exceptions and locks, as far as they pass the filters.
 
-use callreel_model::note::{Capture, Contention, Label, LabelCount, Span, Task, TestCounts, Thrown};
+use callreel_model::note::{Capture, Contention, Label, LabelCount, Span, Suspension, Task, TestCounts, Thrown};
 
 use super::{Art5, Copying, clip};
 use crate::error::Result;
@@ -56,6 +56,18 @@ impl Art5<'_> {
             let [thread, origin] = [task.thread, task.origin].map(|thread| self.thread_id(copy, thread));
             let number = copy.number(task.number);
             self.annotate(Task { thread, span, origin, number, partial: task.partial || is_cut, ..task })?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn note_suspensions(&mut self, copy: &mut Copying) -> Result {
+        for suspension in copy.selection.all_kept::<Suspension>() {
+            let suspension = suspension?;
+            let is_placed = copy.place(Span { start_ns: suspension.at_ns, duration_ns: 0 }).is_some();
+            let Some(method) = self.renumber(copy, suspension.method).filter(|_| is_placed) else { continue };
+            let thread = self.thread_id(copy, suspension.thread);
+            let awaited = suspension.awaited.and_then(|id| self.renumber(copy, id));
+            self.annotate(Suspension { thread, method, awaited, ..suspension })?;
         }
         Ok(())
     }

@@ -55,6 +55,7 @@ impl Art5<'_> {
                 AnnotationKind::Contention => self.note_contentions(copy),
                 AnnotationKind::Task => self.note_tasks(copy),
                 AnnotationKind::TestCounts => self.note_test_counts(copy),
+                AnnotationKind::Suspension => self.note_suspensions(copy),
             })?,
             // These go with the first method or annotation that needs them.
             Kind::Interpolated | Kind::Stack | Kind::AllocatedClass | Kind::WaitStack => {}

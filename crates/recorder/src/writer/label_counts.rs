@@ -69,6 +69,7 @@ impl LabelCounts {
             }
             Attachment::End(scope) => self.end(open, labels_of(scope)),
             Attachment::Finish => self.finish(open),
+            Attachment::Suspension(_) => {}
             Attachment::Thrown { class, .. } => {
                 *self.thrown.entry((class, innermost.map(|method| MethodId(method.into())))).or_default() += 1;
             }

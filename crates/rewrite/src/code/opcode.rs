@@ -80,6 +80,7 @@ pub const FCMPG: u8 = 150;
 pub const DCMPL: u8 = 151;
 pub const DCMPG: u8 = 152;
 pub const IFEQ: u8 = 153;
+pub const IFGE: u8 = 156;
 pub const IFLE: u8 = 158;
 pub const IF_ICMPEQ: u8 = 159;
 pub const IF_ACMPNE: u8 = 166;

@@ -13,6 +13,9 @@ pub fn write_frames(layout: &Layout, map: &StackMap, throwable: Type, out: &mut 
     out.put_u16(0);
     let mut writer =
         Writer { layout, out, count: 0, next_offset: 0, previous: Vec::new(), locals: Vec::new(), types: 0 };
+    if let Some((offset, locals)) = &layout.snippets.id_chosen {
+        writer.plain_frame(*offset, locals.clone(), &[Type::Integer])?;
+    }
     for Frame { instruction, locals, stack } in map.frames() {
         for island in layout.islands_before(instruction) {
             let position = layout.code.bytecode.position(island.branch);
@@ -66,7 +69,10 @@ impl Writer<'_> {
             locals.extend((0..self.layout.snippets.tokens).map(|_| Type::Long));
             locals.extend(spare);
         }
+        self.plain_frame(offset, locals, stack)
+    }
 
+    fn plain_frame(&mut self, offset: usize, locals: Vec<Type>, stack: &[Type]) -> Result<(), SkipReason> {
         let delta = (offset - self.next_offset) as u16;
         match (self.count > 0 && locals == self.previous, stack.len(), delta) {
             (true, 0, ..64) => self.out.push(SAME + delta as u8),

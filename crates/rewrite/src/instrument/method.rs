@@ -9,8 +9,8 @@ use super::frames::write_frames;
 use super::hooks::{self, Hook};
 use super::layout::Layout;
 use super::phase::{Phase, constructor_phases};
-use super::snippets::{Snippets, push_number};
-use super::{AllocationProbes, Probes, super_calls};
+use super::snippets::{Snippet, Snippets, push_number};
+use super::{AllocationProbes, Probes, Resumable, super_calls, suspensions};
 use crate::bytes::{Put, Reader};
 use crate::class::Class;
 use crate::code::Code;
@@ -40,7 +40,7 @@ pub fn rewrite<'a, 'p>(
     class: &Class<'a>,
     method: &MethodInfo<'a>,
     body: Reader<'a>,
-    plans: &[Plan<'p>],
+    (plans, resumable): (&[Plan<'p>], Option<&Resumable<'p>>),
     constants: &mut NewConstants<'a, 'p>,
     out: &mut Vec<u8>,
 ) -> Result<(), SkipReason> {
@@ -67,11 +67,18 @@ pub fn rewrite<'a, 'p>(
     let mut snippets = Snippets::new(code.max_locals, !is_root_constructor, tokens)?;
     let mut call_splices = Vec::new();
     let mut splices = Vec::new();
+    let mut choice = Vec::new();
     for plan in plans {
         match *plan {
             Plan::Calls(probes, id) => {
-                snippets.add_calls(constants.probes(probes)?, push_number(id, constants)?);
-                call_splices = super_calls::splices((class, &code), &phases, probes, &snippets, constants)?;
+                if let Some((resumable, map)) = resumable.zip(stack_map.as_ref()) {
+                    snippets.add_calls(constants.probes(probes)?, Snippet::default());
+                    choice = resumable.choose_id(id, constants)?;
+                    call_splices = resumable.splices(id, (phases.len(), map), constants)?;
+                } else {
+                    snippets.add_calls(constants.probes(probes)?, push_number(id, constants)?);
+                    call_splices = super_calls::splices((class, &code), &phases, probes, &snippets, constants)?;
+                }
             }
             Plan::Hook(hook) => hooks::add(hook, (method, descriptor), &mut snippets, constants)?,
             Plan::Allocations(probes) => splices = probes.splices((class, method, &code), &phases, constants)?,
@@ -84,6 +91,10 @@ pub fn rewrite<'a, 'p>(
     }
     let has_hook = plans.iter().any(|plan| matches!(plan, Plan::Hook(_)));
     let argument_slots = if has_hook { hooks::STACK_SLOTS } else { ARGUMENT_SLOTS + u16::from(snippets.has_token()) };
+    let argument_slots = argument_slots + if choice.is_empty() { 0 } else { suspensions::STACK_SLOTS };
+    if !choice.is_empty() {
+        snippets.choose_id(choice, locals_on_entry(method.has_receiver().then_some(receiver), descriptor, constants)?);
+    }
     let layout = Layout::new(&code, snippets, splices, &phases)?;
 
     out.put_u16(code.max_stack.checked_add(argument_slots).ok_or(SkipReason::StackTooDeep)?);

@@ -1,6 +1,7 @@
 //! Adding probes to a class.
 //!
-//! For each method, `phase` finds the code that runs before a constructor's super call, `snippets`, `super_calls`, `hooks` or
+//! For each method, `phase` finds the code that runs before a constructor's super call, `snippets`, `super_calls`,
+//! `suspensions`, `hooks` or
 //! `allocations` builds the inserted sequences, and `layout` gives everything its new offset. Then `emit`, `exception_table`, `frames`
 //! and `debug_info` each write their part of the new `Code` attribute, which `method` puts together.
 
@@ -16,12 +17,14 @@ mod method;
 mod phase;
 mod snippets;
 mod super_calls;
+mod suspensions;
 mod this_tracker;
 
 pub use allocations::{AllocationProbes, is_delegation};
 use constants::NewConstants;
 pub use hooks::{DIRECT_ARGUMENTS, Hook};
 use method::Plan;
+pub use suspensions::{RESUMES, Resumable};
 
 use crate::bytes::Put;
 use crate::class::Class;
@@ -56,7 +59,14 @@ pub struct Probes<'a> {
 }
 
 /// One purpose's probes, for each method by its index in [`Class::methods`].
-pub struct ClassPlan<'p>(Vec<Option<Plan<'p>>>);
+pub struct ClassPlan<'p>(Vec<Option<Plan<'p>>>, Vec<(usize, Resumable<'p>)>);
+
+impl<'p> ClassPlan<'p> {
+    /// Adds to the probes for that method's calls.
+    pub fn follow_suspensions(&mut self, method: usize, resumable: Resumable<'p>) {
+        self.1.push((method, resumable));
+    }
+}
 
 #[derive(Debug)]
 pub struct Rewritten {
@@ -83,7 +93,7 @@ impl Class<'_> {
 
     fn plan<'p>(&self, mut plan_for: impl FnMut(usize) -> Option<Plan<'p>>) -> ClassPlan<'p> {
         let methods = self.methods().iter().enumerate();
-        ClassPlan(methods.map(|(index, method)| method.code.and_then(|_| plan_for(index))).collect())
+        ClassPlan(methods.map(|(index, method)| method.code.and_then(|_| plan_for(index))).collect(), Vec::new())
     }
 
     /// Carries out all plans in one pass. Where a method has no room for all, the earlier plan wins. At most one may
@@ -97,9 +107,11 @@ impl Class<'_> {
         for (index, method) in self.methods().iter().enumerate() {
             let wanted = || plans.iter().enumerate().filter_map(|(plan, it)| Some((plan, (*it.0.get(index)?)?)));
             let (Some(code), Some(_)) = (method.code, wanted().next()) else { continue };
+            let resumable = plans.iter().flat_map(|plan| &plan.1).find(|(method, _)| *method == index).map(|it| &it.1);
             let mut write = |plans: &[Plan<'p>]| {
                 let mut attribute = Vec::with_capacity(2 * code.body.rest().len());
-                let body = |out: &mut _| method::rewrite(self, method, code.body, plans, &mut constants, out);
+                let body =
+                    |out: &mut _| method::rewrite(self, method, code.body, (plans, resumable), &mut constants, out);
                 attribute.put_attribute(code.name_index, body).map(|()| attribute)
             };
             let mut attribute = write(&wanted().map(|(_, it)| it).collect::<Vec<_>>()).ok();

@@ -5,6 +5,7 @@ use std::ops::{Deref, Range};
 use super::constants::{NewConstants, ProbeRefs};
 use super::phase::Phase;
 use crate::code::opcode::*;
+use crate::code::stack_map::Type;
 use crate::error::SkipReason;
 
 /// The longest snippet is a rethrow with two probes, whose loads and stores are all `wide`.
@@ -94,6 +95,8 @@ pub struct Snippets {
     pub enter: Vec<u8>,
     /// `lload token; invokestatic exit`
     pub exit: Snippet,
+    /// Where the branches meet that choose the id, and the locals there.
+    pub id_chosen: Option<(usize, Vec<Type>)>,
     probes: Option<ProbeRefs>,
     threw_hook: Option<u16>,
     may_overwrite_first_local: bool,
@@ -134,6 +137,12 @@ impl Snippets {
         self.enter.splice(..0, enter);
         self.exit = self.exit.then(&exit);
         self.threw_hook = Some(threw);
+    }
+
+    /// Puts code first that pushes the id.
+    pub fn choose_id(&mut self, code: Vec<u8>, locals: Vec<Type>) {
+        self.id_chosen = Some((code.len(), locals));
+        self.enter.splice(..0, code);
     }
 
     pub fn has_token(&self) -> bool {

@@ -84,6 +84,11 @@ impl Counting {
         }
     }
 
+    /// It stays traced if the user has asked for that.
+    pub(super) fn ask_to_count(&self, method: u32) {
+        let _ = self.messages.send(Message::Short(method));
+    }
+
     /// The probe class must be installed.
     pub(super) fn start(&self, calls: &Arc<Calls>, jni: Jni<'_>) -> Result<()> {
         calls.probes.install_auto_probes(jni)?;

@@ -125,7 +125,9 @@ impl Switcher<'_> {
 
     fn count_short(&mut self, jni: Jni<'_>) {
         for method in std::mem::take(&mut self.short) {
-            self.count(jni, method);
+            if !self.counted.contains(&method) {
+                self.calls.classes.with_resumed(method).for_each(|method| self.count(jni, method));
+            }
         }
     }
 
@@ -142,7 +144,7 @@ impl Switcher<'_> {
 
     fn carry_out(&mut self, jni: Jni<'_>, Verdict { slow, still_counted, too_costly }: Verdict) {
         let calls = self.calls;
-        for method in slow {
+        for method in slow.into_iter().flat_map(|method| calls.classes.with_resumed(method)) {
             if self.counted.remove(&method) {
                 calls.recording.tracer.time_again(method);
                 self.probes.set_counter(jni, method, 0);

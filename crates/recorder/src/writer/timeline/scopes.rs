@@ -1,6 +1,6 @@
 //! One thread's open labels and captures, and its latest exceptions.
 
-use callreel_model::note::{Capture, Label, Span, Task, Thrown};
+use callreel_model::note::{Capture, Label, Span, Suspension, Task, Thrown};
 use callreel_model::{MethodId, ThreadId};
 
 use crate::attachment::{Attachment, Scope};
@@ -74,6 +74,7 @@ impl Scopes {
                 let given = self.open.last_mut().and_then(|(scope, _)| scope.take());
                 self.take(Attachment::End(given), thread, now_ns, innermost, batch);
             }
+            Attachment::Suspension(it) => batch.notes.push(&Suspension { thread, at_ns: now_ns, ..it }.into()),
             Attachment::Thrown { class, counted_method, message } => {
                 let site = counted_method.or(innermost).map(|method| MethodId(method.into()));
                 let is_old = self.thrown.first().is_some_and(|first| now_ns > first.span.start_ns + THROWN_SPAN_NS);
