@@ -9,7 +9,7 @@ use callreel_art::write::packets;
 use callreel_control::{Output, Question, Reply, Request, Status, Summary};
 use callreel_model::note::{Loss, LossCause, Note, Settings, Span, Wait, WaitKind};
 use callreel_model::{Action, Clocks, Method, MethodId, ThreadId};
-use callreel_testkit::{AndroidEvent, AndroidLayout, AndroidTrace, Jdk, Recording, h2_jar, run};
+use callreel_testkit::{AndroidEvent, AndroidLayout, AndroidTrace, Hprof, Jdk, Recording, h2_jar, run};
 
 const MAX_CLASS_BYTES: u64 = 4096;
 const OPTIONS: &str = "include=a.**,exclude=a.B::c,time=*,skip-trivial,timing=exact,clock=dual,max-size=1.5G,\
@@ -77,6 +77,9 @@ fn main() -> io::Result<()> {
         save("ddms", &format!("packet-{number}"), &Packet { id: 1, role: Role::DDMS, payload: chunk }.encode())?;
     }
     save("mapping", "r8", MAPPING.as_bytes())?;
+    for is_android in [false, true] {
+        save("heap", &format!("small-{is_android}"), &dump(is_android))?;
+    }
     let classes = corpus.join("class_file");
     if !classes.exists() {
         fs::create_dir_all(&classes)?;
@@ -84,6 +87,15 @@ fn main() -> io::Result<()> {
         keep_small_classes(&classes)?;
     }
     Ok(())
+}
+
+fn dump(is_android: bool) -> Vec<u8> {
+    let mut dump = Hprof::new(is_android);
+    dump.class([1008, 0], "java.lang.ref.Reference", &["referent"], &[("all", 2000)]);
+    dump.class([1016, 1008], "java.util.Entry", &["key", "value"], &[]).class([1024, 0], "[La/B;", &[], &[]);
+    dump.class([1032, 0], "java.lang.String", &["value"], &[]).root(2016).array(2000, 1024, &[2016, 0, 2032]);
+    dump.instance(2016, 1016, &[2032, 2000, 2064]).instance(2032, 1032, &[2048]);
+    dump.byte_array(2048, 9).byte_array(2064, 3).bytes()
 }
 
 fn messages() -> io::Result<Vec<Vec<u8>>> {

@@ -7,6 +7,7 @@ pub mod agent_options;
 pub mod baseline;
 pub mod class_file;
 pub mod ddms;
+pub mod heap;
 pub mod mapping;
 pub mod messages;
 pub mod notes;

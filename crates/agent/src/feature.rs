@@ -72,6 +72,9 @@ pub trait Feature: Any + Send + Sync {
     /// After a flush, just before the tracer pauses or stops.
     fn before_pause(&self, _: Jni<'_>) {}
 
+    /// After the last flush of a recording that is to be kept.
+    fn before_stop(&self, _: Jni<'_>) {}
+
     /// Undoes `start`, which may have failed or never come. The recording still takes notes, unless it stopped by itself.
     fn stop(&self);
 

@@ -9,7 +9,8 @@ use callreel_recorder::raw::{lock, spawn_without_signals};
 use crate::agent::Agent;
 use crate::error::Result;
 use crate::feature::Features;
-use crate::jvm::{self, Retries};
+use crate::inspector::Inspector;
+use crate::jvm::{self, Jni, Retries};
 use crate::lifecycle::{Ending, Lifecycle};
 use crate::requests::{self, Answer};
 
@@ -61,9 +62,18 @@ fn reachable_listener() -> Option<Arc<Listener>> {
 
 fn serve(agent: &'static Agent, connection: &Connection) {
     let mut own_recording = Weak::new();
+    let mut inspector = None;
     while let Ok(Some(request)) = connection.receive() {
         let is_own = matches!(request, Request::Start { ends_with_connection: true, .. });
-        let (reply, started) = answer(agent, request);
+        let (reply, started) = match request {
+            Request::Inspect(inspection) => {
+                (inspect(agent, &mut inspector, |it, jni| it.answer(jni, inspection)), None)
+            }
+            Request::Walk { file } => {
+                (inspect(agent, &mut inspector, |it, jni| it.walk(jni, file).map(Reply::done)), None)
+            }
+            request => answer(agent, request),
+        };
         if connection.send(&reply).is_err() {
             // The client names the file only once it has the reply, so no one could ever read this recording.
             end_if_current(agent, &started.unwrap_or_default(), Ending::Abort);
@@ -72,6 +82,24 @@ fn serve(agent: &'static Agent, connection: &Connection) {
         own_recording = started.filter(|_| is_own).unwrap_or(own_recording);
     }
     end_if_current(agent, &own_recording, Ending::Stop);
+    let mut retries = Retries::default();
+    while inspector.is_some() && !jvm::is_exiting() {
+        if agent.jvmti.as_own_thread(THREAD_NAME, |_| inspector = None).is_none() {
+            std::thread::sleep(retries.next_gap());
+        }
+    }
+}
+
+fn inspect(
+    agent: &Agent,
+    inspector: &mut Option<Inspector>,
+    work: impl FnOnce(&Inspector, Jni<'_>) -> Result<Reply>,
+) -> Reply {
+    let answered = agent.jvmti.as_own_thread(THREAD_NAME, |jni| match inspector {
+        Some(inspector) => work(inspector, jni),
+        None => work(inspector.insert(Inspector::new(agent.jvmti)?), jni),
+    });
+    answered.unwrap_or(Err(CANNOT_RUN.into())).unwrap_or_else(Reply::failed)
 }
 
 /// Also returns the recording that the request has started.

@@ -51,7 +51,7 @@ pub mod views;
 mod waits;
 mod walk;
 
-pub use allocations::{AllocationEntry, AllocationFigures, AllocationLog, AllocationStack, Allocations};
+pub use allocations::{AllocationEntry, AllocationFigures, AllocationLog, AllocationStack, Allocations, LiveFigures};
 pub use attribution::{Attribution, MethodAttribution};
 pub use call_times::{CallTimes, CoarseHistogram, SlowestCall};
 pub use calls::{CallRow, CallRows};

@@ -185,6 +185,9 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
             is_resumption: flag,
             awaited: flag.then_some(method),
         }),
+        Note::from(Survivor {
+            allocation: Allocation { thread: Some(thread), at_ns: a, count: b, ..Allocation::default() },
+        }),
         Note::from(TestCounts {
             test: text.as_str().into(),
             number: a,

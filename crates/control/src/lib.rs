@@ -29,10 +29,13 @@ mod receipt;
 mod session;
 mod socket;
 
-pub use attach::{AgentLibrary, AttachError, JvmFacts, LIBRARY_PREFIX, Obstacle, connect_or_attach, connect_to_loaded};
+pub use attach::{
+    AgentLibrary, AttachError, DumpError, DumpStep, HeapDump, JvmFacts, LIBRARY_PREFIX, Obstacle, connect_or_attach,
+    connect_to_loaded,
+};
 pub use message::{
-    ClassDetails, HeapRow, LoadedClass, Malformed, Member, Memory, PlannedMethod, Question, Reply, Request, State,
-    Status, WatchedCall, WatchedCalls,
+    ClassDetails, HeapRow, Inspection, Instances, LoadedClass, Malformed, Member, Memory, PlannedMethod, Question,
+    Referrer, Reply, Request, State, Status, WatchedCall, WatchedCalls,
 };
 pub use open::{OpenError, Opened, is_trace, start_of_existing};
 pub use options::{

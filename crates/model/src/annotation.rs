@@ -57,7 +57,7 @@ macro_rules! kinds {
     };
 }
 
-kinds!(Wait, Allocation, Label, LabelCount, Capture, Thrown, Contention, Task, TestCounts, Suspension);
+kinds!(Wait, Allocation, Label, LabelCount, Capture, Thrown, Contention, Task, TestCounts, Suspension, Survivor);
 
 /// The data of one kind of annotation.
 pub trait Payload: Sized {
@@ -71,7 +71,7 @@ impl AnnotationData {
     pub fn thread(&self) -> Option<ThreadId> {
         match self {
             Self::Wait(wait) => Some(wait.thread),
-            Self::Allocation(allocation) => allocation.thread,
+            Self::Allocation(allocation) | Self::Survivor(Survivor { allocation }) => allocation.thread,
             Self::Label(Label { thread, .. })
             | Self::Capture(Capture { thread, .. })
             | Self::Task(Task { thread, .. })
@@ -86,9 +86,9 @@ impl AnnotationData {
     pub fn span(&self) -> Span {
         match self {
             Self::Wait(wait) => wait.span,
-            Self::Allocation(Allocation { at_ns, .. }) | Self::Suspension(Suspension { at_ns, .. }) => {
-                Span { start_ns: *at_ns, duration_ns: 0 }
-            }
+            Self::Allocation(Allocation { at_ns, .. })
+            | Self::Survivor(Survivor { allocation: Allocation { at_ns, .. } })
+            | Self::Suspension(Suspension { at_ns, .. }) => Span { start_ns: *at_ns, duration_ns: 0 },
             Self::Label(Label { span, .. })
             | Self::Capture(Capture { span, .. })
             | Self::Thrown(Thrown { span, .. })
@@ -193,4 +193,13 @@ impl Allocation {
     pub fn is_total(&self) -> bool {
         self.exact && self.thread.is_none() && self.stack.is_none()
     }
+}
+
+/// An allocation whose object was still reachable when the recording ended.
+///
+/// One without a thread stands for no object. With a stack it says that those of its class and stack were not followed,
+/// and without one that the list is whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Survivor {
+    pub allocation: Allocation,
 }

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-pub use crate::annotation::{Allocation, Annotation, AnnotationData, AnnotationKind, Awaited, Payload, Wait, WaitKind};
+pub use crate::annotation::{
+    Allocation, Annotation, AnnotationData, AnnotationKind, Awaited, Payload, Survivor, Wait, WaitKind,
+};
 pub use crate::attached::{
     Capture, Contention, Label, LabelCount, LabelKind, Suspension, Task, TaskKind, TestCounts, Thrown,
 };

@@ -3,6 +3,7 @@
 use callreel_analysis::views::jit::InstructionRow;
 use callreel_analysis::views::labels::{RequestRow, StatementRow};
 use callreel_analysis::views::methods::MethodRow;
+use callreel_heap::Branch;
 use callreel_loopback::Response;
 
 use serde::Serialize;
@@ -13,6 +14,7 @@ use crate::document::calls::Call;
 use crate::document::carried::{Carried, HeldLock};
 use crate::document::overview::Threads;
 use crate::document::request::RequestPicture;
+use crate::heap::{HeapObject, HeapOverview, HeapValue};
 use crate::live::{ClassRow, LiveStatus};
 use crate::question::Refusal;
 use crate::replies::allocations::AllocationTables;
@@ -71,6 +73,14 @@ answers! {
     DiffPaths(&'a Listed<DiffRow>) for diff_paths;
     Live(LiveStatus) for live, start, stop, snapshot, tick;
     Classes(Vec<ClassRow>) for classes;
+    #[serde(serialize_with = "with_plain_text")]
+    Heap(&'a HeapOverview) for heap;
+    #[serde(serialize_with = "with_plain_text")]
+    Branches(&'a Vec<Branch>) for branches;
+    #[serde(serialize_with = "with_plain_text")]
+    Instances(Vec<HeapValue>) for instances;
+    #[serde(serialize_with = "with_plain_text")]
+    Object(HeapObject) for object;
 }
 
 #[derive(Serialize, TS)]

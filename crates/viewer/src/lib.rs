@@ -6,6 +6,7 @@
 
 mod answers;
 mod document;
+mod heap;
 mod live;
 mod page;
 mod question;
@@ -18,6 +19,7 @@ mod viewer;
 mod work;
 
 pub use document::Document;
+pub use heap::HeapDocument;
 pub use live::Live;
 pub use question::Refusal;
 pub use standalone::Standalone;

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use callreel_analysis::SelectionError;
 use callreel_answers::AnswerError;
+use callreel_heap::HeapError;
 use callreel_loopback::Request;
 use callreel_source::SourceError;
 
@@ -28,6 +29,12 @@ impl Refusal {
 
 impl From<SourceError> for Refusal {
     fn from(error: SourceError) -> Self {
+        Self { status: 422, message: error.to_string() }
+    }
+}
+
+impl From<HeapError> for Refusal {
+    fn from(error: HeapError) -> Self {
         Self { status: 422, message: error.to_string() }
     }
 }

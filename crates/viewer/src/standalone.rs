@@ -143,7 +143,10 @@ impl Standalone {
         trace.caveats = replies::caveats(caveats);
         trace.has_code = false;
         let overview = Overview { trace, timeline: None, old: None, initial: &scope, names: called };
-        each("session", Answer::Session(Session { edition: 0, is_live: false, overview: Some(overview) }))?;
+        each(
+            "session",
+            Answer::Session(Session { edition: 0, is_live: false, is_heap: false, overview: Some(overview) }),
+        )?;
         let rows = methods::table(&profile, &names, layout, None);
         each("methods", Answer::Methods(Listed { rows, caveats: replies::caveats(caveats) }))?;
         drop(profile);

@@ -1,4 +1,4 @@
-//! What the server holds: the trace on show, and the JVM that it may come from.
+//! What the server holds: the trace on show and the JVM that it may come from, or else a heap dump.
 
 use std::sync::{Arc, Mutex};
 
@@ -12,21 +12,26 @@ use crate::live::LiveStatus;
 use crate::question::{Question, Refusal};
 use crate::replies::overview::Session;
 use crate::work::lock;
-use crate::{Document, Live, page, routes};
+use crate::{Document, HeapDocument, Live, page, routes};
 
 pub struct Viewer {
     /// With its edition, which counts the snapshots. Ids of methods, threads and calls hold for one edition only.
     shown: Mutex<(u64, Option<Arc<Document>>)>,
     live: Option<Mutex<Live>>,
+    heap: Option<HeapDocument>,
 }
 
 impl Viewer {
     pub fn of(document: Arc<Document>) -> Self {
-        Self { shown: Mutex::new((0, Some(document))), live: None }
+        Self { shown: Mutex::new((0, Some(document))), live: None, heap: None }
     }
 
     pub fn live(live: Live) -> Self {
-        Self { shown: Mutex::default(), live: Some(Mutex::new(live)) }
+        Self { shown: Mutex::default(), live: Some(Mutex::new(live)), heap: None }
+    }
+
+    pub fn of_heap(heap: HeapDocument) -> Self {
+        Self { shown: Mutex::default(), live: None, heap: Some(heap) }
     }
 
     pub fn answer(&self, request: &Request) -> Response {
@@ -44,7 +49,12 @@ impl Viewer {
         let answer = match name {
             "session" => {
                 let overview = document.as_deref().map(overview);
-                Answer::Session(Session { edition, is_live: self.live.is_some(), overview })
+                Answer::Session(Session {
+                    edition,
+                    is_live: self.live.is_some(),
+                    is_heap: self.heap.is_some(),
+                    overview,
+                })
             }
             "live" => Answer::Live(LiveStatus { edition, jvm: lock(self.jvm()?).jvm() }),
             "saved" => {
@@ -55,7 +65,10 @@ impl Viewer {
             _ if question.optional("edition")?.is_some_and(|asked: u64| asked != edition) => {
                 return Err(Refusal { status: 409, message: "A newer snapshot has replaced this one.".into() });
             }
-            _ => return routes::answer(document.as_deref().ok_or_else(Refusal::not_found)?, name, question),
+            _ => match &self.heap {
+                Some(heap) => heap.answer(name, question)?,
+                None => return routes::answer(document.as_deref().ok_or_else(Refusal::not_found)?, name, question),
+            },
         };
         answer.send()
     }

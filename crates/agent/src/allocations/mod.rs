@@ -7,6 +7,7 @@ mod estimate;
 mod setup;
 mod sites;
 mod stack_ids;
+mod survivors;
 mod targets;
 mod totals;
 
@@ -21,6 +22,7 @@ use crate::retransform;
 pub use setup::add_loaded_cloners;
 pub use sites::AllocationKind;
 use sites::Sites;
+use survivors::Survivors;
 pub use targets::Targets;
 use totals::{Class, ClassTotals};
 
@@ -30,6 +32,8 @@ pub struct Allocations {
     targets: RwLock<Targets>,
     totals: ClassTotals,
     sites: Sites,
+    /// Only with `--live`.
+    survivors: Option<Survivors>,
     /// What the JVM has been asked for.
     event_interval: Mutex<Option<u64>>,
     has_every_event: AtomicBool,
@@ -51,12 +55,15 @@ pub struct NewObject<'a> {
     /// The current one.
     pub thread: Object<'a>,
     pub class: Object<'a>,
+    /// For a clone, the original.
+    pub object: Object<'a>,
 }
 
 impl Allocations {
     pub fn new(recording: Arc<Recording>) -> Self {
         Self {
             targets: Targets::new(&recording.options.alloc).into(),
+            survivors: recording.options.live.then(Survivors::default),
             recording,
             totals: ClassTotals::default(),
             sites: Sites::default(),
@@ -73,8 +80,8 @@ impl Allocations {
         read(&self.targets).traces(class)
     }
 
-    pub fn on_probe(&self, new_object: &NewObject<'_>, object: Object<'_>, kind: AllocationKind) -> Option<()> {
-        let NewObject { heap, jni, .. } = *new_object;
+    pub fn on_probe(&self, new_object: &NewObject<'_>, kind: AllocationKind) -> Option<()> {
+        let NewObject { heap, jni, object, .. } = *new_object;
         let class = self.class(heap, new_object.class).filter(|it| it.is_traced.load(Relaxed) && !it.needs_events)?;
         if !class.has_cloners_probed.load(Relaxed) {
             self.probe_cloners(heap, jni, new_object.class, &class);
@@ -136,6 +143,10 @@ impl Allocations {
         let stack = Some(stack);
         let allocation = Allocation { thread, at_ns, class: class.id_in(recording), stack, count, bytes, exact };
         recording.tracer.note_patiently(Note::from(allocation));
+        if let Some(survivors) = &self.survivors {
+            let is_clone = matches!(kind, AllocationKind::Cloning | AllocationKind::SuperCloning);
+            survivors.follow(recording, jni, (!is_clone).then_some(new_object.object), allocation);
+        }
         recording.options.count_allocs.then(|| class.owe_total())
     }
 

@@ -3,18 +3,20 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, RwLock};
+use std::time::Instant;
 
 use callreel_control::Summary;
 use callreel_model::note::{Note, PatternMatches};
 use callreel_recorder::raw::lock;
 use callreel_rewrite::{ClassPlan, SkipReason};
 
+use super::survivors::Survivors;
 use super::targets::{PROBE_CLASS, Targets, Wanted, needs_events};
 use super::totals::Class;
 use super::{Allocations, read, write};
 use crate::error::{Error, Result};
 use crate::feature::{Feature, Features};
-use crate::jvm::{Heap, Jni, Jvmti, Object};
+use crate::jvm::{Heap, Jni, Jvmti, Object, WeakObject};
 use crate::probe_rules::ClassName;
 use crate::retransform::{self, queue};
 use crate::{near_names, probe};
@@ -85,8 +87,28 @@ impl Feature for Allocations {
         self.is_in_place.store(true, Relaxed);
     }
 
+    fn next_task(&self) -> Option<Instant> {
+        self.survivors.as_ref().map(Survivors::next_purge)
+    }
+
+    fn run_tasks(&self, jni: Jni<'_>) {
+        if let Some((survivors, heap)) = self.survivors.as_ref().zip(Heap::existing()) {
+            survivors.purge(heap, jni);
+        }
+    }
+
     fn flush(&self, _: Jni<'_>) {
         self.finish();
+    }
+
+    fn before_stop(&self, jni: Jni<'_>) {
+        let Some((survivors, heap)) = self.survivors.as_ref().zip(Heap::existing()) else { return };
+        // What came later would be taken for garbage.
+        self.is_in_place.store(false, Relaxed);
+        if let Err(error) = survivors.write(&self.recording, heap, jni) {
+            self.recording.note(Note::Warning(format!("--live could not tell which objects stay: {error}.")));
+        }
+        WeakObject::delete_dropped(jni);
     }
 
     fn stop(&self) {

@@ -12,18 +12,20 @@ pub unsafe extern "system" fn reported(
     _: *mut jvmtiEnv,
     env: *mut JNIEnv,
     thread: jthread,
-    _: jobject,
+    object: jobject,
     class: jclass,
     size: jlong,
 ) {
     guarded(|| {
-        // SAFETY: the JVM passed the environment and both references to this call, on the thread that it names.
-        let (jni, thread, class) =
-            unsafe { (Jni::new(env), Jni::new(env).object(thread)?, Jni::new(env).object(class)?) };
+        // SAFETY: the JVM passed the environment and the references to this call, on the thread that it names.
+        let (jni, thread, class, object) = unsafe {
+            let jni = Jni::new(env);
+            (jni, jni.object(thread)?, jni.object(class)?, jni.object(object)?)
+        };
         let heap = Heap::existing()?;
         let interval = heap.interval_of_event();
         let allocations = feature::current::<Allocations>()?;
-        let new_object = NewObject { recording: &allocations.recording, heap, jni, thread, class };
+        let new_object = NewObject { recording: &allocations.recording, heap, jni, thread, class, object };
         allocations.on_event(&new_object, size as u64, interval)
     });
 }
@@ -35,8 +37,9 @@ pub unsafe extern "system" fn probed(env: *mut JNIEnv, _: jclass, object: jobjec
             unsafe { (Jni::new(env), Jni::new(env).object(thread)?, Jni::new(env).object(object)?) };
         let allocations = feature::current::<Allocations>()?;
         let class = jni.class_of(object)?;
-        let new_object = NewObject { recording: &allocations.recording, heap: Heap::existing()?, jni, thread, class };
-        allocations.on_probe(&new_object, object, *AllocationKind::PROBED.get(kind as usize)?)
+        let new_object =
+            NewObject { recording: &allocations.recording, heap: Heap::existing()?, jni, thread, class, object };
+        allocations.on_probe(&new_object, *AllocationKind::PROBED.get(kind as usize)?)
     });
 }
 

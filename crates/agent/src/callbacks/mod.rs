@@ -66,6 +66,7 @@ fn events_of(environment: Environment) -> jvmtiEventCallbacks {
             events.ClassPrepare = Some(classes::linked_while_sampling);
             events.CompiledMethodLoad = Some(compiled_code::loaded_while_sampling);
         }
+        Environment::Tags => {}
         Environment::Redefiner => events.ClassFileLoadHook = Some(classes::redefined),
         Environment::LastHook => events.ClassFileLoadHook = Some(classes::last_class_file_load),
     }

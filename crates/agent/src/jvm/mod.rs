@@ -20,6 +20,7 @@ mod parameters;
 mod redefinition;
 mod sampling;
 mod stacks;
+mod tags;
 mod thread;
 mod types;
 mod weak;
@@ -54,6 +55,7 @@ pub use sampling::{
     SamplingEvents, ThreadReader, WalkedStack, set_mounted,
 };
 pub use stacks::JvmMethod;
+pub use tags::{Reference, ReferenceKind, Tags};
 pub use thread::{CurrentThread, ThreadFields};
 pub use weak::WeakObject;
 
@@ -66,6 +68,7 @@ pub enum Environment {
     Sampling,
     Redefiner,
     LastHook,
+    Tags,
 }
 
 pub type MountEvent = unsafe extern "C" fn(*mut jvmtiEnv, *mut JNIEnv, jthread);

@@ -14,18 +14,21 @@ pub struct WeakObject(usize);
 
 impl WeakObject {
     pub fn new(jni: Jni<'_>, object: Object<'_>) -> Option<Self> {
-        // SAFETY: each dropped one is deleted once, and the object is a live reference.
-        let made = unsafe {
-            while let Some(dropped) = next_dropped() {
-                ((*jni.functions()).DeleteWeakGlobalRef)(jni.env, ptr::with_exposed_provenance_mut(dropped));
-            }
-            ((*jni.functions()).NewWeakGlobalRef)(jni.env, object.raw())
-        };
+        Self::delete_dropped(jni);
+        // SAFETY: the object is a live reference.
+        let made = unsafe { ((*jni.functions()).NewWeakGlobalRef)(jni.env, object.raw()) };
         if made.is_null() {
             jni.succeeded();
             return None;
         }
         Some(Self(made.expose_provenance()))
+    }
+
+    pub fn delete_dropped(jni: Jni<'_>) {
+        while let Some(dropped) = next_dropped() {
+            // SAFETY: each dropped one is deleted once.
+            unsafe { ((*jni.functions()).DeleteWeakGlobalRef)(jni.env, ptr::with_exposed_provenance_mut(dropped)) };
+        }
     }
 
     /// With `None`, whether its object is gone.

@@ -125,6 +125,9 @@ impl Active {
 
     pub(super) fn finish_trace(&self, jni: Jni<'_>, discards: bool) -> Summary {
         self.flush(jni);
+        if !discards {
+            self.features.each(|feature| feature.before_stop(jni));
+        }
         self.features.each(|feature| feature.stop());
         self.rename_threads(jni);
         let summary = self.summarise(Some(jni));

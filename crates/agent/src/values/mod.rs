@@ -2,16 +2,16 @@
 //! reference.
 
 mod collections;
-mod secrets;
+pub mod shown;
+
+use callreel_model::object::MOST_ITEMS;
+pub use callreel_model::object::MOST_TEXT_UNITS;
 
 use crate::jvm::{Instance, Value};
+pub use callreel_model::secrets::is_secret;
 pub use collections::size_of;
 use collections::{Contents, Item};
-pub use secrets::is_secret;
 
-/// Of one collection or object.
-const MOST_ITEMS: usize = 20;
-pub const MOST_TEXT_UNITS: usize = 256;
 /// Of a call's arguments together, and of its result.
 const MOST_VALUES: usize = 500;
 /// The same. A whole capture must fit one packet of the trace.

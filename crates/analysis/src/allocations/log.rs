@@ -1,6 +1,6 @@
 //! The single allocations of one selection.
 
-use callreel_model::note::{Allocation, AnnotationKind, Stack};
+use callreel_model::note::{Allocation, AnnotationKind, Stack, Survivor};
 use callreel_model::{MethodIndex, ThreadId};
 use callreel_source::SourceError;
 use foldhash::{HashMap, HashSet};
@@ -48,6 +48,8 @@ pub struct AllocationLog<'a> {
     estimated_classes: HashSet<usize>,
     unlisted_classes: u64,
     unlisted_stacks: u64,
+    /// With `--live`: each class and stack whose objects it could not follow.
+    unfollowed: Option<IndexSet<(usize, usize)>>,
 }
 
 impl Selection {
@@ -89,8 +91,16 @@ impl Selection {
                 unlisted_stacks.insert(id);
             }
         }
+        let mut unfollowed = IndexSet::new();
+        let mut has_all_survivors = false;
+        for mark in self.trace().annotations::<Survivor>(None) {
+            let Allocation { class, stack, .. } = mark?.data.allocation;
+            has_all_survivors |= stack.is_none();
+            unfollowed.extend(class_of.get(&class).copied().zip(stack.and_then(|id| *stack_of.get(&id)?)));
+        }
         Ok(AllocationLog {
             selection: self,
+            unfollowed: has_all_survivors.then_some(unfollowed),
             classes,
             stacks: stacks.into_iter().collect(),
             stack_of,
@@ -133,6 +143,18 @@ impl AllocationLog<'_> {
         let single = notes.filter(|note| !note.as_ref().is_ok_and(Allocation::is_total));
         let all = self.remainders.iter().copied().map(Ok).chain(single);
         all.filter_map(|note| note.map(|note| self.entry(&note)).transpose())
+    }
+
+    /// The entries whose objects were still reachable at the end, in the same order.
+    pub fn survivors(&self) -> impl Iterator<Item = Result<AllocationEntry, SourceError>> {
+        let notes = self.selection.trace().all_annotations::<Survivor>().take_while(|_| self.unfollowed.is_some());
+        let entry = |Survivor { allocation }| allocation.thread.and_then(|_| self.entry(&allocation));
+        notes.filter_map(move |note| note.map(entry).transpose())
+    }
+
+    /// `None` without `--live`. Otherwise each class and stack of which it is not known what stays.
+    pub fn unfollowed(&self) -> Option<&IndexSet<(usize, usize)>> {
+        self.unfollowed.as_ref()
     }
 
     fn entry(&self, note: &Allocation) -> Option<AllocationEntry> {

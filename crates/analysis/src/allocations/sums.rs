@@ -9,11 +9,12 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
-use super::AllocationStack;
+use super::live::each_survivor;
+use super::{AllocationEntry, AllocationStack, LiveFigures};
 use crate::{Caveat, MethodTable, Selection};
 
 /// Exact figures and estimates never share a row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AllocationFigures<'a> {
     pub class: &'a str,
     /// In [`Allocations::methods`], innermost first. Empty for a total over all stacks.
@@ -25,6 +26,8 @@ pub struct AllocationFigures<'a> {
     pub count: u64,
     pub bytes: u64,
     pub exact: bool,
+    /// `None` unless `--live` followed all its objects.
+    pub live: Option<LiveFigures>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,13 +46,36 @@ pub struct Allocations {
     classes: IndexSet<String>,
     threads: IndexSet<String>,
     stacks: IndexSet<AllocationStack, RandomState>,
-    /// Count and bytes.
-    sums: IndexMap<Key, (u64, u64), RandomState>,
+    sums: IndexMap<Key, Sum, RandomState>,
     caveats: Vec<Caveat>,
 }
 
-fn add_to(sum: &mut (u64, u64), (count, bytes): (u64, u64)) {
-    *sum = (sum.0.saturating_add(count), sum.1.saturating_add(bytes));
+#[derive(Clone)]
+struct Sum {
+    count: u64,
+    bytes: u64,
+    live: Option<LiveFigures>,
+}
+
+impl Default for Sum {
+    fn default() -> Self {
+        Self { count: 0, bytes: 0, live: Some(LiveFigures::default()) }
+    }
+}
+
+impl Sum {
+    fn add(&mut self, count: u64, bytes: u64) {
+        self.count = self.count.saturating_add(count);
+        self.bytes = self.bytes.saturating_add(bytes);
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        self.add(other.count, other.bytes);
+        match (&mut self.live, &other.live) {
+            (Some(own), Some(other)) => own.absorb(other),
+            _ => self.live = None,
+        }
+    }
 }
 
 impl Allocations {
@@ -60,12 +86,23 @@ impl Allocations {
 
     pub fn add(&mut self, selection: &Selection) -> Result<(), SourceError> {
         let log = selection.allocation_log()?;
-        let mut own = IndexMap::<_, _, RandomState>::default();
+        let mut own = IndexMap::<_, Sum, RandomState>::default();
+        let key =
+            |entry: AllocationEntry| (entry.class, entry.stack, entry.thread.filter(|_| self.by_thread), entry.exact);
         for entry in log.entries() {
             let entry = entry?;
-            let key = (entry.class, entry.stack, entry.thread.filter(|_| self.by_thread), entry.exact);
-            add_to(own.entry(key).or_default(), (entry.count, entry.bytes));
+            own.entry(key(entry)).or_default().add(entry.count, entry.bytes);
         }
+        for ((class, stack, ..), sum) in &mut own {
+            let is_followed =
+                log.unfollowed().zip(*stack).is_some_and(|(others, stack)| !others.contains(&(*class, stack)));
+            sum.live.take_if(|_| !is_followed);
+        }
+        each_survivor(selection, &log, |entry, label| {
+            if let Some(live) = own.get_mut(&key(entry)).and_then(|sum| sum.live.as_mut()) {
+                live.add(label, [entry.count, entry.bytes]);
+            }
+        })?;
         let mut adopted = HashMap::default();
         for ((class, stack, thread, exact), sum) in own {
             let stack = *adopted.entry(stack).or_insert_with(|| {
@@ -75,7 +112,7 @@ impl Allocations {
             });
             let class = self.classes.insert_full(log.classes()[class].clone()).0;
             let thread = thread.map(|id| self.threads.insert_full(selection.trace().thread_name(id).into_owned()).0);
-            add_to(self.sums.entry(Key { class, stack, thread, exact }).or_default(), sum);
+            self.sums.entry(Key { class, stack, thread, exact }).or_default().absorb(&sum);
         }
         for caveat in log.caveats()? {
             if !self.caveats.contains(&caveat) {
@@ -89,6 +126,11 @@ impl Allocations {
         self.sums.is_empty()
     }
 
+    /// Whether it is known of some objects whether they stayed.
+    pub fn has_live(&self) -> bool {
+        self.sums.values().any(|sum| sum.live.is_some())
+    }
+
     /// Each is in some row's stack.
     pub fn methods(&self) -> &[Arc<Method>] {
         self.methods.all()
@@ -96,14 +138,15 @@ impl Allocations {
 
     /// One for each class and stack, most bytes first.
     pub fn rows(&self) -> Vec<AllocationFigures<'_>> {
-        let rows = self.sums.iter().map(|(key, &(count, bytes))| AllocationFigures {
+        let rows = self.sums.iter().map(|(key, sum)| AllocationFigures {
             class: &self.classes[key.class],
             stack: &self.stacks[key.stack].frames,
             is_cut: self.stacks[key.stack].is_cut,
             thread: key.thread.map(|thread| self.threads[thread].as_str()),
-            count,
-            bytes,
+            count: sum.count,
+            bytes: sum.bytes,
             exact: key.exact,
+            live: sum.live.clone(),
         });
         largest_first(rows.collect())
     }
@@ -115,11 +158,11 @@ impl Allocations {
 
     /// One for each name that `group` gives to classes.
     pub fn grouped<'a>(&'a self, group: impl Fn(&'a str) -> &'a str) -> Vec<AllocationFigures<'a>> {
-        let mut sums = IndexMap::<_, _, RandomState>::default();
+        let mut sums = IndexMap::<_, Sum, RandomState>::default();
         for (key, sum) in &self.sums {
-            add_to(sums.entry((group(&self.classes[key.class]), key.exact)).or_default(), *sum);
+            sums.entry((group(&self.classes[key.class]), key.exact)).or_default().absorb(sum);
         }
-        let row = |((class, exact), (count, bytes))| AllocationFigures {
+        let row = |((class, exact), Sum { count, bytes, live })| AllocationFigures {
             class,
             stack: &[],
             is_cut: false,
@@ -127,6 +170,7 @@ impl Allocations {
             count,
             bytes,
             exact,
+            live,
         };
         largest_first(sums.into_iter().map(row).collect())
     }

@@ -27,6 +27,7 @@ struct Class {
     original: String,
     /// By obfuscated name.
     members: HashMap<String, Vec<Member>>,
+    fields: HashMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -97,9 +98,19 @@ impl Mapping {
     }
 
     /// A class or an array type, named as in source code.
-    pub(crate) fn restore_class(&self, name: &str) -> String {
+    pub fn restore_class(&self, name: &str) -> String {
         let (element, brackets) = name.split_at(name.trim_end_matches("[]").len());
         self.classes.get(element).map_or(element, |class| &class.original).to_owned() + brackets
+    }
+
+    /// A field's name, or a method's if that is known without its parameters. The class has its obfuscated name.
+    pub fn restore_member(&self, class: &str, name: &str, is_method: bool) -> Option<String> {
+        let class = self.classes.get(class)?;
+        if !is_method {
+            return class.fields.get(name).cloned();
+        }
+        let mut names = class.members.get(name)?.iter().filter(|member| !member.is_inlined).map(|member| &member.name);
+        names.next().filter(|first| names.all(|other| other == *first)).cloned()
     }
 
     fn restore(&self, method: &Method, by_name: bool) -> (Method, Fit) {

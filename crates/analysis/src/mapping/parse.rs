@@ -72,6 +72,14 @@ impl Parser {
                 let member = Member { class, name: original.into(), signature, ..Member::default() };
                 self.pending = Some((obfuscated.into(), member, line_mapping));
             }
+            ProguardRecord::Field { original, obfuscated, .. } => {
+                self.commit_pending();
+                if let Some(class) = self.class.as_ref().and_then(|class| self.mapping.classes.get_mut(class)) {
+                    // Fields of different types may share a name.
+                    let known = class.fields.entry(obfuscated.into()).or_default();
+                    known.extend([if known.is_empty() { "" } else { "|" }, original]);
+                }
+            }
             _ => self.commit_pending(),
         }
         Some(())

@@ -11,10 +11,11 @@ use super::{Layout, Sort, View};
 use crate::table::Table;
 use crate::text::{qualified_name, readable_name};
 use crate::units::{count, counted, percent, size};
-use crate::{AllocationFigures, Allocations, Caveat, Grouping, Selection};
+use crate::{AllocationFigures, Allocations, Caveat, Grouping, LiveFigures, Selection};
 
 /// The most frames of a stack that the text shows.
 const TEXT_FRAMES: usize = 6;
+const TEXT_LABELS: usize = 3;
 const ESTIMATE_MARK: &str = "≈";
 
 #[derive(Serialize)]
@@ -27,6 +28,19 @@ pub struct AllocationRow<'a> {
     #[serde(serialize_with = "qualified_names")]
     pub stack: Vec<&'a Method>,
     pub stack_is_cut: bool,
+    /// What was still reachable at the end. Null without `--live`.
+    pub live_count: Option<u64>,
+    pub live_bytes: Option<u64>,
+    /// The same by request or test, most bytes first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub live_labels: Vec<LiveLabel>,
+}
+
+#[derive(Serialize)]
+pub struct LiveLabel {
+    pub label: String,
+    pub live_count: u64,
+    pub live_bytes: u64,
 }
 
 fn qualified_names<S: Serializer>(stack: &[&Method], serializer: S) -> Result<S::Ok, S::Error> {
@@ -54,9 +68,9 @@ impl Allocated {
             }
         };
         match layout.sort {
-            Sort::Objects => rows.sort_by_key(|row| Reverse(row.count)),
+            Sort::Objects => rows.sort_by_key(|row| Reverse((row.live.as_ref().map(|live| live.count), row.count))),
             Sort::Name => rows.sort_by_key(|row| row.class),
-            _ => {}
+            _ => rows.sort_by_key(|row| Reverse(row.live.as_ref().map(|live| live.bytes))),
         }
         rows
     }
@@ -71,7 +85,9 @@ impl AllocationRow<'_> {
             0 => None,
             more => Some(format!("… and {}", counted(more as u64, "more frame"))),
         };
-        frames.chain(more).collect()
+        let labels = self.live_labels.iter().take(TEXT_LABELS);
+        let labels = labels.map(|it| format!("under {}: {} live", it.label, count(it.live_count)));
+        frames.chain(more).chain(labels).collect()
     }
 }
 
@@ -81,7 +97,11 @@ fn totals_line(rows: &[AllocationFigures]) -> String {
         let (objects, bytes) = figures.reduce(|a, b| (a.0.saturating_add(b.0), a.1.saturating_add(b.1)))?;
         Some(format!("{}{} in {}", if exact { "" } else { "an estimated " }, size(bytes), counted(objects, "object")))
     };
-    format!("Allocated: {}.", [of(true), of(false)].into_iter().flatten().collect::<Vec<_>>().join(", and "))
+    let allocated =
+        format!("Allocated: {}.", [of(true), of(false)].into_iter().flatten().collect::<Vec<_>>().join(", and "));
+    let live = rows.iter().filter_map(|row| row.live.as_ref()).map(|live| live.bytes).reduce(u64::saturating_add);
+    allocated
+        + &live.map_or(String::new(), |bytes| format!(" Live, which is still reachable at the end: {}.", size(bytes)))
 }
 
 impl View for Allocated {
@@ -103,11 +123,18 @@ impl View for Allocated {
             exact: sum.exact,
             stack: sum.stack.iter().map(|frame| &*self.sums.methods()[frame.get()]).collect(),
             stack_is_cut: sum.is_cut,
+            live_count: sum.live.as_ref().map(|live| live.count),
+            live_bytes: sum.live.as_ref().map(|live| live.bytes),
+            live_labels: (sum.live.iter().flat_map(LiveFigures::labels))
+                .map(|(label, [live_count, live_bytes])| LiveLabel { label: label.to_owned(), live_count, live_bytes })
+                .collect(),
         })
     }
 
     fn columns(_: &Layout) -> Vec<String> {
-        ["class", "count", "bytes", "exact", "stack", "stack_is_cut"].map(str::to_owned).into()
+        ["class", "count", "bytes", "exact", "stack", "stack_is_cut", "live_count", "live_bytes"]
+            .map(str::to_owned)
+            .into()
     }
 
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()> {
@@ -137,13 +164,16 @@ impl View for Allocated {
         };
         let mut table = Table::new(title, names.into_iter());
         let whole = all.iter().map(|row| row.bytes).fold(0, u64::saturating_add);
-        let mut column = |title, spare, cell: &dyn Fn(&AllocationRow) -> String| {
-            let marked = |row: &AllocationRow| format!("{}{}", if row.exact { "" } else { ESTIMATE_MARK }, cell(row));
-            table.column(title, spare, figures.iter().map(|row| row.map(marked).unwrap_or_default()));
+        let mut column = |title, spare, cell: &dyn Fn(&AllocationRow) -> Option<String>| {
+            let marked =
+                |row: &AllocationRow| Some(format!("{}{}", if row.exact { "" } else { ESTIMATE_MARK }, cell(row)?));
+            table.column(title, spare, figures.iter().map(|row| row.and_then(marked).unwrap_or_default()));
         };
-        column("bytes", 0, &|row| size(row.bytes));
-        column("%", 1, &|row| percent(row.bytes, whole));
-        column("objects", 0, &|row| count(row.count));
+        column("live bytes", 0, &|row| row.live_bytes.map(size));
+        column("live objects", 0, &|row| row.live_count.map(count));
+        column("bytes", 0, &|row| Some(size(row.bytes)));
+        column("%", 1, &|row| Some(percent(row.bytes, whole)));
+        column("objects", 0, &|row| Some(count(row.count)));
         if rows.iter().any(|row| row.stack.len() > TEXT_FRAMES) {
             table.mention("whole stacks (--json or --csv)");
         }

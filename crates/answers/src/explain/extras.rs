@@ -5,7 +5,7 @@ use callreel_analysis::{Allocations, Selection};
 use callreel_source::SourceError;
 use serde_json::json;
 
-use super::{Finding, FindingKind, Tier};
+use super::{Finding, FindingKind, Tier, leaks};
 use crate::More;
 use crate::names::{listed, short};
 
@@ -13,7 +13,7 @@ use crate::names::{listed, short};
 pub(super) fn findings(selection: &Selection) -> Result<impl Iterator<Item = Finding>, SourceError> {
     let mut sums = Allocations::default();
     sums.add(selection)?;
-    Ok(allocations(&sums).into_iter().chain(compiled_code(selection)))
+    Ok(leaks::finding(&sums).into_iter().chain(allocations(&sums)).chain(compiled_code(selection)))
 }
 
 fn allocations(allocations: &Allocations) -> Option<Finding> {

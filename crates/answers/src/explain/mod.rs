@@ -5,6 +5,7 @@ mod exceptions;
 mod extras;
 mod habits;
 mod hot;
+mod leaks;
 mod limits;
 mod locks;
 mod queries;
@@ -73,6 +74,7 @@ pub struct Finding {
 pub enum FindingKind {
     Deadlock,
     Trigger,
+    Leak,
     Requests,
     SlowRequest,
     Query,

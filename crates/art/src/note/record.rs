@@ -104,6 +104,7 @@ pub(super) fn write_annotation(out: &mut Vec<u8>, after_events: Option<u64>, dat
         AnnotationData::Task(task) => task.write(out),
         AnnotationData::TestCounts(counts) => counts.write(out),
         AnnotationData::Suspension(suspension) => suspension.write(out),
+        AnnotationData::Survivor(survivor) => survivor.write(out),
     }
 }
 
@@ -126,6 +127,7 @@ fn read_annotation(bytes: &mut &[u8], texts: &mut Vec<Arc<str>>) -> Option<Optio
         AnnotationKind::Task => Task::read(bytes)?.into(),
         AnnotationKind::TestCounts => TestCounts::read(bytes)?.into(),
         AnnotationKind::Suspension => Suspension::read(bytes)?.into(),
+        AnnotationKind::Survivor => Survivor::read(bytes)?.into(),
     };
     Some(Some(Annotation { after_events, data }))
 }
@@ -175,6 +177,7 @@ layouts! {
     Stack { id, frames, is_cut }
     AllocatedClass { id, name }
     Allocation { thread, at_ns, class, stack, count, bytes, exact }
+    Survivor { allocation }
     Code { method, address, loaded_ns, tier, architecture, machine_code, is_osr }
     CodeUnloaded { address, at_ns }
     Sampling { technique, interval_ns, samples, failed, at_safepoints, cut; repeated }

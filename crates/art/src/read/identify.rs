@@ -27,7 +27,7 @@ const SIGNATURES: &[(&[u8], &str)] = &[
     (b"SIMPLEPERF", "a Simpleperf recording, not a method trace; open it in Android Studio or ui.perfetto.dev"),
     (b"PERFILE2", "a perf.data file of Simpleperf or Linux perf, not a method trace; use `simpleperf report`"),
     (b"FLR\0", "a JFR (Java Flight Recorder) recording, not a method trace; use `jfr print` or Mission Control"),
-    (b"JAVA PROFILE", "an HPROF heap dump, not a method trace; open it in Android Studio or Eclipse MAT"),
+    (b"JAVA PROFILE", "an HPROF heap dump, not a method trace; `callreel heap` reads it"),
     (b"PK\x03\x04", "a zip or jar archive, not a method trace; unpack the trace from it first"),
     (b"\xFD7zXZ\0", "xz-compressed data; unpack it first, since only gzip and zstd are read directly"),
     (b"BZh", "bzip2-compressed data; unpack it first, since only gzip and zstd are read directly"),

@@ -1,9 +1,10 @@
 //! How fast `report` is beside dmtracedump, and how fast and small it stays on our own format.
 //!
-//! usage: scripts/bench read [dmtracedump | 100m | 1000m | answers | annotations | html]...
+//! usage: scripts/bench read [dmtracedump | 100m | 1000m | answers | annotations | html | heap]...
 //! Exits with a failure if a figure misses its target. The files go under `target/tmp` and take up to 3 GB.
 
 mod answers;
+mod heap;
 mod memory;
 mod workload;
 
@@ -27,17 +28,18 @@ type Case = fn(&Path) -> bool;
 fn main() -> ExitCode {
     let chosen: Vec<_> = env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).expect("a scratch folder can be made");
-    let cases: [(&str, Case); 6] = [
+    let cases: [(&str, Case); 7] = [
         ("dmtracedump", beside_dmtracedump),
         ("100m", |path| own_format(path, 100_000_000, 7)),
         ("1000m", |path| own_format(path, 1_000_000_000, 3)),
         ("answers", answers::beside_report),
         ("annotations", memory::many_annotations),
         ("html", memory::page_of_many_methods),
+        ("heap", heap::beside_peers),
     ];
     assert!(
         chosen.iter().all(|name| cases.iter().any(|case| case.0 == name)),
-        "choose from dmtracedump, 100m, 1000m, answers, annotations and html"
+        "choose from dmtracedump, 100m, 1000m, answers, annotations, html and heap"
     );
     let cases = cases.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|wanted| wanted == name));
     let misses = cases.filter(|(_, case)| !case(&folder.path().join("bench.trace"))).count();

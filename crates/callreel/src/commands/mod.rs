@@ -38,7 +38,7 @@ pub enum Command {
     Watch(watch::Args),
     /// List the JVMs that are running
     Ps(ps::Args),
-    /// Count a running JVM's live objects and bytes by class
+    /// Find what holds the memory: count a JVM's objects, dump its heap, or read and compare dumps
     Heap(heap::Args),
     /// Print the path of the agent's library, for -agentpath
     Agent(agent::Args),
@@ -62,9 +62,9 @@ pub enum Command {
     Convert(convert::Args),
     /// Run SQL over a trace's calls, methods and threads
     Query(query::Args),
-    /// Explore a trace, compare two, or record a running JVM, in the browser
+    /// Explore a trace or a heap dump, compare two, or record a running JVM, in the browser
     View(Box<view::Args>),
-    /// Serve a trace or a running JVM to Dart DevTools
+    /// Serve a trace, a heap dump or a running JVM to Dart DevTools
     Serve(serve::Args),
     /// Say what works on this machine and JVM, and how to fix what does not
     Doctor(doctor::Args),

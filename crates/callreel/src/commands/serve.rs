@@ -1,4 +1,4 @@
-//! `callreel serve`: a trace or a running JVM behind the Dart VM's service protocol.
+//! `callreel serve`: a trace, a heap dump or a running JVM behind the Dart VM's service protocol.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -15,6 +15,7 @@ use crate::serving::DdmsArgs;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   callreel serve shop.trace
+  callreel serve shop.hprof
   callreel serve --pid 4182
   callreel serve --pid 4182 --include 'com.acme.**'
   callreel serve --pid 4182 --ddms 8700")]
@@ -39,6 +40,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             warn_of(&selection.caveats());
             Service::of_trace(*selection, warn)
         }
+        Source::Dump(dump) => Service::of_dump(*dump, warn)?,
         Source::Live(recording) => match ddms {
             Some(ddms) => ddms.share(*recording, |jvm| Service::of_jvm(jvm, warn))?,
             None => Service::of_jvm(*recording, warn).map_err(|reason| anyhow!(reason))?,

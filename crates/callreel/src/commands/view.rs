@@ -1,4 +1,4 @@
-//! `callreel view`: a trace, or a running JVM, in the browser.
+//! `callreel view`: a trace, a heap dump or a running JVM in the browser.
 
 use std::env;
 use std::io::{self, Write};
@@ -10,20 +10,20 @@ use std::thread;
 use anyhow::Context;
 use callreel_loopback::{Origins, Server};
 use callreel_model::note::Mode;
-use callreel_viewer::{Document, Live, Viewer};
+use callreel_viewer::{Document, HeapDocument, Live, Viewer};
 
 use crate::output::progress::ProgressBar;
 use crate::output::warn;
-use crate::reading::{Overview, ReaderArgs, SideArgs};
+use crate::reading::{Overview, ReaderArgs, SideArgs, is_dump, open_heap};
 use crate::recording::{LiveArgs, connect_or_attach, flags, warn_of_debugger};
 
 #[derive(clap::Args)]
 #[command(mut_group(flags::GROUP, |flags| flags.conflicts_with("file")))]
 pub struct Args {
-    /// A trace, which may be compressed; - reads stdin
+    /// A trace or a heap dump, which may be compressed; - reads a trace from stdin
     #[arg(value_name = "FILE", required_unless_present = "pid")]
     file: Option<PathBuf>,
-    /// A later trace, to show with what changed since FILE
+    /// A later one, to show with what changed since FILE
     new: Option<PathBuf>,
     #[command(flatten)]
     sides: SideArgs,
@@ -47,6 +47,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let server =
         Server::bind(port, Origins::Own).with_context(|| format!("cannot listen on port {port} of 127.0.0.1"))?;
     let viewer = match (&args.file, args.pid) {
+        (Some(file), _) if is_dump(file) => Viewer::of_heap(args.open_dump(file)?),
         (Some(file), _) => Viewer::of(args.open(file)?),
         (None, pid) => {
             let filters = args.reader.filters()?;
@@ -67,6 +68,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Args {
+    fn open_dump(&self, file: &Path) -> anyhow::Result<HeapDocument> {
+        let open = |path: &Path, reader: &ReaderArgs| open_heap(path, reader.mapping_for_dump()?);
+        let Some(new) = &self.new else { return Ok(HeapDocument::new(open(file, &self.reader)?, None)?) };
+        let [old_reader, new_reader] = self.sides.readers(&self.reader, file, new)?;
+        let old = open(file, &old_reader)?;
+        Ok(HeapDocument::new(open(new, &new_reader)?, Some(old))?)
+    }
+
     fn open(&self, file: &Path) -> anyhow::Result<Arc<Document>> {
         let progress = ProgressBar::default();
         let open = |path: &Path, reader: &ReaderArgs| {

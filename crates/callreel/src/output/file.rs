@@ -129,14 +129,31 @@ impl OutputFile {
                 self.file.sync_data()?;
                 (path, temporary)
             }
-            State::Nameless { path } => {
-                // A link cannot replace a file, but a rename can.
-                let link =
-                    |name: &Path| Ok(rustix::fs::linkat(CWD, link_to(&self.file), CWD, name, AtFlags::SYMLINK_FOLLOW)?);
-                let temporary = Builder::new().prefix(PREFIX).make_in(folder(&path), link)?.into_temp_path();
-                (path, temporary)
-            }
+            State::Nameless { path } => return link(&self.file, &path),
         };
         temporary.persist(path).map_err(|failure| failure.error)
     }
+
+    /// Puts another file in its place, which saves a copy. False if that is on another file system.
+    pub fn replace_with(&self, other: &File) -> bool {
+        match &self.state {
+            State::Stream => false,
+            State::Nameless { path } | State::Temporary { path, .. } => link(other, path).is_ok(),
+        }
+    }
+
+    /// `None` for a stream.
+    pub fn folder(&self) -> Option<&Path> {
+        match &self.state {
+            State::Stream => None,
+            State::Nameless { path } | State::Temporary { path, .. } => Some(folder(path)),
+        }
+    }
+}
+
+/// A link cannot replace a file, but a rename can.
+fn link(file: &File, path: &Path) -> io::Result<()> {
+    let link = |name: &Path| Ok(rustix::fs::linkat(CWD, link_to(file), CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+    let temporary = Builder::new().prefix(PREFIX).make_in(folder(path), link)?.into_temp_path();
+    temporary.persist(path).map_err(|failure| failure.error)
 }

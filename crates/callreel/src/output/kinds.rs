@@ -11,6 +11,7 @@ use callreel_export::Format;
 pub enum Kind {
     Trace,
     Jar,
+    HeapDump,
     /// The viewer's page.
     Html,
     Export(Format),
@@ -41,6 +42,7 @@ impl Kind {
         match self {
             Self::Trace | Self::Export(Format::Art3 | Format::Art5) => "a trace".into(),
             Self::Jar => "callreel's jar".into(),
+            Self::HeapDump => "a heap dump".into(),
             Self::Html => "a page of callreel's".into(),
             Self::Export(format) => format!("in the {} format", format.name()),
         }
@@ -52,6 +54,7 @@ impl Kind {
         match self {
             Self::Trace | Self::Export(Format::Art3 | Format::Art5) => is_trace(start),
             Self::Jar => start.starts_with(b"PK") && text.contains("callreel/Debug.class"),
+            Self::HeapDump => callreel_heap::is_dump(start),
             Self::Html => text.contains("<title>callreel"),
             Self::Export(Format::Perfetto) => callreel_art::read::is_perfetto(start),
             Self::Export(Format::Chrome) => text.starts_with(r#"{"traceEvents":["#),

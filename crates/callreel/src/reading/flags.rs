@@ -112,6 +112,13 @@ impl ReaderArgs {
             .join(" ")
     }
 
+    /// A heap dump has neither calls nor times, so of these flags it takes only `--mapping`.
+    pub fn mapping_for_dump(&self) -> anyhow::Result<Option<&Path>> {
+        let others = self.as_words(&["--mapping".to_owned()]);
+        ensure!(others.is_empty(), "a heap dump has no calls to choose from; leave out {others}");
+        Ok(self.mapping.as_deref())
+    }
+
     fn open_with(&self, filters: &Filters, path: &Path, progress: &dyn Progress) -> anyhow::Result<Selection> {
         Ok(Selection::new(Trace::open(path, OpenOptions { reindex: self.reindex }, progress)?, filters)?)
     }
@@ -137,13 +144,13 @@ impl ReaderArgs {
     }
 }
 
-pub(super) fn ensure_stdin_once(paths: &[impl AsRef<Path>]) -> anyhow::Result<()> {
+pub fn ensure_stdin_once(paths: &[impl AsRef<Path>]) -> anyhow::Result<()> {
     let uses = paths.iter().filter(|path| path.as_ref() == Path::new("-")).count();
     ensure!(uses < 2, "stdin (-) can be read only once");
     Ok(())
 }
 
-fn read_mapping(path: &Path) -> anyhow::Result<Mapping> {
+pub(super) fn read_mapping(path: &Path) -> anyhow::Result<Mapping> {
     let parse = |bytes: Vec<u8>| Ok(Mapping::parse(&encoding_rs::UTF_8.decode(&bytes).0)?);
     fs::read(path).map_err(anyhow::Error::from).and_then(parse).with_context(|| format!("--mapping {}", path.display()))
 }

@@ -59,6 +59,7 @@ impl LiveArgs {
         rest.clocks = clocks.unwrap_or(given.mode.map(default_clocks).unwrap_or_default());
         let options = given.resolve()?;
         ensure!(options.when.is_empty(), "--when saves files, which only `record` and `ctl` do");
+        ensure!(!options.live, "--live looks at the heap when a recording ends, which only `record` and `ctl` do");
         Ok(options)
     }
 }

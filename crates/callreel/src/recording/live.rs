@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use callreel_analysis::{Filters, Selection};
 use callreel_control::{Effect, RecordOptions};
+use callreel_heap::Dump;
 use callreel_live::LiveRecording;
 use callreel_model::note::Mode;
 use callreel_source::Progress;
 
 use super::flags::{GROUP, LiveArgs};
 use super::running::{connect_or_attach, warn_of_debugger};
-use crate::reading::ReaderArgs;
+use crate::reading::{ReaderArgs, is_dump, open_dump};
 
 /// Every reading copies the ring, so it is smaller than the viewer's, which is copied only at a click.
 const RING_BYTES: u64 = 32 << 20;
@@ -19,7 +20,7 @@ const RING_BYTES: u64 = 32 << 20;
 #[derive(clap::Args)]
 #[command(mut_group(GROUP, |flags| flags.conflicts_with("file")))]
 pub struct FileOrPid {
-    /// A trace, which may be compressed; - reads stdin
+    /// A trace or a heap dump, which may be compressed; - reads a trace from stdin
     #[arg(value_name = "FILE", required_unless_present = "pid")]
     file: Option<PathBuf>,
     /// Record this running JVM for as long as the command runs
@@ -36,11 +37,15 @@ pub struct FileOrPid {
 
 pub enum Source {
     File(Box<Selection>),
+    Dump(Box<Dump>),
     Live(Box<LiveRecording>),
 }
 
 impl FileOrPid {
     pub fn open(mut self, progress: &dyn Progress) -> anyhow::Result<Source> {
+        if let Some(file) = self.file.as_ref().filter(|file| is_dump(file)) {
+            return Ok(Source::Dump(open_dump(file, self.reader.mapping_for_dump()?, true)?.into()));
+        }
         // The protocol has samples and events, and no sums from which idle time could be taken.
         self.reader.idle = true;
         Ok(match (self.file, self.pid) {

@@ -114,6 +114,10 @@ impl Profiler for SharedJvm {
 
 /// Questions about classes and the heap need no recording, so they are answered whoever has the JVM.
 impl Jvm for SharedJvm {
+    fn pid(&self) -> u32 {
+        self.arbiter().own.pid()
+    }
+
     fn options(&self) -> &RecordOptions {
         &self.options
     }

@@ -49,12 +49,13 @@ fn bad_parameters_get_the_protocols_errors() {
         refused(method, params, format!("{method}: invalid '{name}' parameter: {value}"));
     }
 
-    for method in ["nope", "evaluate", "addBreakpoint", "requestHeapSnapshot", "_requestHeapSnapshot", "pause"] {
+    for method in ["nope", "evaluate", "addBreakpoint", "pause"] {
         assert_eq!(client.response(method, json!({"expression": "1 + 1"}))["error"]["code"], -32601, "{method}");
     }
     assert_eq!(client.call("evaluate", json!({"expression": "Platform.isAndroid"}))["valueAsString"], "false");
     assert_eq!(client.call("getCpuSamples", json!({"isolateId": "isolates/2"}))["kind"], "Collected");
     assert_eq!(client.object(&json!("objects/99/0"))["kind"], "Expired");
+    assert_eq!(client.response("requestHeapSnapshot", json!({}))["error"]["code"], 100);
     let farthest = json!({"timeOriginMicros": i64::MAX, "timeExtentMicros": i64::MAX});
     assert_eq!(client.call("getCpuSamples", farthest)["sampleCount"], 0);
 }

@@ -4,6 +4,7 @@ mod beside_dart;
 mod counted;
 mod devtools;
 mod errors;
+mod instances;
 mod live;
 mod objects;
 mod samples;

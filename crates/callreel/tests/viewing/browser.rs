@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use callreel_testkit::{Jdk, repository, run, shared, viewer_scenario};
+use callreel_testkit::{Jdk, Leaky, repository, run, shared, viewer_scenario};
 use tempfile::tempdir;
 
 use crate::live::baker;
@@ -80,4 +80,15 @@ fn the_page_keeps_a_recording_that_was_stopped_elsewhere_and_the_ring_of_a_kille
     let folder = tempdir().unwrap();
     let jvm = baker(folder.path());
     play(folder.path(), "mishaps", &[&jvm.child.id().to_string()]);
+}
+
+#[test]
+fn a_heap_dump_shows_its_holders_its_classes_and_the_path_to_any_object() {
+    let folder = tempdir().unwrap();
+    let mut jvm = Leaky::start(&mut Jdk::new(21).command("java"));
+    for (order, name) in [("map 6000", "old.hprof"), ("list 3000", "new.hprof")] {
+        jvm.order(order);
+        run(Command::new(CALLREEL).args(["heap", &jvm.pid(), "-o", name]).current_dir(&folder)).success();
+    }
+    play(folder.path(), "heap", &[&"old.hprof", &"new.hprof"]);
 }

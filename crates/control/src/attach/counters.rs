@@ -19,16 +19,29 @@ impl Counters {
         Some(i64::from_ne_bytes(*self.value(name)?.first_chunk()?))
     }
 
+    /// Of the numbers whose names have this start and this end.
+    pub fn sum(&self, start: &str, end: &str) -> i64 {
+        let chosen =
+            self.entries().filter(|(name, _)| name.starts_with(start.as_bytes()) && name.ends_with(end.as_bytes()));
+        chosen
+            .filter_map(|(_, value)| value.first_chunk().copied())
+            .map(i64::from_ne_bytes)
+            .fold(0, i64::saturating_add)
+    }
+
     fn value(&self, name: &str) -> Option<&[u8]> {
-        let bytes = Some(&self.0[..]).filter(|bytes| bytes.starts_with(&MAGIC))?;
-        let mut rest = bytes.get(offset(bytes, FIRST_ENTRY_AT)?..)?;
-        for _ in 0..offset(bytes, ENTRY_COUNT_AT)? {
+        self.entries().find(|(own, _)| *own == name.as_bytes()).map(|(_, value)| value)
+    }
+
+    /// Each one's name and value.
+    fn entries(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let bytes = &self.0[..];
+        let count = offset(bytes, ENTRY_COUNT_AT).filter(|_| bytes.starts_with(&MAGIC)).unwrap_or(0);
+        let mut rest = offset(bytes, FIRST_ENTRY_AT).and_then(|first| bytes.get(first..)).unwrap_or_default();
+        (0..count).map_while(move |_| {
             let entry = rest.split_off(..offset(rest, 0)?)?;
-            if until_nul(entry.get(offset(entry, NAME_AT)?..)?) == name.as_bytes() {
-                return entry.get(offset(entry, VALUE_AT)?..);
-            }
-        }
-        None
+            Some((until_nul(entry.get(offset(entry, NAME_AT)?..)?), entry.get(offset(entry, VALUE_AT)?..)?))
+        })
     }
 }
 

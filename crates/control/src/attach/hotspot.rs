@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::scratch::ScratchFile;
 use super::{JvmFacts, LoadError, PATIENCE, Waiting};
@@ -46,6 +47,19 @@ pub fn load(socket: UnixStream, library: &Path, options: &str) -> Result<(), Loa
     let words = [version, &b"load"[..], library.as_os_str().as_bytes(), is_absolute, options.as_bytes(), b""];
     let answer = exchange(socket, &words.join(&0)).map_err(LoadError::AttachSocket)?;
     interpret(&answer)
+}
+
+/// Of the live objects, to a new file. Calls `meanwhile` several times a second, for as long as the JVM takes.
+pub fn dump_heap(mut socket: UnixStream, file: &Path, mut meanwhile: impl FnMut()) -> io::Result<String> {
+    socket.set_read_timeout(Some(Duration::from_millis(200)))?;
+    socket.write_all(&[&b"1"[..], b"dumpheap", file.as_os_str().as_bytes(), b"-live", b"", b""].join(&0))?;
+    let mut answer = Vec::new();
+    loop {
+        match (&socket).take(1 << 16).read_to_end(&mut answer) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => meanwhile(),
+            read => return read.map(|_| String::from_utf8_lossy(&answer).into_owned()),
+        }
+    }
 }
 
 fn exchange(mut socket: UnixStream, command: &[u8]) -> io::Result<String> {

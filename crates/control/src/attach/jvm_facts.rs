@@ -87,6 +87,12 @@ impl JvmFacts {
         Some(command.split(' ').next()?.rsplit('/').next()?.to_owned()).filter(|name| !name.is_empty())
     }
 
+    /// With the garbage in it. Without counters, all the memory that the process has touched stands for it.
+    pub(super) fn heap_bytes(&self, process: &Process) -> u64 {
+        let used = self.counters.as_ref().map_or(0, |it| it.sum("sun.gc.generation.", ".used"));
+        u64::try_from(used).ok().filter(|used| *used > 0).or_else(|| process.resident_bytes()).unwrap_or(0)
+    }
+
     pub fn has_debugger(&self) -> bool {
         self.has("libjdwp.so")
     }

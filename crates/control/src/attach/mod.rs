@@ -1,10 +1,11 @@
-//! Loading the agent into a running HotSpot JVM.
+//! Loading the agent into a running HotSpot JVM, and having one dump its heap.
 //!
 //! A JVM opens its attach socket when it gets `SIGQUIT` and finds a trigger file. That signal kills most other
 //! processes, and also a JVM that is still starting or runs with `-Xrs`, so most of this module is about not sending it.
 
 mod counters;
 mod failure;
+mod heap_dump;
 mod hotspot;
 mod jvm_facts;
 mod library;
@@ -14,6 +15,7 @@ use std::error::Error;
 use std::time::{Duration, Instant};
 
 pub use failure::LoadError;
+pub use heap_dump::{DumpError, DumpStep, HeapDump};
 pub use jvm_facts::{JvmFacts, Obstacle};
 pub use library::{AgentLibrary, LIBRARY_PREFIX};
 

@@ -1,5 +1,6 @@
 //! Questions about a JVM's classes and heap, and their answers.
 
+use callreel_model::object::{ObjectRef, Page};
 use serde::{Deserialize, Serialize};
 
 /// Only those about allocations need a recording.
@@ -12,6 +13,30 @@ pub enum Question {
     TraceAllocations { class: String, is_on: bool },
     ChooseAllocations { classes: Vec<String>, all_others: bool },
 }
+
+/// About single objects. Their ids hold for as long as the connection lasts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Inspection {
+    Instances {
+        class_id: u64,
+        most: usize,
+    },
+    Details {
+        id: u64,
+        page: Page,
+    },
+    /// Each with an object that it refers to.
+    Referrers(Vec<(u64, u64)>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Instances {
+    pub count: u64,
+    pub first: Vec<ObjectRef>,
+}
+
+/// With the name of its field that holds the other object, if one does. `None` once it has been collected.
+pub type Referrer = Option<(ObjectRef, Option<String>)>;
 
 /// A class or an array type. The JVM has one for each loader that defines the name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

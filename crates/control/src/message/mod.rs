@@ -10,7 +10,7 @@ use callreel_model::note::Mode;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-pub use heap::{ClassDetails, HeapRow, LoadedClass, Member, Memory, Question};
+pub use heap::{ClassDetails, HeapRow, Inspection, Instances, LoadedClass, Member, Memory, Question, Referrer};
 pub use watched::{WatchedCall, WatchedCalls};
 pub use wire::Malformed;
 
@@ -46,6 +46,12 @@ pub enum Request {
         options: RecordOptions,
     },
     Ask(Question),
+    Inspect(Inspection),
+    /// Writes each [`WalkedReference`](callreel_model::object::WalkedReference) of the heap to a plain file.
+    #[serde(skip)]
+    Walk {
+        file: File,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -26,6 +26,7 @@ pub enum Malformed {
 enum SentRequest {
     Start { options: RecordOptions, name: String, saving: Option<SentSaving>, ends_with_connection: bool },
     Snapshot { has_file: bool },
+    Walk,
     Plain(Request),
 }
 
@@ -55,6 +56,10 @@ impl Request {
                 files.extend(file.map(OwnedFd::from));
                 SentRequest::Snapshot { has_file: !files.is_empty() }
             }
+            Self::Walk { file } => {
+                files.push(file.into());
+                SentRequest::Walk
+            }
             plain => SentRequest::Plain(plain),
         };
         Ok((encode(&sent)?, files))
@@ -76,6 +81,7 @@ impl Request {
                 Self::Start { options, output: Output { file, saving, name }, ends_with_connection }
             }
             SentRequest::Snapshot { has_file } => Self::Snapshot { file: has_file.then(next_file).transpose()? },
+            SentRequest::Walk => Self::Walk { file: next_file()? },
             SentRequest::Plain(request) => request,
         })
     }

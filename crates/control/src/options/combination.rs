@@ -56,6 +56,16 @@ impl GivenOptions {
         if options.count_allocs && options.alloc_sample.is_some() {
             return refuse("--count-allocs counts every class exactly, and --alloc-sample estimates; give only one");
         }
+        if options.live && !follows_allocations(&options) {
+            return refuse(
+                "--live tells which of the recorded allocations stay, so it needs --alloc or --alloc-sample",
+            );
+        }
+        if options.live && (options.ring.is_some() || !options.when.is_empty()) {
+            return refuse(
+                "--live needs all the allocations of a recording, and the ring of --ring or --when drops old ones",
+            );
+        }
         if options.buffer.is_some() && options.ring.is_some() {
             return refuse("--buffer keeps the first events and --ring the latest; give only one");
         }
@@ -69,11 +79,13 @@ impl GivenOptions {
     }
 }
 
-/// Whoever asks only for allocations or compiled code should not pay for tracing every call.
+/// Whoever asks only for allocations or compiled code should not pay for tracing every call. A leak is told by its
+/// request, though, and labels come with the calls.
 pub(super) fn implied_mode(options: &RecordOptions, has_timing: bool) -> Mode {
     let asks_for_calls = !options.include.is_empty()
         || !options.when.is_empty()
         || options.holds_values()
+        || options.live && options.labels
         || options.max_overhead.is_some();
     if has_timing {
         Mode::Trace

@@ -73,6 +73,8 @@ pub struct RecordOptions {
     pub count_allocs: bool,
     /// The mean number of bytes between two sampled allocations.
     pub alloc_sample: Option<u64>,
+    /// Whether to find, at the end, which of the recorded allocations are still reachable.
+    pub live: bool,
     /// Whether to record compiled code.
     pub jit: bool,
     pub output: Destination,
@@ -107,6 +109,7 @@ impl Default for RecordOptions {
             alloc: Vec::new(),
             count_allocs: false,
             alloc_sample: None,
+            live: false,
             jit: false,
             output: Destination::default(),
             force: false,

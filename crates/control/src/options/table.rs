@@ -265,6 +265,15 @@ pub const OPTIONS: &[OptionRow] = &[
         get: |options| texts(options.alloc_sample.map(size_text)),
     },
     OptionRow {
+        name: "live",
+        takes: Takes::Nothing,
+        help: "With --alloc or --alloc-sample: find which of those objects are still reachable at the end",
+        is_flag: true,
+        also_for: JVM_ONLY,
+        set: |given, _| store(&mut given.rest.live, true),
+        get: |options| only_if(options.live, ""),
+    },
+    OptionRow {
         name: "jit",
         takes: Takes::Nothing,
         help: "Record the code that the JIT compiles",

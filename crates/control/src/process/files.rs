@@ -60,15 +60,15 @@ impl Process {
     /// Whether it sees one of our folders under the same path, and may make files there.
     pub fn can_create_in(&self, folder: &Path) -> bool {
         let ours = folder.metadata().map(|it| (it.dev(), it.ino())).ok();
-        let check = |folder: File| {
-            let is_ours = folder.metadata().is_ok_and(|it| Some((it.dev(), it.ino())) == ours);
-            // SAFETY: the path is a C string.
-            let access = || unsafe {
-                libc::faccessat(folder.as_raw_fd(), c".".as_ptr(), libc::W_OK | libc::X_OK, libc::AT_EACCESS)
-            };
-            self.as_its_user(|| Ok(is_ours && access() == 0))
-        };
-        self.locate(folder).and_then(check).unwrap_or(false)
+        let is_ours = |folder: &File| folder.metadata().is_ok_and(|it| Some((it.dev(), it.ino())) == ours);
+        self.locate(folder).is_ok_and(|folder| is_ours(&folder) && self.may_write_in(&folder))
+    }
+
+    pub(crate) fn may_write_in(&self, folder: &File) -> bool {
+        // SAFETY: the path is a C string.
+        let access =
+            || unsafe { libc::faccessat(folder.as_raw_fd(), c".".as_ptr(), libc::W_OK | libc::X_OK, libc::AT_EACCESS) };
+        self.as_its_user(|| Ok(access() == 0)).unwrap_or(false)
     }
 
     /// Finds a plain file that it has open for writing, by a name that is either its own or ours, or by a link to it.
@@ -121,11 +121,20 @@ impl WrittenFile {
 }
 
 fn is_in_proc(file: &File) -> bool {
+    is_of_kind(file, libc::PROC_SUPER_MAGIC)
+}
+
+/// What is written there counts against a container's memory.
+pub fn is_in_memory(file: &File) -> bool {
+    is_of_kind(file, libc::TMPFS_MAGIC)
+}
+
+fn is_of_kind(file: &File, file_system: impl Into<i128>) -> bool {
     let mut facts = MaybeUninit::uninit();
     // SAFETY: `facts` has room for the result, and is read only after success has filled it.
     unsafe {
         libc::fstatfs(file.as_raw_fd(), facts.as_mut_ptr()) == 0
-            && i128::from(facts.assume_init().f_type) == i128::from(libc::PROC_SUPER_MAGIC)
+            && i128::from(facts.assume_init().f_type) == file_system.into()
     }
 }
 
@@ -140,11 +149,19 @@ pub fn route(file: &File) -> PathBuf {
 
 /// No library can be loaded from such a mount.
 pub fn is_mounted_noexec(file: &File) -> io::Result<bool> {
+    mount_of(file).map(|mount| mount.f_flag & libc::ST_NOEXEC != 0)
+}
+
+pub fn free_bytes(file: &File) -> io::Result<u64> {
+    mount_of(file).map(|mount| mount.f_bavail.saturating_mul(mount.f_frsize))
+}
+
+fn mount_of(file: &File) -> io::Result<libc::statvfs> {
     let mut facts = MaybeUninit::uninit();
     // SAFETY: `facts` has room for the result, and is read only after success has filled it.
     unsafe {
         match libc::fstatvfs(file.as_raw_fd(), facts.as_mut_ptr()) {
-            0 => Ok(facts.assume_init().f_flag & libc::ST_NOEXEC != 0),
+            0 => Ok(facts.assume_init()),
             _ => Err(io::Error::last_os_error()),
         }
     }

@@ -10,8 +10,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub(crate) use files::route;
 pub use files::{WrittenFile, is_mounted_noexec};
+pub(crate) use files::{free_bytes, is_in_memory, route};
 pub(crate) use identity::own_user;
 
 const STAT_FLAGS: usize = 9;
@@ -86,6 +86,10 @@ impl Process {
     /// The name of its program, cut to 15 bytes.
     pub fn name(&self) -> String {
         self.status("Name")
+    }
+
+    pub fn resident_bytes(&self) -> Option<u64> {
+        Some(self.status("VmRSS").strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
     }
 
     /// Also true once it has exited. Such a process has given up its memory, and so no longer shows what it was.

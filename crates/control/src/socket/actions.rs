@@ -2,11 +2,13 @@
 
 use std::fs::File;
 
+use callreel_model::object::{ObjectDetails, Page};
 use serde::de::DeserializeOwned;
 
 use super::{Client, ClientError};
 use crate::message::{
-    ClassDetails, HeapRow, LoadedClass, Memory, PlannedMethod, Question, Reply, Request, Status, WatchedCalls,
+    ClassDetails, HeapRow, Inspection, Instances, LoadedClass, Memory, PlannedMethod, Question, Referrer, Reply,
+    Request, Status, WatchedCalls,
 };
 use crate::{Output, RecordOptions, Summary};
 
@@ -143,8 +145,32 @@ impl Client {
         self.answer(Question::ChooseAllocations { classes: classes.to_vec(), all_others })
     }
 
+    /// Those of exactly that class which are reachable. The program stands still meanwhile.
+    pub fn instances(&self, class_id: u64, most: usize) -> Result<Instances, AskError> {
+        self.reply_to(Request::Inspect(Inspection::Instances { class_id, most }))
+    }
+
+    /// `None` once it has been collected.
+    pub fn object(&self, id: u64, page: Page) -> Result<Option<ObjectDetails>, AskError> {
+        self.reply_to(Request::Inspect(Inspection::Details { id, page }))
+    }
+
+    /// For each pair, the first object, and its field that holds the second.
+    pub fn referrers(&self, pairs: Vec<(u64, u64)>) -> Result<Vec<Referrer>, AskError> {
+        self.reply_to(Request::Inspect(Inspection::Referrers(pairs)))
+    }
+
+    /// Gives every reachable object an id, and writes their references. The program stands still meanwhile.
+    pub fn walk(&self, file: File) -> Result<(), AskError> {
+        self.reply_to(Request::Walk { file })
+    }
+
     fn answer<T: DeserializeOwned>(&self, question: Question) -> Result<T, AskError> {
-        self.act(Request::Ask(question)).and_then(|effect| self.insist(effect)).map_err(|error| match error {
+        self.reply_to(Request::Ask(question))
+    }
+
+    fn reply_to<T: DeserializeOwned>(&self, request: Request) -> Result<T, AskError> {
+        self.act(request).and_then(|effect| self.insist(effect)).map_err(|error| match error {
             ClientError::Refused(_, reason) => AskError::Refused(reason),
             error => AskError::Client(error),
         })

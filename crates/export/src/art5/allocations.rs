@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use callreel_analysis::{AllocationEntry, AllocationStack};
 use callreel_art::note::NoteWriter;
-use callreel_model::note::{AllocatedClass, Allocation, Note, Stack};
+use callreel_model::note::{AllocatedClass, Allocation, Note, Stack, Survivor};
 use callreel_model::{MethodId, ThreadId};
 use foldhash::HashMap;
 
@@ -16,6 +16,9 @@ pub(crate) struct AllocationNotes {
     totals: BTreeMap<(u32, u64), Allocation>,
     /// In a merge, a later trace may bring the total that covers one.
     deferred: Option<Vec<Allocation>>,
+    /// The classes and stacks that `--live` could not follow. `None` before the first trace with `--live`.
+    unfollowed: Option<Vec<(u32, u32)>>,
+    has_trace_without_live: bool,
 }
 
 impl AllocationNotes {
@@ -56,6 +59,13 @@ impl AllocationNotes {
         Some(allocation)
     }
 
+    pub fn end_trace(&mut self, unfollowed: Option<impl Iterator<Item = (u32, u32)>>) {
+        match unfollowed {
+            Some(unfollowed) => self.unfollowed.get_or_insert_default().extend(unfollowed),
+            None => self.has_trace_without_live = true,
+        }
+    }
+
     fn add_to_covering_total(&mut self, traced: &Allocation) {
         let covering = self.totals.range((traced.class, traced.at_ns)..=(traced.class, u64::MAX)).next();
         if let Some((&(_, at_ns), _)) = covering {
@@ -75,5 +85,15 @@ impl AllocationNotes {
             self.add_to_covering_total(&traced);
         }
         self.totals.into_values().for_each(|total| notes.push(&Note::from(total)));
+        if let Some(unfollowed) = self.unfollowed.filter(|_| !self.has_trace_without_live) {
+            let marks = unfollowed.into_iter().map(|(class, stack)| Allocation {
+                class,
+                stack: Some(stack),
+                ..Allocation::default()
+            });
+            marks
+                .chain([Allocation::default()])
+                .for_each(|allocation| notes.push(&Note::from(Survivor { allocation })));
+        }
     }
 }

@@ -1,10 +1,12 @@
 //! What becomes of each kind of note and annotation, with its methods and threads renumbered.
 
-use callreel_analysis::{CaveatKind, CountedEdge, Selection};
+use callreel_analysis::{AllocationEntry, CaveatKind, CountedEdge, Selection};
 use callreel_art::note::Kind;
 use callreel_art::write::packets;
 use callreel_model::ThreadId;
-use callreel_model::note::{AnnotationKind, Code, EdgeCount, Loss, LossCause, Note, ProbesRemoved, Trigger, Wait};
+use callreel_model::note::{
+    Allocation, AnnotationKind, Code, EdgeCount, Loss, LossCause, Note, ProbesRemoved, Survivor, Trigger, Wait,
+};
 use callreel_source::Progress;
 
 use super::{Art5, Copying, awaited, clip};
@@ -56,6 +58,8 @@ impl Art5<'_> {
                 AnnotationKind::Task => self.note_tasks(copy),
                 AnnotationKind::TestCounts => self.note_test_counts(copy),
                 AnnotationKind::Suspension => self.note_suspensions(copy),
+                // These share the ids of the allocations, and go with them.
+                AnnotationKind::Survivor => Ok(()),
             })?,
             // These go with the first method or annotation that needs them.
             Kind::Interpolated | Kind::Stack | Kind::AllocatedClass | Kind::WaitStack => {}
@@ -195,6 +199,15 @@ impl Art5<'_> {
                 self.annotate(single)?;
             }
         }
+        for entry in log.survivors() {
+            let AllocationEntry { thread, at_ns, class, stack, count, bytes, exact } = entry?;
+            let Some(class) = classes[class] else { continue };
+            let thread = thread.map(|thread| self.thread_id(copy, thread));
+            let stack = stack.and_then(|stack| stacks[stack]);
+            self.annotate(Survivor { allocation: Allocation { thread, at_ns, class, stack, count, bytes, exact } })?;
+        }
+        let ids = |&(class, stack): &(usize, usize)| classes[class].zip(stacks[stack]);
+        self.allocations.end_trace(log.unfollowed().map(|unfollowed| unfollowed.iter().filter_map(ids)));
         Ok(())
     }
 }

@@ -30,6 +30,8 @@ struct Sum {
     objects: u64,
     bytes: u64,
     is_estimate: bool,
+    /// With `--live`.
+    live_bytes: Option<u64>,
 }
 
 impl Sum {
@@ -37,6 +39,9 @@ impl Sum {
         self.objects = self.objects.saturating_add(row.count);
         self.bytes = self.bytes.saturating_add(row.bytes);
         self.is_estimate |= !row.exact;
+        if let Some(live) = &row.live {
+            self.live_bytes = Some(self.live_bytes.unwrap_or(0).saturating_add(live.bytes));
+        }
     }
 }
 

@@ -66,8 +66,8 @@ pub struct Listed<Row> {
 #[derive(Clone, Serialize, TS)]
 #[ts(rename = "Caveat")]
 pub struct PageCaveat {
-    kind: &'static str,
-    message: String,
+    pub kind: &'static str,
+    pub message: String,
 }
 
 /// A method's class, its name, and its parameters as source code has them.

@@ -18,6 +18,8 @@ const MOST_SKIPPED: usize = 1000;
 pub struct Session<'a> {
     pub edition: u64,
     pub is_live: bool,
+    /// A heap dump is on show, and no trace.
+    pub is_heap: bool,
     pub overview: Option<Overview<'a>>,
 }
 

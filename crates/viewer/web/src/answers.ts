@@ -1,6 +1,10 @@
 // Generated from the types in ../../src/answers.rs. Do not edit.
 
-export type Allocated = { objects: number, bytes: number, isEstimate: boolean, };
+export type Allocated = { objects: number, bytes: number, isEstimate: boolean,
+/**
+ * With `--live`.
+ */
+liveBytes: number | null, };
 
 export type AllocationChange = { class: string, old_count: number, new_count: number, old_bytes: number, new_bytes: number,
 /**
@@ -22,13 +26,27 @@ export type Allocations = { classes: Array<[NameParts, Allocated]>, sites: Array
  */
 stacks: Array<[number | null, NameParts, Allocated]>, caveats: Array<Caveat>, };
 
-export type Answers = { session: Session, progress: Progress, threads: Threads, call: Call | null, search: Call | null, neighbour: Call | null, ownTime: OwnTime | null, methods: Listed<OfMethod<MethodRow>>, spreads: Listed<OfMethod<MethodRow>>, tree: Tree, edges: Array<EdgeRow>, histograms: Array<HistogramRow>, allocations: Allocations, requests: LabelTable<RequestRow>, tests: LabelTable<RequestRow>, request: RequestPicture, sql: LabelTable<StatementRow>, carried: Carried | null, locks: Array<HeldLock>, compiled: Array<CompiledRow>, disassembly: Array<InstructionRow> | null, explain: Explained, slowest: WhySlow, diff: Changes, diffPaths: Listed<DiffRow>, live: LiveStatus, start: LiveStatus, stop: LiveStatus, snapshot: LiveStatus, tick: LiveStatus, classes: Array<ClassRow>, };
+export type Answers = { session: Session, progress: Progress, threads: Threads, call: Call | null, search: Call | null, neighbour: Call | null, ownTime: OwnTime | null, methods: Listed<OfMethod<MethodRow>>, spreads: Listed<OfMethod<MethodRow>>, tree: Tree, edges: Array<EdgeRow>, histograms: Array<HistogramRow>, allocations: Allocations, requests: LabelTable<RequestRow>, tests: LabelTable<RequestRow>, request: RequestPicture, sql: LabelTable<StatementRow>, carried: Carried | null, locks: Array<HeldLock>, compiled: Array<CompiledRow>, disassembly: Array<InstructionRow> | null, explain: Explained, slowest: WhySlow, diff: Changes, diffPaths: Listed<DiffRow>, live: LiveStatus, start: LiveStatus, stop: LiveStatus, snapshot: LiveStatus, tick: LiveStatus, classes: Array<ClassRow>, heap: HeapOverview, branches: Array<Branch>, instances: Array<HeapValue>, object: HeapObject, };
 
 export type Arrow = {
 /**
  * Each end is a track and a time.
  */
 from: [number, number], to: [number, number], isDoubtful: boolean, };
+
+export type Branch = {
+/**
+ * It comes earlier. Only the first, which is the whole heap, has none.
+ */
+parent: number | null, class: string,
+/**
+ * It is that class itself, with its static fields.
+ */
+is_static: boolean, objects: number, retained_bytes: number,
+/**
+ * The number of the one that retains most.
+ */
+largest: number, };
 
 export type Call = { id: string, thread: number, threadName: string, method: number, start: number, end: number, row: number, cpuNs: number | null, unwind: boolean, partial: boolean,
 /**
@@ -142,6 +160,8 @@ allocations: Array<AllocationChange> | null,
  */
 limits: Array<string>, };
 
+export type ClassChange = { class: string, old_count: number, new_count: number, old_bytes: number, new_bytes: number, old_retained_bytes: number | null, new_retained_bytes: number | null, };
+
 /**
  * A class's name, whether its allocations are traced, and its live objects and their bytes.
  */
@@ -167,6 +187,8 @@ tiers: string, versions: Array<VersionRow>, class: string, name: string, signatu
  * Its parent, its name, the old and the new time, whether they differ by noise, and the error that samples give that.
  */
 export type DiffRow = [number | null, NameParts, number, number, boolean, number];
+
+export type DumpFacts = { name: string, objects: number, bytes: number, caveats: Array<Caveat>, };
 
 export type EdgeRow = { callerId: number | null, calleeId: number,
 /**
@@ -251,7 +273,47 @@ method: MethodName | null,
  */
 figures: unknown, more: More, };
 
-export type FindingKind = "deadlock" | "trigger" | "requests" | "slow_request" | "query" | "repeated_query" | "static_initialisers" | "exceptions" | "repeated_call" | "lock" | "sleep" | "wait" | "io" | "off_cpu" | "gc_pauses" | "gc_stalls" | "hot_method" | "hot_path" | "allocations" | "compiled_code" | "tracer_cost" | "most_called";
+export type FindingKind = "deadlock" | "trigger" | "leak" | "requests" | "slow_request" | "query" | "repeated_query" | "static_initialisers" | "exceptions" | "repeated_call" | "lock" | "sleep" | "wait" | "io" | "off_cpu" | "gc_pauses" | "gc_stalls" | "hot_method" | "hot_path" | "allocations" | "compiled_code" | "tracer_cost" | "most_called";
+
+export type Growth = {
+/**
+ * Largest growth first, in both.
+ */
+classes: Array<ClassChange>, holders: Array<HolderChange>, };
+
+/**
+ * Classes of one name are one row, whatever their loaders.
+ */
+export type HeapClass = { class: string, count: number, bytes: number,
+/**
+ * What its objects hold, each alone.
+ */
+retained_bytes?: number, };
+
+export type HeapObject = { value: HeapValue, bytes: number,
+/**
+ * From a root. Empty if nothing holds it.
+ */
+path: Array<[string, HeapValue]>,
+/**
+ * Its fields, or one page of its elements.
+ */
+members: Array<[string, HeapValue]>,
+/**
+ * Of an array.
+ */
+length: number | null, page_length: number, };
+
+export type HeapOverview = { dump: DumpFacts, reachable_bytes: number, holders: Array<Holder>, classes: Array<HeapClass>,
+/**
+ * The dump that this one is compared with.
+ */
+old: [DumpFacts, Growth] | null, };
+
+/**
+ * A value, with its number and what it retains if it is an object.
+ */
+export type HeapValue = { text: string, object: number | null, retained_bytes: number | null, };
 
 export type HeldLock = { name: string, ns: number,
 /**
@@ -263,6 +325,69 @@ holders: Array<[string, string, number]>, };
  * A method, its first bucket, the calls in the buckets from there on, and its slowest call.
  */
 export type HistogramRow = [number, number, Array<number>, Slowest];
+
+export type Holder = { class: string, retained_bytes: number,
+/**
+ * From the root to the largest of its objects.
+ */
+path: Array<string>,
+/**
+ * Of the objects that it retains.
+ */
+count: number,
+/**
+ * Objects of one class that are held alike, as by each thread of a pool, are one holder.
+ */
+objects: number,
+/**
+ * Other paths hold them too, so no one object does.
+ */
+is_shared: boolean,
+/**
+ * The class that makes up most of it, and how many of its objects the largest has.
+ */
+mostly: [string, number] | null,
+/**
+ * The field with the `ThreadLocal` that the path goes through.
+ */
+thread_local: string | null,
+/**
+ * The largest one's number.
+ */
+object: number, };
+
+/**
+ * The counts are those of the objects that it retains.
+ */
+export type HolderChange = { old_count: number, new_count: number, old_retained_bytes: number, new_retained_bytes: number, class: string, retained_bytes: number,
+/**
+ * From the root to the largest of its objects.
+ */
+path: Array<string>,
+/**
+ * Of the objects that it retains.
+ */
+count: number,
+/**
+ * Objects of one class that are held alike, as by each thread of a pool, are one holder.
+ */
+objects: number,
+/**
+ * Other paths hold them too, so no one object does.
+ */
+is_shared: boolean,
+/**
+ * The class that makes up most of it, and how many of its objects the largest has.
+ */
+mostly: [string, number] | null,
+/**
+ * The field with the `ThreadLocal` that the path goes through.
+ */
+thread_local: string | null,
+/**
+ * The largest one's number.
+ */
+object: number, };
 
 export type InstructionRow = { address: string, bytes: string, text: string, };
 
@@ -436,7 +561,11 @@ error_ns?: number, exclusive_error_ns?: number, };
 
 export type Scope = { thread: Array<string>, focus: Array<string>, hide: Array<string>, label: Array<string>, from: number | null, until: number | null, };
 
-export type Session = { edition: number, isLive: boolean, overview: Overview | null, };
+export type Session = { edition: number, isLive: boolean,
+/**
+ * A heap dump is on show, and no trace.
+ */
+isHeap: boolean, overview: Overview | null, };
 
 /**
  * Its time, thread, start and end, and whether it is partial.

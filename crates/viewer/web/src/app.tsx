@@ -2,7 +2,8 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Overview } from "./answers";
 import { isStandalone, setEdition } from "./api";
 import type { Context } from "./context";
-import { counted, duration } from "./format";
+import { counted, duration, fileName } from "./format";
+import { HeapHeadline, HeapPage } from "./heap/page";
 import { useAnswer, useShortcuts } from "./hooks";
 import { Names } from "./names";
 import { TraceNotes } from "./parts/caveats";
@@ -21,36 +22,38 @@ export function App() {
   const [showsHelp, setShowsHelp] = useState(false);
   const [latest, setLatest] = useState(0);
   const session = useAnswer("session", { latest });
-  useShortcuts({ "?": () => setShowsHelp(true), t: flipTheme });
+  useShortcuts({ "?": () => setShowsHelp(!session.value?.isHeap), t: flipTheme });
   const overview = session.value?.overview;
+  const heap = useAnswer("heap", session.value?.isHeap ? {} : null);
+  const name = overview?.trace.name ?? heap.value?.dump.name;
   useEffect(() => {
-    document.title = overview ? `${fileName(overview.trace.name)} – callreel` : "callreel";
-  }, [overview]);
+    document.title = name ? `${fileName(name)} – callreel` : "callreel";
+  }, [name]);
   return (
     <>
       <header class="top">
         <b class="brand">callreel</b>
         {overview && <Headline overview={overview} />}
+        {heap.value && <HeapHeadline heap={heap.value} />}
         <button type="button" onClick={flipTheme} title="Switch the theme (T)">
           {theme.isDark ? "Light" : "Dark"}
         </button>
-        <button type="button" onClick={() => setShowsHelp(true)} title="Keys and symbols (?)">
-          Help
-        </button>
+        {!session.value?.isHeap && (
+          <button type="button" onClick={() => setShowsHelp(true)} title="Keys and symbols (?)">
+            Help
+          </button>
+        )}
       </header>
       {session.value?.isLive && <LiveBar canSave={Boolean(overview)} onEdition={setLatest} />}
       <Waiting on={session}>
-        {({ edition, isLive, overview }) =>
-          overview ? <Opened key={edition} {...{ overview, theme, edition, isLive }} /> : <ClassesView />
-        }
+        {({ edition, isLive, isHeap, overview }) => {
+          if (isHeap) return <Waiting on={heap}>{(heap) => <HeapPage heap={heap} theme={theme} />}</Waiting>;
+          return overview ? <Opened key={edition} {...{ overview, theme, edition, isLive }} /> : <ClassesView />;
+        }}
       </Waiting>
       {showsHelp && <Help onClose={() => setShowsHelp(false)} />}
     </>
   );
-}
-
-function fileName(path: string): string {
-  return path.slice(path.lastIndexOf("/") + 1);
 }
 
 function Headline({ overview: { trace, old } }: { overview: Overview }) {

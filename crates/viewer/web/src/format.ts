@@ -59,3 +59,7 @@ export const WAITS = [
   "I/O",
   "Waiting for the garbage collector",
 ];
+
+export function fileName(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}

@@ -20,7 +20,9 @@ export interface State extends Scope {
   /** The number of the one request or test that the timeline shows. */
   request: number | null;
   method: number | null;
-  /** The item that is open in a view of allocations or compiled code. */
+  /** The number of the object that is open in a heap dump. */
+  object: number | null;
+  /** The item that is open in a view of allocations, classes or compiled code. */
   item: string | null;
   /** Method ids from the flame graph's root, with dots between. */
   path: string | null;
@@ -53,6 +55,7 @@ function parse(fragment: string): State {
     call: query.get("call"),
     request: number("request"),
     method: number("method"),
+    object: number("object"),
     item: query.get("item"),
     path: query.get("path"),
     flame: query.get("flame"),

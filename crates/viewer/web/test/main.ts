@@ -5,6 +5,7 @@ import { bench } from "./bench";
 import { counted } from "./counted";
 import { Driver } from "./driver";
 import { findings } from "./findings";
+import { heap } from "./heap";
 import { kinds } from "./kinds";
 import { handOffs, labels } from "./labels";
 import { live, mishaps } from "./live";
@@ -39,6 +40,7 @@ const scenarios: Record<string, Scenario> = {
   findings,
   labels,
   handOffs,
+  heap,
   markup,
   live,
   mishaps,

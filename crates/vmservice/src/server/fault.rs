@@ -13,8 +13,8 @@ pub(super) enum Fault {
     MissingParameter(&'static str),
     BadParameter(&'static str, String),
     ParametersNotNamed,
-    /// The protocol answers this with a result, not an error.
-    NoSuchIsolate,
+    /// The protocol answers this with a result, not an error: a sentinel of this kind.
+    Gone(&'static str),
     Disabled(&'static str),
     AlreadyListening,
     NotListening,
@@ -34,11 +34,13 @@ impl From<SourceError> for Fault {
 }
 
 impl Fault {
+    pub const NO_ISOLATE: Self = Self::Gone("Collected");
+
     /// The key and the value that a response carries.
     pub fn into_member(self, method: &str) -> (&'static str, Value) {
         let invalid = |details| (-32602, "Invalid params", details);
         let (code, message, details) = match self {
-            Self::NoSuchIsolate => return ("result", sentinel("Collected")),
+            Self::Gone(kind) => return ("result", sentinel(kind)),
             Self::NotJson(reason) => (-32700, "Parse error", reason),
             Self::NotARequest(reason) => (-32600, "Invalid Request", reason),
             Self::NoSuchMethod(reason) => (-32601, "Method not found", reason),
@@ -54,6 +56,6 @@ impl Fault {
     }
 }
 
-pub(super) fn sentinel(kind: &str) -> Value {
+fn sentinel(kind: &str) -> Value {
     json!({"type": "Sentinel", "kind": kind, "valueAsString": format!("<{}>", kind.to_lowercase())})
 }

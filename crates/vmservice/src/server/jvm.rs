@@ -1,9 +1,10 @@
 //! What the service asks of a JVM that is running.
 
-use std::fs;
+use std::io;
 
 use callreel_analysis::Selection;
-use callreel_control::{AskError, ClassDetails, HeapRow, LoadedClass, Memory, RecordOptions};
+use callreel_control::{AskError, ClassDetails, ClientError, HeapRow, LoadedClass, Memory, Process, RecordOptions};
+use callreel_heap::HeapError;
 use callreel_live::{LiveError, LiveRecording};
 
 #[derive(Debug, thiserror::Error)]
@@ -19,9 +20,16 @@ pub enum JvmError {
     TakenByDdms,
     #[error("it is a hidden class, as those of lambdas are, and these cannot be traced")]
     HiddenClass,
+    #[error(transparent)]
+    Connection(#[from] ClientError),
+    #[error(transparent)]
+    Dump(#[from] HeapError),
+    #[error("cannot use a temporary file: {0}; set TMPDIR to a folder that you can write, with room")]
+    File(#[from] io::Error),
 }
 
 pub trait Jvm: Send {
+    fn pid(&self) -> u32;
     /// Those of the recording.
     fn options(&self) -> &RecordOptions;
     /// After this is true, only [`Self::trace`] is called, and once.
@@ -45,6 +53,10 @@ pub trait Jvm: Send {
 }
 
 impl Jvm for LiveRecording {
+    fn pid(&self) -> u32 {
+        self.client().pid()
+    }
+
     fn options(&self) -> &RecordOptions {
         self.options()
     }
@@ -70,9 +82,7 @@ impl Jvm for LiveRecording {
     }
 
     fn resident_bytes(&self) -> Option<u64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.client().pid())).ok()?;
-        let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB"))?;
-        Some(kilobytes.parse::<u64>().ok()? << 10)
+        Process::find(self.pid()).ok()?.resident_bytes()
     }
 
     fn heap(&self, collects_first: bool) -> Result<Vec<HeapRow>, JvmError> {

@@ -1,4 +1,4 @@
-//! Answers the protocol from a trace or a live JVM.
+//! Answers the protocol from a trace, a heap dump or a live JVM.
 //!
 //! A request passes from `transport` through `envelope` to its row in `table`, whose `params` are checked before a
 //! function under `rpc/` runs. Those read the trace through `data/`, and name what they find through `objects/`.
@@ -6,6 +6,7 @@
 mod data;
 mod envelope;
 mod fault;
+mod heap;
 mod jvm;
 mod objects;
 mod params;

@@ -57,7 +57,7 @@ impl<P: Params> Params for InIsolate<P> {
     fn read(&self, call: &Call, state: &State) -> Result<P::Values> {
         let is_ours =
             Required("isolateId", |value, _| ids::is_only(value.as_str()?, ids::ISOLATE)).read(call, state)?;
-        if is_ours { self.0.read(call, state) } else { Err(Fault::NoSuchIsolate) }
+        if is_ours { self.0.read(call, state) } else { Err(Fault::NO_ISOLATE) }
     }
 }
 
@@ -111,6 +111,11 @@ pub(super) fn boolean(value: &Value, _: &State) -> Option<bool> {
 
 pub(super) fn integer(value: &Value, _: &State) -> Option<i64> {
     value.as_i64().or_else(|| value.as_str()?.parse().ok())
+}
+
+/// A size or a position.
+pub(super) fn natural(value: &Value, state: &State) -> Option<usize> {
+    integer(value, state)?.try_into().ok()
 }
 
 /// An array, or the string `[a, b]` with or without quotes around its items.

@@ -4,24 +4,30 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use callreel_analysis::{Caveat, CaveatKind, Selection};
+use callreel_analysis::{Caveat, CaveatKind, Filters, Selection};
+use callreel_art::write::packets::{self, Summary};
+use callreel_heap::Dump;
+use callreel_live::LiveError;
+use callreel_source::{OpenOptions, Trace};
 use serde_json::{Value, json};
 
 use super::data::resample::period_ns;
 use super::data::snapshot::Snapshot;
 use super::fault::Result;
+use super::heap::{Heap, dump_classes};
 use super::jvm::{Jvm, JvmError};
 use super::objects::catalog::{Catalog, ClassKey};
 use super::objects::names::host_of_lambda_class;
 use super::objects::with;
 use super::rpc::{flags, memory, timeline};
-use super::streams::Streams;
+use super::streams::{ClientId, Streams};
 
 type Tell = Box<dyn Fn(&str) + Send>;
 
 pub(super) struct State {
     pub catalog: Catalog,
     pub streams: Streams,
+    pub heap: Heap,
     pub vm_name: String,
     pub isolate_name: String,
     pub flags: flags::Flags,
@@ -49,6 +55,17 @@ impl State {
         Self::new(Catalog::default(), selection, None, tell)
     }
 
+    /// What the protocol asks about calls is answered from a trace without any.
+    pub fn of_dump(dump: Dump, tell: Tell) -> Result<Self, JvmError> {
+        let summary = Summary { vm: "a heap dump".into(), ..Summary::default() };
+        let mut bytes = Vec::new();
+        packets::header(&mut bytes, summary.clocks, 0);
+        packets::summary(&mut bytes, &summary);
+        let trace = Trace::from_reader(&dump.name, &bytes[..], OpenOptions::default()).map_err(LiveError::from)?;
+        let selection = Selection::new(trace, &Filters::default()).map_err(LiveError::from)?;
+        Ok(Self { heap: Heap::of_dump(dump), ..Self::of_trace(selection, tell) })
+    }
+
     pub fn of_jvm(jvm: Box<dyn Jvm>, tell: Tell) -> Result<Self, JvmError> {
         let selection = jvm.trace()?;
         let mut catalog = Catalog::default();
@@ -62,6 +79,7 @@ impl State {
         Self {
             catalog,
             streams: Streams::default(),
+            heap: live.as_ref().map(|live| Heap::of_jvm(live.jvm.pid())).unwrap_or_default(),
             vm_name: "vm".into(),
             isolate_name: "main".into(),
             flags: flags::Flags::new(&latest),
@@ -102,12 +120,20 @@ impl State {
     /// From then on its recording is served as a file would be.
     pub fn notice_end_of_jvm(&mut self) {
         let Some(live) = self.live.take_if(|live| live.jvm.has_ended()) else { return };
+        self.heap = Heap::default();
         match live.jvm.trace() {
             Ok(selection) => {
                 self.latest = Arc::new(Snapshot::new(selection, &mut self.catalog));
                 self.tell("The JVM has ended, so what it recorded is served from now on.");
             }
             Err(reason) => self.tell(&format!("The JVM has ended, so what was last read of it is served: {reason}")),
+        }
+    }
+
+    pub fn notice_leaving(&mut self, client: ClientId) {
+        self.streams.leave(client);
+        if !self.streams.has_clients() {
+            self.heap.release();
         }
     }
 
@@ -138,22 +164,41 @@ impl State {
 
     /// Those that are loaded, or those that a file names.
     pub fn classes(&mut self) -> Result<Vec<ClassKey>> {
-        let Some(Live { jvm, .. }) = &self.live else { return Ok(self.latest.classes.clone()) };
-        let mut classes: Vec<_> = jvm.loaded_classes()?.iter().map(|class| self.catalog.loaded_class(class)).collect();
+        let loaded = match (self.jvm(), self.heap.dump()) {
+            (Some(jvm), _) => jvm.loaded_classes()?,
+            (None, Some(dump)) => dump_classes::loaded_classes(dump).collect(),
+            (None, None) => return Ok(self.latest.classes.clone()),
+        };
+        let mut classes: Vec<_> = loaded.iter().map(|class| self.catalog.loaded_class(class)).collect();
         classes.sort_unstable();
         Ok(classes)
     }
 
     /// Learns a class's members if there is a JVM to ask, and its implicit closures from the classes made for them.
     pub fn describe(&mut self, class: ClassKey) -> Result<()> {
-        let Some(Live { jvm, .. }) = &self.live else { return Ok(()) };
+        let Some(Live { jvm, .. }) = &self.live else { return self.learn(class) };
         let host = self.catalog[class].name.clone();
         let is_wanted = |name: &str| name == host || host_of_lambda_class(name) == Some(&host);
         Ok(describe(&**jvm, is_wanted, &mut self.catalog)?)
     }
 
+    /// Learns the members of just that class.
+    pub fn learn(&mut self, class: ClassKey) -> Result<()> {
+        let Some(id) = self.catalog[class].jvm_id.filter(|_| self.catalog[class].details.is_none()) else {
+            return Ok(());
+        };
+        let details = match self.jvm() {
+            Some(jvm) => jvm.describe(id)?,
+            None => self.heap.dump().map(|dump| dump_classes::describe(dump, id)),
+        };
+        if let Some(details) = details.filter(|details| details.is_linked) {
+            self.catalog.learn(details);
+        }
+        Ok(())
+    }
+
     pub fn notify(&self, stream: &'static str, kind: &str, more: Value) {
-        self.streams.send(stream, with(json!({"type": "Event", "kind": kind, "timestamp": unix_ms()}), more));
+        self.streams.send(stream, event(kind, more));
     }
 
     /// DevTools shows no caveats of ours, so the person who runs the service is told, but not again with new figures.
@@ -162,6 +207,10 @@ impl State {
             (self.tell)(sentence);
         }
     }
+}
+
+pub(super) fn event(kind: &str, more: Value) -> Value {
+    with(json!({"type": "Event", "kind": kind, "timestamp": unix_ms()}), more)
 }
 
 fn anchor(selection: &Selection) -> (Instant, u64) {

@@ -7,8 +7,8 @@ use super::envelope::Reply;
 use super::fault::{Fault, Result};
 use super::objects::ids;
 use super::params::{Call, Client, InIsolate, Optional, Params, Required};
-use super::params::{boolean, class, id, one_of, text, texts};
-use super::rpc::{coverage, flags, inspect, memory, samples, timeline, tries, vm};
+use super::params::{boolean, class, id, natural, one_of, text, texts};
+use super::rpc::{coverage, flags, inspect, instances, memory, samples, timeline, tries, vm};
 use super::state::State;
 use super::streams::STREAMS;
 
@@ -39,6 +39,8 @@ const STREAM: Required<&str> = Required("streamId", |value, _| one_of(STREAMS, v
 const TAGS: Required<tries::TagOrder> = Required("tags", tries::tag_order);
 const HEAP: (Optional<bool>, Optional<bool>) = (Optional("gc", memory::wants_gc), Optional("reset", boolean));
 const TARGET: Optional<coverage::Target> = Optional("targetId", coverage::target);
+const OBJECT: Required<u64> = Required("targetId", instances::target);
+const LIMIT: Required<usize> = Required("limit", natural);
 
 #[rustfmt::skip]
 static RPCS: LazyLock<Vec<Rpc>> = LazyLock::new(|| vec![
@@ -61,7 +63,8 @@ static RPCS: LazyLock<Vec<Rpc>> = LazyLock::new(|| vec![
 
     rpc(&["getClassList"], ISOLATE, inspect::class_list),
     rpc(&["getScripts"], ISOLATE, inspect::scripts),
-    rpc(&["getObject"], InIsolate(Required("objectId", id)), inspect::object),
+    rpc(&["getObject"],
+        InIsolate((Required("objectId", id), Optional("offset", natural), Optional("count", natural))), inspect::object),
     rpc(&["lookupPackageUris", "lookupResolvedPackageUris"], InIsolate(Required("uris", texts)), inspect::no_uris),
     rpc(&["evaluate"], Optional("expression", text), inspect::evaluate),
 
@@ -77,6 +80,14 @@ static RPCS: LazyLock<Vec<Rpc>> = LazyLock::new(|| vec![
     rpc(&["_getAllocationProfile"], InIsolate(HEAP), memory::profile_with_heaps),
     rpc(&["getMemoryUsage"], ISOLATE, memory::usage),
     rpc(&["getIsolateGroupMemoryUsage"], GROUP, memory::group_usage),
+
+    rpc(&["requestHeapSnapshot", "_requestHeapSnapshot"], ISOLATE, instances::request_snapshot),
+    rpc(&["getInstances"], InIsolate((Required("objectId", class), LIMIT)), instances::of_class),
+    rpc(&["getInstancesAsList"], InIsolate(Required("objectId", class)), instances::as_list),
+    rpc(&["getRetainingPath"], InIsolate((OBJECT, LIMIT)), instances::retaining_path),
+    rpc(&["getInboundReferences"], InIsolate((OBJECT, LIMIT)), instances::inbound),
+    rpc(&["_getRetainedSize"], InIsolate(OBJECT), instances::retained_size),
+    rpc(&["_getReachableSize"], InIsolate(OBJECT), instances::reachable_size),
 
     rpc(&["getVMTimelineMicros"], (), timeline::now),
     rpc(&["getVMTimelineFlags"], (), timeline::flags),

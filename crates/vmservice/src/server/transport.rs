@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 
 use callreel_analysis::Selection;
+use callreel_heap::Dump;
 use callreel_loopback::{Incoming, Request, Response, Socket, limits};
 
 use super::envelope::{self, Arguments, Reply};
@@ -12,7 +13,7 @@ use super::fault::{Fault, Result};
 use super::jvm::{Jvm, JvmError};
 use super::params::Call;
 use super::state::State;
-use super::streams::ClientId;
+use super::streams::{ClientId, Outgoing};
 use super::table;
 
 /// A client that is this far behind misses the next events, so that it holds up no other.
@@ -26,6 +27,10 @@ impl Service {
     /// `tell` gets a sentence, once, for each way in which replies fall short of the trace.
     pub fn of_trace(selection: Selection, tell: impl Fn(&str) + Send + 'static) -> Self {
         Self(Arc::new(Mutex::new(State::of_trace(selection, Box::new(tell)))))
+    }
+
+    pub fn of_dump(dump: Dump, tell: impl Fn(&str) + Send + 'static) -> Result<Self, JvmError> {
+        Ok(Self(Arc::new(Mutex::new(State::of_dump(dump, Box::new(tell))?))))
     }
 
     pub fn of_jvm(jvm: impl Jvm + 'static, tell: impl Fn(&str) + Send + 'static) -> Result<Self, JvmError> {
@@ -60,7 +65,11 @@ impl Service {
     fn converse(&self, mut socket: Socket) {
         let (outbox, events) = mpsc::sync_channel(MAX_WAITING_EVENTS);
         let sender = socket.sender();
-        let forward = move || events.into_iter().try_for_each(|event| sender.send_text(event));
+        let send = move |event| match event {
+            Outgoing::Text(text) => sender.send_text(text),
+            Outgoing::Parts(parts) => parts.iter().try_for_each(|part| sender.send_binary(part.clone())),
+        };
+        let forward = move || events.into_iter().try_for_each(send);
         if thread::Builder::new().name("events".into()).spawn(forward).is_err() {
             return;
         }
@@ -81,7 +90,7 @@ impl Service {
                 break;
             }
         }
-        self.state().streams.leave(client);
+        self.state().notice_leaving(client);
     }
 
     fn call(&self, client: Option<ClientId>, method: &str, arguments: &Arguments) -> Result<Reply> {

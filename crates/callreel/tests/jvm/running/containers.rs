@@ -58,6 +58,38 @@ fn a_jvm_in_a_container_that_sees_none_of_our_files_is_recorded(jdk: &Jdk) {
 }
 
 #[test]
+fn the_heap_of_a_jvm_in_a_container_is_dumped_through_its_own_disk() {
+    let jdk = Jdk::new(21);
+    let disk = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let mounts = format!(
+        "exec 7<{:?}; mount -t tmpfs tmpfs /tmp; mount --no-canonicalize --bind /proc/self/fd/7 /var/tmp; cd /tmp",
+        disk.path()
+    );
+    let target =
+        enter(&mut contained(&["--map-root-user"], &keeping_programs(&jdk, &mounts), java(&jdk).arg("Obedient")));
+    run(&mut target.callreel("heap PID -o a.hprof")).success();
+    assert_eq!(target.path("a.hprof").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(fs::read_dir(disk.path()).unwrap().count(), 0);
+    let report: Value =
+        serde_json::from_str(&run(&mut target.callreel("heap a.hprof --json")).success().stdout).unwrap();
+    assert_eq!(report["complete"], true);
+    target.finish();
+}
+
+#[test]
+fn a_dump_is_refused_if_the_disk_lacks_room() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = format!(
+        "mount -t tmpfs -o size=8m tmpfs {0:?}; sleep 200 | \"$@\" & exec {1:?} heap $! -o {0:?}/a.hprof",
+        folder.path(),
+        env!("CARGO_BIN_EXE_callreel")
+    );
+    let refusal =
+        run(&mut contained(&["--map-root-user"], &script, java(&Jdk::new(21)).arg("Obedient"))).exits_with(2).stderr;
+    assert!(refusal.contains("and 8M is free. Make room") && !refusal.contains("pause"), "{refusal}");
+}
+
+#[test]
 #[ignore = "needs root"]
 fn root_records_the_jvm_of_another_user_who_cannot_read_the_library() {
     for jdk in [Jdk::new(8), Jdk::new(25)] {

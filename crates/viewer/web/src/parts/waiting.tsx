@@ -42,6 +42,6 @@ function Progress() {
   }, []);
   if (share === undefined) return null;
   return (
-    <output class="progress">Reading the trace {share === null ? <progress /> : <progress value={share} />}</output>
+    <output class="progress">Reading the file {share === null ? <progress /> : <progress value={share} />}</output>
   );
 }

@@ -19,17 +19,22 @@ interface Row {
 
 const mark = ({ isEstimate }: Allocated) => (isEstimate ? "~" : "");
 
+const hasLive = (rows: Allocations["classes"]) => rows.some(([, { liveBytes }]) => liveBytes !== null);
+
 export function AllocationsView(context: Context) {
   const answer = useAnswer("allocations", { ...scopeOf(context.state), item: context.state.item });
   return <Waiting on={answer}>{(allocations) => <Page {...context} allocations={allocations} />}</Waiting>;
 }
 
-function columnsFor(all: Allocations["classes"], title: string, cell: Column<Row>["cell"]): Column<Row>[] {
+function columnsFor(all: Allocations["classes"], title: string, cell: Column<Row>["cell"]): (Column<Row> | false)[] {
   const whole = all.reduce((sum, [, { bytes }]) => sum + bytes, 0);
   const bytes = ({ sum }: Row) => (
     <Share text={mark(sum) + size(sum.bytes)} exact={`${count(sum.bytes)} bytes`} part={sum.bytes} whole={whole} />
   );
+  const live = ({ sum }: Row) => sum.liveBytes !== null && mark(sum) + size(sum.liveBytes);
+  const hint = "Still reachable at the end of the recording";
   return [
+    hasLive(all) && { title: "Live", hint, width: 100, order: ({ sum }) => sum.liveBytes ?? -1, cell: live },
     { title: "Bytes", width: 146, order: ({ sum }) => sum.bytes, cell: bytes },
     {
       title: "Objects",
@@ -46,6 +51,7 @@ function Page(props: Context & { allocations: Allocations }) {
   const { classes, sites, caveats } = allocations;
   if (classes.length === 0) return <Empty>No allocation passes these filters.</Empty>;
   const toRow = ([name, sum]: [NameParts, Allocated]): Row => ({ name: nameOf(name), sum });
+  const sortedBy = hasLive(classes) ? "Live" : "Bytes";
   const matches = matcher(state.search);
   const choosing = ({ name }: Row) => ({ item: name.qualified === state.item ? null : name.qualified, path: null });
   const classLink = (row: Row) => (
@@ -62,7 +68,7 @@ function Page(props: Context & { allocations: Allocations }) {
           label="Classes"
           rows={classes.map(toRow).filter(({ name }) => matches(name.qualified))}
           columns={columnsFor(classes, "Class", classLink)}
-          sortedBy="Bytes"
+          sortedBy={sortedBy}
           isMain
           classOf={({ name }) => name.qualified === state.item && "chosen"}
           onPick={(row) => go(choosing(row))}
@@ -71,7 +77,7 @@ function Page(props: Context & { allocations: Allocations }) {
           label="Sites"
           rows={sites.map(toRow)}
           columns={columnsFor(sites, siteTitle, ({ name }) => <NameText name={name} />)}
-          sortedBy="Bytes"
+          sortedBy={sortedBy}
         />
       </div>
       <Stacks {...props} />

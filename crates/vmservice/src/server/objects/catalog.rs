@@ -36,11 +36,11 @@ pub struct Class {
     pub script: Option<ScriptKey>,
     /// By [`Group`].
     pub functions: [Vec<FunctionKey>; 4],
-    /// `None` unless a live JVM was asked.
+    /// `None` unless a live JVM or a dump was asked.
     pub details: Option<Details>,
     pub traces_allocations: bool,
-    /// Whether it stands for one class of a live JVM.
-    is_loaded: bool,
+    /// If it stands for one class of a live JVM or of a dump.
+    pub jvm_id: Option<u64>,
 }
 
 pub struct Details {
@@ -96,22 +96,30 @@ impl Catalog {
     }
 
     pub fn loaded_class(&mut self, loaded: &LoadedClass) -> ClassKey {
-        let class = self.classes_by_jvm_id.get(&loaded.id).copied().unwrap_or_else(|| {
-            let first = self.class(&loaded.name);
-            let class = if self[first].is_loaded { self.add_class(&loaded.name) } else { first };
-            self.classes[class.0].is_loaded = true;
-            self.classes_by_jvm_id.insert(loaded.id, class);
-            class
-        });
+        let class = self.class_with_id(loaded.id, &loaded.name);
         self.set_tracing(class, loaded.is_traced);
         class
+    }
+
+    pub fn class_with_id(&mut self, id: u64, name: &str) -> ClassKey {
+        self.find_class_with_id(id).unwrap_or_else(|| {
+            let first = self.class(name);
+            let class = if self[first].jvm_id.is_some() { self.add_class(name) } else { first };
+            self.classes[class.0].jvm_id = Some(id);
+            self.classes_by_jvm_id.insert(id, class);
+            class
+        })
+    }
+
+    pub fn find_class_with_id(&self, id: u64) -> Option<ClassKey> {
+        self.classes_by_jvm_id.get(&id).copied()
     }
 
     fn add_class(&mut self, name: &str) -> ClassKey {
         let library = self.library(format!("package:{}/", names::split_package(name).0));
         let name = name.to_owned();
-        let (script, functions, details, traces_allocations, is_loaded) = Default::default();
-        self.classes.push(Class { name, library, script, functions, details, traces_allocations, is_loaded });
+        let (script, functions, details, traces_allocations, jvm_id) = Default::default();
+        self.classes.push(Class { name, library, script, functions, details, traces_allocations, jvm_id });
         ClassKey(self.classes.len() - 1)
     }
 

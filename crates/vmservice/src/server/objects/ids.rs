@@ -13,7 +13,7 @@ pub fn is_only(id: &str, only: &str) -> Option<bool> {
     (only.split('/').next() == Some(kind) && number.parse::<i128>().is_ok()).then_some(id == only)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Id {
     Library(LibraryKey),
     Script(ScriptKey),
@@ -26,10 +26,19 @@ pub enum Id {
         loaded_ns: Option<u64>,
         address: u64,
     },
-    False,
+    Primitive(Primitive),
+    Object(u64),
+    /// The list of a class's instances.
+    Instances(ClassKey),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Primitive {
     Null,
-    /// An instance, of which we keep none.
-    Expired,
+    Boolean(bool),
+    Char(u16),
+    Integer(i64),
+    Float(f64),
 }
 
 impl ClassKey {
@@ -67,9 +76,15 @@ impl Id {
                 }
                 None => Self::Code { loaded_ns: None, address: number(place, 16)? },
             },
-            ["objects", "bool-false"] => Self::False,
-            ["objects", "null"] => Self::Null,
-            ["objects", key, ..] => number(key, 10).map(|_| Self::Expired)?,
+            ["objects", "null"] => Self::Primitive(Primitive::Null),
+            ["objects", key, ..] => match key.split_once('-') {
+                Some(("bool", flag)) => Self::Primitive(Primitive::Boolean(flag.parse().ok()?)),
+                Some(("char", unit)) => Self::Primitive(Primitive::Char(unit.parse().ok()?)),
+                Some(("int", number)) => Self::Primitive(Primitive::Integer(number.parse().ok()?)),
+                Some(("double", number)) => Self::Primitive(Primitive::Float(number.parse().ok()?)),
+                Some(("instances", key)) => Self::Instances(class(key)?),
+                _ => Self::Object(number(key, 10)?),
+            },
             _ => return None,
         })
     }
@@ -87,9 +102,13 @@ impl Id {
             }
             Self::Code { loaded_ns: Some(ns), address } => format!("code/{ns:x}-{address:x}"),
             Self::Code { loaded_ns: None, address } => format!("code/{address:x}"),
-            Self::False => "objects/bool-false".into(),
-            Self::Null => "objects/null".into(),
-            Self::Expired => "objects/0".into(),
+            Self::Primitive(Primitive::Null) => "objects/null".into(),
+            Self::Primitive(Primitive::Boolean(flag)) => format!("objects/bool-{flag}"),
+            Self::Primitive(Primitive::Char(unit)) => format!("objects/char-{unit}"),
+            Self::Primitive(Primitive::Integer(number)) => format!("objects/int-{number}"),
+            Self::Primitive(Primitive::Float(number)) => format!("objects/double-{number:?}"),
+            Self::Object(id) => format!("objects/{id}"),
+            Self::Instances(class) => format!("objects/instances-{}", class.number()),
         }
     }
 }

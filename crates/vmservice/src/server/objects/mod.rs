@@ -5,6 +5,7 @@ pub(super) mod code;
 pub(super) mod ids;
 pub(super) mod names;
 pub(super) mod refs;
+mod values;
 
 use serde_json::Value;
 

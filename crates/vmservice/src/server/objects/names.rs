@@ -1,6 +1,7 @@
 //! What Java's names and access flags say.
 
 use callreel_model::descriptor::{Type, primitive_code};
+use callreel_model::packages;
 
 pub const STATIC: u32 = 0x8;
 pub const FINAL: u32 = 0x10;
@@ -11,8 +12,6 @@ pub const ABSTRACT: u32 = 0x400;
 
 /// In the names of the classes that the JVM and Android's D8 make to stand for a lambda or a method reference.
 const LAMBDA_CLASS_MARKS: [&str; 2] = ["$$Lambda", "$$ExternalSyntheticLambda"];
-const PLATFORM_PREFIXES: [&str; 10] =
-    ["java.", "javax.", "jdk.", "sun.", "com.sun.", "android.", "com.android.", "dalvik.", "libcore.", "kotlin."];
 
 /// Each has its own list in a class, and its own word in ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -73,7 +72,7 @@ pub fn usual_source(class: &str) -> String {
 }
 
 pub fn is_platform(class: &str) -> bool {
-    PLATFORM_PREFIXES.iter().any(|prefix| class.starts_with(prefix)) || split_package(class).0 == "java.lang"
+    packages::is_platform(class) || split_package(class).0 == "java.lang"
 }
 
 /// The types in a field's or a method's descriptor, as in source code, up to the first that is malformed.

@@ -49,10 +49,6 @@ impl Catalog {
         self.reference("@Instance", Id::Type(class), keys)
     }
 
-    pub fn false_ref(&self) -> Value {
-        self.reference("@Instance", Id::False, json!({"kind": "Bool", "valueAsString": "false"}))
-    }
-
     pub fn field_ref(&self, class: ClassKey, index: usize) -> Value {
         let (field, declared) = &self[class].fields()[index];
         let keys = json!({

@@ -2,11 +2,14 @@
 
 use callreel_analysis::code::Version;
 use callreel_analysis::text::readable_name;
+use callreel_model::object::Page;
 use serde_json::{Value, json};
 
-use crate::server::fault::{Fault, Result, sentinel};
+use super::instances;
+
+use crate::server::fault::{Fault, Result};
 use crate::server::objects::catalog::{Catalog, ClassKey, FunctionKey, LibraryKey, ScriptKey};
-use crate::server::objects::ids::Id;
+use crate::server::objects::ids::{Id, Primitive};
 use crate::server::objects::names::{ABSTRACT, FINAL, INTERFACE};
 use crate::server::objects::refs::{has, in_full};
 use crate::server::objects::with;
@@ -31,12 +34,13 @@ pub fn no_uris(_: &mut State, uris: Vec<String>) -> Result<Value> {
 /// The answer says that the service is not on a phone, whatever the trace came from.
 pub fn evaluate(state: &mut State, expression: Option<String>) -> Result<Value> {
     match expression.as_deref() {
-        Some("Platform.isAndroid") => Ok(state.catalog.false_ref()),
+        Some("Platform.isAndroid") => Ok(state.primitive_ref(Primitive::Boolean(false))),
         _ => Err(Fault::NoSuchMethod("callreel is not a debugger, and evaluates no expressions".into())),
     }
 }
 
-pub fn object(state: &mut State, id: Id) -> Result<Value> {
+pub fn object(state: &mut State, (id, offset, count): (Id, Option<usize>, Option<usize>)) -> Result<Value> {
+    let page = Page { offset: offset.unwrap_or(0), count: count.unwrap_or(Page::default().count) };
     let catalog = &state.catalog;
     Ok(match id {
         Id::Library(key) => library(state, key)?,
@@ -46,9 +50,9 @@ pub fn object(state: &mut State, id: Id) -> Result<Value> {
         Id::Field(class, index) => in_full(catalog.field_ref(class, index), Value::Null),
         Id::Function(key) => function(state, key)?,
         Id::Code { loaded_ns, address } => code(state, loaded_ns, address)?,
-        Id::False => in_full(catalog.false_ref(), Value::Null),
-        Id::Null => catalog.reference("Instance", id, json!({"kind": "Null", "valueAsString": "null"})),
-        Id::Expired => sentinel("Expired"),
+        Id::Primitive(primitive) => in_full(state.primitive_ref(primitive), Value::Null),
+        Id::Object(id) => instances::object(state, id, page)?,
+        Id::Instances(class) => instances::list(state, class, page)?,
     })
 }
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::success;
 use crate::server::fault::{Fault, Result};
+use crate::server::heap::dump_classes;
 use crate::server::jvm::JvmError;
 use crate::server::objects::catalog::ClassKey;
 use crate::server::objects::with;
@@ -38,10 +39,12 @@ pub fn wants_gc(value: &Value, state: &State) -> Option<bool> {
     if value == "full" { Some(true) } else { boolean(value, state) }
 }
 
-/// A file has its collections, and no sizes.
+/// A trace has its collections, and no sizes.
 pub fn measure(state: &mut State) -> Result<Memory> {
     if let Some(jvm) = state.jvm() {
         return Ok(jvm.memory()?);
+    } else if let Some(used_bytes) = state.heap.dump().map(|dump| dump.census.total_bytes()) {
+        return Ok(Memory { used_bytes, capacity_bytes: used_bytes, ..Memory::default() });
     }
     let pauses = &state.latest().selection.trace().notes().gc_pauses;
     let paused_ns = pauses.iter().fold(0, |sum, pause| pause.duration_ns.saturating_add(sum));
@@ -73,7 +76,7 @@ pub fn usage(state: &mut State, (): ()) -> Result<Value> {
 }
 
 pub fn group_usage(state: &mut State, is_ours: bool) -> Result<Value> {
-    if is_ours { usage(state, ()) } else { Err(Fault::NoSuchIsolate) }
+    if is_ours { usage(state, ()) } else { Err(Fault::NO_ISOLATE) }
 }
 
 /// A file holds what it holds, but DevTools asks only for the classes that it has switched on.
@@ -141,10 +144,15 @@ fn allocation_profile(state: &mut State, gc: bool, reset: bool, with_heaps: bool
     Ok(with(profile, if with_heaps { json!({"_heaps": heaps(memory), "heaps": heaps(memory)}) } else { Value::Null }))
 }
 
-/// `None` without a JVM to ask.
+/// `None` without a JVM or a dump to ask.
 fn live_objects(state: &mut State, gc: bool) -> Result<Option<Amounts>> {
-    let Some(jvm) = state.jvm() else { return Ok(None) };
     let mut amounts = Amounts::new();
+    if let Some(dump) = state.heap.dump() {
+        let rows = dump_classes::loaded_classes(dump).zip(dump.census.by_class()).filter(|(_, [count, _])| *count > 0);
+        rows.for_each(|(class, [count, bytes])| add(&mut amounts, state.catalog.loaded_class(&class), count, bytes));
+        return Ok(Some(amounts));
+    }
+    let Some(jvm) = state.jvm() else { return Ok(None) };
     for usage in jvm.heap(gc)? {
         add(&mut amounts, state.catalog.loaded_class(&usage.class), usage.objects, usage.bytes);
     }

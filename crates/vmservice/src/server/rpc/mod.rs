@@ -3,6 +3,7 @@
 pub(super) mod coverage;
 pub(super) mod flags;
 pub(super) mod inspect;
+pub(super) mod instances;
 pub(super) mod memory;
 mod perfetto;
 mod profile;

@@ -27,7 +27,7 @@ pub fn vm_ref(state: &State) -> Value {
     json!({"type": "@VM", "name": state.vm_name})
 }
 
-fn isolate_ref(state: &State) -> Value {
+pub fn isolate_ref(state: &State) -> Value {
     json!({
         "type": "@Isolate",
         "id": ids::ISOLATE,
@@ -107,7 +107,7 @@ fn root_library(state: &State, classes: &[ClassKey]) -> Option<LibraryKey> {
 }
 
 pub fn group(state: &mut State, is_ours: bool) -> Result<Value> {
-    is_ours.then(|| in_full(group_ref(state), json!({"isolates": [isolate_ref(state)]}))).ok_or(Fault::NoSuchIsolate)
+    is_ours.then(|| in_full(group_ref(state), json!({"isolates": [isolate_ref(state)]}))).ok_or(Fault::NO_ISOLATE)
 }
 
 pub fn pause_event(state: &mut State, (): ()) -> Result<Value> {
