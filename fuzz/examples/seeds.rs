@@ -6,7 +6,7 @@ use std::{env, fs, io};
 use callreel_android::ddms::{self, Frame, Hello, Kind, Packet, Record, Role, TraceSettings};
 use callreel_art::leb128;
 use callreel_art::write::packets;
-use callreel_control::{Output, Question, Reply, Request, Status, Summary};
+use callreel_control::{BreakAt, DebugRequest, Output, Question, Reply, Request, Status, Summary};
 use callreel_model::note::{Loss, LossCause, Note, Settings, Span, Wait, WaitKind};
 use callreel_model::{Action, Clocks, Method, MethodId, ThreadId};
 use callreel_testkit::{AndroidEvent, AndroidLayout, AndroidTrace, Hprof, Jdk, Recording, h2_jar, run};
@@ -15,7 +15,7 @@ const MAX_CLASS_BYTES: u64 = 4096;
 const OPTIONS: &str = "include=a.**,exclude=a.B::c,time=*,skip-trivial,timing=exact,clock=dual,max-size=1.5G,\
                        counter=off,file=a%25%p.trace";
 const RPCS: &str = "getIsolate getObject getCpuSamples _getCpuProfile getAllocationTraces _getAllocationProfile \
-                    getVMTimeline getPerfettoVMTimeline getSourceReport _getCallSiteData setFlag";
+                    getVMTimeline getPerfettoVMTimeline getSourceReport _getCallSiteData setFlag getInstances _dumpIdZone";
 const RPC_PARAMS: &str = concat!(
     r#"{"isolateId":"isolates/1","objectId":"classes/1/functions/0","tags":"UserVM","timeOriginMicros":0,"#,
     r#""timeExtentMicros":"99999","reports":["Coverage","_Profile"],"name":"profiler","value":true}"#
@@ -103,6 +103,7 @@ fn messages() -> io::Result<Vec<Vec<u8>>> {
     let requests = [
         Request::Start { options: "when=a.B>1s".parse().unwrap(), output, ends_with_connection: true },
         Request::Snapshot { file: None },
+        Request::Debug(DebugRequest::Add { id: 1, place: BreakAt::Entry(Default::default()) }),
         Request::Ask(Question::Heap { collects_first: true }),
     ];
     let replies = [Reply::done(Status::default()), Reply::done(Summary::default()), Reply::failed("why")];

@@ -11,6 +11,10 @@ pub fn check(bytes: &[u8]) {
     let Ok(mut selection) = Selection::new(trace, &Filters::default()) else { return };
     selection.parallelism = Parallelism { workers: 1, run_events: 1 };
     if let Some(response) = Service::of_trace(selection, |_| ()).answer(message) {
+        // This one is malformed on purpose.
+        if response.contains("on purpose") {
+            return;
+        }
         let response: Value = serde_json::from_str(&response).expect("a response is JSON");
         assert!(response.is_array() || response["result"].is_object() != response["error"].is_object());
     }

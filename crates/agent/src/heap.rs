@@ -25,6 +25,9 @@ pub fn answer(agent: &Agent, jni: Jni<'_>, question: Question) -> Result<Reply> 
             Question::Memory => Reply::done(asked.heap.memory(jni).ok_or("the JVM does not tell its heap's size")?),
             Question::Classes => Reply::done(asked.classes(jni)),
             Question::Class { id } => Reply::done(asked.details(jni, id)),
+            Question::Source(source) => Reply::done(Vec::from_iter(
+                asked.heap.classes_of(jni, &source).into_iter().filter_map(|class| asked.describe(class)),
+            )),
             Question::TraceAllocations { class, is_on } => Reply::of(running()?.switch(jni, &class, is_on)),
             Question::ChooseAllocations { classes, all_others } => {
                 Reply::of(running()?.choose(jni, &classes, all_others))

@@ -45,10 +45,14 @@ impl Inspector {
     }
 
     pub fn show<T>(&self, work: impl FnOnce(&Shown<'_>) -> T) -> T {
-        work(&Shown { heap: self.heap, id_of: &|object| self.ids.of(object, new_id) })
+        work(&Shown {
+            heap: self.heap,
+            id_of: &|object| self.ids.of(object, new_id),
+            object_of: &|jni, id| self.object(jni, id),
+        })
     }
 
-    pub fn object<'a>(&self, jni: Jni<'a>, id: u64) -> Option<Object<'a>> {
+    fn object<'a>(&self, jni: Jni<'a>, id: u64) -> Option<Object<'a>> {
         self.ids.find(jni, &[id]).pop().map(|(_, object)| object)
     }
 

@@ -8,6 +8,7 @@ mod callbacks;
 
 // What the agent does when the JVM, the command line or the program asks.
 mod class_files;
+mod connection;
 mod dry_run;
 mod heap;
 mod inspector;
@@ -21,6 +22,7 @@ mod startup;
 mod allocations;
 mod calls;
 mod compiled_code;
+mod debugger;
 mod hooks;
 mod samples;
 

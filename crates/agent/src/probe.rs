@@ -37,6 +37,9 @@ pub const GATE_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbeGate.cl
 pub const HOOK_CLASS: &str = "java/lang/CallreelProbeHook";
 pub const HOOK_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbeHook.class");
 
+pub const DEBUG_CLASS: &str = "java/lang/CallreelProbeDebug";
+pub const DEBUG_CLASS_BYTES: &[u8] = include_bytes!("../java/CallreelProbeDebug.class");
+
 pub fn unsafe_class(java_version: u32) -> &'static str {
     if java_version >= 9 { "jdk/internal/misc/Unsafe" } else { "sun/misc/Unsafe" }
 }

@@ -73,7 +73,7 @@ impl ProbeRules {
         let rule = |role, pattern: &Pattern| Rule { role, pattern: pattern.clone(), score: Mutex::default() };
         let rules = lists.into_iter().flat_map(|(role, list)| list.iter().map(move |pattern| rule(role, pattern)));
         let triggers = options.when.iter().zip(0..).map(|(trigger, number)| rule(Role::When(number), &trigger.pattern));
-        let watches = options.watch.iter().map(|watch| rule(Role::Watch, &watch.pattern));
+        let watches = options.watch.iter().filter_map(|watch| Some(rule(Role::Watch, watch.target.pattern()?)));
         Self { rules: rules.chain(triggers).chain(watches).collect(), hasher: RandomState::new() }
     }
 

@@ -53,7 +53,9 @@ pub fn answer_holding(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni
             Reply::done(jni.with_frame(|jni| dry_run::run(agent.jvmti, jni, &options)))
         }
         (Request::Ask(question), ..) => heap::answer(agent, jni, question).unwrap_or_else(Reply::failed),
-        (Request::Inspect(_) | Request::Walk { .. }, ..) => Reply::failed("only a connection can ask about objects"),
+        (Request::Inspect(_) | Request::Debug(_) | Request::Walk { .. }, ..) => {
+            Reply::failed("only a connection can ask about objects")
+        }
         (_, None, _) => unchanged(NOTHING_RUNS),
         (Request::TakeCalls, ..) => take_calls(),
         (_, _, State::Full) => unchanged(HAS_STOPPED),

@@ -7,17 +7,15 @@ use callreel_control::{Connection, Listener, Reply, Request};
 use callreel_recorder::raw::{lock, spawn_without_signals};
 
 use crate::agent::Agent;
+use crate::connection::{CANNOT_RUN, ConnectionState, THREAD_NAME};
 use crate::error::Result;
 use crate::feature::Features;
-use crate::inspector::Inspector;
-use crate::jvm::{self, Jni, Retries};
+use crate::jvm::{self, Retries};
 use crate::lifecycle::{Ending, Lifecycle};
 use crate::requests::{self, Answer};
 
-const THREAD_NAME: &std::ffi::CStr = c"callreel control";
 /// Accepting fails when the program has run out of descriptors, which may pass.
 const RETRY_AFTER: Duration = Duration::from_millis(200);
-const CANNOT_RUN: &str = "the agent could not run in the JVM, which may be out of memory";
 
 static LISTENER: Mutex<Option<Arc<Listener>>> = Mutex::new(None);
 
@@ -62,16 +60,13 @@ fn reachable_listener() -> Option<Arc<Listener>> {
 
 fn serve(agent: &'static Agent, connection: &Connection) {
     let mut own_recording = Weak::new();
-    let mut inspector = None;
+    let mut inspection = ConnectionState::default();
     while let Ok(Some(request)) = connection.receive() {
         let is_own = matches!(request, Request::Start { ends_with_connection: true, .. });
         let (reply, started) = match request {
-            Request::Inspect(inspection) => {
-                (inspect(agent, &mut inspector, |it, jni| it.answer(jni, inspection)), None)
-            }
-            Request::Walk { file } => {
-                (inspect(agent, &mut inspector, |it, jni| it.walk(jni, file).map(Reply::done)), None)
-            }
+            Request::Inspect(question) => (inspection.answer(agent, question), None),
+            Request::Walk { file } => (inspection.walk(agent, file), None),
+            Request::Debug(request) => (inspection.debug(agent, request), None),
             request => answer(agent, request),
         };
         if connection.send(&reply).is_err() {
@@ -82,24 +77,7 @@ fn serve(agent: &'static Agent, connection: &Connection) {
         own_recording = started.filter(|_| is_own).unwrap_or(own_recording);
     }
     end_if_current(agent, &own_recording, Ending::Stop);
-    let mut retries = Retries::default();
-    while inspector.is_some() && !jvm::is_exiting() {
-        if agent.jvmti.as_own_thread(THREAD_NAME, |_| inspector = None).is_none() {
-            std::thread::sleep(retries.next_gap());
-        }
-    }
-}
-
-fn inspect(
-    agent: &Agent,
-    inspector: &mut Option<Inspector>,
-    work: impl FnOnce(&Inspector, Jni<'_>) -> Result<Reply>,
-) -> Reply {
-    let answered = agent.jvmti.as_own_thread(THREAD_NAME, |jni| match inspector {
-        Some(inspector) => work(inspector, jni),
-        None => work(inspector.insert(Inspector::new(agent.jvmti)?), jni),
-    });
-    answered.unwrap_or(Err(CANNOT_RUN.into())).unwrap_or_else(Reply::failed)
+    inspection.end(agent);
 }
 
 /// Also returns the recording that the request has started.

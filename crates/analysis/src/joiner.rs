@@ -73,6 +73,28 @@ impl<'a> Joiner<'a> {
 
     #[inline]
     pub(crate) fn advance(&mut self, now_ns: u64) -> Result<(), SourceError> {
+        while let Some(next) = self.captures.next_if(|next| !next.as_ref().is_ok_and(|it| it.span.start_ns > now_ns)) {
+            match next? {
+                of_call @ Capture { line: None, .. } => self.open_captures.push(of_call),
+                of_line if self.left_over.is_some() => {
+                    self.advance_labels(of_line.span.start_ns)?;
+                    let outer = self.labels().cloned().collect();
+                    self.left_over.get_or_insert_default().push(Joined { label: None, capture: Some(of_line), outer });
+                }
+                _ => {}
+            }
+        }
+        self.advance_labels(now_ns)?;
+        for capture in self.open_captures.extract_if(.., |capture| capture.span.end_ns() <= now_ns) {
+            if let Some(left_over) = &mut self.left_over {
+                left_over.push(Joined { capture: Some(capture), ..Joined::default() });
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn advance_labels(&mut self, now_ns: u64) -> Result<(), SourceError> {
         while self.labels.peek()?.is_some_and(|next| next.span.start_ns <= now_ns)
             && let Some(next) = self.labels.next().transpose()?
         {
@@ -80,14 +102,6 @@ impl<'a> Joiner<'a> {
             self.open_labels.push((next.data, false));
         }
         self.end_labels(now_ns);
-        while let Some(next) = self.captures.next_if(|next| !next.as_ref().is_ok_and(|it| it.span.start_ns > now_ns)) {
-            self.open_captures.push(next?);
-        }
-        for capture in self.open_captures.extract_if(.., |capture| capture.span.end_ns() <= now_ns) {
-            if let Some(left_over) = &mut self.left_over {
-                left_over.push(Joined { capture: Some(capture), ..Joined::default() });
-            }
-        }
         Ok(())
     }
 

@@ -58,6 +58,7 @@ pub fn wait_phrase(kind: WaitKind) -> &'static str {
         WaitKind::Io => "in I/O",
         WaitKind::Gc => "waiting for the garbage collector",
         WaitKind::Suspended => "suspended",
+        WaitKind::Breakpoint => "stopped at a breakpoint",
         WaitKind::Other => "in other waits",
     }
 }

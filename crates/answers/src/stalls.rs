@@ -42,6 +42,7 @@ impl Stall {
             Self::Wait(WaitKind::Io) => "in I/O",
             Self::Wait(WaitKind::Gc) => "waiting for the garbage collector",
             Self::Wait(WaitKind::Suspended) => "suspended",
+            Self::Wait(WaitKind::Breakpoint) => "stopped at a breakpoint",
             Self::Wait(WaitKind::Other) => "in other waits",
             Self::GcPause => "stopped by the garbage collector",
             Self::Idle => "idle",

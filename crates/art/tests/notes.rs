@@ -143,6 +143,7 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
             count: d,
         }),
         Note::from(Capture {
+            line: flag.then_some(7),
             thread,
             span,
             method,

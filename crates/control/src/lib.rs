@@ -34,14 +34,16 @@ pub use attach::{
     connect_to_loaded,
 };
 pub use message::{
-    ClassDetails, HeapRow, Inspection, Instances, LoadedClass, Malformed, Member, Memory, PlannedMethod, Question,
-    Referrer, Reply, Request, State, Status, WatchedCall, WatchedCalls,
+    BreakAt, ClassDetails, DebugRequest, DebugStatus, ExceptionPause, HeapRow, Inspection, Instances, LoadedClass,
+    Location, Malformed, Member, Memory, MethodName, NoValue, Pause, PlannedMethod, Question, Referrer, Reply, Request,
+    Scope, SourceFile, State, Status, WatchedCall, WatchedCalls,
 };
 pub use open::{OpenError, Opened, is_trace, start_of_existing};
 pub use options::{
     BadValue, Comparison, Condition, Conflict, Destination, GivenOptions, IDLE, Literal, OPTIONS, Operator,
-    OptionError, OptionRow, RecordOptions, Runtime, Takes, Trigger, TriggerKind, Watch, duration_text, parse_alloc,
-    parse_clocks, parse_duration, parse_max_size, parse_mode, parse_time_ns, parse_watch_depth, size_text,
+    OptionError, OptionRow, RecordOptions, Runtime, SourceLine, Takes, Trigger, TriggerKind, Watch, Watched,
+    duration_text, parse_alloc, parse_clocks, parse_duration, parse_max_size, parse_mode, parse_time_ns,
+    parse_watch_depth, size_text,
 };
 pub use output::{Helper, NumberedFile, Output, Saving, Sibling, Siblings, make_private, save_for_jvm};
 pub use process::{Process, ProcessError, WrittenFile, is_mounted_noexec};

@@ -152,11 +152,13 @@ pub enum WaitKind {
     Gc,
     /// Between two stretches of a coroutine's call, on no thread. Readers derive it from each [`Suspension`].
     Suspended,
+    /// Stopped by the debugger.
+    Breakpoint,
 }
 
 impl WaitKind {
     /// Every kind, at the index that stands for it in files.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Other,
         Self::Monitor,
         Self::Wait,
@@ -166,10 +168,11 @@ impl WaitKind {
         Self::Io,
         Self::Gc,
         Self::Suspended,
+        Self::Breakpoint,
     ];
 
     pub fn name(self) -> &'static str {
-        ["other", "monitor", "wait", "sleep", "park", "recorder", "io", "gc", "suspended"][self as usize]
+        ["other", "monitor", "wait", "sleep", "park", "recorder", "io", "gc", "suspended", "breakpoint"][self as usize]
     }
 }
 

@@ -74,6 +74,8 @@ pub struct Capture {
     pub partial: bool,
     /// The matching calls since the previous capture that a limit has left without one.
     pub skipped_before: u64,
+    /// It is of that line of the method and not of a call, and `arguments` are the variables there.
+    pub line: Option<u32>,
 }
 
 /// Exceptions of one class that one method was the first to see.

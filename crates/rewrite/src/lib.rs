@@ -40,10 +40,11 @@ mod state_machine;
 pub use class::Class;
 pub use error::{ClassError, SkipReason};
 pub use instrument::{
-    AllocationProbes, ClassPlan, DIRECT_ARGUMENTS, Hook, Probes, RESUMES, Resumable, Rewritten, is_delegation,
+    AllocationProbes, ClassPlan, DIRECT_ARGUMENTS, Hook, Point, Probes, RESUMES, Resumable, Rewritten, Where,
+    is_delegation,
 };
 pub use method::MethodInfo;
 pub use parameters::Parameter;
-pub use pool::{has_nan_constant, replace_in_constants, with_separate_member_owner};
+pub use pool::{has_nan_constant, methods_in_constants, replace_in_constants, with_separate_member_owner};
 pub use redefinition::{LoadedParameters, METHOD_PARAMETERS, MethodParameters, without_component_type_annotations};
 pub use state_machine::StateMachine;

@@ -2,6 +2,8 @@
 
 use crate::bytes::{Put, Reader};
 use crate::error::{ClassError, Problem};
+use callreel_model::Method;
+use callreel_model::utf8::decode_modified_utf8;
 use callreel_model::utf8::encode_modified_utf8;
 
 pub mod tag {
@@ -135,6 +137,24 @@ impl<'a> Pool<'a> {
             Err(Problem::WrongConstant(index, expected).at(reference))
         }
     }
+}
+
+/// The methods that a pool names, as JVMTI hands it out: with its count, and without a file around it.
+pub fn methods_in_constants(count: u16, constants: &[u8]) -> Vec<Method> {
+    let file = [&MAGIC.to_be_bytes()[..], &[0; 4], &count.to_be_bytes(), constants].concat();
+    let Ok(pool) = Pool::read(&mut Reader::new(&file)) else { return Vec::new() };
+    let method = |index: u16| {
+        let index = index.to_be_bytes();
+        let class = decode_modified_utf8(pool.member_owner(&mut Reader::new(&index)).ok()?).replace('/', ".");
+        let (name, descriptor) = pool.member(&mut Reader::new(&index)).ok().filter(|(_, it)| it.starts_with(b"("))?;
+        Some(Method {
+            class,
+            name: decode_modified_utf8(name),
+            signature: decode_modified_utf8(descriptor),
+            source: String::new(),
+        })
+    };
+    (1..count).filter_map(method).collect()
 }
 
 /// Whether a `float` or `double` constant is not a number. False for a class that cannot be read.

@@ -5,8 +5,9 @@ use std::ffi::c_void;
 use jvmti_bindings::sys::jni::{JNIEnv, jclass, jint, jlong, jobject};
 
 use super::with_probes;
-use crate::hooks::{self, Arguments, Ending};
+use crate::hooks::{self, Ending};
 use crate::jvm::{CurrentThread, Jni, Native, Objects};
+use crate::values::Arguments;
 
 /// As in the class.
 const THREW: jint = 1;

@@ -3,6 +3,7 @@
 mod allocations;
 mod classes;
 mod compiled_code;
+mod debugger;
 mod entry;
 mod hooks;
 mod java_api;
@@ -26,6 +27,7 @@ static CALLBACKS: Callbacks = Callbacks {
     link_probes: probes::link,
     note_allocation: allocations::probed,
     hook_natives: hooks::natives,
+    debugger_native: debugger::native,
     sleep: waits::sleep,
     park: waits::park,
     sem_wait: waits::sem_wait,

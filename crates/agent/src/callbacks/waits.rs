@@ -75,7 +75,7 @@ pub unsafe extern "system" fn park(env: *mut JNIEnv, this: jobject, is_absolute:
 ///
 /// # Safety
 /// The JVM passed `env` to the call that is running on this thread.
-unsafe fn noting(env: *mut JNIEnv, kind: WaitKind, wait: impl FnOnce()) {
+pub(super) unsafe fn noting(env: *mut JNIEnv, kind: WaitKind, wait: impl FnOnce()) {
     let tid = with_probes(|probes| {
         let fields = probes.agent.thread_fields.get().filter(|_| !probes.agent.probe_memory.is_stopped())?;
         // SAFETY: by the caller's promise, and JVMTI names the thread that is running here.

@@ -32,6 +32,7 @@ pub fn begin(probes: &CallProbes, thread: CurrentThread, number: u32, arguments:
     }
     let only_amends = rules.is_empty() && matches!(role, Some(Role::Http(step)) if step != HttpStep::Serve);
     let jni = arguments.objects.jni;
+    let tid = thread.tid();
     let joining = (!only_amends).then_some(site.method);
     probes.threads.with_scopes(probes, jni, thread, joining, |recorder, scopes| {
         // No hook sees an exception that leaves a constructor through its super call.
@@ -57,6 +58,10 @@ pub fn begin(probes: &CallProbes, thread: CurrentThread, number: u32, arguments:
             }));
         }
         scopes.last_token = token;
+        if scopes.open.len() > before && site.watch.as_ref().is_some_and(|watch| watch.line.is_some()) {
+            let ending = Ending { objects: arguments.objects, threw: false, bits: 0, object: None };
+            close_innermost(probes, recorder, scopes, Some((tid, &ending)));
+        }
         (scopes.open.len() > before).then_some(token)
     })?
 }

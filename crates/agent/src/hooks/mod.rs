@@ -7,6 +7,7 @@ mod call;
 mod conditions;
 mod http;
 mod jdbc;
+mod lines;
 mod loaded;
 mod rules;
 mod sites;
@@ -32,9 +33,10 @@ use crate::labels::libraries::{self, JdbcStep, Role};
 use crate::probe_rules::ClassName;
 use crate::{hand_offs, probe, scopes};
 pub use call::{begin, end};
-use rules::Watching;
+use rules::{Rule, Watching};
 use sites::{Site, SiteWatch};
-pub use values_of_call::{Arguments, Ending};
+
+pub use values_of_call::Ending;
 
 const OUT_OF_SITES: &str = "This JVM has used all of its million hooks, so further methods get no labels or values.";
 
@@ -47,6 +49,8 @@ pub struct Hooks {
     first_number: u64,
     /// The classes that were loaded at the start, and may have methods for labels.
     loaded: OnceLock<HashSet<String>>,
+    /// Those that come from a file with a watched line.
+    loaded_with_lines: OnceLock<HashSet<String>>,
 }
 
 impl Hooks {
@@ -60,6 +64,7 @@ impl Hooks {
             calls,
             watching,
             loaded: OnceLock::new(),
+            loaded_with_lines: OnceLock::new(),
         })
     }
 
@@ -72,7 +77,8 @@ impl Hooks {
     }
 
     fn watches(&self, class: ClassName<'_>) -> bool {
-        self.watching.rules.iter().any(|rule| rule.pattern.matches_class(class.name)) && self.calls.wants(class)
+        let mut patterns = self.watching.rules.iter().filter_map(|rule| rule.target.pattern());
+        patterns.any(|pattern| pattern.matches_class(class.name)) && self.calls.wants(class)
     }
 
     fn site(&self, name: ClassName<'_>, class: &Class<'_>, index: usize, is_traced: bool) -> Option<u32> {
@@ -91,7 +97,11 @@ impl Hooks {
         let source = class.source_file().unwrap_or_default();
         let method = Method { class: name.name.to_owned(), name: info.name(), signature: info.descriptor(), source };
         let parameters = class.parameters_of(info);
-        let watch = is_traced.then(|| SiteWatch::new(&self.watching, &method, &parameters, info.is_bridge())).flatten();
+        let is_named = |rule: &&Arc<Rule>| rule.target.pattern().is_some_and(|pattern| pattern.matches(&method));
+        // Each call through a bridge would count twice.
+        let rules: Vec<_> =
+            self.watching.rules.iter().filter(|_| is_traced && !info.is_bridge()).filter(is_named).collect();
+        let watch = SiteWatch::new(&self.watching, &rules, &method, &parameters, None);
         self.watching.methods.fetch_add(watch.is_some().into(), Relaxed);
         let is_named = watch.is_some() || role?.carries_label();
         let id = if is_named { recording.agent.methods.id(&method).ok()? } else { 0 };
@@ -125,6 +135,7 @@ impl Feature for Hooks {
     }
 
     fn look_at_loaded(&self, jni: Jni<'_>) {
+        self.loaded_with_lines.get_or_init(|| jni.with_frame(|jni| self.loaded_with_lines(jni)));
         if self.hooks_libraries() {
             self.loaded.get_or_init(|| jni.with_frame(|jni| loaded::for_labels(self.calls.recording.agent.jvmti, jni)));
         }
@@ -132,21 +143,23 @@ impl Feature for Hooks {
 
     fn wants(&self, class: ClassName<'_>) -> bool {
         self.loaded.get().is_some_and(|loaded| loaded.contains(class.name) || libraries::is_named(class.name))
+            || self.loaded_with_lines.get().is_some_and(|loaded| loaded.contains(class.name))
             || self.watches(class)
     }
 
     fn may_want(&self, class: ClassName<'_>) -> bool {
-        self.hooks_libraries() && libraries::may_be_in(class) || self.watches(class)
+        self.hooks_libraries() && libraries::may_be_in(class) || self.watches(class) || self.may_have_line(class)
     }
 
     fn plan(&self, name: ClassName<'_>, class: &Class<'_>) -> Option<ClassPlan<'static>> {
         let traced = if self.watches(name) { self.calls.choose(name, class).chosen } else { Vec::new() };
         let mut is_any_hooked = false;
-        let plan = class.plan_hooks(|index| {
+        let mut plan = class.plan_hooks(|index| {
             let site = self.site(name, class, index, traced.iter().any(|chosen| chosen.index == index))?;
             is_any_hooked = true;
             Some(Hook { class: probe::HOOK_CLASS, site })
         });
+        is_any_hooked |= self.add_points(name, class, &mut plan);
         // Another agent may redefine a class with bytes that have been through here.
         (is_any_hooked && !class.calls_into(&[probe::HOOK_CLASS])).then_some(plan)
     }
@@ -171,6 +184,7 @@ impl Feature for Hooks {
 
     fn summarise(&self, _: Option<Jni<'_>>, summary: &mut Summary) {
         summary.condition_errors = self.watching.condition_errors();
+        summary.patterns.extend(self.line_scores());
         // On a server they are those of the container, which no one asks about.
         if tasks::skipped() > 0 && scopes::last_number() == self.first_number {
             self.calls.recording.note(Note::Warning(format!(

@@ -1,16 +1,16 @@
 //! One recording's rules that need a call's values, and what has come of them.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use callreel_control::{Comparison, Condition, RecordOptions, TriggerKind, WatchedCall, WatchedCalls};
-use callreel_model::Pattern;
-use callreel_recorder::raw::lock;
-use foldhash::HashMap;
+use callreel_control::{Comparison, Condition, RecordOptions, TriggerKind, Watched, WatchedCall, WatchedCalls};
 
-use crate::jvm::ClassInfo;
+use callreel_recorder::raw::lock;
+
 use crate::limiter::Limiter;
+use crate::values::paths::Classes;
 
 const CAPTURES_PER_SECOND: u32 = 1_000;
 /// So many may come at once after a quiet time. It also bounds those that wait for `callreel watch`.
@@ -23,10 +23,7 @@ pub struct Watching {
     pub captures: Limiter,
     /// For copies of arguments that are dropped unless the result meets a condition.
     pub early_copies: Limiter,
-    /// For looks through all loaded classes.
-    pub class_searches: Limiter,
-    /// Those whose static fields conditions name.
-    pub classes: Mutex<HashMap<String, Arc<ClassInfo>>>,
+    pub classes: Classes,
     /// How many methods have got hooks for it.
     pub methods: AtomicU64,
     skipped_since_capture: AtomicU64,
@@ -37,7 +34,10 @@ pub struct Watching {
 pub struct Rule {
     /// As it was given, with its flag.
     text: String,
-    pub pattern: Pattern,
+    pub target: Watched,
+    /// For a line: whether some class has code there, and else the nearest lines that have.
+    pub has_code: AtomicBool,
+    pub near_lines: Mutex<BTreeSet<u32>>,
     pub condition: Option<Condition>,
     /// The call must throw an exception of this class.
     pub throws: Option<String>,
@@ -53,10 +53,12 @@ impl Watching {
     pub fn new(options: &RecordOptions) -> Self {
         let flag = if options.hands_over_calls { "" } else { "--watch " };
         let captures =
-            options.watch.iter().map(|it| Rule::new(format!("{flag}'{it}'"), &it.pattern, it.condition.clone()));
+            options.watch.iter().map(|it| Rule::new(format!("{flag}'{it}'"), it.target.clone(), it.condition.clone()));
         let triggers = options.when.iter().enumerate().filter_map(|(number, trigger)| {
-            let rule =
-                Rule { trigger: Some(number), ..Rule::new(format!("--when '{trigger}'"), &trigger.pattern, None) };
+            let rule = Rule {
+                trigger: Some(number),
+                ..Rule::new(format!("--when '{trigger}'"), Watched::Calls(trigger.pattern.clone()), None)
+            };
             match &trigger.kind {
                 TriggerKind::If(condition) => Some(Rule { condition: Some(condition.clone()), ..rule }),
                 TriggerKind::Throws(Some(class)) => Some(Rule { throws: Some(class.clone()), ..rule }),
@@ -70,8 +72,7 @@ impl Watching {
             hands_over_calls: options.hands_over_calls,
             captures: Limiter::new(gap, BURST as u64),
             early_copies: Limiter::new(gap / 5, BURST as u64),
-            class_searches: Limiter::new(Duration::from_secs(10), 16),
-            classes: Mutex::default(),
+            classes: Classes::default(),
             methods: AtomicU64::new(0),
             skipped_since_capture: AtomicU64::new(0),
             skipped: AtomicU64::new(0),
@@ -126,7 +127,7 @@ impl Watching {
     /// Lets go of the program's data, since sites keep this for good. Returns a sentence if captures were skipped.
     pub fn finish(&self) -> Option<String> {
         *lock(&self.waiting) = Vec::new();
-        lock(&self.classes).clear();
+        self.classes.forget();
         let skipped = Some(self.skipped.load(Relaxed)).filter(|skipped| *skipped > 0)?;
         Some(format!(
             "{skipped} calls that --watch matched have no values: it captures 10,000 at once, and then 1,000 a second. \
@@ -136,10 +137,12 @@ impl Watching {
 }
 
 impl Rule {
-    fn new(text: String, pattern: &Pattern, condition: Option<Condition>) -> Self {
+    fn new(text: String, target: Watched, condition: Option<Condition>) -> Self {
         Self {
             text,
-            pattern: pattern.clone(),
+            target,
+            has_code: AtomicBool::new(false),
+            near_lines: Mutex::default(),
             condition,
             throws: None,
             trigger: None,

@@ -13,7 +13,7 @@ use super::rules::{Rule, Watching};
 use crate::labels::libraries::Role;
 use crate::labels::sql::Dialect;
 use crate::methods::{Fingerprint, Fingerprints};
-use crate::values::{Json, is_secret};
+use crate::values::{Json, Place, is_secret, is_secret_variable, places};
 
 const PAGE_SITES: usize = 1 << 8;
 const NO_RECORDING: u64 = 0;
@@ -25,8 +25,7 @@ static RECORDING: AtomicU64 = AtomicU64::new(NO_RECORDING);
 pub struct Site {
     /// Zero unless it carries a label or is watched.
     pub method: u32,
-    /// For each parameter, the first byte of its descriptor, and its position among the primitives or the others.
-    pub parameters: Vec<(u8, usize)>,
+    pub parameters: Vec<Place>,
     /// The first byte of the result's descriptor.
     pub result_type: u8,
     pub role: Option<Role>,
@@ -44,6 +43,8 @@ pub struct Site {
 pub struct SiteWatch {
     pub watching: Arc<Watching>,
     pub method: Method,
+    /// It is a point on that line, and no call.
+    pub line: Option<u32>,
     pub rules: Vec<SiteRule>,
     /// Each parameter's name, and whether it holds a secret.
     pub names: Vec<(String, bool)>,
@@ -69,10 +70,6 @@ pub enum Root {
     Other,
 }
 
-pub fn is_reference(type_code: u8) -> bool {
-    matches!(type_code, b'L' | b'[')
-}
-
 impl Site {
     pub fn new(
         names: &Method,
@@ -82,16 +79,10 @@ impl Site {
         keeps_raw: bool,
         watch: Option<SiteWatch>,
     ) -> Self {
-        let mut counts = [0, 0];
-        let place = |parameter: &Parameter| {
-            let count = &mut counts[usize::from(is_reference(parameter.type_code))];
-            *count += 1;
-            (parameter.type_code, *count - 1)
-        };
         let result = names.signature.rsplit_once(')').and_then(|(_, result)| result.bytes().next());
         Self {
             method,
-            parameters: parameters.iter().map(place).collect(),
+            parameters: places(parameters),
             result_type: if names.signature.ends_with(';') { b'L' } else { result.unwrap_or(b'V') },
             role,
             dialect: Dialect::of_driver(&names.class),
@@ -110,14 +101,20 @@ impl Site {
 }
 
 impl SiteWatch {
-    /// `None` if no rule names the method. A bridge gets none, or each call through it would count twice.
-    pub fn new(watching: &Arc<Watching>, method: &Method, parameters: &[Parameter], is_bridge: bool) -> Option<Self> {
+    /// `None` without `rules`. At a `line`, the `parameters` are the variables there.
+    pub fn new(
+        watching: &Arc<Watching>,
+        rules: &[&Arc<Rule>],
+        method: &Method,
+        parameters: &[Parameter],
+        line: Option<u32>,
+    ) -> Option<Self> {
         let root = |name: &str| {
-            let numbered = name.strip_prefix("arg").and_then(|number| number.parse().ok());
+            let numbered = name.strip_prefix("arg").and_then(|number| number.parse().ok()).filter(|_| line.is_none());
             let named = parameters.iter().position(|parameter| parameter.name.as_deref() == Some(name));
             match (name, named.or(numbered.filter(|position| *position < parameters.len()))) {
                 ("this", _) => Root::This,
-                ("result", _) => Root::Result,
+                ("result", _) if line.is_none() => Root::Result,
                 (_, position) => position.map_or(Root::Other, Root::Argument),
             }
         };
@@ -125,12 +122,10 @@ impl SiteWatch {
             rule: rule.clone(),
             roots: rule.comparisons().iter().map(|comparison| root(&comparison.path[0])).collect(),
         };
-        let rules: Vec<_> = watching.rules.iter().filter(|rule| rule.pattern.matches(method)).map(bind).collect();
-        // Without its name, the parameter of `setPassword` is known only by its method.
-        let is_method_secret = is_secret(&method.name);
-        let name = |(position, parameter): (usize, &Parameter)| match &parameter.name {
-            Some(name) => (name.clone(), is_secret(name) || is_method_secret && method.name.starts_with("set")),
-            None => (format!("arg{position}"), is_method_secret),
+        let name = |(position, parameter): (usize, &Parameter)| {
+            let name = parameter.name.clone().unwrap_or_else(|| format!("arg{position}"));
+            let is_secret = is_secret_variable(&name, &method.name);
+            (name, is_secret)
         };
         let names: Vec<_> = parameters.iter().enumerate().map(name).collect();
         let opening = |(position, (name, _)): (usize, &(String, bool))| {
@@ -138,14 +133,15 @@ impl SiteWatch {
             json.raw(if position == 0 { "{\"name\":" } else { ",{\"name\":" }).name(name).raw(",\"value\":");
             json.finish()
         };
-        (!rules.is_empty() && !is_bridge).then(|| Self {
+        (!rules.is_empty()).then(|| Self {
             watching: watching.clone(),
             method: method.clone(),
-            rules,
+            line,
+            rules: rules.iter().copied().map(bind).collect(),
             openings: names.iter().enumerate().map(opening).collect(),
             names,
-            takes_continuation: method.signature.contains("/Continuation;)"),
-            is_result_secret: is_method_secret && !method.signature.ends_with(")Z"),
+            takes_continuation: line.is_none() && method.signature.contains("/Continuation;)"),
+            is_result_secret: is_secret(&method.name) && !method.signature.ends_with(")Z"),
         })
     }
 }
@@ -168,7 +164,7 @@ pub fn get(number: u32) -> Option<&'static Site> {
 /// Its number, which is that of an earlier site if that is alike. `None` once all are given out.
 pub fn add(recording: u64, method: &Method, site: Site) -> Option<u32> {
     let (fingerprints, numbers) = &*NUMBERS;
-    let watch = site.watch.as_ref().map(|watch| (recording, &watch.names));
+    let watch = site.watch.as_ref().map(|watch| (recording, &watch.names, watch.line, &site.parameters));
     let fingerprint = fingerprints.of((method, site.role, site.keeps_raw, watch));
     let mut numbers = lock(numbers);
     let number = numbers.get(&fingerprint).copied().unwrap_or(numbers.len() as u32);

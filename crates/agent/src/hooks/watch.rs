@@ -8,12 +8,13 @@ use callreel_recorder::ThreadRecorder;
 use callreel_recorder::raw::{Attachment, Scope};
 
 use super::conditions;
-use super::sites::{Root, Site, SiteWatch, is_reference};
+use super::sites::{Root, Site, SiteWatch};
 use super::values_of_call::{Arguments, Ending};
 use crate::calls::CallProbes;
 use crate::jvm::Objects;
 use crate::scopes::{OpenRule, Scopes, WatchedCall};
-use crate::values::{Json, MOST_REFERENCES};
+use crate::values::paths::is_class_named;
+use crate::values::{Json, MOST_REFERENCES, is_reference};
 
 /// Those that the call may meet, as far as its arguments tell.
 #[inline]
@@ -79,7 +80,12 @@ pub fn begin(
 }
 
 fn capture(site: &Site, arguments: Arc<str>) -> Capture {
-    Capture { method: MethodId(site.method.into()), arguments, ..Capture::default() }
+    Capture {
+        method: MethodId(site.method.into()),
+        arguments,
+        line: site.watch.as_ref().and_then(|watch| watch.line),
+        ..Capture::default()
+    }
 }
 
 fn arguments_json(site: &Site, watch: &SiteWatch, arguments: &Arguments<'_>, copies_objects: bool) -> Arc<str> {
@@ -146,7 +152,7 @@ pub fn end(
 fn is_met(site: &Site, watch: &SiteWatch, open: OpenRule, ending: &Ending<'_>) -> bool {
     let rule = &watch.rules[open.position];
     if let Some(wanted) = &rule.rule.throws {
-        let is_wanted = |class: &String| conditions::is_class_named(class, wanted);
+        let is_wanted = |class: &String| is_class_named(class, wanted);
         return ending.exception().is_some_and(|exception| exception.class.types.iter().any(is_wanted));
     }
     let mut test = |position: usize| match rule.roots[position] {
@@ -162,7 +168,7 @@ fn with_outcome(mut capture: Capture, site: &Site, watch: &SiteWatch, ending: Op
         ending.objects.jni.expect_references(MOST_REFERENCES);
     }
     capture.exception = ending.exception().map(|exception| Json::of_exception(&exception));
-    capture.result = ending.result(site).map(|result| {
+    capture.result = ending.result(site).filter(|_| watch.line.is_none()).map(|result| {
         let mut json = Json::default();
         if watch.is_result_secret {
             json.redacted()
@@ -198,6 +204,7 @@ fn for_command_line(
         arguments: capture.arguments.to_string(),
         result: capture.result,
         exception: capture.exception,
+        line: capture.line,
         skipped_before: 0,
     }
 }

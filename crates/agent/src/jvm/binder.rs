@@ -36,6 +36,12 @@ impl Jvmti {
         unsafe { bind_quietly(jni, class, &(self.callbacks.hook_natives)()) }
     }
 
+    /// `class` must be that of the debugger's probe.
+    pub fn bind_debugger(self, jni: Jni<'_>, class: Object<'_>) -> bool {
+        // SAFETY: the function matches its descriptor.
+        unsafe { bind_quietly(jni, class, &[(self.callbacks.debugger_native)()]) }
+    }
+
     /// `class` must be that of the allocation probes.
     pub fn bind_allocation_probes(self, jni: Jni<'_>, class: Object<'_>) -> bool {
         let note = self.callbacks.note_allocation as *mut c_void;

@@ -98,6 +98,11 @@ impl<'a> Jni<'a> {
         unsafe { self.object(((*self.functions()).GetObjectClass)(self.env, object.raw())) }
     }
 
+    pub fn is_same(self, one: Object<'_>, other: Object<'_>) -> bool {
+        // SAFETY: both are live references.
+        unsafe { ((*self.functions()).IsSameObject)(self.env, one.raw(), other.raw()) != 0 }
+    }
+
     /// Has the loader find a class by its name with dots, as the JVM would when code of that loader first names it.
     pub fn class_for_name(self, loader: Object<'_>, name: &CStr) -> Option<Object<'a>> {
         let class_class = self.class_of(self.class_of(loader)?)?.raw();

@@ -84,6 +84,8 @@ pub struct Callbacks {
     pub note_allocation: unsafe extern "system" fn(*mut JNIEnv, jclass, jobject, jthread, jint),
     /// Those of `CallreelProbeHook`.
     pub hook_natives: fn() -> [Native; 2],
+    /// That of `CallreelProbeDebug`.
+    pub debugger_native: fn() -> Native,
     pub sleep: Sleep,
     pub park: Park,
     pub sem_wait: unsafe extern "C" fn(*mut libc::sem_t) -> c_int,

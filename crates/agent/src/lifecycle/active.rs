@@ -10,6 +10,7 @@ use crate::agent::Agent;
 use crate::allocations::Allocations;
 use crate::calls::{Calls, Counting};
 use crate::compiled_code::CompiledCode;
+use crate::debugger::Debugger;
 use crate::error::Result;
 use crate::feature::{Feature, Features};
 use crate::hooks::Hooks;
@@ -40,6 +41,9 @@ fn create(agent: &'static Agent, options: RecordOptions, target: Target) -> Resu
         all.push(Arc::new(Samples::new(recording.clone())));
     }
     all.push(Arc::new(Allocations::new(recording.clone())));
+    if let Some(longest_pause) = recording.options.debug {
+        all.push(Arc::new(Debugger::new(recording.clone(), longest_pause)?));
+    }
     if recording.options.jit {
         all.push(Arc::new(CompiledCode::new(recording.clone())));
     }

@@ -1,13 +1,16 @@
 //! Copies the program's values as JSON, within limits. It reads fields, runs none of the program's code, and keeps no
 //! reference.
 
+mod arguments;
 mod collections;
+pub mod paths;
 pub mod shown;
 
 use callreel_model::object::MOST_ITEMS;
 pub use callreel_model::object::MOST_TEXT_UNITS;
 
 use crate::jvm::{Instance, Value};
+pub use arguments::{Arguments, Place, is_reference, places};
 pub use callreel_model::secrets::is_secret;
 pub use collections::size_of;
 use collections::{Contents, Item};
@@ -26,6 +29,12 @@ pub struct Json {
     values_left: usize,
     /// For the slots and nodes of collections, which may be empty or in a cycle.
     steps_left: usize,
+}
+
+/// Without its name, the parameter of `setPassword` is known only by its method.
+pub fn is_secret_variable(name: &str, method: &str) -> bool {
+    let is_unnamed = name.strip_prefix("arg").is_some_and(|number| number.parse::<u32>().is_ok());
+    is_secret(name) || (is_unnamed || method.starts_with("set")) && is_secret(method)
 }
 
 /// A box's primitive, an enum's name, or else the value itself.

@@ -4,7 +4,7 @@ use callreel_model::object::{self, MOST_TEXT_UNITS, ObjectDetails, ObjectKind, O
 
 use super::collections::{self, Item};
 use super::{Json, unwrapped};
-use crate::jvm::{Heap, Instance, Object, Value};
+use crate::jvm::{Heap, Instance, Jni, Object, Value};
 
 /// A collection other than an array is read from its start for each page.
 const MOST_SKIPPED_ITEMS: usize = 10_000;
@@ -13,6 +13,7 @@ const MOST_FIELDS: usize = 500;
 pub struct Shown<'s> {
     pub heap: &'s Heap,
     pub id_of: &'s dyn Fn(Object<'_>) -> Option<u64>,
+    pub object_of: &'s dyn for<'a> Fn(Jni<'a>, u64) -> Option<Object<'a>>,
 }
 
 impl Shown<'_> {

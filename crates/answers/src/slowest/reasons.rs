@@ -221,6 +221,9 @@ impl Search<'_> {
             Stall::Wait(WaitKind::Suspended) => {
                 (ReasonKind::Suspended, "time", "A coroutine holds no thread meanwhile.")
             }
+            Stall::Wait(WaitKind::Breakpoint) => {
+                (ReasonKind::Wait, "stop", "That would not happen without the debugger.")
+            }
             Stall::Wait(WaitKind::Recorder) => (ReasonKind::Recorder, "wait", "That would not happen untraced."),
             Stall::Wait(WaitKind::Wait | WaitKind::Other) | Stall::Idle => (ReasonKind::Wait, "wait", ""),
         };

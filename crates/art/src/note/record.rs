@@ -164,7 +164,7 @@ layouts! {
     Wait { thread, kind, span, method; stack, awaits }
     Label without text { thread, kind, span, raw, method, threw, partial, is_continued, hides_outer, number }
     LabelCount { labels, method, count }
-    Capture { thread, span, method, arguments, result, exception, partial, skipped_before }
+    Capture { thread, span, method, arguments, result, exception, partial, skipped_before; line }
     Thrown without class { thread, span, site, count, message }
     Contention without lock { thread, span, holders, partial }
     Task { thread, kind, span, origin, handed_ns, number, is_doubtful, partial }

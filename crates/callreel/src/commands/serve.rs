@@ -1,11 +1,14 @@
 //! `callreel serve`: a trace, a heap dump or a running JVM behind the Dart VM's service protocol.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use callreel_control::{duration_text, parse_duration};
 use callreel_loopback::{Origins, Server};
-use callreel_vmservice::server::Service;
+use callreel_vmservice::server::{Service, Sources};
 
 use crate::output::progress::ProgressBar;
 use crate::output::{warn, warn_of};
@@ -18,11 +21,21 @@ use crate::serving::DdmsArgs;
   callreel serve shop.hprof
   callreel serve --pid 4182
   callreel serve --pid 4182 --include 'com.acme.**'
+  callreel serve --pid 4182 --debug --sources src/main/java
   callreel serve --pid 4182 --ddms 8700")]
 pub struct Args {
     /// Listen on this port of 127.0.0.1 [default: any that is free]
     #[arg(long)]
     port: Option<u16>,
+    /// With --pid: let clients set breakpoints, which stop one thread at a time, and read its variables
+    #[arg(long, requires = "pid", conflicts_with_all = ["file", "ddms"])]
+    debug: bool,
+    /// A stopped thread goes on after this time
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, default_value = "5m", requires = "debug")]
+    pause_limit: Duration,
+    /// With --pid: show the source files in this folder or jar (repeatable)
+    #[arg(long, value_name = "DIR|JAR", requires = "pid", conflicts_with = "file")]
+    sources: Vec<PathBuf>,
     #[command(flatten)]
     ddms: DdmsArgs,
     #[command(flatten)]
@@ -34,7 +47,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let server = Server::bind(args.port.unwrap_or(0), Origins::Loopback)
         .context("cannot listen on 127.0.0.1; give another --port, or none")?;
     let ddms = args.ddms.bind()?;
-    let source = args.source.open(&ProgressBar::default())?;
+    let sources = Sources::find(&args.sources)?;
+    let source = args.source.open(args.debug.then_some(args.pause_limit), &ProgressBar::default())?;
     let service = match source {
         Source::File(selection) => {
             warn_of(&selection.caveats());
@@ -42,10 +56,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         Source::Dump(dump) => Service::of_dump(*dump, warn)?,
         Source::Live(recording) => match ddms {
-            Some(ddms) => ddms.share(*recording, |jvm| Service::of_jvm(jvm, warn))?,
-            None => Service::of_jvm(*recording, warn).map_err(|reason| anyhow!(reason))?,
+            Some(ddms) => ddms.share(*recording, |jvm| Service::of_jvm(jvm, sources, warn))?,
+            None => Service::of_jvm(*recording, sources, warn).map_err(|reason| anyhow!(reason))?,
         },
     };
+    if args.debug {
+        let limit = duration_text(args.pause_limit);
+        warn(&format!("a breakpoint stops the thread that comes to it, with its locks, for up to {limit}"));
+    }
     let url = server.url();
     warn(&format!("serving until Ctrl-C. To open DevTools, which comes with the Dart SDK: dart devtools {url}"));
     writeln!(io::stdout(), "{url}")?;

@@ -21,11 +21,12 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   callreel watch 4182 'com.acme.Api::order'
-  callreel watch 4182 'com.acme.Api::order if arg0 == 42 and card.holder != \"Ann\"' --count 1")]
+  callreel watch 4182 'com.acme.Api::order if arg0 == 42 and card.holder != \"Ann\"' --count 1
+  callreel watch 4182 'Order.java:42 if total > 100'")]
 pub struct Args {
     /// The JVM's process id, as `callreel ps` lists it
     pid: u32,
-    /// The calls to print: 'PATTERN' or 'PATTERN if CONDITION'
+    /// The calls to print: 'PATTERN' or 'PATTERN if CONDITION'. A line such as Order.java:42 prints its variables
     rule: Watch,
     /// Stop after this many calls
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
@@ -46,7 +47,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // Counting needs the least beside the hooks, and nothing is kept of it.
     let options = RecordOptions {
         mode: Mode::Count,
-        include: vec![args.rule.pattern.clone()],
+        include: Vec::from_iter(args.rule.target.pattern().cloned()),
+        exclude: args.rule.target.line().map(|_| "**".parse()).into_iter().collect::<Result<_, _>>()?,
         watch: vec![args.rule.clone()],
         watch_depth: args.watch_depth,
         hands_over_calls: true,
@@ -77,7 +79,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             } else {
                 format!(". Near names: {}", unmatched.near.join(", "))
             };
-            bail!("{} matched no method of JVM {pid}{near}", unmatched.pattern);
+            let noun = if args.rule.target.line().is_some() { "code" } else { "method" };
+            bail!("{} matched no {noun} of JVM {pid}{near}", unmatched.pattern);
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -20,6 +20,9 @@ pub struct CallRow {
     class: String,
     name: String,
     signature: String,
+    /// It is no call, and `arguments` are the variables at this line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u32>,
     pub start_ns: u64,
     pub wall_ns: u64,
     /// By kind.
@@ -46,6 +49,7 @@ impl CallRow {
             class: method.class,
             name: method.name,
             signature: method.signature,
+            line: call.capture.as_ref().and_then(|capture| capture.line),
             start_ns: call.span.start_ns,
             wall_ns: call.span.duration_ns,
             labels: call.labels.iter().map(|label| (label.kind.name(), label.text.to_string())).collect(),
@@ -66,6 +70,7 @@ impl CallRow {
             class: call.class,
             name: call.name,
             signature: call.signature,
+            line: call.line,
             start_ns: call.start_ns,
             wall_ns: call.wall_ns,
             labels: call.labels.into_iter().map(|(kind, text)| (kind.name(), text)).collect(),
@@ -95,11 +100,13 @@ impl CallRow {
         };
         let arguments = self.values.arguments.as_ref().map(|_| format!("({})", self.values.arguments_text()));
         let call = format!(
-            "{}{}{outcome}",
+            "{}{}{}{outcome}",
             short_name(&format!("{}.{}", self.class, self.name)),
+            self.line.map_or(String::new(), |line| format!(":{line} ")),
             arguments.unwrap_or_default()
         );
         let took = format!("{}{}", if self.partial { "≥" } else { "" }, duration(self.wall_ns));
+        let took = if self.line.is_some() { "" } else { &took };
         writeln!(out, "{:>8}  {took:>8}  {}  [{}]", duration(self.start_ns), Plain(&call), Plain(&self.thread))?;
         for (kind, text) in &self.labels {
             writeln!(out, "{:INDENT$}{}", "", Plain(self.raw_labels.get(kind).unwrap_or(text)))?;

@@ -1,6 +1,7 @@
 //! The flags that choose between a file and a live recording of a running JVM.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, bail};
 use callreel_analysis::{Filters, Selection};
@@ -42,7 +43,8 @@ pub enum Source {
 }
 
 impl FileOrPid {
-    pub fn open(mut self, progress: &dyn Progress) -> anyhow::Result<Source> {
+    /// With `debug`, a breakpoint may stop a thread for that long.
+    pub fn open(mut self, debug: Option<Duration>, progress: &dyn Progress) -> anyhow::Result<Source> {
         if let Some(file) = self.file.as_ref().filter(|file| is_dump(file)) {
             return Ok(Source::Dump(open_dump(file, self.reader.mapping_for_dump()?, true)?.into()));
         }
@@ -52,7 +54,7 @@ impl FileOrPid {
             (Some(file), _) => Source::File(Box::new(self.reader.open(&file, progress)?)),
             (None, pid) => {
                 let filters = self.reader.filters()?;
-                let options = self.recorder.live_options(Mode::Sample, filters.clocks)?;
+                let options = RecordOptions { debug, ..self.recorder.live_options(Mode::Sample, filters.clocks)? };
                 // A trace that only counts has no clock to choose.
                 let filters = Filters { clocks: None, ..filters };
                 Source::Live(Box::new(start(pid.context("give a FILE or --pid")?, options, filters)?))

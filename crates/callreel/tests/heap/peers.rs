@@ -33,7 +33,8 @@ fn counts_are_those_of_hprof_slurp_and_retained_sizes_those_of_hprof_analyzer() 
     counts.into_iter().for_each(|(name, count)| assert_eq!(&class(&ours, name)["count"], count, "{name}"));
 
     let analysed = theirs("hprof-analyzer", &["a.hprof", "theirs.json"]);
-    for name in ["Item", "Desk", "Link", "Customer"].map(|name| format!("com.acme.Leaky${name}")) {
+    // None of these has a string constant, which the other takes for freed although its class still holds it.
+    for name in ["Item", "Link", "Customer"].map(|name| format!("com.acme.Leaky${name}")) {
         let row = list(&analysed["overview"]["histogram"]).iter().find(|row| row["pretty_class"] == name).unwrap();
         let own = class(&ours, &name);
         assert_eq!(

@@ -11,6 +11,7 @@ use callreel_testkit::{Running, run, tool};
 use serde_json::{Value, json};
 
 use crate::support::*;
+use crate::till::{self, Till};
 
 const PROGRAM: &str = "
 import 'dart:async';
@@ -20,6 +21,22 @@ void main() {
   Order().total(32);
   print('ready');
   Timer.periodic(Duration(milliseconds: 5), (_) => kept.add(Order()));
+}";
+
+const TILL_IN_DART: &str = "
+import 'dart:async';
+class Till {
+  final name = 'front';
+  var drawer = 0;
+  void sell(int count) {
+    drawer += count;
+  }
+}
+final front = Till();
+void main() {
+  front.sell(1);
+  print('ready');
+  Timer.periodic(Duration(milliseconds: 50), (_) => front.sell(1));
 }";
 
 /// Public keys of Dart's that have no counterpart in a trace, and that its protocol lets a server leave out.
@@ -87,17 +104,9 @@ fn shapes_of_replies(client: &mut Client) -> BTreeMap<String, Value> {
     found
 }
 
-#[test]
-fn our_objects_have_the_keys_and_types_of_a_real_vms() {
-    let server = Server::of(&mut shop(Clocks::Wall), &[]);
-    fs::write(server.folder.path().join("main.dart"), PROGRAM).unwrap();
-    let mut command = dart(server.folder.path());
-    let mut vm = Running::start(command.args(["--observe=0", "--no-dds", "main.dart"]), PATIENCE);
-    let mut real = Client::connect(url_after("listening on", &vm.wait_for_stdout("ready")));
-    real.isolate = ask_vm(&mut real, "getVM")["isolates"][0]["id"].take();
-    let ours = shapes_of_replies(&mut server.connect());
-    let theirs = shapes_of_replies(&mut real);
-
+/// Returns how many keys were compared.
+#[track_caller]
+fn compare(ours: &BTreeMap<String, Value>, theirs: &BTreeMap<String, Value>) -> usize {
     let our_types: BTreeSet<_> = ours.keys().map(|path| path.split_once('.').unwrap().0).collect();
     let mut faults = Vec::new();
     let mut compared = 0;
@@ -106,11 +115,69 @@ fn our_objects_have_the_keys_and_types_of_a_real_vms() {
             None if LEFT_OUT.split(' ').any(|key| path.ends_with(&format!(".{key}"))) => {}
             Some(Value::Null) => {}
             Some(our) if discriminant(our) == discriminant(value) => compared += 1,
-            our => faults.push(format!("{path}: {our:?}")),
+            our => faults.push(format!("{path}: {our:?} and {value}")),
         }
     }
     assert_eq!(faults, [""; 0]);
-    assert!(compared > 150, "{compared}");
+    compared
+}
+
+fn start_dart(folder: &Path, program: &str) -> (Running, Client) {
+    fs::write(folder.join("main.dart"), program).unwrap();
+    let mut vm = Running::start(dart(folder).args(["--observe=0", "--no-dds", "main.dart"]), PATIENCE);
+    let mut client = Client::connect(url_after("listening on", &vm.wait_for_stdout("ready")));
+    client.isolate = ask_vm(&mut client, "getVM")["isolates"][0]["id"].take();
+    (vm, client)
+}
+
+/// The shapes of the replies at a breakpoint in `sell`, and the codes of some errors. `sell` makes the program call that.
+fn debugging(client: &mut Client, line: usize, sell: impl FnOnce()) -> (BTreeMap<String, Value>, Vec<Value>) {
+    let listed = find(&client.get("getClassList")["classes"], "name", "Till")["id"].clone();
+    let function = find(&client.object(&listed)["functions"], "name", "sell")["id"].clone();
+    let script = client.object(&function)["location"]["script"]["id"].take();
+    let mut codes = vec![
+        client.response("resume", json!({})),
+        client.response("addBreakpoint", json!({"scriptId": script, "line": 9999})),
+    ];
+    let breakpoint = client.call("addBreakpoint", json!({"scriptId": script, "line": line}));
+    sell();
+    let pause = client.await_event("PauseBreakpoint");
+    let this = client.evaluate("this");
+    let target = json!({"objectId": listed, "targetId": this["id"], "limit": 9});
+    let of_objects = "getStack getInstances getRetainingPath getInboundReferences _getRetainedSize".split(' ');
+    let mut replies: Vec<_> = of_objects.map(|method| client.call(method, target.clone())).collect();
+    replies.extend([client.object(&this["id"]), client.evaluate("name"), client.evaluate("count")]);
+    for (index, expression) in [(999, "count"), (0, "nothing"), (0, "count +")] {
+        codes.push(client.response("evaluateInFrame", json!({"frameIndex": index, "expression": expression})));
+    }
+    codes.push(client.response("removeBreakpoint", json!({"breakpointId": "breakpoints/999"})));
+    replies.push(client.call("removeBreakpoint", json!({"breakpointId": breakpoint["id"]})));
+    replies.extend([client.await_event("BreakpointRemoved"), client.get("resume"), client.await_event("Resume")]);
+    let mut found = BTreeMap::new();
+    shapes(&json!([breakpoint, pause, replies]), "", &mut found);
+    (found, codes.iter().map(|response| response["error"]["code"].clone()).collect())
+}
+
+#[test]
+fn the_debuggers_replies_and_errors_are_those_of_a_real_vm() {
+    let mut till = Till::start(21, "-g");
+    let (server, mut client) = till.debug(&[]);
+    let (ours, our_codes) = debugging(&mut client, till::line("DRAWER"), || drop(till.begin("front 1")));
+    let (_vm, mut real) = start_dart(server.folder.path(), TILL_IN_DART);
+    real.call("streamListen", json!({"streamId": "Debug"}));
+    let (theirs, their_codes) = debugging(&mut real, 7, || ());
+    assert_eq!(our_codes, their_codes);
+    assert!(compare(&ours, &theirs) > 80);
+}
+
+#[test]
+fn our_objects_have_the_keys_and_types_of_a_real_vms() {
+    let server = Server::of(&mut shop(Clocks::Wall), &[]);
+    let (_vm, mut real) = start_dart(server.folder.path(), PROGRAM);
+    let ours = shapes_of_replies(&mut server.connect());
+    let theirs = shapes_of_replies(&mut real);
+
+    assert!(compare(&ours, &theirs) > 150);
 
     for (method, params) in [
         ("getObject", json!({})),

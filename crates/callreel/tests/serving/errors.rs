@@ -49,13 +49,17 @@ fn bad_parameters_get_the_protocols_errors() {
         refused(method, params, format!("{method}: invalid '{name}' parameter: {value}"));
     }
 
-    for method in ["nope", "evaluate", "addBreakpoint", "pause"] {
-        assert_eq!(client.response(method, json!({"expression": "1 + 1"}))["error"]["code"], -32601, "{method}");
+    for method in ["nope", "pause"] {
+        assert_eq!(client.response(method, json!({}))["error"]["code"], -32601, "{method}");
     }
     assert_eq!(client.call("evaluate", json!({"expression": "Platform.isAndroid"}))["valueAsString"], "false");
     assert_eq!(client.call("getCpuSamples", json!({"isolateId": "isolates/2"}))["kind"], "Collected");
     assert_eq!(client.object(&json!("objects/99/0"))["kind"], "Expired");
     assert_eq!(client.response("requestHeapSnapshot", json!({}))["error"]["code"], 100);
+    assert_eq!(client.get("_respondWithMalformedObject")["type"], Value::Null);
+    let (status, malformed) = server
+        .http("GET /TOKEN/_respondWithMalformedJson", &format!("Host: {}", server.url.split('/').nth(2).unwrap()));
+    assert!(status == 200 && malformed.contains("result") && serde_json::from_str::<Value>(&malformed).is_err());
     let farthest = json!({"timeOriginMicros": i64::MAX, "timeExtentMicros": i64::MAX});
     assert_eq!(client.call("getCpuSamples", farthest)["sampleCount"], 0);
 }

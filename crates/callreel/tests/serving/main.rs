@@ -2,6 +2,7 @@
 
 mod beside_dart;
 mod counted;
+mod debugger;
 mod devtools;
 mod errors;
 mod instances;
@@ -9,4 +10,6 @@ mod live;
 mod objects;
 mod samples;
 mod support;
+mod till;
 mod timeline;
+mod watched_lines;

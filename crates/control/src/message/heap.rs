@@ -6,12 +6,24 @@ use serde::{Deserialize, Serialize};
 /// Only those about allocations need a recording.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Question {
-    Heap { collects_first: bool },
+    Heap {
+        collects_first: bool,
+    },
     Memory,
     Classes,
-    Class { id: u64 },
-    TraceAllocations { class: String, is_on: bool },
-    ChooseAllocations { classes: Vec<String>, all_others: bool },
+    Class {
+        id: u64,
+    },
+    /// The classes that were compiled from it.
+    Source(SourceFile),
+    TraceAllocations {
+        class: String,
+        is_on: bool,
+    },
+    ChooseAllocations {
+        classes: Vec<String>,
+        all_others: bool,
+    },
 }
 
 /// About single objects. Their ids hold for as long as the connection lasts.
@@ -37,6 +49,19 @@ pub struct Instances {
 
 /// With the name of its field that holds the other object, if one does. `None` once it has been collected.
 pub type Referrer = Option<(ObjectRef, Option<String>)>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceFile {
+    /// With dots. Empty for the default one.
+    pub package: String,
+    pub name: String,
+}
+
+impl SourceFile {
+    pub fn may_hold(&self, class: &str) -> bool {
+        class.rsplit_once('.').map_or("", |(package, _)| package) == self.package
+    }
+}
 
 /// A class or an array type. The JVM has one for each loader that defines the name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,4 +115,6 @@ pub struct Member {
     pub name: String,
     pub descriptor: String,
     pub modifiers: u32,
+    /// Those on which a method has code, in order.
+    pub lines: Vec<u32>,
 }

@@ -1,5 +1,6 @@
 //! What the command line asks of an agent, and the answers. Each request gets one reply.
 
+mod debug;
 mod heap;
 mod watched;
 mod wire;
@@ -10,7 +11,10 @@ use callreel_model::note::Mode;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-pub use heap::{ClassDetails, HeapRow, Inspection, Instances, LoadedClass, Member, Memory, Question, Referrer};
+pub use debug::{BreakAt, DebugRequest, DebugStatus, ExceptionPause, Location, MethodName, NoValue, Pause, Scope};
+pub use heap::{
+    ClassDetails, HeapRow, Inspection, Instances, LoadedClass, Member, Memory, Question, Referrer, SourceFile,
+};
 pub use watched::{WatchedCall, WatchedCalls};
 pub use wire::Malformed;
 
@@ -47,6 +51,7 @@ pub enum Request {
     },
     Ask(Question),
     Inspect(Inspection),
+    Debug(DebugRequest),
     /// Writes each [`WalkedReference`](callreel_model::object::WalkedReference) of the heap to a plain file.
     #[serde(skip)]
     Walk {

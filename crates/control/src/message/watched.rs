@@ -29,5 +29,6 @@ pub struct WatchedCall {
     pub arguments: String,
     pub result: Option<String>,
     pub exception: Option<String>,
+    pub line: Option<u32>,
     pub skipped_before: u64,
 }

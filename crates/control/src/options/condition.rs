@@ -121,6 +121,11 @@ impl Condition {
         &self.comparisons
     }
 
+    /// If it is no more than a path.
+    pub fn lone_path(&self) -> Option<&[String]> {
+        self.comparisons.first().map(|first| &first.path[..]).filter(|path| path.join(".") == self.text)
+    }
+
     /// `test` takes a comparison's position, and may not know yet. It is asked only of those that can matter.
     pub fn evaluate(&self, test: &mut impl FnMut(usize) -> Option<bool>) -> Option<bool> {
         self.root.evaluate(test)

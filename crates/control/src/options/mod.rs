@@ -4,6 +4,7 @@
 mod combination;
 mod condition;
 mod percent;
+mod source_line;
 mod table;
 mod text;
 mod trigger;
@@ -20,9 +21,10 @@ use serde::{Deserialize, Serialize};
 use combination::default_interval;
 pub use combination::{Conflict, GivenOptions};
 pub use condition::{Comparison, Condition, Literal, Operator};
+pub use source_line::SourceLine;
 pub use table::{OPTIONS, OptionRow, Runtime, Takes};
 pub use text::{IDLE, OptionError};
-pub use trigger::{Trigger, TriggerKind, Watch};
+pub use trigger::{Trigger, TriggerKind, Watch, Watched};
 pub use values::{
     BadValue, duration_text, parse_alloc, parse_clocks, parse_duration, parse_max_size, parse_mode, parse_time_ns,
     parse_watch_depth, size_text,
@@ -77,6 +79,8 @@ pub struct RecordOptions {
     pub live: bool,
     /// Whether to record compiled code.
     pub jit: bool,
+    /// Breakpoints may be set, and stop a thread for at most this long.
+    pub debug: Option<Duration>,
     pub output: Destination,
     /// Whether the output may replace a file that is not a trace.
     pub force: bool,
@@ -111,6 +115,7 @@ impl Default for RecordOptions {
             alloc_sample: None,
             live: false,
             jit: false,
+            debug: None,
             output: Destination::default(),
             force: false,
         }
@@ -120,7 +125,7 @@ impl Default for RecordOptions {
 impl RecordOptions {
     /// Whether any class gets probes.
     pub fn changes_classes(&self) -> bool {
-        self.mode.counts_calls() || !self.alloc.is_empty()
+        self.mode.counts_calls() || !self.alloc.is_empty() || self.debug.is_some()
     }
 
     /// Whether its files may hold the program's data, and are therefore private to their owner.

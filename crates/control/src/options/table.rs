@@ -6,8 +6,8 @@ use super::RecordOptions;
 use super::combination::{GivenOptions, default_interval, implied_mode};
 use super::values::{
     BadValue, duration_text, overhead_text, parse_alloc, parse_alloc_sample, parse_buffer_size, parse_clocks,
-    parse_interval, parse_keep, parse_max_size, parse_mode, parse_on_or_off, parse_overhead, parse_timing,
-    parse_watch_depth, size_text,
+    parse_duration, parse_interval, parse_keep, parse_max_size, parse_mode, parse_on_or_off, parse_overhead,
+    parse_timing, parse_watch_depth, size_text,
 };
 
 pub struct OptionRow {
@@ -176,7 +176,8 @@ pub const OPTIONS: &[OptionRow] = &[
         name: "watch",
         takes: Takes::Many("RULE"),
         help: "Capture the arguments and the result of these calls: 'PATTERN' or 'PATTERN if CONDITION', as in \
-               'com.acme.Api::order if arg0 == 42' (repeatable). The trace is then private to its owner",
+               'com.acme.Api::order if arg0 == 42' (repeatable). Order.java:42 captures the variables at that \
+               line. The trace is then private to its owner",
         is_flag: true,
         also_for: JVM_ONLY,
         set: |given, text| push(&mut given.rest.watch, text.parse()?),
@@ -281,6 +282,15 @@ pub const OPTIONS: &[OptionRow] = &[
         also_for: JVM_ONLY,
         set: |given, _| store(&mut given.rest.jit, true),
         get: |options| only_if(options.jit, ""),
+    },
+    OptionRow {
+        name: "debug",
+        takes: Takes::One("TIME"),
+        help: "let `callreel serve --debug` set breakpoints, which stop a thread for at most this long",
+        is_flag: false,
+        also_for: JVM_ONLY,
+        set: |given, text| store(&mut given.rest.debug, parse_duration(text)?),
+        get: |options| texts(options.debug.map(duration_text)),
     },
     OptionRow {
         name: "counter",

@@ -7,6 +7,7 @@ use std::time::Duration;
 use callreel_model::Pattern;
 
 use super::condition::Condition;
+use super::source_line::SourceLine;
 use super::values::{BadValue, duration_text, parse_duration};
 
 const FORMS: &str = "write 'PATTERN>250ms', 'PATTERN throws', 'PATTERN throws CLASS' or 'PATTERN if CONDITION', in \
@@ -29,8 +30,24 @@ pub enum TriggerKind {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Watch {
-    pub pattern: Pattern,
+    pub target: Watched,
     pub condition: Option<Condition>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Watched {
+    Calls(Pattern),
+    Line(SourceLine),
+}
+
+impl Watched {
+    pub fn pattern(&self) -> Option<&Pattern> {
+        if let Self::Calls(pattern) = self { Some(pattern) } else { None }
+    }
+
+    pub fn line(&self) -> Option<&SourceLine> {
+        if let Self::Line(line) = self { Some(line) } else { None }
+    }
 }
 
 /// What stands before and after the first `word` that has space before it, and no more letters after it.
@@ -74,16 +91,20 @@ impl FromStr for Watch {
     type Err = BadValue;
 
     fn from_str(text: &str) -> Result<Self, BadValue> {
-        let (pattern, condition) = split_at_word(text, "if").unzip();
-        Ok(Self { pattern: pattern.unwrap_or(text.trim()).parse()?, condition: condition.map(str::parse).transpose()? })
+        let (target, condition) = split_at_word(text, "if").unzip();
+        let target = target.unwrap_or(text.trim());
+        let target =
+            SourceLine::parse(target).map(Watched::Line).map_or_else(|| target.parse().map(Watched::Calls), Ok)?;
+        Ok(Self { target, condition: condition.map(str::parse).transpose()? })
     }
 }
 
 impl fmt::Display for Watch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.condition {
-            Some(condition) => write!(f, "{} if {condition}", self.pattern),
-            None => self.pattern.fmt(f),
+        match &self.target {
+            Watched::Calls(pattern) => pattern.fmt(f)?,
+            Watched::Line(line) => line.fmt(f)?,
         }
+        self.condition.iter().try_for_each(|condition| write!(f, " if {condition}"))
     }
 }

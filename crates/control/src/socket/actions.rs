@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 
 use super::{Client, ClientError};
 use crate::message::{
-    ClassDetails, HeapRow, Inspection, Instances, LoadedClass, Memory, PlannedMethod, Question, Referrer, Reply,
-    Request, Status, WatchedCalls,
+    ClassDetails, DebugRequest, HeapRow, Inspection, Instances, LoadedClass, Memory, PlannedMethod, Question, Referrer,
+    Reply, Request, SourceFile, Status, WatchedCalls,
 };
 use crate::{Output, RecordOptions, Summary};
 
@@ -143,6 +143,15 @@ impl Client {
     /// recorded too, which needs JDK 11. Returns once it is in effect.
     pub fn choose_allocations(&self, classes: &[String], all_others: bool) -> Result<(), AskError> {
         self.answer(Question::ChooseAllocations { classes: classes.to_vec(), all_others })
+    }
+
+    pub fn classes_of(&self, source: SourceFile) -> Result<Vec<LoadedClass>, AskError> {
+        self.answer(Question::Source(source))
+    }
+
+    /// `Status`, `Pause` and `Evaluate` have results, of the types that are named alike.
+    pub fn debug<T: DeserializeOwned>(&self, request: DebugRequest) -> Result<T, AskError> {
+        self.reply_to(Request::Debug(request))
     }
 
     /// Those of exactly that class which are reachable. The program stands still meanwhile.

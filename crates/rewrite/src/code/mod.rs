@@ -1,6 +1,7 @@
 //! Reading a `Code` attribute (§4.7.3).
 
 mod bytecode;
+pub mod locals;
 pub mod opcode;
 pub mod stack_map;
 

@@ -15,14 +15,16 @@ pub fn write_instructions(layout: &Layout, out: &mut Vec<u8>) {
             write_lead_in(layout, index, out);
         }
         debug_assert_eq!(out.len() - base, label);
+        out.extend(layout.leads.get(index).into_iter().flatten());
+        let position = layout.position(index);
         let splice = layout.splices.get(index);
         splice.iter().for_each(|splice| out.extend_from_slice(&splice.before));
         match instruction.opcode {
             GOTO | GOTO_W | JSR | JSR_W if instruction.opcode >= GOTO_W || layout.is_widened(index) => {
                 let opcode = if matches!(instruction.opcode, GOTO | GOTO_W) { GOTO_W } else { JSR_W };
-                wide_jump(opcode, label, layout.label(code.bytecode.targets(index)[0]), out);
+                wide_jump(opcode, position, layout.label(code.bytecode.targets(index)[0]), out);
             }
-            opcode if is_short_branch(opcode) => short_jump(opcode, label, layout.short_destination(index), out),
+            opcode if is_short_branch(opcode) => short_jump(opcode, position, layout.short_destination(index), out),
             opcode if is_switch(opcode) => write_switch(layout, index, out),
             opcode if is_return(opcode) => {
                 out.extend_from_slice(&snippets.exit);
@@ -54,16 +56,16 @@ fn write_lead_in(layout: &Layout, index: usize, out: &mut Vec<u8>) {
 fn write_switch(layout: &Layout, index: usize, out: &mut Vec<u8>) {
     let bytecode = &layout.code.bytecode;
     let instruction = bytecode.instructions[index];
-    let label = layout.label(index);
+    let position = layout.position(index);
     out.push(instruction.opcode);
-    out.resize(out.len() + switch_padding(label), 0);
+    out.resize(out.len() + switch_padding(position), 0);
     let operands = out.len();
     out.extend_from_slice(&bytecode.bytes_of(index)[1 + switch_padding(instruction.offset.into())..]);
     // In both kinds the default is the first word and the first case's offset is the fourth.
     let stride = if instruction.opcode == TABLESWITCH { 4 } else { 8 };
     let fields = std::iter::once(0).chain((12..).step_by(stride));
     for (field, &target) in fields.zip(bytecode.targets(index)) {
-        out[operands + field..][..4].copy_from_slice(&distance(label, layout.label(target)).to_be_bytes());
+        out[operands + field..][..4].copy_from_slice(&distance(position, layout.label(target)).to_be_bytes());
     }
 }
 

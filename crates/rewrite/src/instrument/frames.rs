@@ -110,7 +110,7 @@ impl Writer<'_> {
                 Type::Null => self.out.push(5),
                 Type::UninitializedThis => self.out.push(6),
                 Type::Object(class) => self.header(7, class),
-                Type::Uninitialized(new) => self.header(8, self.layout.label(new.into()) as u16),
+                Type::Uninitialized(new) => self.header(8, self.layout.position(new.into()) as u16),
             }
         }
     }

@@ -1,7 +1,9 @@
 //! Hooks: probes that are shown a call's receiver and arguments, and then its result or its exception.
 
 use super::constants::NewConstants;
+use super::points::Point;
 use super::snippets::{Snippet, Snippets, push_number};
+use crate::code::locals::load_of;
 use crate::code::opcode::*;
 use crate::descriptor::{MethodDescriptor, slots};
 use crate::error::SkipReason;
@@ -30,36 +32,23 @@ pub struct Hook<'a> {
 }
 
 pub fn add<'p>(
-    Hook { class, site }: Hook<'p>,
+    hook: Hook<'p>,
     (method, descriptor): (&MethodInfo, MethodDescriptor),
     snippets: &mut Snippets,
     constants: &mut NewConstants<'_, 'p>,
 ) -> Result<(), SkipReason> {
     let empty = Snippet::default();
-    let mut primitives = Vec::new();
-    let mut objects = Vec::new();
-    let mut local = u16::from(method.has_receiver());
-    for parameter in descriptor.parameters() {
-        let mut as_bits =
-            |load: Snippet| constants.method(class, "bits", "(D)J").map(|it| load.with_operand(INVOKESTATIC, it));
-        match parameter {
-            [b'L' | b'[', ..] => objects.push(empty.with_local(ALOAD, local)),
-            b"J" => primitives.push(empty.with_local(LLOAD, local)),
-            b"D" => primitives.push(as_bits(empty.with_local(DLOAD, local))?),
-            b"F" => primitives.push(as_bits(empty.with_local(FLOAD, local).then(&[F2D]))?),
-            _ => primitives.push(empty.with_local(ILOAD, local).then(&[I2L])),
-        }
-        local += slots(parameter) as u16;
-    }
-
-    let mut enter = push_number(site, constants)?.to_vec();
-    enter.push(if method.has_receiver() && !method.is_constructor() { ALOAD_0 } else { ACONST_NULL });
-    push_all(&primitives, LCONST_0, empty.then(&[NEWARRAY, LONG_ELEMENTS]), LASTORE, &mut enter);
-    let new_array = empty.with_operand(ANEWARRAY, constants.class(b"java/lang/Object")?);
-    push_all(&objects, ACONST_NULL, new_array, AASTORE, &mut enter);
+    let class = hook.class;
+    let mut next_slot = u16::from(method.has_receiver());
+    let with_slot = |parameter: &[u8]| {
+        let slot = next_slot;
+        next_slot += slots(parameter) as u16;
+        (parameter[0], slot)
+    };
+    let has_receiver = method.has_receiver() && !method.is_constructor();
+    let mut enter = call_begin(hook, has_receiver, descriptor.parameters().map(with_slot), constants)?;
     let token = snippets.last_token();
-    enter
-        .extend(&*empty.with_operand(INVOKESTATIC, constants.method(class, "begin", BEGIN)?).with_local(LSTORE, token));
+    enter.extend(&*empty.with_local(LSTORE, token));
 
     let (copy, takes): (&[u8], _) = match descriptor.result {
         b"V" => (&[], "(J)V"),
@@ -75,6 +64,47 @@ pub fn add<'p>(
         .with_operand(INVOKESTATIC, constants.method(class, "returned", takes)?);
     snippets.add_hook(enter, exit, constants.method(class, "threw", "(Ljava/lang/Object;J)V")?);
     Ok(())
+}
+
+/// At a point there is only `begin`, whose result is dropped.
+pub fn at_point<'p>(
+    hook: Hook<'p>,
+    point: &Point,
+    constants: &mut NewConstants<'_, 'p>,
+) -> Result<Vec<u8>, SkipReason> {
+    let variables = point.variables.iter().map(|variable| variable.type_code).zip(point.slots.iter().copied());
+    Ok([call_begin(hook, point.has_receiver, variables, constants)?, vec![POP2]].concat())
+}
+
+/// Each variable comes as the first byte of its descriptor, and its slot.
+fn call_begin<'p>(
+    Hook { class, site }: Hook<'p>,
+    has_receiver: bool,
+    variables: impl Iterator<Item = (u8, u16)>,
+    constants: &mut NewConstants<'_, 'p>,
+) -> Result<Vec<u8>, SkipReason> {
+    let empty = Snippet::default();
+    let mut primitives = Vec::new();
+    let mut objects = Vec::new();
+    for (type_code, slot) in variables {
+        let mut as_bits =
+            |load: Snippet| constants.method(class, "bits", "(D)J").map(|it| load.with_operand(INVOKESTATIC, it));
+        let load = empty.with_local(load_of(type_code), slot);
+        match type_code {
+            b'L' | b'[' => objects.push(load),
+            b'J' => primitives.push(load),
+            b'D' => primitives.push(as_bits(load)?),
+            b'F' => primitives.push(as_bits(load.then(&[F2D]))?),
+            _ => primitives.push(load.then(&[I2L])),
+        }
+    }
+    let mut code = push_number(site, constants)?.to_vec();
+    code.push(if has_receiver { ALOAD_0 } else { ACONST_NULL });
+    push_all(&primitives, LCONST_0, empty.then(&[NEWARRAY, LONG_ELEMENTS]), LASTORE, &mut code);
+    let new_array = empty.with_operand(ANEWARRAY, constants.class(b"java/lang/Object")?);
+    push_all(&objects, ACONST_NULL, new_array, AASTORE, &mut code);
+    code.extend(&*empty.with_operand(INVOKESTATIC, constants.method(class, "begin", BEGIN)?));
+    Ok(code)
 }
 
 /// Pushes the first few, and then an array of the rest or null.

@@ -6,7 +6,8 @@
 //! start:  goto label      if control can fall into an island or the caught probe
 //!         goto_w ...      islands
 //! catch:  caught probe    if this starts a handler
-//! label:  exit probe      if this is a return
+//! label:  hooks           if this is a point
+//!         exit probe      if this is a return
 //!         the instruction, between its splices if it has any
 //! ```
 //!
@@ -58,6 +59,8 @@ pub struct Layout<'c> {
     pub snippets: Snippets,
     /// The shape that all caught probes have.
     pub caught: Guarded,
+    /// Empty, or for each instruction the code of its points.
+    pub leads: Vec<Vec<u8>>,
     /// Empty, or one for each instruction. Jumps have none.
     pub splices: Vec<Splice>,
     /// One for each instruction, and one for the end of the method's own code.
@@ -72,7 +75,7 @@ impl<'c> Layout<'c> {
     pub fn new(
         code: &'c Code<'c>,
         snippets: Snippets,
-        splices: Vec<Splice>,
+        (leads, splices): (Vec<Vec<u8>>, Vec<Splice>),
         phases: &[Phase],
     ) -> Result<Self, SkipReason> {
         let bytecode = &code.bytecode;
@@ -94,12 +97,15 @@ impl<'c> Layout<'c> {
             .map(|phase| CatchAll { phase, offset: 0, handler: snippets.unwind(phase) })
             .collect();
         let caught = snippets.caught(0);
-        let mut layout = Self { code, snippets, caught, splices, places, islands: Vec::new(), catch_alls, length: 0 };
+        let mut layout =
+            Self { code, snippets, caught, leads, splices, places, islands: Vec::new(), catch_alls, length: 0 };
         layout.assign_offsets()?;
         while layout.length > i16::MAX as usize && layout.extend_branches()? {
             layout.assign_offsets()?;
         }
-        if bytecode.byte_length() <= MAX_COMPILED_LENGTH && layout.length > MAX_COMPILED_LENGTH {
+        // Whoever asks for a point wants it even in code that is then not compiled.
+        let lead_bytes: usize = layout.leads.iter().map(Vec::len).sum();
+        if bytecode.byte_length() <= MAX_COMPILED_LENGTH && layout.length - lead_bytes > MAX_COMPILED_LENGTH {
             return Err(SkipReason::TooLargeToCompile);
         }
         Ok(layout)
@@ -107,6 +113,11 @@ impl<'c> Layout<'c> {
 
     pub fn label(&self, index: usize) -> usize {
         self.places[index].label
+    }
+
+    /// Where an instruction without splices is itself.
+    pub fn position(&self, index: usize) -> usize {
+        self.label(index) + self.leads.get(index).map_or(0, Vec::len)
     }
 
     /// Where exceptions go that went to this instruction.
@@ -161,6 +172,7 @@ impl<'c> Layout<'c> {
                 offset += self.caught.code.len();
             }
             self.places[index].label = offset;
+            offset += self.leads.get(index).map_or(0, Vec::len);
             offset += self.splices.get(index).map_or(0, |splice| splice.before.len() + splice.after.len());
             let length = usize::from(instruction.length);
             offset += match instruction.opcode {
@@ -187,7 +199,7 @@ impl<'c> Layout<'c> {
         let mut changed = false;
         for (branch, instruction) in bytecode.instructions.iter().enumerate() {
             let reaches =
-                |destination: usize| i16::try_from(destination as isize - self.label(branch) as isize).is_ok();
+                |destination: usize| i16::try_from(destination as isize - self.position(branch) as isize).is_ok();
             if !is_short_branch(instruction.opcode)
                 || self.is_widened(branch)
                 || reaches(self.short_destination(branch))

@@ -10,7 +10,7 @@ use super::hooks::{self, Hook};
 use super::layout::Layout;
 use super::phase::{Phase, constructor_phases};
 use super::snippets::{Snippet, Snippets, push_number};
-use super::{AllocationProbes, Probes, Resumable, super_calls, suspensions};
+use super::{AllocationProbes, Point, Probes, Resumable, super_calls, suspensions};
 use crate::bytes::{Put, Reader};
 use crate::class::Class;
 use crate::code::Code;
@@ -27,12 +27,12 @@ const OPTIONAL_STACK_MAPS: u16 = 50;
 const ARGUMENT_SLOTS: u16 = 2;
 
 /// Probes of one kind that a method is to get.
-#[derive(Clone, Copy)]
 pub enum Plan<'p> {
     /// With the method's id.
     Calls(Probes<'p>, u32),
     Allocations(AllocationProbes<'p>),
     Hook(Hook<'p>),
+    Point(Hook<'p>, Point),
 }
 
 /// Writes the attribute's body. After an error, what was written is to be dropped.
@@ -40,7 +40,7 @@ pub fn rewrite<'a, 'p>(
     class: &Class<'a>,
     method: &MethodInfo<'a>,
     body: Reader<'a>,
-    (plans, resumable): (&[Plan<'p>], Option<&Resumable<'p>>),
+    (plans, resumable): (&[&Plan<'p>], Option<&Resumable<'p>>),
     constants: &mut NewConstants<'a, 'p>,
     out: &mut Vec<u8>,
 ) -> Result<(), SkipReason> {
@@ -63,13 +63,15 @@ pub fn rewrite<'a, 'p>(
     } else {
         vec![Phase::Body; code.bytecode.instructions.len()]
     };
-    let tokens = plans.iter().filter(|plan| !matches!(plan, Plan::Allocations(_))).count() as u16;
+    let tokens = plans.iter().filter(|plan| matches!(plan, Plan::Calls(..) | Plan::Hook(_))).count() as u16;
     let mut snippets = Snippets::new(code.max_locals, !is_root_constructor, tokens)?;
     let mut call_splices = Vec::new();
     let mut splices = Vec::new();
     let mut choice = Vec::new();
+    let mut leads = Vec::new();
+    let mut at_entry = Vec::new();
     for plan in plans {
-        match *plan {
+        match **plan {
             Plan::Calls(probes, id) => {
                 if let Some((resumable, map)) = resumable.zip(stack_map.as_ref()) {
                     snippets.add_calls(constants.probes(probes)?, Snippet::default());
@@ -81,21 +83,29 @@ pub fn rewrite<'a, 'p>(
                 }
             }
             Plan::Hook(hook) => hooks::add(hook, (method, descriptor), &mut snippets, constants)?,
+            Plan::Point(hook, ref point) => {
+                leads.resize(phases.len(), Vec::new());
+                point
+                    .instruction
+                    .map_or(&mut at_entry, |index| &mut leads[index])
+                    .extend(hooks::at_point(hook, point, constants)?);
+            }
             Plan::Allocations(probes) => splices = probes.splices((class, method, &code), &phases, constants)?,
         }
     }
+    snippets.enter.extend(at_entry);
     // The mark of a delegation must follow its call directly, so the probes of calls go outside.
     splices.resize(splices.len().max(call_splices.len()), Splice::default());
     for (inner, outer) in splices.iter_mut().zip(&call_splices) {
         *inner = Splice { before: outer.before.then(&inner.before), after: inner.after.then(&outer.after) };
     }
-    let has_hook = plans.iter().any(|plan| matches!(plan, Plan::Hook(_)));
+    let has_hook = plans.iter().any(|plan| matches!(plan, Plan::Hook(_) | Plan::Point(..)));
     let argument_slots = if has_hook { hooks::STACK_SLOTS } else { ARGUMENT_SLOTS + u16::from(snippets.has_token()) };
     let argument_slots = argument_slots + if choice.is_empty() { 0 } else { suspensions::STACK_SLOTS };
     if !choice.is_empty() {
         snippets.choose_id(choice, locals_on_entry(method.has_receiver().then_some(receiver), descriptor, constants)?);
     }
-    let layout = Layout::new(&code, snippets, splices, &phases)?;
+    let layout = Layout::new(&code, snippets, (leads, splices), &phases)?;
 
     out.put_u16(code.max_stack.checked_add(argument_slots).ok_or(SkipReason::StackTooDeep)?);
     out.put_u16(layout.max_locals());
@@ -143,7 +153,7 @@ fn write_attribute(
 }
 
 /// `None` means that the method is to have no frames, because the JVM infers its types or does not verify it.
-fn read_stack_map(
+pub(super) fn read_stack_map(
     code: &Code,
     major_version: u16,
     on_entry: impl FnOnce() -> Result<Vec<Type>, SkipReason>,
@@ -167,7 +177,7 @@ fn read_stack_map(
     }
 }
 
-fn locals_on_entry<'a>(
+pub(super) fn locals_on_entry<'a>(
     receiver: Option<Type>,
     descriptor: MethodDescriptor<'a>,
     constants: &mut NewConstants<'a, '_>,

@@ -15,6 +15,7 @@ mod hooks;
 mod layout;
 mod method;
 mod phase;
+mod points;
 mod snippets;
 mod super_calls;
 mod suspensions;
@@ -24,6 +25,7 @@ pub use allocations::{AllocationProbes, is_delegation};
 use constants::NewConstants;
 pub use hooks::{DIRECT_ARGUMENTS, Hook};
 use method::Plan;
+pub use points::{Point, Where};
 pub use suspensions::{RESUMES, Resumable};
 
 use crate::bytes::Put;
@@ -59,12 +61,17 @@ pub struct Probes<'a> {
 }
 
 /// One purpose's probes, for each method by its index in [`Class::methods`].
-pub struct ClassPlan<'p>(Vec<Option<Plan<'p>>>, Vec<(usize, Resumable<'p>)>);
+pub struct ClassPlan<'p>(Vec<Vec<Plan<'p>>>, Vec<(usize, Resumable<'p>)>);
 
 impl<'p> ClassPlan<'p> {
     /// Adds to the probes for that method's calls.
     pub fn follow_suspensions(&mut self, method: usize, resumable: Resumable<'p>) {
         self.1.push((method, resumable));
+    }
+
+    /// `point` is one of that method's.
+    pub fn add_point(&mut self, method: usize, point: Point, hook: Hook<'p>) {
+        self.0[method].push(Plan::Point(hook, point));
     }
 }
 
@@ -93,7 +100,10 @@ impl Class<'_> {
 
     fn plan<'p>(&self, mut plan_for: impl FnMut(usize) -> Option<Plan<'p>>) -> ClassPlan<'p> {
         let methods = self.methods().iter().enumerate();
-        ClassPlan(methods.map(|(index, method)| method.code.and_then(|_| plan_for(index))).collect(), Vec::new())
+        ClassPlan(
+            methods.map(|(index, method)| method.code.and_then(|_| plan_for(index)).into_iter().collect()).collect(),
+            Vec::new(),
+        )
     }
 
     /// Carries out all plans in one pass. Where a method has no room for all, the earlier plan wins. At most one may
@@ -105,24 +115,29 @@ impl Class<'_> {
         let mut members = Vec::new();
         let mut copied = self.pool.end;
         for (index, method) in self.methods().iter().enumerate() {
-            let wanted = || plans.iter().enumerate().filter_map(|(plan, it)| Some((plan, (*it.0.get(index)?)?)));
+            let wanted = || {
+                plans
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(plan, it)| Some((plan, it.0.get(index).filter(|own| !own.is_empty())?)))
+            };
             let (Some(code), Some(_)) = (method.code, wanted().next()) else { continue };
             let resumable = plans.iter().flat_map(|plan| &plan.1).find(|(method, _)| *method == index).map(|it| &it.1);
-            let mut write = |plans: &[Plan<'p>]| {
+            let mut write = |plans: &[&Plan<'p>]| {
                 let mut attribute = Vec::with_capacity(2 * code.body.rest().len());
                 let body =
                     |out: &mut _| method::rewrite(self, method, code.body, (plans, resumable), &mut constants, out);
                 attribute.put_attribute(code.name_index, body).map(|()| attribute)
             };
-            let mut attribute = write(&wanted().map(|(_, it)| it).collect::<Vec<_>>()).ok();
+            let mut attribute = write(&wanted().flat_map(|(_, it)| it).collect::<Vec<_>>()).ok();
             if attribute.is_none() {
                 let mut accepted = Vec::new();
                 for (plan, probes) in wanted() {
-                    accepted.push(probes);
+                    accepted.extend(probes);
                     match write(&accepted) {
                         Ok(written) => attribute = Some(written),
                         Err(reason) => {
-                            accepted.pop();
+                            accepted.truncate(accepted.len() - probes.len());
                             skipped[plan].push((index, reason));
                         }
                     }

@@ -1,9 +1,10 @@
 //! Whole JDKs and libraries, with probes in every method, must still pass the JVM's verifier.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use callreel_rewrite::{Class, Hook, Probes, replace_in_constants};
+use callreel_rewrite::{Class, Hook, Probes, Where, replace_in_constants};
 use callreel_testkit::{Jdk, run};
 
 use crate::support::{
@@ -204,6 +205,54 @@ fn hooks_in_every_method_of_kotlin_and_of_traced_h2() {
     }
 }
 
+/// With the calls' probes too. Returns how many variables the points show.
+fn with_points_on_every_line(classes: &Classes) -> (Classes, usize) {
+    let variables = AtomicUsize::new(0);
+    let rewritten = map_classes(classes, |bytes| {
+        let class = Class::parse(bytes).unwrap();
+        let mut plan = class.plan_hooks(|_| None);
+        for (index, method) in class.methods().iter().enumerate() {
+            let lines = class.lines_of(method).into_iter().collect::<BTreeSet<_>>().into_iter().map(Where::Line);
+            for place in lines.chain(method.has_code().then_some(Where::Entry)) {
+                let points = class.points(method, place);
+                assert!(!points.is_empty(), "{}.{} {place:?}", class.name(), method.name());
+                variables.fetch_add(points[0].variables.len(), Relaxed);
+                points.into_iter().for_each(|point| plan.add_point(index, point, Hook { class: "Hooks", site: 7 }));
+            }
+        }
+        let result = class.rewrite(&[class.plan_calls(|index| Some((COUNTING, index as u32))), plan]);
+        assert_eq!(result.skipped, [[], []], "{}", class.name());
+        result.bytes.unwrap_or_else(|| bytes.to_vec())
+    });
+    (rewritten, variables.into_inner())
+}
+
+#[test]
+fn a_point_on_each_line_of_h2_and_of_kotlin() {
+    for (library, victim) in
+        [(Library::h2(), "org/h2/engine/Database"), (Library::kotlin(), "kotlin/SynchronizedLazyImpl")]
+    {
+        let (rewritten, variables) = with_points_on_every_line(&library.classes);
+        assert!(variables > 50_000, "{variables}");
+        check_rewritten(&Jdk::new(25), &library, &rewritten, victim, SABOTAGE);
+    }
+}
+
+/// Our H2 was compiled for Java 11, so its version is lowered. Some of its classes need what JDK 8 lacks, probes or not.
+#[test]
+fn a_point_on_each_line_of_h2_on_jdk_8() {
+    let library = Library::h2();
+    let lowered = map_classes(&library.classes, |bytes| with_version(bytes, 52));
+    let [plain, probed] = [lowered.clone(), with_points_on_every_line(&lowered).0].map(|classes| {
+        let folder = tempfile::tempdir().unwrap();
+        write_classes(folder.path(), &classes);
+        let options = ["-cp".into(), library.class_path(folder.path())];
+        link(&Jdk::new(8), &options, folder.path(), &classes.keys().collect::<Vec<_>>())
+    });
+    assert!(plain.len() < lowered.len() / 20 && !plain.concat().contains("VerifyError"), "{plain:#?}");
+    assert_eq!(probed, plain);
+}
+
 /// Lowers to Java 5 the classes that use nothing newer, which sends them to the verifier that infers types.
 #[test]
 fn h2_under_the_old_verifier() {
@@ -219,4 +268,11 @@ fn h2_under_the_old_verifier() {
     }
     assert!(lowered > 500, "only {lowered} classes");
     check_library(&Jdk::new(25), &library, "org/h2/util/IntArray");
+    check_rewritten(
+        &Jdk::new(25),
+        &library,
+        &with_points_on_every_line(&library.classes).0,
+        "org/h2/util/IntArray",
+        SABOTAGE,
+    );
 }

@@ -58,6 +58,8 @@ export const WAITS = [
   "Waiting for the recorder",
   "I/O",
   "Waiting for the garbage collector",
+  "Suspended",
+  "Stopped at a breakpoint",
 ];
 
 export function fileName(path: string): string {

@@ -18,6 +18,10 @@ impl Reply {
         Self(serde_json::to_string(result).expect("the keys of replies are strings"))
     }
 
+    pub fn unchecked(text: &str) -> Self {
+        Self(text.to_owned())
+    }
+
     /// Both must be objects with members.
     pub fn joined(mut self, other: Self) -> Self {
         self.0.pop();

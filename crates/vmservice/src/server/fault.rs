@@ -16,6 +16,10 @@ pub(super) enum Fault {
     /// The protocol answers this with a result, not an error: a sentinel of this kind.
     Gone(&'static str),
     Disabled(&'static str),
+    CannotAddBreakpoint(String),
+    MustBePaused,
+    CannotResume(&'static str),
+    BadExpression(String),
     AlreadyListening,
     NotListening,
     Internal(String),
@@ -34,6 +38,8 @@ impl From<SourceError> for Fault {
 }
 
 impl Fault {
+    pub const NEEDS_DEBUG: Self =
+        Self::Disabled("Debugging needs a running JVM and the flag --debug: callreel serve --pid PID --debug");
     pub const NO_ISOLATE: Self = Self::Gone("Collected");
 
     /// The key and the value that a response carries.
@@ -48,6 +54,10 @@ impl Fault {
             Self::BadParameter(name, value) => invalid(format!("{method}: invalid '{name}' parameter: {value}")),
             Self::ParametersNotNamed => invalid(format!("{method} expects its parameters in an object")),
             Self::Disabled(reason) => (100, "Feature is disabled", reason.into()),
+            Self::CannotAddBreakpoint(reason) => (102, "Cannot add breakpoint", format!("{method}: {reason}")),
+            Self::MustBePaused => (106, "Isolate must be paused", "no thread is stopped".into()),
+            Self::CannotResume(reason) => (107, "Cannot resume execution", reason.into()),
+            Self::BadExpression(reason) => (113, "Expression compilation error", reason),
             Self::AlreadyListening => (103, "Stream already subscribed", "this connection listens already".into()),
             Self::NotListening => (104, "Stream not subscribed", "this connection does not listen to it".into()),
             Self::Internal(reason) => (-32603, "Internal error", reason),

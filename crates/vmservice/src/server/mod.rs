@@ -4,6 +4,7 @@
 //! function under `rpc/` runs. Those read the trace through `data/`, and name what they find through `objects/`.
 
 mod data;
+mod debugger;
 mod envelope;
 mod fault;
 mod heap;
@@ -11,10 +12,12 @@ mod jvm;
 mod objects;
 mod params;
 mod rpc;
+mod sources;
 mod state;
 mod streams;
 mod table;
 mod transport;
 
 pub use jvm::{Jvm, JvmError};
+pub use sources::{Sources, SourcesError};
 pub use transport::Service;

@@ -30,6 +30,10 @@ pub(super) struct Required<T>(pub &'static str, pub fn(&Value, &State) -> Option
 pub(super) struct Optional<T>(pub &'static str, pub fn(&Value, &State) -> Option<T>);
 /// `isolateId`, which must name the one isolate, before the other parameters.
 pub(super) struct InIsolate<P>(pub P);
+/// The same in a service with `--debug`, which is checked first.
+pub(super) struct Debugging<P>(pub P);
+/// The WebSocket that asks, if it is one.
+pub(super) struct Asker;
 /// The WebSocket that asks.
 pub(super) struct Client;
 
@@ -55,9 +59,29 @@ impl<P: Params> Params for InIsolate<P> {
     type Values = P::Values;
 
     fn read(&self, call: &Call, state: &State) -> Result<P::Values> {
-        let is_ours =
-            Required("isolateId", |value, _| ids::is_only(value.as_str()?, ids::ISOLATE)).read(call, state)?;
-        if is_ours { self.0.read(call, state) } else { Err(Fault::NO_ISOLATE) }
+        check_isolate(call, state).and_then(|()| self.0.read(call, state))
+    }
+}
+
+fn check_isolate(call: &Call, state: &State) -> Result<()> {
+    let is_ours = Required("isolateId", |value, _| ids::is_only(value.as_str()?, ids::ISOLATE)).read(call, state)?;
+    is_ours.then_some(()).ok_or(Fault::NO_ISOLATE)
+}
+
+impl<P: Params> Params for Debugging<P> {
+    type Values = P::Values;
+
+    fn read(&self, call: &Call, state: &State) -> Result<P::Values> {
+        state.debugger.as_ref().ok_or(Fault::NEEDS_DEBUG)?;
+        check_isolate(call, state).and_then(|()| self.0.read(call, state))
+    }
+}
+
+impl Params for Asker {
+    type Values = Option<ClientId>;
+
+    fn read(&self, call: &Call, _: &State) -> Result<Option<ClientId>> {
+        Ok(call.client)
     }
 }
 

@@ -13,13 +13,15 @@ use serde_json::{Value, json};
 
 use super::data::resample::period_ns;
 use super::data::snapshot::Snapshot;
+use super::debugger::Debugger;
 use super::fault::Result;
 use super::heap::{Heap, dump_classes};
 use super::jvm::{Jvm, JvmError};
-use super::objects::catalog::{Catalog, ClassKey};
+use super::objects::catalog::{Catalog, ClassKey, ScriptKey};
 use super::objects::names::host_of_lambda_class;
 use super::objects::with;
 use super::rpc::{flags, memory, timeline};
+use super::sources::Sources;
 use super::streams::{ClientId, Streams};
 
 type Tell = Box<dyn Fn(&str) + Send>;
@@ -28,6 +30,9 @@ pub(super) struct State {
     pub catalog: Catalog,
     pub streams: Streams,
     pub heap: Heap,
+    /// Only with `--debug`, and while the JVM runs.
+    pub debugger: Option<Debugger>,
+    pub sources: Sources,
     pub vm_name: String,
     pub isolate_name: String,
     pub flags: flags::Flags,
@@ -66,12 +71,17 @@ impl State {
         Ok(Self { heap: Heap::of_dump(dump), ..Self::of_trace(selection, tell) })
     }
 
-    pub fn of_jvm(jvm: Box<dyn Jvm>, tell: Tell) -> Result<Self, JvmError> {
+    pub fn of_jvm(jvm: Box<dyn Jvm>, sources: Sources, tell: Tell) -> Result<Self, JvmError> {
         let selection = jvm.trace()?;
         let mut catalog = Catalog::default();
+        catalog.has_real_lines = jvm.options().debug.is_some() || sources.files().next().is_some();
+        for (package, name) in sources.files() {
+            let library = catalog.library_of(package);
+            catalog.script(library, name);
+        }
         describe_new_methods(&*jvm, &selection, &mut catalog)?;
         let live = Live { anchor: anchor(&selection), restarts: jvm.restarts(), jvm };
-        Ok(Self::new(catalog, selection, Some(live), tell))
+        Ok(Self { sources, ..Self::new(catalog, selection, Some(live), tell) })
     }
 
     fn new(mut catalog: Catalog, selection: Selection, live: Option<Live>, tell: Tell) -> Self {
@@ -80,6 +90,8 @@ impl State {
             catalog,
             streams: Streams::default(),
             heap: live.as_ref().map(|live| Heap::of_jvm(live.jvm.pid())).unwrap_or_default(),
+            debugger: live.as_ref().and_then(|live| live.jvm.options().debug).map(Debugger::new),
+            sources: Sources::default(),
             vm_name: "vm".into(),
             isolate_name: "main".into(),
             flags: flags::Flags::new(&latest),
@@ -121,6 +133,9 @@ impl State {
     pub fn notice_end_of_jvm(&mut self) {
         let Some(live) = self.live.take_if(|live| live.jvm.has_ended()) else { return };
         self.heap = Heap::default();
+        if self.debugger.take().is_some_and(|debugger| debugger.pause.is_some()) {
+            self.notify_debug("Resume", Value::Null);
+        }
         match live.jvm.trace() {
             Ok(selection) => {
                 self.latest = Arc::new(Snapshot::new(selection, &mut self.catalog));
@@ -132,7 +147,9 @@ impl State {
 
     pub fn notice_leaving(&mut self, client: ClientId) {
         self.streams.leave(client);
-        if !self.streams.has_clients() {
+        // If that fails the connection is gone, and with it all that the client had set.
+        let _ = self.forget_debugging_of(client);
+        if !self.streams.has_clients() && !self.debugger.as_ref().is_some_and(Debugger::is_in_use) {
             self.heap.release();
         }
     }
@@ -180,6 +197,19 @@ impl State {
         let host = self.catalog[class].name.clone();
         let is_wanted = |name: &str| name == host || host_of_lambda_class(name) == Some(&host);
         Ok(describe(&**jvm, is_wanted, &mut self.catalog)?)
+    }
+
+    /// Learns the lines of all loaded classes of that file.
+    pub fn describe_script(&mut self, script: ScriptKey) -> Result<()> {
+        if !self.catalog.has_real_lines || self.live.is_none() {
+            return Ok(());
+        }
+        let source = self.catalog.source_file(script);
+        for loaded in self.heap.client()?.classes_of(source).map_err(JvmError::from)? {
+            let class = self.catalog.loaded_class(&loaded);
+            self.learn(class)?;
+        }
+        Ok(())
     }
 
     /// Learns the members of just that class.

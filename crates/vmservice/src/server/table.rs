@@ -6,9 +6,9 @@ use super::data::window::TimeRange;
 use super::envelope::Reply;
 use super::fault::{Fault, Result};
 use super::objects::ids;
-use super::params::{Call, Client, InIsolate, Optional, Params, Required};
+use super::params::{Asker, Call, Client, Debugging, InIsolate, Optional, Params, Required};
 use super::params::{boolean, class, id, natural, one_of, text, texts};
-use super::rpc::{coverage, flags, inspect, instances, memory, samples, timeline, tries, vm};
+use super::rpc::{coverage, debug, flags, inspect, instances, memory, samples, self_tests, timeline, tries, vm};
 use super::state::State;
 use super::streams::STREAMS;
 
@@ -40,6 +40,7 @@ const TAGS: Required<tries::TagOrder> = Required("tags", tries::tag_order);
 const HEAP: (Optional<bool>, Optional<bool>) = (Optional("gc", memory::wants_gc), Optional("reset", boolean));
 const TARGET: Optional<coverage::Target> = Optional("targetId", coverage::target);
 const OBJECT: Required<u64> = Required("targetId", instances::target);
+const LINE: Required<u32> = Required("line", debug::line);
 const LIMIT: Required<usize> = Required("limit", natural);
 
 #[rustfmt::skip]
@@ -54,8 +55,11 @@ static RPCS: LazyLock<Vec<Rpc>> = LazyLock::new(|| vec![
     rpc(&["setVMName"], NAME, vm::set_vm_name),
     rpc(&["streamListen"], (Client, STREAM), vm::listen),
     rpc(&["streamCancel"], (Client, STREAM), vm::cancel),
-    rpc(&["_echo"], Optional("text", text), vm::echo),
-    rpc(&["_triggerEchoEvent"], Optional("text", text), vm::trigger_echo_event),
+    rpc(&["_echo"], Optional("text", text), self_tests::echo),
+    rpc(&["_triggerEchoEvent"], Optional("text", text), self_tests::trigger_echo_event),
+    rpc(&["_respondWithMalformedJson"], (), self_tests::malformed_json),
+    rpc(&["_respondWithMalformedObject"], (), self_tests::malformed_object),
+    rpc(&["_dumpIdZone"], ISOLATE, self_tests::id_zone),
     rpc(&["_yieldControlToDDS"], Required("uri", text), vm::welcome_dds),
 
     rpc(&["getFlagList"], (), flags::list),
@@ -66,7 +70,25 @@ static RPCS: LazyLock<Vec<Rpc>> = LazyLock::new(|| vec![
     rpc(&["getObject"],
         InIsolate((Required("objectId", id), Optional("offset", natural), Optional("count", natural))), inspect::object),
     rpc(&["lookupPackageUris", "lookupResolvedPackageUris"], InIsolate(Required("uris", texts)), inspect::no_uris),
-    rpc(&["evaluate"], Optional("expression", text), inspect::evaluate),
+
+    rpc(&["addBreakpoint"], Debugging((Asker, Required("scriptId", debug::script), LINE)), debug::add_at_line),
+    rpc(&["addBreakpointWithScriptUri"],
+        Debugging((Asker, Required("scriptUri", debug::script_with_uri), LINE)), debug::add_at_line),
+    rpc(&["addBreakpointAtEntry"], Debugging((Asker, Required("functionId", debug::function))), debug::add_at_entry),
+    rpc(&["_addBreakpointAtActivation"],
+        Debugging((Asker, Required("objectId", instances::target), Optional("functionId", debug::function))),
+        debug::add_at_activation),
+    rpc(&["removeBreakpoint"], Debugging(Required("breakpointId", debug::breakpoint)), debug::remove),
+    rpc(&["resume"], Debugging(Optional("step", text)), debug::resume),
+    rpc(&["setIsolatePauseMode"],
+        Debugging((Asker, Optional("exceptionPauseMode", debug::mode))), debug::set_pause_mode),
+    rpc(&["_setExceptionPauseInfo"], Debugging((Asker, Required("exceptions", debug::mode))), debug::pause_on),
+    rpc(&["setLibraryDebuggable"],
+        Debugging((Required("libraryId", debug::library), Required("isDebuggable", boolean))), debug::set_debuggable),
+    rpc(&["getStack"], Debugging(Optional("limit", natural)), debug::stack),
+    rpc(&["evaluateInFrame"],
+        Debugging((Required("frameIndex", natural), Required("expression", text))), debug::evaluate_in_frame),
+    rpc(&["evaluate"], (Optional("expression", text), Optional("targetId", text)), debug::evaluate),
 
     rpc(&["getCpuSamples"], InIsolate((TimeRange, Optional("_code", boolean))), samples::cpu),
     rpc(&["clearCpuSamples", "_clearCpuProfile"], ISOLATE, samples::clear),
@@ -104,8 +126,12 @@ static RPCS: LazyLock<Vec<Rpc>> = LazyLock::new(|| vec![
 
 pub(super) fn call(state: &mut State, method: &str, call: &Call) -> Result<Reply> {
     let rpc = RPCS.iter().find(|rpc| rpc.names.contains(&method));
-    let rpc = rpc.ok_or_else(|| Fault::NoSuchMethod("callreel serves the protocol's methods for profiling".into()))?;
+    let rpc = rpc.ok_or_else(|| {
+        Fault::NoSuchMethod("callreel serves the protocol's methods for profiling, objects and breakpoints".into())
+    })?;
     state.notice_end_of_jvm();
     state.notice_restart();
+    // A request that needs the debugger meets the failure again.
+    let _ = state.follow_debugger();
     (rpc.run)(state, call)
 }

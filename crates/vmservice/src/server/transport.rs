@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use callreel_analysis::Selection;
 use callreel_heap::Dump;
@@ -12,12 +13,15 @@ use super::envelope::{self, Arguments, Reply};
 use super::fault::{Fault, Result};
 use super::jvm::{Jvm, JvmError};
 use super::params::Call;
+use super::sources::Sources;
 use super::state::State;
 use super::streams::{ClientId, Outgoing};
 use super::table;
 
 /// A client that is this far behind misses the next events, so that it holds up no other.
 const MAX_WAITING_EVENTS: usize = 1024;
+/// How often the JVM is asked whether a thread has stopped.
+const DEBUGGER_INTERVAL: Duration = Duration::from_millis(25);
 
 /// Calls take turns. Replies are sent outside the turn, so a slow client delays only itself.
 #[derive(Clone)]
@@ -33,8 +37,23 @@ impl Service {
         Ok(Self(Arc::new(Mutex::new(State::of_dump(dump, Box::new(tell))?))))
     }
 
-    pub fn of_jvm(jvm: impl Jvm + 'static, tell: impl Fn(&str) + Send + 'static) -> Result<Self, JvmError> {
-        Ok(Self(Arc::new(Mutex::new(State::of_jvm(Box::new(jvm), Box::new(tell))?))))
+    pub fn of_jvm(
+        jvm: impl Jvm + 'static,
+        sources: Sources,
+        tell: impl Fn(&str) + Send + 'static,
+    ) -> Result<Self, JvmError> {
+        let service = Self(Arc::new(Mutex::new(State::of_jvm(Box::new(jvm), sources, Box::new(tell))?)));
+        let follower = service.clone();
+        thread::spawn(move || {
+            while follower.state().debugger.is_some() {
+                thread::sleep(DEBUGGER_INTERVAL);
+                let mut state = follower.state();
+                if state.follow_debugger().is_err() {
+                    state.notice_end_of_jvm();
+                }
+            }
+        });
+        Ok(service)
     }
 
     pub fn handle(&self, request: &Request) -> Response {

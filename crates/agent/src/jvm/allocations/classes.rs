@@ -1,9 +1,10 @@
 //! What the JVM knows of its classes. Nothing here initialises one.
 
+use std::collections::BTreeSet;
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
-use callreel_control::Member;
+use callreel_control::{Member, SourceFile};
 use callreel_recorder::raw::lock;
 use jvmti_bindings::sys::jni::jlong;
 use jvmti_bindings::sys::jvmti::*;
@@ -79,15 +80,39 @@ impl Heap {
 
     /// Whether one of the class's constants holds this text, as the name of a method that it calls does.
     pub fn mentions(&self, class: Object<'_>, text: &str) -> bool {
+        self.constants(class).1.windows(text.len()).any(|window| window == text.as_bytes())
+    }
+
+    /// Their count, and their bytes as a class file has them.
+    pub fn constants(&self, class: Object<'_>) -> (u16, Vec<u8>) {
         let mut count = 0;
         let mut length = 0;
         let mut bytes = null_mut();
         // SAFETY: the JVM returns an array of `length` bytes, or leaves it empty.
-        let constants = unsafe {
+        unsafe {
             let _ = call!(self.jvmti, GetConstantPool, class.raw(), &mut count, &mut length, &mut bytes);
-            self.jvmti.take_array(bytes, length)
+            (count as u16, self.jvmti.take_array(bytes, length))
+        }
+    }
+
+    /// Each offset in its code at which a line begins, with that line.
+    pub fn lines(&self, method: JvmMethod) -> Vec<(usize, u32)> {
+        let mut count = 0;
+        let mut rows = null_mut();
+        // SAFETY: the JVM checks the id, and returns an array of `count` rows or leaves it empty.
+        let rows = unsafe {
+            let _ = call!(self.jvmti, GetLineNumberTable, method.raw(), &mut count, &mut rows);
+            self.jvmti.take_array(rows, count)
         };
-        constants.windows(text.len()).any(|window| window == text.as_bytes())
+        rows.into_iter().map(|row| (row.start_location as usize, row.line_number as u32)).collect()
+    }
+
+    /// The loaded classes that were compiled from it.
+    pub fn classes_of<'a>(&self, jni: Jni<'a>, source: &SourceFile) -> Vec<Object<'a>> {
+        let is_in_package = |class| self.jvmti.class_name(class).is_some_and(|name| source.may_hold(&name));
+        let mut classes = self.jvmti.loaded_classes(jni);
+        classes.retain(|class| is_in_package(*class) && self.source_file(*class).as_ref() == Some(&source.name));
+        classes
     }
 
     pub fn fields(&self, class: Object<'_>) -> Vec<Member> {
@@ -123,7 +148,9 @@ impl Heap {
                 let mut modifiers = 0;
                 call!(jvmti, GetMethodModifiers, method, &mut modifiers).ok()?;
                 call!(jvmti, GetMethodName, method, &mut name, &mut descriptor, null_mut()).ok()?;
-                member(jvmti.take_text(name), jvmti.take_text(descriptor), modifiers)
+                let lines: BTreeSet<_> = self.lines(JvmMethod::new(method)).into_iter().map(|(_, line)| line).collect();
+                let member = member(jvmti.take_text(name), jvmti.take_text(descriptor), modifiers)?;
+                Some(Member { lines: lines.into_iter().collect(), ..member })
             };
             jvmti.take_array(methods, count).into_iter().filter_map(describe).collect()
         }
@@ -131,5 +158,5 @@ impl Heap {
 }
 
 fn member(name: Option<String>, descriptor: Option<String>, modifiers: i32) -> Option<Member> {
-    Some(Member { name: name?, descriptor: descriptor?, modifiers: modifiers as u32 })
+    Some(Member { name: name?, descriptor: descriptor?, modifiers: modifiers as u32, lines: Vec::new() })
 }

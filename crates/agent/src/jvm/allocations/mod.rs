@@ -183,6 +183,7 @@ fn prepare(jvmti: Jvmti) -> Result<(), Refused> {
         wanted.set_can_get_bytecodes(true);
         wanted.set_can_get_constant_pool(true);
         wanted.set_can_get_source_file_name(true);
+        wanted.set_can_get_line_numbers(true);
         wanted.set_can_generate_garbage_collection_events(true);
         wanted.set_can_support_virtual_threads(jvmti.has_virtual_threads());
     })?;

@@ -208,6 +208,7 @@ fn tag_waits(selection: &Selection, samples: &mut [Sample]) -> Result<(), Source
             Some(WaitKind::Park) => "Park",
             Some(WaitKind::Io) => "IO",
             Some(WaitKind::Gc) => "GC",
+            Some(WaitKind::Breakpoint) => "Breakpoint",
             Some(WaitKind::Recorder) => "Recorder",
             Some(WaitKind::Wait | WaitKind::Suspended | WaitKind::Other) => "Wait",
             None if latest_pause.is_some_and(|pause| *at_ns < pause.end_ns()) => "GC",

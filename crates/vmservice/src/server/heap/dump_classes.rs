@@ -21,6 +21,7 @@ pub fn describe(dump: &Dump, id: u64) -> ClassDetails {
         name: field.name.to_string(),
         descriptor: field.descriptor().into(),
         modifiers,
+        lines: Vec::new(),
     };
     let statics = class.statics.iter().filter(|(field, _)| !field.is_made_up()).map(|(field, _)| member(field, STATIC));
     ClassDetails {

@@ -3,6 +3,7 @@
 pub mod dart_format;
 pub mod dump_classes;
 
+use std::collections::VecDeque;
 use std::io::Seek;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -18,6 +19,7 @@ use super::objects::catalog::ClassKey;
 
 /// Each walk stops the program, and a client asks several questions about one object.
 const GRAPH_LIFE: Duration = Duration::from_secs(5);
+const MOST_LATEST: usize = 100;
 const NO_HEAP: &str = "A trace has no objects. Serve a heap dump, or a running JVM with --pid.";
 
 #[derive(Default)]
@@ -36,6 +38,7 @@ pub struct Heap {
     pub lists: HashMap<ClassKey, Instances>,
     /// The lowest and the highest id that a reply has had since the connection was made.
     issued: Option<(u64, u64)>,
+    latest: VecDeque<u64>,
 }
 
 impl Heap {
@@ -59,7 +62,15 @@ impl Heap {
     }
 
     pub fn note_issued(&mut self, id: u64) {
+        if !self.latest.contains(&id) {
+            self.latest.truncate(MOST_LATEST - 1);
+            self.latest.push_front(id);
+        }
         self.issued = Some(self.issued.map_or((id, id), |(lowest, highest)| (lowest.min(id), highest.max(id))));
+    }
+
+    pub fn latest_issued(&self) -> Vec<u64> {
+        self.latest.iter().copied().collect()
     }
 
     pub fn has_issued(&self, id: u64) -> bool {

@@ -6,7 +6,7 @@
 use std::ops::Index;
 
 use callreel_analysis::MethodTable;
-use callreel_control::{ClassDetails, LoadedClass, Member};
+use callreel_control::{ClassDetails, LoadedClass, Member, SourceFile};
 use callreel_model::{Method, MethodIndex};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
@@ -23,7 +23,7 @@ pub struct ClassKey(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionKey(pub usize);
 
-/// A source file. We have no source, so its text is an outline with one line for each function.
+/// A source file.
 pub struct Script {
     pub library: LibraryKey,
     pub uri: String,
@@ -59,13 +59,17 @@ pub struct Function {
     pub group: Group,
     pub index: usize,
     pub script: ScriptKey,
-    /// In the script's outline, from 1.
+    /// From 1: the first that has its code, or else its place among the script's functions.
     pub line: usize,
+    /// All that have its code, if lines are real.
+    pub lines: Vec<u32>,
     pub access: Option<u32>,
 }
 
 #[derive(Default)]
 pub struct Catalog {
+    /// Lines are those of the source files, and not of an outline with one for each function.
+    pub has_real_lines: bool,
     library_uris: IndexSet<String, RandomState>,
     scripts: IndexMap<String, Script, RandomState>,
     classes: Vec<Class>,
@@ -116,7 +120,7 @@ impl Catalog {
     }
 
     fn add_class(&mut self, name: &str) -> ClassKey {
-        let library = self.library(format!("package:{}/", names::split_package(name).0));
+        let library = self.library_of(names::split_package(name).0);
         let name = name.to_owned();
         let (script, functions, details, traces_allocations, jvm_id) = Default::default();
         self.classes.push(Class { name, library, script, functions, details, traces_allocations, jvm_id });
@@ -150,23 +154,52 @@ impl Catalog {
         siblings.push(key);
         outline.functions.push(key);
         let index = siblings.len() - 1;
-        let line = outline.functions.len();
+        let line = if self.has_real_lines { 1 } else { outline.functions.len() };
         let method = self.methods.intern(&method.clone().into());
-        self.functions.push(Function { method, declared_in, owner, group, index, script, line, access });
+        self.functions.push(Function {
+            method,
+            declared_in,
+            owner,
+            group,
+            index,
+            script,
+            line,
+            lines: Vec::new(),
+            access,
+        });
         self.functions_by_name.resize(self.methods.all().len(), key);
         key
     }
 
     fn script_of(&mut self, class: ClassKey, source: &str) -> ScriptKey {
-        let Class { name, library, script, .. } = &mut self.classes[class.0];
-        *script.get_or_insert_with(|| {
-            let file = if source.is_empty() { &names::usual_source(name) } else { source };
-            let uri = format!("{}{file}", self.library_uris[library.0]);
-            let entry = self.scripts.entry(uri.clone());
-            let key = ScriptKey(entry.index());
-            entry.or_insert(Script { library: *library, uri, functions: Vec::new() });
-            key
+        self[class].script.unwrap_or_else(|| {
+            let file = if source.is_empty() { &names::usual_source(&self[class].name) } else { source };
+            let script = self.script(self[class].library, file);
+            *self.classes[class.0].script.insert(script)
         })
+    }
+
+    pub fn script(&mut self, library: LibraryKey, file: &str) -> ScriptKey {
+        let uri = format!("{}{file}", self.library_uris[library.0]);
+        let entry = self.scripts.entry(uri.clone());
+        let key = ScriptKey(entry.index());
+        entry.or_insert(Script { library, uri, functions: Vec::new() });
+        key
+    }
+
+    pub fn library_of(&mut self, package: &str) -> LibraryKey {
+        self.library(format!("package:{}/", if package.is_empty() { names::DEFAULT_PACKAGE } else { package }))
+    }
+
+    /// Empty for the default one.
+    pub fn package(&self, library: LibraryKey) -> String {
+        let name = self[library].trim_start_matches("package:").trim_end_matches('/');
+        if name == names::DEFAULT_PACKAGE { "" } else { name }.to_owned()
+    }
+
+    pub fn source_file(&self, script: ScriptKey) -> SourceFile {
+        let Script { library, uri, .. } = &self[script];
+        SourceFile { package: self.package(*library), name: uri[self[*library].len()..].to_owned() }
     }
 
     /// Once for each class, whose members never change. A trace may have named some of its methods before.
@@ -175,11 +208,15 @@ impl Catalog {
         let class = self.loaded_class(&loaded);
         let name = loaded.name;
         let source = source_file.unwrap_or_default();
-        for Member { name: method, descriptor, modifiers: access } in methods {
+        for Member { name: method, descriptor, modifiers: access, lines } in methods {
             let method = Method { class: name.clone(), name: method, signature: descriptor, source: source.clone() };
-            match self.find_function(&method).filter(|known| self[*known].declared_in == class) {
-                Some(known) => self.functions[known.0].access = Some(access),
-                None => _ = self.add_function(class, &method, Some(access)),
+            let known = self.find_function(&method).filter(|known| self[*known].declared_in == class);
+            let key = known.unwrap_or_else(|| self.add_function(class, &method, Some(access)));
+            let function = &mut self.functions[key.0];
+            function.access = Some(access);
+            if let Some(&first) = lines.first().filter(|_| self.has_real_lines) {
+                function.line = first.max(1) as usize;
+                function.lines = lines;
             }
         }
         let superclass = superclass.map(|class| self.loaded_class(&class));

@@ -28,6 +28,7 @@ pub enum Id {
     },
     Primitive(Primitive),
     Object(u64),
+    Breakpoint(u64),
     /// The list of a class's instances.
     Instances(ClassKey),
 }
@@ -76,6 +77,7 @@ impl Id {
                 }
                 None => Self::Code { loaded_ns: None, address: number(place, 16)? },
             },
+            ["breakpoints", key] => Self::Breakpoint(number(key, 10)?),
             ["objects", "null"] => Self::Primitive(Primitive::Null),
             ["objects", key, ..] => match key.split_once('-') {
                 Some(("bool", flag)) => Self::Primitive(Primitive::Boolean(flag.parse().ok()?)),
@@ -107,6 +109,7 @@ impl Id {
             Self::Primitive(Primitive::Char(unit)) => format!("objects/char-{unit}"),
             Self::Primitive(Primitive::Integer(number)) => format!("objects/int-{number}"),
             Self::Primitive(Primitive::Float(number)) => format!("objects/double-{number:?}"),
+            Self::Breakpoint(id) => format!("breakpoints/{id}"),
             Self::Object(id) => format!("objects/{id}"),
             Self::Instances(class) => format!("objects/instances-{}", class.number()),
         }

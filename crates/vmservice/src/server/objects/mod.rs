@@ -2,6 +2,7 @@
 
 pub(super) mod catalog;
 pub(super) mod code;
+mod frames;
 pub(super) mod ids;
 pub(super) mod names;
 pub(super) mod refs;

@@ -10,6 +10,9 @@ pub const NATIVE: u32 = 0x100;
 pub const INTERFACE: u32 = 0x200;
 pub const ABSTRACT: u32 = 0x400;
 
+/// No package has this name, because it is a keyword.
+pub const DEFAULT_PACKAGE: &str = "default";
+
 /// In the names of the classes that the JVM and Android's D8 make to stand for a lambda or a method reference.
 const LAMBDA_CLASS_MARKS: [&str; 2] = ["$$Lambda", "$$ExternalSyntheticLambda"];
 
@@ -54,14 +57,14 @@ pub fn host_of_lambda_class(class: &str) -> Option<&str> {
     Some(if host.is_empty() || host.ends_with('-') { class } else { host })
 }
 
-/// The package and the rest. `default` is no package's name, because it is a keyword.
+/// The package and the rest.
 pub fn split_package(class: &str) -> (&str, &str) {
     // A hidden class's name ends with a slash or a dot, and its address.
     let end = class.find('/').or(class.find(".0x")).unwrap_or(class.len());
     match class[..end].rfind('.') {
         Some(dot) => (&class[..dot], &class[dot + 1..]),
         None if primitive_code(class.trim_end_matches("[]")).is_some() => ("java.lang", class),
-        None => ("default", class),
+        None => (DEFAULT_PACKAGE, class),
     }
 }
 

@@ -33,6 +33,10 @@ impl Catalog {
         self.reference("@Script", Id::Script(script), json!({"uri": self[script].uri}))
     }
 
+    pub fn location(&self, script: ScriptKey, line: usize) -> Value {
+        json!({"type": "SourceLocation", "script": self.script_ref(script), "tokenPos": line, "endTokenPos": line, "line": line, "column": 1})
+    }
+
     pub fn class_name(&self, class: ClassKey) -> &str {
         names::split_package(&self[class].name).1
     }

@@ -1,4 +1,4 @@
-//! Which functions ran, and which they called. A function's place is its line in its script's outline.
+//! Which functions ran, and which they called. A function's place is its line in its script.
 
 use std::collections::BTreeMap;
 
@@ -89,6 +89,9 @@ fn sites(trace: &Snapshot, catalog: &Catalog, caller: FunctionKey) -> Result<Vec
 }
 
 pub fn report(state: &mut State, (reports, target): (Vec<&str>, Option<Target>)) -> Result<Value> {
+    if let (Some(Target::Script(script)), ["PossibleBreakpoints"]) = (target, &reports[..]) {
+        return possible_breakpoints(state, script);
+    }
     let everything = Window { ns: 0..u64::MAX, is_everything: true };
     let profile = reports.contains(&"_Profile").then(|| Profile::of_cpu(state, everything, MAX_FRAMES)).transpose()?;
     let trace = profile.as_ref().map_or_else(|| state.snapshot(), |profile| Ok(profile.trace.clone()))?;
@@ -113,7 +116,7 @@ pub fn report(state: &mut State, (reports, target): (Vec<&str>, Option<Target>))
                     "Coverage" if usage.ran() => json!({"coverage": {"hits": [line], "misses": []}}),
                     "Coverage" => json!({"coverage": {"hits": [], "misses": [line]}}),
                     "BranchCoverage" => json!({"branchCoverage": {"hits": [], "misses": []}}),
-                    "PossibleBreakpoints" => json!({"possibleBreakpoints": []}),
+                    "PossibleBreakpoints" => json!({"possibleBreakpoints": catalog[function].lines}),
                     "_CallSites" => json!({"callSites": sites(&trace, catalog, function)?}),
                     _ => profile.as_ref().zip(ticks.get(&function)).map_or(Value::Null, |(profile, ticks)| {
                         json!({"profile": {
@@ -133,6 +136,20 @@ pub fn report(state: &mut State, (reports, target): (Vec<&str>, Option<Target>))
     let mut report = json!({"type": "SourceReport", "scripts": scripts, "_notes": trace.caveats()});
     report["ranges"] = ranges.into();
     Ok(report)
+}
+
+/// Also of the functions that have not run.
+fn possible_breakpoints(state: &mut State, script: ScriptKey) -> Result<Value> {
+    state.describe_script(script)?;
+    let catalog = &state.catalog;
+    let range = |function: &FunctionKey| {
+        let lines = &catalog[*function].lines;
+        Some(
+            json!({"scriptIndex": 0, "startPos": lines.first()?, "endPos": lines.last()?, "compiled": true, "possibleBreakpoints": lines}),
+        )
+    };
+    let ranges: Value = catalog[script].functions.iter().filter_map(range).collect();
+    Ok(json!({"type": "SourceReport", "scripts": [catalog.script_ref(script)], "ranges": ranges}))
 }
 
 /// Pairs of a line and its calls, which are null if the function was only seen.

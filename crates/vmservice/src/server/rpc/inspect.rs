@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use super::instances;
 
 use crate::server::fault::{Fault, Result};
-use crate::server::objects::catalog::{Catalog, ClassKey, FunctionKey, LibraryKey, ScriptKey};
-use crate::server::objects::ids::{Id, Primitive};
+use crate::server::objects::catalog::{ClassKey, FunctionKey, LibraryKey, ScriptKey};
+use crate::server::objects::ids::Id;
 use crate::server::objects::names::{ABSTRACT, FINAL, INTERFACE};
 use crate::server::objects::refs::{has, in_full};
-use crate::server::objects::with;
+
 use crate::server::state::State;
 
 pub fn class_list(state: &mut State, (): ()) -> Result<Value> {
@@ -31,20 +31,13 @@ pub fn no_uris(_: &mut State, uris: Vec<String>) -> Result<Value> {
     Ok(json!({"type": "UriList", "uris": vec![Value::Null; uris.len()]}))
 }
 
-/// The answer says that the service is not on a phone, whatever the trace came from.
-pub fn evaluate(state: &mut State, expression: Option<String>) -> Result<Value> {
-    match expression.as_deref() {
-        Some("Platform.isAndroid") => Ok(state.primitive_ref(Primitive::Boolean(false))),
-        _ => Err(Fault::NoSuchMethod("callreel is not a debugger, and evaluates no expressions".into())),
-    }
-}
-
 pub fn object(state: &mut State, (id, offset, count): (Id, Option<usize>, Option<usize>)) -> Result<Value> {
     let page = Page { offset: offset.unwrap_or(0), count: count.unwrap_or(Page::default().count) };
     let catalog = &state.catalog;
     Ok(match id {
         Id::Library(key) => library(state, key)?,
-        Id::Script(key) => script(catalog, key),
+        Id::Script(key) => script(state, key)?,
+        Id::Breakpoint(id) => state.breakpoint(id)?,
         Id::Class(key) => class(state, key)?,
         Id::Type(class) => in_full(catalog.type_ref(class), Value::Null),
         Id::Field(class, index) => in_full(catalog.field_ref(class, index), Value::Null),
@@ -62,7 +55,7 @@ fn library(state: &mut State, key: LibraryKey) -> Result<Value> {
     let classes = classes.into_iter().filter(|class| catalog[*class].library == key);
     let scripts = catalog.scripts().filter(|script| catalog[*script].library == key);
     let more = json!({
-        "debuggable": false,
+        "debuggable": state.debugger.as_ref().is_some_and(|debugger| !debugger.undebuggable.contains(&key)),
         "classes": classes.map(|class| catalog.class_ref(class)).collect::<Value>(),
         "scripts": scripts.map(|script| catalog.script_ref(script)).collect::<Value>(),
         "dependencies": [],
@@ -72,18 +65,31 @@ fn library(state: &mut State, key: LibraryKey) -> Result<Value> {
     Ok(in_full(catalog.library_ref(key), more))
 }
 
-/// Each line of the outline is one token, whose position is the line's number.
-fn script(catalog: &Catalog, key: ScriptKey) -> Value {
-    let functions = &catalog[key].functions;
-    let lines = functions.iter().map(|function| readable_name(catalog.method(*function)).replace(['\n', '\r'], " "));
+/// Each line is one token, whose position is the line's number. Without its source, a script names its functions.
+fn script(state: &mut State, key: ScriptKey) -> Result<Value> {
+    state.describe_script(key)?;
+    let catalog = &state.catalog;
+    let functions = || catalog[key].functions.iter().map(|function| (&catalog[*function], catalog.method(*function)));
+    let file = catalog.source_file(key);
+    let text = state.sources.text(&file.package, &file.name);
+    let last_line =
+        functions().map(|(it, _)| it.lines.last().map_or(it.line, |last| *last as usize)).max().unwrap_or(0);
+    let outline = || {
+        let mut lines = vec![String::new(); last_line];
+        for (function, method) in functions().rev() {
+            lines[function.line - 1] = readable_name(method).replace(['\n', '\r'], " ");
+        }
+        lines.into_iter().map(|line| line + "\n").collect()
+    };
+    let text: String = text.unwrap_or_else(outline);
     let more = json!({
         "library": catalog.library_ref(catalog[key].library),
         "lineOffset": 0,
         "columnOffset": 0,
-        "source": lines.map(|line| line + "\n").collect::<String>(),
-        "tokenPosTable": (1..=functions.len()).map(|line| json!([line, line, 1])).collect::<Value>(),
+        "tokenPosTable": (1..=text.lines().count().max(last_line)).map(|line| json!([line, line, 1])).collect::<Value>(),
+        "source": text,
     });
-    in_full(catalog.script_ref(key), more)
+    Ok(in_full(catalog.script_ref(key), more))
 }
 
 fn class(state: &mut State, key: ClassKey) -> Result<Value> {
@@ -122,11 +128,9 @@ fn function(state: &mut State, key: FunctionKey) -> Result<Value> {
         alive.max_by_key(|version| !version.code.is_osr).map(|version| catalog.code_ref(key, *version))
     };
     let unoptimized = latest(|version| version.is_optimized() == Some(false));
-    let script = catalog.script_ref(catalog[key].script);
-    let line = catalog[key].line;
-    let place = json!({"tokenPos": line, "endTokenPos": line, "line": line, "column": 1});
+
     let more = json!({
-        "location": with(json!({"type": "SourceLocation", "script": script}), place),
+        "location": catalog.location(catalog[key].script, catalog[key].line),
         "is_static": catalog.is_static(key),
         "is_const": false,
         "is_optimizable": null,

@@ -1,6 +1,7 @@
 //! The functions that the table names, by subject.
 
 pub(super) mod coverage;
+pub(super) mod debug;
 pub(super) mod flags;
 pub(super) mod inspect;
 pub(super) mod instances;
@@ -8,6 +9,7 @@ pub(super) mod memory;
 mod perfetto;
 mod profile;
 pub(super) mod samples;
+pub(super) mod self_tests;
 pub(super) mod timeline;
 pub(super) mod tries;
 pub(super) mod vm;

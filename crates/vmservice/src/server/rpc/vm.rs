@@ -78,6 +78,9 @@ pub fn isolate(state: &mut State, (): ()) -> Result<Value> {
     let classes = state.classes()?;
     // DevTools traces allocations only if it can ask this library whether it runs on Android.
     let io = state.catalog.library("dart:io".into());
+    let ids: Vec<_> = state.debugger.iter().flat_map(|debugger| debugger.breakpoints.keys()).copied().collect();
+    let breakpoints = ids.into_iter().map(|id| state.breakpoint(id)).collect::<Result<Value>>()?;
+    let exceptions = state.debugger.as_ref().map(|debugger| debugger.exceptions.0).unwrap_or_default();
     let more = json!({
         "startTime": start_ms(state),
         "runnable": true,
@@ -86,8 +89,8 @@ pub fn isolate(state: &mut State, (): ()) -> Result<Value> {
         "pauseEvent": pause_event(state, ())?,
         "rootLib": state.catalog.library_ref(root_library(state, &classes).unwrap_or(io)),
         "libraries": state.catalog.libraries().map(|library| state.catalog.library_ref(library)).collect::<Value>(),
-        "breakpoints": [],
-        "exceptionPauseMode": "None",
+        "breakpoints": breakpoints,
+    "exceptionPauseMode": format!("{exceptions:?}"),
         "extensionRPCs": [],
         "isolateFlags": [],
         "_heaps": memory::heaps(memory::measure(state)?),
@@ -111,6 +114,9 @@ pub fn group(state: &mut State, is_ours: bool) -> Result<Value> {
 }
 
 pub fn pause_event(state: &mut State, (): ()) -> Result<Value> {
+    if let Some((_, event)) = state.debugger.as_ref().and_then(|debugger| debugger.pause.as_ref()) {
+        return Ok(event.clone());
+    }
     Ok(json!({"type": "Event", "kind": "Resume", "isolate": isolate_ref(state), "timestamp": start_ms(state)}))
 }
 
@@ -132,15 +138,6 @@ pub fn listen(state: &mut State, (client, stream): (ClientId, &'static str)) -> 
 
 pub fn cancel(state: &mut State, (client, stream): (ClientId, &'static str)) -> Result<Value> {
     state.streams.cancel(client, stream).and(success())
-}
-
-pub fn echo(_: &mut State, text: Option<String>) -> Result<Value> {
-    Ok(json!({"type": "_EchoResponse", "text": text}))
-}
-
-pub fn trigger_echo_event(state: &mut State, text: Option<String>) -> Result<Value> {
-    state.notify("_Echo", "_Echo", json!({"isolate": isolate_ref(state), "text": text}));
-    echo(state, text)
 }
 
 /// `dart devtools URL` puts its own service in front of ours. Dart's VM then turns other clients away; we need not.
