@@ -240,16 +240,18 @@ fn a_thread_goes_on_when_its_client_leaves_when_serve_is_killed_and_at_the_limit
 
 #[test]
 fn a_stop_is_a_wait_of_its_own_kind() {
-    for mode in ["sample", "auto"] {
+    for (mode, view, name) in [("sample", "threads", "clerk #1"), ("auto", "methods", "sell")] {
         let mut till = Till::start(21, "-g");
         let (_server, mut client) = till.debug(&["--mode", mode, "--pause-limit", "600ms"]);
         client.break_at("Till.java", "DRAWER");
         till.order("front 1");
         let file = till.folder.path().join("a.trace");
         run(callreel().args(["ctl", &till.pid(), "snapshot", "-o"]).arg(&file)).success();
-        let report: Value =
-            serde_json::from_str(&run(callreel().arg("report").arg(&file).arg("--json")).success().stdout).unwrap();
-        let waits = &find(&report["methods"], "name", "sell")["waits"];
+        let report: Value = serde_json::from_str(
+            &run(callreel().arg("report").arg(&file).args(["--json", "--view", view])).success().stdout,
+        )
+        .unwrap();
+        let waits = &find(&report[view], "name", name)["waits"];
         assert!(number(&waits["breakpoint"]) >= 550 * MS, "{mode}: {waits}");
     }
 }

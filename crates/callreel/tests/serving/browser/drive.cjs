@@ -1,5 +1,5 @@
 // Uses Dart DevTools as a person would, and prints what it shows. ../devtools.rs runs this and judges.
-// usage: node drive.cjs DEVTOOLS_URL SERVICE_WEBSOCKET_URL TOOLING_DAEMON_URL
+// usage: node drive.cjs SCENARIO DEVTOOLS_URL SERVICE_WEBSOCKET_URL TOOLING_DAEMON_URL
 
 const { once } = require("node:events");
 const { chromium } = require("playwright-core");
@@ -7,6 +7,11 @@ const { chromium } = require("playwright-core");
 /** @typedef {import("playwright-core").Page} Page */
 
 const PATIENCE_MS = 60_000;
+const TALL = { width: 1200, height: 900 };
+// Controls that have no name for assistive tools, by their place in a tall window.
+const DIFF_MENU = /** @type {const} */ ([250, 130]);
+const CONSOLE_INPUT = /** @type {const} */ ([400, 820]);
+const RESUME_BUTTON = /** @type {const} */ ([330, 100]);
 
 /**
  * Prints one step's findings, and waits until the test has acted on them.
@@ -87,8 +92,57 @@ async function drawTimeline(page) {
   await report("drawn", await details.innerText());
 }
 
+/** @param {Page} page */
+async function diffSnapshots(page) {
+  await page.setViewportSize(TALL);
+  await page.getByRole("tab", { name: "Memory" }).click();
+  await page.getByRole("button", { name: "Memory chart" }).click();
+  await page.getByRole("tab", { name: "Diff Snapshots" }).click();
+  const panel = page.getByRole("tabpanel", { name: /Take heap snapshot/ });
+  await panel.getByRole("button").first().click();
+  await shown(page, /Leaky\$Desk/);
+  await report("first", "");
+  await panel.getByRole("button").first().click();
+  await shown(page, /(group "[\d.]+ MB".*){2}Leaky\$Desk/s);
+  await page.mouse.click(...DIFF_MENU);
+  await page.getByRole("menuitem", { name: "main-1" }).click();
+  const table = await shown(page, /Leaky\$Item \d+ \d+ \+/);
+  await page.screenshot({ path: "diff.png" });
+  await report("compared", table);
+}
+
+/** @param {Page} page */
+async function stopAtLine(page) {
+  await page.setViewportSize(TALL);
+  await page.getByRole("tab", { name: "Debugger" }).click();
+  await page.getByRole("button", { name: "32", exact: true }).click();
+  await report("set", await shown(page, /Till\.java:32 \(package/));
+  await report("stopped", await shown(page, /price: /));
+  // The first click only moves the focus from the source to the console, and keys are dropped until the cursor shows.
+  for (let click = 0; click < 2; click++) {
+    await page.mouse.click(...CONSOLE_INPUT);
+    await page.waitForTimeout(1500);
+  }
+  await page.keyboard.type("this.name", { delay: 150 });
+  // The first key takes the suggestion, and the second evaluates.
+  await page.keyboard.press("Enter", { delay: 800 });
+  await page.keyboard.press("Enter");
+  const evaluated = await shown(page, /> this\.name.*button "'/s);
+  await page.screenshot({ path: "debugger.png" });
+  await report("evaluated", evaluated);
+  await page.mouse.click(...RESUME_BUTTON);
+  await report("resumed", "");
+}
+
+/** @type {Record<string, ((page: Page) => Promise<void>)[]>} */
+const SCENARIOS = {
+  profile: [profileProcessor, traceInstances, drawTimeline],
+  snapshots: [diffSnapshots],
+  debugger: [stopAtLine],
+};
+
 async function main() {
-  const servers = process.argv.slice(2).map((url) => new URL(url));
+  const servers = process.argv.slice(3).map((url) => new URL(url));
   /** @param {URL} url */
   const isForeign = (url) => !servers.some((server) => server.host === url.host);
   const browser = await chromium.launch({
@@ -108,9 +162,7 @@ async function main() {
     await page.goto(`${servers[0]}cpu-profiler?uri=${servers[1]}`);
     await page.locator("flt-semantics-placeholder").dispatchEvent("click");
     await page.getByRole("button", { name: "No thanks" }).click();
-    await profileProcessor(page);
-    await traceInstances(page);
-    await drawTimeline(page);
+    for (const step of SCENARIOS[process.argv[2]]) await step(page);
   } catch (error) {
     await page.screenshot({ path: "failure.png" });
     throw error;

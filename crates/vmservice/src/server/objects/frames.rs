@@ -38,7 +38,8 @@ impl State {
             "kind": "Regular",
             "function": self.catalog.function_ref(function),
             // DevTools names a frame by its code, of which we know no address.
-            "code": {"type": "@Code", "id": "code/0", "kind": "Dart", "name": self.catalog.label(function)},
+            "code": {"type": "@Code", "id": "code/0", "fixedId": true, "kind": "Dart", "name": self.catalog.label(function),
+                     "function": self.catalog.function_ref(function)},
             "location": location,
             "vars": variables,
         }))

@@ -75,7 +75,11 @@ impl State {
             json!({"type": "BoundField", "decl": declaration, "name": name, "value": state.value_ref(value)})
         };
         let fields: Value = fields.iter().map(|(name, value)| bound(self, name, value)).collect();
-        let mut more = json!({"size": bytes, "fields": fields});
+        let mut more = json!({"size": bytes});
+        if object.kind == ObjectKind::Plain {
+            more["length"] = json!(details.fields.len());
+        }
+        more["fields"] = fields;
         let list = if object.kind == ObjectKind::Map { "associations" } else { "elements" };
         if matches!(object.kind, ObjectKind::List | ObjectKind::Map) {
             let item = |(key, value): &(Option<Java>, Java)| match key {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{memory, success};
 use crate::server::fault::{Fault, Result};
-use crate::server::objects::catalog::{ClassKey, LibraryKey};
+use crate::server::objects::catalog::ClassKey;
 use crate::server::objects::refs::in_full;
 use crate::server::objects::{ids, names};
 use crate::server::state::State;
@@ -87,10 +87,10 @@ pub fn isolate(state: &mut State, (): ()) -> Result<Value> {
         "livePorts": 0,
         "pauseOnExit": false,
         "pauseEvent": pause_event(state, ())?,
-        "rootLib": state.catalog.library_ref(root_library(state, &classes).unwrap_or(io)),
+        "rootLib": root_library(state, &classes).unwrap_or_else(|| state.catalog.library_ref(io)),
         "libraries": state.catalog.libraries().map(|library| state.catalog.library_ref(library)).collect::<Value>(),
         "breakpoints": breakpoints,
-    "exceptionPauseMode": format!("{exceptions:?}"),
+        "exceptionPauseMode": format!("{exceptions:?}"),
         "extensionRPCs": [],
         "isolateFlags": [],
         "_heaps": memory::heaps(memory::measure(state)?),
@@ -99,14 +99,21 @@ pub fn isolate(state: &mut State, (): ()) -> Result<Value> {
 }
 
 /// DevTools takes its package for the user's own: that of the main class, or else of any class of the program.
-fn root_library(state: &State, classes: &[ClassKey]) -> Option<LibraryKey> {
+fn root_library(state: &State, classes: &[ClassKey]) -> Option<Value> {
     let catalog = &state.catalog;
     let trace = state.latest();
     let program = trace.property("program").and_then(|command| catalog.find_class(command.split(' ').next()?));
     let mains = trace.selection.methods().iter().filter(|method| method.name == "main");
     let candidates = program.into_iter().chain(mains.filter_map(|method| catalog.find_class(&method.class)));
     let own = candidates.chain(classes.iter().copied()).find(|class| !names::is_platform(&catalog[*class].name));
-    own.or(classes.first().copied()).map(|class| catalog[class].library)
+    let class = &catalog[own.or(classes.first().copied())?];
+    let mut library = catalog.library_ref(class.library);
+    let script = class.script.or_else(|| catalog.scripts().find(|script| catalog[*script].library == class.library));
+    if let Some(script) = script.filter(|_| catalog.has_real_lines) {
+        // The Debugger tab shows nothing until it finds a script with this URI.
+        library["uri"] = json!(catalog[script].uri);
+    }
+    Some(library)
 }
 
 pub fn group(state: &mut State, is_ours: bool) -> Result<Value> {
