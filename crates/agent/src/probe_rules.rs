@@ -128,8 +128,8 @@ impl ProbeRules {
         let loaded = std::cell::LazyCell::new(loaded);
         let score = |Rule { role, pattern, score }: &Rule| {
             let (classes, methods) = {
-                let mut score = lock(score);
-                (score.classes.len() as u64, std::mem::take(&mut score.unmatched_methods))
+                let score = lock(score);
+                (score.classes.len() as u64, score.unmatched_methods.clone())
             };
             let near = if classes > 0 {
                 Vec::new()

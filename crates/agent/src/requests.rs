@@ -6,6 +6,7 @@ use callreel_control::{Reply, Request, State};
 use callreel_recorder::raw::Snapshot;
 
 use crate::agent::Agent;
+use crate::calls::Calls;
 use crate::hooks::Hooks;
 use crate::jvm::{self, Jni};
 use crate::lifecycle::{Active, Ending, Lifecycle};
@@ -58,6 +59,11 @@ pub fn answer_holding(lifecycle: &mut Lifecycle, agent: &'static Agent, jni: Jni
         }
         (_, None, _) => unchanged(NOTHING_RUNS),
         (Request::TakeCalls, ..) => take_calls(),
+        (Request::Unmatched, ..) => {
+            let mut scores = feature::current::<Calls>().map(|calls| calls.scores(Some(jni))).unwrap_or_default();
+            scores.retain(|score| score.classes == 0);
+            Reply::done(scores)
+        }
         (_, _, State::Full) => unchanged(HAS_STOPPED),
         (Request::Pause, _, State::Paused) => unchanged("it is paused already"),
         (Request::Resume, _, State::Recording) => unchanged("it is not paused"),

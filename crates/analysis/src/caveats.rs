@@ -23,6 +23,8 @@ pub enum CaveatKind {
     Cut,
     Loss,
     Sampled,
+    /// How samples were taken, where that went well.
+    Technique,
     /// Methods that `--mode auto` counted, and how their time is known.
     Counted,
     /// Counts that the filters have made lower bounds.
@@ -41,6 +43,9 @@ pub enum CaveatKind {
     ProbesRemoved,
     /// Time that sums leave out.
     Idle,
+    /// Calls that were under way when recording began or ended.
+    Partial,
+    /// Events that contradicted each other.
     Repaired,
     Interpolated,
     GuessedTime,
@@ -56,12 +61,26 @@ impl CaveatKind {
         matches!(self, Self::Cut | Self::Loss | Self::Warning)
     }
 
+    /// Whether it changes nothing in how a result is read, or the rows that it concerns are marked. Only `info` and
+    /// JSON give these.
+    pub fn is_detail(self) -> bool {
+        matches!(self, Self::Technique | Self::Partial | Self::Interpolated)
+    }
+
+    /// Whether it says nothing about labels, locks, allocations or compiled code.
+    pub fn concerns_only_calls(self) -> bool {
+        matches!(
+            self,
+            Self::Counted | Self::LowerBound | Self::Distorted | Self::ProbesRemoved | Self::Idle | Self::GuessedTime
+        )
+    }
+
     /// As in JSON.
     pub fn name(self) -> &'static str {
         match self {
             Self::Cut => "cut",
             Self::Loss => "loss",
-            Self::Sampled => "sampled",
+            Self::Sampled | Self::Technique => "sampled",
             Self::Counted => "counted",
             Self::LowerBound => "lower_bound",
             Self::Distorted => "distorted",
@@ -71,7 +90,7 @@ impl CaveatKind {
             Self::Trigger => "trigger",
             Self::ProbesRemoved => "probes_removed",
             Self::Idle => "idle",
-            Self::Repaired => "repaired",
+            Self::Partial | Self::Repaired => "repaired",
             Self::Interpolated => "interpolated",
             Self::GuessedTime => "guessed_time",
             Self::Skipped => "skipped",
@@ -90,6 +109,10 @@ impl fmt::Display for Caveat {
 impl Selection {
     /// The gravest first.
     pub fn caveats(&self) -> Vec<Caveat> {
+        self.caveats_and_details().into_iter().filter(|caveat| !caveat.kind.is_detail()).collect()
+    }
+
+    pub fn caveats_and_details(&self) -> Vec<Caveat> {
         use CaveatKind::*;
         let facts = self.trace().facts();
         let notes = self.trace().notes();
@@ -98,14 +121,19 @@ impl Selection {
         say(Cut, facts.cut.as_ref().map(|cut| cut.clone() + &self.silence_before_cut().unwrap_or_default()));
         facts.losses.iter().for_each(|loss| say(Loss, Some(format!("The trace is incomplete: {loss}"))));
         say(Sampled, facts.is_sampled().then(|| sampled(facts)));
-        say(Sampled, notes.sampling.as_ref().filter(|_| facts.mode != Mode::Auto).map(technique));
+        if let Some(sampling) = notes.sampling.as_ref().filter(|_| facts.mode != Mode::Auto) {
+            say(if is_biased(sampling) { Sampled } else { Technique }, Some(technique(sampling)));
+        }
         say(Counted, self.has_counted_methods().then(|| self.counting()));
         say(LowerBound, self.counters().iter().any(|counter| counter.is_lower_bound).then(|| self.counters_bound()));
         let has_measured_probes = notes.settings.as_ref().is_some_and(|settings| settings.stamped_event_ps > 0);
         say(Distorted, (facts.mode == Mode::Trace && has_measured_probes).then(|| DISTORTED.to_owned()));
         self.interruptions().into_iter().for_each(|caveat| say(caveat.kind, Some(caveat.message)));
         say(Idle, self.idle_time());
-        say(Repaired, repaired(&facts.repairs, facts.is_sampled(), notes));
+        say(
+            if is_damaged(&facts.repairs) { Repaired } else { Partial },
+            repaired(&facts.repairs, facts.is_sampled(), notes),
+        );
         let is_adaptive = facts.timing == Timing::Adaptive && facts.mode == Mode::Trace;
         let is_interpolated =
             !notes.interpolated.is_empty() && (!self.has_counted_methods() || self.interpolated_methods() > 0);
@@ -188,7 +216,7 @@ impl Selection {
     fn interpolation(&self) -> String {
         let methods = self.interpolated_methods();
         match methods {
-            0 => "Timing is adaptive, and no method needed interpolated times.".into(),
+            0 => "Timing is adaptive. All times were measured.".into(),
             _ => format!(
                 "Timing is adaptive: tiny calls do not read the clock, so {} interpolated times. Counts and order are exact.",
                 if methods == 1 { "1 method has".into() } else { format!("{} methods have", count(methods)) }
@@ -202,6 +230,11 @@ fn sampled(facts: &Facts) -> String {
     format!(
         "The trace is sampled{evidence}: times are estimates, short calls are missing, and there are no call counts."
     )
+}
+
+/// Whether more than a tenth of the stacks may be wrong or cut.
+fn is_biased(sampling: &Sampling) -> bool {
+    sampling.at_safepoints.saturating_add(sampling.repeated).saturating_add(sampling.cut) > sampling.samples / 10
 }
 
 fn technique(Sampling { technique, interval_ns, samples, failed, at_safepoints, cut, repeated }: &Sampling) -> String {
@@ -226,6 +259,10 @@ fn technique(Sampling { technique, interval_ns, samples, failed, at_safepoints, 
     text
 }
 
+fn is_damaged(repairs: &Repairs) -> bool {
+    repairs.skipped_exits > 0 || repairs.stray_exits > 0 || repairs.backward_steps > 0
+}
+
 fn repaired(repairs: &Repairs, is_sampled: bool, notes: &Notes) -> Option<String> {
     let (unseen_entry, unseen_exit) = match (notes.paused.is_empty(), notes.ring_start_ns) {
         (false, _) => ("began before the trace or during a pause", "had not ended when recording paused or stopped"),
@@ -246,7 +283,8 @@ fn repaired(repairs: &Repairs, is_sampled: bool, notes: &Notes) -> Option<String
     let clauses: Vec<_> = clauses.map(|(number, noun, what)| format!("{} {what}", counted(*number, noun))).collect();
     let has_partial = partial.iter().any(|(number, ..)| *number > 0);
     let effect = if has_partial { " Such calls are partial: their times are lower bounds." } else { "" };
-    (!clauses.is_empty()).then(|| format!("Stacks were repaired: {}.{effect}", clauses.join("; ")))
+    let lead = if is_damaged(repairs) { "Stacks were repaired: " } else { "" };
+    (!clauses.is_empty()).then(|| format!("{lead}{}.{effect}", clauses.join("; ")))
 }
 
 fn guessed(ns: u64) -> String {

@@ -68,7 +68,9 @@ impl Table {
         let longest_name = self.names.iter().map(|(lead, name)| lead.width() + name.width()).max().unwrap_or(0);
         let mut widths: Vec<_> = self.columns.iter().map(Column::width).collect();
         let room = |widths: &[usize]| limit.saturating_sub(widths.iter().map(|width| width + GAP).sum());
-        while room(&widths) < longest_name.min(NAME_ROOM) {
+        let named = self.names.iter().filter(|(_, name)| !name.is_empty());
+        let deepest = named.map(|(lead, _)| lead.width() + LEAST_NAME).max().unwrap_or(0);
+        while room(&widths) < longest_name.min(NAME_ROOM.max(deepest)) {
             let sparest = self.columns.iter().enumerate().max_by_key(|(_, column)| column.spare);
             let Some((position, _)) = sparest.filter(|(_, column)| column.spare > 0) else { break };
             dropped.insert(0, self.columns.remove(position).title);
@@ -83,10 +85,8 @@ impl Table {
             for (column, width) in self.columns.iter().zip(&widths) {
                 line += &format!("{:>width$}{:GAP$}", column.cells[row], "");
             }
-            // A deep row keeps its name and gives up some of its indentation.
-            let excess = (lead.width() + LEAST_NAME).saturating_sub(room(&widths)).min(lead.matches(' ').count());
-            let lead = lead.replacen(' ', "", excess);
-            line += &lead;
+            // A deep row keeps its indentation and some of its name, and may overrun the width.
+            line += lead;
             let shorten = if self.has_texts { abridged } else { shorten };
             line += &shorten(name, room(&widths).saturating_sub(lead.width()).max(LEAST_NAME));
             writeln!(out, "{}", line.trim_end())?;

@@ -178,6 +178,12 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
             is_doubtful: flag,
             partial: !flag,
         }),
+        Note::from(TestCounts {
+            test: text.as_str().into(),
+            number: a,
+            calls: vec![((flag.then_some(method), method), b)],
+            statements: vec![(other.as_str().into(), a)],
+        }),
         Note::from(Suspension {
             thread,
             at_ns: a,
@@ -188,12 +194,6 @@ fn one_of_each([a, b, c, d]: [u64; 4], [e, f, g]: [u32; 3], text: String, other:
         }),
         Note::from(Survivor {
             allocation: Allocation { thread: Some(thread), at_ns: a, count: b, ..Allocation::default() },
-        }),
-        Note::from(TestCounts {
-            test: text.as_str().into(),
-            number: a,
-            calls: vec![((flag.then_some(method), method), b)],
-            statements: vec![(other.as_str().into(), a)],
         }),
         Note::Warning(text),
         Note::Counting(Counting { method, at_ns: a, is_counted: flag }),

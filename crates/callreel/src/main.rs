@@ -11,11 +11,11 @@ mod serving;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 const BAD_USAGE_OR_INPUT: u8 = 2;
 
-/// Records every method call of a running program, and answers questions from the recording.
+/// Records a JVM's calls, requests and queries, and says where the time went.
 #[derive(Parser)]
 #[command(name = "callreel", version, max_term_width = 110)]
 struct Arguments {
@@ -24,7 +24,8 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    match Arguments::try_parse().map(|arguments| arguments.command.run()) {
+    let matches = commands::groups::with_grouped_help(Arguments::command()).try_get_matches();
+    match matches.and_then(|matches| Arguments::from_arg_matches(&matches)).map(|arguments| arguments.command.run()) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Ok(Err(error)) => {

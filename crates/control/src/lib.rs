@@ -40,8 +40,8 @@ pub use message::{
 };
 pub use open::{OpenError, Opened, is_trace, start_of_existing};
 pub use options::{
-    BadValue, Comparison, Condition, Conflict, Destination, GivenOptions, IDLE, Literal, OPTIONS, Operator,
-    OptionError, OptionRow, RecordOptions, Runtime, SourceLine, Takes, Trigger, TriggerKind, Watch, Watched,
+    AllocPattern, BadValue, Comparison, Condition, Conflict, Destination, GivenOptions, IDLE, Literal, OPTIONS,
+    Operator, OptionError, OptionRow, RecordOptions, Runtime, SourceLine, Takes, Trigger, TriggerKind, Watch, Watched,
     duration_text, parse_alloc, parse_clocks, parse_duration, parse_max_size, parse_mode, parse_time_ns,
     parse_watch_depth, size_text,
 };

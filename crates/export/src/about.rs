@@ -48,7 +48,7 @@ pub(crate) fn tags(caveats: &[Caveat]) -> Vec<&'static str> {
             CaveatKind::ProbesRemoved => "some counts are lower bounds",
             CaveatKind::Idle => "without idle time",
             CaveatKind::Repaired => "repaired stacks",
-            CaveatKind::Interpolated => "tiny calls' times may be interpolated",
+            CaveatKind::Technique | CaveatKind::Partial | CaveatKind::Interpolated => continue,
             CaveatKind::GuessedTime => "some time was placed by a guess",
             CaveatKind::Skipped => "some code was not traced",
             CaveatKind::Compensated => "probe cost subtracted",

@@ -6,6 +6,7 @@ mod call;
 mod coroutine;
 pub mod descriptor;
 mod event;
+pub mod hint;
 mod method;
 pub mod note;
 pub mod object;

@@ -58,6 +58,7 @@ pub use tracer::{Outcome, Tracer};
 pub mod raw {
     pub use crate::attachment::{Attachment, Inherited, Scope};
     pub use crate::call_rates::CallRates;
+    pub use crate::clock::counter::CLOCK_SOURCE;
     pub use crate::counters::{FIRST_COUNTER, MAX_COUNTERS, Table, new_table};
     pub use crate::disk::Reserve;
     pub use crate::job::LockSighting;

@@ -176,7 +176,7 @@ fn add_events<const WALL: bool, const CPU: bool, const SUPPLIED: bool, const KEE
         let sign = select_unpredictable(is_outermost, step.wrapping_neg(), 0);
         add(&mut own.inclusive, Times { wall_ns: at.wall_ns.wrapping_mul(sign), cpu_ns: at.cpu_ns.wrapping_mul(sign) });
         if SUPPLIED || action > Action::Return as usize {
-            std::hint::cold_path();
+            callreel_model::hint::cold_path();
             // A call counts as partial at the first of its ends that was supplied.
             let is_supplied = SUPPLIED || action == SUPPLIED_EXIT as usize;
             own.partial += u64::from(is_supplied && (is_entry || !stack[height].partial));

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use ts_rs::TS;
 
-use crate::document::calls::Call;
+use crate::document::calls::{Call, Matches};
 use crate::document::carried::{Carried, HeldLock};
 use crate::document::overview::Threads;
 use crate::document::request::RequestPicture;
@@ -50,7 +50,8 @@ answers! {
     Session(Session<'a>) for session;
     Progress(Progress) for progress;
     Threads(Threads) for threads;
-    Call(Option<Call>) for call, search, neighbour;
+    Call(Option<Call>) for call, search, neighbour, unwound;
+    Matches(Matches) for matches;
     OwnTime(Option<OwnTime>) for own_time;
     Methods(Listed<OfMethod<MethodRow<'a>>>) for methods, spreads;
     Tree(Tree<'a>) for tree;

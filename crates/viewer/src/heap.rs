@@ -1,4 +1,4 @@
-//! A heap dump on show, and every question that the page can ask of it.
+//! A heap dump on show.
 
 use std::sync::OnceLock;
 
@@ -7,15 +7,13 @@ use callreel_model::object::{MOST_ITEMS_OF_PAGE, ObjectKind, ObjectRef, Page, Va
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::answers::{Answer, Progress};
-use crate::question::{Question, Refusal};
 use crate::replies::PageCaveat;
 
 const MOST_LISTED: usize = 200;
 
 pub struct HeapDocument {
-    heap: Heap,
-    overview: HeapOverview,
+    pub(crate) heap: Heap,
+    pub(crate) overview: HeapOverview,
     branches: OnceLock<Vec<Branch>>,
 }
 
@@ -77,24 +75,15 @@ impl HeapDocument {
         Ok(Self { heap, overview, branches: OnceLock::new() })
     }
 
-    pub(crate) fn answer(&self, name: &str, question: Question) -> Result<Answer<'_>, Refusal> {
-        Ok(match name {
-            "progress" => Answer::Progress(Progress { pass: None, is_indexed: true }),
-            "heap" => Answer::Heap(&self.overview),
-            "branches" => Answer::Branches(self.branches.get_or_init(|| self.heap.branches())),
-            "instances" => {
-                let largest = self.heap.largest(&question.required::<String>("class")?, MOST_LISTED);
-                Answer::Instances(largest.into_iter().map(|object| self.value_of(object)).collect::<Result<_, _>>()?)
-            }
-            "object" => {
-                let object = question.index("object", self.heap.dump.objects as usize)?;
-                Answer::Object(self.object(object, question.optional("offset")?.unwrap_or(0))?)
-            }
-            _ => return Err(Refusal::not_found()),
-        })
+    pub(crate) fn branches(&self) -> &Vec<Branch> {
+        self.branches.get_or_init(|| self.heap.branches())
     }
 
-    fn object(&self, object: u32, offset: usize) -> Result<HeapObject, HeapError> {
+    pub(crate) fn instances(&self, class: &str) -> Result<Vec<HeapValue>, HeapError> {
+        self.heap.largest(class, MOST_LISTED).into_iter().map(|object| self.value_of(object)).collect()
+    }
+
+    pub(crate) fn object(&self, object: u32, offset: usize) -> Result<HeapObject, HeapError> {
         let details = self.heap.dump.details(object, Page { offset, count: MOST_ITEMS_OF_PAGE })?;
         let elements =
             details.items.into_iter().enumerate().map(|(at, (_, value))| (format!("[{}]", offset + at), value));

@@ -13,6 +13,7 @@ mod question;
 mod replies;
 mod routes;
 mod scope;
+mod search;
 mod standalone;
 mod timeline;
 mod viewer;

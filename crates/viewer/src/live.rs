@@ -1,6 +1,6 @@
 //! A running JVM, whose recordings the page starts, reads and stops.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::sync::Arc;
@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use callreel_analysis::text::Plain;
 use callreel_analysis::{Filters, Selection};
-use callreel_control::{Client, ClientError, Effect, GivenOptions, RecordOptions, State, Status};
+use callreel_control::{AllocPattern, Client, ClientError, Effect, GivenOptions, RecordOptions, State, Status};
 use callreel_live::{LiveError, LiveRecording, copy_ring, default_clocks};
 use callreel_model::Pattern;
-use callreel_model::note::{AnnotationKind, Mode};
+use callreel_model::note::{AnnotationKind, Mode, PatternMatches};
 use callreel_source::Trace;
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -42,6 +42,8 @@ pub struct Jvm {
     has_unread: bool,
     mode: &'static str,
     include: Vec<String>,
+    /// It changes whenever a class's tick may have, so that every open page lists the classes again.
+    ticks_version: String,
 }
 
 #[derive(Serialize, TS)]
@@ -52,6 +54,8 @@ struct Recording {
     calls: u64,
     ring_bytes: Option<u64>,
     losses: Vec<String>,
+    /// A sentence for each pattern that has matched nothing.
+    unmatched: Vec<String>,
     /// Where it goes, if this page did not start it.
     foreign_output: Option<String>,
 }
@@ -74,8 +78,11 @@ pub struct Live {
     shown_until_ns: u64,
     /// What the page shows: so many bytes of a file that may still grow.
     shown: Option<(File, u64)>,
-    /// The classes whose allocations each of the page's recordings traces.
-    ticked: BTreeSet<String>,
+    /// The classes whose allocations the page has switched on or off for all its recordings, whatever `--alloc` says.
+    ticks: BTreeMap<String, bool>,
+    tick_count: u64,
+    /// The recording in which every pattern has matched something, which is then no longer asked.
+    all_matched_in: Option<u64>,
 }
 
 impl Live {
@@ -89,11 +96,13 @@ impl Live {
             recording: None,
             shown_until_ns: 0,
             shown: None,
-            ticked: BTreeSet::new(),
+            ticks: BTreeMap::new(),
+            tick_count: 0,
+            all_matched_in: None,
         }
     }
 
-    pub(crate) fn jvm(&self) -> Jvm {
+    pub(crate) fn jvm(&mut self) -> Jvm {
         let status = self.status();
         let is_ours = status.as_ref().is_ok_and(|status| self.is_ours(status));
         let recording = status.as_ref().ok().filter(|status| status.state != State::Idle).map(|status| Recording {
@@ -102,16 +111,33 @@ impl Live {
             calls: status.calls,
             ring_bytes: status.buffer_bytes.filter(|_| status.is_ring),
             losses: status.losses.clone(),
+            unmatched: self.unmatched(status),
             foreign_output: (!is_ours).then(|| Plain(&status.output).to_string()),
         });
+        let ticks_version = format!("{} {}", status.as_ref().map_or(0, |status| status.number), self.tick_count);
         Jvm {
             pid: self.client.pid(),
+            ticks_version,
             problem: status.err().map(|refusal| refusal.message),
             recording,
             has_unread: self.recording.is_some() && !is_ours,
             mode: self.options.mode.name(),
             include: self.options.include.iter().map(Pattern::to_string).collect(),
         }
+    }
+
+    fn unmatched(&mut self, status: &Status) -> Vec<String> {
+        // The question takes a Java thread, which a recording of someone else's should be spared.
+        if self.all_matched_in == Some(status.number) || !self.is_ours(status) {
+            return Vec::new();
+        }
+        let patterns = done(self.client.unmatched()).unwrap_or_default();
+        self.all_matched_in = patterns.is_empty().then_some(status.number);
+        let sentence = |PatternMatches { pattern, near, .. }| {
+            let near = if near.is_empty() { String::new() } else { format!(" Near names: {}", near.join(", ")) };
+            Plain(&format!("{pattern} matches nothing that the JVM has loaded so far.{near}")).to_string()
+        };
+        patterns.into_iter().map(sentence).collect()
     }
 
     /// Whether the page's recording has ended without the page.
@@ -131,7 +157,8 @@ impl Live {
         self.recording =
             Some(done(LiveRecording::start(self.client.clone(), options, self.filters.clone(), RING_BYTES, name))?);
         self.shown_until_ns = 0;
-        self.ticked.iter().try_for_each(|class| self.client.trace_allocations(class, true).map_err(conflict))
+        let mut changes = self.ticks.iter().filter(|(class, is_on)| **is_on != self.is_given(class));
+        changes.try_for_each(|(class, is_on)| self.client.trace_allocations(class, *is_on).map_err(conflict))
     }
 
     /// Only the page's own recording is stopped. One that has ended already is just read.
@@ -177,8 +204,10 @@ impl Live {
     /// Each name once, with its live objects and their bytes if `counts`, which has the JVM collect its garbage.
     pub(crate) fn classes(&self, counts: bool) -> Result<Vec<ClassRow>, Refusal> {
         let mut rows = IndexMap::<String, (bool, u64, u64)>::new();
+        let is_idle = self.status()?.state == State::Idle;
         for class in self.client.classes().map_err(conflict)? {
-            let is_ticked = class.is_traced || self.ticked.contains(&class.name);
+            let will_be_traced = || self.ticks.get(&class.name).copied().unwrap_or_else(|| self.is_given(&class.name));
+            let is_ticked = if is_idle { will_be_traced() } else { class.is_traced };
             rows.entry(class.name).or_default().0 |= is_ticked;
         }
         for counted in if counts { self.client.heap(true).map_err(conflict)? } else { Vec::new() } {
@@ -198,8 +227,14 @@ impl Live {
         if self.status()?.state != State::Idle {
             self.client.trace_allocations(&class, is_on).map_err(conflict)?;
         }
-        _ = if is_on { self.ticked.insert(class) } else { self.ticked.remove(&class) };
+        self.ticks.insert(class, is_on);
+        self.tick_count += 1;
         Ok(())
+    }
+
+    /// Whether `--alloc` names it.
+    fn is_given(&self, class: &str) -> bool {
+        self.options.alloc.iter().filter_map(|text| AllocPattern::new(text)).any(|pattern| pattern.matches(class))
     }
 
     /// The file behind what the page shows, and how many of its bytes belong to that.

@@ -1,16 +1,18 @@
-//! Every question that the page can ask of a trace.
+//! Every question that the page can ask of a trace or a heap dump.
 
 use callreel_analysis::views::jit::Jit;
 use callreel_analysis::views::paths::{Wanted, Weight};
 use callreel_analysis::views::{Layout, View};
 use callreel_loopback::Response;
-use callreel_model::{MethodIndex, ThreadIndex};
+use callreel_model::{Method, MethodIndex, ThreadIndex};
 
 use crate::answers::{Answer, Progress};
 use crate::document::{Document, calls, carried, overview, picture, request};
+use crate::heap::HeapDocument;
 use crate::question::{Question, Refusal, numbers};
 use crate::replies::{Clock, Listed, allocations, caveats, code, labels, methods, tree};
 use crate::scope::Scope;
+use crate::search::Search;
 
 /// More than a flame graph has room for.
 const TREE_ROWS: usize = 6000;
@@ -36,6 +38,8 @@ pub fn answer(document: &Document, name: &str, question: Question) -> Result<Res
         "call" => Answer::Call(calls::call(document, &selection, question)?).send(),
         "search" => Answer::Call(calls::search(document, &selection, question)?).send(),
         "neighbour" => Answer::Call(calls::neighbour(document, &selection, question)?).send(),
+        "matches" => Answer::Matches(calls::matches(document, &scope, question)?).send(),
+        "unwound" => Answer::Call(calls::unwound(document, &selection, question)?).send(),
         "ownTime" => Answer::OwnTime(document.own_time(&scope, question.required("id")?)?).send(),
         "methods" => {
             let profile = document.profile(&scope)?;
@@ -57,7 +61,11 @@ pub fn answer(document: &Document, name: &str, question: Question) -> Result<Res
                 _ => Weight::Time(question.required::<Clock>("weight")?.alone()),
             };
             let is_bottom_up = question.flag("bottomUp")?;
-            let wanted = Wanted { path: &path, is_bottom_up, weight, rows: TREE_ROWS, is_interactive: true };
+            let search = Search::asked(question)?;
+            let is_sought = search.as_ref().map(|search| move |method: &Method| search.matches(method));
+            let sought = is_sought.as_ref().map(|is_sought| is_sought as _);
+            let first_children = Some(question.optional("children")?.unwrap_or(tree::FIRST_CHILDREN));
+            let wanted = Wanted { path: &path, is_bottom_up, weight, rows: TREE_ROWS, first_children, sought };
             Answer::Tree(tree::tree(&*document.paths(&scope)?, names, layout, wanted)).send()
         }
         "edges" => {
@@ -100,4 +108,18 @@ pub fn answer(document: &Document, name: &str, question: Question) -> Result<Res
         }
         _ => Err(Refusal::not_found()),
     }
+}
+
+pub fn answer_of_heap<'a>(document: &'a HeapDocument, name: &str, question: Question) -> Result<Answer<'a>, Refusal> {
+    Ok(match name {
+        "progress" => Answer::Progress(Progress { pass: None, is_indexed: true }),
+        "heap" => Answer::Heap(&document.overview),
+        "branches" => Answer::Branches(document.branches()),
+        "instances" => Answer::Instances(document.instances(&question.required::<String>("class")?)?),
+        "object" => {
+            let object = question.index("object", document.heap.dump.objects as usize)?;
+            Answer::Object(document.object(object, question.optional("offset")?.unwrap_or(0))?)
+        }
+        _ => return Err(Refusal::not_found()),
+    })
 }

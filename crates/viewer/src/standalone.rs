@@ -134,7 +134,8 @@ impl Standalone {
         }
         drop(call_times);
         for ((name, weight), is_bottom_up) in weights.into_iter().flat_map(|weight| [(weight, false), (weight, true)]) {
-            let wanted = Wanted { path: &[], is_bottom_up, weight, rows: TREE_ROWS, is_interactive: true };
+            let first_children = Some(tree::FIRST_CHILDREN);
+            let wanted = Wanted { path: &[], is_bottom_up, weight, rows: TREE_ROWS, first_children, sought: None };
             each(&format!("tree {name} {is_bottom_up}"), Answer::Tree(tree::tree(&paths, &names, layout, wanted)))?;
         }
         drop(paths);

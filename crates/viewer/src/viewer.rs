@@ -66,7 +66,7 @@ impl Viewer {
                 return Err(Refusal { status: 409, message: "A newer snapshot has replaced this one.".into() });
             }
             _ => match &self.heap {
-                Some(heap) => heap.answer(name, question)?,
+                Some(heap) => routes::answer_of_heap(heap, name, question)?,
                 None => return routes::answer(document.as_deref().ok_or_else(Refusal::not_found)?, name, question),
             },
         };

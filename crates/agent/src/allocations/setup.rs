@@ -5,13 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, RwLock};
 use std::time::Instant;
 
+use callreel_control::AllocPattern;
 use callreel_control::Summary;
 use callreel_model::note::{Note, PatternMatches};
 use callreel_recorder::raw::lock;
 use callreel_rewrite::{ClassPlan, SkipReason};
 
 use super::survivors::Survivors;
-use super::targets::{PROBE_CLASS, Targets, Wanted, needs_events};
+use super::targets::{PROBE_CLASS, Targets, needs_events};
 use super::totals::Class;
 use super::{Allocations, read, write};
 use crate::error::{Error, Result};
@@ -174,7 +175,7 @@ impl Allocations {
 
     /// Returns once it is in effect.
     pub fn switch(&self, jni: Jni<'_>, class: &str, is_on: bool) -> Result<()> {
-        if class.contains('*') || Wanted::new(class).is_none() {
+        if class.contains('*') || AllocPattern::new(class).is_none() {
             return Err(Error::NotAClass(class.to_owned()));
         }
         let before = read(&self.targets).clone();
@@ -251,7 +252,7 @@ impl Allocations {
             loaded.filter(|(_, is_hidden)| !is_hidden).map(|(name, _)| name).collect()
         });
         names.extend(self.totals.names());
-        let score = |wanted: Wanted| {
+        let score = |wanted: AllocPattern| {
             let classes = names.iter().filter(|name| wanted.matches(name)).count() as u64;
             let pattern = wanted.text.parse().ok().filter(|_| classes == 0);
             let near = pattern.map(|pattern| near_names::of_class(&pattern, names.iter().map(String::as_str)));

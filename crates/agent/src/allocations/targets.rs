@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use callreel_model::Pattern;
+use callreel_control::AllocPattern;
 use callreel_rewrite::{AllocationProbes, Class, ClassPlan};
 
 use crate::untraceable;
@@ -39,31 +39,9 @@ pub fn needs_events(class: &str) -> bool {
     class.ends_with("[]") || MADE_BY_JVM.contains(&class)
 }
 
-/// What one `--alloc` names. Unlike a pattern for calls, it does not take in nested classes.
-#[derive(Clone)]
-pub struct Wanted {
-    pub text: String,
-    element: Pattern,
-    brackets: usize,
-}
-
-impl Wanted {
-    pub fn new(text: &str) -> Option<Self> {
-        let element = text.trim_end_matches("[]");
-        let pattern = element.parse().ok()?;
-        let brackets = text.len() - element.len();
-        Some(Self { text: text.to_owned(), element: pattern, brackets })
-    }
-
-    pub fn matches(&self, class: &str) -> bool {
-        let element = class.trim_end_matches("[]");
-        class.len() - element.len() == self.brackets && self.element.is_class(element)
-    }
-}
-
 #[derive(Clone, Default)]
 pub struct Targets {
-    pub wanted: Vec<Wanted>,
+    pub wanted: Vec<AllocPattern>,
     /// Classes that were switched on or off by name, whatever the patterns say.
     switched: BTreeMap<String, bool>,
     /// Superclasses whose code may clone objects of a traced class.
@@ -74,7 +52,7 @@ pub struct Targets {
 
 impl Targets {
     pub fn new(wanted: &[String]) -> Self {
-        Self { wanted: wanted.iter().filter_map(|text| Wanted::new(text)).collect(), ..Self::default() }
+        Self { wanted: wanted.iter().filter_map(|text| AllocPattern::new(text)).collect(), ..Self::default() }
     }
 
     pub fn switch(&mut self, class: &str, is_on: bool) {

@@ -22,6 +22,7 @@ use std::time::Instant;
 
 use callreel_control::Summary;
 use callreel_model::note::Note;
+use callreel_model::note::PatternMatches;
 use callreel_recorder::raw::lock;
 use callreel_rewrite::{Class, ClassPlan, SkipReason};
 
@@ -59,6 +60,15 @@ pub struct Calls {
 }
 
 impl Calls {
+    /// How the patterns have fared so far.
+    pub fn scores(&self, jni: Option<Jni<'_>>) -> Vec<PatternMatches> {
+        let names = |jni: Jni<'_>| {
+            let classes = retransform::classes(self.recording.agent.jvmti, jni);
+            classes.into_iter().map(|class| (class.name, class.is_of_jdk)).collect()
+        };
+        self.classes.probe_rules.scores(|| jni.map(|jni| jni.with_frame(names)).unwrap_or_default())
+    }
+
     pub fn new(recording: Arc<Recording>, counting: Option<Counting>) -> Result<Self> {
         // A recording that counts keeps its limit by itself.
         let limit = recording.options.max_overhead.filter(|_| counting.is_none());
@@ -183,13 +193,7 @@ impl Feature for Calls {
     }
 
     fn summarise(&self, jni: Option<Jni<'_>>, summary: &mut Summary) {
-        let names = |jni: Jni<'_>| {
-            let classes = retransform::classes(self.recording.agent.jvmti, jni);
-            classes.into_iter().map(|class| (class.name, class.is_of_jdk)).collect()
-        };
-        summary
-            .patterns
-            .extend(self.classes.probe_rules.scores(|| jni.map(|jni| jni.with_frame(names)).unwrap_or_default()));
+        summary.patterns.extend(self.scores(jni));
         let skipped = self.classes.skipped_counts();
         summary.skipped_classes = skipped.classes;
         summary.skipped_methods = skipped.methods;

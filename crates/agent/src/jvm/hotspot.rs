@@ -11,6 +11,7 @@ use std::os::unix::fs::FileExt;
 use std::ptr::NonNull;
 
 use super::Jvmti;
+use super::thread_states::{Activity, ThreadStates};
 
 const WORD_BYTES: u64 = size_of::<usize>() as u64;
 /// In a code heap's map, a segment that no block holds.
@@ -21,16 +22,7 @@ pub struct HotSpot {
     memory: File,
     /// By `Type::field`, the offset of each field, or the address of a static one. By `Type`, its size.
     places: HashMap<String, u64>,
-}
-
-/// What a Java thread is executing.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Activity {
-    Java,
-    Runtime,
-    /// It may be running or waiting.
-    Native,
-    Blocked,
+    pub(super) states: ThreadStates,
 }
 
 pub struct Compilation {
@@ -94,9 +86,16 @@ impl HotSpot {
             let place = number(entry, of_offset).max(number(entry, of_address));
             Some((format!("{}::{}", text(entry, of_type)?, text(entry, of_field)?), place))
         });
+        let of_constant = constant(c"gHotSpotVMIntConstantEntryNameOffset")?;
+        let of_value = constant(c"gHotSpotVMIntConstantEntryValueOffset")?;
+        // SAFETY: an entry of the table of constants has a number of 32 bits at this offset.
+        let value = |entry: *const u8| unsafe { entry.add(of_value).cast::<i32>().read() };
+        let constants = entries(c"gHotSpotVMIntConstants", c"gHotSpotVMIntConstantEntryArrayStride")?
+            .map_while(|entry| Some((text(entry, of_constant)?, value(entry))));
+        let states = ThreadStates::of(constants);
         let types = entries(c"gHotSpotVMTypes", c"gHotSpotVMTypeEntryArrayStride")?
             .map_while(|entry| Some((text(entry, of_name)?, number(entry, of_size))));
-        Some(Self { memory: File::open("/proc/self/mem").ok()?, places: fields.chain(types).collect() })
+        Some(Self { memory: File::open("/proc/self/mem").ok()?, places: fields.chain(types).collect(), states })
     }
 
     /// `thread` is the address in `Thread.eetop`. The answer holds only if that is still the same afterwards.
@@ -106,7 +105,7 @@ impl HotSpot {
     }
 
     pub(super) fn activity(&self, thread: u64) -> Option<Activity> {
-        Activity::of_state(self.field(thread, "JavaThread::_thread_state").map(i32::from_ne_bytes)?)
+        self.states.activity(self.field(thread, "JavaThread::_thread_state").map(i32::from_ne_bytes)?)
     }
 
     /// The first bytes of an `-XX:` flag whose value is text, if it has one. `name` ends in a zero.
@@ -181,19 +180,6 @@ impl HotSpot {
     pub(super) fn read<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
         let mut bytes = [0; N];
         self.memory.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
-    }
-}
-
-impl Activity {
-    /// An odd value is the passage out of the state before it.
-    pub(super) fn of_state(state: i32) -> Option<Self> {
-        match state {
-            8 => Some(Self::Java),
-            4 => Some(Self::Native),
-            10 => Some(Self::Blocked),
-            2..=11 => Some(Self::Runtime),
-            _ => None,
-        }
     }
 }
 

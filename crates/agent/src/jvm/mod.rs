@@ -22,6 +22,7 @@ mod sampling;
 mod stacks;
 mod tags;
 mod thread;
+mod thread_states;
 mod types;
 mod weak;
 
@@ -39,7 +40,7 @@ pub use events::{
     listen_for_start_and_end, listen_for_thread_ends, listen_for_thread_starts, mounts_switch_cpu_clocks,
 };
 pub use gc_stalls::{expect_gc_stalls, thread_that_may_stall};
-pub use hotspot::{Activity, HotSpot};
+pub use hotspot::HotSpot;
 pub use jni::{Jni, Native, Object};
 pub use jvmti::Jvmti;
 pub use last_hook::{defer_class, forget_last_environment, if_deferred, is_deferred_class};
@@ -57,6 +58,7 @@ pub use sampling::{
 pub use stacks::JvmMethod;
 pub use tags::{Reference, ReferenceKind, Tags};
 pub use thread::{CurrentThread, ThreadFields};
+pub use thread_states::Activity;
 pub use weak::WeakObject;
 
 /// What a JVMTI environment is for. Each has its own capabilities and events.

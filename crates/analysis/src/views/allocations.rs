@@ -106,6 +106,7 @@ fn totals_line(rows: &[AllocationFigures]) -> String {
 
 impl View for Allocated {
     const NAME: &'static str = "allocations";
+    const SUMS_CALLS: bool = false;
     const TEXT_ROWS: usize = 15;
     const SORT: Sort = Sort::Bytes;
     type Row<'a> = AllocationRow<'a>;

@@ -6,7 +6,8 @@ use callreel_model::Clocks;
 use callreel_source::{Progress, SourceError};
 
 use super::paths::{Paths, Wanted, Weight};
-use super::tree::{self, Tree, TreeRow, depth_first};
+use super::row::TreeRow;
+use super::tree::{self, Tree, depth_first};
 use super::{Layout, Sort, View};
 use crate::units::count;
 use crate::{Caveat, CaveatKind, Selection};
@@ -25,8 +26,14 @@ impl BottomUp {
             _ if layout.sort == Sort::Calls || !(layout.has_wall || layout.has_cpu) => Weight::Calls,
             _ => Weight::Time(if layout.has_wall { Clocks::Wall } else { Clocks::Cpu }),
         };
-        let wanted =
-            Wanted { path: &[], is_bottom_up: true, weight, rows: layout.top.min(MOST_ROWS), is_interactive: false };
+        let wanted = Wanted {
+            path: &[],
+            is_bottom_up: true,
+            weight,
+            rows: layout.top.min(MOST_ROWS),
+            first_children: None,
+            sought: None,
+        };
         let rows = self.0.heaviest(wanted, layout).rows;
         let parent_of = |id: usize| rows[id].row.parent.filter(|parent| *parent > 0);
         let mut sorted: Vec<_> = (1..rows.len()).collect();

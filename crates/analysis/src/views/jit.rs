@@ -142,6 +142,7 @@ impl Jit {
 
 impl View for Jit {
     const NAME: &'static str = "jit";
+    const SUMS_CALLS: bool = false;
     type Row<'a> = JitRow<'a>;
 
     fn add(&mut self, selection: &Selection, _: &dyn Progress) -> Result<(), SourceError> {

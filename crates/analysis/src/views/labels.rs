@@ -193,6 +193,7 @@ impl<const ARE_TESTS: bool> Units<ARE_TESTS> {
 
 impl<const ARE_TESTS: bool> View for Units<ARE_TESTS> {
     const NAME: &'static str = if ARE_TESTS { "tests" } else { "requests" };
+    const SUMS_CALLS: bool = false;
     type Row<'a> = RequestRow<'a>;
 
     fn add(&mut self, selection: &Selection, _: &dyn Progress) -> Result<(), SourceError> {
@@ -230,6 +231,7 @@ impl<const ARE_TESTS: bool> View for Units<ARE_TESTS> {
 
 impl View for Statements {
     const NAME: &'static str = "sql";
+    const SUMS_CALLS: bool = false;
     type Row<'a> = StatementRow<'a>;
 
     fn add(&mut self, selection: &Selection, _: &dyn Progress) -> Result<(), SourceError> {

@@ -111,6 +111,7 @@ impl Contended {
 
 impl View for Contended {
     const NAME: &'static str = "locks";
+    const SUMS_CALLS: bool = false;
     const TEXT_ROWS: usize = 10;
     const NEEDS_TIMELINE: bool = true;
     type Row<'a> = LockRow<'a>;

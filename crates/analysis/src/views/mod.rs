@@ -11,9 +11,10 @@ mod layout;
 pub mod locks;
 pub mod methods;
 pub mod paths;
-mod row;
+pub mod row;
 pub mod threads;
 pub mod tree;
+mod tree_lines;
 
 use std::io::{self, Write};
 
@@ -30,6 +31,8 @@ pub trait View {
     const SORT: Sort = Sort::Total;
     /// Whether a trace that only counts has nothing for it.
     const NEEDS_TIMELINE: bool = false;
+    /// Whether its rows are sums of calls, to which the caveats about those apply.
+    const SUMS_CALLS: bool = true;
 
     type Row<'a>: Serialize
     where

@@ -8,7 +8,7 @@ use callreel_source::{Progress, SourceError};
 use foldhash::HashMap;
 
 use super::Layout;
-use super::tree::TreeRow;
+use super::row::TreeRow;
 use crate::{CallTree, Figures, NodeIndex, Selection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,19 +26,22 @@ pub struct Wanted<'a> {
     pub is_bottom_up: bool,
     pub weight: Weight,
     pub rows: usize,
-    /// For a table that is unfolded by hand, which gets all the first row's children first and must come quickly.
-    pub is_interactive: bool,
+    /// For a table that is unfolded by hand. It gets so many of the first row's children before any other row, and must
+    /// come quickly.
+    pub first_children: Option<usize>,
+    /// Top down, the paths to these methods come first. Bottom up, they are the only ones to start from.
+    pub sought: Option<&'a dyn Fn(&Method) -> bool>,
 }
 
-/// For an interactive table.
-const MOST_CHILDREN: usize = 5000;
-/// The same. Bottom up, one row may sum millions of paths.
+/// For an interactive table. Bottom up, one row may sum millions of paths.
 const MOST_STEPS: usize = 20_000_000;
 
 pub struct Branch<'a> {
     /// How much of the path leads to the first row.
     pub depth: usize,
     pub whole: u64,
+    /// How many rows of the whole tree are sought.
+    pub found: usize,
     /// Each follows its parent. The first stands for all calls, unless a path leads to it.
     pub rows: Vec<BranchRow<'a>>,
 }
@@ -50,6 +53,7 @@ pub struct BranchRow<'a> {
     pub weight: u64,
     /// With those that were left out.
     pub children: usize,
+    pub child_weight: u64,
 }
 
 /// A call tree, with what it takes to go through it in both directions.
@@ -116,11 +120,25 @@ impl Paths {
     }
 
     pub fn heaviest(&self, wanted: Wanted, layout: &Layout) -> Branch<'_> {
-        let Wanted { path, is_bottom_up, weight, is_interactive, .. } = wanted;
+        let Wanted { path, is_bottom_up, weight, first_children, .. } = wanted;
+        let is_interactive = first_children.is_some();
         let children =
             |of: Option<&Sum>| if is_bottom_up { self.callers(of, weight) } else { self.callees(of, weight) };
         let mut below = children(None);
         let whole = below.iter().map(|sum| sum.weight).fold(0, u64::saturating_add);
+        let is_sought: Vec<_> =
+            self.tree.methods().all().iter().map(|method| wanted.sought.is_some_and(|it| it(method))).collect();
+        let mut found_before = Vec::new();
+        if is_bottom_up {
+            below.retain(|sum| wanted.sought.is_none() || is_sought[sum.method.get()]);
+        } else if wanted.sought.is_some() {
+            found_before = self.count_before(&is_sought);
+        }
+        let found = found_before.last().map_or(below.len(), |found| *found as usize);
+        let leads_to_sought = |sum: &Sum| {
+            let node = sum.members[0].0.get();
+            !found_before.is_empty() && found_before[self.extents[node].end as usize] > found_before[node]
+        };
         let mut first = Sum { weight: whole, ..Sum::default() };
         let mut depth = 0;
         for method in path.iter().map(|method| self.tree.methods().find(method)) {
@@ -129,9 +147,9 @@ impl Paths {
             below = children(Some(&first));
             depth += 1;
         }
-        let mut rows = vec![self.row(&first, 0, None, below.len(), layout)];
-        let most_children = if is_interactive { MOST_CHILDREN } else { wanted.rows };
-        let most_rows = wanted.rows.saturating_add(if is_interactive { below.len().min(MOST_CHILDREN) } else { 0 });
+        let mut rows = vec![self.row(&first, 0, None, &below, layout)];
+        let most_children = first_children.unwrap_or(wanted.rows);
+        let most_rows = wanted.rows.saturating_add(below.len().min(first_children.unwrap_or(0)));
         let mut waiting = Vec::new();
         let mut order = BinaryHeap::new();
         let mut steps = 0;
@@ -139,24 +157,38 @@ impl Paths {
             let parent = rows.len() - 1;
             // Without this, one long chain of callers would fill a short list.
             let divisor = if is_interactive { 1 } else { rows[parent].row.depth as u64 + 1 };
-            below.sort_unstable_by_key(|sum| (Reverse(sum.weight), sum.method));
+            below.sort_unstable_by_key(|sum| (!leads_to_sought(sum), Reverse(sum.weight), sum.method));
             for sum in below.into_iter().take(most_children) {
-                order.push((is_interactive && parent == 0, sum.weight / divisor, Reverse(waiting.len())));
+                order.push((
+                    is_interactive && parent == 0,
+                    leads_to_sought(&sum),
+                    sum.weight / divisor,
+                    Reverse(waiting.len()),
+                ));
                 waiting.push((parent, sum));
             }
-            let Some((comes_first, _, Reverse(next))) = order.pop() else { break };
+            let Some((comes_first, _, _, Reverse(next))) = order.pop() else { break };
             let (above, sum) = std::mem::take(&mut waiting[next]);
             steps += sum.members.len();
             if rows.len() > most_rows || is_interactive && steps > MOST_STEPS && !comes_first {
                 break;
             }
             below = children(Some(&sum));
-            rows.push(self.row(&sum, rows.len(), Some(&rows[above].row), below.len(), layout));
+            rows.push(self.row(&sum, rows.len(), Some(&rows[above].row), &below, layout));
         }
-        Branch { depth, whole, rows }
+        Branch { depth, whole, found, rows }
     }
 
-    fn row(&self, sum: &Sum, id: usize, parent: Option<&TreeRow>, children: usize, layout: &Layout) -> BranchRow<'_> {
+    /// For each node, and for the end, how many nodes of these methods come before it.
+    fn count_before(&self, methods: &[bool]) -> Vec<u32> {
+        let counts = self.tree.nodes().iter().scan(0, |count, node| {
+            *count += u32::from(methods[node.method.get()]);
+            Some(*count)
+        });
+        std::iter::once(0).chain(counts).collect()
+    }
+
+    fn row(&self, sum: &Sum, id: usize, parent: Option<&TreeRow>, children: &[Sum], layout: &Layout) -> BranchRow<'_> {
         let tree = &self.tree;
         // Bottom up, the figures are those of the outermost row's method.
         let summed = sum.members.first().map(|(summed, _)| tree.nodes()[summed.get()].method);
@@ -178,7 +210,8 @@ impl Paths {
             lower_bound: summed.is_some_and(is_bounded) || sum.is_sampled && sum.figures.calls == 0,
             times: layout.times(&sum.figures, errors),
         };
-        BranchRow { row, method, figures: sum.figures, weight: sum.weight, children }
+        let child_weight = children.iter().map(|child| child.weight).fold(0, u64::saturating_add);
+        BranchRow { row, method, figures: sum.figures, weight: sum.weight, children: children.len(), child_weight }
     }
 
     /// With `is_inside`, the sum has the node's inclusive time already.

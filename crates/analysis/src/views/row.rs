@@ -54,3 +54,21 @@ pub struct RowTimes {
     #[ts(optional)]
     pub exclusive_error_ns: Option<u64>,
 }
+
+#[derive(Clone, Copy, Serialize, TS)]
+pub struct TreeRow<'a> {
+    /// Its position among the rows.
+    pub id: usize,
+    /// Always an earlier row.
+    pub parent: Option<usize>,
+    pub depth: usize,
+    #[serde(flatten)]
+    pub method: MethodNames<'a>,
+    pub calls: Option<u64>,
+    pub interpolated: bool,
+    /// Some of its time comes from sampled stacks.
+    pub sampled: bool,
+    pub lower_bound: bool,
+    #[serde(flatten)]
+    pub times: ByClock<RowTimes>,
+}

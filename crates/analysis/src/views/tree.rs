@@ -4,35 +4,20 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use callreel_source::{Progress, SourceError};
-use serde::Serialize;
-use ts_rs::TS;
 
 use super::cells::{Mark, calls_text, marked_name};
-use super::row::{ByClock, MethodNames, RowTimes};
-use super::{Layout, Sort, View};
+use super::row::TreeRow;
+use super::{Layout, Sort, View, tree_lines};
 use crate::table::Table;
+use crate::units::count;
 use crate::{CallTree, Caveat, Figures, Node, NodeIndex, Selection};
 
-/// Deeper rows start again at the left, behind the number of levels that are left out.
-const INDENT_LEVELS: usize = 24;
-
-#[derive(Clone, Copy, Serialize, TS)]
-pub struct TreeRow<'a> {
-    /// Its position among the rows.
-    pub id: usize,
-    /// Always an earlier row.
-    pub parent: Option<usize>,
-    pub depth: usize,
-    #[serde(flatten)]
-    pub method: MethodNames<'a>,
-    pub calls: Option<u64>,
-    pub interpolated: bool,
-    /// Some of its time comes from sampled stacks.
-    pub sampled: bool,
-    pub lower_bound: bool,
-    #[serde(flatten)]
-    pub times: ByClock<RowTimes>,
-}
+/// Up to this depth a level is indented by two spaces, and beyond it by one.
+const MOST_WIDE_LEVELS: usize = 12;
+/// Deeper rows are left out of the text, whose size would grow with the square of the depth.
+const MOST_LEVELS: usize = 1000;
+/// How often the text takes more rows to make up for those that were folded.
+const REFILLS: usize = 6;
 
 /// Each row with its depth and its parent's position, so that a parent is followed by all that is under it.
 /// `sorted` has the rows by parent, and siblings in the order to show them in.
@@ -60,18 +45,29 @@ pub(super) fn depth_first<T: Copy + Ord>(
 
 /// The time that `leads` comes first, with its share of `whole_ns`.
 pub(super) fn table(rows: &[TreeRow], layout: &Layout, title: &'static str, leads: Sort, whole_ns: u64) -> Table {
-    let step = if rows.iter().all(|row| row.depth <= INDENT_LEVELS / 2) { "  " } else { " " };
-    let names = rows.iter().map(|row| {
-        let skipped = row.depth - row.depth % INDENT_LEVELS;
-        let indent =
-            if skipped > 0 { format!("+{skipped} ") } else { String::new() } + &step.repeat(row.depth - skipped);
-        marked_name(&indent, row.method, Mark::new(row.sampled, row.interpolated))
+    let mut lines = tree_lines::of(rows, layout, leads);
+    let is_too_deep = lines.iter().any(|line| line.level >= MOST_LEVELS);
+    lines.retain(|line| line.level < MOST_LEVELS);
+    let step = if lines.iter().all(|line| line.level <= MOST_WIDE_LEVELS) { "  " } else { " " };
+    let names = lines.iter().map(|line| {
+        let indent = step.repeat(line.level);
+        match line.row() {
+            Some(row) => marked_name(&indent, row.method, Mark::new(row.sampled, row.interpolated)),
+            None => (indent + &line.summary(), String::new()),
+        }
     });
     let mut table = Table::new(title, names);
-    let times: Vec<_> = rows.iter().map(|row| Some(row.times)).collect();
+    let times: Vec<_> = lines.iter().map(|line| line.row().map(|row| row.times)).collect();
     layout.time_columns(&mut table, &times, leads, Some(whole_ns));
     // The calls of a counted method by one path are those from before it was counted, which say little.
-    table.column("calls", 2, rows.iter().map(|row| calls_text(row.calls.filter(|_| !row.lower_bound), false)));
+    let calls = lines.iter().map(|line| line.row().filter(|row| !row.lower_bound).and_then(|row| row.calls));
+    table.column("calls", 2, calls.map(|calls| calls_text(calls, false)));
+    if lines.iter().any(|line| line.row().is_none()) {
+        table.mention("the folded frames (--top all)");
+    }
+    if is_too_deep {
+        table.mention(&format!("calls more than {} deep (--json or --csv)", count(MOST_LEVELS as u64)));
+    }
     table
 }
 
@@ -138,10 +134,19 @@ impl View for Tree {
     }
 
     fn write_text(&self, out: &mut impl Write, layout: &Layout) -> io::Result<()> {
-        let rows: Vec<_> = self.rows(layout).collect();
+        let mut wider = Layout { ..*layout };
+        let mut rows: Vec<_> = self.rows(&wider).collect();
+        for _ in 0..REFILLS {
+            let room = layout.top.saturating_sub(tree_lines::of(&rows, layout, Sort::Total).len());
+            if room == 0 || rows.len() == self.0.nodes().len() {
+                break;
+            }
+            wider.top += room;
+            rows = self.rows(&wider).collect();
+        }
         let roots = self.0.nodes().iter().filter(|node| node.parent().is_none());
         let whole_ns = roots.map(|root| layout.main_ns(root.inclusive)).fold(0, u64::saturating_add);
-        layout.finish(out, table(&rows, layout, layout.noun, Sort::Total, whole_ns), self.0.nodes().len(), "call path")
+        wider.finish(out, table(&rows, layout, layout.noun, Sort::Total, whole_ns), self.0.nodes().len(), "call path")
     }
 
     fn caveats(&self, _: &Layout) -> Vec<Caveat> {

@@ -193,7 +193,7 @@ impl<'a> MeasuringFold<'a> {
         self.calls += calls;
         slot.open -= 1;
         if slot.role != Role::Plain {
-            std::hint::cold_path();
+            callreel_model::hint::cold_path();
             self.open[slot.role as usize] -= 1;
             match (slot.role, self.open[slot.role as usize]) {
                 (Role::Query, 0) => self.queries += calls,
@@ -328,7 +328,7 @@ impl CallSink for MeasuringFold<'_> {
             self.note_unwind(call.method, own_ns);
         }
         if exit.partial {
-            std::hint::cold_path();
+            callreel_model::hint::cold_path();
             self.extras.entry(self.plan.rename[call.method.get()].get()).or_default().partial += 1;
         }
     }

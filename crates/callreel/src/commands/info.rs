@@ -45,7 +45,7 @@ fn write_text(out: &mut impl Write, selection: &Selection, overview: &Overview) 
     for (label, value) in figures(selection, &overview.json()) {
         paragraph(out, &format!("{:<13} ", Plain(&label).to_string()), &value)?;
     }
-    let caveats = overview.caveats().into_iter().filter(|caveat| !Overview::is_itemised(caveat.kind));
+    let caveats = overview.caveats_and_details().into_iter().filter(|caveat| !Overview::is_itemised(caveat.kind));
     let mut caveats: Vec<_> = caveats.map(|caveat| caveat.message).collect();
     caveats.extend(overview.messages(&["pattern", "wait", "gc_pause"]));
     for (kinds, rest) in [

@@ -11,6 +11,7 @@ mod diff;
 mod doctor;
 mod dump;
 mod explain;
+pub mod groups;
 mod heap;
 mod info;
 mod jar;
@@ -30,15 +31,15 @@ use std::process::ExitCode;
 pub enum Command {
     /// Record the Java compiler at work and show the report
     Demo(demo::Args),
-    /// Record every call in each JVM that a command starts, or in one that is running
+    /// Record the JVMs that a command starts, or one that is running
     Record(record::Args),
     /// Start, stop, pause or ask about the recording in a running JVM
     Ctl(ctl::Args),
-    /// Print a running JVM's calls as they end, with their arguments and results
+    /// Print calls as they end, with their arguments and results
     Watch(watch::Args),
     /// List the JVMs that are running
     Ps(ps::Args),
-    /// Find what holds the memory: count a JVM's objects, dump its heap, or read and compare dumps
+    /// Count objects, take heap dumps, and find what holds the memory
     Heap(heap::Args),
     /// Print the path of the agent's library, for -agentpath
     Agent(agent::Args),
@@ -46,9 +47,9 @@ pub enum Command {
     Jar(jar::Args),
     /// Say what a trace holds, and what it lacks
     Info(info::Args),
-    /// Show where the time went
+    /// Show tables of methods, requests, SQL, locks and more
     Report(report::Args),
-    /// Say in plain words where the time went, or why one call was slow
+    /// Say in words where the time went, or why one call was slow
     Explain(explain::Args),
     /// List single calls, with their requests, statements and values
     Calls(calls::Args),
@@ -62,11 +63,11 @@ pub enum Command {
     Convert(convert::Args),
     /// Run SQL over a trace's calls, methods and threads
     Query(query::Args),
-    /// Explore a trace or a heap dump, compare two, or record a running JVM, in the browser
+    /// Open a trace, a heap dump or a running JVM in the browser
     View(Box<view::Args>),
     /// Serve a trace, a heap dump or a running JVM to Dart DevTools
     Serve(serve::Args),
-    /// Say what works on this machine and JVM, and how to fix what does not
+    /// Say what works on this machine, and how to fix what does not
     Doctor(doctor::Args),
     /// Print the completions for a shell
     Completions(completions::Args),

@@ -1,6 +1,6 @@
 //! `callreel report`: where the time went, in one of several views, as text, CSV or JSON.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::Write;
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -159,14 +159,16 @@ fn show<V: View>(mut view: V, args: &Args) -> anyhow::Result<()> {
         csv::table(&mut out, &V::columns(&layout), view.rows(&layout))?;
     } else {
         overview.write_headline(&mut out)?;
-        overview.caveats().iter().try_for_each(|caveat| paragraph(&mut out, "! ", &caveat.message))?;
+        let mut caveats = overview.caveats();
+        caveats.retain(|caveat| V::SUMS_CALLS || !caveat.kind.concerns_only_calls());
+        caveats.iter().try_for_each(|caveat| paragraph(&mut out, "! ", &caveat.message))?;
         writeln!(out)?;
         view.write_text(&mut out, &layout)?;
     }
     out.flush()?;
     if args.csv {
         overview.warn();
-    } else if args.json || !io::stdout().is_terminal() {
+    } else if args.json || output::is_stdout_out_of_sight() {
         overview.warn_of_faults();
     }
     // The process ends next, and freeing each method's names would take a tenth of a fast report.

@@ -9,7 +9,8 @@ pub mod progress;
 pub mod shell;
 pub mod text;
 
-use std::io::{self, BufWriter, StdoutLock, Write};
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+use std::os::fd::AsFd;
 
 use callreel_analysis::Caveat;
 
@@ -18,6 +19,12 @@ use text::Plain;
 /// Buffered. Flush it at the end, or a failed write goes unnoticed.
 pub fn stdout() -> BufWriter<StdoutLock<'static>> {
     BufWriter::with_capacity(1 << 16, io::stdout().lock())
+}
+
+/// Whether what is printed may go unread by whoever sees stderr.
+pub fn is_stdout_out_of_sight() -> bool {
+    let file = |descriptor| rustix::fs::fstat(descriptor).map(|facts| (facts.st_dev, facts.st_ino));
+    !io::stdout().is_terminal() && file(io::stdout().as_fd()) != file(io::stderr().as_fd())
 }
 
 pub fn warn(message: &str) {

@@ -58,7 +58,7 @@ fn allocations_are_summed_by_class_and_stack_through_every_filter() {
     assert!(notes(&json(&[&VIEW[..], &["--thread", "worker"]].concat(), &path), "warning").is_empty());
 
     let csv = text(&[&VIEW[..], &["--csv"]].concat(), &path);
-    assert_eq!(csv.lines().nth(3), Some(r#""a.Order",1,24,true,"a.Order.copy;a.Main.main",false"#));
+    assert_eq!(csv.lines().nth(3), Some(r#""a.Order",1,24,true,"a.Order.copy;a.Main.main",false,,"#));
     let shown = text(&VIEW, &path);
     for part in [" 48 B  10.2        2  a.Order\n", "   a.Cart.add()\n", "Allocated: 472 B in 4 objects."] {
         assert!(shown.contains(part), "{part}: {shown}");

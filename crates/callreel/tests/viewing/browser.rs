@@ -92,3 +92,28 @@ fn a_heap_dump_shows_its_holders_its_classes_and_the_path_to_any_object() {
     }
     play(folder.path(), "heap", &[&"old.hprof", &"new.hprof"]);
 }
+
+#[test]
+fn the_timeline_keeps_its_place_and_obeys_the_keyboard() {
+    let folder = tempdir().unwrap();
+    traces::of_deep_threads(1).save(folder.path(), "deep.trace");
+    traces::of_a_pool().save(folder.path(), "pool.trace");
+    traces::shop().save(folder.path(), "trigger.trace");
+    play(folder.path(), "navigation", &[]);
+}
+
+#[test]
+fn a_search_finds_what_is_folded_or_left_out_and_says_what_it_found() {
+    let folder = tempdir().unwrap();
+    traces::of_deep_threads(1).save(folder.path(), "deep.trace");
+    traces::of_deep_threads(3).save(folder.path(), "slower.trace");
+    traces::of_many_methods().save(folder.path(), "wide.trace");
+    play(folder.path(), "searching", &[]);
+}
+
+#[test]
+fn the_live_page_has_near_names_and_the_same_ticks_in_every_tab() {
+    let folder = tempdir().unwrap();
+    let jvm = baker(folder.path());
+    play(folder.path(), "choices", &[&jvm.child.id().to_string()]);
+}

@@ -50,7 +50,7 @@ fn code(method: MethodId, address: u64, tier: u32) -> Note {
 }
 
 /// A ring from 20 to 100 ms, saved for a call that threw, with a note of every kind.
-fn shop() -> Recording {
+pub fn shop() -> Recording {
     let mut shop = Recording::new(Clocks::Dual);
     let thread = ThreadId(1);
     let [order, price] = ["shop.Api.order", "shop.Line.price"].map(|name| shop.method(name));
@@ -151,4 +151,50 @@ pub fn of_markup() -> Recording {
     recording.note(Note::Warning(format!("{MARKUP}</script>"))).note(code(method, 0x1000, 4));
     recording.allocation(MARKUP, &[&format!("app.C.{MARKUP}")], 16, MS);
     recording
+}
+
+/// Four threads of 100 ms, each shallower than the one before. Under 60 calls, `main` calls `Leaf.work` three times, and
+/// the last throws. All times are multiplied by `slowness`.
+pub fn of_deep_threads(slowness: u64) -> Recording {
+    let mut deep = Recording::new(Clocks::Wall);
+    let ms = slowness * MS;
+    for (id, (name, depth)) in (1..).zip([("main", 60), ("beta", 50), ("gamma", 40), ("delta", 30)]) {
+        deep.thread(id, name);
+        (0..depth).for_each(|level| _ = deep.enter(&format!("app.{name}.Deep.level{level}"), 0));
+        if name == "main" {
+            let work = "app.Leaf.work(ILjava/lang/String;)V";
+            deep.call(work, 10 * ms, 20 * ms).end_block().call(work, 30 * ms, 55 * ms);
+            deep.enter(work, 60 * ms).end_block().call("app.Leaf.check", 61 * ms, 62 * ms).unwind(75 * ms);
+        }
+        (0..depth).for_each(|_| _ = deep.exit(100 * ms));
+    }
+    deep
+}
+
+pub fn of_a_pool() -> Recording {
+    let mut pool = Recording::new(Clocks::Wall);
+    for id in 1..=24 {
+        pool.thread(id, &format!("http-exec-{id}"));
+        let start = u64::from(id) * MS;
+        (0..20).for_each(|level| _ = pool.enter(&format!("app.Deep.level{level}"), start));
+        (0..20).for_each(|_| _ = pool.exit(start + 30 * MS));
+    }
+    pool
+}
+
+/// `main` calls 100 groups, each of which calls 100 leaves of its own. Each leaf is lighter than the one before.
+pub fn of_many_methods() -> Recording {
+    let mut wide = Recording::new(Clocks::Wall);
+    let mut now = 0;
+    wide.thread(1, "main").enter("app.Wide.main", 0);
+    for group in 0..100 {
+        wide.enter(&format!("app.Wide.group{group}"), now);
+        for leaf in group * 100..(group + 1) * 100 {
+            wide.call(&format!("app.Wide.leaf{leaf}"), now, now + 20_000 - leaf);
+            now += 20_000 - leaf;
+        }
+        wide.exit(now);
+    }
+    wide.exit(now);
+    wide
 }

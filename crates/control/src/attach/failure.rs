@@ -32,12 +32,12 @@ pub enum LoadError {
          does not, run `jcmd {pid} VM.version` once, after which no signal is needed. {LAUNCH_ADVICE}"
     )]
     Embedded { name: String, pid: u32 },
-    #[error("no file can be made in its /tmp or its working folder, as attaching needs: {0}")]
+    #[error("no file can be made in its temporary or its working folder, as attaching needs: {0}")]
     NoTriggerFile(io::Error),
     #[error("it cannot be signalled: {0}")]
     Signal(io::Error),
     #[error(
-        "it did not open {0:?} within {1:?}. It may hang, or have a /tmp that it cannot write; and JDK 8 never opens \
+        "it did not open {0:?} within {1:?}. It may hang, or cannot write that folder; and JDK 8 never opens \
          that socket again once it was removed. {LAUNCH_ADVICE}"
     )]
     NoAttachSocket(PathBuf, Duration),
@@ -49,6 +49,10 @@ pub enum LoadError {
     Forbidden,
     #[error("it could not load the agent's library: {0}")]
     NotLoaded(String),
+    #[error(
+        "it uses the C library musl, as in Alpine, and could not load this build of the agent ({0}). Use a release archive"
+    )]
+    NotForMusl(String),
     #[error("the agent could not start, and says why on the JVM's stderr")]
     AgentFailed,
     #[error("the agent does not listen; see the JVM's stderr")]

@@ -1,4 +1,4 @@
-//! HotSpot's attach socket, `/tmp/.java_pidN`, which takes one command for each connection.
+//! HotSpot's attach socket, `.java_pidN` in its temporary folder, which takes one command for each connection.
 
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -11,8 +11,11 @@ use super::{JvmFacts, LoadError, PATIENCE, Waiting};
 use crate::Process;
 
 pub fn open(process: &Process, facts: &JvmFacts) -> Result<UnixStream, LoadError> {
-    let path = PathBuf::from(format!("/tmp/.java_pid{}", process.inner_pid));
-    if let Ok(socket) = process.connect(&path) {
+    let folders = facts.temporary_folders(process);
+    let socket_in = |folder: &PathBuf| folder.join(format!(".java_pid{}", process.inner_pid));
+    let connect = || folders.iter().find_map(|folder| process.connect(&socket_in(folder)).ok());
+    let path = folders.first().map(socket_in).unwrap_or_default();
+    if let Some(socket) = connect() {
         return Ok(socket);
     }
     // With `-Xrs` a JVM opens the socket as it starts, and has no other way to.
@@ -22,12 +25,12 @@ pub fn open(process: &Process, facts: &JvmFacts) -> Result<UnixStream, LoadError
     if !facts.is_run_by_launcher(process) {
         return Err(LoadError::Embedded { name: process.name(), pid: process.pid });
     }
-    let _trigger = make_trigger(process).map_err(LoadError::NoTriggerFile)?;
+    let _triggers = make_triggers(process, &folders).map_err(LoadError::NoTriggerFile)?;
     // Only once: a JVM answers a signal that does not start its listener with a dump of its threads.
     process.signal(libc::SIGQUIT).map_err(LoadError::Signal)?;
     let waiting = Waiting::new();
     loop {
-        if let Ok(socket) = process.connect(&path) {
+        if let Some(socket) = connect() {
             return Ok(socket);
         }
         process.check_reachable()?;
@@ -35,10 +38,18 @@ pub fn open(process: &Process, facts: &JvmFacts) -> Result<UnixStream, LoadError
     }
 }
 
-fn make_trigger(process: &Process) -> io::Result<ScratchFile> {
+/// The JVM looks in its working folder, and then in one of the temporary ones.
+fn make_triggers(process: &Process, folders: &[PathBuf]) -> io::Result<Vec<ScratchFile>> {
     let name = format!(".attach_pid{}", process.inner_pid);
     let make_in = |folder: &Path| ScratchFile::create(process, process.locate(folder)?, &name, &[]);
-    make_in(Path::new("/tmp")).or_else(|_| make_in(&process.working_folder()?))
+    let mut made: Vec<_> = folders.iter().filter_map(|folder| make_in(folder).ok()).collect();
+    if made.len() < folders.len() {
+        match process.working_folder().and_then(|folder| make_in(&folder)) {
+            Err(error) if made.is_empty() => return Err(error),
+            other => made.extend(other),
+        }
+    }
+    Ok(made)
 }
 
 pub fn load(socket: UnixStream, library: &Path, options: &str) -> Result<(), LoadError> {

@@ -1,7 +1,7 @@
 //! What can be learnt about a JVM from the outside, without disturbing it.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::counters::Counters;
@@ -20,6 +20,8 @@ pub struct JvmFacts {
     mapped: Vec<String>,
     /// Absent with `-XX:-UsePerfData` or `-XX:+PerfDisableSharedMem`.
     counters: Option<Counters>,
+    /// The temporary folder in which those lie.
+    counters_folder: Option<PathBuf>,
 }
 
 /// Why a process cannot be attached to.
@@ -33,8 +35,7 @@ pub enum Obstacle {
     Exiting,
     #[error("it is OpenJ9, and callreel works only with HotSpot")]
     OpenJ9,
-    #[error("it uses the C library musl, as in Alpine, and this callreel's agent was built for glibc")]
-    Musl,
+
     #[error("it has not finished starting. Is it waiting for a debugger, or in another agent?")]
     Starting,
     #[error("it runs with -XX:+DisableAttachMechanism. {LAUNCH_ADVICE}")]
@@ -58,7 +59,7 @@ impl JvmFacts {
         if process.is_exiting() {
             return Err(Obstacle::Exiting);
         }
-        let mut facts = Self { mapped: mapped.map_err(Obstacle::Hidden)?, counters: None };
+        let mut facts = Self { mapped: mapped.map_err(Obstacle::Hidden)?, counters: None, counters_folder: None };
         if !facts.has("libjvm.so") {
             let may_become_one = facts.has_launcher() || process.age().is_some_and(|age| age < LAUNCH_TIME);
             return Err(Obstacle::NoJvm { name: process.name(), may_become_one });
@@ -66,6 +67,7 @@ impl JvmFacts {
         // A tool such as `jstat` also maps the counters of other JVMs.
         let own_ending = format!("/{}", process.inner_pid);
         let file = facts.mapped.iter().find(|path| path.contains("/hsperfdata_") && path.ends_with(&own_ending));
+        facts.counters_folder = file.and_then(|path| Path::new(path).ancestors().nth(2)).map(PathBuf::from);
         facts.counters = file.and_then(|path| process.read_file(Path::new(path)).ok()).map(Counters);
         Ok(facts)
     }
@@ -93,6 +95,20 @@ impl JvmFacts {
         u64::try_from(used).ok().filter(|used| *used > 0).or_else(|| process.resident_bytes()).unwrap_or(0)
     }
 
+    /// Where it may keep its attach socket. `-XX:AltTempDir` moves that, unless the JVM finds fault with the folder.
+    pub(super) fn temporary_folders(&self, process: &Process) -> Vec<PathBuf> {
+        let given =
+            || self.options(process).iter().rev().find_map(|it| it.strip_prefix("-XX:AltTempDir=").map(PathBuf::from));
+        let mut folders =
+            Vec::from_iter(self.counters_folder.clone().or_else(given).into_iter().chain(["/tmp".into()]));
+        folders.dedup();
+        folders
+    }
+
+    pub(super) fn uses_musl(&self) -> bool {
+        self.has("ld-musl")
+    }
+
     pub fn has_debugger(&self) -> bool {
         self.has("libjdwp.so")
     }
@@ -115,8 +131,6 @@ impl JvmFacts {
         };
         if self.has("libj9vm") {
             Err(Obstacle::OpenJ9)
-        } else if self.has("ld-musl") && cfg!(not(target_env = "musl")) {
-            Err(Obstacle::Musl)
         } else if !self.has_started(process) {
             Err(Obstacle::Starting)
         } else if is_disabled() {

@@ -6,8 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::LoadError;
 use super::scratch::ScratchFile;
+use super::{JvmFacts, LoadError};
 use crate::Process;
 use crate::process::{is_mounted_noexec, route};
 
@@ -32,14 +32,15 @@ pub struct Loaded {
 }
 
 impl AgentLibrary {
-    pub(super) fn place_for(self, process: &Process) -> Result<Placed, LoadError> {
+    pub(super) fn place_for(self, process: &Process, facts: &JvmFacts) -> Result<Placed, LoadError> {
         if self.is_usable_by(process).unwrap_or(false) {
             return Ok(Placed { path: self.path, _copy: None });
         }
         // Not to be guessed by another user of the folder.
         let name = format!("{LIBRARY_PREFIX}-{:x}.so", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
         let mut problems = Vec::new();
-        for folder in ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from).into_iter().chain(process.working_folder()) {
+        let usual = ["/var/tmp", "/dev/shm"].map(PathBuf::from);
+        for folder in facts.temporary_folders(process).into_iter().chain(usual).chain(process.working_folder()) {
             match self.copy_to(process, &folder, &name) {
                 Ok(copy) => return Ok(Placed { path: folder.join(name), _copy: Some(copy) }),
                 Err(error) => problems.push(format!("{folder:?}: {error}")),

@@ -96,8 +96,11 @@ fn load(
         let socket = hotspot::open(process, facts)?;
         return hotspot::load(socket, &loaded.path, IDLE).map_err(|cause| unreachable(Some(Box::new(cause))));
     }
-    let placed = library().map_err(LoadError::NoLibrary)?.place_for(process)?;
-    hotspot::load(hotspot::open(process, facts)?, &placed.path, IDLE)
+    let placed = library().map_err(LoadError::NoLibrary)?.place_for(process, facts)?;
+    hotspot::load(hotspot::open(process, facts)?, &placed.path, IDLE).map_err(|error| match error {
+        LoadError::NotLoaded(reason) if facts.uses_musl() => LoadError::NotForMusl(reason),
+        error => error,
+    })
 }
 
 fn try_connect(process: &Process) -> Result<Option<Client>, ClientError> {

@@ -46,6 +46,8 @@ pub enum Request {
     Status,
     /// Those that have been captured since the last such request.
     TakeCalls,
+    /// The patterns for calls that have matched nothing so far.
+    Unmatched,
     DryRun {
         options: RecordOptions,
     },

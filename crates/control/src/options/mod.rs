@@ -1,6 +1,7 @@
 //! What to record and where to put it. `table.rs` has a row for each option, from which come its flag, its text after
 //! `-agentpath:LIBRARY=`, its help and its refusal by other runtimes.
 
+mod alloc_pattern;
 mod combination;
 mod condition;
 mod percent;
@@ -18,6 +19,7 @@ use callreel_model::note::{Mode, Timing};
 use callreel_model::{Clocks, Pattern};
 use serde::{Deserialize, Serialize};
 
+pub use alloc_pattern::AllocPattern;
 use combination::default_interval;
 pub use combination::{Conflict, GivenOptions};
 pub use condition::{Comparison, Condition, Literal, Operator};

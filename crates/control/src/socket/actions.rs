@@ -2,6 +2,7 @@
 
 use std::fs::File;
 
+use callreel_model::note::PatternMatches;
 use callreel_model::object::{ObjectDetails, Page};
 use serde::de::DeserializeOwned;
 
@@ -77,6 +78,11 @@ impl Client {
     /// The calls that have been captured since the last time.
     pub fn take_calls(&self) -> Result<Effect<WatchedCalls>, ClientError> {
         self.act(Request::TakeCalls)
+    }
+
+    /// The patterns for calls that have matched nothing so far, with near names.
+    pub fn unmatched(&self) -> Result<Effect<Vec<PatternMatches>>, ClientError> {
+        self.act(Request::Unmatched)
     }
 
     /// The methods that a recording would give probes or skip.

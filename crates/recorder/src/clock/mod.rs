@@ -1,7 +1,5 @@
 //! The wall clock, read in ticks and turned into nanoseconds later, and the thread's CPU clock.
 
-#[cfg_attr(all(target_arch = "x86_64", target_os = "linux"), path = "counter_x86_64_linux.rs")]
-#[cfg_attr(not(all(target_arch = "x86_64", target_os = "linux")), path = "counter_none.rs")]
 pub mod counter;
 
 use std::time::Duration;

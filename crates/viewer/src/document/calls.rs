@@ -1,6 +1,8 @@
 //! One call: its times, what held it up, and its stack.
 
-use callreel_analysis::text::{Plain, qualified_name};
+use std::ops::RangeInclusive;
+
+use callreel_analysis::text::Plain;
 use callreel_analysis::{Selection, WaitTotals};
 use callreel_model::note::Span;
 use callreel_model::{MethodIndex, ThreadIndex};
@@ -10,6 +12,8 @@ use ts_rs::TS;
 use super::Document;
 use super::picture::ends;
 use crate::question::{Question, Refusal};
+use crate::scope::Scope;
+use crate::search::Search;
 use crate::timeline::{CallPlace, Direction, FoundCall, Wanted};
 
 /// The innermost of a deeper stack.
@@ -52,11 +56,9 @@ pub fn call(document: &Document, selection: &Selection, question: Question) -> R
 
 /// The next call of a method whose name holds `text`, among those that begin from `first` to `last`. After the last it starts again.
 pub fn search(document: &Document, selection: &Selection, question: Question) -> Result<Option<Call>, Refusal> {
-    let text = question.required::<String>("text")?.to_lowercase().replace("::", ".");
-    let holds_text = |method| Plain(&qualified_name(method)).to_string().to_lowercase().contains(&text);
-    let methods: Vec<_> = selection.methods().iter().map(|method| holds_text(method)).collect();
+    let methods = matching(selection, &required_search(question)?);
     let (direction, cursor) = step(question)?;
-    let range = question.optional("first")?.unwrap_or(0)..=question.optional("last")?.unwrap_or(u64::MAX);
+    let range = range(question)?;
     let search = |cursor| {
         let id = document.timeline.search(selection, Wanted::Methods(&methods), cursor, direction)?;
         let call = id.map(|id| document.timeline.call(selection, id)).transpose()?.flatten();
@@ -67,6 +69,47 @@ pub fn search(document: &Document, selection: &Selection, question: Question) ->
         found => found,
     };
     describe(document, selection, found)
+}
+
+#[derive(Serialize, TS)]
+pub struct Matches {
+    count: u64,
+    /// Of the call `id` among them, from 1.
+    position: Option<u64>,
+}
+
+/// How many calls [`search`] steps through.
+pub fn matches(document: &Document, scope: &Scope, question: Question) -> Result<Matches, Refusal> {
+    let timeline = &document.timeline;
+    let selection = document.selection(scope)?;
+    let search = required_search(question)?;
+    let methods = matching(&selection, &search);
+    let range = range(question)?;
+    let key = (scope.clone(), search, range.clone());
+    let counts = document.known.matches.get_or(&key, || timeline.count(&selection, &methods, &range))?;
+    let call = question.optional("id")?.map(|id| timeline.call(&selection, id)).transpose()?.flatten();
+    let call = call.filter(|call| methods[call.slice.method.get()] && range.contains(&call.slice.start));
+    let position =
+        call.map(|call| timeline.position_among(&selection, &methods, &range, &counts, &call)).transpose()?;
+    Ok(Matches { count: counts.iter().map(|(_, count)| count).sum(), position })
+}
+
+fn required_search(question: Question) -> Result<Search, Refusal> {
+    Search::asked(question)?.ok_or_else(|| Refusal::bad("text is missing"))
+}
+
+fn matching(selection: &Selection, search: &Search) -> Vec<bool> {
+    selection.methods().iter().map(|method| search.matches(method)).collect()
+}
+
+fn range(question: Question) -> Result<RangeInclusive<u64>, Refusal> {
+    Ok(question.optional("first")?.unwrap_or(0)..=question.optional("last")?.unwrap_or(u64::MAX))
+}
+
+/// The call that an exception ended `at` this time.
+pub fn unwound(document: &Document, selection: &Selection, question: Question) -> Result<Option<Call>, Refusal> {
+    let thread = ThreadIndex(question.index("track", selection.trace().threads().len())?);
+    describe(document, selection, document.timeline.unwound_at(selection, thread, question.required("at")?)?)
 }
 
 /// The next call in a row.

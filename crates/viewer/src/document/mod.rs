@@ -6,6 +6,7 @@ pub mod overview;
 pub mod picture;
 pub mod request;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::thread;
 
@@ -24,7 +25,8 @@ use crate::replies::methods::Marks;
 use crate::replies::own_time::{OwnTime, own_time};
 use crate::replies::{Clock, Listed};
 use crate::scope::Scope;
-use crate::timeline::{CallPlace, Timeline};
+use crate::search::Search;
+use crate::timeline::{BlockCounts, CallPlace, Timeline};
 use crate::work::{self, Recent, Work};
 
 pub struct Document {
@@ -62,6 +64,7 @@ struct Known {
     compared_paths: Recent<Scope, Listed<DiffRow>, 1>,
     explanations: Recent<Scope, Explained, 2>,
     slow_calls: Recent<(Scope, MethodIndex), WhySlow, 4>,
+    matches: Recent<(Scope, Search, RangeInclusive<u64>), BlockCounts, 1>,
 }
 
 impl Document {

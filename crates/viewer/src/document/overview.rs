@@ -88,8 +88,19 @@ pub fn threads(
     let text = text.to_lowercase();
     let mut chosen = selection.threads().to_vec();
     chosen.retain(|thread| text.is_empty() || selection.thread(*thread).name.to_lowercase().contains(&text));
+    let filters = selection.filters();
+    let calls_of =
+        |thread: &Thread| filtered_calls.map_or(thread.calls, |calls| calls.get(&thread.id).copied().unwrap_or(0));
+    let is_narrowed = !filters.focus.is_empty() || !filters.labels.is_empty();
+    // The timeline only shades a range, so a thread with no call in it may still have some to show.
+    if !filters.focus.is_empty() && filters.from_ns.or(filters.until_ns).is_none() {
+        chosen.retain(|index| calls_of(selection.thread(*index)) > 0);
+    }
     let matching = chosen.len();
-    chosen.sort_by_cached_key(|index| Reverse(busyness(trace.facts(), selection.thread(*index))));
+    chosen.sort_by_cached_key(|index| {
+        let thread = selection.thread(*index);
+        Reverse((if is_narrowed { calls_of(thread) } else { 0 }, busyness(trace.facts(), thread)))
+    });
     chosen.truncate(MOST_THREADS);
     let is_missing = |also: &ThreadIndex| selection.threads().binary_search(also).is_ok() && !chosen.contains(also);
     chosen.extend(also.filter(is_missing));
@@ -111,7 +122,7 @@ pub fn threads(
         if namesakes[thread.name.as_str()] == 1 && thread.name.contains(|c: char| !c.is_ascii_digit()) {
             key.clone_from(&thread.name);
         }
-        let calls = filtered_calls.map_or(thread.calls, |calls| calls.get(&thread.id).copied().unwrap_or(0));
+        let calls = calls_of(thread);
         let depth = trace.blocks(index).iter().map(|block| block.depth_after()).max();
         let (start, end) = document.timeline.extent(index).into_inner();
         ThreadTrack { index: index.0, key, name: plain(&thread.name), calls, depth: depth.unwrap_or(0), start, end }

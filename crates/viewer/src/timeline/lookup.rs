@@ -135,8 +135,7 @@ impl Timeline {
     ) -> Result<Option<CallPlace>, SourceError> {
         let (threads, methods) = match &wanted {
             Wanted::Methods(wanted) => {
-                let in_trace = (0..self.trace().methods().len() as u32).map(MethodIndex);
-                let methods: Vec<_> = in_trace.filter(|method| wanted[selection.translate(*method).get()]).collect();
+                let methods = self.in_trace(selection, wanted);
                 (if methods.is_empty() { &[] } else { selection.threads() }, methods)
             }
             Wanted::Row(thread, _) => (std::slice::from_ref(thread), Vec::new()),
@@ -185,7 +184,54 @@ impl Timeline {
         Ok(best.map(|(_, id)| id))
     }
 
-    fn each_shown(
+    /// The innermost call that an exception ended at this time. If the filters hide that, the innermost that was running.
+    pub fn unwound_at(
+        &self,
+        selection: &Selection,
+        thread: ThreadIndex,
+        at: u64,
+    ) -> Result<Option<CallPlace>, SourceError> {
+        let mut decoder = Decoder::default();
+        let mut best = None;
+        let mut weigh = |block, slice: Slice| {
+            if slice.start <= at && at <= slice.end {
+                best = best.max(Some((
+                    slice.unwind && slice.end == at,
+                    slice.depth,
+                    CallPlace { block, ordinal: slice.ordinal },
+                )));
+            }
+        };
+        let first = self.first_block(thread, |span| *span.end() < at);
+        let numbers = first..self.first_block(thread, |span| *span.start() <= at);
+        let Some(block) = numbers.clone().next().map(|number| BlockId { thread, number }) else { return Ok(None) };
+        let earlier = self.open_before(block, self.block(block).depth_before() as u32, &mut decoder)?;
+        let mut open: Vec<_> =
+            earlier.iter().map(|&(block, slice)| CallPlace { block, ordinal: slice.ordinal }).collect();
+        for block in numbers.map(|number| BlockId { thread, number }) {
+            self.each_shown(selection, block, &mut decoder, |slice| match slice.end {
+                OPEN if slice.start <= at => open.push(CallPlace { block, ordinal: slice.ordinal }),
+                _ => weigh(block, slice),
+            })?;
+        }
+        // These end in a later block than they began in, and finding out where takes a decoding each.
+        for id in open.into_iter().rev() {
+            let Some(FoundCall { slice, .. }) = self.call(selection, id)? else { continue };
+            weigh(id.block, slice);
+            if slice.end > at || slice.end == at && slice.unwind {
+                break;
+            }
+        }
+        Ok(best.map(|(.., id)| id))
+    }
+
+    /// The trace's own indices of some of the selection's methods.
+    pub(super) fn in_trace(&self, selection: &Selection, wanted: &[bool]) -> Vec<MethodIndex> {
+        let all = (0..self.trace().methods().len() as u32).map(MethodIndex);
+        all.filter(|method| wanted[selection.translate(*method).get()]).collect()
+    }
+
+    pub(super) fn each_shown(
         &self,
         selection: &Selection,
         block: BlockId,

@@ -3,6 +3,7 @@
 //! A block's finest level has a cell for every few hundred events. A picture that needs finer cells than that decodes
 //! the block, and then spans only a few hundred events for each pixel, however unevenly they are spread in time.
 
+mod counts;
 mod decode;
 mod lens;
 mod lookup;
@@ -19,6 +20,7 @@ use callreel_analysis::Selection;
 use callreel_model::ThreadIndex;
 use callreel_source::{Block, SourceError, Trace, default_workers, share_out};
 
+pub use counts::BlockCounts;
 pub use decode::Slice;
 use decode::{Calls, Decoder, End};
 pub use lookup::{CallPlace, Direction, FoundCall, Wanted};

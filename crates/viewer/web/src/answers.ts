@@ -26,7 +26,7 @@ export type Allocations = { classes: Array<[NameParts, Allocated]>, sites: Array
  */
 stacks: Array<[number | null, NameParts, Allocated]>, caveats: Array<Caveat>, };
 
-export type Answers = { session: Session, progress: Progress, threads: Threads, call: Call | null, search: Call | null, neighbour: Call | null, ownTime: OwnTime | null, methods: Listed<OfMethod<MethodRow>>, spreads: Listed<OfMethod<MethodRow>>, tree: Tree, edges: Array<EdgeRow>, histograms: Array<HistogramRow>, allocations: Allocations, requests: LabelTable<RequestRow>, tests: LabelTable<RequestRow>, request: RequestPicture, sql: LabelTable<StatementRow>, carried: Carried | null, locks: Array<HeldLock>, compiled: Array<CompiledRow>, disassembly: Array<InstructionRow> | null, explain: Explained, slowest: WhySlow, diff: Changes, diffPaths: Listed<DiffRow>, live: LiveStatus, start: LiveStatus, stop: LiveStatus, snapshot: LiveStatus, tick: LiveStatus, classes: Array<ClassRow>, heap: HeapOverview, branches: Array<Branch>, instances: Array<HeapValue>, object: HeapObject, };
+export type Answers = { session: Session, progress: Progress, threads: Threads, call: Call | null, search: Call | null, neighbour: Call | null, unwound: Call | null, matches: Matches, ownTime: OwnTime | null, methods: Listed<OfMethod<MethodRow>>, spreads: Listed<OfMethod<MethodRow>>, tree: Tree, edges: Array<EdgeRow>, histograms: Array<HistogramRow>, allocations: Allocations, requests: LabelTable<RequestRow>, tests: LabelTable<RequestRow>, request: RequestPicture, sql: LabelTable<StatementRow>, carried: Carried | null, locks: Array<HeldLock>, compiled: Array<CompiledRow>, disassembly: Array<InstructionRow> | null, explain: Explained, slowest: WhySlow, diff: Changes, diffPaths: Listed<DiffRow>, live: LiveStatus, start: LiveStatus, stop: LiveStatus, snapshot: LiveStatus, tick: LiveStatus, classes: Array<ClassRow>, heap: HeapOverview, branches: Array<Branch>, instances: Array<HeapValue>, object: HeapObject, };
 
 export type Arrow = {
 /**
@@ -399,7 +399,11 @@ problem: string | null, recording: Recording | null,
 /**
  * The page's recording has ended without the page.
  */
-hasUnread: boolean, mode: string, include: Array<string>, };
+hasUnread: boolean, mode: string, include: Array<string>,
+/**
+ * It changes whenever a class's tick may have, so that every open page lists the classes again.
+ */
+ticksVersion: string, };
 
 /**
  * How a method was recorded.
@@ -418,6 +422,12 @@ all: number, };
 export type Listed<Row> = { rows: Array<Row>, caveats: Array<Caveat>, };
 
 export type LiveStatus = { edition: number, jvm: Jvm, };
+
+export type Matches = { count: number,
+/**
+ * Of the call `id` among them, from 1.
+ */
+position: number | null, };
 
 export type MethodChange = { old_calls: number | null, new_calls: number | null,
 /**
@@ -469,7 +479,7 @@ method: number, weight: number,
 /**
  * With those that were not sent.
  */
-childCount: number,
+childCount: number, childWeight: number,
 /**
  * Its position among the rows.
  */
@@ -534,6 +544,10 @@ export type Progress = {
 pass: number | null, isIndexed: boolean, };
 
 export type Recording = { state: string, mode: string, calls: number, ringBytes: number | null, losses: Array<string>,
+/**
+ * A sentence for each pattern that has matched nothing.
+ */
+unmatched: Array<string>,
 /**
  * Where it goes, if this page did not start it.
  */
@@ -636,7 +650,11 @@ export type Tree = {
 /**
  * How much of the path leads to the first row.
  */
-depth: number, whole: number, rows: Array<NodeRow>, caveats: Array<Caveat>, };
+depth: number, whole: number,
+/**
+ * The rows that a search found, with those that were not sent.
+ */
+found: number, rows: Array<NodeRow>, caveats: Array<Caveat>, };
 
 export type TriggeringCall = { thread: number, method: number, start: number, end: number, };
 

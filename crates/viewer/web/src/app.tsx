@@ -14,13 +14,14 @@ import { LiveBar } from "./parts/live-bar";
 import { Waiting } from "./parts/waiting";
 import { adjust, currentState, go, useViewState } from "./state";
 import { type Theme, useTheme } from "./theme";
-import { ClassesView } from "./views/classes";
+import { ClassesView, TicksVersion } from "./views/classes";
 import { viewsOf } from "./views/list";
 
 export function App() {
   const [theme, flipTheme] = useTheme();
   const [showsHelp, setShowsHelp] = useState(false);
   const [latest, setLatest] = useState(0);
+  const [ticksVersion, setTicksVersion] = useState("");
   const session = useAnswer("session", { latest });
   useShortcuts({ "?": () => setShowsHelp(!session.value?.isHeap), t: flipTheme });
   const overview = session.value?.overview;
@@ -44,11 +45,15 @@ export function App() {
           </button>
         )}
       </header>
-      {session.value?.isLive && <LiveBar canSave={Boolean(overview)} onEdition={setLatest} />}
+      {session.value?.isLive && <LiveBar canSave={Boolean(overview)} onEdition={setLatest} onTicks={setTicksVersion} />}
       <Waiting on={session}>
         {({ edition, isLive, isHeap, overview }) => {
           if (isHeap) return <Waiting on={heap}>{(heap) => <HeapPage heap={heap} theme={theme} />}</Waiting>;
-          return overview ? <Opened key={edition} {...{ overview, theme, edition, isLive }} /> : <ClassesView />;
+          return (
+            <TicksVersion.Provider value={ticksVersion}>
+              {overview ? <Opened key={edition} {...{ overview, theme, edition, isLive }} /> : <ClassesView />}
+            </TicksVersion.Provider>
+          );
         }}
       </Waiting>
       {showsHelp && <Help onClose={() => setShowsHelp(false)} />}
@@ -78,8 +83,8 @@ function enter(overview: Overview, edition: number, isLive: boolean): void {
   // The command line's filters are where a new address starts, and are fixed in a standalone page.
   if (state.view === null || isStandalone) adjust({ ...overview.initial, view });
   if (isLive && state.edition !== edition) {
-    const ids = { call: null, request: null, method: null, item: null, path: null, flipped: [] };
-    const times = { start: null, end: null, scroll: null, from: null, until: null };
+    const ids = { call: null, request: null, method: null, item: null, path: null, folded: [], unfolded: [], open: [] };
+    const times = { start: null, end: null, scroll: null, top: null, from: null, until: null };
     // A thread's name holds in the next recording, and its id does not.
     const thread = currentState().thread.filter((key) => !/^\d+$/.test(key));
     adjust({ ...ids, ...times, thread, edition, view: view === "method" ? "methods" : view });

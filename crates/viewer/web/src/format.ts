@@ -65,3 +65,9 @@ export const WAITS = [
 export function fileName(path: string): string {
   return path.slice(path.lastIndexOf("/") + 1);
 }
+
+/** What a search found, and which of it is chosen. */
+export function positionText(position: number | null, all: number, noun: string): string {
+  if (all === 0) return `No ${noun} matches`;
+  return position === null ? counted(all, noun) : `${count(position)} of ${count(all)}`;
+}

@@ -2,6 +2,7 @@ import type { RefObject } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Answers } from "./answers";
 import { ask, messageOf, type Question, queryOf } from "./api";
+import { currentState, drift } from "./state";
 
 export interface Pending<T> {
   /** The answer to an earlier question while `isStale`. */
@@ -48,6 +49,31 @@ export function useSize(element: RefObject<HTMLElement | null>): { width: number
     return () => observer.disconnect();
   }, [element]);
   return size;
+}
+
+/**
+ * Keeps an element's scroll position in the URL, and goes back to it as its content grows. Call the result at each
+ * scroll event, and after scrolling from code.
+ */
+export function useKeptScroll(element: RefObject<HTMLElement | null>, isKept: boolean): () => void {
+  const placed = useRef(0);
+  useLayoutEffect(() => {
+    const target = element.current;
+    if (!target || !isKept || hasScrolledFrom(target, placed.current)) return;
+    const top = currentState().top ?? 0;
+    if (Math.abs(target.scrollTop - top) >= 1) target.scrollTop = top;
+    placed.current = target.scrollTop;
+  });
+  return () => {
+    const top = element.current?.scrollTop ?? 0;
+    if (isKept && top !== placed.current) drift({ top: Math.round(top) });
+    placed.current = top;
+  };
+}
+
+/** The user has, and the event has yet to come. Content that shrinks also moves it, but only to its end. */
+export function hasScrolledFrom({ scrollTop, scrollHeight, clientHeight }: HTMLElement, top: number): boolean {
+  return scrollTop !== top && scrollTop < scrollHeight - clientHeight - 1;
 }
 
 export function isShortcut(event: KeyboardEvent): boolean {

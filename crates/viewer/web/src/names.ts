@@ -72,15 +72,22 @@ export class Names {
     if (!text) return null;
     if (this.lastSearch?.text !== text) {
       const matches = matcher(text);
-      const ids = [...this.names].filter(([, name]) => matches(name.qualified)).map(([id]) => id);
+      const ids = [...this.names].filter(([, name]) => matches(name)).map(([id]) => id);
       this.lastSearch = { text, ids: new Set(ids) };
     }
     return this.lastSearch.ids;
   }
 }
 
-/** The server's search has the same rule. */
-export function matcher(text: string | null): (name: string) => boolean {
-  const wanted = (text ?? "").toLowerCase().replaceAll("::", ".");
-  return (name) => name.toLowerCase().includes(wanted);
+/** Takes a name as it is shown, with its mark, its parameters and then its package. ../../src/search.rs has the same rule. */
+export function matcher(text: string | null): (name: Name | string) => boolean {
+  const words = (text ?? "").trim().replace(/\s+/g, " ");
+  const wanted = words
+    .replace(/^[~*]+|…+$/g, "")
+    .toLowerCase()
+    .replaceAll("::", ".");
+  // Otherwise the name of a class would find every method that takes one.
+  const textOf = (name: Name) =>
+    name.qualified + (wanted.includes("(") ? `${name.parameters} ${name.packageName}` : "");
+  return (name) => (typeof name === "string" ? name : textOf(name)).toLowerCase().includes(wanted);
 }

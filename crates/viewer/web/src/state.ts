@@ -13,9 +13,15 @@ export interface State extends Scope {
   /** The stretch that the timeline shows. */
   start: number | null;
   end: number | null;
-  scroll: number | null;
-  /** The threads that are not folded or unfolded as they were at first. */
-  flipped: string[];
+  /** The thread at the top of the timeline, a dot, and how many of its pixels are above the screen. */
+  scroll: string | null;
+  /** The threads that were folded and unfolded by hand. */
+  folded: string[];
+  unfolded: string[];
+  /** How far a table or a flame graph is scrolled. */
+  top: number | null;
+  /** The paths to the deepest unfolded rows of a tree. */
+  open: string[];
   call: string | null;
   /** The number of the one request or test that the timeline shows. */
   request: number | null;
@@ -50,8 +56,11 @@ function parse(fragment: string): State {
     search: query.get("search"),
     start: number("start"),
     end: number("end"),
-    scroll: number("scroll"),
-    flipped: query.getAll("flipped"),
+    scroll: query.get("scroll"),
+    folded: query.getAll("folded"),
+    unfolded: query.getAll("unfolded"),
+    top: number("top"),
+    open: query.getAll("open"),
     call: query.get("call"),
     request: number("request"),
     method: number("method"),
@@ -91,20 +100,34 @@ export function currentState(): State {
   return current;
 }
 
+/** A position means nothing once other rows are shown, so it goes with the change that replaces them. */
+function changed(change: Partial<State>): State {
+  const alters = (...keys: (keyof State)[]) =>
+    keys.some((key) => key in change && `${change[key]}` !== `${current[key]}`);
+  const hasOtherCalls = alters("thread", "focus", "hide", "label", "request");
+  return {
+    ...current,
+    ...(hasOtherCalls && { scroll: null, top: null, open: [] }),
+    ...(alters("view") && { top: null, open: [] }),
+    ...(alters("path", "flame", "search", "sort") && { top: null }),
+    ...change,
+  };
+}
+
 export function link(change: Partial<State>): string {
-  return `#${queryOf({ ...current, ...change })}`;
+  return `#${queryOf({ ...changed(change) })}`;
 }
 
 /** A step that Back undoes. */
 export function go(change: Partial<State>): void {
   if (unwritten !== undefined) write();
   if (link(change) !== link({})) history.pushState(null, "", link(change));
-  publish({ ...current, ...change });
+  publish(changed(change));
 }
 
 /** A change that is no step of its own, such as a keystroke. */
 export function adjust(change: Partial<State>): void {
-  publish({ ...current, ...change });
+  publish(changed(change));
   write();
 }
 
@@ -136,4 +159,13 @@ export function scopeOf({ thread, focus, hide, label, from, until }: State) {
 /** The timeline shades the range and is not cut to it. */
 export function timelineScopeOf({ thread, focus, hide, label, request }: State) {
   return { thread, focus, hide, label: request === null ? label : [`#${request}`] };
+}
+
+let isFirstVisit = current.view === null;
+
+/** True once, for the address that `view` printed. After a reload or Back, the URL says what to show. */
+export function takeFirstVisit(): boolean {
+  const was = isFirstVisit;
+  isFirstVisit = false;
+  return was;
 }

@@ -38,7 +38,7 @@ export async function labels(driver: Driver, file: string) {
   await driver.sees("Label GET /orders/{id}");
   await page.getByRole("button", { name: "Remove Only" }).click();
   await find(driver, "Shop.item", 1);
-  await driver.sees("No call matches");
+  await driver.sees(/No (traced )?call matches/);
   await find(driver, "Shop.order", 3);
   await driver.region("Values").waitFor();
   assert.deepEqual(await driver.facets(driver.region("Values")), { arg0: "3", Result: '"[3, 4, 5, 6, 0, 1, 2, 3]"' });

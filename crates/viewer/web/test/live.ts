@@ -103,3 +103,28 @@ export async function mishaps(driver: Driver, pid: string) {
   await page.getByRole("link", { name: "Save the trace" }).click();
   assert.equal(report("methods", await (await saving).path()).find((row) => row.name === "bake")?.calls, calls);
 }
+
+/** What is chosen on one page shows on another, and a pattern that finds nothing says so. */
+export async function choices(driver: Driver, pid: string) {
+  const { page } = driver;
+  const { click, show } = controls(driver, pid);
+  await driver.view("--pid", pid, "--alloc", "Baker$Loaf", "--mode", "auto");
+  const other = await driver.browser.newPage();
+  await other.goto(page.url());
+  for (const tab of [page, other]) await tab.getByLabel("Find a class").fill("Baker");
+  const box = (tab: typeof page, name: string) => tab.getByLabel(`Trace ${name}`, { exact: true });
+  assert.deepEqual([await box(page, "Baker$Loaf").isChecked(), await box(page, "Baker").isChecked()], [true, false]);
+  await box(page, "Baker$Loaf").uncheck();
+  await until("the other tab loses the tick", async () => !(await box(other, "Baker$Loaf").isChecked()));
+  await box(other, "Baker").check();
+  await until("the first tab gets the other's tick", () => box(page, "Baker").isChecked());
+  await other.close();
+
+  await page.getByLabel("Include").fill("Bakre Baker::baek Baker");
+  await click("Start");
+  await driver.sees(/Bakre matches nothing .* Near names: Baker$/);
+  await driver.sees(/Baker::baek matches nothing .* Near names: Baker::bake$/);
+  await driver.sees(/Recording · [1-9]\d\d/);
+  await show("Stop");
+  assert(!(await driver.tabs()).includes("Allocations"), "the class of --alloc was unticked");
+}

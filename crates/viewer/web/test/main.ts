@@ -8,9 +8,11 @@ import { findings } from "./findings";
 import { heap } from "./heap";
 import { kinds } from "./kinds";
 import { handOffs, labels } from "./labels";
-import { live, mishaps } from "./live";
+import { choices, live, mishaps } from "./live";
 import { markup } from "./markup";
+import { navigation } from "./navigation";
 import { sameAsReport } from "./numbers";
+import { searching } from "./searching";
 import { speedscope } from "./speedscope";
 import { tour } from "./tour";
 
@@ -44,6 +46,9 @@ const scenarios: Record<string, Scenario> = {
   markup,
   live,
   mishaps,
+  choices,
+  navigation,
+  searching,
   bench,
   speedscope,
 };

@@ -116,8 +116,8 @@ impl State {
         if let Some(Live { jvm, .. }) = &self.live {
             let selection = jvm.trace()?;
             describe_new_methods(&**jvm, &selection, &mut self.catalog)?;
-            // Every recording under way is cut, and has open calls to repair.
-            let is_news = |caveat: &&Caveat| !matches!(caveat.kind, CaveatKind::Cut | CaveatKind::Repaired);
+            // Every recording under way is cut.
+            let is_news = |caveat: &&Caveat| caveat.kind != CaveatKind::Cut;
             selection.caveats().iter().filter(is_news).for_each(|caveat| self.tell(&caveat.message));
             self.latest = Arc::new(Snapshot::new(selection, &mut self.catalog));
         }

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use jvmti_bindings::sys::jni::JNI_VERSION_1_8;
 
 use super::alarm::{Alarm, AlarmKind, own_system_id};
+use super::callers::Registers;
 use super::handler::Handler;
 use super::{MOST_FRAMES, WalkedStack};
 use crate::jvm::call_trace::{AsyncGetCallTrace, CallFrame};
@@ -198,18 +199,10 @@ impl Walker {
         let mut env = ptr::null_mut();
         // SAFETY: by the caller's promise. The JVM gets this thread's own environment, and room for the frames.
         unsafe {
-            let counter = context.cast::<libc::ucontext_t>().as_ref().map(program_counter);
+            let counter = context.cast::<libc::ucontext_t>().as_ref().map(|context| Registers::of(context).pc);
             let can_walk = counter.is_some_and(|counter| self.code_cache.contains(&counter))
                 && ((**vm).GetEnv)(vm, &mut env, JNI_VERSION_1_8) == 0;
             if can_walk { self.call_trace.walk(env.cast(), frames.as_mut_ptr(), MOST_FRAMES, context) } else { 0 }
         }
-    }
-}
-
-fn program_counter(context: &libc::ucontext_t) -> u64 {
-    std::cfg_select! {
-        target_arch = "x86_64" => context.uc_mcontext.gregs[libc::REG_RIP as usize] as u64,
-        target_arch = "aarch64" => context.uc_mcontext.pc,
-        _ => 0,
     }
 }

@@ -7,8 +7,9 @@ use jvmti_bindings::sys::jvmti::*;
 
 use super::alarm::cpu_clock;
 use super::{MOST_FRAMES, SamplingEvents, WalkedStack};
-use crate::jvm::hotspot::{Activity, HotSpot};
+use crate::jvm::hotspot::HotSpot;
 use crate::jvm::jvmti::call;
+use crate::jvm::thread_states::Activity;
 use crate::jvm::{Jni, JvmMethod, Jvmti, Object};
 
 // Bits of a thread's state, by JVMTI's specification.

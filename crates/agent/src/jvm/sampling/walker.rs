@@ -13,13 +13,15 @@ use super::callers::{Interrupted, Registers};
 use super::{MOST_FRAMES, ThreadReader};
 use crate::jvm::Jvmti;
 use crate::jvm::call_trace::{AsyncGetCallTrace, CallFrame};
-use crate::jvm::hotspot::{Activity, CodeMap, library_code};
+use crate::jvm::hotspot::{CodeMap, library_code};
+use crate::jvm::thread_states::{Activity, ThreadStates};
 
 pub struct Walker {
     jvmti: Jvmti,
     call_trace: AsyncGetCallTrace,
     code: CodeMap,
     jvm_code: Range<u64>,
+    states: ThreadStates,
     /// From a thread's JNI environment, which is part of HotSpot's record of it, to two fields of that record.
     to_state: isize,
     to_stack_base: isize,
@@ -39,7 +41,10 @@ impl Walker {
             field("JavaThread::_thread_state").zip(field("Thread::_stack_base").or(field("JavaThread::_stack_base")));
         let (to_state, to_stack_base) = fields.ok_or("this JVM does not say how it keeps its threads")?;
         let jvm_code = library_code(jvmti).ok_or("this JVM does not say where its library is")?;
-        Ok(Self { jvmti, call_trace, code, jvm_code, to_state, to_stack_base })
+        let states = Some(hotspot.states)
+            .filter(ThreadStates::is_complete)
+            .ok_or("this JVM does not name its threads' states")?;
+        Ok(Self { jvmti, call_trace, code, jvm_code, states, to_state, to_stack_base })
     }
 
     /// Returns how many frames it wrote, which is 0 after a failure.
@@ -63,7 +68,7 @@ impl Walker {
                 self.call_trace.walk(env.cast::<JNIEnv>(), frames.as_mut_ptr(), MOST_FRAMES, context.cast())
             };
             let at = Registers::of(&*context);
-            match Activity::of_state(env.byte_offset(self.to_state).cast::<i32>().read_volatile()) {
+            match self.states.activity(env.byte_offset(self.to_state).cast::<i32>().read_volatile()) {
                 // The JVM starts from the last Java frame, which the thread has recorded, and guesses nothing.
                 Some(Activity::Native | Activity::Runtime | Activity::Blocked) => walk(context),
                 Some(Activity::Java) => {
@@ -82,14 +87,21 @@ impl Walker {
 }
 
 impl Registers {
-    fn of(context: &libc::ucontext_t) -> Self {
+    #[cfg(target_arch = "x86_64")]
+    pub(super) fn of(context: &libc::ucontext_t) -> Self {
+        let register = |number: libc::c_int| context.uc_mcontext.gregs[number as usize] as u64;
+        Self { pc: register(libc::REG_RIP), sp: register(libc::REG_RSP), fp: register(libc::REG_RBP) }
+    }
+
+    #[cfg(target_arch = "aarch64")]
+    pub(super) fn of(context: &libc::ucontext_t) -> Self {
         let machine = &context.uc_mcontext;
-        let [pc, sp, fp] = std::cfg_select! {
-            target_arch = "x86_64" => [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|it| machine.gregs[it as usize] as u64),
-            target_arch = "aarch64" => [machine.pc, machine.sp, machine.regs[29]],
-            _ => [0; 3],
-        };
-        Self { pc, sp, fp }
+        Self { pc: machine.pc, sp: machine.sp, fp: machine.regs[29] }
+    }
+
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    pub(super) fn of(_: &libc::ucontext_t) -> Self {
+        Self { pc: 0, sp: 0, fp: 0 }
     }
 
     /// The JVM reads no other part of a context.

@@ -112,9 +112,7 @@ fn caveats(old: &Overview, new: &Overview) -> Vec<Caveat> {
     for (side, overview) in [("Old", old), ("New", new)] {
         for Caveat { kind, message } in overview.caveats() {
             let general = match kind {
-                CaveatKind::Interpolated | CaveatKind::GuessedTime => {
-                    "Tiny calls' times are interpolated; counts are exact."
-                }
+                CaveatKind::GuessedTime => "Tiny calls' times are interpolated; counts are exact.",
                 CaveatKind::Counted => {
                     "Hot short methods were counted instead of traced; that alone is not shown as a change."
                 }

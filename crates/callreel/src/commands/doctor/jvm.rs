@@ -15,7 +15,7 @@ use super::Verdict::{Broken, Limited};
 use crate::recording::library;
 
 const PATIENCE: Duration = Duration::from_secs(60);
-const ADVICE: &str = "callreel works with HotSpot JDKs 8 to 25, built for glibc";
+const ADVICE: &str = "callreel works with HotSpot JDKs 8 to 25";
 
 pub fn of_program(java: Option<PathBuf>) -> Vec<Check> {
     let missing = "no java was found. Set JAVA_HOME, put a JDK's bin folder on PATH, or name it with --java";

@@ -5,6 +5,7 @@ use std::{env, fs};
 
 use callreel_analysis::units::size;
 use callreel_control::RecordOptions;
+use callreel_recorder::raw::CLOCK_SOURCE;
 
 use super::Check;
 use super::Verdict::{Broken, Limited};
@@ -37,11 +38,11 @@ fn clock() -> Result<String, String> {
     const SLOWER: &str = "the system's clock is read, which makes timed calls dearer";
     let [current, available] = ["current", "available"]
         .map(|which| fs::read_to_string(format!("{CLOCK_SOURCES}/{which}_clocksource")).unwrap_or_default());
+    let counter = CLOCK_SOURCE.ok_or(format!("{SLOWER}, as on every processor but x86-64 and Arm"))?;
     match current.trim() {
-        _ if cfg!(not(target_arch = "x86_64")) => Err(format!("{SLOWER}, as on every processor but x86-64")),
-        "tsc" => Ok("the processor's counter".to_owned()),
-        other if available.split_whitespace().any(|source| source == "tsc") => Err(format!(
-            "{SLOWER}. The kernel keeps time by {other}; as root, write tsc to {CLOCK_SOURCES}/current_clocksource"
+        current if current == counter => Ok("the processor's counter".to_owned()),
+        other if available.split_whitespace().any(|source| source == counter) => Err(format!(
+            "{SLOWER}. The kernel keeps time by {other}; as root, write {counter} to {CLOCK_SOURCES}/current_clocksource"
         )),
         _ => Err(format!("{SLOWER}, because the kernel does not trust the processor's counter")),
     }

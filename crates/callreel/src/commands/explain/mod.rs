@@ -86,8 +86,8 @@ impl Args {
 
 /// Whether it holds for most recordings, and so need not come before the answer.
 pub fn is_routine(caveat: &Caveat) -> bool {
-    use CaveatKind::{Counted, GuessedTime, Idle, Interpolated, Repaired};
-    matches!(caveat.kind, Counted | Idle | Repaired | Interpolated | GuessedTime)
+    use CaveatKind::{Counted, GuessedTime, Idle, Repaired};
+    matches!(caveat.kind, Counted | Idle | Repaired | GuessedTime)
 }
 
 fn write_framed<W: Write>(

@@ -85,8 +85,12 @@ impl Overview {
         self.files.iter().all(|file| file.facts.is_complete())
     }
 
-    /// With many traces, each sentence names its file, or says how many share it.
     pub fn caveats(&self) -> Vec<Caveat> {
+        self.caveats_and_details().into_iter().filter(|caveat| !caveat.kind.is_detail()).collect()
+    }
+
+    /// With many traces, each sentence names its file, or says how many share it.
+    pub fn caveats_and_details(&self) -> Vec<Caveat> {
         if let [file] = &self.files[..] {
             return [&file.caveats[..], &self.own_caveats].concat();
         }
@@ -169,7 +173,7 @@ impl File {
             clocks: selection.clocks(),
             threads: trace.threads().len() as u64,
             has_allocations: selection.has_allocations(),
-            caveats: selection.caveats(),
+            caveats: selection.caveats_and_details(),
             details: Details::of(selection),
         }
     }

@@ -48,7 +48,7 @@ function Graph({ branches, heap, state, theme }: HeapContext & { branches: Branc
         boxes={zoomedBoxes(frames, state.path)}
         nameOf={({ name }) => name}
         markOf={({ branch }) => (branch.is_static ? "class " : "")}
-        fillOf={({ index, name }) => (index > 0 && matches(name.qualified) && theme.fills[name.colour]) || null}
+        fillOf={({ index, name }) => (index > 0 && matches(name) && theme.fills[name.colour]) || null}
         onPick={({ index, branch }) =>
           go(index === 0 ? { path: null } : { path: String(index), object: branch.largest })
         }

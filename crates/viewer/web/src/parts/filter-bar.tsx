@@ -3,10 +3,10 @@
 import { useRef, useState } from "preact/hooks";
 import { ask, isStandalone, messageOf } from "../api";
 import type { Context } from "../context";
+import { useFinder } from "../finder";
 import { duration, moment } from "../format";
 import { useAnswer, useShortcuts } from "../hooks";
-import { adjust, go, type State } from "../state";
-import { stepToMatch } from "../timeline/steps";
+import { adjust, currentState, go, type State } from "../state";
 import { Choice } from "./choice";
 import { addPattern } from "./link";
 
@@ -28,26 +28,16 @@ export function FilterBar(context: Context & { isOnTimeline: boolean; offersCloc
   );
 }
 
-function Search({ state, names, overview, trace, isOnTimeline }: Context & { isOnTimeline: boolean }) {
+function Search({ state }: Context) {
   const box = useRef<HTMLInputElement>(null);
-  const [problem, setProblem] = useState("");
-  useShortcuts({ "/": () => box.current?.select() });
-  const { timeline } = overview;
-  const step = (backward: boolean) => {
-    if (!timeline || !isOnTimeline || !state.search) return;
-    stepToMatch(timeline, backward).then(
-      (isFound) => setProblem(isFound ? "" : `No ${trace.hasCounted ? "traced " : ""}call matches`),
-      (error) => setProblem(messageOf(error)),
-    );
-  };
-  useShortcuts({ n: () => step(false), p: () => step(true) });
+  const finder = useFinder();
+  const step = (backward: boolean) => currentState().search && finder?.step?.(backward);
+  useShortcuts({ "/": () => box.current?.select(), n: () => step(false), p: () => step(true) });
   const onKey = (event: KeyboardEvent) => {
     if (event.key === "Enter") step(event.shiftKey);
-    if (event.key === "Escape") box.current?.blur();
-  };
-  const onInput = () => {
-    setProblem("");
-    adjust({ search: box.current?.value || null });
+    if (event.key !== "Escape") return;
+    adjust({ search: null });
+    box.current?.blur();
   };
   return (
     <div class="search">
@@ -57,10 +47,10 @@ function Search({ state, names, overview, trace, isOnTimeline }: Context & { isO
         aria-label="Search"
         placeholder="Search  /"
         value={state.search ?? ""}
-        onInput={onInput}
+        onInput={() => adjust({ search: box.current?.value || null })}
         onKeyDown={onKey}
       />
-      {isOnTimeline && state.search && (
+      {state.search && finder?.step && (
         <>
           <button type="button" aria-label="Previous match" onClick={() => step(true)}>
             ‹
@@ -68,8 +58,12 @@ function Search({ state, names, overview, trace, isOnTimeline }: Context & { isO
           <button type="button" aria-label="Next match" onClick={() => step(false)}>
             ›
           </button>
-          <output class="faint">{problem || `Methods: ${names.matching(state.search)?.size}`}</output>
         </>
+      )}
+      {state.search && finder && (
+        <output class="faint" aria-label="Matches">
+          {finder.status}
+        </output>
       )}
     </div>
   );

@@ -3,7 +3,7 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { dots, drawLabel, drawOutline, LABEL_WIDTH, penFor, ROW } from "../canvas";
-import { useSize } from "../hooks";
+import { useKeptScroll, useSize } from "../hooks";
 import type { Name } from "../names";
 import type { Theme } from "../theme";
 import { Tooltip } from "./tooltip";
@@ -81,6 +81,11 @@ export function FlameGraph<Item>(props: FlameGraphProps<Item>) {
   const { width, height } = useSize(scroller);
   const [scrollTop, setScrollTop] = useState(0);
   const [pointer, setPointer] = useState<MouseEvent>();
+  const keepScroll = useKeptScroll(scroller, true);
+  const onScroll = () => {
+    keepScroll();
+    setScrollTop(scroller.current?.scrollTop ?? 0);
+  };
   const boxAt = ({ offsetX, offsetY }: MouseEvent) => {
     const [row, x] = [Math.floor((offsetY + scrollTop) / ROW), offsetX / width];
     return boxes.find((box) => box.row === row && box.left <= x && x < box.left + box.width);
@@ -117,7 +122,7 @@ export function FlameGraph<Item>(props: FlameGraphProps<Item>) {
   };
   const rows = (boxes.at(-1)?.row ?? 0) + 2;
   return (
-    <div ref={scroller} class="flame" onScroll={(event) => setScrollTop(event.currentTarget.scrollTop)}>
+    <div ref={scroller} class="flame" onScroll={onScroll}>
       <canvas
         ref={canvas}
         role="img"

@@ -19,7 +19,13 @@ const MODES = [
   ["none", "No calls"],
 ] as const;
 
-export function LiveBar({ canSave, onEdition }: { canSave: boolean; onEdition: (edition: number) => void }) {
+interface LiveBarProps {
+  canSave: boolean;
+  onEdition: (edition: number) => void;
+  onTicks: (version: string) => void;
+}
+
+export function LiveBar({ canSave, onEdition, onTicks }: LiveBarProps) {
   const [jvm, setJvm] = useState<Jvm>();
   const [problem, setProblem] = useState("");
   const [lostContact, setLostContact] = useState("");
@@ -28,6 +34,7 @@ export function LiveBar({ canSave, onEdition }: { canSave: boolean; onEdition: (
     setJvm(status.jvm);
     setLostContact("");
     onEdition(status.edition);
+    onTicks(status.jvm.ticksVersion);
   };
   const fail = (error: unknown) => setProblem(messageOf(error));
   useEffect(() => {
@@ -80,6 +87,7 @@ export function LiveBar({ canSave, onEdition }: { canSave: boolean; onEdition: (
         {canSave && <a href="api/saved">Save the trace</a>}
       </section>
       <Caveats caveats={recording?.losses.map((message) => ({ kind: "loss", message })) ?? []} />
+      <Caveats caveats={recording?.unmatched.map((message) => ({ kind: "warning", message })) ?? []} />
       {problem && <Failure message={problem} />}
     </>
   );

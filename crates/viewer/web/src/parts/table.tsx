@@ -3,7 +3,7 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { clamp } from "../format";
-import { useSize } from "../hooks";
+import { useKeptScroll, useSize } from "../hooks";
 import { adjust, currentState } from "../state";
 
 const ROW_HEIGHT = 24;
@@ -25,12 +25,12 @@ interface TableProps<Row> {
   columns: readonly (Column<Row> | false)[];
   /** The title of the column that it is sorted by at first. Without it the rows keep their order. */
   sortedBy?: string;
-  /** Keep the order in the URL, as one table of a view can. */
+  /** Keep the order and the scroll position in the URL, as one table of a view can. */
   isMain?: boolean;
   /** Found by a search, or open beside the table. */
   classOf?: (row: Row) => "marked" | "chosen" | false;
-  /** The row that is in sight, under the cursor, at first. */
-  startAt?: number;
+  /** Whenever this changes, the cursor goes to that row. */
+  goTo?: Row;
   onPick?: (row: Row) => void;
   /** Says whether it used the key, and may give a row to move to. */
   onKey?: (key: string, row: Row) => boolean | Row;
@@ -41,7 +41,7 @@ export function Table<Row>(props: TableProps<Row>) {
   const scroller = useRef<HTMLDivElement>(null);
   const { height } = useSize(scroller);
   const [scrollTop, setScrollTop] = useState(0);
-  const [cursor, setCursor] = useState(props.startAt);
+  const [cursor, setCursor] = useState<number>();
   const [ownSort, setOwnSort] = useState<string | null>(null);
   const chosenSort = props.isMain ? currentState().sort : ownSort;
   const titled = (title?: string) => (props.sortedBy ? columns.find((column) => column.title === title) : undefined);
@@ -49,10 +49,18 @@ export function Table<Row>(props: TableProps<Row>) {
   const isReversed = chosenSort === `-${sorted?.title}`;
   const rows = useMemo(() => inOrder(props.rows, sorted?.order, isReversed), [props.rows, sorted?.order, isReversed]);
 
+  const keepScroll = useKeptScroll(scroller, props.isMain ?? false);
+  const onScroll = () => {
+    keepScroll();
+    setScrollTop(scroller.current?.scrollTop ?? 0);
+  };
   useLayoutEffect(() => {
-    const top = (props.startAt ?? 0) * ROW_HEIGHT - (scroller.current?.clientHeight ?? 0) / 2;
-    scroller.current?.scrollTo({ top });
-  }, []);
+    const at = props.goTo === undefined ? -1 : rows.indexOf(props.goTo);
+    if (at < 0) return;
+    setCursor(at);
+    scroller.current?.scrollTo({ top: at * ROW_HEIGHT - scroller.current.clientHeight / 2 });
+    onScroll();
+  }, [props.goTo]);
 
   const sortBy = (column: Column<Row>) => {
     const sort = column === sorted && !isReversed ? `-${column.title}` : column.title;
@@ -63,6 +71,7 @@ export function Table<Row>(props: TableProps<Row>) {
     const at = clamp(wanted, 0, rows.length - 1);
     setCursor(at);
     scroller.current?.scrollTo({ top: clamp(scrollTop, (at + 3) * ROW_HEIGHT - height, at * ROW_HEIGHT) });
+    onScroll();
   };
   const onKeyDown = (event: KeyboardEvent) => {
     const [page, row] = [Math.floor(height / ROW_HEIGHT) - 2, rows[cursor ?? -1]];
@@ -85,7 +94,7 @@ export function Table<Row>(props: TableProps<Row>) {
       // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and its keys move through the rows
       tabIndex={0}
       aria-label={props.label}
-      onScroll={(event) => setScrollTop(event.currentTarget.scrollTop)}
+      onScroll={onScroll}
       onKeyDown={onKeyDown}
     >
       <table aria-rowcount={rows.length + 1}>

@@ -110,7 +110,7 @@ export function CallPanel(props: Props & { call: Call }) {
         <FilterButtons name={names.get(call.method)} />
       </div>
       {props.trace.hasStacks && <OwnTime {...props} />}
-      <ol class="stack" aria-label="Callers">
+      <ol class="stack" aria-label="Callers" style={{ "--rows": call.row }}>
         {call.callers.map(([id, method]) => (
           <li key={id}>
             <Link to={{ call: id }}>

@@ -6,13 +6,26 @@ import { messageOf, queryOf } from "../api";
 import { drawOutline, hatch, penFor, ROW } from "../canvas";
 import type { Context } from "../context";
 import { clamp } from "../format";
+import { hasScrolledFrom } from "../hooks";
 import { adjust, currentState, drift, timelineScopeOf } from "../state";
 import type { Span } from "../types";
 import { type Easel, paintBand, paintBodies, paintDetails, paintMarks, paintWindow, xOf } from "./paint";
 import { type DrawnCall, fetchPicture, type Picture, type Strip, spansOf } from "./picture";
 import { paintRequest } from "./request";
-import { paintRuler, RULER, ticks } from "./ruler";
-import { FOLDED, HEADER, layOut, MARKS, squeezed, type Track, wishFor } from "./tracks";
+import { MINIMAP_CALLS, paintRuler, RULER, ticks } from "./ruler";
+import {
+  FOLDED_MARGIN,
+  folding,
+  HEADER,
+  layOut,
+  MARKS,
+  offsetOf,
+  scrollAt,
+  scrollTopOf,
+  squeezed,
+  type Track,
+  wishFor,
+} from "./tracks";
 import { inside, shiftFor, spanOf, stateOf, wholeSpan } from "./viewport";
 
 const DRAFT_RETRY_MS = 300;
@@ -47,8 +60,12 @@ export class Chart {
   private isClosed = false;
   private frame = 0;
   private movedAt: number | undefined;
-  private wantedScroll: number | null = currentState().scroll;
-  private mustReveal = this.wantedScroll === null;
+  /** As they were last seen in the URL, or put there. */
+  private known: { scroll: string | null; call: string | null } = { scroll: null, call: null };
+  private placedTop = 0;
+  private mustReveal = false;
+  /** The selected call is the one that the URL names, under its filters. */
+  private isSelectedCurrent = false;
 
   constructor(
     readonly elements: Elements,
@@ -69,14 +86,16 @@ export class Chart {
   }
 
   /** Follows the URL, the theme and the server's list of threads. */
-  follow(context: Context, threads: Thread[], selected: Call | undefined): void {
+  follow(context: Context, threads: Thread[], selected: Call | undefined, isCurrent: boolean): void {
     const state = currentState();
     const scope = queryOf(timelineScopeOf(state));
     if (scope !== this.asked.scope) this.rows.clear();
     const [shown, wanted] = [stateOf(this.span), spanOf(this.facts, state)];
     if (shown.start !== state.start || shown.end !== state.end) this.span = wanted;
-    this.mustReveal ||= this.selected !== undefined && selected?.id !== this.selected.id;
-    this.mustReveal ||= selected === undefined && state.call === null;
+    if (state.scroll !== this.known.scroll) this.mustReveal = state.scroll === null;
+    else if (state.call !== this.known.call || scope !== this.asked.scope) this.mustReveal = true;
+    this.known = { scroll: state.scroll, call: state.call };
+    this.isSelectedCurrent = isCurrent;
     [this.context, this.threads, this.selected, this.asked.scope] = [context, threads, selected, scope];
     this.layOut();
     this.update();
@@ -85,25 +104,36 @@ export class Chart {
   /** The page has made room for the tracks. */
   afterLayout(): void {
     const { scroller } = this.elements;
-    if (this.wantedScroll !== null && this.tracks.length > 0) {
-      scroller.scrollTop = this.wantedScroll;
-      if (this.picture) this.wantedScroll = null;
-    }
-    const { selected } = this;
-    const track = this.tracks.find(({ thread }) => thread.index === selected?.thread);
-    if (selected && track && this.mustReveal) {
-      if (track.isFolded) {
-        flip(track.thread);
-        return;
-      }
-      const y = track.top + HEADER + MARKS + selected.row * ROW;
-      if (y + ROW > scroller.scrollHeight) return;
-      const isInSight =
-        y >= scroller.scrollTop + HEADER + MARKS && y + ROW <= scroller.scrollTop + scroller.clientHeight;
-      if (!isInSight) scroller.scrollTop = y - scroller.clientHeight / 3;
-      this.mustReveal = false;
+    if (hasScrolledFrom(scroller, this.placedTop)) this.noteScroll();
+    const top = scrollTopOf(this.tracks, this.known.scroll);
+    if (Math.abs(scroller.scrollTop - top) >= 1) scroller.scrollTop = top;
+    this.placedTop = scroller.scrollTop;
+    if (this.mustReveal && this.isSelectedCurrent && this.selected) this.reveal(this.selected);
+    this.update();
+  }
+
+  /** A move that the layout made is not the user's, and leaves the URL alone. */
+  noteScroll(): void {
+    const { scrollTop } = this.elements.scroller;
+    if (scrollTop !== this.placedTop) {
+      this.placedTop = scrollTop;
+      this.known.scroll = scrollAt(this.tracks, scrollTop);
+      drift({ scroll: this.known.scroll });
     }
     this.update();
+  }
+
+  private reveal(call: Call): void {
+    const { scroller } = this.elements;
+    const track = this.tracks.find(({ thread }) => thread.index === call.thread);
+    if (track?.isFolded) adjust(folding(track.thread, false));
+    if (!track || track.isFolded) return;
+    const y = track.top + HEADER + MARKS + call.row * ROW;
+    if (y + ROW > scroller.scrollHeight) return;
+    const isInSight = y >= scroller.scrollTop + HEADER + MARKS && y + ROW <= scroller.scrollTop + scroller.clientHeight;
+    if (!isInSight) scroller.scrollTop = y - scroller.clientHeight / 3;
+    this.mustReveal = false;
+    this.noteScroll();
   }
 
   moveTo(span: Span): void {
@@ -145,8 +175,9 @@ export class Chart {
       Math.max(
         this.rows.get(thread.index) ?? (isFiltered ? 1 : thread.depth),
         selected?.thread === thread.index ? selected.row + 1 : 0,
+        Math.ceil(((offsetOf(thread, this.known.scroll) ?? 0) + 1 - HEADER - MARKS) / ROW),
       );
-    this.tracks = layOut(this.threads, rowsOf, currentState().flipped);
+    this.tracks = layOut(this.threads, rowsOf, currentState(), this.elements.scroller.clientHeight);
     this.report({ tracks: this.tracks, isDraft: this.isDraft() });
   }
 
@@ -154,7 +185,7 @@ export class Chart {
     return [...(this.picture?.strips.values() ?? [])].some(({ isDraft }) => isDraft);
   }
 
-  private inSight(): Track[] {
+  inSight(): Track[] {
     const { scrollTop, clientHeight } = this.elements.scroller;
     return this.tracks.filter(({ top, height }) => top + height > scrollTop && top < scrollTop + clientHeight);
   }
@@ -164,7 +195,7 @@ export class Chart {
     const [tracks, shift] = [this.inSight(), shiftFor(this.span, this.width)];
     const wishes = tracks.map((track) => wishFor(track, shift, scrollTop, clientHeight));
     const small = tracks.slice(0, 1).map(({ thread, rows }) => {
-      return squeezed(thread.index, rows, shiftFor(wholeSpan(this.facts), this.width));
+      return squeezed(thread.index, rows, shiftFor(wholeSpan(this.facts), this.width), MINIMAP_CALLS);
     });
     const picture = JSON.stringify([this.asked.scope, this.span, wishes]);
     return { wishes, small, picture, minimap: JSON.stringify([this.asked.scope, small]) };
@@ -236,31 +267,35 @@ export class Chart {
   private paintTrack(easel: Easel, track: Track, height: number): void {
     const strip = this.picture?.strips.get(track.thread.index);
     if (!strip) return;
-    const top = track.top - this.elements.scroller.scrollTop + HEADER + MARKS;
-    const { pen, theme } = easel;
+    const { pen, theme, width } = easel;
+    const trackTop = track.top - this.elements.scroller.scrollTop;
     pen.save();
     pen.beginPath();
-    pen.rect(0, top - MARKS, easel.width, track.height - HEADER);
+    pen.rect(0, trackTop, width, track.height);
     pen.clip();
     if (track.isFolded) {
-      if (strip.rows <= FOLDED) paintBodies(easel, strip, top, Math.floor(FOLDED / strip.rows));
-    } else if (strip.stride === 1) {
-      paintBodies(easel, strip, top, ROW);
-      paintDetails(easel, strip, top, height);
-      for (const [call, weight] of [[this.hovered, 1] as const, [this.selected, 2] as const]) {
-        if (call?.thread !== track.thread.index) continue;
-        const left = xOf(easel, call.start);
-        drawOutline(pen, left, top + call.row * ROW, xOf(easel, call.end) - left, theme.text, weight);
-      }
+      const room = track.height - FOLDED_MARGIN;
+      if (strip.rows <= room) paintBodies(easel, strip, trackTop + 1, Math.floor(room / strip.rows));
+      paintMarks(easel, strip, trackTop + track.height - MARKS);
+    } else {
+      const top = trackTop + HEADER + MARKS;
+      if (strip.stride === 1) this.paintCalls(easel, strip, top, height);
+      // Like the thread's name, its marks stay in sight while its calls scroll by.
+      const marksTop = Math.max(top - MARKS, HEADER);
+      pen.fillStyle = theme.page;
+      pen.fillRect(0, marksTop, width, MARKS);
+      paintMarks(easel, strip, marksTop);
     }
-    // Like the thread's name, its marks stay in sight while its calls scroll by.
-    paintMarks(easel, strip, Math.max(top - MARKS, HEADER));
     pen.restore();
   }
-}
 
-/** Folds or unfolds. */
-export function flip(thread: Thread): void {
-  const [{ flipped }, key] = [currentState(), String(thread.index)];
-  adjust({ flipped: flipped.includes(key) ? flipped.filter((other) => other !== key) : [...flipped, key] });
+  private paintCalls(easel: Easel, strip: Strip, top: number, height: number): void {
+    paintBodies(easel, strip, top, ROW);
+    paintDetails(easel, strip, top, height);
+    for (const [call, weight] of [[this.hovered, 1] as const, [this.selected, 2] as const]) {
+      if (call?.thread !== strip.thread) continue;
+      const left = xOf(easel, call.start);
+      drawOutline(easel.pen, left, top + call.row * ROW, xOf(easel, call.end) - left, easel.theme.text, weight);
+    }
+  }
 }

@@ -3,13 +3,13 @@
 import { ROW } from "../canvas";
 import { clamp, WAITS } from "../format";
 import { isShortcut } from "../hooks";
-import { drift, go } from "../state";
+import { adjust, go } from "../state";
 import type { Span } from "../types";
-import { type Chart, flip } from "./chart";
+import type { Chart } from "./chart";
 import { callNear, type DrawnCall, spansOf } from "./picture";
 import { MINIMAP } from "./ruler";
-import { selectCallAt } from "./steps";
-import { HEADER, MARKS, type Track } from "./tracks";
+import { selectCallAt, selectUnwound } from "./steps";
+import { folding, HEADER, MARKS, type Track } from "./tracks";
 import { around, stateOf, wholeSpan, zoomed } from "./viewport";
 
 const DRAG_PIXELS = 4;
@@ -29,6 +29,8 @@ export interface Hit {
   band?: { title: string; span: Span };
   /** The thread whose wait the band is. */
   waiter?: number;
+  /** The thread in which an exception ended a call at the band's time. */
+  thrower?: number;
 }
 
 function hitAt(chart: Chart, { clientX, clientY }: MouseEvent): Hit {
@@ -48,10 +50,15 @@ function hitAt(chart: Chart, { clientX, clientY }: MouseEvent): Hit {
   const track = chart.tracks.find(({ top, height }) => top <= y && y < top + height);
   const strip = track && chart.picture?.strips.get(track.thread.index);
   if (!track || !strip) return hit;
-  if (y < Math.max(track.top, scroller.scrollTop) + HEADER + MARKS) {
-    const throws = Array.from(strip.throws, (at): Span => [at, at]);
+  const marksEnd = Math.max(track.top, scroller.scrollTop) + HEADER + MARKS;
+  if (track.isFolded ? y >= track.top + track.height - MARKS : y < marksEnd) {
+    const thrown = near(
+      Array.from(strip.throws, (at): Span => [at, at]),
+      () => "An exception ended a call",
+    );
+    if (thrown) return { ...hit, band: thrown, thrower: track.thread.index };
     const wait = near(spansOf(strip.waits, 3), (kind) => WAITS[kind] ?? "Waiting");
-    return { ...hit, band: near(throws, () => "An exception ended a call") ?? wait, waiter: track.thread.index };
+    return { ...hit, track: track.isFolded ? track : undefined, band: wait, waiter: track.thread.index };
   }
   const row = Math.floor((y - track.top - HEADER - MARKS) / ROW);
   return { ...hit, track, call: track.isFolded ? undefined : callNear(strip, row, time, reach) };
@@ -92,10 +99,11 @@ export function listen(chart: Chart, onHover: (hit?: Hit) => void, onError: (err
   };
 
   const onClick = (event: MouseEvent) => {
-    const { track, call, band } = hitAt(chart, event);
+    const { track, call, band, thrower } = hitAt(chart, event);
     if (call) selectCallAt(call).catch(onError);
+    else if (band && thrower !== undefined) selectUnwound(chart.facts, thrower, band.span[0]).catch(onError);
+    else if (track?.isFolded) adjust(folding(track.thread, false));
     else if (band && band.span[1] > band.span[0]) go({ from: band.span[0], until: band.span[1] });
-    else if (track?.isFolded) flip(track.thread);
     else go({ call: null });
   };
 
@@ -156,11 +164,7 @@ export function listen(chart: Chart, onHover: (hit?: Hit) => void, onError: (err
     element.addEventListener("pointerleave", onPointerLeave, options);
     element.addEventListener("dblclick", onDoubleClick, options);
   }
-  const onScroll = () => {
-    drift({ scroll: Math.round(scroller.scrollTop) });
-    chart.update();
-  };
-  scroller.addEventListener("scroll", onScroll, options);
+  scroller.addEventListener("scroll", () => chart.noteScroll(), options);
 
   // By their places on the keyboard, whatever its layout.
   const moves: Record<string, (steps: number) => void> = {

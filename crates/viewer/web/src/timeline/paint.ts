@@ -95,8 +95,7 @@ export function paintDetails(easel: Easel, strip: Strip, top: number, height: nu
 /** Waits and exceptions, in the lane above the calls. */
 export function paintMarks(easel: Easel, strip: Strip, top: number): void {
   const { pen, theme } = easel;
-  pen.fillStyle = theme.page;
-  pen.fillRect(0, top, easel.width, MARKS);
+
   for (const [start, end, kind] of spansOf(strip.waits, 3)) {
     const [left, thickness] = [xOf(easel, start), kind === LOCK_WAIT ? 6 : 2];
     pen.fillStyle = kind === LOCK_WAIT ? theme.text : theme.faint;

@@ -10,7 +10,9 @@ const DASHES = [4, 3];
 
 export function paintRequest(easel: Easel, { handOffs, path }: RequestPicture, tracks: Track[], scrollTop: number) {
   const { pen, theme } = easel;
-  const tops = new Map(tracks.map(({ thread, top }) => [thread.index, top - scrollTop + HEADER]));
+  const tops = new Map(
+    tracks.map(({ thread, top, isFolded }) => [thread.index, top - scrollTop + (isFolded ? BAR : HEADER)]),
+  );
   const line = (from: Point, to: Point, isDashed: boolean) => {
     pen.setLineDash(isDashed ? DASHES : []);
     pen.beginPath();

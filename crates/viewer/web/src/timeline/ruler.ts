@@ -6,10 +6,11 @@ import { count, duration, moment } from "../format";
 import type { Span } from "../types";
 import { type Easel, paintBodies, paintWindow, xOf } from "./paint";
 import type { Strip } from "./picture";
-import { FOLDED } from "./tracks";
+
 import { wholeSpan } from "./viewport";
 
-export const MINIMAP = FOLDED + 4;
+export const MINIMAP_CALLS = 28;
+export const MINIMAP = MINIMAP_CALLS + 4;
 const AXIS = 20;
 const LANE = 14;
 export const RULER = MINIMAP + AXIS + LANE;
@@ -34,7 +35,7 @@ export function ticks({ span: [start, end], width }: Easel): { step: number; tim
 export function paintRuler(easel: Easel, facts: TimelineFacts, minimap: Strip | undefined, gcPauses: Span[]): void {
   const { pen, theme, width, span } = easel;
   const whole = { ...easel, span: wholeSpan(facts) };
-  if (minimap) paintBodies(whole, minimap, 2, Math.floor(FOLDED / minimap.rows));
+  if (minimap) paintBodies(whole, minimap, 2, Math.floor(MINIMAP_CALLS / minimap.rows));
   if (span[1] - span[0] < whole.span[1] - whole.span[0]) paintWindow(whole, span, MINIMAP);
   pen.fillStyle = theme.line;
   pen.fillRect(0, MINIMAP, width, 1);

@@ -12,6 +12,7 @@ import { Waiting } from "../parts/waiting";
 import { scopeOf } from "../state";
 import type { Method } from "../types";
 import { NoCalls, wholeOf } from "../views/methods";
+import { foldAll } from "./keys";
 
 const HEAVIEST = 40;
 /** With fewer threads than this, there is no need to look for one. */
@@ -91,7 +92,12 @@ export function ThreadList({ threads, text, onText, onPick, trace }: Context & T
   return (
     <section class="threads" style={{ "--rows": Math.min(trace.threads, MANY_THREADS) }}>
       <h2>
-        Threads
+        <span class="grow">Threads</span>
+        {trace.threads > 1 && (
+          <button type="button" onClick={foldAll} title="Fit the threads on one screen (C)">
+            Fold all
+          </button>
+        )}
         {trace.threads > MANY_THREADS && (
           <input
             type="search"

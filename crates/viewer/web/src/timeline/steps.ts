@@ -4,13 +4,13 @@ import type { Call, TimelineFacts } from "../answers";
 import { ask, type Question } from "../api";
 import { currentState, go, timelineScopeOf } from "../state";
 import type { Span } from "../types";
-import type { DrawnCall } from "./picture";
+import { type DrawnCall, eachCall, type Picture } from "./picture";
 import { around, inside, spanOf, stateOf } from "./viewport";
 
 /** A call narrower than this share of the screen is zoomed to. */
 const LEAST_SHARE = 1 / 200;
 
-function askCall(name: "call" | "search" | "neighbour", question: Question): Promise<Call | null> {
+function askCall(name: "call" | "search" | "neighbour" | "unwound", question: Question): Promise<Call | null> {
   return ask(name, { ...timelineScopeOf(currentState()), ...question });
 }
 
@@ -45,14 +45,13 @@ function bringIntoView(facts: TimelineFacts, call: Call): void {
   go({ call: call.id, ...stateOf(span) });
 }
 
-export function stepToMatch(facts: TimelineFacts, backward: boolean): Promise<boolean> {
+export function stepToMatch(facts: TimelineFacts, backward: boolean): Promise<void> {
   return inTurn(async () => {
     const [from, [start, end]] = [await selectedCall(), spanOf(facts, currentState())];
     const at = from?.start ?? (backward ? Math.ceil(end) : Math.floor(start));
     const { search: text, from: first, until: last } = currentState();
     const call = await askCall("search", { text, first, last, at, after: from?.id, backward });
     if (call) bringIntoView(facts, call);
-    return call !== null;
   });
 }
 
@@ -72,15 +71,62 @@ export function stepToCaller(): Promise<void> {
   });
 }
 
+/** The call of a row that is at the middle of `span`, or else one near that. */
+async function callWithin(track: number, row: number, [start, end]: Span): Promise<Call | null> {
+  const place = { track, row, at: Math.floor((start + end) / 2) };
+  const before = await askCall("neighbour", { ...place, backward: true });
+  if (before && before.end >= start) return before;
+  const after = await askCall("neighbour", place);
+  return after && after.start <= end ? after : null;
+}
+
+/** Selects a call that is on screen, in the first of these rows that has one. */
+export function selectInSight(facts: TimelineFacts, rows: [track: number, row: number][]): Promise<void> {
+  return inTurn(async () => {
+    for (const [track, row] of rows) {
+      const call = await callWithin(track, row, spanOf(facts, currentState()));
+      if (call) return go({ call: call.id });
+    }
+  });
+}
+
+/** To the callee that fills most of the screen. */
+export function stepToCallee(facts: TimelineFacts, picture: () => Picture | undefined): Promise<void> {
+  return inTurn(async () => {
+    const from = await selectedCall();
+    if (!from) return;
+    const [start, end] = spanOf(facts, currentState());
+    const strip = picture()?.strips.get(from.thread);
+    let [widest, most]: [DrawnCall | undefined, number] = [undefined, 0];
+    if (strip) {
+      eachCall(strip, (first, last, method, row) => {
+        const shown = Math.min(last, end) - Math.max(first, start);
+        if (row !== from.row + 1 || first < from.start || last > from.end || shown <= most) return;
+        [widest, most] = [{ thread: from.thread, start: first, end: last, method, row }, shown];
+      });
+    }
+    const next = { track: from.thread, row: from.row + 1, at: from.start, after: from.id };
+    const call = await (widest ? askCall("call", placeOf(widest)) : askCall("neighbour", next));
+    if (call?.callers[0]?.[0] === from.id) bringIntoView(facts, call);
+  });
+}
+
+export function selectUnwound(facts: TimelineFacts, track: number, at: number): Promise<void> {
+  return inTurn(async () => {
+    const call = await askCall("unwound", { track, at });
+    if (call) bringIntoView(facts, call);
+  });
+}
+
 export function selectCallAt(drawn: DrawnCall): Promise<void> {
   return inTurn(async () => go({ call: (await askCall("call", placeOf(drawn)))?.id ?? null }));
 }
 
 /** Opens the timeline at a call. */
-export async function showCallAt(facts: TimelineFacts, place: Omit<DrawnCall, "row">): Promise<void> {
+export async function showCallAt(facts: TimelineFacts, place: Omit<DrawnCall, "row">, move = go): Promise<void> {
   const call = await askCall("call", placeOf(place));
   const span = around(facts, [place.start, place.end]);
-  go({ view: "timeline", call: call?.id ?? null, scroll: null, ...stateOf(span) });
+  move({ view: "timeline", call: call?.id ?? null, scroll: null, ...stateOf(span) });
 }
 
 /** Keeps only the calls under a label, and opens the timeline at the first call of one stretch with that label. */

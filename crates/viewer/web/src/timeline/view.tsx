@@ -1,18 +1,20 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Call, Facts, RequestPicture, Thread, TimelineFacts } from "../answers";
+import type { Facts, RequestPicture, Thread, TimelineFacts } from "../answers";
 import { messageOf } from "../api";
 import type { Context } from "../context";
-import { counted } from "../format";
-import { useAnswer, useShortcuts, useSize } from "../hooks";
+import { useOwnFinder } from "../finder";
+import { counted, positionText } from "../format";
+import { useAnswer, useSize } from "../hooks";
 import { Link } from "../parts/link";
 import { Empty, Failure } from "../parts/waiting";
-import { currentState, go, scopeOf, timelineScopeOf } from "../state";
-import { CallPanel, HoverTip, rangeOf } from "./call";
-import { Chart, flip, type Status } from "./chart";
+import { adjust, go, scopeOf, takeFirstVisit, timelineScopeOf } from "../state";
+import { CallPanel, HoverTip } from "./call";
+import { Chart, type Status } from "./chart";
 import { type Hit, listen } from "./input";
+import { useKeys } from "./keys";
 import { HeaviestMethods, ThreadList } from "./sidebar";
-import { showCallAt, stepInRow, stepToCaller } from "./steps";
-import type { Track } from "./tracks";
+import { showCallAt, stepToMatch } from "./steps";
+import { folding, type Track } from "./tracks";
 import { around, stateOf } from "./viewport";
 
 /** Picking a thread that fills less of the screen than this zooms to it. */
@@ -34,6 +36,7 @@ function Timeline(props: Context & { facts: TimelineFacts }) {
   const asked = useAnswer("request", state.request === null ? null : { label: scope.label, number: state.request });
   const request = asked.isStale ? undefined : asked.value;
   const rows = threads.value?.rows ?? NO_THREADS;
+  const isCurrent = !call.isStale && !threads.isStale;
   const [ruler, canvas] = [useRef<HTMLCanvasElement>(null), useRef<HTMLCanvasElement>(null)];
   const [scroller, chart] = [useRef<HTMLDivElement>(null), useRef<Chart>(null)];
   const [status, setStatus] = useState<Status>({ tracks: [], isDraft: false });
@@ -47,30 +50,31 @@ function Timeline(props: Context & { facts: TimelineFacts }) {
     const made = new Chart(elements, facts, props, setStatus);
     const stopListening = listen(made, setHit, fail);
     chart.current = made;
-    if (facts.trigger && state.start === null && state.call === null) showCallAt(facts, facts.trigger).catch(fail);
+    if (takeFirstVisit() && facts.trigger) showCallAt(facts, facts.trigger, adjust).catch(fail);
     return () => {
       stopListening();
       made.close();
     };
   }, [facts]);
-  useLayoutEffect(() => chart.current?.follow(props, rows, selected), [state, theme, rows, selected]);
+  useLayoutEffect(
+    () => chart.current?.follow(props, rows, selected, isCurrent),
+    [state, theme, rows, selected, isCurrent, size],
+  );
   useLayoutEffect(() => {
     if (!chart.current) return;
     chart.current.request = request;
     chart.current.update();
   }, [request]);
   useLayoutEffect(() => chart.current?.afterLayout(), [status, size]);
-  useKeys(facts, selected, fail);
+  useKeys(facts, chart, selected, fail);
+  useSearch(props, fail);
 
   const error = status.error ?? threads.error ?? call.error;
   const reveal = (thread: Thread) => {
-    const track = status.tracks.find((track) => track.thread === thread);
-    if (track?.isFolded) flip(thread);
     const [start, end] = chart.current?.span ?? [0, 0];
     const inSight = Math.min(end, thread.end) - Math.max(start, thread.start);
-    if (inSight < (end - start) * LEAST_THREAD_SHARE) go(stateOf(around(facts, [thread.start, thread.end])));
-    // The track must have grown before the page can scroll to it.
-    requestAnimationFrame(() => scroller.current?.scrollTo({ top: track?.top }));
+    const zoom = inSight < (end - start) * LEAST_THREAD_SHARE && stateOf(around(facts, [thread.start, thread.end]));
+    go({ ...folding(thread, false), scroll: `${thread.index}.0`, ...zoom });
   };
   return (
     <div class="timeline">
@@ -80,9 +84,12 @@ function Timeline(props: Context & { facts: TimelineFacts }) {
         <canvas ref={ruler} class="ruler" role="img" aria-label="Time axis" />
         <div class="stage">
           <canvas ref={canvas} role="img" aria-label="Timeline" />
-          <div ref={scroller} class={hit?.call || hit?.track?.isFolded ? "tracks pointing" : "tracks"}>
+          <div
+            ref={scroller}
+            class={hit?.call || hit?.track?.isFolded || hit?.thrower !== undefined ? "tracks pointing" : "tracks"}
+          >
             <Tracks tracks={status.tracks} trace={props.trace} />
-            {threads.value?.matching === 0 && <Empty>No thread matches.</Empty>}
+            {threads.value?.matching === 0 && <Empty>No thread passes these filters.</Empty>}
           </div>
           {status.isDraft && <output class="draft">Draft: short calls are still being indexed</output>}
         </div>
@@ -97,21 +104,18 @@ function Timeline(props: Context & { facts: TimelineFacts }) {
   );
 }
 
-function useKeys(facts: TimelineFacts, selected: Call | undefined, fail: (error: unknown) => void): void {
-  const fit = () => {
-    const { from, until } = currentState();
-    const [start, end] = selected ? [selected.start, selected.end] : [from ?? facts.start, until ?? facts.end];
-    go(stateOf(around(facts, [start, end])));
+/** The search steps through the matching calls, and says which of them is selected. */
+function useSearch({ state, trace, facts }: Context & { facts: TimelineFacts }, fail: (error: unknown) => void): void {
+  const question = {
+    ...timelineScopeOf(state),
+    text: state.search,
+    first: state.from,
+    last: state.until,
+    id: state.call,
   };
-  useShortcuts({
-    f: fit,
-    0: () => go({ start: null, end: null }),
-    m: () => selected && go(rangeOf(facts, selected) ?? {}),
-    ",": () => stepInRow(facts, true).catch(fail),
-    ".": () => stepInRow(facts, false).catch(fail),
-    u: () => stepToCaller().catch(fail),
-    escape: () => go(currentState().call === null ? { from: null, until: null } : { call: null }),
-  });
+  const { value, error } = useAnswer("matches", state.search ? question : null);
+  const status = value ? positionText(value.position, value.count, trace.hasCounted ? "traced call" : "call") : "…";
+  useOwnFinder({ status: error ?? status, step: (backward) => stepToMatch(facts, backward).catch(fail) });
 }
 
 interface NoteProps {
@@ -152,15 +156,15 @@ function Tracks({ tracks, trace }: { tracks: Track[]; trace: Facts }) {
   const drawn = useRef<{ tracks: Track[]; nodes: preact.JSX.Element[] }>(null);
   if (drawn.current?.tracks !== tracks) {
     const nodes = tracks.map(({ thread, height, isFolded }) => (
-      <section key={thread.index} style={{ height: `${height}px` }}>
+      <section key={thread.index} class={isFolded ? "folded" : ""} style={{ height: `${height}px` }}>
         <h3>
-          <button type="button" aria-expanded={!isFolded} onClick={() => flip(thread)}>
+          <button type="button" aria-expanded={!isFolded} onClick={() => adjust(folding(thread, !isFolded))}>
             {thread.name}
           </button>
           <span class="faint">
             {!trace.isSampled && counted(thread.calls, trace.hasCounted ? "traced call" : "call")}
           </span>
-          <Link to={{ thread: [thread.key], scroll: null }} title="Keep only this thread in every view">
+          <Link to={{ thread: [thread.key], folded: [] }} title="Keep only this thread in every view">
             Only this thread
           </Link>
         </h3>

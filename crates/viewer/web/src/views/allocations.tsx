@@ -66,7 +66,7 @@ function Page(props: Context & { allocations: Allocations }) {
       <div class="pair">
         <Table
           label="Classes"
-          rows={classes.map(toRow).filter(({ name }) => matches(name.qualified))}
+          rows={classes.map(toRow).filter(({ name }) => matches(name))}
           columns={columnsFor(classes, "Class", classLink)}
           sortedBy={sortedBy}
           isMain
@@ -109,7 +109,7 @@ function Stacks({ allocations: { stacks }, state, theme }: Context & { allocatio
       {...{ boxes, theme, describe }}
       nameOf={({ name }) => name}
       markOf={({ name, children }) => (children.length === 0 && name.pattern.endsWith("::") ? "new " : "")}
-      fillOf={(frame) => (frame !== top && matches(frame.name.qualified) && theme.fills[frame.name.colour]) || null}
+      fillOf={(frame) => (frame !== top && matches(frame.name) && theme.fills[frame.name.colour]) || null}
       onPick={({ index }) => go({ path: index === 0 ? null : String(index) })}
     />
   );

@@ -1,6 +1,7 @@
 // A running JVM's classes, with a box to tick for tracing the allocations of each.
 
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { createContext } from "preact";
+import { useContext, useEffect, useMemo, useState } from "preact/hooks";
 import type { ClassRow } from "../answers";
 import { command, messageOf } from "../api";
 import { count, counted, size } from "../format";
@@ -8,6 +9,9 @@ import { matcher, nameOf } from "../names";
 import { NameText } from "../parts/link";
 import { type Column, Table } from "../parts/table";
 import { Failure } from "../parts/waiting";
+
+/** It changes when another tab, or a new recording, may have changed a tick. */
+export const TicksVersion = createContext("");
 
 export function ClassesView() {
   const [{ rows, hasCounts }, setList] = useState({ rows: [] as ClassRow[], hasCounts: false });
@@ -26,16 +30,29 @@ export function ClassesView() {
   const list = (counts: boolean) =>
     act("listing", async () => setList({ rows: await command("classes", { counts }), hasCounts: counts }));
   useEffect(() => list(false), []);
-  const mark = (name: string, on: boolean) =>
-    setList((list) => ({
-      ...list,
-      rows: list.rows.map((row) => (row[0] === name ? [name, on, row[2], row[3]] : row)),
-    }));
+  const ticksVersion = useContext(TicksVersion);
+  useEffect(() => {
+    if (isBusy || rows.length === 0) return;
+    let isWanted = true;
+    // Only the ticks are taken, so that no row moves and the counts stay.
+    command("classes").then(
+      (fresh) => {
+        const ticked = new Set(fresh.filter(([, isOn]) => isOn).map(([name]) => name));
+        if (isWanted) mark((row) => ticked.has(row[0]));
+      },
+      (error) => isWanted && setProblem(messageOf(error)),
+    );
+    return () => {
+      isWanted = false;
+    };
+  }, [ticksVersion, isBusy]);
+  const mark = (isOn: (row: ClassRow) => boolean) =>
+    setList((list) => ({ ...list, rows: list.rows.map((row) => [row[0], isOn(row), row[2], row[3]]) }));
   const tick = ([name, wasOn]: ClassRow) =>
     act("ticking", async () => {
-      mark(name, !wasOn);
+      mark((row) => (row[0] === name ? !wasOn : row[1]));
       await command("tick", { class: name, on: !wasOn }).catch((error) => {
-        mark(name, wasOn);
+        mark((row) => (row[0] === name ? wasOn : row[1]));
         throw error;
       });
     });

@@ -24,9 +24,7 @@ function Page(props: Context & { rows: CompiledRow[] }) {
   const { rows, state } = props;
   const methods = useMemo(() => {
     const matches = matcher(state.search);
-    return rows
-      .map((row): Compiled => ({ ...row, name: nameOf(row.parts) }))
-      .filter(({ name }) => matches(name.qualified));
+    return rows.map((row): Compiled => ({ ...row, name: nameOf(row.parts) })).filter(({ name }) => matches(name));
   }, [rows, state.search]);
   const [wanted, version] = state.item?.split(".").map(Number) ?? [];
   const chosen = methods.find(({ method }) => method === wanted) ?? methods[0];

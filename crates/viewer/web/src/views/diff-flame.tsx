@@ -61,7 +61,7 @@ function Flame({ rows, side, state, theme }: Context & { rows: DiffRow[]; side: 
       markOf={({ old, now, isNoise }) => (isNoise ? "" : now > old ? "+ " : "− ")}
       fillOf={({ old, now, isNoise, name }) => {
         const [scale, change] = [now > old ? theme.grown : theme.shrunk, Math.abs(now - old) / Math.max(now, old)];
-        return isNoise || !matches(name.qualified) ? null : (scale[Math.ceil(change * scale.length) - 1] ?? null);
+        return isNoise || !matches(name) ? null : (scale[Math.ceil(change * scale.length) - 1] ?? null);
       }}
       describe={({ name, old, now, isNoise, errorNs }) => (
         <>

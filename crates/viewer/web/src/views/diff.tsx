@@ -34,7 +34,13 @@ function Page(props: Props) {
     hasPaths && (["flame", "Flame graph"] as const),
     diff.allocations !== null && (["allocations", "Allocations"] as const),
   ].filter((part) => part !== false);
-  const [part] = parts.find(([name]) => name === state.item) ?? parts[0] ?? [""];
+  const sizes = {
+    causes: diff.causes.length + diff.tests.length,
+    methods: diff.methods.length,
+    flame: 0,
+    allocations: diff.allocations?.length,
+  };
+  const [part] = parts.find(([name]) => name === state.item) ?? parts.find(([name]) => sizes[name]) ?? parts[0] ?? [""];
   const oldCaveats = diff.oldCaveats.filter(({ kind }) => !ROUTINE_NOTES.includes(kind));
   const { old_calls: oldCalls, new_calls: newCalls, time } = diff;
   return (
@@ -42,7 +48,12 @@ function Page(props: Props) {
       <Caveats caveats={oldCaveats.map((note) => ({ ...note, message: `In the old trace: ${note.message}` }))} />
       <Caveats caveats={diff.limits.map((message) => ({ kind: "warning", message }))} />
       <div class="toolbar">
-        <Choice label="Part" options={parts} value={part} onChoose={(item) => go({ item, sort: null, path: null })} />
+        <Choice
+          label="Part"
+          options={parts}
+          value={part}
+          onChoose={(item) => go({ item, sort: null, path: null, top: null })}
+        />
         <div class="totals">
           <Facets
             rows={[
@@ -64,11 +75,17 @@ function Page(props: Props) {
   );
 }
 
+function NoMatch({ noun }: { noun: string }) {
+  return <Empty>No {noun} matches the search. Esc in the search box clears it.</Empty>;
+}
+
 function Causes({ diff: { causes, tests }, state }: Props) {
   const matches = matcher(state.search);
-  const shown = causes.filter(({ message }) => matches(message));
+  const shown = causes.filter(({ message, caller, callee }) => [message, caller ?? "", callee].some(matches));
+  const shownTests = tests.filter(({ message }) => matches(message));
   if (causes.length + tests.length === 0)
     return <Empty>No caller calls anything more or less often than it did.</Empty>;
+  if (shown.length + shownTests.length === 0) return <NoMatch noun="cause" />;
   return (
     <div class="scrolls">
       <article class="prose">
@@ -93,13 +110,10 @@ function Causes({ diff: { causes, tests }, state }: Props) {
         {shown.length > CAUSES_SHOWN && (
           <p class="faint">{counted(shown.length - CAUSES_SHOWN, "smaller cause")} follow.</p>
         )}
-        {tests.length > 0 && <h2>Tests</h2>}
-        {tests
-          .filter(({ message }) => matches(message))
-          .slice(0, CAUSES_SHOWN)
-          .map(({ message }) => (
-            <p key={message}>{message}</p>
-          ))}
+        {shownTests.length > 0 && <h2>Tests</h2>}
+        {shownTests.slice(0, CAUSES_SHOWN).map(({ message }) => (
+          <p key={message}>{message}</p>
+        ))}
       </article>
     </div>
   );
@@ -139,9 +153,10 @@ function Methods({ diff, state, names }: Props) {
       const change = diff.methods[at];
       return change ? [{ ...change, id, parts }] : [];
     });
-    return named.filter(({ parts }) => matches(nameOf(parts).qualified));
+    return named.filter(({ parts }) => matches(nameOf(parts)));
   }, [diff, state.search]);
   if (diff.methods.length === 0) return <Empty>No method changed by more than the noise.</Empty>;
+  if (rows.length === 0) return <NoMatch noun="changed method" />;
   const times = (time: TimeChange | null): [number, number, boolean] =>
     time ? [time.old_ns, time.new_ns, time.within_noise] : [0, 0, true];
   const calls = (value: number, row: NamedChange) => (row.lower_bound ? "≥ " : "") + count(value);
@@ -189,5 +204,6 @@ function AllocationChanges({ diff, state }: Props) {
     { title: "Changed most in", cell: (row) => row.site },
   ];
   const rows = diff.allocations?.filter((row) => matches(row.class)) ?? [];
+  if (rows.length === 0 && state.search) return <NoMatch noun="changed class" />;
   return <Table label="Changed allocations" {...{ rows, columns }} sortedBy="Byte change" isMain />;
 }

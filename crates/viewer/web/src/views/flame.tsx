@@ -3,7 +3,8 @@ import type { Tree } from "../answers";
 import { isStandalone } from "../api";
 import type { Context } from "../context";
 import { callsText, KIND_REMARKS, timeOf, timeText } from "../figures";
-import { percent } from "../format";
+import { useOwnFinder } from "../finder";
+import { counted, percent, positionText } from "../format";
 import { useAnswer, useShortcuts } from "../hooks";
 import { nameOf } from "../names";
 import { Caveats, Facets, NewCaveats } from "../parts/caveats";
@@ -38,6 +39,7 @@ export function FlameView(context: Context) {
   const path = state.path?.split(".").map(Number) ?? [];
   const answer = useAnswer("tree", { ...scopeOf(state), weight, bottomUp, path: state.path });
   const zoomed = path.at(-1);
+  useOwnFinder({ status: positionText(null, names.matching(state.search)?.size ?? 0, "method") });
   useShortcuts({ escape: () => go({ path: null }), u: () => go({ path: path.slice(0, -1).join(".") || null }) });
   return (
     <>
@@ -71,6 +73,25 @@ export function FlameView(context: Context) {
   );
 }
 
+/** The children of a node that the answer has no room for. */
+interface Rest {
+  weight: number;
+  methods: number;
+}
+
+/** A node, the path to one of the callers above the root, or what is left out. */
+type Item = Node | number[] | Rest;
+
+const isNode = (item: Item): item is Node => "children" in item;
+const isRest = (item: Item): item is Rest => "methods" in item;
+
+function restOf({ item: node, row, left, width }: Box<Node>): Box<Rest>[] {
+  const listed = node.children.reduce((sum, child) => sum + child.weight, 0);
+  const item = { weight: node.childWeight - listed, methods: node.childCount - node.children.length };
+  const scale = width / node.weight;
+  return item.weight > 0 ? [{ item, row: row + 1, left: left + listed * scale, width: item.weight * scale }] : [];
+}
+
 function Flame(props: Context & { tree: Tree; path: number[]; isStale: boolean }) {
   const { tree, path, names, theme, trace, state } = props;
   const top = useMemo(() => linkUp(tree), [tree]);
@@ -86,17 +107,23 @@ function Flame(props: Context & { tree: Tree; path: number[]; isStale: boolean }
   const [rootPath, matching, weight] = [pathOf(root), names.matching(state.search), weightOf(props)];
   const nameOfNode = (node: Node) => (node === top && tree.depth === 0 ? ALL : names.get(node.method));
 
-  type Item = Node | number[];
   const callers = rootPath.map((_, length) => rootPath.slice(0, length)).slice(-CALLERS_SHOWN);
-  const nameOfItem = (item: Item) =>
-    Array.isArray(item) ? (item.length > 0 ? names.get(item.at(-1) ?? 0) : ALL) : nameOfNode(item);
+  const nameOfItem = (item: Item) => {
+    if (isRest(item))
+      return nameOf(["", `${counted(item.methods, "lighter method")}${isStandalone ? " left out" : ""}`, ""]);
+    return isNode(item) ? nameOfNode(item) : item.length > 0 ? names.get(item.at(-1) ?? 0) : ALL;
+  };
+  const ofNodes = boxesOf(root, callers.length);
   const boxes: Box<Item>[] = [
     ...callers.map((item, row) => ({ item, row, left: 0, width: 1 })),
-    ...boxesOf(root, callers.length),
+    ...[...ofNodes, ...ofNodes.flatMap(restOf)].sort((a, b) => a.row - b.row),
   ];
   const fillOf = (item: Item) => {
-    const isDim = Array.isArray(item) || nameOfNode(item) === ALL || matching?.has(item.method) === false;
+    const isDim = !isNode(item) || nameOfNode(item) === ALL || matching?.has(item.method) === false;
     return isDim ? null : (theme.fills[nameOfNode(item).colour] ?? null);
+  };
+  const pick = (item: Item) => {
+    if (!props.isStale && !isRest(item)) go({ path: (isNode(item) ? pathOf(item) : item).join(".") || null });
   };
   const describe = (item: Item) => (
     <>
@@ -105,9 +132,16 @@ function Flame(props: Context & { tree: Tree; path: number[]; isStale: boolean }
         <Facets
           rows={[
             ["Width", `${weightText(item.weight, weight)} · ${percent(item.weight, tree.whole)}`],
-            ...(nameOfNode(item) === ALL ? [] : figureRows(props, item)),
+            ...(isNode(item) && nameOfNode(item) !== ALL ? figureRows(props, item) : []),
           ]}
         />
+      )}
+      {isRest(item) && (
+        <p class="remark">
+          {isStandalone
+            ? "This file has no room for them. callreel view shows all."
+            : "Click the box above to see them."}
+        </p>
       )}
       {nameOfItem(item).kind !== "traced" && <p class="remark">{KIND_REMARKS[nameOfItem(item).kind]}</p>}
     </>
@@ -120,8 +154,8 @@ function Flame(props: Context & { tree: Tree; path: number[]; isStale: boolean }
         key={`${state.flame} ${rootPath}`}
         {...{ boxes, theme, fillOf, describe }}
         nameOf={nameOfItem}
-        isSampled={(item) => weight !== "calls" && !Array.isArray(item) && item.sampled}
-        onPick={(item) => props.isStale || go({ path: (Array.isArray(item) ? item : pathOf(item)).join(".") || null })}
+        isSampled={(item) => weight !== "calls" && isNode(item) && item.sampled}
+        onPick={pick}
       />
       {weight !== "calls" && trace.hasStacks && (
         <footer>

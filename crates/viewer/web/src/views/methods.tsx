@@ -2,7 +2,8 @@ import { useMemo } from "preact/hooks";
 import type { Clock } from "../answers";
 import type { Context } from "../context";
 import { countText, selfOf, totalOf, waitedNs } from "../figures";
-import { counted, duration } from "../format";
+import { useOwnFinder } from "../finder";
+import { count, counted, duration } from "../format";
 import { useAnswer } from "../hooks";
 import { NewCaveats } from "../parts/caveats";
 import { figureColumns, kindColumn, methodColumn } from "../parts/columns";
@@ -31,8 +32,9 @@ export function wholeOf(rows: Method[], clock: Clock | null): number {
   return clock ? rows.reduce((sum, row) => sum + selfOf(row, clock), 0) : 0;
 }
 
-export function NoCalls({ overview }: Context) {
-  return <Empty>{overview.names.length > 0 ? "No call passes these filters." : "This trace holds no calls."}</Empty>;
+export function NoCalls({ overview, state }: Context) {
+  if (overview.names.length === 0) return <Empty>This trace holds no calls.</Empty>;
+  return <Empty>No call passes these filters{state.search && " and the search"}.</Empty>;
 }
 
 function perCallColumn(clock: Clock): Column<Method> {
@@ -47,6 +49,7 @@ function MethodTable(props: Context & { rows: Method[] }) {
   const { rows, clock, trace, names, state } = props;
   const matching = names.matching(state.search);
   const shown = useMemo(() => rows.filter(({ method }) => matching?.has(method) ?? true), [rows, matching]);
+  useOwnFinder({ status: `${count(shown.length)} of ${counted(rows.length, "method")}` });
   if (rows.length === 0) return <NoCalls {...props} />;
   const method = ({ method }: Method) => method;
   const { self, total, calls } = figureColumns<Method>(props, (row) => row, method, wholeOf(rows, clock));

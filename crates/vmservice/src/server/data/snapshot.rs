@@ -88,7 +88,8 @@ impl Snapshot {
     }
 
     pub fn caveats(&self) -> Vec<String> {
-        let messages: IndexSet<_> = self.selection.caveats().into_iter().map(|caveat| caveat.message).collect();
+        let messages: IndexSet<_> =
+            self.selection.caveats_and_details().into_iter().map(|caveat| caveat.message).collect();
         messages.into_iter().collect()
     }
 
