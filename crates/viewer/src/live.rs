@@ -148,7 +148,8 @@ impl Live {
     /// This drops an unread recording.
     pub(crate) fn start(&mut self, mode: Mode, include: Vec<Pattern>) -> Result<(), Refusal> {
         let clocks = self.filters.clocks.unwrap_or(default_clocks(mode));
-        let rest = RecordOptions { mode, include, clocks, ..self.options.clone() };
+        let mut rest = RecordOptions { mode, include, clocks, ..self.options.clone() };
+        rest.alloc.retain(|class| self.ticks.get(class) != Some(&false));
         let interval = self.interval.filter(|_| rest.takes_samples());
         let timing = Some(rest.timing);
         let given = GivenOptions { mode: Some(mode), interval, timing, keep: None, rest };

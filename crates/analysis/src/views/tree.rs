@@ -49,10 +49,13 @@ pub(super) fn table(rows: &[TreeRow], layout: &Layout, title: &'static str, lead
     let is_too_deep = lines.iter().any(|line| line.level >= MOST_LEVELS);
     lines.retain(|line| line.level < MOST_LEVELS);
     let step = if lines.iter().all(|line| line.level <= MOST_WIDE_LEVELS) { "  " } else { " " };
+    let mark = |row: &TreeRow| Mark::new(row.sampled, row.interpolated);
+    // A mark hangs in the indentation, or it would push a name as far right as those of its callees.
+    let margin = if rows.iter().any(|row| mark(row) != Mark::Measured) { " " } else { "" };
     let names = lines.iter().map(|line| {
-        let indent = step.repeat(line.level);
+        let indent = margin.to_owned() + &step.repeat(line.level);
         match line.row() {
-            Some(row) => marked_name(&indent, row.method, Mark::new(row.sampled, row.interpolated)),
+            Some(row) => marked_name(&indent[usize::from(mark(row) != Mark::Measured)..], row.method, mark(row)),
             None => (indent + &line.summary(), String::new()),
         }
     });

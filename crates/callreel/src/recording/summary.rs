@@ -26,7 +26,8 @@ pub fn print(jvms: &[Jvm], status: ExitStatus, output: &Path, had_trace: bool, o
         detail("running does not (try gradle --no-daemon), nor does a JVM under sudo, ssh or docker.");
     } else if jvms.is_empty() {
         warn(&format!("the command failed ({status}) and started no JVM, so nothing was recorded{untouched}"));
-        if status.code().is_some() {
+        // HotSpot refuses with this status.
+        if status.code() == Some(1) {
             archives::HIDDEN_FLAGS.into_iter().for_each(detail);
         }
     } else if is_untouched {

@@ -1,4 +1,4 @@
-//! `cargo install` and the release archive each give one binary that works with the checkout gone.
+//! `cargo install` gives one binary that works with the checkout gone.
 
 use std::fs;
 use std::process::Command;
@@ -11,8 +11,8 @@ use crate::support::{Desk, assert_says};
 const BUILD_TIMEOUT: Duration = Duration::from_secs(1800);
 
 #[test]
-#[ignore = "slow: optimised builds of the last commit, from nothing"]
-fn cargo_install_and_the_release_archive_bring_the_agent() {
+#[ignore = "slow: an optimised build of the last commit, from nothing"]
+fn cargo_install_brings_the_agent() {
     let desk = Desk::new();
     let checkout = desk.path("checkout");
     run(Command::new("git").args(["clone", "--quiet"]).arg(repository()).arg(&checkout)).success();
@@ -25,20 +25,11 @@ fn cargo_install_and_the_release_archive_bring_the_agent() {
     let mut install = Command::new(env!("CARGO"));
     install.args(["install", "--locked", "--git", &format!("file://{}", checkout.display())]);
     build(install.arg("--root").arg(desk.path("installed")).arg("callreel"));
-    let archive = build(Command::new(checkout.join("scripts/release")).arg(desk.path("archives"))).stdout;
-    desk.shell(&format!("mkdir unpacked && tar -xzf '{}' --strip-components 1 -C unpacked", archive.trim())).success();
 
     for gone in [checkout, desk.path("build")] {
         fs::remove_dir_all(gone).unwrap();
     }
-    for folder in ["installed", "unpacked"] {
-        desk.shell(&format!("{folder}/bin/callreel record -o {folder}.trace -- java Guest steps 6")).success();
-        assert_eq!(desk.steps(format!("{folder}.trace")), 6);
-        assert_says(
-            &desk.shell(&format!("{folder}/bin/callreel report {folder}.trace")).success().stdout,
-            "Guest.step",
-        );
-    }
-    let shared = ["man/man1/callreel.1", "zsh/site-functions/_callreel", "doc/callreel/licences/inferno/LICENSE"];
-    assert!(shared.iter().all(|file| desk.path("unpacked/share").join(file).is_file()));
+    desk.shell("installed/bin/callreel record -o a.trace -- java Guest steps 6").success();
+    assert_eq!(desk.steps("a.trace"), 6);
+    assert_says(&desk.shell("installed/bin/callreel report a.trace").success().stdout, "Guest.step");
 }

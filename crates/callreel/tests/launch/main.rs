@@ -11,4 +11,5 @@ mod manual;
 mod many_jvms;
 mod output_file;
 mod pass_through;
+mod platforms;
 mod support;

@@ -220,3 +220,65 @@ fn bottom_up_puts_each_method_above_its_callers_and_counts_a_recursion_once() {
     assert!(text.contains("420 ns  40.0   700 ns      2    shop.Api.order()"), "{text}");
     assert!(text.contains("Not shown: lighter methods and further callers (--top N)."), "{text}");
 }
+
+/// `main` calls 40 filters of a server, one inside the other, then 70 methods of its own, and at last a counted one.
+fn behind_a_framework() -> (TempDir, PathBuf) {
+    let mut it = Recording::auto(Clocks::Wall);
+    let filters = (0..40).map(|number| format!("org.apache.catalina.core.Filter{number}.doFilter"));
+    let stack: Vec<_> = ["app.Main.main".to_owned()]
+        .into_iter()
+        .chain(filters)
+        .chain((0..70).map(|number| format!("app.Own.step{number}")))
+        .collect();
+    for (depth, method) in (0..).zip(&stack) {
+        // One filter has work of its own.
+        it.enter(method, depth + if depth > 20 { 20_000_000 } else { 0 });
+    }
+    let sampled: Vec<_> = stack.iter().map(String::as_str).chain(["app.Own.hot"]).collect();
+    it.counted("app.Own.hot", 0, 100_000_000, 5000, 0).samples(&sampled, 30_000_000, 90_000_000, 5_000_000);
+    stack.iter().for_each(|_| _ = it.exit(100_000_000));
+    let folder = tempfile::tempdir().unwrap();
+    let path = it.save(folder.path(), "deep.trace");
+    (folder, path)
+}
+
+#[test]
+fn a_deep_tree_keeps_callees_to_the_right_and_folds_a_frameworks_run() {
+    let (_folder, path) = behind_a_framework();
+    let names_at = |flags: &[&str]| {
+        let shown = run(callreel(&[&["report", "--view", "tree"], flags].concat(), &path).env("COLUMNS", "100"))
+            .success()
+            .stdout;
+        let rows =
+            shown.lines().skip_while(|line| !line.ends_with("method")).skip(1).take_while(|line| !line.is_empty());
+        let name = |row: &str| {
+            let row = row.replace('*', " ");
+            let at = row.rfind("  ").unwrap() + 2;
+            (row[..at].chars().count(), row[at..].to_owned())
+        };
+        let (columns, names): (Vec<_>, Vec<_>) = rows.map(name).unzip();
+        assert!(columns.is_sorted_by(|caller, callee| caller < callee), "{shown}");
+        names
+    };
+    let folded = names_at(&[]);
+    let expected = ["app.Main.main()", "… 19 frames in org.apache.catalina"];
+    assert_eq!((folded.len(), &folded[..2]), (60, &expected.map(String::from)[..]));
+    assert!(
+        folded[2].contains("Filter19.") && folded[3].starts_with("… 20 frames") && folded[4].contains("step0"),
+        "{folded:?}"
+    );
+    assert_eq!(names_at(&["--top", "all"]).len(), 112);
+}
+
+#[test]
+fn calls_that_were_under_way_and_timing_that_lost_nothing_get_no_caveat() {
+    let mut attached = Recording::new(Clocks::Wall);
+    attached.supplied_entry("a.Server.run", 0).call("a.Api.order", 10, 20).supplied_exit(30);
+    let folder = tempfile::tempdir().unwrap();
+    let path = attached.save(folder.path(), "attached.trace");
+    for command in [&["report"][..], &["explain"], &["report", "--csv"]] {
+        let printed = run(&mut callreel(command, &path)).success();
+        assert!(!printed.stdout.contains("\n! ") && printed.stderr.is_empty(), "{}{}", printed.stdout, printed.stderr);
+    }
+    assert!(text(&["info"], &path).contains("1 call began before recording did"));
+}

@@ -6,7 +6,7 @@ import { once } from "node:events";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 
 const CALLREEL = process.env.CALLREEL ?? "callreel";
-const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 60_000);
+const PATIENCE_MS = 60_000;
 
 export function callreel(...words: string[]): string {
   return execFileSync(CALLREEL, words, { encoding: "utf8", maxBuffer: 1 << 30, stdio: ["ignore", "pipe", "pipe"] });

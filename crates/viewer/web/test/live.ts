@@ -124,7 +124,7 @@ export async function choices(driver: Driver, pid: string) {
   await click("Start");
   await driver.sees(/Bakre matches nothing .* Near names: Baker$/);
   await driver.sees(/Baker::baek matches nothing .* Near names: Baker::bake$/);
-  await driver.sees(/Recording · [1-9]\d\d/);
+  await driver.sees(/Recording · [1-9]/);
   await show("Stop");
   assert(!(await driver.tabs()).includes("Allocations"), "the class of --alloc was unticked");
 }

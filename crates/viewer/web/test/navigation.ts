@@ -69,7 +69,11 @@ async function scrollPosition(driver: Driver) {
     const [track, tracks] = [page.locator(".tracks section", { hasText: "gamma" }), page.locator(".tracks")];
     return Math.round(((await tracks.boundingBox())?.y ?? 0) - ((await track.boundingBox())?.y ?? 0));
   };
-  await page.locator(".tracks").evaluate((tracks, by) => tracks.scrollBy(0, by), 200 - (await offset()));
+  // A thread gets its height as it comes into sight.
+  while ((await offset()) !== 200) {
+    await page.locator(".tracks").evaluate((tracks, by) => tracks.scrollBy(0, by), 200 - (await offset()));
+    await driver.settle();
+  }
   await until("the URL has the position", () => driver.state("scroll") === "2.200");
   const comesBack = (how: string) => until(`${how} keeps the position`, async () => (await offset()) === 200);
   await page.reload();

@@ -146,7 +146,7 @@ impl Args {
     }
 
     fn compare(&self, out: &mut impl Write, new: &Path) -> anyhow::Result<()> {
-        ensure_stdin_once(&[&self.target, new])?;
+        ensure_stdin_once(&[self.target.as_path(), new])?;
         let mapping = self.mapping.as_deref();
         let (mut growth, [old, new]) = if self.shallow {
             let dumps = [open_dump(&self.target, mapping, false)?, open_dump(new, mapping, false)?];

@@ -2,7 +2,7 @@ package shop;
 
 import java.sql.SQLException;
 
-/** What a web server would call, once for each request. */
+/** What the server calls, once for each request. */
 public final class Api {
     private final Orders orders;
 
