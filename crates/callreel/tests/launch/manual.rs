@@ -1,24 +1,15 @@
 //! The manual's commands work, its links lead somewhere, and the messages that it explains exist.
 
 use std::fs;
+use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use callreel_testkit::{h2_jar, repository, run_within};
+use callreel_testkit::{Running, h2_jar, repository, run_within, tool};
 
 use crate::support::{Desk, assert_says};
 
-/// `view` and `serve` run until they are ended, so they are ended once they have printed their address.
-const PRELUDE: &str = r#"
-set -eu
-trap 'kill $(jobs -p)' EXIT
-callreel() {
-  case $1 in
-    view | serve) read -r url < <(BROWSER=true exec callreel "$@"); kill $!; [[ $url == http://127.0.0.1:* ]] ;;
-    *) command callreel "$@" ;;
-  esac
-}
-"#;
+const TIMEOUT: Duration = Duration::from_secs(900);
 
 fn page(name: &str) -> String {
     fs::read_to_string(repository().join(name)).unwrap()
@@ -30,18 +21,55 @@ fn files_under(folder: &Path, extension: &str) -> Vec<PathBuf> {
     files.filter(|file| file.extension().is_some_and(|found| found == extension)).collect()
 }
 
+fn free_port() -> String {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port().to_string()
+}
+
+/// Without the README's lines that build and test callreel itself, which `install.rs` and CI run.
+fn commands_of(file: &Path) -> String {
+    let text = fs::read_to_string(file).unwrap().replace("cargo run --release --", "callreel");
+    let blocks = text.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
+    let lines = blocks.flat_map(str::lines).filter(|line| !line.starts_with("scripts/test"));
+    let commands: String = lines.map(|line| format!("{line}\n")).collect();
+    format!("echo '== {}'\n{commands}end_of_page\n", file.file_name().unwrap().display())
+}
+
 #[test]
-fn every_command_of_the_manual_runs() {
+fn every_command_of_the_readme_and_the_manual_runs() {
     let desk = Desk::new();
-    let manual = page("docs/manual.md");
-    let blocks: String = manual.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+    let here = repository().join("crates/callreel/tests/launch");
     let shop = repository().join("examples/shop");
-    desk.shell(&format!("cp -r '{0}/src' '{0}/variants' .", shop.display())).success();
+    desk.shell(&format!("cp -r '{0}/src' '{0}/variants' '{0}/shop.calls' .", shop.display())).success();
+    let mut dart = desk.command(tool("dart/bin/dart"));
+    dart.env("HOME", desk.path("")).args(["--observe=0", "--no-dds"]).arg(here.join("../dart/shop.dart")).arg("1");
+    let mut dart = Running::start(&mut dart, TIMEOUT);
+    let announced = dart.wait_for_stdout("=/\n");
+
+    // The walk-through starts the server and makes the files that the other pages use.
+    let first = repository().join("docs/manual.md");
+    let mut pages = files_under(&repository().join("docs"), "md");
+    pages.sort_by_key(|file| (*file != first, file.clone()));
+    pages.push(repository().join("README.md"));
+    let script = page("crates/callreel/tests/launch/manual.sh")
+        + &pages.iter().map(|file| commands_of(file)).collect::<String>();
     let mut bash = desk.command("bash");
-    let printed =
-        run_within(bash.env("H2", h2_jar()).arg("-c").arg(PRELUDE.to_owned() + &blocks), Duration::from_secs(600));
-    let printed = printed.success().stdout;
-    for answer in ["callreel can record here", "Orders.lines now calls", "call of Server.serve that", "shop.Line"] {
+    bash.env("H2", h2_jar())
+        .env("JUNIT", tool("junit/usr/share/java"))
+        .env("PORT", free_port())
+        .env("DDMS_PORT", free_port());
+    bash.env("URL", announced.split_whitespace().find(|word| word.starts_with("http://")).unwrap());
+    let printed = run_within(bash.arg("-c").arg(script), TIMEOUT).success().stdout;
+    let printed = printed.split_whitespace().collect::<Vec<_>>().join(" ");
+    for answer in [
+        "callreel can record here",
+        "held by rates, asleep in Rates.download",
+        "asleep in Carrier.fetch",
+        "Carrier.fetch(order=13) = 508",
+        "shop.Audit.ENTRIES",
+        "Objects made in Audit.remember under GET /orders/{id} stay",
+        "Orders.lines now calls",
+        "Audit.remember:23 (order=7",
+    ] {
         assert_says(&printed, answer);
     }
 }
