@@ -86,7 +86,10 @@ pub fn write(path: &Path, events: u64) -> io::Result<()> {
     let mut notes = NoteWriter::default();
     packets::header(&mut out, Clocks::Wall, 0);
     notes.push(&Note::Settings(Settings::default()));
-    (1..=THREADS).for_each(|thread| packets::thread(&mut out, ThreadId(thread), &format!("worker-{thread}")));
+    // Numbered names would make a pool, which the viewer folds and so draws with less work.
+    (1..=THREADS)
+        .zip('a'..)
+        .for_each(|(thread, letter)| packets::thread(&mut out, ThreadId(thread), &format!("worker-{letter}")));
     for id in 0..METHODS {
         let class = format!("com.example.p{}.Class{}", id % 40, id / 10);
         let name = format!("method{id}");

@@ -99,6 +99,7 @@ fn the_timeline_keeps_its_place_and_obeys_the_keyboard() {
     traces::of_deep_threads(1).save(folder.path(), "deep.trace");
     traces::of_a_pool().save(folder.path(), "pool.trace");
     traces::shop().save(folder.path(), "trigger.trace");
+    traces::of_counted_methods().save(folder.path(), "counted.trace");
     play(folder.path(), "navigation", &[]);
 }
 

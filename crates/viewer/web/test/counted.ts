@@ -18,7 +18,7 @@ export async function counted(driver: Driver, madeUp: string, real: string) {
   await sums(driver);
 
   await driver.view(real);
-  await driver.sees("Counted calls are not on the timeline");
+  await driver.sees("were counted and are not on the timeline");
   await driver.open("Methods");
   await sameRows(driver, "Methods", report("methods", real), "wall");
   await driver.open("Bottom up");
@@ -39,7 +39,7 @@ function plain(text: string): string {
 }
 
 async function timeline(driver: Driver) {
-  await driver.sees("Counted calls are not on the timeline");
+  await driver.sees("were counted and are not on the timeline");
   await driver.sees("4 traced calls");
   await driver.settle();
   await driver.page.mouse.click(...(await driver.point(0.3, 0)));

@@ -65,6 +65,20 @@ export async function handOffs(driver: Driver, file: string) {
   const own = await threads();
   assert.equal(own.filter((name) => name.startsWith("http-")).length, 1, String(own));
   assert.equal(own.filter((name) => name.startsWith("pool-")).length, 2, String(own));
+  const bluePixels = await page.getByRole("img", { name: "Timeline" }).evaluate((canvas: HTMLCanvasElement) => {
+    const accent = getComputedStyle(document.querySelector(".brand") ?? canvas).color;
+    const top = canvas.getBoundingClientRect().top;
+    // The lane under each thread's name, which would hide a line that lay any higher.
+    const lanes = [...document.querySelectorAll(".tracks h3")].map(
+      (name) => name.getBoundingClientRect().bottom - top + 4,
+    );
+    const rows = lanes.map((y) => canvas.getContext("2d")?.getImageData(0, y, canvas.width, 1).data ?? []);
+    const colours = rows.flatMap((row) =>
+      Array.from({ length: row.length / 4 }, (_, x) => `rgb(${[...row.slice(4 * x, 4 * x + 3)].join(", ")})`),
+    );
+    return colours.filter((colour) => colour === accent).length;
+  });
+  assert(bluePixels > 300, `the critical path has ${bluePixels} pixels`);
   const number = driver.state("request") ?? "";
   const { path } = await page.evaluate(
     async (number) => (await fetch(`api/request?edition=0&number=${number}&label=%23${number}`)).json(),

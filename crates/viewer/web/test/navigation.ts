@@ -102,6 +102,10 @@ async function smallWindow(driver: Driver) {
   await driver.settle();
   const box = await driver.page.getByRole("list", { name: "Callers" }).boundingBox();
   assert(box && Math.min(box.height, 640 - box.y) > 8 * 17, JSON.stringify(box));
+  await driver.view("counted.trace");
+  await driver.open("Methods");
+  const names = await driver.region("Methods").getByRole("columnheader", { name: "Method" }).boundingBox();
+  assert(names && names.width >= 240, JSON.stringify(names));
 }
 
 async function pool(driver: Driver) {

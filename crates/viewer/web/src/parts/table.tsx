@@ -8,6 +8,8 @@ import { adjust, currentState } from "../state";
 
 const ROW_HEIGHT = 24;
 const SPARE_ROWS = 12;
+const LEAST_TEXT_WIDTH = 240;
+const COLUMNS_ALWAYS_SHOWN = 3;
 
 export interface Column<Row> {
   title: string;
@@ -39,7 +41,7 @@ interface TableProps<Row> {
 export function Table<Row>(props: TableProps<Row>) {
   const columns = props.columns.filter((column) => column !== false);
   const scroller = useRef<HTMLDivElement>(null);
-  const { height } = useSize(scroller);
+  const { width, height } = useSize(scroller);
   const [scrollTop, setScrollTop] = useState(0);
   const [cursor, setCursor] = useState<number>();
   const [ownSort, setOwnSort] = useState<string | null>(null);
@@ -86,6 +88,7 @@ export function Table<Row>(props: TableProps<Row>) {
 
   const first = clamp(Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS, 0, rows.length);
   const shown = rows.slice(first, first + Math.ceil(height / ROW_HEIGHT) + 2 * SPARE_ROWS);
+  const fitting = fitted(columns, sorted, width);
   const direction = (column: Column<Row>) => (isReversed === !column.width ? "descending" : "ascending");
   return (
     <section
@@ -100,7 +103,7 @@ export function Table<Row>(props: TableProps<Row>) {
       <table aria-rowcount={rows.length + 1}>
         <thead>
           <tr>
-            {columns.map((column) => (
+            {fitting.map((column) => (
               <th
                 key={column.title}
                 class={column.width ? "number" : ""}
@@ -127,7 +130,7 @@ export function Table<Row>(props: TableProps<Row>) {
               class={`${first + offset === cursor ? "cursor" : ""} ${props.classOf?.(row) || ""}`}
               onMouseDown={() => setCursor(first + offset)}
             >
-              {columns.map((column) => (
+              {fitting.map((column) => (
                 <td key={column.title} class={column.width ? "number" : ""}>
                   {column.cell(row)}
                 </td>
@@ -138,6 +141,19 @@ export function Table<Row>(props: TableProps<Row>) {
       </table>
       <div style={{ height: `${(rows.length - first - shown.length) * ROW_HEIGHT}px` }} />
     </section>
+  );
+}
+
+/** Without the last columns of figures, if those would leave no room for the names. */
+function fitted<Row>(columns: Column<Row>[], sorted: Column<Row> | undefined, width: number): Column<Row>[] {
+  const needed = columns.reduce((sum, column) => sum + (column.width ?? LEAST_TEXT_WIDTH), 0);
+  const spare = columns.slice(COLUMNS_ALWAYS_SHOWN).findLast((column) => column.width && column !== sorted);
+  const hasText = columns.some((column) => !column.width);
+  if (needed <= width || !spare || !hasText) return columns;
+  return fitted(
+    columns.filter((column) => column !== spare),
+    sorted,
+    width,
   );
 }
 

@@ -4,14 +4,14 @@ import type { RequestPicture } from "../answers";
 import { type Easel, xOf } from "./paint";
 import { HEADER, MARKS, type Track } from "./tracks";
 
-const BAR = 3;
+const BAR = 4;
 const HEAD = 7;
 const DASHES = [4, 3];
 
 export function paintRequest(easel: Easel, { handOffs, path }: RequestPicture, tracks: Track[], scrollTop: number) {
   const { pen, theme } = easel;
   const tops = new Map(
-    tracks.map(({ thread, top, isFolded }) => [thread.index, top - scrollTop + (isFolded ? BAR : HEADER)]),
+    tracks.map(({ thread, top, isFolded }) => [thread.index, top - scrollTop + (isFolded ? 0 : HEADER)]),
   );
   const line = (from: Point, to: Point, isDashed: boolean) => {
     pen.setLineDash(isDashed ? DASHES : []);
@@ -28,7 +28,7 @@ export function paintRequest(easel: Easel, { handOffs, path }: RequestPicture, t
   pen.strokeStyle = theme.accent;
   pen.lineWidth = BAR;
   for (const { track, start, end, isQueued } of path) {
-    const [from, to] = [pointOf(track, start, -BAR / 2), pointOf(track, end, -BAR / 2)];
+    const [from, to] = [pointOf(track, start, MARKS / 2), pointOf(track, end, MARKS / 2)];
     if (from && to) line(from, [Math.max(to[0], from[0] + 1), to[1]], isQueued);
   }
   pen.strokeStyle = theme.text;

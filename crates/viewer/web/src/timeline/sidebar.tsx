@@ -92,7 +92,7 @@ export function ThreadList({ threads, text, onText, onPick, trace }: Context & T
   return (
     <section class="threads" style={{ "--rows": Math.min(trace.threads, MANY_THREADS) }}>
       <h2>
-        <span class="grow">Threads</span>
+        Threads
         {trace.threads > 1 && (
           <button type="button" onClick={foldAll} title="Fit the threads on one screen (C)">
             Fold all

@@ -20,7 +20,7 @@ const MOST_ROWS = 200_000;
 /** Asked for above and below the screen, so that scrolling a little needs no new picture. */
 const SPARE_ROWS = 8;
 const UNFOLDED_AT_FIRST = 3;
-const LEAST_POOL = 6;
+const LEAST_POOL = 4;
 export const FOLDED_MARGIN = 2;
 
 export interface Track {

@@ -130,8 +130,10 @@ function AxisNotes({ facts, trace, request, onError }: Context & NoteProps) {
       request.handOffs.length > 0 &&
       `Arrows show ${counted(request.handOffs.length, "hand-off")}. The blue line is the critical path, dashed in a queue.`,
     trace.caveats.find(({ kind }) => kind === "trigger")?.message,
-    trace.hasCounted && "Counted calls are not on the timeline.",
-    trace.hasCounted && trace.hasStacks && "Select a call to see their time in it, or open the flame graph.",
+    !request &&
+      trace.hasCounted &&
+      trace.hasStacks &&
+      "Select a call to see the counted methods in it, or open the flame graph.",
     facts.axis === "events" && "This trace has no times, so the axis counts each thread's events.",
     facts.axis === "cpu" && "The axis is each thread's own CPU time, so threads do not line up.",
     facts.isCompensated && "The timeline shows times as recorded; the other views are compensated.",
