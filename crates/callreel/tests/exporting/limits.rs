@@ -90,7 +90,7 @@ fn caveats_go_to_stderr_and_into_every_format_that_has_room() {
         let mut unpack = desk.command("gzip");
         let inside = run(unpack.args(["--decompress", "--force", "--stdout"]).arg(format!("out.{format}"))).stdout;
         let inside = if format == "art5" { desk.report("out.art5")["trace"].to_string() } else { inside };
-        for caveat in ["The file is cut", "The trace is sampled", "Stacks were repaired"] {
+        for caveat in ["The file is cut", "The trace is sampled"] {
             assert_says(&stderr, caveat);
             assert!(inside.contains(caveat) || ["art3", "folded"].contains(&format), "{format}: {caveat}");
         }

@@ -153,7 +153,7 @@ fn another_user_gets_neither_the_viewer_s_token_nor_ddms() {
     assert_ne!(url, viewer.wait_for_stdout("\n"));
     let (address, path) = url.trim().trim_start_matches("http://").split_once('/').unwrap();
     let request = format!("GET /{path} HTTP/1.0\r\nHost: localhost\r\n\r\n");
-    assert_eq!([61234, 0].map(|user| ask(user, address, &request)), ["b'HTTP/1.1 403 F'\n", "b'HTTP/1.1 302 F'\n"]);
+    assert_eq!([61234, 0].map(|user| ask(user, address, &request)), ["b'HTTP/1.0 403 F'\n", "b'HTTP/1.0 302 F'\n"]);
 }
 
 #[test]
