@@ -97,6 +97,8 @@ async function diffSnapshots(page) {
   await page.setViewportSize(TALL);
   await page.getByRole("tab", { name: "Memory" }).click();
   await page.getByRole("button", { name: "Memory chart" }).click();
+  // That button's tooltip would cover the tab.
+  await page.mouse.move(...CONSOLE_INPUT);
   await page.getByRole("tab", { name: "Diff Snapshots" }).click();
   const panel = page.getByRole("tabpanel", { name: /Take heap snapshot/ });
   await panel.getByRole("button").first().click();
