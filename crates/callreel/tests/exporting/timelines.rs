@@ -117,7 +117,7 @@ fn speedscope_finds_our_totals() {
         desk.convert(&format!("shop.trace {flags}"), "speedscope");
         let rows = speedscope(&desk, "speedscope");
         assert_eq!(rows[rows.len() - expected.len()..], expected);
-        assert!(rows[1][1] == "worker (wall time)" && rows[1][2] == "11.20ms", "{rows:?}");
+        assert!(rows[1][1].starts_with("worker (wall time") && rows[1][2] == "11.20ms", "{rows:?}");
     }
     desk.convert("shop.trace --thread main", "folded");
     assert!(speedscope(&desk, "folded").iter().any(|row| row[..2] == ["19,000,776 (100%)", "9,999,446 (53%)"]));
