@@ -104,7 +104,10 @@ on_jdks!(the_jvm_survives_turmoil: jdk8 8, jdk25 25);
 #[ignore = "slow: stresses every JDK with each technique"]
 fn every_jdk_survives_turmoil_with_each_technique() {
     for jdk in Jdk::all() {
-        ["", "timers", "safepoints"].into_iter().for_each(|sampler| survive_turmoil(&jdk, sampler, "1500"));
+        survive_turmoil(&jdk, "", "1500");
+        survive_turmoil(&jdk, "timers", "1500");
+        // Before JDK 16 each stack stops all threads, so a busy machine gives only a few in a second.
+        survive_turmoil(&jdk, "safepoints", if jdk.version < 16 { "15000" } else { "1500" });
     }
 }
 
