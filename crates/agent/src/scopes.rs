@@ -23,8 +23,8 @@ pub struct Scopes {
     pub open: Vec<Open>,
     /// It only grows, so that a call from before a pause cannot end another.
     pub last_token: u64,
-    /// The text and the number of the thread's latest request, which its error page shares.
-    pub last_request: Option<(Arc<str>, u64)>,
+    /// The identity, the text and the number of the thread's latest request, which its error page shares.
+    pub last_request: Option<(i32, Arc<str>, u64)>,
     /// It is a pool's worker, and has no task.
     pub is_between_tasks: bool,
 }
@@ -64,6 +64,7 @@ pub struct OpenTask {
 
 pub struct OpenRequest {
     pub open: OpenLabel,
+    pub identity: i32,
     pub method: Option<String>,
     /// Free of the program's data.
     pub path: Option<String>,
@@ -179,9 +180,9 @@ impl Scopes {
 
     /// Returns its token. A task that runs where it was handed over, under the same labels, is merely a call.
     pub fn begin_task(&mut self, key: Key, hand_off: HandOff, recorder: &mut ThreadRecorder) -> u64 {
-        let HandOff { task, inherited, late_steps } = hand_off;
+        let HandOff { task, inherited, late_steps, is_followed } = hand_off;
         let number = self.labels().map(|(.., number)| number).filter(|number| *number != 0).last().unwrap_or(0);
-        let is_attached = number != task.number || task.origin != recorder.thread();
+        let is_attached = number != task.number || is_followed && task.origin != recorder.thread();
         if is_attached {
             let hides_outer = self.labels().next().is_some();
             recorder.attach(Attachment::Begin(Some(Scope::Task { task, inherited: inherited.clone(), hides_outer })));

@@ -2,11 +2,14 @@ package shop;
 
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import javax.servlet.AsyncContext;
 import javax.servlet.http.HttpServlet;
 import javax.servlet.http.HttpServletRequest;
 import javax.servlet.http.HttpServletResponse;
 import org.eclipse.jetty.server.Server;
+import org.eclipse.jetty.servlet.ErrorPageErrorHandler;
 import org.eclipse.jetty.servlet.ServletContextHandler;
 import org.eclipse.jetty.servlet.ServletHolder;
 import org.springframework.stereotype.Controller;
@@ -22,18 +25,43 @@ public final class JettyShop {
 
   static final class Counter extends HttpServlet {
     private static final long serialVersionUID = 1;
+    private static final Queue<AsyncContext> POLLS = new ConcurrentLinkedQueue<>();
 
     @Override
     protected void doGet(HttpServletRequest request, HttpServletResponse response) throws IOException {
       String path = request.getRequestURI();
       if (path.startsWith("/later/")) {
         answerLater(request.startAsync(), path.substring("/later".length()));
+      } else if (path.equals("/poll")) {
+        POLLS.add(request.startAsync());
+        answer(response, "polling");
+      } else if (path.equals("/publish")) {
+        publish();
+        answer(response, "published");
+      } else if (path.equals("/fail")) {
+        response.sendError(404);
+      } else if (path.equals("/sorry")) {
+        response.setStatus(200);
+        answer(response, Shop.answer("/items/1", null));
       } else {
         Object earlier = request.getAttribute("answer");
-        byte[] body = (earlier == null ? Shop.answer(path, request.getQueryString()) : earlier).toString().getBytes();
-        response.setContentLength(body.length);
-        response.getOutputStream().write(body);
+        answer(response, earlier == null ? Shop.answer(path, request.getQueryString()) : earlier.toString());
       }
+    }
+
+    private static void answer(HttpServletResponse response, String text) throws IOException {
+      byte[] body = text.getBytes();
+      response.setContentLength(body.length);
+      response.getOutputStream().write(body);
+    }
+
+    /** Completes another request. */
+    private static void publish() {
+      while (POLLS.isEmpty()) {
+        Shop.sleepSeconds(0.01);
+      }
+      Shop.sleepSeconds(0.5);
+      POLLS.remove().complete();
     }
 
     private static void answerLater(AsyncContext context, String path) {
@@ -63,6 +91,10 @@ public final class JettyShop {
     counter.setAsyncSupported(true);
     context.addServlet(counter, "/*");
     context.addServlet(new ServletHolder(new DispatcherServlet(beans)), "/spring/*");
+    ErrorPageErrorHandler errors = new ErrorPageErrorHandler();
+    errors.addErrorPage(404, "/sorry");
+    context.setErrorHandler(errors);
+    context.setProtectedTargets(new String[] {"/WEB-INF"});
     Server server = new Server(new InetSocketAddress("127.0.0.1", 0));
     server.setHandler(context);
     server.start();

@@ -87,6 +87,27 @@ final class Relay {
     return "relayed";
   }
 
+  /** Work that never runs, and work that is no request's although a request runs it. */
+  static String stray(String step) throws Exception {
+    if (step.equals("drop")) {
+      ExecutorService doomed = Executors.newSingleThreadExecutor();
+      doomed.execute(() -> Shop.sleepSeconds(60));
+      doomed.execute(SAME);
+      return "dropped " + doomed.shutdownNow().size();
+    }
+    if (step.equals("complete")) {
+      CompletableFuture<String> future = new CompletableFuture<>();
+      TIMER.scheduleAtFixedRate(() -> future.thenRun(() -> query("background", "")), 0, 1, TimeUnit.HOURS);
+      while (future.getNumberOfDependents() == 0) {
+        Thread.sleep(1);
+      }
+      return "completed " + future.complete("");
+    }
+    POOL.execute(SAME);
+    SAME_HAS_RUN.acquire();
+    return "ran";
+  }
+
   static List<Thread> threads(String request) throws ReflectiveOperationException {
     List<Thread> threads = new ArrayList<>();
     threads.add(new Thread(() -> query("thread", request)));

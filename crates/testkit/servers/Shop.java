@@ -71,6 +71,8 @@ public final class Shop {
           return "found " + number("select cast(? as int) as the_" + segments[2], 1);
         case "relay":
           return Relay.serve(segments[2]);
+        case "stray":
+          return Relay.stray(segments[2]);
         case "crowded":
           return crowded(Integer.parseInt(segments[2]));
         case "restock":
@@ -176,8 +178,9 @@ public final class Shop {
     }
   }
 
-  /** Puts the text into literals, comments, a parameter and the messages of exceptions. */
+  /** Puts the text into literals, comments, a parameter, the messages of exceptions and the thread's name. */
   static String search(String text) throws SQLException {
+    Thread.currentThread().setName("worker - GET /search?q=" + text);
     String sql =
         "select /* TEXT */ id from items where note in ('TEXT', 'it''s TEXT', $$TEXT$$, U&'TEXT', N'TEXT', ?) -- TEXT";
     try (Connection connection = pool.getConnection();

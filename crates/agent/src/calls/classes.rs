@@ -10,7 +10,7 @@ use callreel_recorder::raw::lock;
 use callreel_recorder::{LimitReached, Tracer};
 use callreel_rewrite::{Class, ClassPlan, MethodInfo, Probes, Resumable};
 
-use super::waiting_methods;
+use super::waiting_methods::WaitProbes;
 use crate::labels::libraries::{self, Role};
 use crate::methods::{Fingerprint, Fingerprints, Methods};
 use crate::probe_rules::{ClassName, ProbeRules};
@@ -72,6 +72,7 @@ pub struct Classes {
     is_adaptive: bool,
     skip_trivial: bool,
     has_labels: bool,
+    wait_probes: WaitProbes,
     java_version: u32,
     seen: Mutex<Seen>,
     fingerprints: Fingerprints,
@@ -86,6 +87,7 @@ impl Classes {
             is_adaptive: options.timing == Timing::Adaptive,
             skip_trivial: options.skip_trivial,
             has_labels: options.labels,
+            wait_probes: WaitProbes::of(options),
             java_version,
             seen: Mutex::default(),
             fingerprints: Fingerprints::default(),
@@ -93,7 +95,7 @@ impl Classes {
     }
 
     pub fn wants(&self, class: ClassName<'_>) -> bool {
-        self.mode.traces_calls() && waiting_methods::are_in(class.name) || self.probe_rules.includes(class)
+        self.wait_probes.are_in(class.name) || self.probe_rules.includes(class)
     }
 
     pub(super) fn plan(
@@ -118,7 +120,7 @@ impl Classes {
         let around_super =
             if has_traced_super { probe::CALLS.around_super } else { Some(probe::AROUND_UNTRACED_SUPER) };
         let mut plan = class.plan_calls(|index| {
-            let wait = waiting_methods::id(name.name, &class.methods()[index]).filter(|_| self.mode.traces_calls());
+            let wait = self.wait_probes.id(name.name, &class.methods()[index]);
             let call =
                 ids.get(&index).map(|id| (Probes { around_super, ..self.probes_for(class, index, &chosen) }, *id));
             call.or(wait.map(|id| (probe::WAITS, id)))

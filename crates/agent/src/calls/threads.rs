@@ -216,6 +216,10 @@ impl Threads {
         let tid = thread.tid();
         let state = |host: &mut Host| host.is_recording().then(|| host.before_wait(cause.kind));
         let state = self.find(&thread).and_then(|slot_offset| self.with_host(&thread, slot_offset, state)?);
+        if state.is_none() && cause.is_for_job {
+            // It serves others, whoever started it, and has not yet taken its hand-off.
+            hand_offs::take(Key::Thread(tid));
+        }
         let is_busy = state == Some(BeforeWait::Busy);
         // Most I/O is over at once, so its stack is taken at its end if need be, and looks before it are rationed.
         let is_io = cause.kind == WaitKind::Io;

@@ -30,7 +30,8 @@ pub fn begin(probes: &CallProbes, thread: CurrentThread, number: u32, arguments:
     if rules.is_empty() && role.is_none() {
         return None;
     }
-    let only_amends = rules.is_empty() && matches!(role, Some(Role::Http(step)) if step != HttpStep::Serve);
+    let only_amends = rules.is_empty()
+        && matches!(role, Some(Role::Http(step)) if !matches!(step, HttpStep::Serve | HttpStep::Complete));
     let jni = arguments.objects.jni;
     let tid = thread.tid();
     let joining = (!only_amends).then_some(site.method);

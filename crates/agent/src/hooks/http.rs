@@ -32,15 +32,10 @@ pub fn begin(
     scopes: &mut Scopes,
 ) -> Option<(Purpose, bool)> {
     match (step, open_request(scopes)) {
-        (HttpStep::Serve | HttpStep::Complete, None) => {
-            let request =
-                if step == HttpStep::Serve { read(site, arguments, scopes) } else { completion(site, scopes) }?;
-            recorder.attach(Attachment::Begin(Some(Scope::Label(request.open.label.clone()))));
-            Some((Purpose::Request(request), true))
-        }
-        (HttpStep::StartAsync, Some(_)) => {
-            let key = || Some(Key::AsyncRequest(request::identity(arguments.this()?)));
-            tasks::hand_over(TaskKind::Other, &key, recorder, scopes);
+        (HttpStep::Serve, None) => Some(open(read(site, arguments, scopes)?, recorder)),
+        (HttpStep::Complete, _) => Some(open(completion(site, arguments, scopes)?, recorder)),
+        (HttpStep::StartAsync, Some((_, &mut OpenRequest { identity, .. }))) => {
+            tasks::hand_over(TaskKind::Other, &|| Some(Key::AsyncRequest(identity)), recorder, scopes);
             None
         }
         (HttpStep::SetAttribute, Some((depth, request))) if !request.is_text_final => {
@@ -63,26 +58,38 @@ pub fn begin(
     }
 }
 
+fn open(request: OpenRequest, recorder: &mut ThreadRecorder) -> (Purpose, bool) {
+    recorder.attach(Attachment::Begin(Some(Scope::Label(request.open.label.clone()))));
+    (Purpose::Request(request), true)
+}
+
+/// The text and the number of a request that has called `startAsync`.
+fn take_suspended(identity: i32) -> Option<(Arc<str>, u64)> {
+    hand_offs::take(Key::AsyncRequest(identity))?.inherited.map(|it| (it.text.clone(), it.number))
+}
+
 fn read(site: &Site, arguments: &Arguments<'_>, scopes: &Scopes) -> Option<OpenRequest> {
     arguments.objects.jni.expect_references(MOST_REFERENCES);
-    let object = arguments.object(site, 0)?;
-    let request = request::read(object.clone(), site.keeps_raw);
+    let request = request::read(arguments.object(site, 0)?, site.keeps_raw);
+    let identity = request.identity;
     let path = request.path.as_deref().map(path::of_path);
     let raw = request.path.filter(|_| site.keeps_raw).map(|path| {
         let target = request.query.map_or_else(|| path.clone(), |query| format!("{path}?{query}"));
         shortened(path::label(request.method.as_deref(), Some(&target)))
     });
-    let started = || hand_offs::take(Key::AsyncRequest(request::identity(object)))?.inherited;
+    let failed = || scopes.last_request.clone().filter(|(last, ..)| *last == identity);
     let earlier = match request.dispatch {
         Dispatch::First => None,
-        Dispatch::Resumed => started().map(|it| (it.text.clone(), it.number)),
-        Dispatch::ErrorPage => started().map(|it| (it.text.clone(), it.number)).or_else(|| scopes.last_request.clone()),
+        Dispatch::Resumed => take_suspended(identity),
+        Dispatch::ErrorPage => take_suspended(identity).or_else(|| failed().map(|(_, text, number)| (text, number))),
     };
     let is_text_final = earlier.is_some();
+    // A request that the container itself refuses has nothing but its error page.
+    let is_continued = earlier.is_some() || request.dispatch == Dispatch::Resumed;
     let (text, number) = earlier
         .unwrap_or_else(|| (path::label(request.method.as_deref(), path.as_deref()).into(), scopes::next_number()));
-    let label = Label { raw, is_continued: request.dispatch != Dispatch::First, ..label(site, text, number, scopes) };
-    Some(OpenRequest { open: OpenLabel::new(label), method: request.method, path, is_text_final })
+    let label = Label { raw, is_continued, ..label(site, text, number, scopes) };
+    Some(OpenRequest { open: OpenLabel::new(label), identity, method: request.method, path, is_text_final })
 }
 
 fn label(site: &Site, text: Arc<str>, number: u64, scopes: &Scopes) -> Label {
@@ -97,11 +104,13 @@ fn label(site: &Site, text: Arc<str>, number: u64, scopes: &Scopes) -> Label {
     }
 }
 
-/// It tells readers how long an asynchronous request took.
-fn completion(site: &Site, scopes: &Scopes) -> Option<OpenRequest> {
-    let (_, text, number) = scopes.labels().find(|(kind, ..)| *kind == LabelKind::Http)?;
-    let label = Label { is_continued: true, ..label(site, text.clone(), number, scopes) };
-    Some(OpenRequest { open: OpenLabel::new(label), method: None, path: None, is_text_final: true })
+/// It tells readers how long an asynchronous request took. Any thread may complete one, even for another request.
+fn completion(site: &Site, arguments: &Arguments<'_>, scopes: &Scopes) -> Option<OpenRequest> {
+    arguments.objects.jni.expect_references(MOST_REFERENCES);
+    let identity = request::of_context(&arguments.this()?)?.identity;
+    let (text, number) = take_suspended(identity)?;
+    let label = Label { is_continued: true, ..label(site, text, number, scopes) };
+    Some(OpenRequest { open: OpenLabel::new(label), identity, method: None, path: None, is_text_final: true })
 }
 
 fn amend(request: &mut OpenRequest, depth: usize, recorder: &mut ThreadRecorder) {
@@ -130,6 +139,6 @@ pub fn see_result(
 
 pub fn end(request: OpenRequest, scopes: &mut Scopes) -> Label {
     let label = request.open.end();
-    scopes.last_request = Some((label.text.clone(), label.number));
+    scopes.last_request = Some((request.identity, label.text.clone(), label.number));
     label
 }

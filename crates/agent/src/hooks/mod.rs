@@ -31,7 +31,7 @@ use crate::feature::Feature;
 use crate::jvm::{Jni, Jvmti};
 use crate::labels::libraries::{self, JdbcStep, Role};
 use crate::probe_rules::ClassName;
-use crate::{hand_offs, probe, scopes};
+use crate::{hand_offs, probe};
 pub use call::{begin, end};
 use rules::{Rule, Watching};
 use sites::{Site, SiteWatch};
@@ -45,8 +45,7 @@ pub struct Hooks {
     /// Tells this recording's hooks from those that an earlier one could not take out.
     number: u64,
     watching: Arc<Watching>,
-    /// The latest number of a label before this recording.
-    first_number: u64,
+
     /// The classes that were loaded at the start, and may have methods for labels.
     loaded: OnceLock<HashSet<String>>,
     /// Those that come from a file with a watched line.
@@ -60,7 +59,7 @@ impl Hooks {
         let watching = Arc::new(Watching::new(options));
         (options.labels || follows_tasks(options) || !watching.rules.is_empty()).then(|| Self {
             number: sites::next_recording(),
-            first_number: scopes::last_number(),
+
             calls,
             watching,
             loaded: OnceLock::new(),
@@ -176,6 +175,11 @@ impl Feature for Hooks {
         }
     }
 
+    /// Tasks that have run during a pause must not leave their hand-offs to later runs of the same object.
+    fn before_resume(&self) {
+        hand_offs::clear();
+    }
+
     fn stop(&self) {
         sites::set_recording(None);
         jdbc::forget_statements();
@@ -186,7 +190,7 @@ impl Feature for Hooks {
         summary.condition_errors = self.watching.condition_errors();
         summary.patterns.extend(self.line_scores());
         // On a server they are those of the container, which no one asks about.
-        if tasks::skipped() > 0 && scopes::last_number() == self.first_number {
+        if tasks::skipped() > 0 && !tasks::has_seen_labels() {
             self.calls.recording.note(Note::Warning(format!(
                 "{} hand-offs to other threads were not followed. Outside requests and tests, 50,000 are at once, and \
  then 1,000 a second. Their calls are recorded all the same.",

@@ -9,11 +9,11 @@ use callreel_recorder::ThreadRecorder;
 
 use super::values_of_call::Arguments;
 use crate::calls::{CallProbes, NO_METHOD};
-use crate::hand_offs::{self, HandOff, Key};
+use crate::hand_offs::{self, Earlier, HandOff, Key};
 use crate::jvm::{CurrentThread, Instance, Object, Value};
 use crate::labels::task_methods::TaskStep;
 use crate::limiter::Limiter;
-use crate::scopes::Scopes;
+use crate::scopes::{self, Scopes};
 
 /// A chain that goes on for longer after its request has ended is taken for a loop that the request merely started.
 const MOST_LATE_STEPS: u8 = 16;
@@ -29,11 +29,19 @@ static UNLABELLED: LazyLock<Limiter> =
 static SKIPPED: AtomicU64 = AtomicU64::new(0);
 /// Without one, a task matters only for its labels.
 static HAS_TIMELINE: AtomicBool = AtomicBool::new(false);
+/// The latest number of a label before this recording.
+static FIRST_NUMBER: AtomicU64 = AtomicU64::new(0);
 
 pub fn start(has_timeline: bool) {
+    FIRST_NUMBER.store(scopes::last_number(), Relaxed);
     hand_offs::clear();
     SKIPPED.store(0, Relaxed);
     HAS_TIMELINE.store(has_timeline, Relaxed);
+}
+
+/// Whether this recording has had a request or a test.
+pub fn has_seen_labels() -> bool {
+    scopes::last_number() != FIRST_NUMBER.load(Relaxed)
 }
 
 pub fn skipped() -> u64 {
@@ -58,7 +66,16 @@ pub fn begin(step: TaskStep, probes: &CallProbes, thread: CurrentThread, argumen
     };
     match step {
         TaskStep::StartThread => hand_over(thread, TaskKind::Thread, &|| thread_key(probes, &arguments.this()?)),
-        TaskStep::Submit => hand_over(thread, TaskKind::Pool, &|| Some(Key::Pooled(hash(first?)))),
+        TaskStep::Submit => {
+            let key = || Some(Key::Pooled(hash(first?)));
+            let submit = |recorder: &mut _, scopes: &mut _| self::hand_over(TaskKind::Pool, &key, recorder, scopes);
+            let earlier = probes.threads.with_scopes(probes, objects.jni, thread, None, submit)??;
+            // No hook sees a task that `shutdownNow` or the program takes out of the queue.
+            if earlier == Earlier::Overdue && has_empty_queue(&arguments.this()?) {
+                hand_offs::keep_only_latest(key()?);
+            }
+            None
+        }
         TaskStep::Schedule => {
             let is_periodic =
                 || objects.instance(object).and_then(|task| task.integer_at("period")).is_some_and(|it| it != 0);
@@ -70,11 +87,11 @@ pub fn begin(step: TaskStep, probes: &CallProbes, thread: CurrentThread, argumen
         TaskStep::Launch => hand_over(thread, TaskKind::Coroutine, &|| Some(Key::Coroutine(hash(arguments.receiver?)))),
         TaskStep::Reject => {
             let origin = probes.threads.with_recorder_unseen(thread, |recorder| recorder.thread())?;
-            hand_offs::withdraw(Key::Pooled(hash(object)), Some(origin));
+            hand_offs::withdraw(Key::Pooled(hash(object)), origin);
             None
         }
         TaskStep::Remove => {
-            hand_offs::withdraw(Key::Pooled(hash(object)), None);
+            hand_offs::take(Key::Pooled(hash(object)));
             None
         }
         TaskStep::BeforeExecute => before_execute(probes, thread, arguments, Key::Pooled(hash(second?))),
@@ -105,27 +122,43 @@ pub fn begin(step: TaskStep, probes: &CallProbes, thread: CurrentThread, argumen
     }
 }
 
-/// `key` is asked only if the task is to be followed.
+/// `key` is asked only if the task is to be noted.
 pub fn hand_over(
     kind: TaskKind,
     key: &dyn Fn() -> Option<Key>,
     recorder: &ThreadRecorder,
     scopes: &mut Scopes,
-) -> Option<()> {
+) -> Option<Earlier> {
     let (inherited, task) = scopes.legacy();
     let late_steps = task.map_or(0, |task| task.late_steps.saturating_add(task.is_late().into()));
     let inherited = inherited.filter(|_| late_steps <= MOST_LATE_STEPS);
-    if inherited.is_none() {
-        HAS_TIMELINE.load(Relaxed).then_some(())?;
-        if !UNLABELLED.allows() {
-            SKIPPED.fetch_add(1, Relaxed);
-            return None;
-        }
+    let is_followed = inherited.is_some() || follows_unlabelled();
+    // A request's thread may run these, or may hand the same object over.
+    let may_meet_labels = || !matches!(kind, TaskKind::Thread | TaskKind::Scheduled) && has_seen_labels();
+    if !is_followed && !may_meet_labels() {
+        return None;
     }
     let number = inherited.as_ref().map_or(0, |inherited| inherited.number);
     let task = Task { kind, origin: recorder.thread(), handed_ns: recorder.now_ns(), number, ..Task::default() };
-    hand_offs::add(key()?, HandOff { task, inherited, late_steps });
-    Some(())
+    Some(hand_offs::add(key()?, HandOff { task, inherited, late_steps, is_followed }))
+}
+
+fn follows_unlabelled() -> bool {
+    if !HAS_TIMELINE.load(Relaxed) {
+        return false;
+    }
+    let is_allowed = UNLABELLED.allows();
+    if !is_allowed {
+        SKIPPED.fetch_add(1, Relaxed);
+    }
+    is_allowed
+}
+
+/// False for a queue whose fields are unknown.
+fn has_empty_queue(pool: &Instance<'_>) -> bool {
+    const SIZES: [&str; 4] = ["workQueue.count.value", "workQueue.count", "workQueue.size", "_jobs._size.value"];
+    SIZES.iter().find_map(|path| pool.integer_at(path)) == Some(0)
+        || pool.object_at("workQueue").is_some_and(|queue| queue.class.is_a("java.util.concurrent.SynchronousQueue"))
 }
 
 fn thread_key(probes: &CallProbes, thread: &Instance<'_>) -> Option<Key> {

@@ -28,6 +28,7 @@ const AFTER_SECRETS: [&str; 16] = [
     "password",
     "status",
 ];
+const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 const WORDS_WITH_DIGITS: [&str; 8] = ["oauth2", "saml2", "s3", "i18n", "h2", "2fa", "b2b", "log4j"];
 
 pub fn label(method: Option<&str>, path: Option<&str>) -> String {
@@ -42,6 +43,20 @@ pub fn of_path(path: &str) -> String {
 /// A framework with no route for a request may give the path itself, so only a route with a variable is trusted.
 pub fn of_route(route: &str) -> String {
     if route.contains(['{', '*']) { route.to_owned() } else { scrubbed(route, true) }
+}
+
+/// Some servers name a thread after the request that it serves.
+pub fn in_thread_name(name: &str) -> String {
+    let mut follows_method = false;
+    let word = |word: &str| {
+        let is_target = std::mem::replace(&mut follows_method, METHODS.contains(&word));
+        match word.split_once('?') {
+            _ if is_target && word.contains('/') => of_path(word),
+            Some((before, _)) if before.contains('/') => before.to_owned(),
+            _ => word.to_owned(),
+        }
+    };
+    name.split(' ').map(word).collect::<Vec<_>>().join(" ")
 }
 
 fn scrubbed(path: &str, is_route: bool) -> String {
@@ -130,6 +145,15 @@ mod tests {
         assert_eq!(of_path("/reset/swordfish/token/opensesame"), "/reset/{id}/token/{id}");
         assert_eq!(of_path("/cart;jsessionid=abc?key=swordfish#top"), "/cart");
         assert_eq!(of_path(&"/a".repeat(99)), "/a".repeat(15) + "/…");
+    }
+
+    #[test]
+    fn a_threads_name_loses_only_what_is_a_requests() {
+        assert_eq!(in_thread_name("dw-23 - GET /carts/42?key=swordfish"), "dw-23 - GET /carts/{id}");
+        assert_eq!(in_thread_name("exec-1 url: /cart?key=swordfish done"), "exec-1 url: /cart done");
+        for name in ["Transport: tcp:///10.0.0.1:61616@5000", "what?  GET 42", ""] {
+            assert_eq!(in_thread_name(name), name);
+        }
     }
 
     #[test]

@@ -12,6 +12,8 @@ struct Server {
     method: &'static [&'static str],
     path: &'static [&'static str],
     query: &'static [&'static str],
+    /// A number that tells the requests apart for which one object is used.
+    serial: &'static [&'static str],
 }
 
 const SERVERS: [Server; 4] = [
@@ -20,30 +22,38 @@ const SERVERS: [Server; 4] = [
         method: &["coyoteRequest.method", "coyoteRequest.methodMB"],
         path: &["coyoteRequest.uriMB"],
         query: &["coyoteRequest.queryMB"],
+        serial: &["coyoteRequest.startTimeNanos", "coyoteRequest.startTime"],
     },
     Server {
         classes: &["org.eclipse.jetty.server.Request"],
         method: &["_metaData._method"],
         path: &["_metaData._uri._path"],
         query: &["_metaData._uri._query"],
+        serial: &["_channel._requests.value"],
     },
     Server {
         classes: &["sun.net.httpserver.HttpExchangeImpl", "sun.net.httpserver.HttpsExchangeImpl"],
         method: &["impl.method"],
         path: &["impl.uri.path"],
         query: &["impl.uri.query"],
+        serial: &[],
     },
     Server {
         classes: &["org.springframework.mock.web.MockHttpServletRequest"],
         method: &["method"],
         path: &["requestURI"],
         query: &["queryString"],
+        serial: &[],
     },
 ];
 const DISPATCHER_TYPES: [&str; 3] = ["dispatcherType", "internalDispatcherType", "_dispatcherType"];
+/// From an `AsyncContext` to its request.
+const OF_CONTEXT: [&str; 4] = ["request", "_channel._request", "_state._channel._request", "servletRequest"];
 
 #[derive(Default)]
 pub struct Request {
+    /// The same for all its dispatches and wrappers.
+    pub identity: i32,
     pub method: Option<String>,
     /// As it was sent.
     pub path: Option<String>,
@@ -65,26 +75,31 @@ fn layers(request: Instance<'_>) -> impl Iterator<Item = Instance<'_>> {
     std::iter::successors(Some(request), |outer| outer.declared_at("request")).take(MOST_WRAPPERS)
 }
 
-/// The same for all wrappers of one request.
-pub fn identity(request: Instance<'_>) -> i32 {
-    layers(request).last().map_or(0, |innermost| innermost.identity_hash())
+/// `None` for a container whose fields are unknown.
+pub fn of_context(context: &Instance<'_>) -> Option<Request> {
+    Some(read(OF_CONTEXT.iter().find_map(|path| context.object_at(path))?, false))
 }
 
 pub fn read(request: Instance<'_>, with_query: bool) -> Request {
     let mut dispatch = None;
+    let mut innermost = None;
     for layer in layers(request) {
         dispatch = dispatch.or_else(|| dispatch_of(&layer));
         if let Some(server) = SERVERS.iter().find(|server| server.classes.iter().any(|class| layer.class.is_a(class))) {
             let part = |paths: &[&str]| paths.iter().find_map(|path| text_of(&layer.declared_at(path)?));
+            let serial = server.serial.iter().find_map(|path| layer.integer_at(path)).unwrap_or(0);
             return Request {
+                identity: layer.identity_hash() ^ serial as i32,
                 method: part(server.method),
                 path: part(server.path),
                 query: with_query.then(|| part(server.query)).flatten(),
                 dispatch: dispatch.unwrap_or_default(),
             };
         }
+        innermost = Some(layer);
     }
-    Request { dispatch: dispatch.unwrap_or_default(), ..Request::default() }
+    let identity = innermost.map_or(0, |innermost| innermost.identity_hash());
+    Request { identity, dispatch: dispatch.unwrap_or_default(), ..Request::default() }
 }
 
 fn dispatch_of(request: &Instance<'_>) -> Option<Dispatch> {

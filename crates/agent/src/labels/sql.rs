@@ -16,7 +16,9 @@ const STANDARD_DRIVERS: [&str; 8] = [
     "com.ibm.db2.",
     "com.microsoft.sqlserver.",
 ];
-const BEFORE_NAMES: [&str; 5] = ["from", "join", "into", "update", "table"];
+const BEFORE_NAMES: [&str; 4] = ["join", "into", "update", "table"];
+/// Up to this, numbered parameters may come in any order. A higher one that skips a number is taken for a literal.
+const LOW_PARAMETER: u32 = 9;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Dialect {
@@ -40,23 +42,45 @@ pub fn normalised(sql: &str, is_cut: bool, dialect: Dialect) -> String {
     let mut text = String::with_capacity(sql.len());
     let mut first_literal = None;
     let mut words = ["", ""];
+    let mut last_parameter = LOW_PARAMETER;
+    let mut is_in_brackets = false;
     let mut rest = sql;
     while !rest.is_empty() {
         // Frameworks write this for `like`, and only for databases in which it is whole.
         let is_escape =
             words[1].eq_ignore_ascii_case("escape") && rest.starts_with(r"'\'") && !rest.starts_with(r"'\''");
-        let (token, length) = if is_escape { (Token::Literal, 3) } else { next_token(rest, dialect) };
+        let (mut token, length) = if is_escape { (Token::Literal, 3) } else { next_token(rest, dialect) };
         let (source, after) = rest.split_at(length);
-        let is_password = words[0].eq_ignore_ascii_case("identified") && words[1].eq_ignore_ascii_case("by");
         let follows = |keyword: &&str| words[1].eq_ignore_ascii_case(keyword);
-        let stands_for_name = || text.ends_with('.') || after.starts_with('.') || BEFORE_NAMES.iter().any(follows);
+        let is_password = token != Token::Space && follows(&"by") && words[0].eq_ignore_ascii_case("identified");
+        // Brackets may enclose a name with an apostrophe, or the items of an array.
+        let is_apostrophe = is_in_brackets
+            && matches!(token, Token::Literal | Token::Unended)
+            && source.contains('\'')
+            && (text.ends_with(char::is_alphanumeric) || source.starts_with(char::is_alphabetic));
+        if is_password || is_apostrophe {
+            token = Token::Doubtful;
+        }
+        let stands_for_name = || {
+            let is_table = follows(&"from") && !words[0].eq_ignore_ascii_case("distinct") && is_in_query(&text);
+            text.ends_with('.') || after.starts_with('.') || BEFORE_NAMES.iter().any(follows) || is_table
+        };
         match token {
             Token::Space if text.is_empty() || text.ends_with(' ') => {}
             Token::Space => text.push(' '),
-            Token::Other if !is_password => text.push_str(source),
-            Token::DoubleQuoted if !is_password && (dialect == Dialect::Standard || stands_for_name()) => {
+            Token::Other => {
+                is_in_brackets = source == "[" || is_in_brackets && source != "]";
                 text.push_str(source);
             }
+            Token::DoubleQuoted if dialect == Dialect::Standard || stands_for_name() => text.push_str(source),
+            Token::Numbered => match source[1..].parse::<u32>() {
+                // After a key of JSON, it is that key's value.
+                Ok(number) if number <= last_parameter + 1 && !text.trim_end().ends_with('?') => {
+                    last_parameter = last_parameter.max(number);
+                    text.push_str(source);
+                }
+                _ => text.push_str(if source.starts_with(':') { ":?" } else { "?" }),
+            },
             Token::Unended | Token::Doubtful => {
                 // With an odd quote somewhere, what seemed to lie between literals may have been inside them.
                 let doubted_from = first_literal.filter(|_| token == Token::Unended && !is_cut);
@@ -80,14 +104,28 @@ pub fn normalised(sql: &str, is_cut: bool, dialect: Dialect) -> String {
     super::shortened(text)
 }
 
+/// Whether the end of the text is not among a function's arguments, where `from` may stand before a value.
+fn is_in_query(text: &str) -> bool {
+    let mut depth = 0;
+    let is_open = |character| {
+        depth += i32::from(character == ')') - i32::from(character == '(');
+        depth < 0
+    };
+    let Some(opening) = text.rfind(is_open) else { return true };
+    let first_word = text[opening + 1..].split_whitespace().next().unwrap_or_default();
+    ["select", "with", "delete"].iter().any(|keyword| first_word.eq_ignore_ascii_case(keyword))
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Token {
     /// Or a comment.
     Space,
     Literal,
     DoubleQuoted,
+    /// A parameter such as `$1`, or else an amount of money.
+    Numbered,
     Unended,
-    /// A literal whose end depends on whether a backslash escapes a quote.
+    /// A literal whose end depends on the database.
     Doubtful,
     Other,
 }
@@ -115,7 +153,7 @@ fn next_token(sql: &str, dialect: Dialect) -> (Token, usize) {
         [b'n' | b'N', b'q' | b'Q', b'\'', ..] => with_own_quotes(sql, 3),
         [b'n' | b'N' | b'x' | b'X' | b'b' | b'B', b'\'', ..] => quoted(sql, 1, Token::Literal, false),
         [b'u' | b'U', b'&', b'\'', ..] => quoted(sql, 2, Token::Literal, false),
-        [b'$' | b'?' | b':', b'0'..=b'9', ..] => (Token::Other, run(1, |c| c.is_ascii_digit())),
+        [b'$' | b'?' | b':', b'0'..=b'9', ..] => (Token::Numbered, 1 + number(&sql.as_bytes()[1..])),
         [b'$', ..] if sql[run(1, |c| c.is_alphanumeric() || c == '_')..].starts_with('$') => {
             let tag = &sql[..=run(1, |c| c.is_alphanumeric() || c == '_')];
             until(sql, tag.len(), tag)
@@ -230,11 +268,28 @@ mod tests {
     }
 
     #[test]
+    fn double_quotes_after_from_are_a_name_only_in_a_query() {
+        let sql = r#"select (select max(a) from "t"), trim(both (a) from "s") from "u" where a is distinct from "s""#;
+        assert_eq!(text(sql), sql.replace(r#""s""#, "?"));
+    }
+
+    #[test]
+    fn a_number_after_a_sign_is_a_parameter_only_if_it_counts_on() {
+        let parameters = "values ($2, $1, :9, $10, $11, ?12)";
+        assert_eq!(text(parameters), parameters);
+        assert_eq!(text("set a = $98000.50, b = $42, c = $1.5"), "set a = ?, b = ?, c = ?");
+        assert_eq!(text("json_object('ssn':123456789, 'pin' :7)"), "json_object(?:?, ? :?)");
+    }
+
+    #[test]
     fn what_is_in_doubt_is_dropped() {
         assert_eq!(text(r"select 1, 'a\', 'secret' from t"), "select ?, ? …");
         assert_eq!(text(r"select a like ? escape '\' and b='c'"), "select a like ? escape ? and b=?");
         assert_eq!(text("select [it's], 'secret' from t"), "select [it? …");
-        assert_eq!(text("create user a identified by secret"), "create user a identified by ?");
+        assert_eq!(text("alter user a identified by secret replace older"), "alter user a identified by ? …");
+        assert_eq!(text("select [Ann's] from t where a='secret' and [Ann's]=1"), "select [Ann? …");
+        assert_eq!(text("select [b's] from t where a='secret' and [b's]=1"), "select [? …");
+        assert_eq!(text("select array['a', 'b'], date'2026-01-01'"), "select array[?, ?], date?");
         assert_eq!(normalised("select 'a', b, 'sec", true, Dialect::Unknown), "select ?, b, ? …");
     }
 

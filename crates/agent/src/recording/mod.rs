@@ -47,7 +47,8 @@ impl Recording {
         let plan = settings::plan(&options, saver.handle(), on_short);
         let tracer =
             Tracer::prepare(agent.probe_memory.clone(), sink, settings::tracer_options(agent.jvmti, &options), plan)?;
-        Ok(Self { agent, options, tracer, outlet, saver, threads: ThreadIds::default(), warnings: Mutex::default() })
+        let threads = ThreadIds::new(options.raw_values);
+        Ok(Self { agent, options, tracer, outlet, saver, threads, warnings: Mutex::default() })
     }
 
     /// Also true before it has begun, and after it has stopped.

@@ -18,6 +18,20 @@ const WORSE: Edit =
 const ADDED: Edit = ("// MORE", "@Test public void added() { Books.page(3); Books.count(); }");
 const RENAMED: Edit = ("void shortPage", "void briefPage");
 const REMOVED: Edit = ("@Test\n  public void longPage", "public void longPage");
+const SERVED: Edit = (
+    "// MORE",
+    r#"static com.sun.net.httpserver.HttpServer server;
+    static void ask() throws Exception {
+      if (server == null) {
+        server = com.sun.net.httpserver.HttpServer.create(new java.net.InetSocketAddress("127.0.0.1", 0), 0);
+        server.createContext("/", exchange -> { Books.page(5); exchange.sendResponseHeaders(200, -1); });
+        server.start();
+      }
+      java.net.URI.create("http://127.0.0.1:" + server.getAddress().getPort()).toURL().openStream().close();
+    }
+    @Test public void served() throws Exception { ask(); }
+    @Test public void servedAgain() throws Exception { ask(); }"#,
+);
 const COUNTING: &str = "--mode count --include lib.**";
 const JUPITER: &str = "org.junit.platform.console.ConsoleLauncher -c lib.BooksTest --details none";
 const PARALLEL: &str = "--config junit.jupiter.execution.parallel.enabled=true \
@@ -53,6 +67,18 @@ fn queries(folder: &Folder, trace: &str) -> Vec<(String, u64, u64)> {
         (row["label"].as_str().unwrap().into(), row["count"].as_u64().unwrap(), row["queries"].as_u64().unwrap())
     };
     list(&report["tests"]).iter().map(row).collect()
+}
+
+#[test]
+fn a_server_does_not_belong_to_the_test_that_started_it() {
+    for options in [COUNTING, ""] {
+        let folder = Folder::new();
+        record(&folder, &format!("{options} -o run.trace"), &[SERVED], "junit5", JUPITER);
+        let served = queries(&folder, "run.trace").into_iter().filter(|(test, ..)| test.contains("served"));
+        assert_eq!(served.map(|(_, runs, queries)| (runs, queries)).collect::<Vec<_>>(), [(1, 0); 2], "{options}");
+        let requests = folder.json("report run.trace --view requests", 0);
+        assert_eq!(requests["requests"][0]["count"], 2);
+    }
 }
 
 #[test]

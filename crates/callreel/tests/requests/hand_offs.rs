@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
 use callreel_testkit::{Container, H2_IN_MEMORY, Postgres, checker, run, tool, viewer_scenario};
 use serde_json::Value;
@@ -132,6 +134,43 @@ fn an_asynchronous_request_lasts_until_its_last_dispatch() {
         assert!(number(&request["wall"]["max_ns"]) >= 600_000_000, "{request}");
         assert_has(&folder.read("explain", &["--slowest"]), &["It was asynchronous", "select ?, pg_sleep(?)"]);
     }
+}
+
+#[test]
+fn a_completion_and_an_error_page_belong_to_their_own_request() {
+    for container in [Container::Tomcat, Container::Jetty] {
+        let folder = Folder::record(container, 21, H2_IN_MEMORY, Start::Launched(&["--include", "shop.**"]), |shop| {
+            shop.load(2, |client, number| {
+                client.get(["/poll", "/publish"][number]);
+                for _ in 0..10 {
+                    ["/fail", "/restock", "/WEB-INF/web.xml"].into_iter().for_each(|target| drop(client.get(target)));
+                }
+            });
+        });
+        let mut found = folder.requests();
+        let known = [("poll", (1, 0)), ("publish", (1, 0)), ("fail", (20, 20)), ("restock", (20, 20))];
+        for (route, figures) in known {
+            assert_eq!(found.remove(&format!("GET /{route}")), Some(figures), "{container:?} {route}");
+        }
+        assert_eq!(found.into_values().collect::<Vec<_>>(), [(20, 20)], "{container:?}");
+        let report = folder.json("report", &["--view", "requests"]);
+        let poll = list(&report["requests"]).iter().find(|row| row["label"] == "GET /poll").unwrap();
+        assert!(number(&poll["wall"]["max_ns"]) >= 500_000_000, "{poll}");
+    }
+}
+
+#[test]
+fn dropped_work_and_that_of_no_request_goes_to_no_request() {
+    let start = Start::Launched(&["--mode", "count", "--include", "shop.**"]);
+    let folder = Folder::record(Container::Jdk, 21, H2_IN_MEMORY, start, |shop| {
+        let mut client = shop.client();
+        assert_eq!(client.get("/stray/drop"), "dropped 1");
+        thread::sleep(Duration::from_millis(1100));
+        ["first", "second", "complete"].into_iter().for_each(|step| drop(client.get(&format!("/stray/{step}"))));
+    });
+    let queries = [("drop", 0), ("first", 1), ("second", 1), ("complete", 0)];
+    assert_eq!(folder.requests(), queries.map(|(step, queries)| (format!("GET /stray/{step}"), (1, queries))).into());
+    assert_has(&folder.read("report", &["--view", "sql", "--top", "all", "--json"]), &["as background_"]);
 }
 
 #[test]
