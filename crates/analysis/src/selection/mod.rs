@@ -35,7 +35,7 @@ pub struct Filters {
     pub hide: Vec<Pattern>,
     /// Keep only the calls under a label with one of these texts, in which `*` stands for any text. Empty keeps all.
     pub labels: Vec<String>,
-    /// Let sums hold the time in which threads waited for their next job.
+    /// Include the time in which threads waited for their next job.
     pub idle: bool,
     /// Calls that cross either end of the range are clipped, and so partial.
     pub from_ns: Option<u64>,

@@ -17,7 +17,7 @@ use crate::output::shell::shell_word;
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Choosing what to read")]
 pub struct ReaderArgs {
-    /// Keep only the thread with exactly this name, or with this id (repeatable)
+    /// Keep only the threads with this name or id; * stands for any text (repeatable)
     #[arg(long, value_name = "NAME")]
     pub thread: Vec<String>,
     /// Keep only these methods' calls and all that they call, as in com.acme.** or **.Order::total (repeatable)
@@ -29,7 +29,7 @@ pub struct ReaderArgs {
     /// Keep only the calls under this request, statement or test, as in 'GET /carts/*'; * stands for any text (repeatable)
     #[arg(long, value_name = "TEXT")]
     pub label: Vec<String>,
-    /// Let sums hold the time in which threads waited for their next job
+    /// Include the time in which threads waited for their next job
     #[arg(long)]
     pub idle: bool,
     /// Ignore what came before this time since the trace began, such as 1.5s or 200ms

@@ -147,7 +147,7 @@ pub const OPTIONS: &[OptionRow] = &[
     OptionRow {
         name: "ring",
         takes: Takes::One("SIZE"),
-        help: "Keep only the latest events of this size, in memory, and write them at the end or for a snapshot",
+        help: "Keep only the latest events of this size, for the output and for snapshots",
         is_flag: true,
         also_for: &[Runtime::Dart],
         set: |given, text| store(&mut given.rest.ring, parse_buffer_size(text)?),
@@ -232,7 +232,7 @@ pub const OPTIONS: &[OptionRow] = &[
     OptionRow {
         name: "max-overhead",
         takes: Takes::One("PERCENT"),
-        help: "Count more methods, and at last leave out the hottest, until recording costs no more than this, as in 5%",
+        help: "Keep the cost of recording under this, as in 5%, by counting more methods and if need be dropping the hottest",
         is_flag: true,
         also_for: JVM_ONLY,
         set: |given, text| store(&mut given.rest.max_overhead, parse_overhead(text)?),
