@@ -153,15 +153,23 @@ impl Heap {
         while let Some(mut chain) = chains.pop() {
             let node = chain[chain.len() - 1];
             let class = self.class_name(node);
-            // A collection is the holder itself, unless one item is nearly all of it.
-            let least_bytes = if is_collection(class) { retained(&node) - retained(&node) / 5 } else { least_bytes };
-            let large: Vec<_> = self.dominators.children(node).filter(|child| retained(child) >= least_bytes).collect();
+            // A collection is the holder itself, unless one item is nearly all of it, or it is a loader's list of classes.
+            let most_bytes = if is_collection(class) { retained(&node) - retained(&node) / 5 } else { least_bytes };
+            let is_loaded_above = |child: &Node| {
+                let loader = self.dump.loader_of(self.dominators.object(*child));
+                loader.and_then(|loader| self.dominators.node(loader)).is_some_and(|loader| chain.contains(&loader))
+            };
+            let is_large = |child: &Node| {
+                retained(child) >= most_bytes || retained(child) >= least_bytes && is_loaded_above(child)
+            };
+            let large: Vec<_> = self.dominators.children(node).filter(is_large).collect();
             let is_again = |above: &Node| {
                 !is_platform(self.class_name(*above))
                     && large.iter().any(|child| self.class_name(*child) == self.class_name(*above))
             };
-            let holds_most =
-                large.iter().map(retained).sum::<u64>() >= retained(&node) / 2 || class == "java.lang.Class";
+            let holds_most = large.iter().map(retained).sum::<u64>() >= retained(&node) / 2
+                || class == "java.lang.Class"
+                || large.iter().any(is_loaded_above);
             if let Some(first) = chain.iter().position(is_again) {
                 // A list or a tree of the program's own.
                 chain.truncate(first + 1);
@@ -183,7 +191,7 @@ impl Heap {
                 && parent != "java.lang.Class";
             let is_item =
                 parent.ends_with("[]") && above.last().is_some_and(|owner| is_utility(self.class_name(*owner)));
-            if !(is_utility(parent) || is_item || is_backing) {
+            if !(is_utility(parent) || is_item || is_backing) || self.class_name(*last) == "java.lang.Class" {
                 break;
             }
             chain = &chain[..chain.len() - 1];

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::secrets::is_secret;
+use crate::secrets::{is_secret, key_field_of};
 
 /// Of one collection or object, unless a page of them is asked for.
 pub const MOST_ITEMS: usize = 20;
@@ -111,14 +111,19 @@ impl Value {
 impl ObjectDetails {
     /// Hides what fields and keys with the names of secrets hold, also in a map's own entries.
     pub fn redacted(mut self) -> Self {
-        let has_secret_key = self.fields.iter().any(|(name, key)| name == "key" && key.names_secret());
+        let keys = self.fields.iter().filter(|(_, key)| key.names_secret());
+        let secret_keys: Vec<_> = keys.map(|(name, _)| name.clone()).collect();
         for (name, value) in &mut self.fields {
-            if is_secret(name) || has_secret_key && ["value", "val"].contains(&name.as_str()) {
+            if is_secret(name) || key_field_of(name).is_some_and(|key| secret_keys.iter().any(|name| name == key)) {
                 *value = Value::Redacted;
             }
         }
+        // Some maps keep each value after its key in one array.
+        let may_alternate = self.object.class == "java.lang.Object[]";
+        let mut follows_secret = false;
         for (key, value) in &mut self.items {
-            if key.as_ref().is_some_and(Value::names_secret) {
+            let is_value = std::mem::replace(&mut follows_secret, may_alternate && value.names_secret());
+            if is_value || key.as_ref().is_some_and(Value::names_secret) {
                 *value = Value::Redacted;
             }
         }
@@ -155,4 +160,32 @@ pub fn is_permanent_loader(class: &str) -> bool {
 /// Whether a field of `java.lang.ref.Reference` leaves its target to the collector.
 pub fn is_weak_field(name: &str) -> bool {
     matches!(name, "referent" | "discovered")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text(text: &str) -> Value {
+        Value::Object(ObjectRef { text: Some(text.to_owned()), ..ObjectRef::default() })
+    }
+
+    #[test]
+    fn a_value_under_a_secret_key_is_hidden_however_a_map_keeps_it() {
+        for [key, value] in [["key", "value"], ["key", "val"], ["k", "v"], ["k0", "v0"]] {
+            let entry = |name| ObjectDetails {
+                fields: vec![(key.into(), text(name)), (value.into(), text("hunter2"))],
+                ..ObjectDetails::default()
+            };
+            assert_eq!(entry("password").redacted().fields[1].1, Value::Redacted);
+            assert_eq!(entry("colour").redacted().fields[1].1, text("hunter2"));
+        }
+        let table = ObjectDetails {
+            object: ObjectRef { class: "java.lang.Object[]".into(), ..ObjectRef::default() },
+            items: ["token", "hunter2", "colour", "red"].map(|item| (None, text(item))).into(),
+            ..ObjectDetails::default()
+        };
+        let shown: Vec<_> = table.redacted().items.into_iter().map(|(_, item)| item).collect();
+        assert_eq!(shown, [text("token"), Value::Redacted, text("colour"), text("red")]);
+    }
 }

@@ -24,6 +24,16 @@ const PARTS: [&str; 16] = [
 /// These are too short for that, and count only as words.
 const WORDS: [&str; 10] = ["pass", "pwd", "pw", "pin", "auth", "jwt", "otp", "ssn", "cvv", "cvc"];
 
+/// The field with the key, if the JDK's maps keep an entry's value in a field of this name.
+pub fn key_field_of(name: &str) -> Option<&'static str> {
+    match name {
+        "value" | "val" => Some("key"),
+        "v" => Some("k"),
+        "v0" => Some("k0"),
+        _ => None,
+    }
+}
+
 /// A bit for each letter that the text has, in either case.
 fn letters_of(text: &str) -> u32 {
     text.bytes().filter(u8::is_ascii_alphabetic).fold(0, |letters, letter| letters | 1 << (letter % 32))

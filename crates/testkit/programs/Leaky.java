@@ -17,6 +17,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.locks.LockSupport;
 
 /** Leaks in the way that each line of its input says, and then prints the line back. */
 public class Leaky {
@@ -57,6 +58,39 @@ public class Leaky {
     /** Each loader gets its own. */
     public static class Plugin {
         static final long[] TABLE = new long[20_000];
+    }
+
+    /** One loader gets both, as under Spring Boot. */
+    public static class Left {
+        static final List<Item> KEPT = items(3000);
+
+        static List<Item> items(int count) {
+            List<Item> items = new ArrayList<>();
+            while (items.size() < count) {
+                items.add(new Item(0));
+            }
+            return items;
+        }
+    }
+
+    public static class Right {
+        static final List<Item> KEPT = Left.items(2000);
+    }
+
+    static class Stuck {
+        final byte[] data = new byte[1000];
+
+        @Override
+        @SuppressWarnings("deprecation")
+        protected void finalize() {
+            rest(0);
+        }
+    }
+
+    /** As a record is, it is below a class of the JDK's. */
+    static class Pair extends ThreadLocal<Object> {
+        final byte[] first = new byte[100];
+        final byte[] second = new byte[100];
     }
 
     interface Limits {
@@ -103,6 +137,29 @@ public class Leaky {
     static void plugIn(int number) throws Exception {
         URL[] path = {Leaky.class.getProtectionDomain().getCodeSource().getLocation()};
         PLUGINS.add(new URLClassLoader(path, null).loadClass(Plugin.class.getName()).getConstructor().newInstance());
+    }
+
+    static void deploy() throws Exception {
+        URL[] path = {Leaky.class.getProtectionDomain().getCodeSource().getLocation()};
+        ClassLoader loader = new URLClassLoader(path, null);
+        Class.forName(Right.class.getName(), true, loader);
+        sink = loader;
+    }
+
+    static void rest(int depth) {
+        while (depth == 0) {
+            LockSupport.park();
+        }
+        rest(depth - 1);
+    }
+
+    static void restVirtually(int depth) throws Exception {
+        Runnable task = () -> rest(depth);
+        Thread thread = (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task);
+        while (thread.getState() != Thread.State.WAITING) {
+            Thread.yield();
+        }
+        LOOSE.add(thread);
     }
 
     static void churn(int number) {
@@ -158,6 +215,11 @@ public class Leaky {
             case "map": cache(number); break;
             case "local": POOL.submit(() -> stash(number)).get(); break;
             case "loader": plugIn(number); break;
+            case "deploy": deploy(); break;
+            case "stuck": new Stuck(); break;
+            case "pair": LOOSE.add(new Pair()); break;
+            case "virtual": restVirtually(number); break;
+            case "collect": System.gc(); break;
             case "churn": churn(number); break;
             case "soft": soften(number); break;
             case "ticket": LOOSE.add(new Ticket(ticketed(number))); break;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use callreel_control::{Condition, NoValue, Scope};
 use callreel_model::object::{self, MOST_TEXT_UNITS};
+use callreel_model::secrets::key_field_of;
 
 use super::Debugger;
 use super::stopping::Paused;
@@ -107,7 +108,7 @@ impl<'a> Names<'a> {
         let (owner, last) = path.split_at(path.len() - 1);
         let entry =
             if owner.is_empty() { self.this() } else { self.value(owner).ok().and_then(|it| it.object().cloned()) };
-        let key = entry.filter(|_| ["value", "val"].contains(&last[0].as_str())).and_then(|entry| entry.field("key"));
+        let key = entry.zip(key_field_of(&last[0])).and_then(|(entry, key)| entry.field(key));
         key.and_then(|key| unwrapped(key).object()?.text(MOST_TEXT_UNITS)).is_some_and(|(key, _)| is_secret(&key))
             || path.iter().any(|name| is_secret(name))
             || self.variable(&path[0]).and(self.paused.as_ref()).is_some_and(|paused| paused.is_secret(&path[0]))

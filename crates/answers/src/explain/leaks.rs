@@ -59,10 +59,17 @@ impl Site<'_> {
 
 pub(super) fn finding(allocations: &Allocations) -> Option<Finding> {
     let mut sites = IndexMap::<&Method, Site>::new();
+    let mut unfollowed = IndexMap::<&Method, [u64; 2]>::new();
     for row in allocations.has_live().then(|| allocations.rows())? {
         let mut frames = row.stack.iter().map(|frame| &*allocations.methods()[frame.get()]);
         let method = frames.clone().find(|method| !is_platform(&method.class)).or(frames.next());
-        let Some((method, live)) = method.zip(row.live) else { continue };
+        let Some(method) = method else { continue };
+        let Some(live) = row.live else {
+            let [bytes, objects] = unfollowed.entry(method).or_default();
+            *bytes = bytes.saturating_add(row.bytes);
+            *objects = objects.saturating_add(row.count);
+            continue;
+        };
         let site = sites.entry(method).or_default();
         site.count = site.count.saturating_add(row.count);
         site.bytes = site.bytes.saturating_add(row.bytes);
@@ -75,12 +82,26 @@ pub(super) fn finding(allocations: &Allocations) -> Option<Finding> {
     }
     sites.sort_by_cached_key(|_, site| Reverse(site.weight()));
     let more = More::new("report", &["--view", "allocations"]);
+    let live_bytes = sites.first().map_or(0, |(_, site)| site.live.bytes);
+    let largest =
+        unfollowed.iter().max_by_key(|(_, figures)| **figures).filter(|(_, [bytes, _])| *bytes > live_bytes / 5);
+    let doubt = largest.map(|(method, [bytes, objects])| {
+        let made = format!("{} in {}", size(*bytes), counted(*objects, "object"));
+        format!(
+            "{} makes {made} that may stay: --live cannot follow clones, and a heap dump would tell.",
+            short(method)
+        )
+    });
     let Some((&method, first)) = sites.first().filter(|(_, site)| site.live.count > 0) else {
-        let message = "None of the recorded objects is still reachable at the end, so they are no leak.".to_owned();
+        let message = match doubt {
+            Some(doubt) => format!("None of the objects that were followed is still reachable at the end. {doubt}"),
+            None => "None of the recorded objects is still reachable at the end, so they are no leak.".to_owned(),
+        };
         return Some(Finding::new(FindingKind::Leak, Tier::Asked, 0, message, more));
     };
     let others = sites.iter().skip(1).take(MOST_OTHER_SITES).filter(|(_, site)| site.weight() > first.weight() / 5);
     let mut details: Vec<_> = others.map(|(method, site)| site.sentence(method)).collect();
+    details.extend(doubt);
     let garbage =
         sites.iter().skip(1).filter(|(_, site)| site.bytes > first.bytes && site.live.bytes <= site.bytes / 100);
     details.extend(garbage.max_by_key(|(_, site)| site.bytes).map(|(method, site)| {

@@ -56,6 +56,22 @@ fn leaks_are_found_on_jdk_25() {
 }
 
 #[test]
+fn static_fields_under_a_loader_and_a_backlog_of_finalizers_are_holders() {
+    for jdk in [8, 25] {
+        let folder = Folder::new();
+        let mut jvm = leaky(jdk, &[]);
+        ["deploy 1", "stuck 6000", "collect 2"].into_iter().for_each(|order| jvm.order(order));
+        folder.dump(&jvm, "a.hprof");
+        let report = folder.json(&["heap", "a.hprof"]);
+        let holders = list(&report["holders"]);
+        assert!(number(&holders[0]["retained_bytes"]) > 6_000_000, "{report}");
+        assert_has(&holders[0].to_string(), &["Finalizer"]);
+        let fields = [1, 2].map(|rank| list(&holders[rank]["path"]).last().unwrap());
+        assert_eq!(fields, ["com.acme.Leaky$Left.KEPT", "com.acme.Leaky$Right.KEPT"], "{holders:#?}");
+    }
+}
+
+#[test]
 fn a_dump_is_announced_private_and_alone_and_needs_no_agent() {
     let folder = Folder::new();
     let jvm = leaky(17, &[]);

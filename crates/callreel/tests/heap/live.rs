@@ -55,6 +55,17 @@ fn exactly_the_objects_that_are_held_strongly_stay() {
 }
 
 #[test]
+fn clones_are_not_said_to_be_no_leak() {
+    let folder = Folder::new();
+    let mut jvm = launch(&folder, 21, &["--alloc", ITEM], &[]);
+    ["list 1", "clone 100", "drop 1"].into_iter().for_each(|order| jvm.order(order));
+    jvm.finish();
+    let explained = folder.run(&["explain", "a.trace"]).stdout;
+    assert_has(&explained, &["Leaky$Item.copy makes 2.34 KiB in 100 objects that may stay"]);
+    assert!(!explained.contains("no leak"), "{explained}");
+}
+
+#[test]
 fn after_an_attach_a_leak_is_told_with_its_request() {
     let folder = Folder::new();
     let mut jvm = leaky(21, &[]);

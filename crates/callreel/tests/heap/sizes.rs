@@ -6,6 +6,16 @@ use callreel_testkit::{Jdk, run};
 
 use crate::support::*;
 
+const HIDDEN: [&str; 7] = [
+    "ForkJoinPool",
+    "java.lang.invoke.",
+    "java.lang.Module",
+    "InternalError",
+    "ReferenceHandler",
+    "$Cell",
+    "CounterCell",
+];
+
 fn source_name(name: &str) -> String {
     let element = name.trim_start_matches('[');
     let primitives = [("B", "byte"), ("C", "char"), ("I", "int"), ("J", "long"), ("S", "short"), ("Z", "boolean")];
@@ -26,14 +36,20 @@ fn histogram(jdk: u32, pid: &str) -> BTreeMap<String, [u64; 2]> {
 fn differences(jdk: u32, flags: &[&str]) -> Vec<String> {
     let folder = Folder::new();
     let mut jvm = leaky(jdk, flags);
-    ["list 100", "map 100", "local 10", "chain 7", "enrol 500"].into_iter().for_each(|order| jvm.order(order));
+    ["list 100", "map 100", "local 10", "chain 7", "enrol 500", "pair 500"]
+        .into_iter()
+        .for_each(|order| jvm.order(order));
+    if jdk >= 21 {
+        jvm.order("virtual 200");
+    }
     // The first one lets the JVM clean up after its start.
     histogram(jdk, &jvm.pid());
     let before = histogram(jdk, &jvm.pid());
     folder.dump(&jvm, "a.hprof");
     let after = histogram(jdk, &jvm.pid());
     let report = folder.json(&["heap", "a.hprof"]);
-    assert_eq!([&report["exact_sizes"], &report["complete"]], [true; 2]);
+    let hides_padding = flags.iter().any(|flag| flag.contains("ZGC") || flag.contains("Shenandoah"));
+    assert_eq!([&report["exact_sizes"], &report["complete"]], [!hides_padding, true]);
     let mut compared = 0;
     let mut differences = Vec::new();
     // A dump lacks the objects of classes that the JVM holds ready but has not loaded, and calls fillers `int[]`. That
@@ -47,7 +63,9 @@ fn differences(jdk: u32, flags: &[&str]) -> Vec<String> {
             let [count, bytes] = [number(&row["count"]), number(&row["bytes"])];
             // Padding that no dump lists shows only between two objects of a class.
             let is_lone = count == 1 && theirs[0] == 1 && (name.contains("Thread") || name.ends_with("ForkJoinPool"));
-            if [count, bytes] != *theirs && !(is_lone && (bytes..bytes + 300).contains(&theirs[1])) {
+            let has_hidden_fields = name.contains("Thread") || HIDDEN.iter().any(|part| name.contains(part));
+            let may_be_small = is_lone || hides_padding && has_hidden_fields && count == theirs[0];
+            if [count, bytes] != *theirs && !(may_be_small && (bytes..bytes + 300 * count).contains(&theirs[1])) {
                 differences.push(format!("JDK {jdk} {flags:?}: {row} and {theirs:?}"));
             }
         }
@@ -72,5 +90,11 @@ fn counts_and_sizes_are_the_jvms_own_in_other_layouts() {
         differences(25, &["-XX:+UseG1GC", "-XX:+UseCompactObjectHeaders"]),
         differences(17, &["-XX:ObjectAlignmentInBytes=16"]),
     ];
+    assert!(differences.iter().all(Vec::is_empty), "{differences:#?}");
+}
+
+#[test]
+fn counts_and_sizes_are_the_jvms_own_where_a_dump_is_not_in_the_order_of_addresses() {
+    let differences = [differences(25, &["-XX:+UseZGC"]), differences(21, &["-XX:+UseShenandoahGC"])];
     assert!(differences.iter().all(Vec::is_empty), "{differences:#?}");
 }

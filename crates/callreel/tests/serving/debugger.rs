@@ -230,6 +230,15 @@ fn a_thread_goes_on_when_its_client_leaves_when_serve_is_killed_and_at_the_limit
     till.order("front 1");
 
     wait_until(|| run(callreel().args(["ctl", &till.pid(), "status", "--json"])).stdout.contains("idle"));
+    let (server, mut client) = till.debug(&[]);
+    let done = stop(&mut till, &mut client);
+    let breakpoint = client.get("getIsolate")["breakpoints"][0]["id"].clone();
+    client.call("removeBreakpoint", json!({"breakpointId": breakpoint}));
+    drop(client);
+    till.jvm.wait_for_stdout(&done);
+    server.stop();
+
+    wait_until(|| run(callreel().args(["ctl", &till.pid(), "status", "--json"])).stdout.contains("idle"));
     let (server, mut client) = till.debug(&["--pause-limit", "700ms"]);
     let done = stop(&mut till, &mut client);
     client.await_event("Resume");

@@ -31,8 +31,8 @@ pub enum DumpError {
 }
 
 pub enum DumpStep {
-    /// The JVM is about to stop the program. Its heap has this many bytes in use.
-    Begins(u64),
+    /// The JVM is about to stop the program. Its heap has this many bytes in use, and it writes to this folder.
+    Begins(u64, PathBuf),
     Written(u64),
 }
 
@@ -55,7 +55,7 @@ impl HeapDump {
         let facts = attachable(&process)?;
         let heap_bytes = facts.heap_bytes(&process);
         // In a dump each reference takes eight bytes, and each object has a longer header.
-        let dump_bytes = heap_bytes.saturating_add(heap_bytes / 2).saturating_add(FIXED_BYTES);
+        let dump_bytes = heap_bytes.saturating_mul(2).saturating_add(FIXED_BYTES);
         let release = facts.version(&process).and_then(|version| version.split(['.', '-']).next()?.parse::<u32>().ok());
         let is_joined = release.is_none_or(|release| release >= FIRST_JAVA_WITH_PARTS);
         let shared = destination.filter(|folder| process.can_create_in(folder));
@@ -72,7 +72,7 @@ impl HeapDump {
             None => own_place(&process, needed_bytes)?,
         };
         let folder = Folder::create(process, parent)?;
-        tell(DumpStep::Begins(heap_bytes));
+        tell(DumpStep::Begins(heap_bytes, path.join(&folder.name)));
         let path = path.join(&folder.name).join(FILE_NAME);
         let answer = hotspot::dump_heap(socket, &path, || tell(DumpStep::Written(folder.bytes())))?;
         if answer.is_empty() {

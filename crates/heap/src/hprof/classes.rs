@@ -25,6 +25,8 @@ pub struct Class {
     pub(crate) declared_bytes: u32,
     /// With those that it inherits. Only for a class that has objects.
     pub(crate) references: Vec<Slot>,
+    /// Where a `Finalizer` has the field that is set once its referent waits for `finalize`, and so cannot be freed.
+    pub(crate) next_of_finalizer: Option<u32>,
 }
 
 #[derive(Clone)]

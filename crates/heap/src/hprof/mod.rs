@@ -35,6 +35,7 @@ pub struct Dump {
     pub objects: u64,
     is_cut: bool,
     pub has_exact_sizes: bool,
+    has_known_layout: bool,
     input: Input,
     format: Format,
     ids: Ids,
@@ -76,7 +77,13 @@ impl Dump {
             self.name,
             self.input.size()
         );
-        let estimated = format!("Sizes are estimates: {} does not show how its runtime lays out objects.", self.name);
+        let estimated = if self.has_known_layout {
+            "Threads and a few other classes of the JDK are up to 300 bytes an object larger than shown, since a dump by \
+             ZGC or Shenandoah hides their padding. Other sizes are exact."
+                .to_owned()
+        } else {
+            format!("Sizes are estimates: {} does not show how its runtime lays out objects.", self.name)
+        };
         let all = [(self.is_cut, ("cut", cut)), (!self.has_exact_sizes, ("estimated", estimated))];
         all.into_iter().filter_map(|(holds, caveat)| holds.then_some(caveat)).collect()
     }
@@ -106,6 +113,11 @@ impl Dump {
     /// The class for which the object stands, if any.
     pub fn class_of_object(&self, object: u32) -> Option<u32> {
         self.class_of_object.get(&object).copied()
+    }
+
+    /// The loader of the class for which the object stands.
+    pub(crate) fn loader_of(&self, object: u32) -> Option<u32> {
+        self.ids.object(self.classes[self.class_of_object(object)? as usize].loader)
     }
 
     /// The object's record, with the cursor at its body.

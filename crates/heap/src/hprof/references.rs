@@ -112,9 +112,11 @@ impl Dump {
         match *record {
             Record::Object(ObjectHead { element: None, length, .. }) if !class.references.is_empty() => {
                 let body = records.cursor.take(length as usize)?;
+                let id_at = |offset: u32| body.get(offset as usize..offset as usize + id_bytes).map_or(0, number);
+                let is_due = class.next_of_finalizer.is_some_and(|offset| id_at(offset) != 0);
                 for slot in &class.references {
-                    let id = body.get(slot.offset as usize..slot.offset as usize + id_bytes).map_or(0, number);
-                    offer(Link::Field { class: slot.class, field: slot.field, is_weak: slot.is_weak }, id);
+                    let is_weak = slot.is_weak && !is_due;
+                    offer(Link::Field { class: slot.class, field: slot.field, is_weak }, id_at(slot.offset));
                 }
             }
             Record::Object(ObjectHead { element: Some(Type::Object), length, .. }) => {

@@ -11,13 +11,15 @@ use super::classes::{Class, Field, MOST_DEPTH, lineage, slots, source_name};
 use super::ids::Ids;
 use super::input::{Input, LONG_READ_BYTES, number};
 use super::records::{ClassDump, Format, ObjectHead, Place, Record, Records, RootKind, Type, tag};
-use super::sizes::{Gap, Layout};
+use super::sizes::{Gap, Layout, STACK_CHUNK};
 use super::{Dump, PLACE_STRIDE, Root};
 use crate::census::{Census, Shape};
 use crate::error::Problem;
 
 /// The highest numbers stand for no object.
 const MOST_OBJECTS: usize = u32::MAX as usize - 16;
+/// ZGC and Shenandoah dump objects in the order of their references. Others step back for under one in this many.
+const MOST_STEPS_BACK: usize = 100;
 const CLASS: &str = "java.lang.Class";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,6 +29,8 @@ enum Form {
     Array(Type, u32),
     /// It stands for the class.
     Class,
+    /// A virtual thread's frames. With the bytes of its record's fields, and the words of its stack.
+    Chunk(u32, u32),
 }
 
 /// A shape before its size is known.
@@ -50,6 +54,10 @@ struct Scan {
     id_bits: u64,
     /// The latest object's id and shape.
     latest: (u64, usize),
+    /// How many objects have a lower id than the one before.
+    steps_back: usize,
+    /// The id of `StackChunk`, and where a record has its size.
+    chunk_class: Option<(u64, usize)>,
     seen: Vec<Seen>,
     shapes: HashMap<(u64, u32, u8), u32>,
     text_bytes: Vec<u8>,
@@ -90,11 +98,19 @@ impl Scan {
         while let Some(record) = records.next()? {
             match record {
                 Record::Object(ObjectHead { id, class, element, length, .. }) => {
-                    let form = element.map_or(Form::Instance(length), |element| Form::Array(element, length));
+                    let form = match (element, self.chunk_class) {
+                        (Some(element), _) => Form::Array(element, length),
+                        (None, Some((chunk_class, at))) if class == chunk_class => {
+                            let words = records.cursor.take(length as usize)?.get(at..at + 4).map_or(0, number);
+                            Form::Chunk(length, words as u32)
+                        }
+                        (None, _) => Form::Instance(length),
+                    };
                     self.add(id, class, form, records.place);
                 }
                 Record::Class(class) => {
                     self.add(class.id, class.id, Form::Class, records.place);
+                    self.chunk_class = self.chunk_class.or_else(|| self.as_chunk_class(&class, format));
                     self.dumps.push((self.objects as u32 - 1, class));
                 }
                 Record::Root { id, kind, thread, frame } => self.roots.push((id, kind, thread, frame)),
@@ -147,6 +163,7 @@ impl Scan {
             Form::Instance(bytes) => (class, bytes, 0),
             Form::Array(element, length) => (class, length, element as u8),
             Form::Class => (class, 0, 1),
+            Form::Chunk(_, words) => (class, words, u8::MAX),
         };
         let shape = *self.shapes.entry(key).or_insert_with(|| {
             self.seen.push(Seen { class, form, count: 0, gap: Gap::NONE, first_offset: place.offset });
@@ -156,6 +173,8 @@ impl Scan {
         let (latest_id, latest_shape) = std::mem::replace(&mut self.latest, (id, shape as usize));
         if self.objects > 0 && id > latest_id {
             self.seen[latest_shape].gap.see(id - latest_id);
+        } else if form != Form::Class {
+            self.steps_back += 1;
         }
         self.id_bits |= id;
         if self.keeps_objects {
@@ -164,6 +183,12 @@ impl Scan {
             self.ids.push(id);
         }
         self.objects += 1;
+    }
+
+    fn as_chunk_class(&self, class: &ClassDump, format: Format) -> Option<(u64, usize)> {
+        (self.class_name(class.id) == STACK_CHUNK).then_some(())?;
+        let position = class.fields.iter().position(|(name, _)| self.text(*name).is_some_and(|name| name == "size"))?;
+        Some((class.id, class.fields[..position].iter().map(|(_, kind)| kind.bytes(format.id_bytes)).sum()))
     }
 
     fn text(&self, id: u64) -> Option<String> {
@@ -213,7 +238,8 @@ impl Scan {
 
     fn finish(mut self, name: String, input: Input, format: Format, is_cut: bool) -> Result<Dump, Problem> {
         let (mut classes, names, numbers) = self.classes();
-        let layout = Layout::find(&classes, &names, format, self.id_bits);
+        let is_in_order = self.steps_back < self.objects / MOST_STEPS_BACK;
+        let layout = Layout::find(&classes, &names, format, self.id_bits, is_in_order);
         let named = |wanted: &str| names.iter().position(|name| name == wanted).unwrap_or(0) as u32;
         let arrays = Type::PRIMITIVES.map(|element| named(&format!("{}[]", element.name())));
         let class_class = named(CLASS);
@@ -228,11 +254,12 @@ impl Scan {
                 Form::Class => {
                     (class_class, class_bytes + layout.static_bytes(&classes[numbers[&seen.class] as usize]))
                 }
-                Form::Instance(bytes) => {
+                Form::Instance(bytes) | Form::Chunk(bytes, _) => {
                     let class = numbers[&seen.class];
+                    let words = if let Form::Chunk(_, words) = seen.form { words } else { 0 };
                     let laid_out = lay_out(&mut classes, &names, (class, bytes), format);
                     match laid_out {
-                        Ok(()) => (class, layout.instance_bytes(&classes, class, &gaps)),
+                        Ok(()) => (class, layout.instance_bytes(&classes, class, &gaps) + layout.stack_bytes(words)),
                         Err(_) if is_cut && classes[class as usize].references.is_empty() => {
                             (class, layout.guess_bytes(bytes))
                         }
@@ -258,7 +285,8 @@ impl Scan {
             classes,
             objects: objects as u64,
             is_cut,
-            has_exact_sizes: layout.is_exact,
+            has_exact_sizes: layout.is_exact && is_in_order,
+            has_known_layout: layout.is_exact,
             input,
             format,
             ids,
@@ -316,7 +344,10 @@ fn lay_out(
     if end > bytes.into() || end < bytes.into() && !format.is_android {
         return Err("an object's length is not that of its class's fields");
     }
+    let is_finalizer = lineage(classes, class).any(|class| names[class as usize] == "java.lang.ref.FinalReference");
+    let next = all.iter().rfind(|(_, field)| is_finalizer && *field.name == *"next").map(|(slot, _)| slot.offset);
     let references = all.into_iter().filter(|(_, field)| field.kind == Type::Object).map(|(slot, _)| slot).collect();
     classes[class as usize].references = references;
+    classes[class as usize].next_of_finalizer = next;
     Ok(())
 }

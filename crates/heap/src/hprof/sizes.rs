@@ -6,11 +6,29 @@ use super::classes::{Class, lineage};
 use super::records::{Format, Type};
 
 const UNSAFE: [&str; 2] = ["jdk.internal.misc.Unsafe", "sun.misc.Unsafe"];
+pub const STACK_CHUNK: &str = "jdk.internal.vm.StackChunk";
 const LENGTH_BYTES: u64 = 4;
 /// No object is smaller, so a shorter gap after one is a part of it.
 const LEAST_OBJECT_BYTES: u64 = 16;
 /// Of the padding that keeps busy fields apart.
 const MOST_HIDDEN_BYTES: u64 = 1024;
+/// The classes that may have such padding, or several hidden fields. After other objects a
+/// long gap is one that the dump lacks.
+const PADDED: [&str; 13] = [
+    "java.lang.Module",
+    "java.lang.Thread",
+    "java.lang.invoke.CallSite",
+    "java.lang.invoke.MemberName",
+    "java.lang.invoke.MethodHandleNatives$CallSiteContext",
+    "java.lang.invoke.ResolvedMethodName",
+    "java.util.concurrent.ConcurrentHashMap$CounterCell",
+    "java.util.concurrent.Exchanger$Node",
+    "java.util.concurrent.Exchanger$Slot",
+    "java.util.concurrent.ForkJoinPool",
+    "java.util.concurrent.ForkJoinPool$WorkQueue",
+    "java.util.concurrent.SubmissionPublisher$BufferedSubscription",
+    "java.util.concurrent.atomic.Striped64$Cell",
+];
 
 pub struct Layout {
     header_bytes: u64,
@@ -21,6 +39,9 @@ pub struct Layout {
     /// Since JDK 15 a field may fill a gap among those of a superclass.
     fills_gaps: bool,
     loader_class: Option<u32>,
+    chunk_class: Option<u32>,
+    /// None if the dump is not in the order of addresses.
+    padded_classes: Vec<u32>,
     is_android: bool,
     pub is_exact: bool,
 }
@@ -42,7 +63,7 @@ impl Gap {
 
 impl Layout {
     /// `id_bits` has each bit that is set in any id.
-    pub fn find(classes: &[Class], names: &[String], format: Format, id_bits: u64) -> Self {
+    pub fn find(classes: &[Class], names: &[String], format: Format, id_bits: u64, is_in_order: bool) -> Self {
         let named = |wanted: &'static [&str]| {
             classes.iter().zip(names).filter(|(_, name)| wanted.contains(&name.as_str())).map(|(class, _)| class)
         };
@@ -50,6 +71,7 @@ impl Layout {
             let mut statics = named(&UNSAFE).flat_map(|class| &class.statics);
             statics.find(|(field, bits)| *field.name == *name && (4..=24).contains(bits)).map(|(_, bits)| *bits)
         };
+        let number_of = |wanted: &str| names.iter().position(|name| name == wanted).map(|class| class as u32);
         let found =
             constant("ARRAY_BYTE_BASE_OFFSET").zip(constant("ARRAY_OBJECT_INDEX_SCALE")).filter(|_| !format.is_android);
         let (array_base, reference_bytes) = found.unwrap_or((if format.id_bytes == 4 { 12 } else { 16 }, 4));
@@ -61,7 +83,9 @@ impl Layout {
             fills_gaps: named(&["java.lang.Class"])
                 .flat_map(|class| &class.fields)
                 .any(|field| *field.name == *"classData"),
-            loader_class: names.iter().position(|name| name == "java.lang.ClassLoader").map(|class| class as u32),
+            loader_class: number_of("java.lang.ClassLoader"),
+            chunk_class: number_of(STACK_CHUNK),
+            padded_classes: PADDED.into_iter().filter(|_| is_in_order).filter_map(number_of).collect(),
             is_android: format.is_android,
             is_exact: found.is_some(),
         }
@@ -71,6 +95,12 @@ impl Layout {
         let element_bytes = element.bytes(self.reference_bytes) as u64;
         (self.array_base.next_multiple_of(element_bytes) + element_bytes * u64::from(length))
             .next_multiple_of(self.alignment)
+    }
+
+    /// What its frames add to a `StackChunk`, with a bit for each place that could hold a reference.
+    pub fn stack_bytes(&self, words: u32) -> u64 {
+        let bytes = 8 * u64::from(words);
+        (bytes + 8 * (bytes / self.reference_bytes as u64).div_ceil(64)).next_multiple_of(self.alignment)
     }
 
     /// For an object whose class the dump lacks.
@@ -90,7 +120,8 @@ impl Layout {
             let &Gap(gap_bytes, times) =
                 gaps.get(&class).filter(|_| self.is_exact && lineage(classes, class).any(is_of_jdk))?;
             let hidden_bytes = gap_bytes.saturating_sub(self.listed_bytes(classes, class));
-            (hidden_bytes < LEAST_OBJECT_BYTES || times > 1 && hidden_bytes <= MOST_HIDDEN_BYTES)
+            let is_padded = lineage(classes, class).any(|class| self.padded_classes.contains(&class));
+            (hidden_bytes < LEAST_OBJECT_BYTES || is_padded && times > 1 && hidden_bytes <= MOST_HIDDEN_BYTES)
                 .then_some(hidden_bytes)
         };
         self.listed_bytes(classes, class) + lineage(classes, class).find_map(hidden_bytes).unwrap_or(0)
@@ -100,8 +131,13 @@ impl Layout {
         let lineage: Vec<_> = lineage(classes, class).collect();
         let add = |start, class: &u32| {
             let listed = classes[*class as usize].fields.iter().map(|field| field.kind);
-            // HotSpot gives each loader a pointer to its own data.
-            self.end_of_fields(start, listed.chain((Some(*class) == self.loader_class).then_some(Type::Long)))
+            // HotSpot adds fields of its own to these.
+            let injected: &[Type] = match Some(*class) {
+                class if class == self.loader_class => &[Type::Long],
+                class if class == self.chunk_class => &[Type::Object, Type::Long, Type::Int, Type::Byte],
+                _ => &[],
+            };
+            self.end_of_fields(start, listed.chain(injected.iter().copied()))
         };
         lineage.iter().rev().fold(self.header_bytes, add).next_multiple_of(self.alignment)
     }

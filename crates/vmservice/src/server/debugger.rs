@@ -157,18 +157,24 @@ impl State {
 
     /// Undoes what that client has asked for, and lets a thread go on that was stopped for it.
     pub fn forget_debugging_of(&mut self, client: ClientId) -> Result<()> {
+        let has_others = self.streams.has_clients();
         let debugger = self.debugger()?;
         let own: Vec<_> =
             debugger.breakpoints.iter().filter(|(_, it)| it.owner == Some(client)).map(|(id, _)| *id).collect();
         let has_exceptions = debugger.exceptions.1 == Some(client);
-        if own.is_empty() && !has_exceptions {
+        // It may have taken back what stopped the thread.
+        let is_left_alone = debugger.pause.is_some()
+            && !has_others
+            && debugger.breakpoints.is_empty()
+            && debugger.exceptions.0 == ExceptionPause::None;
+        if own.is_empty() && !has_exceptions && !is_left_alone {
             return Ok(());
         }
-        own.into_iter().try_for_each(|id| self.remove_breakpoint(id))?;
-        has_exceptions.then(|| self.pause_on(ExceptionPause::None, None)).transpose()?;
+        let removed = own.into_iter().try_for_each(|id| self.remove_breakpoint(id));
+        let reset = has_exceptions.then(|| self.pause_on(ExceptionPause::None, None)).transpose();
         if let Some(pause) = self.ask_debugger::<DebugStatus>(DebugRequest::Status)?.pause {
             self.ask_debugger::<()>(DebugRequest::Resume { pause })?;
         }
-        self.follow_debugger()
+        removed.and(reset).and(self.follow_debugger())
     }
 }

@@ -15,7 +15,7 @@ use crate::output::kinds::Kind;
 use crate::output::progress::ProgressBar;
 use crate::output::shell::{shown, suggestion};
 use crate::output::warn;
-use crate::recording::ending::hold_signals;
+use crate::recording::ending::{hold_signals, is_interrupted};
 
 /// On the slow side for a heap of small objects, with the collection that comes first.
 const BYTES_A_SECOND: u64 = 100 << 20;
@@ -28,8 +28,10 @@ pub fn run(out: &mut impl Write, pid: u32, path: &Path, args: &Args) -> anyhow::
     let folder = output.folder().map(Path::canonicalize).transpose().with_context(cannot_write)?;
     let progress = ProgressBar::default();
     let mut told_bytes = 0;
+    let mut unfinished = None;
     let tell = |step| match step {
-        DumpStep::Begins(heap_bytes) => {
+        DumpStep::Begins(heap_bytes, folder) => {
+            unfinished = Some(folder);
             hold_signals();
             let seconds = heap_bytes.div_ceil(BYTES_A_SECOND).max(1);
             warn(&format!(
@@ -39,6 +41,12 @@ pub fn run(out: &mut impl Write, pid: u32, path: &Path, args: &Args) -> anyhow::
             progress.begin("dumping", 0);
         }
         DumpStep::Written(bytes) => {
+            if let Some(folder) = unfinished.take_if(|_| is_interrupted()) {
+                warn(&format!(
+                    "A JVM cannot stop a dump. If you press Ctrl-C again, remove its folder {} yourself.",
+                    shown(&folder)
+                ));
+            }
             progress.advance(bytes.saturating_sub(told_bytes));
             told_bytes = told_bytes.max(bytes);
         }
