@@ -1,7 +1,7 @@
 //! The hooked calls that are open on one thread.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use callreel_model::note::{Label, LabelKind, TaskKind};
 use callreel_recorder::ThreadRecorder;
@@ -116,7 +116,15 @@ impl OpenLabel {
         Self { label, inherited: None }
     }
 
+    /// Gives its text to the tasks that it has handed over so far, and to all later ones.
+    pub fn settle_text(&self) {
+        if let Some(inherited) = &self.inherited {
+            inherited.final_text.get_or_init(|| self.label.text.clone());
+        }
+    }
+
     pub fn end(self) -> Label {
+        self.settle_text();
         self.inherited.inspect(|inherited| inherited.is_over.store(true, Relaxed));
         self.label
     }
@@ -156,7 +164,7 @@ impl Scopes {
         let innermost = in_force.first().and_then(|open| open.purpose.task()?.inherited.as_deref());
         let inherited = innermost.and_then(|it| it.outer.as_deref()).into_iter().chain(innermost);
         let own = in_force.iter().filter_map(|open| open.purpose.label());
-        inherited.map(|it| (it.kind, &it.text, it.number)).chain(own.map(|it| (it.kind, &it.text, it.number)))
+        inherited.map(|it| (it.kind, it.text(), it.number)).chain(own.map(|it| (it.kind, &it.text, it.number)))
     }
 
     /// What a task inherits if it is handed over now, and the task that does so if it has no label of its own.
@@ -169,7 +177,14 @@ impl Scopes {
                 Purpose::Request(OpenRequest { open, .. }) | Purpose::Test(open) => {
                     let Label { kind, number, ref text, .. } = open.label;
                     let outer = legacy.0.filter(|outer: &Arc<Inherited>| outer.outer.is_none());
-                    let new = || Inherited { kind, number, text: text.clone(), outer, is_over: AtomicBool::new(false) };
+                    let new = || Inherited {
+                        kind,
+                        number,
+                        first_text: text.clone(),
+                        final_text: OnceLock::new(),
+                        outer,
+                        is_over: AtomicBool::new(false),
+                    };
                     legacy = (Some(open.inherited.get_or_insert_with(|| Arc::new(new())).clone()), None);
                 }
                 _ => {}

@@ -37,6 +37,8 @@ pub struct Slowest {
     pub span: Span,
     /// As in its label.
     pub number: u64,
+    /// It went on after its own call, in another dispatch or until a completion.
+    pub goes_on: bool,
 }
 
 /// One label under another.
@@ -105,7 +107,7 @@ impl Labels {
                     if let Some(later_ns) = later_ends.get(&label.number) {
                         label.span = Span::between(label.span.start_ns, end_ns.max(*later_ns));
                     }
-                    let ns = self.add_one(selection, position, &label);
+                    let ns = self.add_one(selection, position, &label, label.span.end_ns() > end_ns);
                     self.nest(
                         open[first..].iter().filter_map(|outer| outer.position),
                         position,
@@ -142,7 +144,7 @@ impl Labels {
     }
 
     /// Returns its time.
-    fn add_one(&mut self, selection: &Selection, position: usize, label: &Label) -> u64 {
+    fn add_one(&mut self, selection: &Selection, position: usize, label: &Label, goes_on: bool) -> u64 {
         let span = selection.clip(label.span).unwrap_or(Span { duration_ns: 0, ..label.span });
         let sums = &mut self.sums[position];
         sums.count += 1;
@@ -155,7 +157,7 @@ impl Labels {
         }
         if sums.slowest.as_ref().is_none_or(|slowest| slowest.span.duration_ns < span.duration_ns) {
             let thread_name = selection.trace().thread_name(label.thread).into_owned();
-            sums.slowest = Some(Slowest { thread: label.thread, thread_name, span, number: label.number });
+            sums.slowest = Some(Slowest { thread: label.thread, thread_name, span, number: label.number, goes_on });
         }
         span.duration_ns
     }

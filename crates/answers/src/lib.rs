@@ -13,6 +13,7 @@ mod error;
 mod explain;
 mod graph;
 mod measurements;
+mod moves;
 mod names;
 mod probes;
 mod sampled;

@@ -12,6 +12,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use crate::baseline::{CALLS, OUTSIDE, PairName, Range};
+use crate::moves::{Executions, Moves};
 use crate::names::STATEMENT_WIDTH;
 
 /// By a test's key and a statement.
@@ -62,12 +63,12 @@ impl TestSums {
         let runs = if self.runs.is_empty() { Vec::new() } else { selection.test_runs()? };
         let mut outside: foldhash::HashMap<_, _> =
             labels.of_kind(LabelKind::Sql).map(|it| (&*it.text, it.count)).collect();
+        for (_, inner, nested) in labels.nested().filter(|(outer, ..)| outer.kind == LabelKind::Test) {
+            outside.entry(&inner.text).and_modify(|rest| *rest = rest.saturating_sub(nested.count));
+        }
         for TestRun { test, calls, statements } in &runs {
             self.count(test, CALLS, calls.values().copied().fold(0, u64::saturating_add));
-            for (statement, count) in statements {
-                self.count(test, statement, *count);
-                outside.entry(statement).and_modify(|rest| *rest = rest.saturating_sub(*count));
-            }
+            statements.iter().for_each(|(statement, count)| self.count(test, statement, *count));
         }
         for (statement, count) in outside.into_iter().filter(|(_, count)| *count > 0) {
             self.count(OUTSIDE, statement, count);
@@ -102,13 +103,7 @@ impl TestSums {
 struct Sides<'a> {
     presence: Presence,
     calls: [u64; 2],
-    statements: BTreeMap<&'a str, [u64; 2]>,
-}
-
-/// A count that is known to vary has not changed.
-fn settled(old: Option<&Range>, new: Option<&Range>, is_in_both: bool) -> [u64; 2] {
-    let [old, new] = [old, new].map(|range| range.copied().unwrap_or_default());
-    [old.most, if old.varies() && is_in_both { old.most } else { old.most.clamp(new.least, new.most) }]
+    statements: BTreeMap<&'a str, Executions>,
 }
 
 fn by_test<'a>(old: &'a TestFigures, new: &'a TestFigures) -> BTreeMap<&'a str, Sides<'a>> {
@@ -125,55 +120,36 @@ fn by_test<'a>(old: &'a TestFigures, new: &'a TestFigures) -> BTreeMap<&'a str, 
             };
             Sides { presence, calls: [0, 0], statements: BTreeMap::new() }
         });
-        let counts = settled(old.get(pair), new.get(pair), sides.presence == Presence::Both);
+        let [old, new] = [old, new].map(|side| side.get(pair).copied().unwrap_or_default());
+        let executions = Executions::of(old, new, sides.presence == Presence::Both);
         if what == CALLS {
-            sides.calls = counts;
+            sides.calls = [executions.old, if executions.varies() { executions.old } else { executions.new }];
         } else {
-            sides.statements.insert(what, counts);
+            sides.statements.insert(what, executions);
         }
     }
     tests
 }
 
-/// By statement: how many of its executions have gone from tests that are still there, and from those that are not.
-fn given_up<'a>(tests: &BTreeMap<&str, Sides<'a>>) -> BTreeMap<&'a str, [i128; 2]> {
-    let mut given_up = BTreeMap::<_, [i128; 2]>::new();
-    for sides in tests.values() {
-        for (statement, [old, new]) in &sides.statements {
-            let fall = i128::from(*old) - i128::from(*new);
-            let sums = given_up.entry(*statement).or_default();
-            if sides.presence == Presence::Both { sums[0] += fall.max(0) } else { sums[1] += fall }
-        }
-    }
-    given_up
-}
-
 /// Those with more queries come first, then those with more calls.
 pub(crate) fn changes(old: &TestFigures, new: &TestFigures, has_calls: bool) -> Vec<TestChange> {
     let tests = by_test(old, new);
-    let mut given_up = given_up(&tests);
+    let mut moves = Moves::default();
+    for sides in tests.values() {
+        sides.statements.iter().for_each(|(statement, it)| moves.add(statement, *it, sides.presence == Presence::Both));
+    }
     let has_new_tests = tests.values().any(|sides| sides.presence == Presence::New);
     let mut changes = Vec::new();
     for (test, Sides { presence, calls, statements }) in &tests {
-        // What is done once, as by a static initialiser, moves to whichever test comes first.
-        let mut growth = |statement: &str, [old, new]: [u64; 2]| {
-            let rise = i128::from(new) - i128::from(old);
-            let sources = given_up.get_mut(statement).into_iter().flatten().take(if old == 0 { 2 } else { 1 });
-            sources.filter(|_| *presence == Presence::Both).fold(rise, |rise, source| {
-                let moved = rise.min(*source).max(0);
-                *source -= moved;
-                rise - moved
-            })
-        };
-        let growths: Vec<_> =
-            statements.iter().map(|(statement, counts)| (growth(statement, *counts), *statement)).collect();
+        let compared = statements.iter().filter(|_| *presence == Presence::Both);
+        let growths: Vec<_> = compared.map(|(statement, it)| (moves.growth(statement, *it), *statement)).collect();
         // The set-up of a new test runs outside it.
         let is_comparable = *presence == Presence::Both && !(*test == OUTSIDE && has_new_tests);
         let has_more_queries = is_comparable && growths.iter().map(|(growth, _)| growth).sum::<i128>() > 0;
         let [old_queries, new_queries] =
-            [0, 1].map(|side| statements.values().map(|it| it[side]).fold(0, u64::saturating_add));
+            [0, 1].map(|side| statements.values().map(|it| it.shown()[side]).fold(0, u64::saturating_add));
         let [old_calls, new_calls] = calls.map(|calls| Some(calls).filter(|_| has_calls && *test != OUTSIDE));
-        if *presence == Presence::Both && old_calls == new_calls && old_queries == new_queries {
+        if *presence == Presence::Both && old_calls == new_calls && old_queries == new_queries && !has_more_queries {
             continue;
         }
         let statement = growths.iter().max().filter(|_| has_more_queries).map(|(_, statement)| *statement);
@@ -188,7 +164,7 @@ pub(crate) fn changes(old: &TestFigures, new: &TestFigures, has_calls: bool) -> 
             statement: statement.map(str::to_owned),
             message: String::new(),
         };
-        change.message = change.sentence(statement.map(|statement| statements[statement]));
+        change.message = change.sentence(statement.map(|statement| statements[statement].shown()));
         changes.push(change);
     }
     let rise = |old: u64, new: u64| i128::from(new) - i128::from(old);
@@ -214,7 +190,8 @@ impl TestChange {
         let calls = self.old_calls.zip(self.new_calls).filter(|(old, new)| old != new);
         let calls = calls.map(|(old, new)| format!("makes {} instead of {}", counted(new, "call"), count(old)));
         let more = (self.old_queries != self.new_queries)
-            .then(|| format!("runs {} instead of {}", queries(self.new_queries), count(self.old_queries)));
+            .then(|| format!("runs {} instead of {}", queries(self.new_queries), count(self.old_queries)))
+            .or_else(|| self.has_more_queries.then(|| "runs other queries".to_owned()));
         let grown = executions.zip(self.statement.as_ref()).map(|([old, new], statement)| {
             format!(
                 " This statement went from {} to {}: {}",
@@ -238,5 +215,53 @@ impl TestChange {
 
     pub fn has_grown(&self) -> bool {
         self.has_more_queries || self.presence == Presence::Both && self.new_calls > self.old_calls
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each row is a test, a statement, and its count or range.
+    fn figures(rows: &str) -> TestFigures {
+        let mut figures = TestFigures::default();
+        for row in rows.split(", ") {
+            let [test, statement, counts] = row.split(' ').collect::<Vec<_>>()[..] else { panic!("{row}") };
+            let (least, most) = counts.split_once("..").unwrap_or((counts, counts));
+            figures.insert((test.into(), CALLS.into()), Range::default());
+            let range = Range { least: least.parse().unwrap(), most: most.parse().unwrap() };
+            figures.insert((test.into(), statement.into()), range);
+        }
+        figures
+    }
+
+    #[track_caller]
+    fn assert_blames(old: &str, new: &str, tests: &[&str]) {
+        let changes = changes(&figures(old), &figures(new), true);
+        let blamed = changes.iter().filter(|it| it.has_more_queries).filter_map(|it| it.label.as_deref());
+        assert_eq!(blamed.collect::<Vec<_>>(), tests);
+    }
+
+    #[test]
+    fn what_is_done_once_may_move_to_any_test() {
+        assert_blames("a init 0..1, b init 0..1, c s 1", "a s 0, b s 0, c s 1, c init 1", &[]);
+        assert_blames("a init 803, b init 3", "b init 803", &[]);
+        assert_blames("a s 22, b s 21", "renamed s 21, b s 22", &[]);
+        assert_blames("a s 22, b s 21", "b s 22", &[]);
+    }
+
+    #[test]
+    fn a_statement_that_has_moved_hides_no_other() {
+        assert_blames("a init 200, b s 1", "a s 150, b s 1, b init 200", &["a"]);
+        assert_blames("a init 0..200, b init 0..200", "a s 150, b init 200", &["a"]);
+        assert_blames("a s 400, b t 1", "b t 1, b s 50", &["b"]);
+        assert_blames("a s 10", "a t 10", &[]);
+    }
+
+    #[test]
+    fn a_count_that_varies_may_not_grow_without_end() {
+        assert_blames("a s 42..43", "a s 44", &[]);
+        assert_blames("a s 42..43", "a s 45", &["a"]);
+        assert_blames("a one 0..1, a two 0..1", "a three 1", &[]);
     }
 }

@@ -1,7 +1,7 @@
 //! What a thread tells the writer beside its events, in order with them.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
 use callreel_model::note::{Capture, Label, LabelKind, Suspension, Task};
 
@@ -23,7 +23,9 @@ pub enum Scope {
 pub struct Inherited {
     pub kind: LabelKind,
     pub number: u64,
-    pub text: Arc<str>,
+    pub first_text: Arc<str>,
+    /// A request may learn its route after its first hand-off.
+    pub final_text: OnceLock<Arc<str>>,
     /// The test that made the request.
     pub outer: Option<Arc<Inherited>>,
     /// The call that carries its label has ended.
@@ -31,6 +33,10 @@ pub struct Inherited {
 }
 
 impl Inherited {
+    pub fn text(&self) -> &Arc<str> {
+        self.final_text.get().unwrap_or(&self.first_text)
+    }
+
     /// Itself and those around it.
     pub fn chain(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |inner| inner.outer.as_deref())
@@ -47,7 +53,7 @@ impl Scope {
         };
         let continued = Label { is_continued: true, ..Label::default() };
         let label =
-            |it: &Inherited| Label { kind: it.kind, number: it.number, text: it.text.clone(), ..continued.clone() };
+            |it: &Inherited| Label { kind: it.kind, number: it.number, text: it.text().clone(), ..continued.clone() };
         let mut labels: Vec<_> = inherited.iter().flat_map(|innermost| innermost.chain()).map(label).collect();
         labels.reverse();
         match labels.first_mut() {

@@ -2,14 +2,22 @@ package shop;
 
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.util.EnumSet;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import javax.servlet.AsyncContext;
+import javax.servlet.DispatcherType;
+import javax.servlet.Filter;
+import javax.servlet.FilterChain;
+import javax.servlet.ServletException;
+import javax.servlet.ServletRequest;
+import javax.servlet.ServletResponse;
 import javax.servlet.http.HttpServlet;
 import javax.servlet.http.HttpServletRequest;
 import javax.servlet.http.HttpServletResponse;
 import org.eclipse.jetty.server.Server;
 import org.eclipse.jetty.servlet.ErrorPageErrorHandler;
+import org.eclipse.jetty.servlet.FilterHolder;
 import org.eclipse.jetty.servlet.ServletContextHandler;
 import org.eclipse.jetty.servlet.ServletHolder;
 import org.springframework.stereotype.Controller;
@@ -80,6 +88,22 @@ public final class JettyShop {
     public String shelf(@PathVariable("shelf") String shelf) {
       return Shop.answer("/items/" + shelf.length(), null);
     }
+
+    @RequestMapping("/boxes/{box}")
+    @ResponseBody
+    public String box(@PathVariable("box") String box) {
+      return Shop.report(box.length());
+    }
+  }
+
+  /** Hands work over before the route is known. */
+  static final class Audit implements Filter {
+    @Override
+    public void doFilter(ServletRequest request, ServletResponse response, FilterChain chain)
+        throws IOException, ServletException {
+      Shop.WORKERS.execute(() -> Shop.sleepSeconds(0));
+      chain.doFilter(request, response);
+    }
   }
 
   public static void main(String[] args) throws Exception {
@@ -91,6 +115,7 @@ public final class JettyShop {
     counter.setAsyncSupported(true);
     context.addServlet(counter, "/*");
     context.addServlet(new ServletHolder(new DispatcherServlet(beans)), "/spring/*");
+    context.addFilter(new FilterHolder(new Audit()), "/spring/boxes/*", EnumSet.of(DispatcherType.REQUEST));
     ErrorPageErrorHandler errors = new ErrorPageErrorHandler();
     errors.addErrorPage(404, "/sorry");
     context.setErrorHandler(errors);

@@ -73,6 +73,9 @@ public final class Shop {
           return Relay.serve(segments[2]);
         case "stray":
           return Relay.stray(segments[2]);
+        case "nap":
+        case "doze":
+          return nap(Integer.parseInt(segments[2]));
         case "crowded":
           return crowded(Integer.parseInt(segments[2]));
         case "restock":
@@ -89,6 +92,14 @@ public final class Shop {
     } catch (Exception e) {
       throw new IllegalStateException(e);
     }
+  }
+
+  /** Half of it is in the later of two calls. */
+  static String nap(int milliseconds) throws InterruptedException {
+    sleepSeconds(0);
+    sleepSeconds(milliseconds / 2000.0);
+    Thread.sleep(milliseconds / 2);
+    return "rested";
   }
 
   /** Waits for a short task. For customer 77, others have first taken all the workers. */
@@ -116,10 +127,16 @@ public final class Shop {
       statement.setInt(1, customer);
       List<Integer> prices = new ArrayList<>();
       for (ResultSet rows = statement.executeQuery(); rows.next(); ) {
-        prices.add(price(connection, rows.getInt(1)));
+        int id = rows.getInt(1);
+        prices.add(prices.size() < 6 ? price(connection, id) : latePrice(connection, id));
       }
       return prices.toString();
     }
+  }
+
+  /** To a reader this looks as a loop does whose callee has become counted. */
+  static int latePrice(Connection connection, int id) throws SQLException {
+    return price(connection, id);
   }
 
   static int price(Connection connection, int id) throws SQLException {

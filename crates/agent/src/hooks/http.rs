@@ -48,6 +48,7 @@ pub fn begin(
             request.path = Some(path::of_route(&arguments.object(site, 1)?.text(LONGEST_PART)?.0));
             request.is_text_final = true;
             amend(request, depth, recorder);
+            request.open.settle_text();
             None
         }
         (HttpStep::GetMethod, Some((_, OpenRequest { method: None, is_text_final: false, .. })))
@@ -65,7 +66,7 @@ fn open(request: OpenRequest, recorder: &mut ThreadRecorder) -> (Purpose, bool) 
 
 /// The text and the number of a request that has called `startAsync`.
 fn take_suspended(identity: i32) -> Option<(Arc<str>, u64)> {
-    hand_offs::take(Key::AsyncRequest(identity))?.inherited.map(|it| (it.text.clone(), it.number))
+    hand_offs::take(Key::AsyncRequest(identity))?.inherited.map(|it| (it.text().clone(), it.number))
 }
 
 fn read(site: &Site, arguments: &Arguments<'_>, scopes: &Scopes) -> Option<OpenRequest> {

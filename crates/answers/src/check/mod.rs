@@ -94,7 +94,8 @@ pub fn check(baseline: &Baseline, runs: &[Run]) -> Check {
     }
     // A file of budgets alone says nothing about the other counts.
     let mut check = if baseline.counts.is_empty() { Check::default() } else { compare::counts(baseline, runs) };
-    if !baseline.lacks_tests && !baseline.counts.is_empty() {
+    let has_only_budgets = baseline.counts.is_empty() && baseline.tests.is_empty();
+    if !baseline.lacks_tests && !has_only_budgets {
         compare_tests(baseline, runs, &mut check);
     }
     check.budgets = (0..baseline.budgets.len()).filter_map(|number| budgets::judge(number, baseline, runs)).collect();

@@ -70,7 +70,7 @@ impl Tests {
         all: &'a HashMap<PairName, u64>,
     ) -> Cow<'a, HashMap<PairName, u64>> {
         let is_known = |test: &str| baseline.tests.contains_key(&(self.sums.key(test), CALLS.to_owned()));
-        if self.sums.names().all(is_known) || !self.sums.names().any(is_known) {
+        if self.sums.names().all(is_known) || baseline.tests.keys().all(|(_, what)| what != CALLS) {
             return Cow::Borrowed(all);
         }
         let mut in_tests = vec![[0_u64; 2]; self.pairs.len()];

@@ -30,9 +30,8 @@ const MOST_FOLLOWED: usize = 1_000;
 struct Loop {
     statement: Arc<str>,
     request: Option<Arc<str>>,
-    /// The innermost call that holds two executions in a row, and what it calls for each.
+    /// The innermost call that holds two executions in a row.
     caller: Option<MethodIndex>,
-    callee: Option<MethodIndex>,
 }
 
 #[derive(Default)]
@@ -42,6 +41,14 @@ struct Tally {
     passes: u64,
     ns: u64,
     threads: HashSet<ThreadId>,
+    /// What the caller first called for one, and when. Later that method may be counted, and so missing from the stack.
+    callee: Option<(u64, MethodIndex)>,
+}
+
+impl Tally {
+    fn callee(&self) -> Option<MethodIndex> {
+        self.callee.map(|(_, method)| method)
+    }
 }
 
 /// A statement's latest execution on a thread.
@@ -57,9 +64,11 @@ pub(super) fn findings(evidence: &Evidence) -> Result<Vec<Finding>, SourceError>
         if evidence.selection.only_counts() { counted_loops(evidence) } else { traced_loops(evidence.selection)? };
     let mut loops: Vec<_> = tallies.into_iter().filter(|(found, tally)| is_per_row(evidence, found, tally)).collect();
     // One loop whose turns each run several statements is the program's own, as when it serves pages.
-    let places: Vec<_> = loops.iter().map(|(found, _)| (found.caller, found.callee)).collect();
-    let is_alone = |found: &Loop| places.iter().filter(|place| **place == (found.caller, found.callee)).count() == 1;
-    loops.retain(|(found, tally)| tally.passes > 1 || found.request.is_some() || is_alone(found));
+    let places: Vec<_> = loops.iter().map(|(found, tally)| (found.caller, tally.callee())).collect();
+    let is_alone = |place| places.iter().filter(|other| **other == place).count() == 1;
+    loops.retain(|(found, tally)| {
+        tally.passes > 1 || found.request.is_some() || is_alone((found.caller, tally.callee()))
+    });
     loops.sort_by(|(one, a), (other, b)| (b.ns, b.executions, one).cmp(&(a.ns, a.executions, other)));
     loops.truncate(MOST_LOOPS);
     let statements = evidence.labels.of_kind(LabelKind::Sql);
@@ -95,8 +104,7 @@ fn counted_loops(evidence: &Evidence) -> HashMap<Loop, Tally> {
         .nested()
         .filter(|(outer, inner, _)| (outer.kind, inner.kind) == (LabelKind::Http, LabelKind::Sql));
     let loops = under_requests.map(|(request, statement, nested)| {
-        let found =
-            Loop { statement: statement.text.clone(), request: Some(request.text.clone()), caller: None, callee: None };
+        let found = Loop { statement: statement.text.clone(), request: Some(request.text.clone()), caller: None };
         (found, Tally { executions: nested.count, passes: request.count.max(1), ..Tally::default() })
     });
     loops.collect()
@@ -152,8 +160,9 @@ fn tally(
     if caller.is_none() && request.is_none() {
         return None;
     }
-    let found = Loop { statement: label.text.clone(), request: request.map(|it| it.text.clone()), caller, callee };
+    let found = Loop { statement: label.text.clone(), request: request.map(|it| it.text.clone()), caller };
     let tally = tallies.entry(found).or_default();
+    tally.callee = tally.callee.into_iter().chain(callee.map(|callee| (label.span.start_ns, callee))).min();
     if before.shared != Some(shared) {
         tally.passes += 1;
         tally.executions += 1;
@@ -166,7 +175,7 @@ fn tally(
 }
 
 fn of_loop(evidence: &Evidence, found: &Loop, tally: &Tally) -> Finding {
-    let [caller, callee] = [found.caller, found.callee].map(|method| method.map(|it| evidence.method(it.get())));
+    let [caller, callee] = [found.caller, tally.callee()].map(|method| method.map(|it| evidence.method(it.get())));
     let (who, pass) = match (caller, &found.request) {
         (Some(caller), Some(request)) => (format!("{}, under {request},", short(caller)), "call"),
         (Some(caller), None) => (short(caller), "call"),

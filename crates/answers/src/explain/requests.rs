@@ -60,7 +60,7 @@ fn overall(evidence: &Evidence) -> Option<Finding> {
 }
 
 fn outlier(evidence: &Evidence, progress: &dyn Progress) -> Result<Option<Finding>, AnswerError> {
-    let worst = worst_request(&evidence.labels).filter(|label| is_outlier(label));
+    let worst = worst_request(&evidence.labels, is_outlier);
     let Some((label, (slowest, spread))) = worst.and_then(|it| Some((it, it.slowest.as_ref().zip(it.spread())?)))
     else {
         return Ok(None);

@@ -11,7 +11,7 @@ mod tree;
 
 use callreel_analysis::text::abridged;
 use callreel_analysis::units::{count, counted, duration};
-use callreel_analysis::{LabelFigures, Labels, Selection};
+use callreel_analysis::{LabelFigures, Labels, Selection, Slowest};
 use callreel_model::{MethodIndex, Pattern};
 use callreel_source::Progress;
 use serde::Serialize;
@@ -87,7 +87,7 @@ pub fn slowest(selection: &Selection, subject: Subject, progress: &dyn Progress)
         return compare(selection, subject, None, progress);
     }
     let labels = Labels::of(selection)?;
-    match outlier::worst_request(&labels)
+    match outlier::worst_request(&labels, |_| true)
         .map(|request| slowest_request(selection, request, progress))
         .transpose()?
         .flatten()
@@ -105,7 +105,9 @@ pub(crate) fn slowest_request(
 ) -> Result<Option<SlowCall>, AnswerError> {
     let narrowed = outlier::under(selection, request)?;
     narrowed
-        .map(|(selection, method)| compare(&selection, Subject::Method(method), Some(request), progress))
+        .map(|(selection, call)| {
+            compare(&selection, Subject::Method(call.method), Some((request, call.entered.wall_ns)), progress)
+        })
         .transpose()
 }
 
@@ -135,21 +137,20 @@ fn look_into(
     Ok(findings)
 }
 
-/// With `request`, the selection has only the calls under it.
+/// With `request`, the selection has only the calls under it. It comes with the start of the call to explain.
 fn compare(
     selection: &Selection,
     subject: Subject,
-    request: Option<&LabelFigures>,
+    request: Option<(&LabelFigures, u64)>,
     progress: &dyn Progress,
 ) -> Result<SlowCall, AnswerError> {
     let facts = selection.trace().facts();
+    let (request, start_ns) = request.unzip();
     let slowest = request.and_then(|request| request.slowest.as_ref());
-    let Picked { slow, typical, calls, nested_calls, is_first } = pick::pick(selection, subject, slowest, progress)?;
-    // An asynchronous request goes on after its call.
-    let rest = slowest
-        .map(|it| it.span)
-        .filter(|span| span.duration_ns > slow.ns.saturating_mul(2) && selection.clocks().has_wall());
-    let until_ns = rest.map_or(slow.exit.at.wall_ns, |span| span.end_ns());
+    let start = slowest.map(|it| it.thread).zip(start_ns);
+    let Picked { slow, typical, calls, nested_calls, is_first } = pick::pick(selection, subject, start, progress)?;
+    let whole_request = slowest.filter(|_| selection.clocks().has_wall());
+    let until_ns = whole_request.filter(|it| it.goes_on).map_or(slow.exit.at.wall_ns, |it| it.span.end_ns());
     let Findings { reasons, rows } = look_into(selection, &slow, typical.as_ref(), until_ns, 0)?;
     let label = attached::label(selection, &slow)?;
 
@@ -180,11 +181,13 @@ fn compare(
         (None, _) => format!("The slowest of {} of {}", counted(calls, &noun), short(method)),
     };
     let whole = |call: &ChosenCall, duration_ns| ChosenCall { duration_ns, ..call.clone() };
-    let mut message = match rest.zip(request.and_then(LabelFigures::spread)) {
-        Some((span, spread)) => {
-            let usual = typical.as_ref().map(|typical| whole(typical, spread.median_ns));
-            let sentence = message(&which, &whole(&slow, span.duration_ns), usual.as_ref());
-            format!("{sentence} It was asynchronous, and its first dispatch took {}.", duration(slow.duration_ns))
+    let mut message = match whole_request.zip(request.and_then(LabelFigures::spread)) {
+        Some((it, spread)) => {
+            // The median of two is no other request's time.
+            let usual = typical.as_ref().map(|typical| {
+                whole(typical, if request.is_some_and(|it| it.count > 2) { spread.median_ns } else { spread.min_ns })
+            });
+            message(&which, &whole(&slow, it.span.duration_ns), usual.as_ref()) + &rest_of_request(it, slow.duration_ns)
         }
         None => message(&which, &slow, typical.as_ref()),
     };
@@ -217,6 +220,18 @@ fn compare(
         slow,
         typical,
     })
+}
+
+/// Says where a request's time was, if much of it was not in the call that is explained.
+fn rest_of_request(request: &Slowest, call_ns: u64) -> String {
+    let took = duration(call_ns);
+    if call_ns >= request.span.duration_ns - request.span.duration_ns / 10 {
+        String::new()
+    } else if request.goes_on {
+        format!(" It was asynchronous, and its first dispatch took {took}.")
+    } else {
+        format!(" Its longest traced call took {took}; a wider --include may show the rest.")
+    }
 }
 
 fn message(which: &str, slow: &ChosenCall, typical: Option<&ChosenCall>) -> String {

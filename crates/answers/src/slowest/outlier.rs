@@ -1,8 +1,9 @@
 //! Finds what to explain when no one has said: the request, or else the call, that most exceeds a typical one.
 
 use callreel_analysis::{Event, Filters, LabelFigures, Labels, Profile, Restriction, Selection, Walk};
-use callreel_model::MethodIndex;
+
 use callreel_model::note::LabelKind;
+use callreel_model::{Call, MethodIndex};
 use callreel_source::Progress;
 
 use crate::AnswerError;
@@ -16,15 +17,15 @@ pub(crate) fn excess_ns(label: &LabelFigures) -> Option<u64> {
         .filter(|_| label.count >= LEAST_CALLS)
 }
 
-pub(crate) fn worst_request(labels: &Labels) -> Option<&LabelFigures> {
-    labels.of_kind(LabelKind::Http).max_by_key(|label| (excess_ns(label), label.total_ns))
+pub(crate) fn worst_request(labels: &Labels, is_candidate: fn(&LabelFigures) -> bool) -> Option<&LabelFigures> {
+    labels
+        .of_kind(LabelKind::Http)
+        .filter(|label| is_candidate(label))
+        .max_by_key(|label| (excess_ns(label), label.total_ns))
 }
 
-/// The selection narrowed to the label, and the method of the longest call under the slowest of them.
-pub(super) fn under(
-    selection: &Selection,
-    label: &LabelFigures,
-) -> Result<Option<(Selection, MethodIndex)>, AnswerError> {
+/// The selection narrowed to the label, and the longest call under the slowest of them.
+pub(super) fn under(selection: &Selection, label: &LabelFigures) -> Result<Option<(Selection, Call)>, AnswerError> {
     let Some(slowest) = label.slowest.as_ref().filter(|_| selection.trace().facts().clocks.has_wall()) else {
         return Ok(None);
     };
@@ -44,11 +45,13 @@ pub(super) fn under(
             if let Event::Exit(call, exit) = event
                 && (span.start_ns..span.end_ns()).contains(&call.entered.wall_ns)
             {
-                longest = longest.max(Some((exit.at.since(call.entered).wall_ns, exit.at.wall_ns, call.method)));
+                // Of two that are as long, the later to end is the caller.
+                let ns = exit.at.since(call.entered).wall_ns;
+                longest = longest.filter(|(longest_ns, _)| *longest_ns > ns).or(Some((ns, *call)));
             }
         }
     }
-    Ok(longest.map(|(.., method)| (narrowed, method)))
+    Ok(longest.map(|(_, call)| (narrowed, call)))
 }
 
 pub(super) fn worst_method(selection: &Selection, progress: &dyn Progress) -> Result<MethodIndex, AnswerError> {

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
-use callreel_analysis::{Fold, Selection, Slowest, SuspendedCalls};
-use callreel_model::{Call, CallId, CallSink, Clocks, Exit, Method, MethodIndex, ThreadIndex, Times};
+use callreel_analysis::{Fold, Selection, SuspendedCalls};
+use callreel_model::{Call, CallId, CallSink, Clocks, Exit, Method, MethodIndex, ThreadId, ThreadIndex, Times};
 use callreel_source::Progress;
 use foldhash::quality::FixedState;
 
@@ -160,17 +160,16 @@ impl Fold for Spotter<'_> {
     }
 }
 
-/// With `request`, the slow call is the one that began it.
+/// With `start`, the slow call is the one that began on that thread at that wall time.
 pub(super) fn pick(
     selection: &Selection,
     subject: Subject,
-    request: Option<&Slowest>,
+    start: Option<(ThreadId, u64)>,
     progress: &dyn Progress,
 ) -> Result<Picked, AnswerError> {
     let (goal, matches) = match subject {
         Subject::Method(method) => {
-            let first =
-                request.and_then(|it| Some(Goal::From(selection.trace().thread_index(it.thread)?, it.span.start_ns)));
+            let first = start.and_then(|(thread, ns)| Some(Goal::From(selection.trace().thread_index(thread)?, ns)));
             (first.unwrap_or(Goal::Slowest), only(selection, method))
         }
         Subject::Matching(pattern) => {

@@ -143,6 +143,23 @@ fn check_and_diff_name_the_test_and_the_statement_and_other_tests_are_no_regress
 }
 
 #[test]
+fn queries_are_compared_without_calls_and_calls_are_not_if_every_test_is_new() {
+    let folder = Folder::new();
+    let only_counts = JUPITER.replace("-c lib.BooksTest", "-m lib.BooksTest#counts");
+    for (name, edits, runner) in [("good", &[][..], &only_counts[..]), ("bad", &[WORSE], &only_counts)] {
+        record(&folder, &format!("{COUNTING} -o {name}.trace"), edits, "junit5", runner);
+    }
+    folder.write("queries.calls", "callreel baseline 2\nignore lib.**\n");
+    folder.run("check queries.calls good.trace --update").success();
+    folder.run("check queries.calls bad.trace").exits_with(1);
+
+    folder.run("check books.calls good.trace --update").success();
+    let only_added = JUPITER.replace("-c lib.BooksTest", "-m lib.BooksTest#added");
+    record(&folder, &format!("{COUNTING} -o other.trace"), &[ADDED], "junit5", &only_added);
+    assert_has(&folder.run("check books.calls other.trace").success().stdout, "added is new");
+}
+
+#[test]
 fn budgets_hold_each_test_and_not_the_average() {
     let folder = Folder::new();
     record(&folder, "--mode count --include lib.** --include org.h2.jdbc.** -o run.trace", &[], "junit5", JUPITER);

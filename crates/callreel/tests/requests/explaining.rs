@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use callreel_analysis::units::duration;
 use callreel_testkit::{Container, H2_IN_MEMORY};
 
 use crate::support::{Folder, Start, assert_has, list, number, text};
@@ -55,4 +56,25 @@ fn the_findings_name_the_slow_route_its_statement_both_locks_and_the_exceptions_
         rows.map(|row| number(&row["wall"]["exclusive_ns"])).sum::<u64>()
     };
     assert!(waiting_ns(&["--idle"]) > waiting_ns(&[]) + 10_000_000_000, "ten workers mostly wait, for 3 s");
+}
+
+#[test]
+fn an_outlier_is_found_beside_a_slower_route_and_a_request_has_its_own_time() {
+    let start = Start::Launched(&["--include", "shop.Shop::sleepSeconds"]);
+    let folder = Folder::record(Container::Jdk, 21, H2_IN_MEMORY, start, |shop| {
+        let routes = [("nap", [800, 800, 1400, 800, 800]), ("doze", [2, 2, 2, 300, 2])];
+        shop.load(2, |client, number| {
+            let (route, times) = routes[number];
+            times.into_iter().for_each(|ms| drop(client.get(&format!("/{route}/{ms}"))));
+        });
+    });
+    assert_has(&folder.read("explain", &[]), &["The slowest GET /doze/{id} took"]);
+    let explained = folder.json("explain", &["--slowest"]);
+    assert!(number(&explained["slow"]["duration_ns"]) >= 700_000_000, "{explained}");
+    let report = folder.json("report", &["--view", "requests"]);
+    let took = duration(number(&report["requests"][0]["wall"]["max_ns"]));
+    assert_has(
+        &text(&explained["message"]),
+        &[&format!("GET /nap/{{id}} took {took}"), "Its longest traced call took"],
+    );
 }

@@ -160,6 +160,15 @@ fn a_completion_and_an_error_page_belong_to_their_own_request() {
 }
 
 #[test]
+fn tasks_have_a_route_that_is_found_after_the_first_hand_off() {
+    let start = Start::Launched(&["--include", "shop.**"]);
+    let folder = Folder::record(Container::Jetty, 21, H2_IN_MEMORY, start, |shop| {
+        shop.client().get("/spring/boxes/toys");
+    });
+    assert_eq!(folder.requests(), [("GET /boxes/{box}".to_owned(), (1, 2))].into());
+}
+
+#[test]
 fn dropped_work_and_that_of_no_request_goes_to_no_request() {
     let start = Start::Launched(&["--mode", "count", "--include", "shop.**"]);
     let folder = Folder::record(Container::Jdk, 21, H2_IN_MEMORY, start, |shop| {

@@ -291,7 +291,11 @@ impl Writer for Art5<'_> {
 
     fn finish(mut self: Box<Self>, _: &About, user: &User) -> Result {
         self.keep_counts_before_ring();
-        if !self.has_samples_with_pauses {
+        if self.merges && !self.gc_pauses.is_empty() {
+            let sentence = "GC pauses are left out, since each held up only its own JVM. Read one trace to see them.";
+            self.notes.push(&Note::Warning(sentence.to_owned()));
+            user.tell(sentence);
+        } else if !self.has_samples_with_pauses {
             self.gc_pauses.iter().for_each(|pause| self.notes.push(&Note::GcPause(*pause)));
         } else if !self.gc_pauses.is_empty() {
             user.tell("GC pauses are left out, and their time is in the samples that they held up.");

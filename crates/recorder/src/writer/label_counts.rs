@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use crate::attachment::{Attachment, Scope};
 
-/// Beyond this many bytes of texts, new ones are counted as [`OTHERS`].
+/// Beyond this many bytes of texts in one test, or outside all, new ones are counted as [`OTHERS`].
 const MOST_TEXT_BYTES: usize = 4 << 20;
 const OTHERS: &str = "(others)";
 /// What a count takes beside its texts, at most.
@@ -34,6 +34,8 @@ impl OpenLabels {
 struct Sums {
     counts: HashMap<(Path, Option<MethodId>), u64>,
     bytes: usize,
+    /// Without those of tests that have ended.
+    limited_bytes: usize,
 }
 
 #[derive(Clone, Default)]
@@ -44,12 +46,16 @@ pub struct LabelCounts {
 
 impl Sums {
     fn add(&mut self, mut path: Path, method: Option<MethodId>, count: u64) {
-        if self.bytes > MOST_TEXT_BYTES && !self.counts.contains_key(&(path.clone(), method)) {
+        let is_limited = path.iter().all(|(kind, _)| *kind != LabelKind::Test);
+        if is_limited && self.limited_bytes > MOST_TEXT_BYTES && !self.counts.contains_key(&(path.clone(), method)) {
             path.iter_mut().for_each(|(_, text)| *text = OTHERS.into());
         }
         let bytes = COUNT_BYTES + path.iter().map(|(_, text)| text.len()).sum::<usize>();
         let sum = self.counts.entry((path, method)).or_default();
-        self.bytes += if *sum == 0 { bytes } else { 0 };
+        if *sum == 0 {
+            self.bytes += bytes;
+            self.limited_bytes += if is_limited { bytes } else { 0 };
+        }
         *sum += count;
     }
 }
@@ -113,5 +119,23 @@ impl LabelCounts {
         for ((class, site), count) in self.thrown {
             notes.push(&Thrown { class, site, count, ..Thrown::default() }.into());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_suite_keeps_its_texts_and_a_server_is_limited() {
+        let mut sums = Sums::default();
+        let statement: Arc<str> = "x".repeat(1_000).into();
+        for kind in [LabelKind::Test, LabelKind::Http] {
+            for number in 0..5_000 {
+                sums.add(vec![(kind, number.to_string().into()), (LabelKind::Sql, statement.clone())], None, 1);
+            }
+        }
+        let others = |kind| sums.counts.keys().filter(|(path, _)| path[0] == (kind, OTHERS.into())).count();
+        assert_eq!([LabelKind::Test, LabelKind::Http].map(others), [0, 1]);
     }
 }

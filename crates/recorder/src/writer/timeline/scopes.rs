@@ -35,7 +35,7 @@ impl Scopes {
             Scope::Label(label) => label.text.len() + label.raw.as_ref().map_or(0, String::len),
             Scope::Capture(capture) => capture.arguments.len(),
             Scope::Task { inherited, .. } => {
-                inherited.iter().flat_map(|it| it.chain()).map(|it| 64 + it.text.len()).sum()
+                inherited.iter().flat_map(|it| it.chain()).map(|it| 64 + it.text().len()).sum()
             }
         };
         self.open.iter().flat_map(|(scope, _)| scope).map(|scope| 128 + 2 * bytes(scope) as u64).sum()
