@@ -3,6 +3,7 @@
 use std::fs::File;
 
 use callreel_control::{Reply, Request, State};
+use callreel_recorder::raw::Reserve;
 use callreel_recorder::raw::Snapshot;
 
 use crate::agent::Agent;
@@ -27,10 +28,12 @@ impl Answer {
     pub fn complete(self) -> Reply {
         match self {
             Self::Ready(reply) => reply,
-            Self::Unwritten(snapshot, file) => match snapshot.write_to(file) {
-                Ok(()) => Reply::done(""),
-                Err(error) => Reply::Failed(format!("cannot save the ring: {error}")),
-            },
+            Self::Unwritten(snapshot, file) => {
+                match Reserve::of(&file).check(&file, snapshot.size()).and_then(|()| snapshot.write_to(file)) {
+                    Ok(()) => Reply::done(""),
+                    Err(error) => Reply::Failed(format!("cannot save the ring: {error}")),
+                }
+            }
         }
     }
 }

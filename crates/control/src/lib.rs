@@ -38,7 +38,7 @@ pub use message::{
     Location, Malformed, Member, Memory, MethodName, NoValue, Pause, PlannedMethod, Question, Referrer, Reply, Request,
     Scope, SourceFile, State, Status, WatchedCall, WatchedCalls,
 };
-pub use open::{OpenError, Opened, is_trace, start_of_existing};
+pub use open::{OpenError, Opened, Previous, is_trace, start_of_existing};
 pub use options::{
     AllocPattern, BadValue, Comparison, Condition, Conflict, Destination, GivenOptions, IDLE, Literal, OPTIONS,
     Operator, OptionError, OptionRow, RecordOptions, Runtime, SourceLine, Takes, Trigger, TriggerKind, Watch, Watched,

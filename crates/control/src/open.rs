@@ -1,7 +1,7 @@
 //! Opening a trace without harm to another recording.
 
 use std::ffi::OsString;
-use std::fs::{File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStringExt;
@@ -62,7 +62,7 @@ impl Opened {
 pub(crate) fn open_file(template: &Path, opening: Opening) -> Result<Opened, OpenError> {
     let path = split_at_pid(template).join(std::process::id().to_string().as_bytes());
     let path = PathBuf::from(OsString::from_vec(path));
-    Ok(Opened::new(Output::named(replace(&path, opening)?, &path, opening.is_ring)))
+    open_named(&path, opening)
 }
 
 pub(crate) fn open_descriptor(number: i32, opening: Opening) -> Result<Opened, OpenError> {
@@ -85,6 +85,51 @@ pub fn start_of_existing(path: &Path) -> Option<Vec<u8>> {
     let mut start = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start));
     Some(start)
+}
+
+/// An earlier trace that has given up its name.
+#[derive(Debug)]
+pub struct Previous {
+    path: PathBuf,
+    kept_as: PathBuf,
+}
+
+impl Previous {
+    /// Renames it to `NAME.previous`, in place of an older one. `None` if there is none, or its folder allows no renaming.
+    pub fn keep(path: &Path) -> Option<Self> {
+        start_of_existing(path).filter(|start| is_trace(start))?;
+        let path = path.canonicalize().ok()?;
+        let kept_as = path.with_added_extension("previous");
+        let is_free = start_of_existing(&kept_as).is_none_or(|start| is_trace(&start));
+        (is_free && fs::rename(&path, &kept_as).is_ok()).then_some(Self { path, kept_as })
+    }
+
+    pub fn notice(&self) -> String {
+        format!("the earlier trace is now {}", self.kept_as.file_name().unwrap_or_default().display())
+    }
+
+    pub fn put_back(self) -> io::Result<()> {
+        fs::rename(self.kept_as, self.path)
+    }
+
+    pub fn remove(self) {
+        let _ = fs::remove_file(self.kept_as);
+    }
+}
+
+/// The same as [`replace`], but a ring keeps the earlier trace, which may tell why the program had to be restarted.
+pub(crate) fn open_named(path: &Path, opening: Opening) -> Result<Opened, OpenError> {
+    let earlier = (opening.is_ring && start_of_existing(path).is_some()).then(|| File::open(path).ok()).flatten();
+    let earlier = earlier.filter(|file| !matches!(file.try_lock(), Err(TryLockError::WouldBlock)));
+    let previous = earlier.as_ref().and_then(|_| Previous::keep(path));
+    let permissions = earlier.and_then(|file| file.metadata().ok()).map(|facts| facts.permissions());
+    let file = replace(path, opening)?;
+    if let Some(permissions) = permissions.filter(|_| !opening.is_private) {
+        let _ = file.set_permissions(permissions);
+    }
+    let mut opened = Opened::new(Output::named(file, path, opening.is_ring));
+    opened.notice = previous.iter().map(Previous::notice).chain(opened.notice).reduce(|one, other| one + "; " + &other);
+    Ok(opened)
 }
 
 /// Opens `path` and empties it, unless another process is recording to it or it holds something else.

@@ -201,9 +201,9 @@ impl Claim {
         let is_first =
             self.claims.write_all(b"x").and_then(|()| self.claims.stream_position()).is_ok_and(|end| end == 1);
         match open_trace(self.output, is_first, self.opening) {
-            Ok((file, path)) => {
+            Ok((opened, path)) => {
                 self.receipt.name_trace(&path);
-                Ok(Opened::new(Output::named(file, &path, self.opening.is_ring)))
+                Ok(opened)
             }
             Err(error) => {
                 self.receipt.fail(&error.to_string());
@@ -218,9 +218,9 @@ impl Claim {
     }
 }
 
-fn open_trace(output: PathBuf, is_first: bool, opening: Opening) -> Result<(File, PathBuf), OpenError> {
+fn open_trace(output: PathBuf, is_first: bool, opening: Opening) -> Result<(Opened, PathBuf), OpenError> {
     if is_first || output == Path::new("/dev/null") {
-        match open::replace(&output, opening) {
+        match open::open_named(&output, opening) {
             Err(OpenError::InUse(_) | OpenError::NotATrace(_)) => {}
             opened => return Ok((opened?, output)),
         }
@@ -231,7 +231,7 @@ fn open_trace(output: PathBuf, is_first: bool, opening: Opening) -> Result<(File
         match File::options().write(true).create_new(true).mode(creation_mode(opening.is_private)).open(&path) {
             Ok(file) => {
                 let _ = file.try_lock();
-                return Ok((file, path));
+                return Ok((Opened::new(Output::named(file, &path, opening.is_ring)), path));
             }
             Err(error) if error.kind() == ErrorKind::AlreadyExists => attempt += 1,
             Err(cause) => return Err(OpenError::File { path, cause }),

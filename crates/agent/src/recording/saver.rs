@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
 
 use callreel_control::{NumberedFile, RecordOptions};
@@ -27,6 +27,8 @@ struct Files {
     last: Mutex<Last>,
     saved: Mutex<Vec<String>>,
     failures: Mutex<Vec<String>>,
+    /// One for all files, or each would halve what is left.
+    reserve: OnceLock<Reserve>,
 }
 
 #[derive(Default)]
@@ -41,7 +43,12 @@ impl Files {
         let mut last = lock(&self.last);
         let replaces_own = snapshot.replaces_last && last.is_for_trigger;
         let number = last.number + u32::from(!replaces_own);
-        let write = |file| Reserve::of(&file).check(&file, snapshot.size()).and_then(|()| snapshot.write_to(file));
+        let write = |file| {
+            self.reserve
+                .get_or_init(|| Reserve::of(&file))
+                .check(&file, snapshot.size())
+                .and_then(|()| snapshot.write_to(file))
+        };
         let saved =
             saving.save(NumberedFile { number, replaces_own, is_private: self.is_private }, snapshot.size(), write);
         let name = saved.context("cannot save the ring")?;

@@ -153,7 +153,8 @@ fn nothing_to_do(pid: u32, reason: &str, status: Status) -> Answer {
 
 fn start(pid: u32, output: &Path, options: RecordArgs) -> anyhow::Result<Answer> {
     Ok(match running::start(pid, output, &options.options()?, false)?.1 {
-        Started::Now(status) => {
+        Started::Now(status, previous) => {
+            previous.inspect(|previous| output::warn(&previous.notice()));
             let file = shown(Path::new(&status.output));
             Answer::changed(status, &format!("recording JVM {pid} to {file} until `callreel ctl {pid} stop`"))
         }

@@ -79,7 +79,10 @@ impl Origin {
         let file = path.file_name()?.to_string_lossy();
         let (stem, _) = file.rsplit_once(".trace")?;
         let is_own_pid = |text: &str| {
-            trace.facts().keys.iter().any(|(key, pid)| key == "pid" && text.split('-').next() == Some(pid))
+            let number = text.split('-').next().unwrap_or_default();
+            // A JVM that was killed has not written its id.
+            let pid = trace.facts().keys.iter().find(|(key, _)| key == "pid");
+            pid.map_or(number.parse::<u32>().is_ok(), |(_, pid)| number == pid)
         };
         let name = stem.rsplit_once('.').filter(|(_, ending)| is_own_pid(ending)).map_or(stem, |(name, _)| name);
         let run = trace.notes().settings.as_ref()?.property(Settings::RUN);

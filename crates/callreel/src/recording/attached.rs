@@ -1,6 +1,6 @@
 //! `record --pid`: a recording in a running JVM that lasts only as long as we do.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -8,15 +8,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use callreel_analysis::units::counted;
-use callreel_control::{
-    Client, ClientError, Effect, PlannedMethod, RecordOptions, Siblings, State, Status, Summary, start_of_existing,
-};
+use callreel_control::{Client, ClientError, Effect, PlannedMethod, RecordOptions, Siblings, State, Status, Summary};
 use callreel_source::{OpenOptions, Trace};
 
 use super::ending::Ending;
 use super::running::{self, Started};
 use super::summary;
-use crate::output::file::OutputFile;
+
 use crate::output::progress::ProgressBar;
 use crate::output::shell::{shown, suggestion};
 use crate::output::text::Plain;
@@ -36,9 +34,8 @@ const EXITED: End = End::Elsewhere("the JVM has exited");
 const STOPPED_BY_ANOTHER: End = End::Elsewhere("someone else has stopped the recording");
 
 pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<Duration>) -> anyhow::Result<()> {
-    let earlier = start_of_existing(output).and_then(|_| File::open(output).ok());
-    let (client, status) = match running::start(pid, output, options, true)? {
-        (client, Started::Now(status)) => (client, status),
+    let (client, status, previous) = match running::start(pid, output, options, true)? {
+        (client, Started::Now(status, previous)) => (client, status, previous),
         (_, Started::Already(status)) => bail!(
             "JVM {pid} is being recorded already, to {}. `callreel ctl {pid} stop` ends that",
             shown(Path::new(&status.output))
@@ -53,32 +50,37 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
         Err(error) if matches!(error.downcast_ref(), Some(ClientError::Gone(_))) => EXITED,
         end => end?,
     };
-    match end {
+    let summary = match end {
         End::Stopped(mut summary) => {
             announce(&std::mem::take(&mut summary.saved), &mut announced);
             summary::print_stopped(&summary, name, pid, options.mode);
-            let is_empty = summary.calls == 0
-                && summary.losses.is_empty()
-                && options.mode.counts_calls()
-                && options.records_only_calls();
-            if let Some(earlier) = earlier.filter(|_| is_empty) {
-                put_back(earlier, output)
-                    .with_context(|| format!("cannot put the earlier trace back as {output:?}"))?;
-                warn(&format!("nothing was recorded, so {} is the earlier trace again", shown(output)));
-                return Ok(());
-            }
+            Some(summary)
         }
         End::Elsewhere(reason) => {
             warn(reason);
-            // The name may have passed to a later recording.
+            // The name may have passed to a later recording, and the earlier trace's new one to this file.
             match file {
-                Some(file) if file.metadata().is_ok_and(|it| it.nlink() > 0) => {
-                    describe_file(&file, output, pid, options, &mut announced);
+                Some(file) if is_named(&file, output) => describe_file(&file, output, pid, options, &mut announced),
+                Some(_) => {
+                    warn(&format!("the trace is gone: {} was deleted or replaced meanwhile", shown(output)));
+                    None
                 }
-                Some(_) => warn(&format!("the trace is gone: {} was deleted or replaced meanwhile", shown(output))),
-                None => {}
+                None => None,
             }
         }
+    };
+    let has_no_calls = |summary: &Summary| summary.calls == 0 && summary.losses.is_empty();
+    match (previous, summary) {
+        (Some(previous), Some(summary))
+            if has_no_calls(&summary) && options.mode.counts_calls() && options.records_only_calls() =>
+        {
+            previous.put_back().with_context(|| format!("cannot put the earlier trace back as {output:?}"))?;
+            warn(&format!("nothing was recorded, so {} is the earlier trace again", shown(output)));
+            return Ok(());
+        }
+        (Some(previous), Some(_)) if options.ring.is_none() => previous.remove(),
+        (Some(previous), _) => warn(&previous.notice()),
+        (None, _) => {}
     }
     if let Some(file) = announced.first().map(Path::new).or(output.is_file().then_some(output)) {
         warn(&format!("next: {}", suggestion("report", file, "")));
@@ -86,11 +88,9 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
     Ok(())
 }
 
-/// `earlier` has lost its name, and can only be copied.
-fn put_back(mut earlier: File, path: &Path) -> io::Result<()> {
-    let mut copy = OutputFile::create(path)?;
-    io::copy(&mut earlier, copy.file())?;
-    copy.commit()
+fn is_named(file: &File, path: &Path) -> bool {
+    let identity = |facts: io::Result<Metadata>| facts.ok().map(|facts| (facts.dev(), facts.ino()));
+    identity(file.metadata()) == identity(path.metadata())
 }
 
 fn follow(client: &Client, ours: &Status, ending: &Ending, announced: &mut Vec<String>) -> anyhow::Result<End> {
@@ -121,8 +121,14 @@ fn announce(saved: &[String], announced: &mut Vec<String>) {
     }
 }
 
-/// With no summary from the agent, the files must tell.
-fn describe_file(file: &File, output: &Path, pid: u32, options: &RecordOptions, announced: &mut Vec<String>) {
+/// With no summary from the agent, the files must tell. Returns one for a whole trace.
+fn describe_file(
+    file: &File,
+    output: &Path,
+    pid: u32,
+    options: &RecordOptions,
+    announced: &mut Vec<String>,
+) -> Option<Summary> {
     let started = Instant::now();
     while matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock))
         && started.elapsed() < CLOSING_PATIENCE
@@ -138,10 +144,12 @@ fn describe_file(file: &File, output: &Path, pid: u32, options: &RecordOptions, 
         Ok(trace) if trace.facts().is_complete() => {
             let summary = Summary { calls: trace.facts().calls, bytes, ..Summary::default() };
             summary::print_stopped(&summary, output, pid, options.mode);
+            return Some(summary);
         }
         Ok(_) => warn(&format!("{}: incomplete; see {}", shown(output), suggestion("info", output, ""))),
         Err(_) => warn(&format!("{}: the JVM was killed before it wrote a trace", shown(output))),
     }
+    None
 }
 
 /// Lists on stdout the methods that would get probes.

@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use callreel_control::{Output, make_private};
+use callreel_control::{Output, Previous, make_private};
 
 use super::output_path;
 use crate::output::file::OutputFile;
@@ -57,8 +57,14 @@ impl Handover {
         })
     }
 
-    /// Gives the file its name.
-    pub fn commit(self) -> anyhow::Result<()> {
-        self.file.commit().with_context(|| format!("cannot write the trace to {:?}", self.path))
+    /// Gives the file its name, and returns the trace that had it.
+    pub fn commit(self) -> anyhow::Result<Option<Previous>> {
+        let mut previous = self.replaced.as_ref().and_then(|_| Previous::keep(&self.path));
+        let put_back = |_: &_| drop(previous.take().map(Previous::put_back));
+        self.file
+            .commit()
+            .inspect_err(put_back)
+            .with_context(|| format!("cannot write the trace to {:?}", self.path))?;
+        Ok(previous)
     }
 }

@@ -9,7 +9,7 @@ use std::{env, io};
 
 use anyhow::{Context, ensure};
 use callreel_control::{
-    AgentLibrary, Client, Effect, Helper, JvmFacts, Process, RecordOptions, Saving, Siblings, State, Status,
+    AgentLibrary, Client, Effect, Helper, JvmFacts, Previous, Process, RecordOptions, Saving, Siblings, State, Status,
 };
 
 use super::handover::Handover;
@@ -17,7 +17,8 @@ use super::{ending, library};
 use crate::output::warn;
 
 pub enum Started {
-    Now(Status),
+    /// With the trace that had the output's name.
+    Now(Status, Option<Previous>),
     /// Another recording is under way, and nothing has changed.
     Already(Status),
 }
@@ -67,9 +68,9 @@ pub fn start(
         Effect::Done(status) => status,
         Effect::Unchanged { status, .. } => return Ok((client, Started::Already(status))),
     };
-    handover.commit().inspect_err(|_| drop(client.abort()))?;
+    let previous = handover.commit().inspect_err(|_| drop(client.abort()))?;
     siblings.and_then(|siblings| siblings.set_aside(&earlier)).inspect(|notice| warn(notice));
-    Ok((client, Started::Now(status)))
+    Ok((client, Started::Now(status, previous)))
 }
 
 /// It outlives us if the recording does, and exits when the JVM closes its socket.

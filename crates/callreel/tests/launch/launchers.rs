@@ -41,6 +41,30 @@ fn a_jvm_that_would_write_an_archive_runs_and_is_traced() {
 }
 
 #[test]
+fn a_restart_keeps_the_ring_of_the_run_before_it() {
+    let desk = Desk::new();
+    for steps in 1..=3 {
+        desk.run(&format!("record --ring 1M -o run.trace -- java Guest steps {steps}")).success();
+    }
+    assert_eq!(desk.files(), ["run.trace", "run.trace.previous"]);
+    assert_eq!([desk.steps("run.trace"), desk.steps("run.trace.previous")], [3, 2]);
+}
+
+#[test]
+fn check_ignores_what_a_killed_jvm_of_an_earlier_run_left() {
+    let desk = Desk::new();
+    fs::create_dir(desk.path("run")).unwrap();
+    let record = || desk.run("record --mode count -o run/a.trace -- java Guest steps 1").success();
+    record();
+    // The summary at the end has the JVM's id.
+    let whole = fs::read(desk.path("run/a.trace")).unwrap();
+    let summary = whole.windows(8).rposition(|bytes| bytes == b"*version").unwrap();
+    fs::write(desk.path("run/a.4242.trace"), &whole[..summary]).unwrap();
+    record();
+    assert_says(&desk.run("check calls.txt run --update").success().stderr, "ignoring 1 trace of an earlier run");
+}
+
+#[test]
 fn check_refuses_other_patterns_and_ignores_the_files_of_an_earlier_run() {
     let desk = Desk::new();
     fs::create_dir(desk.path("run")).unwrap();

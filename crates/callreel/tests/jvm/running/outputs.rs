@@ -108,3 +108,16 @@ fn check_compares_attached_runs_only_if_they_did_the_same_work() {
     let said = run(&mut target.callreel("check calls.txt short.trace")).exits_with(3).stdout;
     assert!(said.contains("outermost"), "{said}");
 }
+
+#[test]
+fn a_recording_that_outlasts_its_command_keeps_the_earlier_trace() {
+    let mut target = Target::start(&Jdk::new(21), &[]);
+    for (calls, flags) in [(3, ""), (5, " --ring 1M"), (7, "")] {
+        let said = target.ctl(&format!("start -o run.trace{flags}")).stderr;
+        assert_eq!(said.contains("the earlier trace is now run.trace.previous"), calls > 3, "{said}");
+        target.order(&format!("step {calls}"));
+        target.ctl("stop");
+        assert_eq!(steps(&target.report("run.trace")), calls);
+        assert!(calls == 3 || steps(&target.report("run.trace.previous")) == calls - 2);
+    }
+}
