@@ -62,7 +62,11 @@ pub struct ClassRules<'a> {
 
 /// Whether the patterns keep a sampled frame or a piece of compiled code. With no `--include`, the JDK's count too.
 pub fn is_named(options: &RecordOptions, method: &Method) -> bool {
-    let includes = |pattern: &Pattern| pattern.matches(method) || pattern.matches_lambda(&method.class, &method.name);
+    let includes = |pattern: &Pattern| {
+        pattern.matches(method)
+            || pattern.matches_lambda(&method.class, &method.name)
+            || method.class.contains('$') && pattern.with_lambda_classes().matches(method)
+    };
     (options.include.is_empty() || options.include.iter().any(includes))
         && !options.exclude.iter().any(|pattern| pattern.matches(method))
 }
@@ -70,7 +74,10 @@ pub fn is_named(options: &RecordOptions, method: &Method) -> bool {
 impl ProbeRules {
     pub fn new(options: &RecordOptions) -> Self {
         let lists = [(Role::Include, &options.include), (Role::Exclude, &options.exclude), (Role::Time, &options.time)];
-        let rule = |role, pattern: &Pattern| Rule { role, pattern: pattern.clone(), score: Mutex::default() };
+        let rule = |role, pattern: &Pattern| {
+            let pattern = if role == Role::Include { pattern.with_lambda_classes() } else { pattern.clone() };
+            Rule { role, pattern, score: Mutex::default() }
+        };
         let rules = lists.into_iter().flat_map(|(role, list)| list.iter().map(move |pattern| rule(role, pattern)));
         let triggers = options.when.iter().zip(0..).map(|(trigger, number)| rule(Role::When(number), &trigger.pattern));
         let watches = options.watch.iter().filter_map(|watch| Some(rule(Role::Watch, watch.target.pattern()?)));

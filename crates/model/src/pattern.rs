@@ -70,6 +70,12 @@ impl Pattern {
         self.readings.iter().any(|reading| reading.matches_lambda(name) && reading.matches_class(class))
     }
 
+    /// It also matches the lambdas in its methods that are classes of their own.
+    pub fn with_lambda_classes(&self) -> Self {
+        let more = self.readings.iter().flat_map(Reading::lambda_classes);
+        Self { text: self.text.clone(), readings: self.readings.iter().cloned().chain(more).collect() }
+    }
+
     pub fn readings(&self) -> &[Reading] {
         &self.readings
     }
@@ -106,7 +112,7 @@ impl Reading {
             "one :: stands between the class and the method"
         } else {
             let method = method.map(str::to_owned);
-            let parameters = parameters.map(normal_parameters);
+            let parameters = parameters.filter(|list| !matches!(*list, "…" | "...")).map(normal_parameters);
             return Ok(Self { class: class.to_owned(), method, parameters });
         })
     }
@@ -129,6 +135,26 @@ impl Reading {
     /// nested lambda does not tell of which method.
     pub fn matches_lambda(&self, name: &str) -> bool {
         lambda_host(name).is_some_and(|host| host == "null" || self.matches_name(host))
+    }
+
+    /// A table that lacks room gives only the initials of a package, or only the end of a name.
+    fn unabridged(&self) -> Option<Self> {
+        let class = match self.class.strip_prefix('…') {
+            Some(end) => format!("**{end}"),
+            None => {
+                let (package, name) = self.class.rsplit_once('.')?;
+                package.split('.').all(|part| part.chars().count() == 1 && part != "*").then_some(())?;
+                format!("{}*.{name}", package.replace('.', "*."))
+            }
+        };
+        Some(Self { class, ..self.clone() })
+    }
+
+    /// The classes to which Kotlin and Groovy compile the lambdas in its method.
+    fn lambda_classes(&self) -> impl Iterator<Item = Self> {
+        let method = self.method.iter().filter(|method| !method.starts_with('*'));
+        let endings = method.flat_map(|method| [format!("{method}$*"), format!("_{method}_closure*")]);
+        endings.map(|ending| Self { class: format!("{}${ending}", self.class), method: None, parameters: None })
     }
 
     /// A lone `*` stays in the default package, or it would reach all of the JDK.
@@ -157,6 +183,9 @@ impl FromStr for Pattern {
         let problem = tried.last().and_then(|reading| reading.as_ref().err().copied()).unwrap_or_default();
         let mut readings: Vec<_> = tried.into_iter().flatten().collect();
         readings.extend(readings.clone().iter().filter_map(Reading::in_any_package));
+        if parameters.is_some() {
+            readings.extend(readings.first().and_then(Reading::unabridged));
+        }
         if readings.is_empty() {
             return Err(PatternError { pattern: text.to_owned(), problem });
         }
@@ -294,6 +323,10 @@ mod tests {
             ("com.acme.Order.total(int, String[])", [false, true, false]),
             ("Order::total(int,java.lang.String...)", [false, true, false]),
             ("Bill.total()", [false, false, true]),
+            ("c.a.Order.total(int)", [true, false, false]),
+            ("c.a.Order.total(…)", [true, true, false]),
+            ("…der.total(…)", [true, true, false]),
+            ("c.a.Order.total", [false; 3]),
             ("acme.Order.total", [false; 3]),
             ("*::total", [false; 3]),
         ] {
@@ -315,6 +348,10 @@ mod tests {
             !pattern.matches_lambda("a.Order", "lambda$totals$0")
                 && !pattern.matches_lambda("a.Bill", "lambda$total$0")
         );
+        let classes =
+            ["a.Order$total$1", "a.Order$total$sum$1", "a.Order$_total_closure1", "a.Order$totals$1", "a.Order$Line"];
+        let found = classes.map(|class| pattern.with_lambda_classes().matches_name(class, "invoke"));
+        assert_eq!(found, [true, true, true, false, false]);
     }
 
     #[test]

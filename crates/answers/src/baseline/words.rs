@@ -46,7 +46,7 @@ pub(super) fn split(line: &str) -> Result<(Vec<Word<'_>>, Option<&str>), Problem
             let text = strings.next().and_then(Result::ok).ok_or(Problem::Quotes)?;
             (Word::Quoted(text), strings.byte_offset())
         } else {
-            let word = &rest[..rest.find(is_space).unwrap_or(rest.len())];
+            let word = &rest[..word_length(rest)];
             // In a name a `#` is a mistake for `::`, which must not pass for a comment.
             let comment = word.find('#').filter(|_| word.starts_with(|c: char| c.is_ascii_digit()));
             let length = word.find(ARROW).into_iter().chain(comment).min().unwrap_or(word.len());
@@ -56,6 +56,13 @@ pub(super) fn split(line: &str) -> Result<(Vec<Word<'_>>, Option<&str>), Problem
         rest = rest[length..].trim_start_matches(is_space);
     }
     Ok((words, Some(rest).filter(|comment| !comment.is_empty())))
+}
+
+/// A list of parameters is part of its method's word.
+fn word_length(text: &str) -> usize {
+    let is_in_list = |before: &str| before.ends_with(',') && before.rfind('(') > before.rfind(')');
+    let mut spaces = text.match_indices(is_space).map(|(at, _)| at);
+    spaces.find(|at| !is_in_list(&text[..*at])).unwrap_or(text.len())
 }
 
 pub(super) fn quoted(name: &str) -> Cow<'_, str> {

@@ -115,6 +115,16 @@ fn counts_hold_the_average_to_a_budget_and_admit_what_they_cannot_tell() {
 }
 
 #[test]
+fn a_budget_takes_a_method_as_reports_print_it() {
+    let mut program = Program::new();
+    program.call("x.Api.order(I[Ljava/lang/String;)V", |it| it.times(3, |it, _| it.leaf("x.Db.query", 1)));
+    program.call("x.Api.order(I)V", |it| it.times(9, |it, _| it.leaf("x.Db.query", 1)));
+    let baseline = with_lines("at most 3 x.Db.query() per x.Api.order(int, String[])  # not the other");
+    let check = check(&baseline, &runs(&baseline, &[program.open()]));
+    assert_eq!((check.budgets[0].outcome, check.budgets[0].found), (BudgetOutcome::Kept, 3.0));
+}
+
+#[test]
 fn a_budget_that_checks_nothing_is_not_passed_over() {
     let verdict = |budget: &str, old: &str, new: &str| checked(&updated(with_lines(budget), &[old]), &[new]).verdict;
     let with = "main>order 1, order>query 1";
