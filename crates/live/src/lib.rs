@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
 use callreel_analysis::{Filters, Selection, SelectionError};
@@ -93,8 +94,10 @@ impl LiveRecording {
         if self.options.ring.is_some() {
             return copy_ring(&self.client);
         }
-        let output = self.output()?;
-        Ok(self.client.flush()?.map(|_| output))
+        let flushed = self.client.flush()?;
+        // Counts are rewritten in their place, where a timeline only grows.
+        let output = if self.options.mode == Mode::Count { copy_of(&self.output)? } else { self.output()? };
+        Ok(flushed.map(|_| output))
     }
 
     /// The file to read once the recording has ended.
@@ -124,6 +127,14 @@ pub fn copy_ring(client: &Client) -> Result<Effect<File>, LiveError> {
 /// Opens a file that `client`'s JVM has written.
 pub fn open(client: &Client, file: &File) -> Result<Trace, LiveError> {
     Ok(Trace::from_file(&format!("JVM {}", client.pid()), file.try_clone().map_err(LiveError::File)?)?)
+}
+
+/// It opens the file anew, since the JVM writes at the descriptor's position.
+fn copy_of(file: &File) -> Result<File, LiveError> {
+    let mut copy = private_file()?;
+    let original = File::open(format!("/proc/self/fd/{}", file.as_raw_fd()));
+    original.and_then(|mut original| io::copy(&mut original, &mut copy)).map_err(LiveError::File)?;
+    Ok(copy)
 }
 
 fn private_file() -> Result<File, LiveError> {

@@ -65,7 +65,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         warn(&format!("a breakpoint stops the thread that comes to it, with its locks, for up to {limit}"));
     }
     let url = server.url();
-    warn(&format!("serving until Ctrl-C. To open DevTools, which comes with the Dart SDK: dart devtools {url}"));
+    // Other users could read the token from a command line.
+    warn("serving until Ctrl-C. Run `dart devtools`, which comes with the Dart SDK, and paste this URL into its page:");
     writeln!(io::stdout(), "{url}")?;
     server.run(move |request| service.handle(request))?;
     Ok(ExitCode::SUCCESS)

@@ -198,7 +198,7 @@ fn our_objects_have_the_keys_and_types_of_a_real_vms() {
 }
 
 #[test]
-fn the_command_that_serve_suggests_puts_darts_service_in_front_of_ours() {
+fn darts_own_service_works_in_front_of_ours() {
     let server = Server::of(&mut shop(Clocks::Wall), &[]);
     let mut command = dart(server.folder.path());
     command.args(["devtools", "--no-launch-browser", "--host", "127.0.0.1", "--port", "0", &server.url]);
@@ -206,6 +206,7 @@ fn the_command_that_serve_suggests_puts_darts_service_in_front_of_ours() {
     let mut client = Client::connect(url_after("(DDS)", &devtools.wait_for_stdout("Serving DevTools")));
     assert_eq!(client.get("getDartDevelopmentServiceVersion")["major"], 2);
     assert_eq!(client.get("getCpuSamples")["sampleCount"], 14_000);
-    let advice = format!("dart devtools {}", server.url);
-    assert!(server.stop().contains(&advice));
+    let url = server.url.clone();
+    let advice = server.stop();
+    assert!(advice.contains("Run `dart devtools`") && !advice.contains(&url), "{advice}");
 }

@@ -46,10 +46,15 @@ fn saved(viewer: &Viewer) -> Trace {
 
 #[test]
 fn the_saved_trace_is_the_one_on_show_while_its_file_grows() {
+    assert_the_saved_trace_is_on_show(["--buffer", "64M"], "start?mode=trace");
+    assert_the_saved_trace_is_on_show(["--mode", "count"], "start?mode=count");
+}
+
+fn assert_the_saved_trace_is_on_show(flags: [&str; 2], start: &str) {
     let folder = tempdir().unwrap();
     let jvm = baker(folder.path());
-    let viewer = view(&jvm, ["--buffer", "64M"]);
-    for command in ["start?mode=trace", "snapshot"] {
+    let viewer = view(&jvm, flags);
+    for command in [start, "snapshot"] {
         assert_eq!(post(&viewer, command).0, 200);
     }
     let calls = |question: &str, pointer| {
@@ -61,7 +66,9 @@ fn the_saved_trace_is_the_one_on_show_while_its_file_grows() {
     while calls("live", "/jvm/recording/calls") <= shown {
         std::thread::sleep(Duration::from_millis(100));
     }
-    assert_eq!(saved(&viewer).facts().calls, shown);
+    // The agent writes twice a second.
+    std::thread::sleep(Duration::from_secs(1));
+    assert_eq!(saved(&viewer).facts().calls, shown, "{start}");
 }
 
 #[test]
