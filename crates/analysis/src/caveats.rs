@@ -11,6 +11,9 @@ use crate::{LowerBounds, Selection};
 const DISTORTED: &str = "Every call was traced, so code that makes many tiny calls looks larger than it is; --mode auto \
                          keeps the proportions.";
 
+const COUNTED_FOCUS: &str = "Some counts are lower bounds, because a method of --focus was counted: the calls, statements \
+                             and waits under its counted calls are missing. --time PATTERN keeps it traced.";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Caveat {
     pub kind: CaveatKind,
@@ -29,6 +32,8 @@ pub enum CaveatKind {
     Counted,
     /// Counts that the filters have made lower bounds.
     LowerBound,
+    /// The same, where labels and waits are missing too.
+    CountedFocus,
     /// Every call had probes, which makes code with many calls look slower.
     Distorted,
     /// Allocations that are scaled up from samples.
@@ -82,7 +87,7 @@ impl CaveatKind {
             Self::Loss => "loss",
             Self::Sampled | Self::Technique => "sampled",
             Self::Counted => "counted",
-            Self::LowerBound => "lower_bound",
+            Self::LowerBound | Self::CountedFocus => "lower_bound",
             Self::Distorted => "distorted",
             Self::Estimated => "estimated",
             Self::Paused => "paused",
@@ -125,7 +130,14 @@ impl Selection {
             say(if is_biased(sampling) { Sampled } else { Technique }, Some(technique(sampling)));
         }
         say(Counted, self.has_counted_methods().then(|| self.counting()));
-        say(LowerBound, self.counters().iter().any(|counter| counter.is_lower_bound).then(|| self.counters_bound()));
+        if self.focuses_on_counted() {
+            say(CountedFocus, Some(COUNTED_FOCUS.to_owned()));
+        } else {
+            say(
+                LowerBound,
+                self.counters().iter().any(|counter| counter.is_lower_bound).then(|| self.counters_bound()),
+            );
+        }
         let has_measured_probes = notes.settings.as_ref().is_some_and(|settings| settings.stamped_event_ps > 0);
         say(Distorted, (facts.mode == Mode::Trace && has_measured_probes).then(|| DISTORTED.to_owned()));
         self.interruptions().into_iter().for_each(|caveat| say(caveat.kind, Some(caveat.message)));

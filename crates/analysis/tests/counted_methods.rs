@@ -1,8 +1,8 @@
 //! Counters and sampled stacks complete what the timeline of `--mode auto` lacks.
 
 use callreel_analysis::*;
-use callreel_model::note::WaitKind;
-use callreel_model::{Clocks, Method};
+use callreel_model::note::{Label, LabelKind, Note, Span, WaitKind};
+use callreel_model::{Clocks, Method, ThreadId};
 use callreel_source::{OpenOptions, Trace};
 use callreel_testkit::Recording;
 
@@ -193,4 +193,37 @@ fn a_thread_that_only_runs_counted_methods_has_its_time() {
         (profile(&selection), tree(&selection)),
         (vec!["task 10 100 100".into()], vec!["task 100 100 sampled".into()])
     );
+}
+
+#[test]
+fn a_focus_on_a_counted_method_says_what_is_missing() {
+    let says_so = |focus| {
+        let caveats = select(&mut shop(), Filters { focus: patterns(focus), ..Filters::default() }).caveats();
+        caveats.iter().any(|it| it.kind == CaveatKind::CountedFocus)
+    };
+    assert_eq!(["A::each", "A::price", "A::save"].map(says_so), [true, true, false]);
+}
+
+#[test]
+fn a_focus_above_a_label_keeps_the_samples_under_the_label() {
+    let mut server = Recording::auto(Clocks::Wall);
+    server.thread(1, "main").enter("A.serve", 0).call("A.handle", 50 * MS, 150 * MS);
+    let method = Some(server.method("A.handle"));
+    let span = Span::between(50 * MS, 150 * MS);
+    let label =
+        Label { thread: ThreadId(1), kind: LabelKind::Http, span, text: "GET /".into(), method, ..Label::default() };
+    server.note(label.into()).exit(200 * MS).counted("A.parse", 0, 200 * MS, 10, 0);
+    server.samples(&["A.serve", "A.handle", "A.parse"], 50 * MS, 150 * MS, 5 * MS);
+    let filters = Filters { focus: patterns("A::serve"), labels: vec!["GET /".into()], ..Filters::default() };
+    assert_eq!(profile(&select(&mut server, filters)), ["handle 1 100 0", "parse >=0 100 100"]);
+}
+
+#[test]
+fn a_wait_in_a_ring_is_no_longer_than_what_is_left_of_its_call() {
+    let mut ring = Recording::auto(Clocks::Wall);
+    ring.note(Note::RingStart(900 * MS)).thread(1, "main").supplied_entry("A.serve", 900 * MS);
+    ring.wait(WaitKind::Sleep, 0, 950 * MS).exit(1000 * MS);
+    let mut profile = Profile::default();
+    profile.add(&select(&mut ring, Filters { focus: patterns("A::serve"), ..Filters::default() }), &()).unwrap();
+    assert_eq!(profile.rows()[0].waits.total_ns(), 50 * MS);
 }

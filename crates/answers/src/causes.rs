@@ -142,7 +142,7 @@ fn seen_from(callers: &[String]) -> String {
 }
 
 /// Every pair whose calls for each call of the caller changed, largest effect first.
-pub(crate) fn candidates(changes: &Changes) -> Vec<Candidate> {
+pub(crate) fn candidates(changes: &Changes, is_sure: impl Fn(&Candidate) -> bool) -> Vec<Candidate> {
     let entries = changes.entries();
     // Only samples show some pairs.
     let least_calls = u64::from(!changes.by_total.is_empty());
@@ -187,7 +187,7 @@ pub(crate) fn candidates(changes: &Changes) -> Vec<Candidate> {
             follows: false,
         })
     });
-    let mut candidates: Vec<_> = candidates.collect();
+    let mut candidates: Vec<_> = candidates.filter(is_sure).collect();
     let names = |it: &Candidate| (it.pair.0.map(|caller| &changes.names[caller]), &changes.names[it.pair.1]);
     candidates.sort_by(|a, b| b.size.total_cmp(&a.size).then_with(|| names(a).cmp(&names(b))));
     mark_followers(&graph, &mut candidates);
@@ -251,6 +251,12 @@ fn mark_followers(graph: &Graph, candidates: &mut [Candidate]) {
         if !follows && causes.len() < MOST_SEARCHED {
             causes.push((index, graph.reach([it.pair.1].into_iter(), |_| false)));
         }
+    }
+    // A method that was neither traced nor sampled has no known caller, so any other cause may account for it.
+    let is_unseen = |it: &Candidate| it.is_total && it.pair.0.is_none() && it.sides.iter().all(|side| side.ns == 0.0);
+    if causes.iter().any(|(index, _)| !is_unseen(&candidates[*index])) {
+        causes.retain(|(index, _)| !is_unseen(&candidates[*index]));
+        candidates.iter_mut().filter(|it| is_unseen(it)).for_each(|it| it.follows = true);
     }
     // Several causes can add up, further down, to a change that is larger than each of them.
     for (index, own_reach) in &causes {

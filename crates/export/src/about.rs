@@ -36,7 +36,7 @@ pub(crate) fn tags(caveats: &[Caveat]) -> Vec<&'static str> {
     for caveat in caveats {
         let tag = match caveat.kind {
             CaveatKind::Counted => "hot methods counted and sampled",
-            CaveatKind::LowerBound => "some counts are lower bounds",
+            CaveatKind::LowerBound | CaveatKind::CountedFocus => "some counts are lower bounds",
             CaveatKind::Distorted => "call-heavy code looks larger",
             CaveatKind::Cut => "incomplete: the file is cut",
             CaveatKind::Loss => "incomplete: events were lost",

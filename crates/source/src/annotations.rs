@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use callreel_art::note::read_annotations;
 use callreel_model::ThreadId;
-use callreel_model::note::{Annotation, AnnotationKind, Payload, Span};
+use callreel_model::note::{Annotation, AnnotationData, AnnotationKind, Payload, Span};
 
 use crate::annotation_index::Chunk;
 use crate::{Moment, Problem, SourceError, Trace};
@@ -29,6 +29,13 @@ impl Trace {
     fn chunks(&self, kind: AnnotationKind) -> &[Chunk] {
         let all = &self.annotations.chunks;
         &all[all.partition_point(|chunk| chunk.kind < kind)..all.partition_point(|chunk| chunk.kind <= kind)]
+    }
+
+    /// From when a ring has that thread's calls. Zero if it has dropped none.
+    fn start_of_ring(&self, thread: Option<ThreadId>) -> u64 {
+        let first_ns =
+            thread.and_then(|id| self.thread_index(id)).map(|index| self.threads()[index.get()].first.wall_ns);
+        self.notes().ring_start_ns.unwrap_or(0).min(first_ns.unwrap_or(u64::MAX))
     }
 
     pub fn annotation_count(&self, kind: AnnotationKind) -> u64 {
@@ -99,7 +106,13 @@ impl<T: Payload> Annotations<'_, T> {
         for chunk in now {
             let store = if chunk.is_spooled { &self.trace.annotations.spool } else { &self.trace.input };
             let line = store.bytes(chunk.offset, chunk.bytes.into(), &mut buffer)?;
-            let take = |Annotation { after_events, data }| {
+            let start_ns = self.trace.start_of_ring(chunk.thread);
+            let take = |Annotation { after_events, mut data }| {
+                // The call around it is only as long as what the ring has kept.
+                if let AnnotationData::Wait(wait) = &mut data {
+                    let end_ns = wait.span.end_ns();
+                    wait.span = Span::between(wait.span.start_ns.max(start_ns).min(end_ns), end_ns);
+                }
                 let span = data.span();
                 let events = chunk.events_before.zip(after_events).map(|(before, more)| before.saturating_add(more));
                 let moment = events.map_or(Moment::Wall(span.middle_ns()), Moment::AfterEvents);

@@ -252,16 +252,17 @@ impl Threads {
     /// No exception may be pending.
     pub fn end_wait(&self, probes: &CallProbes, jni: Jni<'_>, thread: CurrentThread, kind: WaitKind) {
         let tid = thread.tid();
-        let look = || waits::look_around(probes, jni, tid, kind.into(), None)?.stack;
-        self.end_wait_in(thread, kind, || (kind == WaitKind::Io).then(look)?);
+        let look =
+            |waited_ns| waits::look_around(probes, jni, tid, WaitCause { waited_ns, ..kind.into() }, None)?.stack;
+        self.end_wait_in(thread, kind, |waited_ns| (kind == WaitKind::Io).then(|| look(waited_ns))?);
     }
 
     /// Makes no call into the JVM.
     pub fn end_wait_unseen(&self, thread: CurrentThread, kind: WaitKind) {
-        self.end_wait_in(thread, kind, || None);
+        self.end_wait_in(thread, kind, |_| None);
     }
 
-    fn end_wait_in(&self, thread: CurrentThread, kind: WaitKind, stack: impl FnOnce() -> Option<u32>) -> Option<()> {
+    fn end_wait_in(&self, thread: CurrentThread, kind: WaitKind, stack: impl FnOnce(u64) -> Option<u32>) -> Option<()> {
         self.with_host(&thread, self.find(&thread)?, |host| {
             host.lock_wait = None;
             host.recorder.as_mut().map(|recorder| recorder.end_wait_in(kind, stack))

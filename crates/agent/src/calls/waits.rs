@@ -21,11 +21,13 @@ pub struct WaitCause<'a> {
     pub monitor: Option<Object<'a>>,
     /// It accepts a connection, or selects among several.
     pub is_for_job: bool,
+    /// Zero until it has ended.
+    pub waited_ns: u64,
 }
 
 impl From<WaitKind> for WaitCause<'_> {
     fn from(kind: WaitKind) -> Self {
-        Self { kind, monitor: None, is_for_job: false }
+        Self { kind, monitor: None, is_for_job: false, waited_ns: 0 }
     }
 }
 
@@ -80,7 +82,7 @@ pub fn look_around(
     let frames = walks.then(|| jvmti.top_of_stack(thread.object, FIRST_FRAMES)).flatten();
     let stack = counting
         .zip(frames.as_ref())
-        .and_then(|(it, frames)| it.wait_stacks.own(&calls, it, jni, thread.object, frames));
+        .and_then(|(it, frames)| it.wait_stacks.own(&calls, it, jni, thread.object, frames, cause.waited_ns));
     let frames = frames.filter(|_| may_be_idle);
     let is_for_job =
         frames.is_some_and(|frames| calls.frame_roles.awaits_job(jvmti, jni, &frames, frames.len() < FIRST_FRAMES));

@@ -76,6 +76,11 @@ impl Selection {
         !notes.countings.is_empty() || !notes.counts.is_empty()
     }
 
+    pub fn focuses_on_counted(&self) -> bool {
+        let counted = self.trace().notes().countings.iter().filter_map(|it| self.trace().method_index(it.method));
+        counted.map(|method| self.method_filters[method.get()]).any(|filter| filter.is_focus)
+    }
+
     /// One for each of [`Selection::methods`].
     pub fn counters(&self) -> &[Counter] {
         &self.counters

@@ -74,7 +74,7 @@ impl Selection {
             let mut place = |key: (u32, usize)| {
                 *places
                     .entry(key)
-                    .or_insert_with(|| kept.intern(self.filter_frames(&all.stack_at(key.0).frames()[key.1..])))
+                    .or_insert_with(|| kept.intern(self.filter_frames(all.stack_at(key.0).frames(), key.1)))
             };
             let mut samples = Vec::new();
             for of_thread in all.samples().chunk_by(|one, other| one.thread == other.thread) {
@@ -137,17 +137,18 @@ impl Selection {
         Some(outer + frames[outer..reach].iter().position(|frame| Some(frame.method) == window.method).unwrap_or(0))
     }
 
-    fn filter_frames(&self, stack: &[Frame]) -> Vec<Frame> {
+    /// The first frames are `outside` the label, but may still be the focus.
+    fn filter_frames(&self, stack: &[Frame], outside: usize) -> Vec<Frame> {
         let is_all_in_focus = self.filters().focus.is_empty();
         // Events pass only under a focus that is on the timeline itself.
         let mut is_in_focus = is_all_in_focus;
         let mut is_on_timeline = is_all_in_focus;
         let mut frames = Vec::new();
-        for &Frame { method, kind } in stack {
+        for (depth, &Frame { method, kind }) in stack.iter().enumerate() {
             let method_filter = self.method_filters[method.get()];
             is_in_focus |= method_filter.is_focus;
             is_on_timeline |= method_filter.is_focus && kind == FrameKind::Traced;
-            if is_in_focus && !method_filter.is_hidden {
+            if is_in_focus && !method_filter.is_hidden && depth >= outside {
                 let kind = if kind == FrameKind::Traced && !is_on_timeline { FrameKind::Counted } else { kind };
                 frames.push(Frame { method: method_filter.index, kind });
             }

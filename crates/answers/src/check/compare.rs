@@ -122,7 +122,7 @@ fn is_drift(it: &Candidate, all_calls: u64) -> bool {
 
 /// Without labels, queries are known only by the names of their methods.
 fn judge(changes: &Changes, guesses_queries: bool, check: &mut Check) {
-    let candidates = causes::candidates(changes);
+    let candidates = causes::candidates(changes, |_| true);
     let entries = changes.entries();
     let moved = |it: &&Candidate| !it.follows && (rose(it) || fell(it));
     let (drifts, causes): (Vec<&Candidate>, Vec<&Candidate>) =

@@ -175,7 +175,7 @@ fn causes_of(old: &DiffSide, new: &DiffSide, has_times: bool) -> Vec<Cause> {
         let callers = if is_total { totals::callers(&changes, callee) } else { Vec::from_iter(caller) };
         !callers.into_iter().chain([callee]).any(is_bound)
     };
-    let causes = causes::candidates(&changes).into_iter().filter(|it| !it.follows && is_sure(it));
+    let causes = causes::candidates(&changes, is_sure).into_iter().filter(|it| !it.follows);
     let lacks_samples = old.lacks_samples || new.lacks_samples;
     causes.map(|it| it.cause(&changes, has_times && !(lacks_samples && counted.contains(&it.pair.1)))).collect()
 }

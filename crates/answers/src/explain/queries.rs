@@ -150,13 +150,16 @@ fn tally(
     label: &Label,
     stack: &[Call],
 ) -> Option<usize> {
-    let is_same = |(one, other): &(&Call, &Call)| (one.method, one.entered) == (other.method, other.entered);
-    let shared = before.stack.iter().zip(stack).take_while(is_same).count();
-    let caller = stack[..shared].last().map(|call| selection.translate(call.method));
-    let callee = stack
-        .get(shared)
-        .map(|call| selection.translate(call.method))
-        .or_else(|| selection.noted_method(label.method?));
+    // A method that becomes counted leaves the stacks, and must not make two loops of one.
+    let stays = |call: &&Call| !selection.counter(selection.translate(call.method)).is_counted;
+    let is_same =
+        |(one, (other, _)): &(&Call, (&Call, usize))| (one.method, one.entered) == (other.method, other.entered);
+    let lasting = stack.iter().zip(1..).filter(|(call, _)| stays(call));
+    let innermost = before.stack.iter().filter(stays).zip(lasting).take_while(is_same).enumerate().last();
+    let (shared, depth) = innermost.map_or((0, 0), |(position, (_, (_, depth)))| (position + 1, depth));
+    let caller = stack[..depth].last().map(|call| selection.translate(call.method));
+    let callee =
+        stack.get(depth).map(|call| selection.translate(call.method)).or_else(|| selection.noted_method(label.method?));
     if caller.is_none() && request.is_none() {
         return None;
     }

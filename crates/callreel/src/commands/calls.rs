@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::ensure;
+use callreel_analysis::CaveatKind;
 use callreel_analysis::units::counted;
 use callreel_analysis::{ListedCall, Selection};
 use callreel_model::Pattern;
@@ -107,6 +108,8 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     out.flush()?;
     overview.warn_of_faults();
+    let caveats = overview.caveats().into_iter();
+    caveats.filter(|it| it.kind == CaveatKind::CountedFocus).for_each(|it| output::warn(&it.message));
     counted_calls(&selection, wanted.as_deref()).inspect(|sentence| output::warn(sentence));
     Ok(ExitCode::SUCCESS)
 }

@@ -84,7 +84,15 @@ on_jdks!(samples_find_the_time_that_the_timeline_lacks);
 
 fn time_in_io_goes_to_the_counted_method_that_reads(jdk: &Jdk) {
     for kind in ["socket", "channel"] {
-        let report = record(jdk, &[], &["reading", kind]).report(&["--focus", "Counted::receive"]);
+        let trace = record(jdk, &[], &["reading", kind]);
+        let report = trace.report(&["--focus", "Counted::receiveFarBelow"]);
+        let forward = report.method("Counted", "forward");
+        assert!(
+            forward["traced_calls"] == 0 && number(&forward["wall"]["inclusive_ns"]) > 200 * MS,
+            "{kind}: {forward}"
+        );
+
+        let report = trace.report(&["--focus", "Counted::receive"]);
         let receive = report.method("Counted", "receive");
         let next = report.method("Counted", "next");
         let whole = number(&receive["wall"]["inclusive_ns"]);

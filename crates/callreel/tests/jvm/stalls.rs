@@ -26,6 +26,13 @@ fn exceptions_are_counted_exactly_wherever_they_are_thrown_and_caught(jdk: &Jdk)
 }
 on_jdks!(exceptions_are_counted_exactly_wherever_they_are_thrown_and_caught: jdk8 8, jdk25 25);
 
+#[test]
+fn a_focus_has_only_its_own_exceptions() {
+    let trace = record(&Jdk::new(21), &[], "alternate");
+    let count = |focus| number(&trace.report(&["--view", "exceptions", "--focus", focus]).0["thrown"][0]["count"]);
+    assert_eq!(["Stalled::parseOnce", "Stalled::parseTwice"].map(count), [100, 200]);
+}
+
 fn a_socket_read_is_a_wait_and_no_work(jdk: &Jdk) {
     for mode in ["auto", "sample"] {
         let explained = record(jdk, &["--mode", mode], "read").read("explain", &["--json"]);

@@ -90,7 +90,7 @@ fn io_is_noted_only_if_it_takes_a_while_and_then_with_its_stack() {
     for round in 0..30_000 {
         stage.thread.begin_wait(WaitKind::Io);
         stage.sleep(if round % 3 == 0 { 30_000 } else { 10_000 });
-        stage.thread.end_wait_in(WaitKind::Io, || Some(round));
+        stage.thread.end_wait_in(WaitKind::Io, |waited_ns| (waited_ns > 29_000).then_some(round));
     }
     let notes = stage.finish().0.notes;
     let waits = notes.iter().filter_map(|note| {

@@ -44,16 +44,18 @@ impl ThreadRecorder {
 
     /// Notes that the wait of this kind is over. An exception ends it too. I/O that took under 20 µs is not noted.
     pub fn end_wait(&mut self, kind: WaitKind) {
-        self.end_wait_in(kind, || None);
+        self.end_wait_in(kind, |_| None);
     }
 
-    /// The same, where the stack is worth taking only once the wait is known to be noted.
+    /// The same, where the stack is worth taking only once the wait is known to be noted. For I/O, `stack` is told how
+    /// many nanoseconds it took.
     #[doc(hidden)]
-    pub fn end_wait_in(&mut self, kind: WaitKind, stack: impl FnOnce() -> Option<u32>) {
+    pub fn end_wait_in(&mut self, kind: WaitKind, stack: impl FnOnce(u64) -> Option<u32>) {
         let (true, Some(open)) = (self.open_wait() == Some(kind), self.waiting) else { return };
-        let waited_ticks = || self.shared.clock.ticks().saturating_sub(open.began_ticks);
-        let is_noted = kind != WaitKind::Io || waited_ticks() >= self.shared.rough_scale.ticks(LEAST_IO_NS);
-        let stack = is_noted.then(stack).flatten();
+        let is_io = kind == WaitKind::Io;
+        let waited_ticks = if is_io { self.shared.clock.ticks().saturating_sub(open.began_ticks) } else { 0 };
+        let is_noted = !is_io || waited_ticks >= self.shared.rough_scale.ticks(LEAST_IO_NS);
+        let stack = is_noted.then(|| stack(self.shared.rough_scale.ns(waited_ticks))).flatten();
         if stack.is_none()
             || !self.lacks_room_for_stack()
             || self.mark(StampKind::Mark) && self.swap_buffer(self.next_size())

@@ -12,8 +12,10 @@ use crate::calls::Calls;
 use crate::calls::waits::FIRST_FRAMES;
 use crate::jvm::{Jni, JvmMethod, Object};
 
-/// A walk goes so far only if its first frames have not reached a traced call.
+/// A walk goes so far only if its first frames have not reached a traced call, or after a long wait.
 const MOST_DEPTH: usize = 512;
+/// Beside such a wait, a whole walk costs little.
+const LONG_WAIT_NS: u64 = 1_000_000;
 /// Each is kept until the recording ends, also by a ring.
 const MOST_FRAMES: usize = 1 << 20;
 const TOO_MANY: &str = "Waits came from too many different stacks. From some point on, one with a stack that had not \
@@ -45,9 +47,13 @@ impl WaitStacks {
         jni: Jni<'_>,
         thread: Object<'_>,
         first_frames: &[JvmMethod],
+        waited_ns: u64,
     ) -> Option<u32> {
         let mut known = self.find(calls, jni, first_frames, FIRST_FRAMES)?;
-        if known.stack.is_cut && known.stack.probed().all(|method| counting.was_counted(method)) {
+        // Whole stacks are many, and must leave room for those without which a wait has the wrong method.
+        let has_room = || self.0.read().unwrap_or_else(PoisonError::into_inner).frames < MOST_FRAMES / 2;
+        let lacks_traced_call = || known.stack.probed().all(|method| counting.was_counted(method));
+        if known.stack.is_cut && (waited_ns >= LONG_WAIT_NS && has_room() || lacks_traced_call()) {
             known =
                 self.find(calls, jni, &calls.recording.agent.jvmti.top_of_stack(thread, MOST_DEPTH)?, MOST_DEPTH)?;
         }

@@ -107,6 +107,18 @@ fn a_small_total_beside_a_large_cause_may_have_an_unseen_caller_under_it() {
 }
 
 #[test]
+fn a_total_with_no_known_caller_is_the_cause_only_if_there_is_no_other() {
+    let program = |queries: u64, getters: u64| {
+        let mut program = auto();
+        program.call("a.B.main", |it| it.count("a.B.get", getters).times(queries, |it, _| it.leaf("a.B.query", MS)));
+        program.open()
+    };
+    let callees = |new| diff(&program(10, 1000), &new).causes.into_iter().map(|it| it.callee).collect::<Vec<_>>();
+    assert_eq!(callees(program(100, 10_000)), ["a.B.query"]);
+    assert_eq!(callees(program(10, 10_000)), ["a.B.get"]);
+}
+
+#[test]
 fn the_methods_of_a_counted_recursion_do_not_explain_each_other() {
     let program = |calls: u64| {
         let mut program = auto();

@@ -12,6 +12,7 @@ use super::{Block, Frame};
 use crate::buffer::EVENT_BYTES;
 use crate::learning::LONG_WINDOW_NS;
 use crate::writer::encode::{Encoding, MOST_EVENT_BYTES, Run};
+use crate::writer::output::Batch;
 
 /// Few enough for the first-level cache.
 const CAPACITY: usize = 2_048;
@@ -113,6 +114,10 @@ impl<'a> Feed<'a> {
     #[inline]
     pub fn open_methods(&self) -> &[u32] {
         self.scratch.open_calls.methods()
+    }
+
+    pub fn open_methods_and_batch(&mut self) -> (&[u32], &mut Batch) {
+        (self.scratch.open_calls.methods(), self.block.batch)
     }
 
     /// Whether the batch would stay within this size if the block ended now.

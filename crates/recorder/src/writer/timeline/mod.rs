@@ -141,12 +141,11 @@ impl Timeline {
             }
             self.cursor.window(&mut feed, stamp, shared, *scale, gaps);
             if stamp.kind == StampKind::Attachment {
-                let innermost = feed.open_methods().last().copied();
-                let batch = &mut *feed.block.batch;
+                let (open_methods, batch) = feed.open_methods_and_batch();
                 let before = batch.size();
                 let attachment = lock(&published.buffer.attachments).pop_front();
                 if let Some(attachment) = attachment {
-                    self.scopes.take(attachment, self.cursor.thread, self.cursor.now.wall_ns, innermost, batch);
+                    self.scopes.take(attachment, self.cursor.thread, self.cursor.now.wall_ns, open_methods, batch);
                 }
                 most_bytes = most_bytes.saturating_sub(batch.size() - before);
             } else if let Some(wait) = self.cursor.follow_wait(stamp.kind, &feed) {

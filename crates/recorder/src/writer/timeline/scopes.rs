@@ -1,7 +1,10 @@
 //! One thread's open labels and captures, and its latest exceptions.
 
+use std::hash::BuildHasher;
+
 use callreel_model::note::{Capture, Label, Span, Suspension, Task, Thrown};
 use callreel_model::{MethodId, ThreadId};
+use foldhash::fast::FixedState;
 
 use crate::attachment::{Attachment, Scope};
 use crate::writer::output::Batch;
@@ -15,7 +18,8 @@ const MOST_ORIGINS: usize = 16;
 pub struct Scopes {
     /// Each with its start, outermost first.
     open: Vec<(Option<Scope>, u64)>,
-    thrown: Vec<Thrown>,
+    /// Each with a hash of its stack, since filters judge all that it counts by the first.
+    thrown: Vec<(u64, Thrown)>,
     /// The latest threads whose tasks it ran, each with its latest hand-off.
     origins: Vec<(ThreadId, u64)>,
 }
@@ -46,7 +50,7 @@ impl Scopes {
         attachment: Attachment,
         thread: ThreadId,
         now_ns: u64,
-        innermost: Option<u32>,
+        open_methods: &[u32],
         batch: &mut Batch,
     ) {
         match attachment {
@@ -72,21 +76,24 @@ impl Scopes {
             }
             Attachment::Finish => {
                 let given = self.open.last_mut().and_then(|(scope, _)| scope.take());
-                self.take(Attachment::End(given), thread, now_ns, innermost, batch);
+                self.take(Attachment::End(given), thread, now_ns, open_methods, batch);
             }
             Attachment::Suspension(it) => batch.notes.push(&Suspension { thread, at_ns: now_ns, ..it }.into()),
             Attachment::Thrown { class, counted_method, message } => {
-                let site = counted_method.or(innermost).map(|method| MethodId(method.into()));
-                let is_old = self.thrown.first().is_some_and(|first| now_ns > first.span.start_ns + THROWN_SPAN_NS);
+                let site = counted_method.or(open_methods.last().copied()).map(|method| MethodId(method.into()));
+                let stack = FixedState::default().hash_one(open_methods);
+                let is_old =
+                    self.thrown.first().is_some_and(|(_, first)| now_ns > first.span.start_ns + THROWN_SPAN_NS);
                 if is_old || self.thrown.len() == MOST_KINDS_THROWN {
                     self.flush(batch);
                 }
-                if let Some(alike) = self.thrown.iter_mut().find(|it| it.site == site && it.class == class) {
+                let is_alike = |(own, it): &&mut (u64, Thrown)| *own == stack && it.site == site && it.class == class;
+                if let Some((_, alike)) = self.thrown.iter_mut().find(is_alike) {
                     alike.count += 1;
                     alike.span = Span::between(alike.span.start_ns, now_ns);
                 } else {
                     let span = Span::between(now_ns, now_ns);
-                    self.thrown.push(Thrown { thread: Some(thread), span, class, site, count: 1, message });
+                    self.thrown.push((stack, Thrown { thread: Some(thread), span, class, site, count: 1, message }));
                 }
             }
         }
@@ -94,7 +101,7 @@ impl Scopes {
 
     /// Writes the exceptions that it holds.
     pub fn flush(&mut self, batch: &mut Batch) {
-        for thrown in std::mem::take(&mut self.thrown) {
+        for (_, thrown) in std::mem::take(&mut self.thrown) {
             batch.notes.push(&thrown.into());
         }
     }

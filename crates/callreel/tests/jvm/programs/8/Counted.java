@@ -175,11 +175,11 @@ public class Counted {
             OutputStream out = server.accept().getOutputStream();
             for (int round = 0; round < 200; round++) {
                 out.write(new byte[8_000]);
-                for (int read = 0; read < 8_000; read++) sink += next(in);
+                for (int read = 0; read < 8_000; read++) sink += next(in) + forward(null);
                 Thread.sleep(3);
             }
             FutureTask<Void> lateWriter = new FutureTask<>(() -> {
-                for (int write = 0; write < 3; write++) {
+                for (int write = 0; write < 5; write++) {
                     Thread.sleep(150);
                     out.write(1);
                 }
@@ -187,6 +187,7 @@ public class Counted {
             });
             new Thread(lateWriter).start();
             receive(in);
+            receiveFarBelow(in);
         }
     }
 
@@ -195,6 +196,14 @@ public class Counted {
     }
 
     static int next(InputStream in) throws IOException { return in.read(); }
+
+    static void receiveFarBelow(InputStream in) throws IOException { sink += forward(in) + forward(in); }
+
+    static int forward(InputStream in) throws IOException { return in == null ? 0 : descend(in, 40); }
+
+    static int descend(InputStream in, int levels) throws IOException {
+        return levels == 0 ? in.read() : descend(in, levels - 1);
+    }
 
     static void compress() {
         byte[] out = new byte[2 << 20];

@@ -33,6 +33,15 @@ public final class Stalled {
     }
   }
 
+  static void parseOnce() {
+    parse("x");
+  }
+
+  static void parseTwice() {
+    parse("x");
+    parse("x");
+  }
+
   static void throwMany() {
     for (int round = 0; round < 400_000; round++) {
       parse(round % 4 == 0 ? "x" : "1");
@@ -81,6 +90,11 @@ public final class Stalled {
   public static void main(String[] args) throws Exception {
     if (args[0].equals("throw")) {
       throwMany();
+    } else if (args[0].equals("alternate")) {
+      for (int round = 0; round < 100; round++) {
+        parseOnce();
+        parseTwice();
+      }
     } else if (args[0].equals("read")) {
       readReply();
     } else {
