@@ -231,6 +231,15 @@ fn mixed_methods(changes: &Changes, graph: &Graph, entries: &[[u64; 2]], totals:
     graph.reach((0..entries.len()).filter(has_shifted), |_| false)
 }
 
+/// A method that was neither traced nor sampled has no known caller, so any change of a likely size may account for it.
+fn may_follow_unseen(it: &Candidate, candidates: &[Candidate]) -> bool {
+    const MOST_CALLS_FOR_EACH: f64 = 1000.0;
+    let is_unseen = |it: &Candidate| it.is_total && it.pair.0.is_none() && it.sides.iter().all(|side| side.ns == 0.0);
+    let change = |it: &Candidate| it.sides[NEW].calls as f64 - it.sides[OLD].calls as f64;
+    let accounts_for_it = |other: &Candidate| (0.0..=MOST_CALLS_FOR_EACH).contains(&(change(it) / change(other)));
+    is_unseen(it) && candidates.iter().any(|other| !is_unseen(other) && accounts_for_it(other))
+}
+
 fn mark_followers(graph: &Graph, candidates: &mut [Candidate]) {
     let is_under = |it: &Candidate, reach: &[bool]| match it.is_total {
         true => reach[it.pair.1],
@@ -246,17 +255,11 @@ fn mark_followers(graph: &Graph, candidates: &mut [Candidate]) {
         let follows = above.any(|(cause, _)| it.is_mixed || it.size * DWARFING_FACTOR < candidates[*cause].size);
         // A total may have callers that nothing shows, so it may lie under any cause.
         let is_dwarfed = causes.first().is_some_and(|(cause, _)| it.size * DWARFING_FACTOR < candidates[*cause].size);
-        let follows = follows || (it.is_total && is_dwarfed);
+        let follows = follows || (it.is_total && is_dwarfed) || may_follow_unseen(&it, candidates);
         candidates[index].follows = follows;
         if !follows && causes.len() < MOST_SEARCHED {
             causes.push((index, graph.reach([it.pair.1].into_iter(), |_| false)));
         }
-    }
-    // A method that was neither traced nor sampled has no known caller, so any other cause may account for it.
-    let is_unseen = |it: &Candidate| it.is_total && it.pair.0.is_none() && it.sides.iter().all(|side| side.ns == 0.0);
-    if causes.iter().any(|(index, _)| !is_unseen(&candidates[*index])) {
-        causes.retain(|(index, _)| !is_unseen(&candidates[*index]));
-        candidates.iter_mut().filter(|it| is_unseen(it)).for_each(|it| it.follows = true);
     }
     // Several causes can add up, further down, to a change that is larger than each of them.
     for (index, own_reach) in &causes {

@@ -1,4 +1,4 @@
-//! Turns running out of memory into an ordinary failure, with a message and exit status 2, in place of an abort.
+//! The allocator. Running out of memory is an ordinary failure, with a message and exit status 2, in place of an abort.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
@@ -9,6 +9,12 @@ struct ExitWhenFull;
 
 #[global_allocator]
 static ALLOCATOR: ExitWhenFull = ExitWhenFull;
+
+/// Has each large table go back to the system when it is freed. By default glibc keeps those of up to 32 MB.
+pub fn release_large_blocks() {
+    // SAFETY: it only sets a parameter of the allocator, under the allocator's lock.
+    unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10) };
+}
 
 #[inline]
 fn or_exit(memory: *mut u8) -> *mut u8 {

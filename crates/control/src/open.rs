@@ -95,17 +95,22 @@ pub struct Previous {
 }
 
 impl Previous {
-    /// Renames it to `NAME.previous`, in place of an older one. `None` if there is none, or its folder allows no renaming.
-    pub fn keep(path: &Path) -> Option<Self> {
+    /// Gives it a name that no other process uses. `None` if there is no trace, or its folder allows no renaming.
+    pub fn set_aside(path: &Path) -> Option<Self> {
         start_of_existing(path).filter(|start| is_trace(start))?;
         let path = path.canonicalize().ok()?;
-        let kept_as = path.with_added_extension("previous");
-        let is_free = start_of_existing(&kept_as).is_none_or(|start| is_trace(&start));
-        (is_free && fs::rename(&path, &kept_as).is_ok()).then_some(Self { path, kept_as })
+        let mut names = (std::process::id()..).map(|number| path.with_added_extension(format!("previous-{number}")));
+        let kept_as = names.find(|name| !name.exists())?;
+        fs::rename(&path, &kept_as).ok()?;
+        Some(Self { path, kept_as })
     }
 
-    pub fn notice(&self) -> String {
-        format!("the earlier trace is now {}", self.kept_as.file_name().unwrap_or_default().display())
+    /// Renames it to `NAME.previous`, in place of an older trace, and returns a sentence that says so.
+    pub fn keep(self) -> String {
+        let usual = self.path.with_added_extension("previous");
+        let is_free = start_of_existing(&usual).is_none_or(|start| is_trace(&start));
+        let kept_as = if is_free && fs::rename(&self.kept_as, &usual).is_ok() { usual } else { self.kept_as };
+        format!("the earlier trace is now {}", kept_as.file_name().unwrap_or_default().display())
     }
 
     pub fn put_back(self) -> io::Result<()> {
@@ -121,14 +126,14 @@ impl Previous {
 pub(crate) fn open_named(path: &Path, opening: Opening) -> Result<Opened, OpenError> {
     let earlier = (opening.is_ring && start_of_existing(path).is_some()).then(|| File::open(path).ok()).flatten();
     let earlier = earlier.filter(|file| !matches!(file.try_lock(), Err(TryLockError::WouldBlock)));
-    let previous = earlier.as_ref().and_then(|_| Previous::keep(path));
+    let previous = earlier.as_ref().and_then(|_| Previous::set_aside(path)).map(Previous::keep);
     let permissions = earlier.and_then(|file| file.metadata().ok()).map(|facts| facts.permissions());
     let file = replace(path, opening)?;
     if let Some(permissions) = permissions.filter(|_| !opening.is_private) {
         let _ = file.set_permissions(permissions);
     }
     let mut opened = Opened::new(Output::named(file, path, opening.is_ring));
-    opened.notice = previous.iter().map(Previous::notice).chain(opened.notice).reduce(|one, other| one + "; " + &other);
+    opened.notice = previous.into_iter().chain(opened.notice).reduce(|one, other| one + "; " + &other);
     Ok(opened)
 }
 

@@ -50,6 +50,8 @@ pub fn tracer_options(jvmti: Jvmti, given: &RecordOptions) -> Options {
     } else if let Destination::Session(folder) = &given.output {
         let run = folder.file_name().unwrap_or_default().to_string_lossy();
         options.properties.push((Settings::RUN.to_owned(), run.rsplit('-').next().unwrap_or_default().to_owned()));
+        // A JVM that is killed writes no summary, which has it too.
+        options.properties.push(("pid".to_owned(), std::process::id().to_string()));
     }
     if given.mode.traces_calls() || given.mode == Mode::Sample {
         options.properties.push((Settings::IDLE_TIME.to_owned(), "told apart".to_owned()));

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::bail;
-use callreel_control::{Client, Effect, JvmFacts, Process, State, Status, Summary, connect_to_loaded};
+use callreel_control::{Client, Effect, JvmFacts, Previous, Process, State, Status, Summary, connect_to_loaded};
 use serde_json::{Value, json};
 
 use crate::output::kinds::{Force, Kind};
@@ -154,7 +154,7 @@ fn nothing_to_do(pid: u32, reason: &str, status: Status) -> Answer {
 fn start(pid: u32, output: &Path, options: RecordArgs) -> anyhow::Result<Answer> {
     Ok(match running::start(pid, output, &options.options()?, false)?.1 {
         Started::Now(status, previous) => {
-            previous.inspect(|previous| output::warn(&previous.notice()));
+            previous.map(Previous::keep).inspect(|notice| output::warn(notice));
             let file = shown(Path::new(&status.output));
             Answer::changed(status, &format!("recording JVM {pid} to {file} until `callreel ctl {pid} stop`"))
         }

@@ -118,6 +118,7 @@ fn figures(selection: &Selection, json: &Value) -> Vec<(String, String)> {
     ];
     let keys = facts.keys.iter().filter(|(key, _)| !told.contains(&key.as_str()));
     let properties = trace.notes().settings.iter().flat_map(|settings| &settings.properties);
+    let properties = properties.filter(|property| !facts.keys.contains(property));
     let figures =
         figures.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| (label.to_owned(), value));
     figures.chain(keys.chain(properties).cloned()).collect()

@@ -78,14 +78,13 @@ impl Origin {
         let trace = Trace::open(path, OpenOptions::default(), &()).ok()?;
         let file = path.file_name()?.to_string_lossy();
         let (stem, _) = file.rsplit_once(".trace")?;
+        let settings = trace.notes().settings.as_ref()?;
         let is_own_pid = |text: &str| {
-            let number = text.split('-').next().unwrap_or_default();
-            // A JVM that was killed has not written its id.
-            let pid = trace.facts().keys.iter().find(|(key, _)| key == "pid");
-            pid.map_or(number.parse::<u32>().is_ok(), |(_, pid)| number == pid)
+            let mut facts = trace.facts().keys.iter().chain(&settings.properties);
+            facts.any(|(key, pid)| key == "pid" && text.split('-').next() == Some(pid))
         };
         let name = stem.rsplit_once('.').filter(|(_, ending)| is_own_pid(ending)).map_or(stem, |(name, _)| name);
-        let run = trace.notes().settings.as_ref()?.property(Settings::RUN);
+        let run = settings.property(Settings::RUN);
         Some(Self { name: name.to_owned(), run_ns: run.and_then(|run| u128::from_str_radix(run, 16).ok()) })
     }
 }

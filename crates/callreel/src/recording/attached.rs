@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use callreel_analysis::units::counted;
-use callreel_control::{Client, ClientError, Effect, PlannedMethod, RecordOptions, Siblings, State, Status, Summary};
+use callreel_control::{
+    Client, ClientError, Effect, PlannedMethod, Previous, RecordOptions, Siblings, State, Status, Summary,
+};
 use callreel_source::{OpenOptions, Trace};
 
 use super::ending::Ending;
@@ -48,7 +50,11 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
     let mut announced = Vec::new();
     let end = match follow(&client, &status, &ending, &mut announced) {
         Err(error) if matches!(error.downcast_ref(), Some(ClientError::Gone(_))) => EXITED,
-        end => end?,
+        Err(error) => {
+            previous.map(Previous::keep).inspect(|notice| warn(notice));
+            return Err(error);
+        }
+        Ok(end) => end,
     };
     let summary = match end {
         End::Stopped(mut summary) => {
@@ -58,9 +64,9 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
         }
         End::Elsewhere(reason) => {
             warn(reason);
-            // The name may have passed to a later recording, and the earlier trace's new one to this file.
-            match file {
-                Some(file) if is_named(&file, output) => describe_file(&file, output, pid, options, &mut announced),
+            // The name may have passed to a later recording.
+            match &file {
+                Some(file) if is_named(file, output) => describe_file(file, output, pid, options, &mut announced),
                 Some(_) => {
                     warn(&format!("the trace is gone: {} was deleted or replaced meanwhile", shown(output)));
                     None
@@ -69,17 +75,17 @@ pub fn record(pid: u32, output: &Path, options: &RecordOptions, length: Option<D
             }
         }
     };
-    let has_no_calls = |summary: &Summary| summary.calls == 0 && summary.losses.is_empty();
-    match (previous, summary) {
+    let is_whole = |summary: &Summary| summary.losses.is_empty() && file.is_some_and(|file| is_named(&file, output));
+    match (previous, summary.filter(is_whole)) {
         (Some(previous), Some(summary))
-            if has_no_calls(&summary) && options.mode.counts_calls() && options.records_only_calls() =>
+            if summary.calls == 0 && options.mode.counts_calls() && options.records_only_calls() =>
         {
             previous.put_back().with_context(|| format!("cannot put the earlier trace back as {output:?}"))?;
             warn(&format!("nothing was recorded, so {} is the earlier trace again", shown(output)));
             return Ok(());
         }
         (Some(previous), Some(_)) if options.ring.is_none() => previous.remove(),
-        (Some(previous), _) => warn(&previous.notice()),
+        (Some(previous), _) => warn(&previous.keep()),
         (None, _) => {}
     }
     if let Some(file) = announced.first().map(Path::new).or(output.is_file().then_some(output)) {

@@ -57,14 +57,15 @@ impl Handover {
         })
     }
 
-    /// Gives the file its name, and returns the trace that had it.
-    pub fn commit(self) -> anyhow::Result<Option<Previous>> {
-        let mut previous = self.replaced.as_ref().and_then(|_| Previous::keep(&self.path));
-        let put_back = |_: &_| drop(previous.take().map(Previous::put_back));
-        self.file
-            .commit()
-            .inspect_err(put_back)
-            .with_context(|| format!("cannot write the trace to {:?}", self.path))?;
+    /// Gives the file its name.
+    pub fn commit(self) -> anyhow::Result<()> {
+        self.file.commit().with_context(|| format!("cannot write the trace to {:?}", self.path))
+    }
+
+    /// The same, and returns the trace that had the name.
+    pub fn commit_keeping(self) -> anyhow::Result<Option<Previous>> {
+        let mut previous = self.replaced.as_ref().and_then(|_| Previous::set_aside(&self.path));
+        self.commit().inspect_err(|_| drop(previous.take().map(Previous::put_back)))?;
         Ok(previous)
     }
 }

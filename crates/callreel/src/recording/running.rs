@@ -68,7 +68,7 @@ pub fn start(
         Effect::Done(status) => status,
         Effect::Unchanged { status, .. } => return Ok((client, Started::Already(status))),
     };
-    let previous = handover.commit().inspect_err(|_| drop(client.abort()))?;
+    let previous = handover.commit_keeping().inspect_err(|_| drop(client.abort()))?;
     siblings.and_then(|siblings| siblings.set_aside(&earlier)).inspect(|notice| warn(notice));
     Ok((client, Started::Now(status, previous)))
 }

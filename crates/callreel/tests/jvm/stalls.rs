@@ -30,7 +30,7 @@ on_jdks!(exceptions_are_counted_exactly_wherever_they_are_thrown_and_caught: jdk
 fn a_focus_has_only_its_own_exceptions() {
     let trace = record(&Jdk::new(21), &[], "alternate");
     let count = |focus| number(&trace.report(&["--view", "exceptions", "--focus", focus]).0["thrown"][0]["count"]);
-    assert_eq!(["Stalled::parseOnce", "Stalled::parseTwice"].map(count), [100, 200]);
+    assert_eq!(["Stalled::parseOnce", "Stalled::parseTwice", "Stalled::main"].map(count), [100, 200, 4300]);
 }
 
 fn a_socket_read_is_a_wait_and_no_work(jdk: &Jdk) {

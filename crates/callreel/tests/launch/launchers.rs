@@ -55,11 +55,10 @@ fn check_ignores_what_a_killed_jvm_of_an_earlier_run_left() {
     let desk = Desk::new();
     fs::create_dir(desk.path("run")).unwrap();
     let record = || desk.run("record --mode count -o run/a.trace -- java Guest steps 1").success();
-    record();
-    // The summary at the end has the JVM's id.
+    let pid = record().stderr.split_once("pid ").unwrap().1.split_once(')').unwrap().0.to_owned();
     let whole = fs::read(desk.path("run/a.trace")).unwrap();
     let summary = whole.windows(8).rposition(|bytes| bytes == b"*version").unwrap();
-    fs::write(desk.path("run/a.4242.trace"), &whole[..summary]).unwrap();
+    fs::write(desk.path(format!("run/a.{pid}.trace")), &whole[..summary]).unwrap();
     record();
     assert_says(&desk.run("check calls.txt run --update").success().stderr, "ignoring 1 trace of an earlier run");
 }

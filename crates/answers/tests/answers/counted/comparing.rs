@@ -107,7 +107,7 @@ fn a_small_total_beside_a_large_cause_may_have_an_unseen_caller_under_it() {
 }
 
 #[test]
-fn a_total_with_no_known_caller_is_the_cause_only_if_there_is_no_other() {
+fn a_total_with_no_known_caller_is_a_cause_unless_another_may_account_for_it() {
     let program = |queries: u64, getters: u64| {
         let mut program = auto();
         program.call("a.B.main", |it| it.count("a.B.get", getters).times(queries, |it, _| it.leaf("a.B.query", MS)));
@@ -115,7 +115,9 @@ fn a_total_with_no_known_caller_is_the_cause_only_if_there_is_no_other() {
     };
     let callees = |new| diff(&program(10, 1000), &new).causes.into_iter().map(|it| it.callee).collect::<Vec<_>>();
     assert_eq!(callees(program(100, 10_000)), ["a.B.query"]);
-    assert_eq!(callees(program(10, 10_000)), ["a.B.get"]);
+    for queries in [9, 10, 11] {
+        assert_eq!(callees(program(queries, 1_000_000))[0], "a.B.get");
+    }
 }
 
 #[test]

@@ -56,6 +56,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    crate::allocator::release_large_blocks();
     // A number is a process, as it always is for this command. A file of such a name is given as ./4182.
     let pid = args.target.to_str().and_then(|text| text.parse::<u32>().ok()).filter(|_| args.new.is_none());
     let mut out = output::stdout();

@@ -120,4 +120,14 @@ fn a_recording_that_outlasts_its_command_keeps_the_earlier_trace() {
         assert_eq!(steps(&target.report("run.trace")), calls);
         assert!(calls == 3 || steps(&target.report("run.trace.previous")) == calls - 2);
     }
+    run(&mut target.callreel("record --pid PID --for 1ms --include Obedeint -o run.trace")).success();
+    assert_eq!(["run.trace", "run.trace.previous"].map(|name| steps(&target.report(name))), [7, 5]);
+
+    let mut recording = Running::start(&mut target.callreel("record --pid PID -o run.trace"), TIMEOUT);
+    recording.wait_for_stderr("recording JVM");
+    target.order("step 9");
+    fs::remove_file(target.path("run.trace")).unwrap();
+    target.ctl("stop");
+    recording.finish();
+    assert_eq!(steps(&target.report("run.trace.previous")), 7);
 }

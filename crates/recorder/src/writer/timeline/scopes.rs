@@ -11,7 +11,7 @@ use crate::writer::output::Batch;
 
 /// Exceptions that are alike and this near each other share an annotation, or a hot loop of them would fill the file.
 const THROWN_SPAN_NS: u64 = 10_000_000;
-const MOST_KINDS_THROWN: usize = 32;
+const MOST_ROWS_THROWN: usize = 256;
 const MOST_ORIGINS: usize = 16;
 
 #[derive(Clone, Default)]
@@ -82,16 +82,22 @@ impl Scopes {
             Attachment::Thrown { class, counted_method, message } => {
                 let site = counted_method.or(open_methods.last().copied()).map(|method| MethodId(method.into()));
                 let stack = FixedState::default().hash_one(open_methods);
-                let is_old =
-                    self.thrown.first().is_some_and(|(_, first)| now_ns > first.span.start_ns + THROWN_SPAN_NS);
-                if is_old || self.thrown.len() == MOST_KINDS_THROWN {
+                if self.thrown.first().is_some_and(|(_, first)| now_ns > first.span.start_ns + THROWN_SPAN_NS) {
                     self.flush(batch);
                 }
-                let is_alike = |(own, it): &&mut (u64, Thrown)| *own == stack && it.site == site && it.class == class;
-                if let Some((_, alike)) = self.thrown.iter_mut().find(is_alike) {
+                let is_full = self.thrown.len() == MOST_ROWS_THROWN;
+                let is_alike = |it: &Thrown| it.site == site && it.class == class;
+                let same_stack = self.thrown.iter().position(|(own, it)| *own == stack && is_alike(it));
+                // A recursion can throw from ever new stacks.
+                let any_stack = || is_full.then(|| self.thrown.iter().rposition(|(_, it)| is_alike(it)))?;
+                if let Some(row) = same_stack.or_else(any_stack) {
+                    let (_, alike) = &mut self.thrown[row];
                     alike.count += 1;
                     alike.span = Span::between(alike.span.start_ns, now_ns);
                 } else {
+                    if is_full {
+                        self.flush(batch);
+                    }
                     let span = Span::between(now_ns, now_ns);
                     self.thrown.push((stack, Thrown { thread: Some(thread), span, class, site, count: 1, message }));
                 }

@@ -42,6 +42,14 @@ public final class Stalled {
     parse("x");
   }
 
+  static void parseBelow(int levels) {
+    if (levels == 0) {
+      parse("x");
+    } else {
+      parseBelow(levels - 1);
+    }
+  }
+
   static void throwMany() {
     for (int round = 0; round < 400_000; round++) {
       parse(round % 4 == 0 ? "x" : "1");
@@ -94,6 +102,9 @@ public final class Stalled {
       for (int round = 0; round < 100; round++) {
         parseOnce();
         parseTwice();
+      }
+      for (int round = 0; round < 4000; round++) {
+        parseBelow(round % 400);
       }
     } else if (args[0].equals("read")) {
       readReply();
