@@ -18,6 +18,8 @@ const MOST_HOLDERS: usize = 10;
 const LEAST_PART: u64 = 100;
 const LEAST_PART_OF_OBJECT: u64 = 1000;
 const MOST_DEPTH: usize = 64;
+/// Those that wait for `finalize` are on two lists at once, which share them out by chance. They are one holder.
+const FINALIZER: &str = "java.lang.ref.Finalizer";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
 pub struct Holder {
@@ -70,7 +72,8 @@ impl Heap {
     /// Largest first.
     pub(crate) fn candidates(&self) -> Result<IndexMap<Route, Vec<Node>>, HeapError> {
         let least_bytes = (self.reachable_bytes() / LEAST_PART_OF_OBJECT).max(1);
-        let is_large = |node: &Node| self.dominators.retained_bytes(*node) >= least_bytes;
+        let is_large =
+            |node: &Node| self.dominators.retained_bytes(*node) >= least_bytes && self.class_name(*node) != FINALIZER;
         let mut found = IndexMap::<Route, Vec<Node>>::new();
         let tops = self.dominators.children(Node::TOP).filter(is_large);
         for node in self.dominators.outermost(tops.flat_map(|top| self.descend(top, least_bytes)).collect()) {
@@ -83,8 +86,13 @@ impl Heap {
                 self.dominators.retained_bytes(node);
         }
         // The JDK's own classes, names and constants are always there, and are no one's leak.
-        let least_shared_bytes =
-            |class: &str| if is_platform(class) { (self.reachable_bytes() / 5).max(4 << 20) } else { least_bytes };
+        let least_shared_bytes = |class: &str| {
+            if is_platform(class) && class != FINALIZER {
+                (self.reachable_bytes() / 5).max(4 << 20)
+            } else {
+                least_bytes
+            }
+        };
         for (class, bytes) in small {
             let class = &self.dump.census.class_names[class as usize];
             if bytes >= least_shared_bytes(class) && class != "java.lang.Class" {
@@ -170,10 +178,12 @@ impl Heap {
             let holds_most = large.iter().map(retained).sum::<u64>() >= retained(&node) / 2
                 || class == "java.lang.Class"
                 || large.iter().any(is_loaded_above);
+            let finalizers = self.dominators.children(node).filter(|child| self.class_name(*child) == FINALIZER);
+            let is_backlog = finalizers.map(|child| retained(&child)).sum::<u64>() > retained(&node) / 2;
             if let Some(first) = chain.iter().position(is_again) {
                 // A list or a tree of the program's own.
                 chain.truncate(first + 1);
-            } else if holds_most && !large.is_empty() && chain.len() < MOST_DEPTH {
+            } else if holds_most && !is_backlog && !large.is_empty() && chain.len() < MOST_DEPTH {
                 chains.extend(large.into_iter().map(|child| [&chain[..], &[child]].concat()));
                 continue;
             }
