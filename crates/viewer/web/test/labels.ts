@@ -65,6 +65,7 @@ export async function handOffs(driver: Driver, file: string) {
   const own = await threads();
   assert.equal(own.filter((name) => name.startsWith("http-")).length, 1, String(own));
   assert.equal(own.filter((name) => name.startsWith("pool-")).length, 2, String(own));
+  assert(own[0]?.startsWith("http-"), String(own));
   const bluePixels = await page.getByRole("img", { name: "Timeline" }).evaluate((canvas: HTMLCanvasElement) => {
     const accent = getComputedStyle(document.querySelector(".brand") ?? canvas).color;
     const top = canvas.getBoundingClientRect().top;

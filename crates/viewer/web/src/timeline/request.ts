@@ -1,12 +1,19 @@
 // Paints one request's hand-offs as arrows, and its critical path as bars above its calls.
 
-import type { RequestPicture } from "../answers";
+import type { RequestPicture, Thread } from "../answers";
 import { type Easel, xOf } from "./paint";
 import { HEADER, MARKS, type Track } from "./tracks";
 
 const BAR = 4;
 const HEAD = 7;
 const DASHES = [4, 3];
+
+/** The threads of the critical path come first, in its order, so that it starts on the screen. */
+export function alongPath(threads: Thread[], { path }: RequestPicture): Thread[] {
+  const order = [...new Set(path.map(({ track }) => track))];
+  const rank = ({ index }: Thread) => (order.includes(index) ? order.indexOf(index) : order.length);
+  return threads.toSorted((one, other) => rank(one) - rank(other));
+}
 
 export function paintRequest(easel: Easel, { handOffs, path }: RequestPicture, tracks: Track[], scrollTop: number) {
   const { pen, theme } = easel;

@@ -1,4 +1,4 @@
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Facts, RequestPicture, Thread, TimelineFacts } from "../answers";
 import { messageOf } from "../api";
 import type { Context } from "../context";
@@ -12,6 +12,7 @@ import { CallPanel, HoverTip } from "./call";
 import { Chart, type Status } from "./chart";
 import { type Hit, listen } from "./input";
 import { useKeys } from "./keys";
+import { alongPath } from "./request";
 import { HeaviestMethods, ThreadList } from "./sidebar";
 import { showCallAt, stepToMatch } from "./steps";
 import { folding, type Track } from "./tracks";
@@ -35,8 +36,9 @@ function Timeline(props: Context & { facts: TimelineFacts }) {
   const threads = useAnswer("threads", { ...scopeOf(state), ...scope, text: threadText, also: selected?.thread });
   const asked = useAnswer("request", state.request === null ? null : { label: scope.label, number: state.request });
   const request = asked.isStale ? undefined : asked.value;
-  const rows = threads.value?.rows ?? NO_THREADS;
-  const isCurrent = !call.isStale && !threads.isStale;
+  const busiestFirst = threads.value?.rows ?? NO_THREADS;
+  const rows = useMemo(() => (request ? alongPath(busiestFirst, request) : busiestFirst), [busiestFirst, request]);
+  const isCurrent = !call.isStale && !threads.isStale && !asked.isStale;
   const [ruler, canvas] = [useRef<HTMLCanvasElement>(null), useRef<HTMLCanvasElement>(null)];
   const [scroller, chart] = [useRef<HTMLDivElement>(null), useRef<Chart>(null)];
   const [status, setStatus] = useState<Status>({ tracks: [], isDraft: false });
