@@ -15,7 +15,7 @@ fn a_jvm_that_has_just_been_started_is_recorded_again_and_again(jdk: &Jdk) {
     target.check_recording(1000);
     let report = target.check_recording(7);
     assert_eq!([&report.method("Obedient", "main")["calls"], &report.method("Obedient", "main")["partial"]], [1, 1]);
-    assert_eq!(target.files(), ["run.trace"]);
+    assert_eq!(target.files(), ["run.trace", "run.trace.previous"]);
     assert_eq!(target.finish().1.stdout, "", "a stray signal would have printed the threads");
 }
 
