@@ -1,10 +1,9 @@
 //! Lets something happen at a steady rate, after a first burst.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub struct Limiter {
-    created: Instant,
     gap_ns: u64,
     burst: u64,
     /// When all that it has allowed would have been due at the steady rate.
@@ -12,12 +11,16 @@ pub struct Limiter {
 }
 
 impl Limiter {
+    /// Its clock is cheap but moves in steps of up to 10 ms, so a burst must be worth more than that.
     pub fn new(gap: Duration, burst: u64) -> Self {
-        Self { created: Instant::now(), gap_ns: gap.as_nanos() as u64, burst, due_ns: AtomicU64::new(0) }
+        Self { gap_ns: gap.as_nanos() as u64, burst, due_ns: AtomicU64::new(0) }
     }
 
     pub fn allows(&self) -> bool {
-        self.allows_at(self.created.elapsed().as_nanos() as u64)
+        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: it only writes to `now`.
+        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut now) };
+        self.allows_at(now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64)
     }
 
     fn allows_at(&self, now_ns: u64) -> bool {

@@ -3,7 +3,7 @@
 use super::sites::{Root, Site, SiteRule, SiteWatch};
 use super::values_of_call::{Arguments, Ending};
 use crate::jvm::Value;
-use crate::values::paths::{Failure, compare, follow, worded};
+use crate::values::paths::{Failure, compare, compare_unwrapped, follow, worded};
 
 /// `None` for a comparison of the result.
 #[inline]
@@ -14,7 +14,17 @@ pub fn test_at_entry(
     position: usize,
     call: &Arguments<'_>,
 ) -> Option<bool> {
-    let path = &rule.rule.comparisons()[position].path;
+    let comparison = &rule.rule.comparisons()[position];
+    let path = &comparison.path;
+    // The commonest case. Passing a value through the general steps would take longer than all the rest of the call.
+    if let Root::Argument(argument) = rule.roots[position]
+        && path.len() == 1
+        && let Some(value) = site.parameters.get(argument).and_then(|place| call.primitive(*place))
+        && let Ok(order) = compare_unwrapped(&value, &comparison.literal)
+    {
+        rule.rule.note_compared(position);
+        return Some(comparison.operator.holds(order));
+    }
     let start = match rule.roots[position] {
         Root::Result => return None,
         Root::Argument(argument) => call.get(site, argument).map(|value| (value, 1)).ok_or(Failure::Absent),

@@ -386,6 +386,7 @@ impl<'a> Value<'a> {
     }
 
     /// A primitive as a hook is given it, by the first byte of its descriptor.
+    #[inline]
     pub fn from_bits(type_code: u8, bits: i64) -> Self {
         match type_code {
             b'Z' => Self::Boolean(bits != 0),

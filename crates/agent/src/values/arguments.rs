@@ -53,6 +53,13 @@ impl<'a> Arguments<'a> {
         Some(Value::from_bits(type_code, bits))
     }
 
+    /// `None` also for one that was passed in an array.
+    #[inline(always)]
+    pub fn primitive(&self, (type_code, place): Place) -> Option<Value<'a>> {
+        let bits = self.primitives.get(place).filter(|_| !is_reference(type_code))?;
+        Some(Value::from_bits(type_code, *bits))
+    }
+
     pub fn this(&self) -> Option<Instance<'a>> {
         self.objects.instance(self.receiver?)
     }

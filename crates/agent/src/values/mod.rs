@@ -56,7 +56,7 @@ pub fn message_of(exception: &Instance<'_>) -> Option<(String, bool)> {
 
 impl Default for Json {
     fn default() -> Self {
-        Self { bytes: Vec::with_capacity(128), values_left: MOST_VALUES, steps_left: 4_000 }
+        Self { bytes: Vec::with_capacity(256), values_left: MOST_VALUES, steps_left: 4_000 }
     }
 }
 
@@ -100,10 +100,13 @@ impl Json {
     }
 
     /// `None` stands for a value that could not be read. `depth` is how many levels of fields and items to follow.
-    pub fn value(&mut self, value: Option<Value<'_>>, depth: u32) {
+    pub fn value(&mut self, mut value: Option<Value<'_>>, depth: u32) {
         self.values_left = self.values_left.saturating_sub(1);
+        if let Some(object @ Value::Object(_)) = &mut value {
+            *object = unwrapped(std::mem::replace(object, Value::Null));
+        }
         let bytes = &mut self.bytes;
-        let _ = match value.map(unwrapped) {
+        let _ = match value {
             Some(Value::Null) => serde_json::to_writer(bytes, &()),
             Some(Value::Boolean(flag)) => serde_json::to_writer(bytes, &flag),
             Some(Value::Char(unit)) => serde_json::to_writer(bytes, &String::from_utf16_lossy(&[unit])),

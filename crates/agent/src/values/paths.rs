@@ -115,25 +115,30 @@ pub fn is_class_named(class: &str, wanted: &str) -> bool {
 }
 
 /// The order of the value against the literal, if they have one.
-#[inline]
 pub fn compare(value: Value<'_>, literal: &Literal) -> Result<Option<Ordering>, Failure> {
+    compare_unwrapped(&values::unwrapped(value), literal)
+}
+
+/// The same for a value that is neither a box nor an enum.
+#[inline(always)]
+pub fn compare_unwrapped(value: &Value<'_>, literal: &Literal) -> Result<Option<Ordering>, Failure> {
     let decimal = || match literal {
         Literal::Integer(number) => Ok(*number as f64),
         Literal::Decimal(number) => Ok(*number),
         _ => Err(Failure::Type("a number")),
     };
-    Ok(match (values::unwrapped(value), literal) {
+    Ok(match (value, literal) {
         (Value::Integer(number), Literal::Integer(other)) => Some(number.cmp(other)),
         (Value::Null, Literal::Null) => Some(Ordering::Equal),
         (Value::Null, _) | (_, Literal::Null) => None,
         (Value::Boolean(flag), Literal::Boolean(other)) => Some(flag.cmp(other)),
         (Value::Boolean(_), _) => return Err(Failure::Type("true or false")),
-        (Value::Char(unit), Literal::Text(text)) => Some([unit].into_iter().cmp(text.encode_utf16())),
-        (Value::Char(unit), _) => f64::from(unit).partial_cmp(&decimal()?),
-        (Value::Integer(number), _) => (number as f64).partial_cmp(&decimal()?),
+        (Value::Char(unit), Literal::Text(text)) => Some([*unit].into_iter().cmp(text.encode_utf16())),
+        (Value::Char(unit), _) => f64::from(*unit).partial_cmp(&decimal()?),
+        (Value::Integer(number), _) => (*number as f64).partial_cmp(&decimal()?),
         (Value::Float(number), _) => number.partial_cmp(&(decimal()? as f32)),
         (Value::Double(number), _) => number.partial_cmp(&decimal()?),
-        (Value::Object(instance), _) => match (instance.text_length(), big_decimal(&instance), literal) {
+        (Value::Object(instance), _) => match (instance.text_length(), big_decimal(instance), literal) {
             (Some(_), _, Literal::Text(other)) => instance.text(other.len() + 1).map(|(text, _)| text.cmp(other)),
             (Some(_), ..) => return Err(Failure::Type("a text, which needs quotes")),
             (_, Some(number), _) => number.partial_cmp(&decimal()?),
