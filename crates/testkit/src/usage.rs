@@ -15,6 +15,10 @@ pub struct Usage {
 /// Runs a command that must succeed, and throws its output away.
 #[allow(clippy::zombie_processes, reason = "wait4 reaps the child")]
 pub fn measure(command: &mut Command, timeout: Duration) -> Usage {
+    // A child's peak starts from ours, so ours must not hold what an earlier benchmark used.
+    // SAFETY: it only returns free memory to the system.
+    unsafe { libc::malloc_trim(0) };
+    std::fs::write("/proc/self/clear_refs", "5").expect("the peak can be reset");
     let started = Instant::now();
     let pid = command.stdout(Stdio::null()).spawn().expect("the program starts").id() as i32;
     let (finished, watched) = mpsc::channel::<()>();
