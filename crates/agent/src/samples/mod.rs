@@ -2,8 +2,10 @@
 //!
 //! A thread whose CPU clock has not moved has the stack that it had. One that runs Java code is asked by a signal to
 //! walk its own stack, so it is seen where it is and not at its next safepoint. Any other thread's Java frames stand
-//! still, so JVMTI can read them without bias, and no signal breaks into its system calls.
+//! still, so JVMTI can read them without bias, and no signal breaks into its system calls. CPU time goes to stacks
+//! of its own, which `cpu_stacks` explains.
 
+mod cpu_stacks;
 mod frames;
 mod pace;
 mod pauses;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use callreel_model::Times;
 use callreel_model::note::{Note, Sampling};
 
+use super::cpu_stacks::CpuStacks;
 use super::frames::{self, Frames};
 use super::pauses::Pauses;
 use super::thread::SampledThread;
@@ -33,6 +34,7 @@ pub struct Sampler<'a> {
     reader: ThreadReader<'a>,
     frames: Frames<'a>,
     threads: Vec<SampledThread<'a>>,
+    cpu_stacks: Option<CpuStacks>,
     /// After the threads, whose alarms must be gone before the signal's handler is.
     interrupter: Option<Interrupter>,
     pauses: Pauses,
@@ -58,6 +60,7 @@ impl<'a> Sampler<'a> {
             reader: ThreadReader::new(events, jni),
             frames: Frames::new(recording, jni),
             threads: Vec::new(),
+            cpu_stacks: None,
             interrupter: None,
             pauses: Pauses::default(),
             figures: Sampling { technique: "JVMTI".into(), ..Sampling::default() },
@@ -71,6 +74,9 @@ impl<'a> Sampler<'a> {
                 let alarms = if is_coarse { "CPU timers" } else { "perf events" };
                 sampler.figures.technique = format!("AsyncGetCallTrace with {alarms}");
                 sampler.interrupter = Some(interrupter);
+                if recording.options.clocks.has_cpu() {
+                    sampler.start_cpu_stacks();
+                }
                 if is_coarse && recording.options.interval < Duration::from_millis(10) {
                     sampler.warn("Without perf events, a running thread gives at most one stack for each tick of the kernel, which is 1 to 10 ms.".into());
                 }
@@ -94,6 +100,15 @@ impl<'a> Sampler<'a> {
         Ok(interrupter)
     }
 
+    fn start_cpu_stacks(&mut self) {
+        match CpuStacks::start(self.recording, &self.reader) {
+            Ok(cpu_stacks) => self.cpu_stacks = Some(cpu_stacks),
+            Err(reason) => {
+                self.warn(format!("On a busy machine system calls get too much CPU time, because {reason}."))
+            }
+        }
+    }
+
     pub fn tick(&mut self) {
         if self.events.take_news_of_threads() {
             self.add_new_threads();
@@ -102,9 +117,12 @@ impl<'a> Sampler<'a> {
             self.threads
                 .iter_mut()
                 .for_each(|sampled| (sampled.mailbox, sampled.is_asked, sampled.looked_at) = (None, false, None));
+            self.threads.iter_mut().for_each(SampledThread::forget_cpu_stack);
+            self.cpu_stacks = None;
             self.interrupter = None;
             self.warn("AsyncGetCallTrace was given up, because something else in the program took SIGURG.".into());
         }
+        self.write_cpu_stacks();
         let wall_ns = self.recording.now_ns();
         let walks: Vec<_> = (0..self.threads.len()).filter_map(|sampled| self.look_at(sampled, wall_ns)).collect();
         let walked: Vec<_> = walks.iter().map(|walk| &self.threads[walk.sampled].thread).collect();
@@ -113,7 +131,9 @@ impl<'a> Sampler<'a> {
         let mut stacks = if is_pause { self.pauses.if_affordable(read) } else { Some(read()) }.map(Vec::into_iter);
         for Walk { sampled, at, activity } in walks {
             let is_running = match activity {
-                Activity::Native if self.recording.options.clocks.has_cpu() => {
+                Activity::Native
+                    if self.recording.options.clocks.has_cpu() && !self.threads[sampled].has_cpu_stack() =>
+                {
                     self.threads[sampled].thread.is_runnable().unwrap_or(true)
                 }
                 _ => activity != Activity::Blocked,
@@ -129,8 +149,18 @@ impl<'a> Sampler<'a> {
             }
         }
         for SampledThread { tid, thread, .. } in self.threads.extract_if(.., |sampled| sampled.has_ended) {
+            self.cpu_stacks.iter().for_each(|cpu_stacks| cpu_stacks.forget(tid));
             // The JVM's own event has done this, unless the thread's first sample came after that.
             self.recording.end_thread(tid, || self.fields.name(self.jni, thread.object()));
+        }
+    }
+
+    fn write_cpu_stacks(&mut self) {
+        let Some(mut taken) = self.cpu_stacks.as_ref().map(CpuStacks::take) else { return };
+        for sampled in self.threads.iter_mut().filter(|sampled| sampled.has_cpu_timer) {
+            let Some(stacks) = taken.remove(&sampled.tid) else { continue };
+            let Some(cpu_ns) = self.reader.cpu_ns(&sampled.thread) else { continue };
+            sampled.write_cpu(self.recording, cpu_ns, stacks.iter().map(|stack| self.frames.of(stack)).collect());
         }
     }
 
@@ -152,6 +182,12 @@ impl<'a> Sampler<'a> {
             return None;
         };
         let now = Times { wall_ns, cpu_ns: cpu_ns.unwrap_or(0) };
+        // A thread that has not run since the first look needs no timer.
+        if let Some(cpu_stacks) =
+            self.cpu_stacks.as_ref().filter(|_| !sampled.has_cpu_timer && sampled.looked_at.is_some())
+        {
+            sampled.has_cpu_timer = cpu_stacks.follow(self.jni, sampled.tid, &sampled.thread, now.cpu_ns);
+        }
         let is_in_java = activity == Activity::Java;
         let was_in_java = std::mem::replace(&mut sampled.was_in_java, is_in_java);
         let asked_at = sampled.looked_at.unwrap_or(now);
@@ -247,6 +283,7 @@ impl<'a> Sampler<'a> {
 
     pub fn flush(&mut self, interval: Duration) {
         if !self.recording.is_paused() {
+            self.write_cpu_stacks();
             let wall_ns = self.recording.now_ns();
             for index in 0..self.threads.len() {
                 if self.collect(index, false) == Some(Collected::Failed) {
@@ -266,6 +303,7 @@ impl<'a> Sampler<'a> {
 
     pub fn forget_stacks(&mut self) {
         self.threads.iter_mut().for_each(SampledThread::forget);
+        self.cpu_stacks.as_ref().map(CpuStacks::take);
     }
 
     pub fn note_figures_if_due(&mut self, interval: Duration) {

@@ -22,6 +22,9 @@ pub struct SampledThread<'a> {
     pub last_stacks: [Option<Vec<MethodId>>; 4],
     /// One of those stands in for its present stack.
     pub is_stack_owed: bool,
+    pub has_cpu_timer: bool,
+    /// The latest stack from that timer. Once there is one, no other stack gets CPU time.
+    cpu_stack: Option<Vec<MethodId>>,
     written: Option<Written>,
 }
 
@@ -30,6 +33,7 @@ struct Written {
     stack: Vec<MethodId>,
     at: Times,
     is_running: bool,
+    is_paused: bool,
     first_cpu_ns: u64,
 }
 
@@ -46,6 +50,8 @@ impl<'a> SampledThread<'a> {
             has_ended: false,
             last_stacks: Default::default(),
             is_stack_owed: false,
+            has_cpu_timer: false,
+            cpu_stack: None,
             written: None,
         }
     }
@@ -63,18 +69,41 @@ impl<'a> SampledThread<'a> {
         if self.written.is_none() && !stack.is_empty() {
             let id = recording.thread_id(self.tid, || name(self));
             let first_cpu_ns = at.cpu_ns;
-            self.written = id.map(|id| Written { id, stack: Vec::new(), at, is_running, first_cpu_ns });
+            self.written =
+                id.map(|id| Written { id, stack: Vec::new(), at, is_running, is_paused: false, first_cpu_ns });
         }
         let Some(written) = &mut self.written else { return };
-        let is_news = stack != written.stack || self.must_repeat || recording.options.clocks.has_cpu();
-        let cpu_ns = if written.is_running { at.cpu_ns } else { 0 };
+        let gets_cpu = recording.options.clocks.has_cpu() && self.cpu_stack.is_none();
+        let is_news = stack != written.stack || self.must_repeat || gets_cpu;
+        let cpu_ns = if written.is_running || written.is_paused { at.cpu_ns } else { 0 };
         written.advance(Times { cpu_ns, ..at });
         written.stack = stack;
-        written.is_running = is_running;
+        written.is_running = is_running && gets_cpu;
+        written.is_paused = false;
         self.must_repeat = false;
         if is_news {
             written.send(recording);
         }
+    }
+
+    /// Divides the CPU time that no stack has yet among these stacks from the thread's timer.
+    pub fn write_cpu(&mut self, recording: &Recording, cpu_ns: u64, stacks: Vec<Vec<MethodId>>) {
+        let Some(written) = self.written.as_mut().filter(|written| !written.is_paused) else { return };
+        let each_ns = cpu_ns.saturating_sub(written.at.cpu_ns) / stacks.len().max(1) as u64;
+        written.is_running = false;
+        for stack in stacks {
+            written.insert_cpu(recording, each_ns, &stack);
+            self.cpu_stack = Some(stack);
+        }
+    }
+
+    pub fn has_cpu_stack(&self) -> bool {
+        self.cpu_stack.is_some()
+    }
+
+    /// For a thread whose timer is gone.
+    pub fn forget_cpu_stack(&mut self) {
+        self.cpu_stack = None;
     }
 
     /// Says that the stack is still the same.
@@ -86,9 +115,12 @@ impl<'a> SampledThread<'a> {
         self.must_repeat = false;
     }
 
-    /// Gives the present stack all the CPU time that no stack has yet, so that the thread's total is true.
+    /// Gives the latest stack all the CPU time that no stack has yet, so that the thread's total is true.
     pub fn add_remaining_cpu(&mut self, recording: &Recording, at: Times) {
         if let Some(written) = self.written.as_mut().filter(|written| at.cpu_ns > written.at.cpu_ns) {
+            if let Some(stack) = self.cpu_stack.as_ref().filter(|_| !written.is_paused) {
+                written.insert_cpu(recording, at.cpu_ns - written.at.cpu_ns, stack);
+            }
             written.advance(at);
             written.send(recording);
         }
@@ -102,7 +134,7 @@ impl<'a> SampledThread<'a> {
         self.was_in_java = false;
         if let Some(written) = &mut self.written {
             written.stack = Vec::new();
-            written.is_running = true;
+            written.is_paused = true;
         }
     }
 }
@@ -112,8 +144,19 @@ impl Written {
         self.at = Times { wall_ns: self.at.wall_ns.max(to.wall_ns), cpu_ns: self.at.cpu_ns.max(to.cpu_ns) };
     }
 
+    /// The thread is in `stack` for that much CPU time and no wall time, and then where it was.
+    fn insert_cpu(&mut self, recording: &Recording, cpu_ns: u64, stack: &[MethodId]) {
+        self.send_stack(recording, stack);
+        self.at.cpu_ns += cpu_ns;
+        self.send(recording);
+    }
+
     fn send(&self, recording: &Recording) {
+        self.send_stack(recording, &self.stack);
+    }
+
+    fn send_stack(&self, recording: &Recording, stack: &[MethodId]) {
         let cpu_ns = if recording.options.clocks.has_cpu() { self.at.cpu_ns - self.first_cpu_ns } else { 0 };
-        recording.sample(self.id, Times { cpu_ns, ..self.at }, &self.stack);
+        recording.sample(self.id, Times { cpu_ns, ..self.at }, stack);
     }
 }

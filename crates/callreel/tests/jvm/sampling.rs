@@ -10,6 +10,8 @@ use serde_json::Value;
 use crate::support::{Report, Trace, callreel, compile, java, number, on_jdks};
 
 const PATIENCE: Duration = Duration::from_secs(120);
+/// At one stack for each 4 ms tick of the kernel, this keeps a share's standard error under a point.
+const SHARES_MILLISECONDS: &str = "20000";
 const PARTS: [&str; 3] = ["seventy", "twenty", "ten"];
 
 /// `sampler` is the value of `CALLREEL_SAMPLER`.
@@ -54,14 +56,24 @@ fn check_shares(jdk: &Jdk, sampler: &str, milliseconds: &str, technique: &str) -
 
 #[test]
 fn shares_are_found_and_waiting_threads_have_wall_time_but_no_cpu_time() {
-    let trace = check_shares(&Jdk::new(25), "", "5000", "AsyncGetCallTrace");
+    let trace = check_shares(&Jdk::new(25), "", SHARES_MILLISECONDS, "AsyncGetCallTrace");
     let sleeper = trace.report(&["--thread", "sleeper"]);
-    assert!(inclusive_ns(&sleeper, "java.lang.Thread", "sleep", "wall") > 4.5e9);
+    assert!(inclusive_ns(&sleeper, "java.lang.Thread", "sleep", "wall") > 19.5e9);
     assert!(inclusive_ns(&sleeper, "java.lang.Thread", "sleep", "cpu") < 5e7);
     let bursty = trace.report(&["--thread", "bursty"]);
     let [burst, nap] = ["burst", "nap"].map(|name| inclusive_ns(&bursty, "Shares", name, "cpu"));
     assert!(burst > 2.0 * nap, "{burst} {nap}");
     assert!(!trace.read("report", &["--view", "threads"]).contains("callreel "));
+}
+
+#[test]
+fn a_thread_that_waits_for_a_processor_in_a_system_call_uses_no_cpu_time_there() {
+    let (trace, _) = sample("", &["--clock", "cpu"], java(&Jdk::new(25)).arg("Crowded"));
+    let report = trace.report(&["--thread", "main"]);
+    let seconds = |class, name| inclusive_ns(&report, class, name, "cpu") / 1e9;
+    let in_clock = seconds("sun.management.ThreadImpl", "getCurrentThreadCpuTime");
+    let working = [seconds("Neighbours", "crunch"), seconds("Crowded", "compress")];
+    assert!(in_clock < 0.2 && working.iter().all(|seconds| (0.8..1.2).contains(seconds)), "{in_clock} {working:?}");
 }
 
 #[test]
@@ -73,13 +85,13 @@ fn shares_are_found_on_jdk_8() {
 #[test]
 #[ignore = "slow: timers give few samples"]
 fn shares_are_found_with_cpu_timers() {
-    check_shares(&Jdk::new(17), "timers", "12000", "CPU timers");
+    check_shares(&Jdk::new(17), "timers", SHARES_MILLISECONDS, "CPU timers");
 }
 
 #[test]
 #[ignore = "slow: another long run"]
 fn shares_are_found_at_safepoints() {
-    let trace = check_shares(&Jdk::new(21), "safepoints", "5000", "JVMTI");
+    let trace = check_shares(&Jdk::new(21), "safepoints", SHARES_MILLISECONDS, "JVMTI");
     assert!(number(&figures(&trace.report(&[]))["at_safepoints"]) > 500);
 }
 
@@ -117,7 +129,7 @@ fn no_system_call_is_interrupted() {
     let classes = compile(25, "25");
     java.args(["--enable-native-access=ALL-UNNAMED", "-cp"]).arg(classes).args(["Interruptible", "5000"]);
     for sampler in ["", "timers"] {
-        let (trace, finished) = sample(sampler, &["--interval", "100us"], &java);
+        let (trace, finished) = sample(sampler, &["--interval", "100us", "--clock", "dual"], &java);
         assert_eq!(finished.stdout, "0\n");
         trace.report(&[]).method("Interruptible", "compute");
     }

@@ -4,15 +4,16 @@ use std::ffi::{c_int, c_void};
 use std::{mem, ptr};
 
 use super::alarm::SIGNAL;
-
-type Function = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+use super::{inbox, signal};
 
 /// The signal is ours for as long as this lives, unless the program takes it.
 pub struct Handler(libc::sighandler_t);
 
 impl Handler {
-    pub fn install(function: Function) -> Result<Self, &'static str> {
-        let handler = function as libc::sighandler_t;
+    pub fn install() -> Result<Self, &'static str> {
+        // A function may have several addresses, and two holders must agree on one.
+        static ON_SIGNAL: extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void) = on_signal;
+        let handler = ON_SIGNAL as libc::sighandler_t;
         if ![libc::SIG_DFL, libc::SIG_IGN, handler].contains(&current()) {
             return Err("something else in the program handles SIGURG");
         }
@@ -30,6 +31,15 @@ impl Drop for Handler {
         if self.is_installed() {
             set(libc::SIG_DFL);
         }
+    }
+}
+
+/// It takes no lock, allocates nothing and cannot panic.
+extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passed both for this signal.
+    unsafe {
+        inbox::leave_stack(info, context);
+        signal::answer(context);
     }
 }
 

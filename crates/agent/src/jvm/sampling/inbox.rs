@@ -11,6 +11,7 @@ use callreel_recorder::raw::Zeroed;
 
 use super::alarm::own_system_id;
 use super::handler::Handler;
+use super::timers::UNFOLLOWED_CARRIER;
 use super::walker::Walker;
 use super::{MOST_FRAMES, ThreadReader, WalkedStack};
 use crate::error::Result;
@@ -118,7 +119,7 @@ impl SampleInbox {
         };
         shared.inbox_number.fetch_add(1, SeqCst);
         shared.read_ticks.store(read_ticks as *mut (), SeqCst);
-        let inbox = Self { shared, handler: Handler::install(on_signal)? };
+        let inbox = Self { shared, handler: Handler::install()? };
         // What an earlier recording left.
         inbox.take();
         Ok(inbox)
@@ -182,14 +183,18 @@ impl Shared {
     }
 }
 
-/// It takes no lock, allocates nothing and cannot panic.
-extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+/// Does nothing unless the signal comes from a periodic timer.
+///
+/// # Safety
+/// `info` and `context` are those of the signal which is being handled.
+pub(super) unsafe fn leave_stack(info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passed the information, which is at least as large.
     let (Some(shared), Some(info)) = (SHARED.get(), unsafe { info.cast::<TimerInfo>().as_ref() }) else { return };
     let mounted = shared.mounted_here();
     if info.code != libc::SI_TIMER || info.value == 0 || mounted == BETWEEN_THREADS {
         return;
     }
+    let may_be_switching = info.value & UNFOLLOWED_CARRIER != 0;
     let is_claimed = |(state, _): &(&AtomicU8, &Slot)| {
         state.load(SeqCst) == FREE && state.compare_exchange(FREE, WALKING, SeqCst, SeqCst).is_ok()
     };
@@ -203,10 +208,10 @@ extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_vo
         let walk = (*slot.0.get()).assume_init_mut();
         let errno = *libc::__errno_location();
         walk.ticks = std::mem::transmute::<*mut (), fn() -> u64>(shared.read_ticks.load(SeqCst))();
-        walk.platform_tid = info.value;
-        walk.tid = if mounted == 0 { info.value } else { mounted };
+        walk.platform_tid = info.value & !UNFOLLOWED_CARRIER;
+        walk.tid = if mounted == 0 { walk.platform_tid } else { mounted };
         walk.intervals = (info.overrun as u32).saturating_add(1);
-        walk.depth = shared.walker.walk_own_stack(&mut walk.frames, context.cast());
+        walk.depth = shared.walker.walk_own_stack(&mut walk.frames, context.cast(), may_be_switching);
         *libc::__errno_location() = errno;
     }
     state.store(FULL, SeqCst);

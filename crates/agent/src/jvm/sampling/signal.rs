@@ -4,7 +4,7 @@
 //! the answer at its next tick. Neither ever waits for the other.
 
 use std::cell::UnsafeCell;
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
@@ -89,7 +89,7 @@ impl Interrupter {
         let code_cache = hotspot.code_cache().ok_or("this JVM does not say where its code is")?;
         WALKER.get_or_init(|| Walker { jvmti, call_trace, code_cache });
         let alarms = *alarms.iter().find(|kind| kind.works()).ok_or("the system gives no timers for threads")?;
-        Ok(Self { alarms, handler: Handler::install(on_signal)? })
+        Ok(Self { alarms, handler: Handler::install()? })
     }
 
     pub fn has_signal(&self) -> bool {
@@ -160,13 +160,17 @@ impl Drop for Mailbox {
     }
 }
 
-/// It takes no lock, allocates nothing and cannot panic.
-extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+/// Answers this thread's open question, if it has one.
+///
+/// # Safety
+/// `context` is that of the signal which is being handled.
+pub(super) unsafe fn answer(context: *mut c_void) {
+    let Some(walker) = WALKER.get() else { return };
     let own_id = own_system_id();
     let is_asked = |(owner, slot): &(&AtomicI32, &Slot)| {
         owner.load(SeqCst) == own_id && slot.state.compare_exchange(ASKED, WALKING, SeqCst, SeqCst).is_ok()
     };
-    let (Some(walker), Some((owner, slot))) = (WALKER.get(), OWNERS.iter().zip(&SLOTS).find(is_asked)) else { return };
+    let Some((owner, slot)) = OWNERS.iter().zip(&SLOTS).find(is_asked) else { return };
     // The mailbox may have passed to another thread between the two steps above.
     if owner.load(SeqCst) != own_id {
         return slot.state.store(ASKED, SeqCst);

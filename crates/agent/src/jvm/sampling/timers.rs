@@ -12,6 +12,9 @@ use foldhash::HashMap;
 use super::alarm::{SIGNAL, cpu_clock, own_system_id};
 use crate::error::{Context, Result};
 
+/// Set beside the Java id that a signal carries.
+pub(super) const UNFOLLOWED_CARRIER: u64 = 1 << 63;
+
 #[derive(Default)]
 pub struct SampleTimers(Mutex<State>);
 
@@ -47,17 +50,22 @@ impl SampleTimers {
 
     /// For the calling thread, which has just started.
     pub fn add_own(&self, tid: u64) {
-        self.add(tid, own_system_id(), 0);
+        self.add(tid, tid, own_system_id(), 0);
     }
 
     pub fn add_running(&self, tid: u64, system_id: i32) {
-        self.add(tid, system_id, queued_ns(system_id).unwrap_or(0));
+        self.add(tid, tid, system_id, queued_ns(system_id).unwrap_or(0));
     }
 
-    fn add(&self, tid: u64, system_id: i32, queued_ns: u64) {
+    /// For a carrier of virtual threads whose switches nobody tells the inbox of.
+    pub fn add_unfollowed_carrier(&self, tid: u64, system_id: i32) {
+        self.add(tid, tid | UNFOLLOWED_CARRIER, system_id, 0);
+    }
+
+    fn add(&self, tid: u64, signal_value: u64, system_id: i32, queued_ns: u64) {
         let mut state = lock(&self.0);
         let Some(interval) = state.interval.filter(|_| !state.by_tid.contains_key(&tid)) else { return };
-        match Timer::create(tid, system_id) {
+        match Timer::create(signal_value, system_id) {
             Ok(mut timer) => {
                 // With a whole interval before the first, no thread that lives for less would ever be seen.
                 timer.set(interval.mul_f64((state.dice.hash_one(tid) % 1000 + 1) as f64 / 1000.0), interval);
@@ -91,14 +99,14 @@ fn queued_ns(system_id: i32) -> Option<u64> {
 }
 
 impl Timer {
-    fn create(tid: u64, system_id: i32) -> io::Result<Self> {
+    fn create(signal_value: u64, system_id: i32) -> io::Result<Self> {
         // SAFETY: zeroes are a valid `sigevent`, which the kernel only reads, and it writes one integer.
         unsafe {
             let (mut event, mut id): (libc::sigevent, c_int) = mem::zeroed();
             event.sigev_notify = libc::SIGEV_THREAD_ID;
             event.sigev_signo = SIGNAL;
             event.sigev_notify_thread_id = system_id;
-            event.sigev_value.sival_ptr = ptr::without_provenance_mut(tid as usize);
+            event.sigev_value.sival_ptr = ptr::without_provenance_mut(signal_value as usize);
             match libc::syscall(
                 libc::SYS_timer_create,
                 c_long::from(cpu_clock(system_id)),

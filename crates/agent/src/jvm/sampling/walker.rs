@@ -47,7 +47,8 @@ impl Walker {
         Ok(Self { jvmti, call_trace, code, jvm_code, states, to_state, to_stack_base })
     }
 
-    /// Returns how many frames it wrote, which is 0 after a failure.
+    /// Returns how many frames it wrote, which is 0 after a failure. A carrier that `may_be_switching` between virtual
+    /// threads is not walked in the JVM's own code, which moves stacks about.
     ///
     /// # Safety
     /// `context` is that of the signal which is being handled.
@@ -55,6 +56,7 @@ impl Walker {
         &self,
         frames: &mut [CallFrame; MOST_FRAMES],
         context: *const libc::ucontext_t,
+        may_be_switching: bool,
     ) -> usize {
         let vm = self.jvmti.vm;
         let mut env = ptr::null_mut();
@@ -69,6 +71,8 @@ impl Walker {
             };
             let at = Registers::of(&*context);
             match self.states.activity(env.byte_offset(self.to_state).cast::<i32>().read_volatile()) {
+                Some(Activity::Java) if may_be_switching && self.code.contains(at.pc) => walk(context),
+                Some(Activity::Java | Activity::Runtime | Activity::Blocked) if may_be_switching => 0,
                 // The JVM starts from the last Java frame, which the thread has recorded, and guesses nothing.
                 Some(Activity::Native | Activity::Runtime | Activity::Blocked) => walk(context),
                 Some(Activity::Java) => {
