@@ -79,7 +79,10 @@ pub fn look_around(
         || !["java.lang.BaseVirtualThread", "jdk.internal.misc.CarrierThread"].iter().any(|it| thread.class.is_a(it));
     let may_be_idle = before != Some(BeforeWait::Busy) && lock.is_none() && cause.kind != WaitKind::Io;
     let walks = counting.is_some() && inherited::can_walk_own(&calls, jni, thread.object) || may_be_idle && is_plain();
-    let frames = walks.then(|| jvmti.top_of_stack(thread.object, FIRST_FRAMES)).flatten();
+    // A server's thread has several such waits in each request.
+    let quick_walk =
+        || (cause.kind == WaitKind::Io && is_plain()).then(|| jvm::top_of_native_stack::<FIRST_FRAMES>(jni))?;
+    let frames = walks.then(|| quick_walk().or_else(|| jvmti.top_of_stack(thread.object, FIRST_FRAMES))).flatten();
     let stack = counting
         .zip(frames.as_ref())
         .and_then(|(it, frames)| it.wait_stacks.own(&calls, it, jni, thread.object, frames, cause.waited_ns));

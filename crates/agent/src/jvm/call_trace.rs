@@ -38,7 +38,8 @@ impl AsyncGetCallTrace {
     /// Returns how many frames it wrote, innermost first, which is 0 after a failure. A signal handler may call it.
     ///
     /// # Safety
-    /// `env` is this thread's, `frames` has room for `most`, and `context` can be read as a `ucontext_t`.
+    /// `env` is this thread's, `frames` has room for `most`, and `context` can be read as a `ucontext_t` if the thread
+    /// is running Java code.
     pub unsafe fn walk(self, env: *mut JNIEnv, frames: *mut CallFrame, most: usize, context: *const c_void) -> usize {
         let mut trace = CallTrace { env, depth: 0, frames };
         // SAFETY: by the caller's promise.

@@ -53,7 +53,7 @@ pub use own_threads::{
 pub use redefinition::Redefiner;
 pub use sampling::{
     AlarmKind, Answer, Interrupter, JavaThread, MOST_FRAMES, Mailbox, Mounted, RawSample, SampleInbox, SampleTimers,
-    SamplingEvents, ThreadReader, WalkedStack, set_mounted,
+    SamplingEvents, ThreadReader, WalkedStack, set_mounted, top_of_native_stack,
 };
 pub use stacks::JvmMethod;
 pub use tags::{Reference, ReferenceKind, Tags};

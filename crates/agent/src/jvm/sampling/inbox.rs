@@ -16,7 +16,7 @@ use super::walker::Walker;
 use super::{MOST_FRAMES, ThreadReader, WalkedStack};
 use crate::error::Result;
 use crate::jvm::call_trace::CallFrame;
-use crate::jvm::{JvmMethod, Jvmti};
+use crate::jvm::{Jni, JvmMethod, Jvmti};
 
 /// Enough for 128 busy processors between two gatherings. Only those that are used take memory.
 const SLOTS: usize = 1_024;
@@ -147,6 +147,11 @@ impl SampleInbox {
         samples.sort_by_key(|sample| sample.ticks);
         (samples, self.shared.missed.swap(0, SeqCst))
     }
+}
+
+/// Several times cheaper than JVMTI's walk. `None` unless this JVM is sampled and [`Walker::top_of_native_stack`] has them.
+pub fn top_of_native_stack<const N: usize>(jni: Jni<'_>) -> Option<Vec<JvmMethod>> {
+    SHARED.get()?.walker.top_of_native_stack::<N>(jni)
 }
 
 /// What the calling system thread runs from now on.

@@ -17,7 +17,7 @@ use jvmti_bindings::sys::jvmti::*;
 use super::{Environment, Jni, JvmMethod, Jvmti, Object};
 use crate::error::{Refused, Result};
 pub use alarm::AlarmKind;
-pub use inbox::{Mounted, RawSample, SampleInbox, set_mounted};
+pub use inbox::{Mounted, RawSample, SampleInbox, set_mounted, top_of_native_stack};
 pub use signal::{Answer, Interrupter, Mailbox};
 pub use threads::{JavaThread, ThreadReader};
 pub use timers::SampleTimers;

@@ -11,10 +11,10 @@ use jvmti_bindings::sys::jni::{JNI_VERSION_1_8, JNIEnv};
 
 use super::callers::{Interrupted, Registers};
 use super::{MOST_FRAMES, ThreadReader};
-use crate::jvm::Jvmti;
 use crate::jvm::call_trace::{AsyncGetCallTrace, CallFrame};
 use crate::jvm::hotspot::{CodeMap, library_code};
 use crate::jvm::thread_states::{Activity, ThreadStates};
+use crate::jvm::{Jni, JvmMethod, Jvmti};
 
 pub struct Walker {
     jvmti: Jvmti,
@@ -45,6 +45,21 @@ impl Walker {
             .filter(ThreadStates::is_complete)
             .ok_or("this JVM does not name its threads' states")?;
         Ok(Self { jvmti, call_trace, code, jvm_code, states, to_state, to_stack_base })
+    }
+
+    /// The `N` innermost frames of a platform thread that is in a native method, if it has as many. A shorter result is
+    /// of no use, since the JVM also stops without a word at a frame that it doubts.
+    pub fn top_of_native_stack<const N: usize>(&self, jni: Jni<'_>) -> Option<Vec<JvmMethod>> {
+        let mut frames = [CallFrame { offset: 0, method: ptr::null_mut() }; N];
+        // SAFETY: the environment is this thread's, and lies in its record. In native code the JVM starts from the last
+        // Java frame and reads no context. It gets room for the frames, and gave out the ids that are not null.
+        unsafe {
+            let state = jni.env.byte_offset(self.to_state).cast::<i32>().read_volatile();
+            let is_whole = self.states.activity(state) == Some(Activity::Native)
+                && self.call_trace.walk(jni.env, frames.as_mut_ptr(), N, ptr::null()) == N
+                && frames.iter().all(|frame| !frame.method.is_null());
+            is_whole.then(|| frames.iter().map(|frame| JvmMethod::new(frame.method)).collect())
+        }
     }
 
     /// Returns how many frames it wrote, which is 0 after a failure. A carrier that `may_be_switching` between virtual
