@@ -50,6 +50,25 @@ pub struct Label {
     pub number: u64,
 }
 
+impl Label {
+    /// Cheaper than `default`, whose empty text has one reference count for all threads.
+    pub fn new(kind: LabelKind, text: Arc<str>) -> Self {
+        Self {
+            thread: ThreadId::default(),
+            kind,
+            span: Span::default(),
+            text,
+            raw: None,
+            method: None,
+            threw: false,
+            partial: false,
+            is_continued: false,
+            hides_outer: false,
+            number: 0,
+        }
+    }
+}
+
 /// How often a label occurred under some others, in a trace that only counts.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LabelCount {
@@ -76,6 +95,23 @@ pub struct Capture {
     pub skipped_before: u64,
     /// It is of that line of the method and not of a call, and `arguments` are the variables there.
     pub line: Option<u32>,
+}
+
+impl Capture {
+    /// Cheaper than `default`, as [`Label::new`] is.
+    pub fn new(method: MethodId, arguments: Arc<str>) -> Self {
+        Self {
+            thread: ThreadId::default(),
+            span: Span::default(),
+            method,
+            arguments,
+            result: None,
+            exception: None,
+            partial: false,
+            skipped_before: 0,
+            line: None,
+        }
+    }
 }
 
 /// Exceptions of one class that one method was the first to see.

@@ -20,6 +20,8 @@ pub enum Scope {
 
 /// A request or a run of a test, as its tasks know it.
 #[derive(Debug)]
+// Several threads change its reference count, which must not share a cache line with what they read.
+#[repr(align(64))]
 pub struct Inherited {
     pub kind: LabelKind,
     pub number: u64,
@@ -43,24 +45,23 @@ impl Inherited {
     }
 }
 
-impl Scope {
-    /// Outermost first.
-    pub(crate) fn into_labels(self) -> Vec<Label> {
-        let (inherited, hides_outer) = match self {
-            Self::Label(label) => return vec![label],
-            Self::Capture(_) => return Vec::new(),
-            Self::Task { inherited, hides_outer, .. } => (inherited, hides_outer),
-        };
-        let continued = Label { is_continued: true, ..Label::default() };
-        let label =
-            |it: &Inherited| Label { kind: it.kind, number: it.number, text: it.text().clone(), ..continued.clone() };
-        let mut labels: Vec<_> = inherited.iter().flat_map(|innermost| innermost.chain()).map(label).collect();
-        labels.reverse();
-        match labels.first_mut() {
-            Some(outermost) => outermost.hides_outer = hides_outer,
-            None => labels.extend(hides_outer.then_some(Label { hides_outer, ..continued })),
+/// Outermost first.
+pub(crate) fn for_each_label_of_task(inherited: Option<&Inherited>, hides_outer: bool, take: &mut impl FnMut(Label)) {
+    match inherited {
+        Some(it) => {
+            if it.outer.is_some() {
+                for_each_label_of_task(it.outer.as_deref(), hides_outer, take);
+            }
+            let hides_outer = hides_outer && it.outer.is_none();
+            take(Label {
+                number: it.number,
+                is_continued: true,
+                hides_outer,
+                ..Label::new(it.kind, it.text().clone())
+            });
         }
-        labels
+        None if hides_outer => take(Label { is_continued: true, hides_outer, ..Label::default() }),
+        None => {}
     }
 }
 

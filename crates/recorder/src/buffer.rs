@@ -57,9 +57,15 @@ pub enum StampKind {
     WaitStack,
     /// A time after the window's last event, at which the buffer's next attachment came.
     Attachment,
+    /// The same for [`Attachment::Finish`], which has nothing to store.
+    Finish,
 }
 
 impl StampKind {
+    pub fn is_attachment(self) -> bool {
+        matches!(self, Self::Attachment | Self::Finish)
+    }
+
     /// Whether it only tells more of the next stamp.
     pub fn is_detail(self) -> bool {
         matches!(self, Self::Cpu | Self::WaitStack)
@@ -117,6 +123,11 @@ impl Buffer {
             mapped.map_or_else(|| Memory::Heap(Box::new_uninit_slice(cells).assume_init()), Memory::Mapped)
         };
         Self { size, attachments: Mutex::default(), memory }
+    }
+
+    /// That of the next stamp that has one, which is of this kind.
+    pub fn take_attachment(&self, kind: StampKind) -> Option<Attachment> {
+        if kind == StampKind::Finish { Some(Attachment::Finish) } else { lock(&self.attachments).pop_front() }
     }
 
     fn cells(&self) -> &[Cell] {

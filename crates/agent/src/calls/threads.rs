@@ -293,14 +293,16 @@ impl Threads {
         scopes.end_task(|key| key == Key::Thread(thread.tid()), &mut recorder);
     }
 
+    #[inline]
     fn find(&self, thread: &CurrentThread) -> Option<u64> {
-        let entry = &self.cache[cache_index(thread)];
-        let cached = entry.load(Relaxed).into();
-        if self.slot_at(cached).owner.load(Relaxed) == thread.tid() {
-            return Some(cached);
-        }
+        let cached = self.cache[cache_index(thread)].load(Relaxed).into();
+        if self.slot_at(cached).owner.load(Relaxed) == thread.tid() { Some(cached) } else { self.find_uncached(thread) }
+    }
+
+    #[cold]
+    fn find_uncached(&self, thread: &CurrentThread) -> Option<u64> {
         let slot_offset = *lock(&self.by_tid).get(&thread.tid())?;
-        entry.store(slot_offset as u32, Relaxed);
+        self.cache[cache_index(thread)].store(slot_offset as u32, Relaxed);
         Some(slot_offset)
     }
 

@@ -95,14 +95,7 @@ fn read(site: &Site, arguments: &Arguments<'_>, scopes: &Scopes) -> Option<OpenR
 
 fn label(site: &Site, text: Arc<str>, number: u64, scopes: &Scopes) -> Label {
     let hides_outer = scopes.labels().any(|(kind, ..)| kind == LabelKind::Http);
-    Label {
-        kind: LabelKind::Http,
-        text,
-        number,
-        method: Some(MethodId(site.method.into())),
-        hides_outer,
-        ..Label::default()
-    }
+    Label { number, method: Some(MethodId(site.method.into())), hides_outer, ..Label::new(LabelKind::Http, text) }
 }
 
 /// It tells readers how long an asynchronous request took. Any thread may complete one, even for another request.

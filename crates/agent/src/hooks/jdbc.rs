@@ -14,9 +14,9 @@ use super::sites::Site;
 use super::values_of_call::{Arguments, Ending};
 use crate::jvm::{Instance, Value};
 use crate::labels::libraries::{CONNECTION, JdbcStep, STATEMENT};
-use crate::labels::shortened;
 use crate::labels::sql::{self, Dialect, LONGEST_STATEMENT};
 use crate::labels::statements::{State, Statements, Text, text_in_fields};
+use crate::labels::{recent_sql, shortened};
 use crate::scopes::{JdbcCall, Purpose, Scopes};
 use crate::values::{Json, MOST_REFERENCES};
 
@@ -26,6 +26,7 @@ static STATEMENTS: LazyLock<Statements> = LazyLock::new(Statements::default);
 
 pub fn forget_statements() {
     STATEMENTS.clear();
+    recent_sql::clear();
 }
 
 /// Only the outermost wrapper of a statement is known. One that is missed here is forgotten once it is collected.
@@ -72,13 +73,13 @@ pub fn begin(
 }
 
 fn given_sql(site: &Site, arguments: &Arguments<'_>) -> Option<(String, bool)> {
-    arguments.object(site, 0)?.text(LONGEST_STATEMENT)
+    arguments.text(site, 0, LONGEST_STATEMENT)
 }
 
 fn text(call: &JdbcCall, site: &Site) -> Option<Text> {
     let (sql, is_cut) = call.sql.as_ref()?;
     let raw = site.keeps_raw.then(|| shortened(sql.clone()));
-    Some(Text { normalised: sql::normalised(sql, *is_cut, call.dialect).into(), raw })
+    Some(Text { normalised: recent_sql::normalised(sql, *is_cut, call.dialect), raw })
 }
 
 fn bind(statement: &Instance<'_>, site: &Site, arguments: &Arguments<'_>) -> Option<()> {
@@ -90,30 +91,28 @@ fn bind(statement: &Instance<'_>, site: &Site, arguments: &Arguments<'_>) -> Opt
 }
 
 fn label(call: &mut JdbcCall, statement: &Instance<'_>, site: &Site) -> Label {
-    let mut label = Label { kind: LabelKind::Sql, method: Some(MethodId(site.method.into())), ..Label::default() };
     let mut known = None;
     if call.sql.is_none() {
         call.statement = STATEMENTS.find(statement);
         known = call.statement.as_ref().and_then(|statement| {
             let mut state = lock(&statement.state);
-            (call.step == JdbcStep::ExecuteBatch).then(|| state.take_batch()).flatten().or(state.prepared.clone())
+            (call.step == JdbcStep::ExecuteBatch)
+                .then(|| state.take_batch())
+                .flatten()
+                .or_else(|| state.prepared.clone())
         });
         call.sql = known.is_none().then(|| text_in_fields(statement)).flatten();
     }
     // A plain statement that has no text has an empty batch.
     call.lacks_text = known.is_none() && call.sql.is_none() && statement.class.is_a("java.sql.PreparedStatement");
-    match known.or_else(|| text(call, site)) {
-        Some(text) => set_text(&mut label, text, call),
-        None if call.lacks_text => label.text = UNKNOWN_TEXT.into(),
-        None => {}
-    }
-    label
+    let missing = || Text { normalised: if call.lacks_text { UNKNOWN_TEXT } else { "" }.into(), raw: None };
+    let text = known.or_else(|| text(call, site)).unwrap_or_else(missing);
+    label_with(text, call, Some(MethodId(site.method.into())))
 }
 
-fn set_text(label: &mut Label, Text { normalised, raw }: Text, call: &JdbcCall) {
+fn label_with(Text { normalised, raw }: Text, call: &JdbcCall, method: Option<MethodId>) -> Label {
     let bound = || call.statement.as_ref().map(|statement| lock(&statement.state).bound_values()).unwrap_or_default();
-    label.text = normalised;
-    label.raw = raw.map(|raw| shortened(raw + &bound()));
+    Label { raw: raw.map(|raw| shortened(raw + &bound())), method, ..Label::new(LabelKind::Sql, normalised) }
 }
 
 fn pass_on(
@@ -134,8 +133,8 @@ fn pass_on(
         outer.lacks_text = outer.sql.is_none();
         is_text_new = !outer.lacks_text;
     }
-    let mut label = outer.label.as_ref().filter(|_| is_text_new)?.clone();
-    set_text(&mut label, text(outer, site)?, outer);
+    let method = outer.label.as_ref().filter(|_| is_text_new)?.method;
+    let label = label_with(text(outer, site)?, outer, method);
     recorder.attach(Attachment::Amend(depth, Scope::Label(label.clone())));
     outer.label = Some(label);
     Some(())

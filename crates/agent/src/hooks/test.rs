@@ -25,13 +25,11 @@ pub fn begin(
     let (text, display) =
         test_methods::name(framework, arguments.this()?, |position| arguments.object(site, position))?;
     let label = Label {
-        kind: LabelKind::Test,
-        text: text.into(),
         raw: display.filter(|_| site.keeps_raw),
         method: Some(MethodId(site.method.into())),
         hides_outer: scopes.labels().next().is_some(),
         number: scopes::next_number(),
-        ..Label::default()
+        ..Label::new(LabelKind::Test, text.into())
     };
     recorder.attach(Attachment::Begin(Some(Scope::Label(label.clone()))));
     Some((Purpose::Test(OpenLabel::new(label)), true))

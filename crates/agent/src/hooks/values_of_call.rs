@@ -21,7 +21,12 @@ impl<'a> Arguments<'a> {
     }
 
     pub(super) fn object(&self, site: &Site, position: usize) -> Option<Instance<'a>> {
-        self.get(site, position)?.object().cloned()
+        self.get(site, position)?.into_object()
+    }
+
+    /// The start of a `String`, and whether it has more than `most` units.
+    pub(super) fn text(&self, site: &Site, position: usize, most: usize) -> Option<(String, bool)> {
+        self.object(site, position)?.text(most)
     }
 }
 

@@ -80,12 +80,8 @@ pub fn begin(
 }
 
 fn capture(site: &Site, arguments: Arc<str>) -> Capture {
-    Capture {
-        method: MethodId(site.method.into()),
-        arguments,
-        line: site.watch.as_ref().and_then(|watch| watch.line),
-        ..Capture::default()
-    }
+    let line = site.watch.as_ref().and_then(|watch| watch.line);
+    Capture { line, ..Capture::new(MethodId(site.method.into()), arguments) }
 }
 
 fn arguments_json(site: &Site, watch: &SiteWatch, arguments: &Arguments<'_>, copies_objects: bool) -> Arc<str> {

@@ -211,6 +211,11 @@ fn declared_fields(jvmti: Jvmti, class: Object<'_>) -> Option<Vec<(Field, bool)>
     }
 }
 
+/// The first name of a path, and the rest. For such short texts a plain loop beats `split_once`.
+fn first_step(path: &str) -> (&str, Option<&str>) {
+    path.bytes().position(|byte| byte == b'.').map_or((path, None), |dot| (&path[..dot], Some(&path[dot + 1..])))
+}
+
 impl Field {
     fn id(&self) -> jfieldID {
         ptr::with_exposed_provenance_mut(self.id)
@@ -239,19 +244,22 @@ impl<'a> Instance<'a> {
 
     /// Follows names with dots between them. Each is that of the highest superclass, which a subclass cannot hide.
     pub fn path(&self, path: &str) -> Option<Value<'a>> {
-        let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
+        let (name, rest) = first_step(path);
         let value = self.field_at(*self.class.positions.get(name)?)?;
-        rest.map_or_else(|| Some(value.clone()), |rest| value.object()?.path(rest))
+        match rest {
+            Some(rest) => value.object()?.path(rest),
+            None => Some(value),
+        }
     }
 
     /// `None` if it is null too.
     pub fn object_at(&self, path: &str) -> Option<Instance<'a>> {
-        self.path(path)?.object().cloned()
+        self.path(path)?.into_object()
     }
 
     /// The same, but each object is taken for what its field is declared to be, which saves asking for its class.
     pub fn declared_at(&self, path: &str) -> Option<Instance<'a>> {
-        let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
+        let (name, rest) = first_step(path);
         let (field, object) = self.reference(name)?;
         let class = match field.declared.get_or_init(|| self.objects.declared_class(object, &field.type_name)) {
             Some(declared) => declared.clone(),
@@ -382,6 +390,10 @@ impl<'a> Instance<'a> {
 
 impl<'a> Value<'a> {
     pub fn object(&self) -> Option<&Instance<'a>> {
+        if let Self::Object(instance) = self { Some(instance) } else { None }
+    }
+
+    pub fn into_object(self) -> Option<Instance<'a>> {
         if let Self::Object(instance) = self { Some(instance) } else { None }
     }
 

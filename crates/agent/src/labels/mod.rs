@@ -2,6 +2,7 @@
 
 pub mod libraries;
 pub mod path;
+pub mod recent_sql;
 pub mod request;
 pub mod sql;
 pub mod statements;

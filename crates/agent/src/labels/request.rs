@@ -12,8 +12,8 @@ struct Server {
     method: &'static [&'static str],
     path: &'static [&'static str],
     query: &'static [&'static str],
-    /// A number that tells the requests apart for which one object is used.
-    serial: &'static [&'static str],
+    /// A number that tells the requests apart for which one object is used, by its owner's path and its name.
+    serial: &'static [(&'static str, &'static str)],
 }
 
 const SERVERS: [Server; 4] = [
@@ -22,14 +22,14 @@ const SERVERS: [Server; 4] = [
         method: &["coyoteRequest.method", "coyoteRequest.methodMB"],
         path: &["coyoteRequest.uriMB"],
         query: &["coyoteRequest.queryMB"],
-        serial: &["coyoteRequest.startTimeNanos", "coyoteRequest.startTime"],
+        serial: &[("coyoteRequest", "startTimeNanos"), ("coyoteRequest", "startTime")],
     },
     Server {
         classes: &["org.eclipse.jetty.server.Request"],
         method: &["_metaData._method"],
         path: &["_metaData._uri._path"],
         query: &["_metaData._uri._query"],
-        serial: &["_channel._requests.value"],
+        serial: &[("_channel._requests", "value")],
     },
     Server {
         classes: &["sun.net.httpserver.HttpExchangeImpl", "sun.net.httpserver.HttpsExchangeImpl"],
@@ -87,7 +87,8 @@ pub fn read(request: Instance<'_>, with_query: bool) -> Request {
         dispatch = dispatch.or_else(|| dispatch_of(&layer));
         if let Some(server) = SERVERS.iter().find(|server| server.classes.iter().any(|class| layer.class.is_a(class))) {
             let part = |paths: &[&str]| paths.iter().find_map(|path| text_of(&layer.declared_at(path)?));
-            let serial = server.serial.iter().find_map(|path| layer.integer_at(path)).unwrap_or(0);
+            let serial =
+                server.serial.iter().find_map(|(owner, name)| layer.declared_at(owner)?.integer_at(name)).unwrap_or(0);
             return Request {
                 identity: layer.identity_hash() ^ serial as i32,
                 method: part(server.method),

@@ -70,8 +70,12 @@ impl Statements {
 
     fn find_by(&self, hash: i32, jni: Jni<'_>, statement: Object<'_>) -> Option<Arc<Statement>> {
         // No call into the JVM is made under the lock.
-        let candidates = lock(self.shard(hash)).open.get(&hash)?.clone();
-        candidates.into_iter().find(|known| known.object.is(jni, Some(statement)))
+        let (first, others) = {
+            let shard = lock(self.shard(hash));
+            let (first, others) = shard.open.get(&hash)?.split_first()?;
+            (first.clone(), others.to_vec())
+        };
+        std::iter::once(first).chain(others).find(|known| known.object.is(jni, Some(statement)))
     }
 
     pub fn find_or_add(&self, statement: &Instance<'_>) -> Option<Arc<Statement>> {

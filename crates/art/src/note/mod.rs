@@ -10,13 +10,14 @@
 mod fields;
 mod record;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use callreel_model::note::{Annotation, AnnotationData, Note};
 use callreel_model::{MethodId, ThreadId};
+use foldhash::HashMap;
 
 use crate::leb128;
 use crate::write::packets;
@@ -49,7 +50,7 @@ impl Kind {
 pub struct NoteWriter {
     streams: [Vec<u8>; Kind::ALL.len()],
     threads: BTreeMap<Option<ThreadId>, PendingThread>,
-    annotation_bytes: usize,
+    pending_bytes: usize,
     record: Vec<u8>,
 }
 
@@ -95,7 +96,7 @@ impl NoteWriter {
             _ => {}
         }
         let stream = &mut self.streams[record::write(&mut self.record, note) as usize];
-        append_record(stream, &self.record);
+        self.pending_bytes += append_record(stream, &self.record);
     }
 
     /// One that no packet can hold is dropped, so those who make annotations limit their texts.
@@ -103,19 +104,20 @@ impl NoteWriter {
         let thread = self.threads.entry(data.thread()).or_default();
         let after_events = after_events.map(|count| count.saturating_add(thread.events));
         let bytes = thread.append(after_events, data, &mut self.record).or_else(|| {
-            thread.payloads.push(Vec::new());
+            // A thread that has filled one is likely to fill the next.
+            thread.payloads.push(Vec::with_capacity(thread.payloads.last().map_or(0, Vec::capacity)));
             thread.texts.clear();
             Some(FRAMING_BYTES + thread.append(after_events, data, &mut self.record)?)
         });
         if bytes.is_none() {
             thread.texts.clear();
         }
-        self.annotation_bytes += bytes.unwrap_or(0);
+        self.pending_bytes += bytes.unwrap_or(0);
     }
 
     /// The size of the notes that wait, before base64.
     pub fn pending_bytes(&self) -> usize {
-        self.streams.iter().map(Vec::len).sum::<usize>() + self.annotation_bytes
+        self.pending_bytes
     }
 
     /// Appends the notes that wait to `out`, as packets.
@@ -128,7 +130,7 @@ impl NoteWriter {
         for payload in payloads.filter(|payload| !payload.is_empty()) {
             Kind::Annotations.write_packet(out, &payload);
         }
-        self.annotation_bytes = 0;
+        self.pending_bytes = 0;
     }
 }
 

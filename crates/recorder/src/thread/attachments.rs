@@ -24,11 +24,14 @@ impl ThreadRecorder {
         if self.has_stopped() {
             return;
         }
-        self.attached_bytes += attachment.bytes();
-        lock(&self.lease.buffer.attachments).push_back(attachment);
+        let kind = if matches!(attachment, Attachment::Finish) { StampKind::Finish } else { StampKind::Attachment };
+        if kind == StampKind::Attachment {
+            self.attached_bytes += attachment.bytes();
+            lock(&self.lease.buffer.attachments).push_back(attachment);
+        }
         // The writer's hold on threads goes by buffers, so what is attached to one must not outweigh it.
         let is_heavy = self.attached_bytes > self.lease.buffer.size.bytes();
-        if self.mark(StampKind::Attachment) && (!is_heavy || self.swap_buffer(self.next_size())) {
+        if self.mark(kind) && (!is_heavy || self.swap_buffer(self.next_size())) {
             self.make_room_and_reopen();
         }
     }

@@ -15,11 +15,10 @@ use super::store::Store;
 use super::test_counts::{Tally, TestRuns};
 use super::{JobSink, Taken, measure_call_rates, summary};
 use crate::attachment::{Attachment, Scope};
-use crate::buffer::{ACTION_BITS, CAUGHT, ENTER, EVENT_BYTES, StampKind, UNWIND};
+use crate::buffer::{ACTION_BITS, CAUGHT, ENTER, EVENT_BYTES, UNWIND};
 use crate::clock::Scale;
 use crate::cost::ProbeCost;
 use crate::job::{Job, Observer, Published, StackSnapshot, shared_depth};
-use crate::os::lock;
 use crate::shared::Shared;
 
 /// No method has this id.
@@ -159,11 +158,10 @@ impl<'a> Counts<'a> {
             let (events, stamps) = published.contents();
             let first_key = published.buffer.addresses().start as u32;
             let new_stamps = stamps.iter().rev().skip(taken.stamps);
-            let attached =
-                new_stamps.filter(|stamp| stamp.kind == StampKind::Attachment).map(|stamp| Some(stamp.events));
+            let attached = new_stamps.filter(|stamp| stamp.kind.is_attachment()).map(Some);
             let mut next = taken.events;
-            for attached_after in attached.chain([None]) {
-                let end = attached_after.map_or(events.len(), |count| count as usize);
+            for stamp in attached.chain([None]) {
+                let end = stamp.map_or(events.len(), |stamp| stamp.events as usize);
                 let test = labels.test();
                 for (index, &event) in events[..end].iter().enumerate().skip(next) {
                     if event & ACTION_BITS == ENTER {
@@ -180,7 +178,7 @@ impl<'a> Counts<'a> {
                 if let Some(test) = test {
                     self.tests.add_calls(test, &mut self.tally);
                 }
-                if let Some(attachment) = attached_after.and_then(|_| lock(&published.buffer.attachments).pop_front()) {
+                if let Some(attachment) = stamp.and_then(|stamp| published.buffer.take_attachment(stamp.kind)) {
                     if let (Some(test), Attachment::End(Some(Scope::Label(label)))) = (test, &attachment)
                         && label.kind == LabelKind::Sql
                     {

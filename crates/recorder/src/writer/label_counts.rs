@@ -7,7 +7,7 @@ use callreel_model::MethodId;
 use callreel_model::note::{Label, LabelCount, LabelKind, Thrown};
 use foldhash::HashMap;
 
-use crate::attachment::{Attachment, Scope};
+use crate::attachment::{Attachment, Scope, for_each_label_of_task};
 
 /// Beyond this many bytes of texts in one test, or outside all, new ones are counted as [`OTHERS`].
 const MOST_TEXT_BYTES: usize = 4 << 20;
@@ -61,7 +61,15 @@ impl Sums {
 }
 
 fn labels_of(scope: Option<Scope>) -> Vec<Label> {
-    scope.map(Scope::into_labels).unwrap_or_default()
+    let mut labels = Vec::new();
+    match scope {
+        Some(Scope::Label(label)) => labels.push(label),
+        Some(Scope::Task { inherited, hides_outer, .. }) => {
+            for_each_label_of_task(inherited.as_deref(), hides_outer, &mut |label| labels.push(label));
+        }
+        Some(Scope::Capture(_)) | None => {}
+    }
+    labels
 }
 
 impl LabelCounts {

@@ -140,11 +140,10 @@ impl Timeline {
                 continue;
             }
             self.cursor.window(&mut feed, stamp, shared, *scale, gaps);
-            if stamp.kind == StampKind::Attachment {
+            if stamp.kind.is_attachment() {
                 let (open_methods, batch) = feed.open_methods_and_batch();
                 let before = batch.size();
-                let attachment = lock(&published.buffer.attachments).pop_front();
-                if let Some(attachment) = attachment {
+                if let Some(attachment) = published.buffer.take_attachment(stamp.kind) {
                     self.scopes.take(attachment, self.cursor.thread, self.cursor.now.wall_ns, open_methods, batch);
                 }
                 most_bytes = most_bytes.saturating_sub(batch.size() - before);
@@ -168,7 +167,7 @@ impl Timeline {
             self.cursor.unfinished_window(&mut feed, gaps);
         }
         let taken = Taken { events: feed.taken().max(self.taken.events), stamps: stamps.len() };
-        self.scopes.flush(feed.block.batch);
+        self.scopes.end_block(feed.block.batch);
         feed.end();
         self.taken = if published.is_final { Taken::default() } else { taken };
         has_room

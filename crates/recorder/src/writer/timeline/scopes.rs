@@ -1,12 +1,13 @@
 //! One thread's open labels and captures, and its latest exceptions.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use callreel_model::note::{Capture, Label, Span, Suspension, Task, Thrown};
 use callreel_model::{MethodId, ThreadId};
 use foldhash::fast::FixedState;
 
-use crate::attachment::{Attachment, Scope};
+use crate::attachment::{Attachment, Inherited, Scope, for_each_label_of_task};
 use crate::writer::output::Batch;
 
 /// Exceptions that are alike and this near each other share an annotation, or a hot loop of them would fill the file.
@@ -22,6 +23,9 @@ pub struct Scopes {
     thrown: Vec<(u64, Thrown)>,
     /// The latest threads whose tasks it ran, each with its latest hand-off.
     origins: Vec<(ThreadId, u64)>,
+    /// What the tasks of the present block inherited. Dropping each at once would take the reference count's cache line
+    /// from the program's threads for every task.
+    spent: Vec<Arc<Inherited>>,
 }
 
 impl Scopes {
@@ -71,12 +75,14 @@ impl Scopes {
             Attachment::End(scope) => {
                 self.flush(batch);
                 if let (Some((_, start_ns)), Some(scope)) = (self.open.pop(), scope) {
-                    write(scope, thread, Span::between(start_ns, now_ns), false, batch);
+                    self.write(scope, thread, Span::between(start_ns, now_ns), false, batch);
                 }
             }
             Attachment::Finish => {
-                let given = self.open.last_mut().and_then(|(scope, _)| scope.take());
-                self.take(Attachment::End(given), thread, now_ns, open_methods, batch);
+                self.flush(batch);
+                if let Some((Some(scope), start_ns)) = self.open.pop() {
+                    self.write(scope, thread, Span::between(start_ns, now_ns), false, batch);
+                }
             }
             Attachment::Suspension(it) => batch.notes.push(&Suspension { thread, at_ns: now_ns, ..it }.into()),
             Attachment::Thrown { class, counted_method, message } => {
@@ -105,8 +111,13 @@ impl Scopes {
         }
     }
 
+    pub fn end_block(&mut self, batch: &mut Batch) {
+        self.flush(batch);
+        self.spent = Vec::new();
+    }
+
     /// Writes the exceptions that it holds.
-    pub fn flush(&mut self, batch: &mut Batch) {
+    fn flush(&mut self, batch: &mut Batch) {
         for (_, thrown) in std::mem::take(&mut self.thrown) {
             batch.notes.push(&thrown.into());
         }
@@ -116,26 +127,27 @@ impl Scopes {
     pub fn close(&mut self, thread: ThreadId, now_ns: u64, batch: &mut Batch) {
         for (scope, start_ns) in std::mem::take(&mut self.open) {
             if let Some(scope) = scope {
-                write(scope, thread, Span::between(start_ns, now_ns), true, batch);
+                self.write(scope, thread, Span::between(start_ns, now_ns), true, batch);
             }
         }
     }
-}
 
-fn write(scope: Scope, thread: ThreadId, span: Span, partial: bool, batch: &mut Batch) {
-    match scope {
-        Scope::Label(label) => {
-            batch.notes.push(&Label { thread, span, partial: partial | label.partial, ..label }.into())
-        }
-        Scope::Capture(it) => batch.notes.push(&Capture { thread, span, partial: partial | it.partial, ..it }.into()),
-        Scope::Task { task, .. } => {
-            batch
-                .notes
-                .push(&Task { thread, span, partial, handed_ns: task.handed_ns.min(span.start_ns), ..task }.into());
-            // Readers tell by their starts which label is inside which.
-            for (label, start_ns) in scope.into_labels().into_iter().zip(span.start_ns..) {
-                let span = Span::between(start_ns.min(span.end_ns()), span.end_ns());
-                batch.notes.push(&Label { thread, span, partial, ..label }.into());
+    fn write(&mut self, scope: Scope, thread: ThreadId, span: Span, partial: bool, batch: &mut Batch) {
+        let notes = &mut batch.notes;
+        match scope {
+            Scope::Label(it) => notes.push(&Label { thread, span, partial: partial | it.partial, ..it }.into()),
+            Scope::Capture(it) => notes.push(&Capture { thread, span, partial: partial | it.partial, ..it }.into()),
+            Scope::Task { task, inherited, hides_outer } => {
+                notes
+                    .push(&Task { thread, span, partial, handed_ns: task.handed_ns.min(span.start_ns), ..task }.into());
+                // Readers tell by their starts which label is inside which.
+                let mut start_ns = span.start_ns;
+                for_each_label_of_task(inherited.as_deref(), hides_outer, &mut |label| {
+                    let span = Span::between(start_ns.min(span.end_ns()), span.end_ns());
+                    notes.push(&Label { thread, span, partial, ..label }.into());
+                    start_ns += 1;
+                });
+                self.spent.extend(inherited);
             }
         }
     }
