@@ -171,7 +171,8 @@ fn with_outcome(mut capture: Capture, site: &Site, watch: &SiteWatch, ending: Op
         } else {
             json.value(Some(result), watch.watching.depth)
         }
-        json.finish()
+        // It waits for the writer, so it must not keep the spare room.
+        json.finish().as_str().to_owned()
     });
     capture
 }
