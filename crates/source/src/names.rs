@@ -71,7 +71,7 @@ impl Names {
     /// Gives every listed method an index, for when the events are not going to be scanned.
     pub fn intern_all(&mut self) {
         let mut listed: Vec<_> = std::mem::take(&mut self.waiting).into_iter().collect();
-        listed.sort_unstable_by_key(|(id, _)| *id);
+        listed.sort_by_cached_key(|(id, _)| *id);
         self.methods.reserve(listed.len());
         for (id, method) in listed {
             self.add_named(id, method);

@@ -1,10 +1,11 @@
 //! The view with one row for each method.
 
 use std::cmp::Reverse;
+use std::convert::Infallible;
 use std::io::{self, Write};
 
 use callreel_model::Method;
-use callreel_source::{Progress, SourceError};
+use callreel_source::{Progress, SourceError, default_workers, share_out};
 use foldhash::HashMap;
 use serde::Serialize;
 use ts_rs::TS;
@@ -80,6 +81,10 @@ const STATISTICS: [Statistic; 4] = [
 const UNTRACED_ROWS: usize = 8;
 const LEAST_UNTRACED_SHARE: u64 = 100;
 
+/// Rows get their times in batches of this many, which threads share in tasks of that many.
+const BATCH_ROWS: usize = 2_048;
+const TASK_ROWS: usize = 128;
+
 impl<'a> MethodRow<'a> {
     /// The rows of some of a profile's methods, in the order given.
     pub fn of(
@@ -93,12 +98,18 @@ impl<'a> MethodRow<'a> {
                 layout.by_clock(|ns| UntracedTimes { inclusive_ns: ns(estimate.time), error_ns: ns(estimate.error()) });
             untraced.entry(caller).or_default().push(UntracedRow { method: method.into(), times });
         }
-        methods.into_iter().map(move |sums| Self {
+        let mut methods = methods.into_iter();
+        let batches = std::iter::from_fn(move || {
+            let batch: Vec<_> = methods.by_ref().take(BATCH_ROWS).collect();
+            let times = all_times(&batch, layout);
+            (!batch.is_empty()).then(|| batch.into_iter().zip(times))
+        });
+        batches.flatten().map(move |(sums, times)| Self {
             method: sums.method.into(),
             calls: layout.calls(sums.calls),
             unwinds: sums.unwinds,
             partial: sums.partial,
-            times: times(&sums, layout),
+            times,
             interpolated: sums.interpolated,
             lower_bound: sums.is_lower_bound,
             waits: sums.waits,
@@ -122,6 +133,18 @@ impl<'a> MethodRow<'a> {
         };
         ByClock { wall: self.times.wall.map(summed), cpu: self.times.cpu.map(summed) }
     }
+}
+
+/// On several cores, since finding the medians takes longer than writing the rows.
+fn all_times(methods: &[MethodFigures], layout: &Layout) -> Vec<ByClock<MethodRowTimes>> {
+    let parts: Vec<_> = methods.chunks(TASK_ROWS).collect();
+    let Ok(done) = share_out(parts.len(), default_workers(), Vec::new, |done, part| {
+        done.push((part, parts[part].iter().map(|sums| times(sums, layout)).collect::<Vec<_>>()));
+        Ok::<_, Infallible>(())
+    });
+    let mut done: Vec<_> = done.into_iter().flatten().collect();
+    done.sort_by_key(|(part, _)| *part);
+    done.into_iter().flat_map(|(_, times)| times).collect()
 }
 
 fn times(sums: &MethodFigures, layout: &Layout) -> ByClock<MethodRowTimes> {

@@ -65,11 +65,13 @@ pub fn sections(out: &mut impl Write, trace: &Value, more: &Value) -> io::Result
 
 /// JSON lets some characters through that a terminal acts on. They occur only inside strings, where escapes are allowed.
 pub fn value(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    let text = serde_json::to_string(value)?;
+    let mut bytes = Vec::with_capacity(1_000);
+    serde_json::to_writer(&mut bytes, value)?;
     // JSON has escaped all the ASCII ones but this.
-    if text.is_ascii() && !text.contains('\x7f') {
-        return out.write_all(text.as_bytes());
+    if bytes.iter().copied().fold(0, u8::max) < 0x7f {
+        return out.write_all(&bytes);
     }
+    let text = String::from_utf8_lossy(&bytes);
     let mut rest = &text[..];
     while let Some((at, active)) = rest.char_indices().find(|(_, c)| is_active(*c)) {
         write!(out, "{}\\u{:04x}", &rest[..at], u32::from(active))?;
