@@ -102,6 +102,25 @@ fn time_in_io_goes_to_the_counted_method_that_reads(jdk: &Jdk) {
 }
 on_jdks!(time_in_io_goes_to_the_counted_method_that_reads);
 
+/// A thread that walks its stack in a native method does not hold up a collection or a deoptimisation.
+#[test]
+#[ignore = "slow: stresses every JDK, and each kind of collector"]
+fn stacks_of_io_waits_are_taken_amid_turmoil() {
+    let collectors =
+        [(8, "Parallel"), (8, "G1"), (11, "G1"), (17, "Z"), (21, "Shenandoah"), (25, "G1"), (25, "Serial"), (25, "Z")];
+    for (version, collector) in collectors {
+        let mut java = java(&Jdk::new(version));
+        java.arg(format!("-XX:+Use{collector}GC")).args(["-Xmx128m", "Turmoil", "8000", "io"]);
+        let (trace, finished) = Trace::record(&[], &java);
+        assert_eq!(finished.success().stdout, "ready\nsurvived\n", "{collector} on JDK {version}");
+        let report = trace.report(&[]);
+        let exchange = report.method("Turmoil", "exchangeFarBelow");
+        assert!(report.is_complete() && number(&exchange["waits"]["io"]) > 0, "{collector}: {exchange}");
+        // Stacks are taken only once a method is counted.
+        assert!(report.rows().iter().any(|row| row["counted"] == true), "{collector} on JDK {version}");
+    }
+}
+
 /// Once compiled, it runs in a library of C++ that keeps no frame pointers, where the processor allows.
 #[test]
 fn samples_find_their_way_out_of_the_jdks_vectorised_sort() {

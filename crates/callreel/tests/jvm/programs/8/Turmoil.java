@@ -1,14 +1,18 @@
 import java.io.ByteArrayOutputStream;
 import java.io.InputStream;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
 import java.util.function.LongUnaryOperator;
 
-/** Does at once all that makes a stack hard to walk, for the given milliseconds. */
+/** Does at once all that makes a stack hard to walk, for the given milliseconds. A second argument adds socket I/O. */
 public final class Turmoil {
     private static volatile Object sink;
 
@@ -97,6 +101,35 @@ public final class Turmoil {
         }
     }
 
+    private static Object exchangeBytes() throws Exception {
+        try (ServerSocket server = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
+                Socket near = new Socket(server.getInetAddress(), server.getLocalPort());
+                Socket far = server.accept()) {
+            FutureTask<Object> echo = new FutureTask<>(() -> exchangeFarBelow(far, false, 40));
+            new Thread(echo).start();
+            exchangeFarBelow(near, true, 40);
+            return echo.get();
+        }
+    }
+
+    private static Object exchangeFarBelow(Socket socket, boolean leads, int depth) throws Exception {
+        if (depth > 0) {
+            return exchangeFarBelow(socket, leads, depth - 1);
+        }
+        for (int round = 0; round < 200; round++) {
+            if (leads) {
+                socket.getOutputStream().write(round);
+            }
+            if (socket.getInputStream().read() != round) {
+                throw new AssertionError("a byte was lost in round " + round);
+            }
+            if (!leads) {
+                socket.getOutputStream().write(round);
+            }
+        }
+        return socket;
+    }
+
     public static void main(String[] arguments) throws Exception {
         List<Callable<Object>> steps = new ArrayList<>();
         steps.add(Turmoil::unload);
@@ -105,6 +138,9 @@ public final class Turmoil {
         steps.add(Turmoil::copyAndThrow);
         if (Double.parseDouble(System.getProperty("java.specification.version")) >= 21) {
             steps.add(Turmoil::switchVirtualThreads);
+        }
+        if (arguments.length > 1) {
+            steps.add(Turmoil::exchangeBytes);
         }
         long end = System.nanoTime() + Long.parseLong(arguments[0]) * 1_000_000;
         ExecutorService pool = Executors.newCachedThreadPool();
