@@ -95,7 +95,6 @@ async function drawTimeline(page) {
 /** @param {Page} page */
 async function diffSnapshots(page) {
   await page.setViewportSize(TALL);
-  await page.getByRole("tab", { name: "Memory" }).click();
   await page.getByRole("button", { name: "Memory chart" }).click();
   // That button's tooltip would cover the tab.
   await page.mouse.move(...CONSOLE_INPUT);
@@ -116,7 +115,6 @@ async function diffSnapshots(page) {
 /** @param {Page} page */
 async function stopAtLine(page) {
   await page.setViewportSize(TALL);
-  await page.getByRole("tab", { name: "Debugger" }).click();
   await page.getByRole("button", { name: "32", exact: true }).click();
   await report("set", await shown(page, /Till\.java:32 \(package/));
   await report("stopped", await shown(page, /price: /));
@@ -136,14 +134,18 @@ async function stopAtLine(page) {
   await report("resumed", "");
 }
 
-/** @type {Record<string, ((page: Page) => Promise<void>)[]>} */
+/**
+ * Each starts on its own screen, because a click on a tab while DevTools starts can leave it between two screens.
+ * @type {Record<string, {screen: string, steps: ((page: Page) => Promise<void>)[]}>}
+ */
 const SCENARIOS = {
-  profile: [profileProcessor, traceInstances, drawTimeline],
-  snapshots: [diffSnapshots],
-  debugger: [stopAtLine],
+  profile: { screen: "cpu-profiler", steps: [profileProcessor, traceInstances, drawTimeline] },
+  snapshots: { screen: "memory", steps: [diffSnapshots] },
+  debugger: { screen: "debugger", steps: [stopAtLine] },
 };
 
 async function main() {
+  const { screen, steps } = SCENARIOS[process.argv[2]];
   const servers = process.argv.slice(3).map((url) => new URL(url));
   /** @param {URL} url */
   const isForeign = (url) => !servers.some((server) => server.host === url.host);
@@ -161,10 +163,10 @@ async function main() {
     await page.context().route(isForeign, (route) => route.abort());
     await page.context().routeWebSocket(isForeign, (socket) => socket.close());
     page.setDefaultTimeout(PATIENCE_MS);
-    await page.goto(`${servers[0]}cpu-profiler?uri=${servers[1]}`);
+    await page.goto(`${servers[0]}${screen}?uri=${servers[1]}`);
     await page.locator("flt-semantics-placeholder").dispatchEvent("click");
     await page.getByRole("button", { name: "No thanks" }).click();
-    for (const step of SCENARIOS[process.argv[2]]) await step(page);
+    for (const step of steps) await step(page);
   } catch (error) {
     await page.screenshot({ path: "failure.png" });
     throw error;
