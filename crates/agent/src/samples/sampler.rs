@@ -117,7 +117,7 @@ impl<'a> Sampler<'a> {
             self.threads
                 .iter_mut()
                 .for_each(|sampled| (sampled.mailbox, sampled.is_asked, sampled.looked_at) = (None, false, None));
-            self.threads.iter_mut().for_each(SampledThread::forget_cpu_stack);
+            self.threads.iter_mut().for_each(|sampled| sampled.has_cpu_stack = false);
             self.cpu_stacks = None;
             self.interrupter = None;
             self.warn("AsyncGetCallTrace was given up, because something else in the program took SIGURG.".into());
@@ -131,9 +131,7 @@ impl<'a> Sampler<'a> {
         let mut stacks = if is_pause { self.pauses.if_affordable(read) } else { Some(read()) }.map(Vec::into_iter);
         for Walk { sampled, at, activity } in walks {
             let is_running = match activity {
-                Activity::Native
-                    if self.recording.options.clocks.has_cpu() && !self.threads[sampled].has_cpu_stack() =>
-                {
+                Activity::Native if self.recording.options.clocks.has_cpu() && !self.threads[sampled].has_cpu_stack => {
                     self.threads[sampled].thread.is_runnable().unwrap_or(true)
                 }
                 _ => activity != Activity::Blocked,

@@ -23,8 +23,8 @@ pub struct SampledThread<'a> {
     /// One of those stands in for its present stack.
     pub is_stack_owed: bool,
     pub has_cpu_timer: bool,
-    /// The latest stack from that timer. Once there is one, no other stack gets CPU time.
-    cpu_stack: Option<Vec<MethodId>>,
+    /// Once that timer has given a stack, only its stacks get CPU time.
+    pub has_cpu_stack: bool,
     written: Option<Written>,
 }
 
@@ -51,7 +51,7 @@ impl<'a> SampledThread<'a> {
             last_stacks: Default::default(),
             is_stack_owed: false,
             has_cpu_timer: false,
-            cpu_stack: None,
+            has_cpu_stack: false,
             written: None,
         }
     }
@@ -73,7 +73,7 @@ impl<'a> SampledThread<'a> {
                 id.map(|id| Written { id, stack: Vec::new(), at, is_running, is_paused: false, first_cpu_ns });
         }
         let Some(written) = &mut self.written else { return };
-        let gets_cpu = recording.options.clocks.has_cpu() && self.cpu_stack.is_none();
+        let gets_cpu = recording.options.clocks.has_cpu() && !self.has_cpu_stack;
         let is_news = stack != written.stack || self.must_repeat || gets_cpu;
         let cpu_ns = if written.is_running || written.is_paused { at.cpu_ns } else { 0 };
         written.advance(Times { cpu_ns, ..at });
@@ -93,17 +93,8 @@ impl<'a> SampledThread<'a> {
         written.is_running = false;
         for stack in stacks {
             written.insert_cpu(recording, each_ns, &stack);
-            self.cpu_stack = Some(stack);
+            self.has_cpu_stack = true;
         }
-    }
-
-    pub fn has_cpu_stack(&self) -> bool {
-        self.cpu_stack.is_some()
-    }
-
-    /// For a thread whose timer is gone.
-    pub fn forget_cpu_stack(&mut self) {
-        self.cpu_stack = None;
     }
 
     /// Says that the stack is still the same.
@@ -115,13 +106,12 @@ impl<'a> SampledThread<'a> {
         self.must_repeat = false;
     }
 
-    /// Gives the latest stack all the CPU time that no stack has yet, so that the thread's total is true.
+    /// Gives the latest stack all the CPU time that no stack has yet, so that the thread's total is true. With a timer,
+    /// that time waits for its next stack, because the last may be of a method that ended long ago.
     pub fn add_remaining_cpu(&mut self, recording: &Recording, at: Times) {
         if let Some(written) = self.written.as_mut().filter(|written| at.cpu_ns > written.at.cpu_ns) {
-            if let Some(stack) = self.cpu_stack.as_ref().filter(|_| !written.is_paused) {
-                written.insert_cpu(recording, at.cpu_ns - written.at.cpu_ns, stack);
-            }
-            written.advance(at);
+            let cpu_ns = if self.has_cpu_stack && !written.is_paused { 0 } else { at.cpu_ns };
+            written.advance(Times { cpu_ns, ..at });
             written.send(recording);
         }
     }

@@ -112,6 +112,23 @@ fn samples_and_traces_follow_the_program_on_the_other_jdks() {
     [8, 11, 17, 25].into_iter().for_each(samples_and_traces_follow_the_program);
 }
 
+/// Work that is too light for the next stack of the thread's CPU timer must not go to the last one.
+#[test]
+fn a_method_that_ended_before_samples_were_cleared_does_not_come_back() {
+    let mut market = Market::start(21);
+    let server = market.serve(&[]);
+    let mut client = server.connect();
+    for round in 0..12 {
+        market.order("trade 100");
+        assert!(milliseconds_in(&client.get("getCpuSamples"), "trade") > 0, "round {round}");
+        client.get("clearCpuSamples");
+        for _ in 0..10 {
+            market.order("total 1");
+        }
+        assert_eq!(milliseconds_in(&client.get("getCpuSamples"), "trade"), 0, "round {round}");
+    }
+}
+
 #[test]
 fn ids_lead_from_a_class_to_its_code_and_back_while_classes_load() {
     let mut market = Market::start(21);
