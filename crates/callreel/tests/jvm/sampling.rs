@@ -95,20 +95,23 @@ fn shares_are_found_at_safepoints() {
     assert!(number(&figures(&trace.report(&[]))["at_safepoints"]) > 500);
 }
 
-fn survive_turmoil(jdk: &Jdk, sampler: &str, milliseconds: &str) {
+fn survive_turmoil(jdk: &Jdk, sampler: &str) {
+    // Before JDK 16 a stack that JVMTI reads stops all threads, so a busy machine gives only a few in a second.
+    let milliseconds = if jdk.version < 16 { "15000" } else { "1500" };
     let flags = ["--interval", "100us", "--clock", "dual", "--jit"];
     let (trace, finished) =
         sample(sampler, &flags, java(jdk).args(["-Xcheck:jni", "-Xmx64m", "Turmoil", milliseconds]));
     // JDK 8's launcher earns a warning of its own before that.
     assert!(finished.stdout.ends_with("ready\nsurvived\n"), "{}", finished.stdout);
     let report = trace.report(&[]);
-    assert!(report.is_complete() && number(&figures(&report)["cut"]) > 0);
+    assert!(report.is_complete(), "JDK {}", jdk.version);
+    assert!(number(&figures(&report)["cut"]) > 0, "JDK {}: {}", jdk.version, figures(&report));
     report.method("(unknown)", "(outer frames)");
     report.method("Turmoil$Fleeting", "applyAsLong");
 }
 
 fn the_jvm_survives_turmoil(jdk: &Jdk) {
-    survive_turmoil(jdk, "", "1500");
+    survive_turmoil(jdk, "");
 }
 on_jdks!(the_jvm_survives_turmoil: jdk8 8, jdk25 25);
 
@@ -116,10 +119,9 @@ on_jdks!(the_jvm_survives_turmoil: jdk8 8, jdk25 25);
 #[ignore = "slow: stresses every JDK with each technique"]
 fn every_jdk_survives_turmoil_with_each_technique() {
     for jdk in Jdk::all() {
-        survive_turmoil(&jdk, "", "1500");
-        survive_turmoil(&jdk, "timers", "1500");
-        // Before JDK 16 each stack stops all threads, so a busy machine gives only a few in a second.
-        survive_turmoil(&jdk, "safepoints", if jdk.version < 16 { "15000" } else { "1500" });
+        for sampler in ["", "timers", "safepoints"] {
+            survive_turmoil(&jdk, sampler);
+        }
     }
 }
 
