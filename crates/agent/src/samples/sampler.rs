@@ -114,10 +114,12 @@ impl<'a> Sampler<'a> {
             self.add_new_threads();
         }
         if self.interrupter.as_ref().is_some_and(|interrupter| !interrupter.has_signal()) {
-            self.threads
-                .iter_mut()
-                .for_each(|sampled| (sampled.mailbox, sampled.is_asked, sampled.looked_at) = (None, false, None));
-            self.threads.iter_mut().for_each(|sampled| sampled.has_cpu_stack = false);
+            for sampled in &mut self.threads {
+                sampled.mailbox = None;
+                sampled.is_asked = false;
+                sampled.looked_at = None;
+                sampled.has_cpu_stack = false;
+            }
             self.cpu_stacks = None;
             self.interrupter = None;
             self.warn("AsyncGetCallTrace was given up, because something else in the program took SIGURG.".into());
